@@ -1,0 +1,54 @@
+cmake_minimum_required(VERSION 3.22)
+project(modelwhy VERSION 0.1.0 LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}")
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+
+option(MODELWHY_TESTS "Build the unit tests" ON)
+if(DEFINED ENV{MODELWHY_CACHE})
+  set(MODELWHY_CACHE "$ENV{MODELWHY_CACHE}")
+else()
+  set(MODELWHY_CACHE "$ENV{HOME}/.cache/modelwhy")
+endif()
+
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(OpenSSL REQUIRED COMPONENTS Crypto)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
+include(cmake/ExecuTorch.cmake)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
+set(test_sources ${sources})
+list(FILTER test_sources INCLUDE REGEX "_test\\.cpp$")
+list(FILTER sources EXCLUDE REGEX "_test\\.cpp$|/src/cli/")
+
+add_library(modelwhy_core STATIC ${sources})
+target_include_directories(modelwhy_core PUBLIC src)
+target_link_libraries(
+  modelwhy_core
+  PUBLIC fmt::fmt
+  PRIVATE executorch_schemas nlohmann_json::nlohmann_json OpenSSL::Crypto PkgConfig::libzip)
+
+add_executable(modelwhy-run runner/main.cpp runner/session.cpp)
+target_link_libraries(modelwhy-run PRIVATE executorch_runtime nlohmann_json::nlohmann_json)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
+add_executable(modelwhy ${cli_sources})
+target_link_libraries(modelwhy PRIVATE modelwhy_core CLI11::CLI11)
+set_source_files_properties(
+  src/cli/flags.cpp PROPERTIES COMPILE_DEFINITIONS
+  "MODELWHY_VERSION=\"${PROJECT_VERSION}\";EXECUTORCH_VERSION=\"${EXECUTORCH_VERSION}\"")
+add_dependencies(modelwhy modelwhy-run)
+
+if(MODELWHY_TESTS)
+  find_package(GTest REQUIRED)
+  enable_testing()
+  add_executable(modelwhy-tests ${test_sources})
+  target_link_libraries(modelwhy-tests PRIVATE modelwhy_core GTest::gtest_main)
+  gtest_discover_tests(modelwhy-tests)
+endif()

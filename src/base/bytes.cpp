@@ -1,0 +1,63 @@
+#include "base/bytes.h"
+
+#include <fcntl.h>
+#include <openssl/sha.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+
+#include "base/error.h"
+
+namespace modelwhy {
+
+Bytes Bytes::map_file(const std::string& path) {
+  struct stat status {};
+  if (stat(path.c_str(), &status) != 0) fail("{}", std::strerror(errno));
+  if (S_ISDIR(status.st_mode)) fail("is a directory");
+  if (!S_ISREG(status.st_mode)) fail("is not a regular file");
+  const auto size = static_cast<size_t>(status.st_size);
+  if (size == 0) return {};
+
+  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (file < 0) fail("{}", std::strerror(errno));
+  void* address = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file, 0);
+  const int cause = errno;
+  close(file);
+  if (address == MAP_FAILED) fail("cannot be mapped: {}", std::strerror(cause));
+  const std::shared_ptr<void> owner(address, [size](void* start) { munmap(start, size); });
+  return {owner, static_cast<const uint8_t*>(address), size};
+}
+
+Bytes Bytes::copy(const void* data, size_t size) {
+  const auto* first = static_cast<const uint8_t*>(data);
+  return of(std::vector<uint8_t>(first, first + size));
+}
+
+void Bytes::require(uint64_t offset, uint64_t size, std::string_view what) const {
+  if (offset > size_ || size > size_ - offset) {
+    fail("truncated or damaged: {} needs {} bytes at offset {}, but the data ends at {}", what,
+         size, offset, size_);
+  }
+}
+
+Bytes Bytes::slice(uint64_t offset, uint64_t size, std::string_view what) const {
+  require(offset, size, what);
+  return {owner_, data_ + offset, size};
+}
+
+bool Bytes::has_at(size_t offset, std::string_view magic) const {
+  return offset <= size_ && text().substr(offset).starts_with(magic);
+}
+
+std::string sha256_hex(const Bytes& bytes) {
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
+  SHA256(bytes.data(), bytes.size(), digest.data());
+  std::string hex;
+  for (const unsigned char byte : digest) hex += fmt::format("{:02x}", byte);
+  return hex;
+}
+
+}  // namespace modelwhy

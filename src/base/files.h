@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/bytes.h"
+
+namespace modelwhy {
+
+// A private directory that is removed with everything in it.
+class TempDir {
+ public:
+  TempDir();
+  ~TempDir();
+  TempDir(const TempDir&) = delete;
+  TempDir& operator=(const TempDir&) = delete;
+
+  // A path in the directory that has not been given out before.
+  std::string new_path(const std::string& suffix);
+
+ private:
+  std::string path_;
+  int count_ = 0;
+};
+
+void write_file(const std::string& path, const std::vector<Bytes>& pieces);
+
+// Fails unless `path` can be written without harm to any of `inputs`.
+void require_safe_output(const std::string& path, const std::vector<std::string>& inputs);
+
+// Copies `source` to `destination`, which appears whole or not at all.
+void publish_file(const std::string& source, const std::string& destination);
+
+}  // namespace modelwhy

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <exception>
+
+namespace modelwhy {
+
+// Unwinds the stack after a signal, so that children end and temporary files go.
+struct Interrupted : std::exception {
+  explicit Interrupted(int number) : signal(number) {}
+  int signal;
+};
+
+// From here on SIGINT, SIGTERM and SIGHUP take effect at the next stop_if_interrupted().
+void defer_interrupts();
+void stop_if_interrupted();
+
+}  // namespace modelwhy

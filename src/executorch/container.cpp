@@ -1,0 +1,87 @@
+// Both files are a FlatBuffer with a header spliced in after its identifier, then segments.
+//
+//   offset   .pte                                 .ptd
+//   0, 4     root offset, "ET12"                  root offset, "FT01"
+//   8, 12    "eh00", u32 header length            "FH01", u32 header length
+//   16       u64 program size                     u64 FlatBuffer offset, u64 FlatBuffer size
+//   then     u64 segment base                     u64 segment base
+//
+// A .pte without segments has no header. Segment offsets count from the base.
+
+#include "executorch/container.h"
+
+#include "executorch/flat.h"
+#include "flat_tensor_generated.h"
+#include "program_generated.h"
+
+namespace modelwhy::executorch {
+namespace {
+
+Bytes segment_at(const Bytes& file, uint64_t base, uint64_t offset, uint64_t size, size_t index) {
+  if (size == 0) return {};
+  const uint64_t start = base + offset < base ? UINT64_MAX : base + offset;
+  return file.slice(start, size, fmt::format("segment {}", index));
+}
+
+}  // namespace
+
+Container::Container(Bytes file) : file_(std::move(file)) {
+  Bytes flatbuffer = file_;
+  if (file_.has_at(8, "eh00")) {
+    flatbuffer = file_.slice(0, file_.read<uint64_t>(16, "the header"), "the program");
+    segment_base_ = file_.read<uint64_t>(24, "the header");
+  }
+  program_ = &verified_root<fb::Program>(flatbuffer, "the program");
+  for (uint32_t i = 0; i < size_of(program_->segments()); ++i) segment(i);  // finds truncation
+  for (const fb::NamedData* entry : items_of(program_->named_data())) {
+    named_data_.emplace(text_of(entry->key()), segment(entry->segment_index()));
+  }
+}
+
+Bytes Container::segment(uint32_t index) const {
+  const fb::DataSegment* entry = item_of(program_->segments(), index, "segment");
+  return segment_at(file_, segment_base_, entry->offset(), entry->size(), index);
+}
+
+Bytes Container::subsegment(const fb::SubsegmentOffsets& table, uint32_t index,
+                            uint64_t size) const {
+  const uint64_t offset = item_of(table.offsets(), index, "constant");
+  if (size == 0) return {};
+  return segment(table.segment_index()).slice(offset, size, fmt::format("constant {}", index));
+}
+
+Bytes Container::constant(uint32_t index, uint64_t size) const {
+  const fb::SubsegmentOffsets* table = program_->constant_segment();
+  if (table != nullptr && size_of(table->offsets()) > 0) return subsegment(*table, index, size);
+  const fb::Buffer* buffer = item_of(program_->constant_buffer(), index, "constant");
+  return bytes_of(buffer->storage(), file_).slice(0, size, fmt::format("constant {}", index));
+}
+
+Bytes Container::initial_state(uint32_t index, uint64_t size) const {
+  // The runtime reads table 0 whichever one the tensor names.
+  return subsegment(*item_of(program_->mutable_data_segments(), 0, "state table"), index, size);
+}
+
+Bytes Container::payload(const fb::BackendDelegate& delegate) const {
+  const auto& reference = required(delegate.processed(), "a delegate's data");
+  if (reference.location() == fb::DataLocation::SEGMENT) return segment(reference.index());
+  const auto* entry = item_of(program_->backend_delegate_data(), reference.index(), "payload");
+  return bytes_of(entry->data(), file_);
+}
+
+NamedData read_ptd(const Bytes& file) {
+  if (file.empty()) fail("is empty");
+  if (!file.has_at(4, "FT01FH01")) fail("is not an ExecuTorch data file (.ptd)");
+  const auto base = file.read<uint64_t>(32, "the header");
+  const auto& table = verified_root<flat_tensor_flatbuffer::FlatTensor>(file, "the tensor table");
+  NamedData data;
+  for (const auto* entry : items_of(table.named_data())) {
+    const uint32_t index = entry->segment_index();
+    const auto* segment = item_of(table.segments(), index, "segment");
+    data.emplace(text_of(entry->key()),
+                 segment_at(file, base, segment->offset(), segment->size(), index));
+  }
+  return data;
+}
+
+}  // namespace modelwhy::executorch

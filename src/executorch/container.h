@@ -1,0 +1,44 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "base/bytes.h"
+
+namespace executorch_flatbuffer {
+struct Program;
+struct BackendDelegate;
+struct SubsegmentOffsets;
+}  // namespace executorch_flatbuffer
+
+namespace modelwhy::executorch {
+
+namespace fb = executorch_flatbuffer;
+using NamedData = std::map<std::string, Bytes>;
+
+// A verified .pte, and the data that its program refers to.
+class Container {
+ public:
+  explicit Container(Bytes file);
+
+  const fb::Program& program() const { return *program_; }
+  const Bytes& file() const { return file_; }
+  const NamedData& named_data() const { return named_data_; }
+
+  Bytes constant(uint32_t index, uint64_t size) const;
+  Bytes initial_state(uint32_t index, uint64_t size) const;
+  Bytes payload(const fb::BackendDelegate& delegate) const;
+
+ private:
+  Bytes segment(uint32_t index) const;
+  Bytes subsegment(const fb::SubsegmentOffsets& table, uint32_t index, uint64_t size) const;
+
+  Bytes file_;
+  const fb::Program* program_ = nullptr;
+  uint64_t segment_base_ = 0;
+  NamedData named_data_;
+};
+
+NamedData read_ptd(const Bytes& file);
+
+}  // namespace modelwhy::executorch

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <flatbuffers/flatbuffers.h>
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "base/bytes.h"
+#include "base/error.h"
+
+// Checked access to FlatBuffers. The verifier proves that offsets stay inside the buffer; it does
+// not prove that a field is present, or that an index is in range.
+namespace modelwhy::executorch {
+
+template <typename Root>
+const Root& verified_root(const Bytes& bytes, std::string_view what) {
+  constexpr unsigned kMaxDepth = 64;
+  constexpr size_t kSmallestTable = 4;
+  const size_t size = std::min<size_t>(bytes.size(), FLATBUFFERS_MAX_BUFFER_SIZE - 1);
+  flatbuffers::Verifier verifier(bytes.data(), size, kMaxDepth, size / kSmallestTable);
+  if (!verifier.VerifyBuffer<Root>(nullptr)) fail("truncated or damaged: {} is not valid", what);
+  return *flatbuffers::GetRoot<Root>(bytes.data());
+}
+
+template <typename T>
+const T& required(const T* field, std::string_view what) {
+  if (field == nullptr) fail("damaged: {} is missing", what);
+  return *field;
+}
+
+template <typename T>
+size_t size_of(const flatbuffers::Vector<T>* list) {
+  return list == nullptr ? 0 : list->size();
+}
+
+template <typename T>
+auto item_of(const flatbuffers::Vector<T>* list, int64_t index, std::string_view what) {
+  if (index < 0 || static_cast<size_t>(index) >= size_of(list)) {
+    fail("damaged: refers to {} {}, but there are {}", what, index, size_of(list));
+  }
+  return list->Get(index);
+}
+
+// The items of a list that may be absent.
+template <typename T>
+auto items_of(const flatbuffers::Vector<T>* list) {
+  std::vector<decltype(list->Get(0))> items;
+  for (size_t i = 0; i < size_of(list); ++i) items.push_back(list->Get(i));
+  return items;
+}
+
+template <typename T>
+std::vector<int64_t> ints_of(const flatbuffers::Vector<T>* list) {
+  const auto items = items_of(list);
+  return {items.begin(), items.end()};
+}
+
+inline std::string text_of(const flatbuffers::String* text) {
+  return text == nullptr ? std::string() : text->str();
+}
+
+// The part of `whole` that a list of bytes inside it covers.
+inline Bytes bytes_of(const flatbuffers::Vector<uint8_t>* list, const Bytes& whole) {
+  if (list == nullptr) return {};
+  return whole.slice(list->data() - whole.data(), list->size(), "inline data");
+}
+
+}  // namespace modelwhy::executorch

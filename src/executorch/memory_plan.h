@@ -1,0 +1,17 @@
+#pragma once
+
+#include <map>
+
+#include "graph/dataflow.h"
+
+namespace modelwhy::executorch {
+
+struct MemoryPlan {
+  std::map<ValueId, int64_t> offsets;  // in the activation arena, by the value that owns the memory
+  int64_t bytes = 0;
+};
+
+// Places each planned tensor so that no two that are alive together overlap.
+MemoryPlan plan_memory(const Graph& graph, const Dataflow& flow);
+
+}  // namespace modelwhy::executorch

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "executorch/value_table.h"
+
+namespace modelwhy::executorch {
+
+// Lifts one method. What it cannot read in full is noted in `remarks`.
+Graph read_method(const Container& container, const NamedData& external,
+                  const fb::ExecutionPlan& plan, std::vector<std::string>& remarks);
+
+}  // namespace modelwhy::executorch

@@ -1,0 +1,173 @@
+// Each op gets a phase: even phases run kernels and odd ones XNNPACK. Giving every op the earliest
+// phase that its predecessors allow makes the fewest phases. Within a phase, program order is kept.
+
+#include "executorch/schedule.h"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "executorch/views.h"
+#include "executorch/xnn_nodes.h"
+
+namespace modelwhy::executorch {
+namespace {
+
+// The runtime allows 4,096 arguments a call. Half is kept for the values that a cut exposes.
+constexpr size_t kArgumentBudget = 2048;
+
+class Scheduler {
+ public:
+  Scheduler(const Graph& graph, const Dataflow& flow)
+      : graph_(graph), flow_(flow), nodes_(graph.ops.size()) {}
+
+  std::vector<Stage> run() {
+    for (OpId id = 0; id < std::ssize(nodes_); ++id) place_early(id);
+    for (OpId id = static_cast<OpId>(nodes_.size()) - 1; id >= 0; --id) sink_if_it_grows(id);
+    return stages();
+  }
+
+ private:
+  enum class Side { Kernel, Xnnpack, Floating, Inlined };
+  struct Node {
+    Side side = Side::Kernel;
+    int phase = 0;
+    std::vector<OpId> successors;
+  };
+  struct Accesses {
+    OpId writer = kNoOp;
+    std::vector<OpId> readers;  // since that write
+  };
+
+  Side side_of(const Op& op) const {
+    if (is_floating_view(graph_, flow_, op)) return Side::Floating;
+    if (!op.is_xnnpack()) return Side::Kernel;
+    return cannot_leave_delegate(graph_[op.outputs[0]]) ? Side::Inlined : Side::Xnnpack;
+  }
+
+  // XNNPACK orders its nodes by data flow alone, so any other order needs `separate` calls.
+  void order(OpId first, OpId second, bool separate) {
+    if (first == kNoOp || first == second) return;
+    nodes_[first].successors.push_back(second);
+    const int gap = separate && nodes_[first].side == Side::Xnnpack ? 1 : 0;
+    nodes_[second].phase = std::max(nodes_[second].phase, nodes_[first].phase + gap);
+  }
+
+  void place_early(OpId id) {
+    const Op& op = graph_.ops[id];
+    Node& node = nodes_[id];
+    node.side = side_of(op);
+    if (node.side == Side::Inlined) return;
+    for (const ValueId input : scheduled_inputs(graph_, flow_, op)) {
+      order(flow_.producer(input), id, false);
+      if (flow_.is_stable(input) || node.side == Side::Floating) continue;
+      Accesses& memory = accesses_[flow_.root(input)];
+      order(memory.writer, id, true);
+      memory.readers.push_back(id);
+    }
+    for (const ValueId root : flow_.mutated_by(op)) {
+      Accesses& memory = accesses_[root];
+      order(flow_.producer(root), id, true);
+      order(memory.writer, id, true);
+      for (const OpId reader : memory.readers) order(reader, id, true);
+      memory = {.writer = id};
+    }
+    if (!op.pure) order(std::exchange(last_impure_, id), id, true);
+    order(last_barrier_, id, true);
+    if (op.is_control_flow()) {
+      for (OpId earlier = last_barrier_ + 1; earlier < id; ++earlier) order(earlier, id, true);
+      last_barrier_ = id;
+    }
+    if (node.side != Side::Floating && (node.phase % 2 == 1) != (node.side == Side::Xnnpack)) ++node.phase;
+  }
+
+  int earliest_need(OpId id) const {
+    int phase = INT32_MAX;
+    for (const OpId next : nodes_[id].successors) {
+      phase = std::min(phase, nodes_[next].side == Side::Floating ? earliest_need(next) : nodes_[next].phase);
+    }
+    return phase;
+  }
+
+  // An op that makes more bytes than it frees runs as late as it can. Otherwise every layer's mask
+  // or expanded cache would be made at the start and held.
+  void sink_if_it_grows(OpId id) {
+    const Op& op = graph_.ops[id];
+    Node& node = nodes_[id];
+    if (node.side == Side::Floating || node.side == Side::Inlined || flow_.has_effects(op)) return;
+    int64_t growth = 0;
+    for (const ValueId output : op.outputs) growth += graph_[output].bytes();
+    for (const ValueId input : op.inputs) {
+      // XNNPACK's inputs count even when shared: sinking would force them out of their call.
+      const bool counts = flow_.has_one_use(input) || node.side == Side::Xnnpack;
+      if (counts && graph_[flow_.root(input)].storage == Storage::Computed) growth -= graph_[input].bytes();
+    }
+    int latest = earliest_need(id);
+    if (growth <= 0 || latest == INT32_MAX) return;
+    if (node.side == Side::Xnnpack && (!flow_.is_movable(op) || op.kind == Kind::Linear || op.kind == Kind::Convolution)) return;
+    if (latest % 2 != node.phase % 2) --latest;
+    node.phase = std::max(node.phase, latest);
+  }
+
+  std::vector<Stage> stages() {
+    std::map<int, std::vector<OpId>> phases;
+    for (OpId id = 0; id < std::ssize(nodes_); ++id) {
+      if (nodes_[id].side == Side::Floating) {
+        const OpId source = flow_.producer(graph_.ops[id].inputs[0]);
+        nodes_[id].phase = source == kNoOp ? 0 : nodes_[source].phase;
+      }
+      if (nodes_[id].side != Side::Inlined) phases[nodes_[id].phase].push_back(id);
+    }
+    std::vector<Stage> stages;
+    for (const auto& [phase, ops] : phases) {
+      stages.push_back({phase % 2 == 1, {}});
+      size_t arguments = 0;
+      for (const OpId id : ops) {
+        if (nodes_[id].side == Side::Xnnpack && (arguments += argument_count(id)) > kArgumentBudget) {
+          stages.push_back({true, {}});
+          arguments = argument_count(id);
+        }
+        stages.back().ops.push_back(id);
+      }
+    }
+    return stages;
+  }
+
+  size_t argument_count(OpId id) const {
+    const Op& op = graph_.ops[id];
+    const auto elsewhere = [&](OpId other) { return other == kNoOp || nodes_[other].phase != nodes_[id].phase; };
+    size_t count = std::ranges::any_of(nodes_[id].successors, elsewhere) ? 1 : 0;
+    for (size_t slot = 0; slot < op.inputs.size(); ++slot) {
+      if (elsewhere(flow_.producer(op.inputs[slot])) && !is_packed_at_load(graph_, op, slot)) ++count;
+    }
+    return count;
+  }
+
+  const Graph& graph_;
+  const Dataflow& flow_;
+  std::vector<Node> nodes_;
+  std::map<ValueId, Accesses> accesses_;  // to memory that is written in place, by root
+  OpId last_impure_ = kNoOp;
+  OpId last_barrier_ = kNoOp;
+};
+
+}  // namespace
+
+std::vector<ValueId> scheduled_inputs(const Graph& graph, const Dataflow& flow, const Op& op) {
+  std::vector<ValueId> inputs;
+  for (const ValueId input : op.inputs) {
+    if (cannot_leave_delegate(graph[input]) && flow.producer(input) != kNoOp) {
+      const auto sources = scheduled_inputs(graph, flow, graph.ops[flow.producer(input)]);
+      inputs.insert(inputs.end(), sources.begin(), sources.end());
+    } else {
+      inputs.push_back(input);
+    }
+  }
+  return inputs;
+}
+
+std::vector<Stage> schedule(const Graph& graph, const Dataflow& flow) {
+  return Scheduler(graph, flow).run();
+}
+
+}  // namespace modelwhy::executorch

@@ -1,0 +1,153 @@
+#include "graph/tensor_type.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <numeric>
+
+#include "base/error.h"
+
+namespace modelwhy {
+namespace {
+
+struct Traits {
+  std::string_view name;
+  int bits;
+};
+
+// In the order of DType.
+constexpr std::array<Traits, 24> kTraits = {{
+    {"bool", 8},   {"i4", 4},     {"i8", 8},       {"i16", 16},       {"i32", 32},
+    {"i64", 64},   {"u8", 8},     {"u16", 16},     {"u32", 32},       {"u64", 64},
+    {"f16", 16},   {"bf16", 16},  {"f32", 32},     {"f64", 64},       {"qi8", 8},
+    {"qu8", 8},    {"qi32", 32},  {"qu4x2", 8},    {"qu2x4", 8},      {"bits16", 16},
+    {"f8e5m2", 8}, {"f8e4m3fn", 8}, {"f8e5m2fnuz", 8}, {"f8e4m3fnuz", 8},
+}};
+
+// Far above any real tensor, and low enough that its count of bits fits 63 bits.
+constexpr int64_t kMaxElements = int64_t{1} << 48;
+
+double from_half(uint16_t bits) {
+  const int exponent = (bits >> 10) & 31;
+  const int fraction = bits & 1023;
+  double size = exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(fraction + 1024, exponent - 25);
+  if (exponent == 31) size = fraction == 0 ? INFINITY : NAN;
+  return (bits & 0x8000) != 0 ? -size : size;
+}
+
+uint16_t to_half(double value) {
+  const int sign = std::signbit(value) ? 0x8000 : 0;
+  if (std::isnan(value)) return 0x7E00;
+  const double size = std::min(std::abs(value), 65536.0);  // which encodes as infinity
+  const int exponent = size == 0 ? -14 : std::max(std::ilogb(size), -14);
+  return sign | (((exponent + 14) << 10) + std::lrint(std::ldexp(size, 10 - exponent)));
+}
+
+// Calls `action` with a zero of the C++ type that holds `dtype`.
+template <typename Action>
+auto with_native_type(DType dtype, Action&& action) {
+  // clang-format off
+  switch (dtype) {
+    case DType::Bool: case DType::U8: return action(uint8_t{});
+    case DType::I8: return action(int8_t{});
+    case DType::I16: return action(int16_t{});
+    case DType::I32: return action(int32_t{});
+    case DType::I64: return action(int64_t{});
+    case DType::U16: case DType::F16: case DType::BF16: return action(uint16_t{});
+    case DType::U32: return action(uint32_t{});
+    case DType::U64: return action(uint64_t{});
+    case DType::F32: return action(float{});
+    case DType::F64: return action(double{});
+    default: fail("cannot compute with {} values", name_of(dtype));
+  }
+  // clang-format on
+}
+
+}  // namespace
+
+std::string_view name_of(DType dtype) { return kTraits.at(static_cast<size_t>(dtype)).name; }
+
+int bits_of(DType dtype) { return kTraits.at(static_cast<size_t>(dtype)).bits; }
+
+bool is_float(DType dtype) { return dtype >= DType::F16 && dtype <= DType::F64; }
+
+int64_t element_count(const Ints& shape) {
+  int64_t count = 1;
+  for (const int64_t size : shape) {
+    if (size < 0 || __builtin_mul_overflow(count, size, &count) || count > kMaxElements) {
+      fail("impossible shape [{}]", fmt::join(shape, ","));
+    }
+  }
+  return count;
+}
+
+int64_t byte_count(DType dtype, const Ints& shape) {
+  return (element_count(shape) * bits_of(dtype) + 7) / 8;
+}
+
+std::string describe(DType dtype, const Ints& shape) {
+  return fmt::format("{}[{}]", name_of(dtype), fmt::join(shape, ","));
+}
+
+double element_at(DType dtype, const Bytes& data, int64_t index) {
+  const double raw = with_native_type(dtype, [&](auto zero) {
+    return static_cast<double>(data.read<decltype(zero)>(index * sizeof(zero), "a tensor element"));
+  });
+  if (dtype == DType::F16) return from_half(static_cast<uint16_t>(raw));
+  if (dtype == DType::BF16) return std::bit_cast<float>(static_cast<uint32_t>(raw) << 16);
+  return raw;
+}
+
+Bytes encode_elements(DType dtype, const std::vector<double>& elements) {
+  return with_native_type(dtype, [&](auto zero) {
+    std::vector<decltype(zero)> items;
+    items.reserve(elements.size());
+    for (double element : elements) {
+      if (dtype == DType::F16) element = to_half(element);
+      if (dtype == DType::BF16) element = std::bit_cast<uint32_t>(static_cast<float>(element)) >> 16;
+      items.push_back(static_cast<decltype(zero)>(element));
+    }
+    return Bytes::of(std::move(items));
+  });
+}
+
+Ints permuted(const Ints& items, const Ints& order) {
+  if (order.empty()) return items;
+  Ints result;
+  for (const int64_t axis : order) result.push_back(items.at(axis));
+  return result;
+}
+
+Ints inverse_of(const Ints& order) {
+  Ints inverse(order.size());
+  for (size_t i = 0; i < order.size(); ++i) inverse.at(order[i]) = static_cast<int64_t>(i);
+  return inverse;
+}
+
+Ints identity_order(size_t rank) {
+  Ints order(rank);
+  std::iota(order.begin(), order.end(), 0);
+  return order;
+}
+
+bool is_permutation(const Ints& order, size_t rank) {
+  return std::ranges::is_permutation(order, identity_order(rank));
+}
+
+Ints broadcast_shape(const Ints& a, const Ints& b) {
+  Ints result = a.size() >= b.size() ? a : b;
+  const Ints& shorter = a.size() >= b.size() ? b : a;
+  for (size_t i = 0; i < shorter.size(); ++i) {
+    int64_t& size = result[result.size() - shorter.size() + i];
+    if (size == 1) size = shorter[i];
+    if (shorter[i] != 1 && shorter[i] != size) {
+      fail("shapes [{}] and [{}] do not broadcast", fmt::join(a, ","), fmt::join(b, ","));
+    }
+  }
+  return result;
+}
+
+}  // namespace modelwhy

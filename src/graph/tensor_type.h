@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/bytes.h"
+
+namespace modelwhy {
+
+// clang-format off
+enum class DType : uint8_t {
+  Bool, I4, I8, I16, I32, I64, U8, U16, U32, U64, F16, BF16, F32, F64,
+  // Stored and carried, but never computed with.
+  QI8, QU8, QI32, QU4x2, QU2x4, Bits16, F8E5M2, F8E4M3FN, F8E5M2FNUZ, F8E4M3FNUZ,
+};
+// clang-format on
+
+std::string_view name_of(DType dtype);
+int bits_of(DType dtype);
+bool is_float(DType dtype);
+
+using Ints = std::vector<int64_t>;
+
+// Fails on a negative size or a count that would overflow.
+int64_t element_count(const Ints& shape);
+int64_t byte_count(DType dtype, const Ints& shape);
+
+// "f32[1,3,224,224]"
+std::string describe(DType dtype, const Ints& shape);
+
+// Element `index` of `data`, for the types up to F64 other than I4.
+double element_at(DType dtype, const Bytes& data, int64_t index);
+Bytes encode_elements(DType dtype, const std::vector<double>& elements);
+
+// Item i of the result is items[order[i]]. An empty order changes nothing.
+Ints permuted(const Ints& items, const Ints& order);
+Ints inverse_of(const Ints& order);
+Ints identity_order(size_t rank);
+bool is_permutation(const Ints& order, size_t rank);
+
+// Fails if the shapes do not broadcast.
+Ints broadcast_shape(const Ints& a, const Ints& b);
+
+}  // namespace modelwhy

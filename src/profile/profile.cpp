@@ -1,0 +1,33 @@
+#include "profile/profile.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace modelwhy {
+
+Spread spread_of(std::vector<double> samples) {
+  if (samples.empty()) return {};
+  std::ranges::sort(samples);
+  const auto quantile = [&](double share) {
+    const double place = share * static_cast<double>(samples.size() - 1);
+    const auto below = static_cast<size_t>(place);
+    const double above = samples[std::min(below + 1, samples.size() - 1)];
+    return samples[below] + (above - samples[below]) * (place - static_cast<double>(below));
+  };
+  return {quantile(0.5), quantile(0.1), quantile(0.9)};
+}
+
+double OpTimes::total_ms() const { return std::accumulate(op_ms.begin(), op_ms.end(), rest_ms); }
+
+void OpTimes::scale_to(double ms) {
+  const double total = total_ms();
+  if (total <= 0) {
+    rest_ms = ms;
+    return;
+  }
+  for (double& part : op_ms) part *= ms / total;
+  for (double& part : delegate_overhead_ms) part *= ms / total;
+  rest_ms *= ms / total;
+}
+
+}  // namespace modelwhy
