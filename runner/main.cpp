@@ -44,7 +44,8 @@ using nlohmann::json;
 // The pool's own default counts performance cores, even those that this process may not use.
 void set_threads(uint32_t wanted) {
   const uint32_t allowed = executorch::extension::cpuinfo::get_num_allowed_cpus();
-  if (wanted == 0 && allowed > 0 && allowed < get_threadpool()->get_thread_count()) wanted = allowed;
+  if (wanted == 0 && allowed > 0 && allowed < get_threadpool()->get_thread_count())
+    wanted = allowed;
   if (wanted > 0) get_threadpool()->_unsafe_reset_threadpool(wanted);
 }
 

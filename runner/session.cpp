@@ -52,7 +52,8 @@ void Session::lend_output_memory() {
     check(info.error());
     if (info->is_memory_planned()) continue;
     const size_t size = info->nbytes() + kSpareBytes;
-    output_memory_.push_back(make_tensor_ptr({static_cast<int>(size)}, std::vector<uint8_t>(size), ScalarType::Byte));
+    output_memory_.push_back(
+        make_tensor_ptr({static_cast<int>(size)}, std::vector<uint8_t>(size), ScalarType::Byte));
     // A constant output is unplanned too, and refuses the memory.
     (void)module_->set_output(method_, output_memory_.back(), i);
   }
@@ -73,11 +74,12 @@ void Session::set_inputs(const json& descriptions, const std::string& path) {
       const std::streamsize size = input.at("bytes");
       auto data = std::make_shared<std::vector<char>>(size + kSpareBytes);
       if (!file.read(data->data(), size)) throw std::runtime_error("cannot read " + path);
-      input_tensors_.push_back(make_tensor_ptr(
-          input.at("sizes").get<std::vector<int>>(), data->data(), input.at("dim_order").get<std::vector<uint8_t>>(), {},
-          static_cast<ScalarType>(input.at("type").get<int>()),
-          executorch::aten::Device(executorch::aten::DeviceType::CPU),
-          executorch::aten::TensorShapeDynamism::DYNAMIC_BOUND, [data](void*) {}));
+      input_tensors_.push_back(
+          make_tensor_ptr(input.at("sizes").get<std::vector<int>>(), data->data(),
+                          input.at("dim_order").get<std::vector<uint8_t>>(), {},
+                          static_cast<ScalarType>(input.at("type").get<int>()),
+                          executorch::aten::Device(executorch::aten::DeviceType::CPU),
+                          executorch::aten::TensorShapeDynamism::DYNAMIC_BOUND, [data](void*) {}));
       inputs_.emplace_back(*input_tensors_.back());
     } else if (input.is_string()) {
       texts_.push_back(input.get<std::string>());

@@ -184,8 +184,8 @@ std::string kernel_type(std::string_view name) {
 bool is_pure_kernel(std::string_view name) {
   // Random draws, and batch norm that updates its running statistics.
   static const std::set<std::string_view> kImpure = {
-      "bernoulli", "multinomial", "native_dropout", "normal", "rand", "rand_like",
-      "randint", "randn", "randn_like", "randperm", "uniform"};
+      "bernoulli", "multinomial", "native_dropout", "normal",   "rand",   "rand_like",
+      "randint",   "randn",       "randn_like",     "randperm", "uniform"};
   if (kImpure.contains(kernel_type(name))) return false;
   if (name == "aten::_native_batch_norm_legit.out") return false;
   return std::ranges::any_of(
@@ -206,7 +206,7 @@ bool is_prim_op(std::string_view name) {
 
 bool is_optimized_kernel(const Op& op) {
   static const std::set<std::string_view> kOptimized = {
-      "_log_softmax", "add", "bmm", "div", "elu", "exp", "gelu", "le", "linear", "mm", "mul",
+      "_log_softmax",      "add", "bmm", "div", "elu", "exp", "gelu", "le", "linear", "mm", "mul",
       "native_layer_norm", "sub"};
   return kOptimized.contains(op.type);
 }

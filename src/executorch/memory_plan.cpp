@@ -19,7 +19,8 @@ struct Block {
 
   // Callers feed a result back as the next input, which would be copied over it or its siblings.
   bool conflicts_with(const Block& other) const {
-    return (first <= other.last && other.first <= last) || (input && other.output) || (output && other.input);
+    return (first <= other.last && other.first <= last) || (input && other.output) ||
+           (output && other.input);
   }
 };
 
@@ -90,7 +91,8 @@ MemoryPlan plan_memory(const Graph& graph, const Dataflow& flow) {
   for (Block& block : blocks) {
     for (const Block* other : placed) {
       if (block.offset + block.size <= other->offset) break;
-      if (block.conflicts_with(*other)) block.offset = std::max(block.offset, other->offset + other->size);
+      if (block.conflicts_with(*other))
+        block.offset = std::max(block.offset, other->offset + other->size);
     }
     placed.insert(std::ranges::upper_bound(placed, block.offset, {}, &Block::offset), &block);
     plan.offsets[block.owner] = block.offset;

@@ -38,7 +38,8 @@ class MethodReader {
     }
     if (size_of(plan_.chains()) > 1) graph_.rewrite_obstacle = "it has several instruction chains";
 
-    for (const int index : items_of(plan_.inputs())) graph_.inputs.push_back(table_.define_input(index));
+    for (const int index : items_of(plan_.inputs()))
+      graph_.inputs.push_back(table_.define_input(index));
     for (const fb::Chain* chain : items_of(plan_.chains())) read_chain(*chain);
     for (const int index : items_of(plan_.outputs())) graph_.outputs.push_back(table_.read(index));
     return std::move(graph_);
@@ -70,7 +71,10 @@ class MethodReader {
   }
 
   Op plain_op(const std::string& type, Kind kind) const {
-    return {.type = type, .name = type, .kind = kind, .device = std::string(kKernelDevice),
+    return {.type = type,
+            .name = type,
+            .kind = kind,
+            .device = std::string(kKernelDevice),
             .instruction = position_};
   }
 
@@ -80,15 +84,17 @@ class MethodReader {
     Op op;
     if (const auto* jump = instruction.instr_args_as_JumpFalseCall()) {
       op = plain_op("jump_false", Kind::Jump);
-      op.attrs = {table_.argument(jump->cond_value_index(), op),
-                  Attr::of_int("label", std::min<int64_t>(jump->destination_instruction(), chain_length_))};
+      op.attrs = {
+          table_.argument(jump->cond_value_index(), op),
+          Attr::of_int("label", std::min<int64_t>(jump->destination_instruction(), chain_length_))};
     } else if (const auto* move = instruction.instr_args_as_MoveCall()) {
       op = plain_op("move", Kind::Move);
       op.inputs = {table_.read(move->move_from())};
       op.outputs = {table_.write(move->move_to(), op)};
     } else {
       op = plain_op("free", Kind::Free);
-      op.inputs = {table_.read(required(instruction.instr_args_as_FreeCall(), "its body").value_index())};
+      op.inputs = {
+          table_.read(required(instruction.instr_args_as_FreeCall(), "its body").value_index())};
     }
     graph_.ops.push_back(std::move(op));
   }
@@ -108,7 +114,8 @@ class MethodReader {
   void read_kernel(const fb::KernelCall& call) {
     const fb::Operator* called = item_of(plan_.operators(), call.op_index(), "operator");
     std::string name = text_of(called->name());
-    if (const std::string overload = text_of(called->overload()); !overload.empty()) name += "." + overload;
+    if (const std::string overload = text_of(called->overload()); !overload.empty())
+      name += "." + overload;
     const Kernel* known = find_kernel(name);
     Op op = plain_op(kernel_type(name), known != nullptr ? known->kind : Kind::Other);
     op.name = name;
@@ -125,10 +132,13 @@ class MethodReader {
     }
 
     const bool in_place = is_in_place_kernel(name);
-    if ((in_place || op.kind == Kind::View) && op.inputs.empty()) fail("damaged: {} has no tensor", name);
-    const std::vector<int> results = table_.flatten(op.type == "et_copy_index" ? arguments[0] : arguments.back());
+    if ((in_place || op.kind == Kind::View) && op.inputs.empty())
+      fail("damaged: {} has no tensor", name);
+    const std::vector<int> results =
+        table_.flatten(op.type == "et_copy_index" ? arguments[0] : arguments.back());
     for (const int result : results) {
-      op.outputs.push_back(in_place ? table_.overwrite(result, op.inputs[0]) : table_.write(result, op));
+      op.outputs.push_back(in_place ? table_.overwrite(result, op.inputs[0])
+                                    : table_.write(result, op));
     }
     if (op.outputs.empty()) op.kind = Kind::Other;
     for (size_t i = first_result; i < arguments.size(); ++i) {
@@ -148,9 +158,11 @@ class MethodReader {
                          container_.named_data(), external_};
     if (text_of(delegate->id()) == kXnnpackBackend) {
       const std::string obstacle = xnn_obstacle(lifted, table_);
-      if (obstacle.empty() && size_of(call.scratch()) == 0) return read_xnn_call(lifted, table_, graph_);
-      remarks_.push_back(fmt::format("The XNNPACK call at instruction {} of {} is kept whole: {}.", position_,
-                                     graph_.name, obstacle.empty() ? "it has scratch memory" : obstacle));
+      if (obstacle.empty() && size_of(call.scratch()) == 0)
+        return read_xnn_call(lifted, table_, graph_);
+      remarks_.push_back(fmt::format("The XNNPACK call at instruction {} of {} is kept whole: {}.",
+                                     position_, graph_.name,
+                                     obstacle.empty() ? "it has scratch memory" : obstacle));
     }
     Op op = plain_op("delegate", Kind::Delegate);
     op.name = op.device = text_of(delegate->id());
@@ -173,7 +185,8 @@ class MethodReader {
     if (payload) return payload;
     payload = std::make_shared<Payload>(Payload{container_.payload(delegate), {}});
     for (const fb::CompileSpec* spec : items_of(delegate.compile_specs())) {
-      payload->options.emplace_back(text_of(spec->key()), bytes_of(spec->value(), container_.file()));
+      payload->options.emplace_back(text_of(spec->key()),
+                                    bytes_of(spec->value(), container_.file()));
     }
     return payload;
   }
@@ -184,7 +197,8 @@ class MethodReader {
   void read_opaque_arguments(const std::vector<int>& arguments, Op& op) {
     size_t first_output = arguments.size();
     while (first_output > 0 && table_.is_unwritten(arguments[first_output - 1]) &&
-           (first_output == arguments.size() || arguments[first_output - 1] + 1 == arguments[first_output])) {
+           (first_output == arguments.size() ||
+            arguments[first_output - 1] + 1 == arguments[first_output])) {
       --first_output;
     }
     for (size_t i = 0; i < arguments.size(); ++i) {

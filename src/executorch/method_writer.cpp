@@ -19,7 +19,11 @@ constexpr uint32_t kActivationArena = 1;
 class MethodWriter {
  public:
   MethodWriter(const Graph& graph, ProgramParts& parts)
-      : graph_(graph), flow_(graph), plan_(plan_memory(graph, flow_)), parts_(parts), builder_(parts.builder) {}
+      : graph_(graph),
+        flow_(graph),
+        plan_(plan_memory(graph, flow_)),
+        parts_(parts),
+        builder_(parts.builder) {}
 
   Offset<fb::ExecutionPlan> write() {
     // States first, as the exporter has them; an app may look one up by name.
@@ -49,7 +53,8 @@ class MethodWriter {
 
  private:
   bool has_instruction(const Op& op) const {
-    return op.kind == Kind::View ? view_needs_instruction(graph_, flow_, op) : op.kind != Kind::Label;
+    return op.kind == Kind::View ? view_needs_instruction(graph_, flow_, op)
+                                 : op.kind != Kind::Label;
   }
 
   void find_labels() {
@@ -62,7 +67,8 @@ class MethodWriter {
 
   template <typename Table>
   int32_t add_value(Offset<Table> table) {
-    values_.push_back(fb::CreateEValue(builder_, fb::KernelTypesTraits<Table>::enum_value, table.Union()));
+    values_.push_back(
+        fb::CreateEValue(builder_, fb::KernelTypesTraits<Table>::enum_value, table.Union()));
     return static_cast<int32_t>(values_.size() - 1);
   }
 
@@ -79,8 +85,10 @@ class MethodWriter {
     const Value& value = graph_[id];
     const Value& owner = graph_[flow_.root(id)];
     const OpId producer = flow_.producer(id);
-    const bool borrows = producer != kNoOp && graph_.ops[producer].kind == Kind::View && has_instruction(graph_.ops[producer]);
-    const bool external = !value.key.empty() && (value.storage == Storage::External || value.storage == Storage::State);
+    const bool borrows = producer != kNoOp && graph_.ops[producer].kind == Kind::View &&
+                         has_instruction(graph_.ops[producer]);
+    const bool external = !value.key.empty() &&
+                          (value.storage == Storage::External || value.storage == Storage::State);
     uint32_t data = 0;
     if (owner.is_constant() && !borrows && owner.bytes() > 0) {
       data = parts_.constants.add(owner.data.slice(0, owner.bytes(), "a constant"));
@@ -90,7 +98,8 @@ class MethodWriter {
     Offset<fb::ExtraTensorInfo> extra;
     if (!value.name.empty()) {
       using Location = fb::TensorDataLocation;
-      extra = fb::CreateExtraTensorInfoDirect(builder_, 0, value.name.c_str(), external ? Location::EXTERNAL : Location::SEGMENT);
+      extra = fb::CreateExtraTensorInfoDirect(builder_, 0, value.name.c_str(),
+                                              external ? Location::EXTERNAL : Location::SEGMENT);
     }
     const Ints shape = value.logical_shape();
     const Ints order = value.dim_order.empty() ? identity_order(shape.size()) : value.dim_order;
@@ -98,8 +107,10 @@ class MethodWriter {
     const std::vector<uint8_t> dim_order(order.begin(), order.end());
     const auto place = borrows ? Offset<fb::AllocationDetails>() : allocation(id);
     return add_value(fb::CreateTensorDirect(
-        builder_, static_cast<fb::ScalarType>(scalar_type_of(value.dtype)), 0, &sizes, &dim_order, false, data, place, 0,
-        value.dynamic ? fb::TensorShapeDynamism::DYNAMIC_BOUND : fb::TensorShapeDynamism::STATIC, extra));
+        builder_, static_cast<fb::ScalarType>(scalar_type_of(value.dtype)), 0, &sizes, &dim_order,
+        false, data, place, 0,
+        value.dynamic ? fb::TensorShapeDynamism::DYNAMIC_BOUND : fb::TensorShapeDynamism::STATIC,
+        extra));
   }
 
   int32_t index_of(ValueId id) {
@@ -107,7 +118,8 @@ class MethodWriter {
     const Value& value = graph_[id];
     if (value.overwrites != kNoValue) {
       const Value& target = graph_[value.overwrites];
-      if (value.dtype == target.dtype && value.shape == target.shape && value.dim_order == target.dim_order) {
+      if (value.dtype == target.dtype && value.shape == target.shape &&
+          value.dim_order == target.dim_order) {
         return indices_[id] = index_of(value.overwrites);
       }
     }
@@ -155,25 +167,32 @@ class MethodWriter {
       const auto [entry, is_new] = integers_.try_emplace(attr.integer);
       return is_new ? entry->second = add_literal(attr) : entry->second;
     }
-    if (attr.type != Type::IntList && attr.type != Type::TensorList && attr.type != Type::OptionalTensorList) {
+    if (attr.type != Type::IntList && attr.type != Type::TensorList &&
+        attr.type != Type::OptionalTensorList) {
       return add_literal(attr);
     }
     std::vector<int32_t> items;
     for (const Attr& item : attr.items) {
-      items.push_back(item.type == Type::None && attr.type == Type::OptionalTensorList ? -1 : argument(op, item));
+      items.push_back(item.type == Type::None && attr.type == Type::OptionalTensorList
+                          ? -1
+                          : argument(op, item));
     }
-    if (attr.type == Type::TensorList) return add_value(fb::CreateTensorListDirect(builder_, &items));
-    if (attr.type == Type::OptionalTensorList) return add_value(fb::CreateOptionalTensorListDirect(builder_, &items));
+    if (attr.type == Type::TensorList)
+      return add_value(fb::CreateTensorListDirect(builder_, &items));
+    if (attr.type == Type::OptionalTensorList)
+      return add_value(fb::CreateOptionalTensorListDirect(builder_, &items));
     const Ints wide(items.begin(), items.end());
     return add_value(fb::CreateIntListDirect(builder_, &wide));
   }
 
-  Offset<fb::KernelCall> kernel_call(const Op& op, const std::string& name, const std::vector<Attr>& attrs) {
+  Offset<fb::KernelCall> kernel_call(const Op& op, const std::string& name,
+                                     const std::vector<Attr>& attrs) {
     const auto [entry, is_new] = operator_numbers_.try_emplace(name, operators_.size());
     if (is_new) {
       const size_t dot = std::min(name.find('.'), name.size());
       const std::string overload = dot < name.size() ? name.substr(dot + 1) : "";
-      operators_.push_back(fb::CreateOperatorDirect(builder_, name.substr(0, dot).c_str(), overload.c_str()));
+      operators_.push_back(
+          fb::CreateOperatorDirect(builder_, name.substr(0, dot).c_str(), overload.c_str()));
     }
     std::vector<int32_t> arguments;
     arguments.reserve(attrs.size());
@@ -190,9 +209,11 @@ class MethodWriter {
       specs.push_back(fb::CreateCompileSpec(builder_, builder_.CreateString(key), bytes));
     }
     const auto data = fb::CreateBackendDelegateDataReference(
-        builder_, fb::DataLocation::SEGMENT, ProgramParts::kFirstPayloadSegment + parts_.payloads.size());
+        builder_, fb::DataLocation::SEGMENT,
+        ProgramParts::kFirstPayloadSegment + parts_.payloads.size());
     parts_.payloads.emplace_back(op.payload->data, op.device == kXnnpackBackend);
-    delegates_.push_back(fb::CreateBackendDelegateDirect(builder_, op.device.c_str(), data, &specs));
+    delegates_.push_back(
+        fb::CreateBackendDelegateDirect(builder_, op.device.c_str(), data, &specs));
     return entry->second;
   }
 
@@ -202,24 +223,29 @@ class MethodWriter {
     for (const Attr& attr : op.attrs) {
       if (attr.name == "scratch") {
         const ValueId space = op.outputs.at(attr.integer);
-        scratch.push_back(fb::CreateDelegateScratch(builder_, allocation(space), graph_[space].bytes()));
+        scratch.push_back(
+            fb::CreateDelegateScratch(builder_, allocation(space), graph_[space].bytes()));
       } else {
         arguments.push_back(argument(op, attr));
       }
     }
-    return fb::CreateDelegateCallDirect(builder_, delegate_number(op), &arguments, scratch.empty() ? nullptr : &scratch);
+    return fb::CreateDelegateCallDirect(builder_, delegate_number(op), &arguments,
+                                        scratch.empty() ? nullptr : &scratch);
   }
 
   template <typename Table>
   Offset<fb::Instruction> instruction(Offset<Table> body) {
-    return fb::CreateInstruction(builder_, fb::InstructionArgumentsTraits<Table>::enum_value, body.Union());
+    return fb::CreateInstruction(builder_, fb::InstructionArgumentsTraits<Table>::enum_value,
+                                 body.Union());
   }
 
   Offset<fb::Instruction> write_instruction(const Op& op) {
     if (op.kind == Kind::Delegate) return instruction(delegate_call(op));
-    if (op.kind == Kind::Free) return instruction(fb::CreateFreeCall(builder_, index_of(op.inputs[0])));
+    if (op.kind == Kind::Free)
+      return instruction(fb::CreateFreeCall(builder_, index_of(op.inputs[0])));
     if (op.kind == Kind::Jump) {
-      return instruction(fb::CreateJumpFalseCall(builder_, argument(op, op.attrs.at(0)), labels_.at(op.integer("label"))));
+      return instruction(fb::CreateJumpFalseCall(builder_, argument(op, op.attrs.at(0)),
+                                                 labels_.at(op.integer("label"))));
     }
     if (op.kind == Kind::Move) {
       const int32_t from = index_of(op.inputs[0]);
@@ -227,7 +253,8 @@ class MethodWriter {
     }
     if (op.kind == Kind::View && op.attrs.empty()) {
       return instruction(kernel_call(op, std::string(kViewKernel),
-                                     {Attr::of_slot(Type::Input, 0), Attr::of_ints("size", graph_[op.outputs[0]].logical_shape()),
+                                     {Attr::of_slot(Type::Input, 0),
+                                      Attr::of_ints("size", graph_[op.outputs[0]].logical_shape()),
                                       Attr::of_slot(Type::Output, 0)}));
     }
     return instruction(kernel_call(op, op.name, op.attrs));

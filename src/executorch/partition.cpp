@@ -22,7 +22,8 @@ class CallBuilder {
     for (const OpId id : members_) {
       add_node(graph.ops[id]);
       for (const ValueId output : graph.ops[id].outputs) {
-        if (graph[output].overwrites != kNoValue || is_needed_outside(output)) outputs_.push_back(output);
+        if (graph[output].overwrites != kNoValue || is_needed_outside(output))
+          outputs_.push_back(output);
       }
     }
   }
@@ -36,21 +37,27 @@ class CallBuilder {
               .device = std::string(kXnnpackBackend),
               .inputs = inputs_,
               .outputs = outputs_};
-      for (size_t i = 0; i < inputs_.size(); ++i) call.attrs.push_back(Attr::of_slot(Attr::Type::Input, i));
-      for (size_t i = 0; i < outputs_.size(); ++i) call.attrs.push_back(Attr::of_slot(Attr::Type::Output, i));
-      call.payload = std::make_shared<Payload>(Payload{write_xnn_blob(graph_, nodes_, inputs_, outputs_, named_data), {}});
+      for (size_t i = 0; i < inputs_.size(); ++i)
+        call.attrs.push_back(Attr::of_slot(Attr::Type::Input, i));
+      for (size_t i = 0; i < outputs_.size(); ++i)
+        call.attrs.push_back(Attr::of_slot(Attr::Type::Output, i));
+      call.payload = std::make_shared<Payload>(
+          Payload{write_xnn_blob(graph_, nodes_, inputs_, outputs_, named_data), {}});
       ops.push_back(std::move(call));
     }
     for (const OpId id : stage_.ops) {
       const Op& view = graph_.ops[id];
       if (members_.contains(id)) continue;
       const ValueId base = behind_views(view.outputs[0]);
-      if (!members_.contains(flow_.producer(base)) || std::ranges::count(outputs_, base) > 0) ops.push_back(view);
+      if (!members_.contains(flow_.producer(base)) || std::ranges::count(outputs_, base) > 0)
+        ops.push_back(view);
     }
   }
 
  private:
-  bool floats(OpId id) const { return id != kNoOp && is_floating_view(graph_, flow_, graph_.ops[id]); }
+  bool floats(OpId id) const {
+    return id != kNoOp && is_floating_view(graph_, flow_, graph_.ops[id]);
+  }
 
   ValueId behind_views(ValueId value) const {
     while (floats(flow_.producer(value))) value = graph_.ops[flow_.producer(value)].inputs[0];
@@ -60,7 +67,8 @@ class CallBuilder {
   bool is_needed_outside(ValueId value) const {
     return flow_.is_returned(value) || std::ranges::any_of(flow_.consumers(value), [&](OpId id) {
              const Op& op = graph_.ops[id];
-             const bool passes_on = floats(id) || (op.is_xnnpack() && cannot_leave_delegate(graph_[op.outputs[0]]));
+             const bool passes_on =
+                 floats(id) || (op.is_xnnpack() && cannot_leave_delegate(graph_[op.outputs[0]]));
              return passes_on ? is_needed_outside(op.outputs[0]) : !members_.contains(id);
            });
   }
@@ -79,7 +87,8 @@ class CallBuilder {
     if (cannot_leave_delegate(graph_[value])) {
       add_node(graph_.ops.at(flow_.producer(value)));
     } else if (members_.contains(flow_.producer(base))) {
-      Op reshape = xnn_op("StaticReshape", {base}, {Attr::of_ints("new_shape", graph_[value].shape)});
+      Op reshape =
+          xnn_op("StaticReshape", {base}, {Attr::of_ints("new_shape", graph_[value].shape)});
       reshape.outputs = {value};
       add_node(reshape);
     } else {

@@ -32,14 +32,16 @@ void account_for_keys(Model& model, const NamedData& own, const NamedData& exter
 
 bool is_pte(const Bytes& file) { return file.has_at(4, "ET12"); }
 
-Model read_pte(const std::string& path, const Bytes& file, const std::vector<std::string>& data_paths) {
+Model read_pte(const std::string& path, const Bytes& file,
+               const std::vector<std::string>& data_paths) {
   NamedData external;
   for (const std::string& data_path : data_paths) {
     external.merge(within(data_path, [&] { return read_ptd(Bytes::map_file(data_path)); }));
   }
   return within(path, [&] {
     const Container container(file);
-    Model model{.path = path, .data_paths = data_paths, .format = "ExecuTorch", .file_bytes = file.size()};
+    Model model{
+        .path = path, .data_paths = data_paths, .format = "ExecuTorch", .file_bytes = file.size()};
     for (const fb::ExecutionPlan* plan : items_of(container.program().execution_plan())) {
       model.methods.push_back(read_method(container, external, *plan, model.remarks));
     }

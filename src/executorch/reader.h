@@ -11,6 +11,7 @@ bool is_pte(const Bytes& file);
 
 // Weights stay views of the mapped files. Those that are in none of the .ptd files in
 // `data_paths` are listed in Model::missing_data.
-Model read_pte(const std::string& path, const Bytes& file, const std::vector<std::string>& data_paths);
+Model read_pte(const std::string& path, const Bytes& file,
+               const std::vector<std::string>& data_paths);
 
 }  // namespace modelwhy::executorch

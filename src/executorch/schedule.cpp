@@ -78,13 +78,15 @@ class Scheduler {
       for (OpId earlier = last_barrier_ + 1; earlier < id; ++earlier) order(earlier, id, true);
       last_barrier_ = id;
     }
-    if (node.side != Side::Floating && (node.phase % 2 == 1) != (node.side == Side::Xnnpack)) ++node.phase;
+    if (node.side != Side::Floating && (node.phase % 2 == 1) != (node.side == Side::Xnnpack))
+      ++node.phase;
   }
 
   int earliest_need(OpId id) const {
     int phase = INT32_MAX;
     for (const OpId next : nodes_[id].successors) {
-      phase = std::min(phase, nodes_[next].side == Side::Floating ? earliest_need(next) : nodes_[next].phase);
+      phase = std::min(
+          phase, nodes_[next].side == Side::Floating ? earliest_need(next) : nodes_[next].phase);
     }
     return phase;
   }
@@ -100,11 +102,14 @@ class Scheduler {
     for (const ValueId input : op.inputs) {
       // XNNPACK's inputs count even when shared: sinking would force them out of their call.
       const bool counts = flow_.has_one_use(input) || node.side == Side::Xnnpack;
-      if (counts && graph_[flow_.root(input)].storage == Storage::Computed) growth -= graph_[input].bytes();
+      if (counts && graph_[flow_.root(input)].storage == Storage::Computed)
+        growth -= graph_[input].bytes();
     }
     int latest = earliest_need(id);
     if (growth <= 0 || latest == INT32_MAX) return;
-    if (node.side == Side::Xnnpack && (!flow_.is_movable(op) || op.kind == Kind::Linear || op.kind == Kind::Convolution)) return;
+    if (node.side == Side::Xnnpack &&
+        (!flow_.is_movable(op) || op.kind == Kind::Linear || op.kind == Kind::Convolution))
+      return;
     if (latest % 2 != node.phase % 2) --latest;
     node.phase = std::max(node.phase, latest);
   }
@@ -123,7 +128,8 @@ class Scheduler {
       stages.push_back({phase % 2 == 1, {}});
       size_t arguments = 0;
       for (const OpId id : ops) {
-        if (nodes_[id].side == Side::Xnnpack && (arguments += argument_count(id)) > kArgumentBudget) {
+        if (nodes_[id].side == Side::Xnnpack &&
+            (arguments += argument_count(id)) > kArgumentBudget) {
           stages.push_back({true, {}});
           arguments = argument_count(id);
         }
@@ -135,10 +141,13 @@ class Scheduler {
 
   size_t argument_count(OpId id) const {
     const Op& op = graph_.ops[id];
-    const auto elsewhere = [&](OpId other) { return other == kNoOp || nodes_[other].phase != nodes_[id].phase; };
+    const auto elsewhere = [&](OpId other) {
+      return other == kNoOp || nodes_[other].phase != nodes_[id].phase;
+    };
     size_t count = std::ranges::any_of(nodes_[id].successors, elsewhere) ? 1 : 0;
     for (size_t slot = 0; slot < op.inputs.size(); ++slot) {
-      if (elsewhere(flow_.producer(op.inputs[slot])) && !is_packed_at_load(graph_, op, slot)) ++count;
+      if (elsewhere(flow_.producer(op.inputs[slot])) && !is_packed_at_load(graph_, op, slot))
+        ++count;
     }
     return count;
   }

@@ -24,7 +24,8 @@ Attr literal_of(const fb::EValue& entry) {
     attr = {.type = Attr::Type::Text, .text = text_of(text->string_val())};
   } else if (const auto* reals = entry.val_as_DoubleList()) {
     attr.type = Attr::Type::FloatList;
-    for (const double item : items_of(reals->items())) attr.items.push_back(Attr::of_float("", item));
+    for (const double item : items_of(reals->items()))
+      attr.items.push_back(Attr::of_float("", item));
   } else if (const auto* flags = entry.val_as_BoolList()) {
     attr.type = Attr::Type::BoolList;
     for (const int64_t item : ints_of(flags->items())) {
@@ -87,7 +88,8 @@ ValueTable::ValueTable(const Container& container, const NamedData& external,
     }
     const Value type = tensor_type(*found);
     const bool declared = found->data_buffer_idx() > 0 || !type.name.empty();
-    if (type.planned && declared && !assigned_.contains(index) && !could_be_view(index)) read(index);
+    if (type.planned && declared && !assigned_.contains(index) && !could_be_view(index))
+      read(index);
   }
 }
 
@@ -95,7 +97,8 @@ void ValueTable::find_assigned() {
   for (const int input : items_of(plan_.inputs())) assigned_.insert(input);
   for (const fb::Chain* chain : items_of(plan_.chains())) {
     for (const fb::Instruction* instruction : items_of(chain->instructions())) {
-      if (const auto* move = instruction->instr_args_as_MoveCall()) assigned_.insert(move->move_to());
+      if (const auto* move = instruction->instr_args_as_MoveCall())
+        assigned_.insert(move->move_to());
       const auto* call = instruction->instr_args_as_KernelCall();
       if (call == nullptr || size_of(call->args()) == 0) continue;
       const int result = call->args()->Get(call->args()->size() - 1);
@@ -114,7 +117,9 @@ Value ValueTable::type_of(int index) const {
   if (const fb::Tensor* found = tensor(index)) return tensor_type(*found);
   Value value{.literal = literal_of(entry(index))};
   const Attr::Type type = value.literal->type;
-  value.dtype = type == Attr::Type::Float ? DType::F64 : type == Attr::Type::Bool ? DType::Bool : DType::I64;
+  value.dtype = type == Attr::Type::Float  ? DType::F64
+                : type == Attr::Type::Bool ? DType::Bool
+                                           : DType::I64;
   return value;
 }
 
@@ -133,7 +138,8 @@ ValueId ValueTable::occupant(int index) const {
   if (found == occupants_.end()) return kNoValue;
   const Value& value = graph_[found->second];
   const int64_t bytes = type_of(index).bytes();
-  return value.bytes() == bytes || (value.dynamic && value.bytes() > bytes) ? found->second : kNoValue;
+  return value.bytes() == bytes || (value.dynamic && value.bytes() > bytes) ? found->second
+                                                                            : kNoValue;
 }
 
 bool ValueTable::could_be_view(int index) const { return occupant(index) != kNoValue; }
@@ -188,7 +194,8 @@ ValueId ValueTable::read_tensor(int index) {
                                : container_.constant(found.data_buffer_idx(), value.bytes());
   }
   const bool has_contents = is_external(found) || !value.data.empty();
-  if (value.bytes() > 0 && (value.planned || !has_contents)) return add_state(index, std::move(value));
+  if (value.bytes() > 0 && (value.planned || !has_contents))
+    return add_state(index, std::move(value));
   value.storage = is_external(found) ? Storage::External : Storage::Constant;
   value.planned = true;
   return bind(index, std::move(value));

@@ -35,7 +35,8 @@ struct Header {
   uint64_t segment_data_size;
 };
 
-std::vector<Bytes> file_pieces(const flatbuffers::FlatBufferBuilder& builder, const Segments& segments) {
+std::vector<Bytes> file_pieces(const flatbuffers::FlatBufferBuilder& builder,
+                               const Segments& segments) {
   constexpr uint32_t kPrefix = 8;  // the root offset and identifier, which the header repeats
   constexpr uint32_t kInserted = sizeof(Header) - kPrefix;
   const Bytes program = Bytes::copy(builder.GetBufferPointer(), builder.GetSize());
@@ -61,7 +62,8 @@ void write_pte(Model model, const std::string& path) {
   NamedData named_data = model.named_data;
   std::vector<Offset<fb::ExecutionPlan>> methods;
   for (Graph& graph : model.methods) {
-    if (!graph.rewrite_obstacle.empty()) fail("{} cannot be rewritten: {}", graph.name, graph.rewrite_obstacle);
+    if (!graph.rewrite_obstacle.empty())
+      fail("{} cannot be rewritten: {}", graph.name, graph.rewrite_obstacle);
     form_delegate_calls(graph, named_data);
     verify(graph);
     methods.push_back(write_method(graph, parts));
@@ -69,24 +71,29 @@ void write_pte(Model model, const std::string& path) {
 
   flatbuffers::FlatBufferBuilder& builder = parts.builder;
   Segments segments;
-  const auto constants = fb::CreateSubsegmentOffsetsDirect(builder, segments.add(parts.constants), &parts.constants.offsets());
-  const std::vector states = {fb::CreateSubsegmentOffsetsDirect(builder, segments.add(parts.initial_states), &parts.initial_states.offsets())};
+  const auto constants = fb::CreateSubsegmentOffsetsDirect(builder, segments.add(parts.constants),
+                                                           &parts.constants.offsets());
+  const std::vector states = {fb::CreateSubsegmentOffsetsDirect(
+      builder, segments.add(parts.initial_states), &parts.initial_states.offsets())};
   for (const auto& [payload, is_xnnpack] : parts.payloads) {
     segments.add(payload, is_xnnpack ? Segments::kAlignment : inherited_alignment(payload));
   }
   std::vector<Offset<fb::NamedData>> names;
   for (const auto& [key, data] : named_data) {
-    const uint64_t alignment = model.named_data.contains(key) ? inherited_alignment(data) : kWeightAlignment;
+    const uint64_t alignment =
+        model.named_data.contains(key) ? inherited_alignment(data) : kWeightAlignment;
     names.push_back(fb::CreateNamedDataDirect(builder, key.c_str(), segments.add(data, alignment)));
   }
   std::vector<Offset<fb::DataSegment>> ranges;
-  for (const auto& [offset, size] : segments.ranges()) ranges.push_back(fb::CreateDataSegment(builder, offset, size));
+  for (const auto& [offset, size] : segments.ranges())
+    ranges.push_back(fb::CreateDataSegment(builder, offset, size));
 
   // Python's deserializer wants the two deprecated lists to be present.
   const std::vector<Offset<fb::Buffer>> no_buffers;
   const std::vector<Offset<fb::BackendDelegateInlineData>> no_inline_data;
-  fb::FinishProgramBuffer(builder, fb::CreateProgramDirect(builder, 0, &methods, &no_buffers, &no_inline_data,
-                                                           &ranges, constants, &states, &names));
+  fb::FinishProgramBuffer(
+      builder, fb::CreateProgramDirect(builder, 0, &methods, &no_buffers, &no_inline_data, &ranges,
+                                       constants, &states, &names));
   write_file(path, file_pieces(builder, segments));
 }
 

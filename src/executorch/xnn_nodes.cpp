@@ -80,7 +80,8 @@ Ints windowed_shape(const Op& op, Ints shape) {
       fail("{} has an impossible window", op.name);
     }
     const int64_t span = (kernel - 1) * dilation + 1;
-    if (op.type != "ConvTranspose2d") return std::max<int64_t>(size + padding - span, 0) / stride + 1;
+    if (op.type != "ConvTranspose2d")
+      return std::max<int64_t>(size + padding - span, 0) / stride + 1;
     return stride * (size - 1) + field("adjustment_" + axis, 0) + span - padding;
   };
   shape[1] = extent(shape[1], "height", field("padding_top", 0) + field("padding_bottom", 0));

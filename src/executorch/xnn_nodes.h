@@ -12,7 +12,8 @@ namespace modelwhy::executorch {
 constexpr std::string_view kXnnpackBackend = "XnnpackBackend";
 constexpr size_t kMaxXnnRank = 6;
 constexpr size_t kMaxConcatInputs = 5;
-constexpr int64_t kTransposedWeightFlag = 1;  // FullyConnected: [in, out]; BatchMatrixMultiply: [n, k]
+constexpr int64_t kTransposedWeightFlag =
+    1;  // FullyConnected: [in, out]; BatchMatrixMultiply: [n, k]
 constexpr int64_t kKeepDimsFlag = 0x40;
 
 struct NodeType {

@@ -15,9 +15,12 @@ using Scheme = Quantization::Scheme;
 struct Blob {
   explicit Blob(const Bytes& whole) : flatbuffer(whole) {
     if (whole.has_at(4, "XH00")) {
-      const auto field = [&](int offset) { return whole.read<uint32_t>(offset, "an XNNPACK header"); };
+      const auto field = [&](int offset) {
+        return whole.read<uint32_t>(offset, "an XNNPACK header");
+      };
       flatbuffer = whole.slice(field(10), field(14), "an XNNPACK graph");
-      constants = whole.slice(field(18), whole.read<uint64_t>(22, "an XNNPACK header"), "its constants");
+      constants =
+          whole.slice(field(18), whole.read<uint64_t>(22, "an XNNPACK header"), "its constants");
     }
     graph = &verified_root<xnn::XNNGraph>(flatbuffer, "an XNNPACK graph");
   }
@@ -29,8 +32,9 @@ struct Blob {
 
 const xnn::XNNTensorValue& tensor_of(const xnn::XValue& value) {
   const auto* quantized = value.xvalue_union_as_XNNQuantizedTensorValue();
-  return required(quantized != nullptr ? quantized->tensor_value() : value.xvalue_union_as_XNNTensorValue(),
-                  "an XNNPACK tensor");
+  return required(
+      quantized != nullptr ? quantized->tensor_value() : value.xvalue_union_as_XNNTensorValue(),
+      "an XNNPACK tensor");
 }
 
 std::string_view type_of(const xnn::XNode& node) {
@@ -156,7 +160,8 @@ class NodeReader {
     const xnn::XValue& declared = declaration(id);
     Value value = declared_type(declared);
     if ((tensor_of(declared).flags() & kXnnOutputFlag) != 0) {
-      const ValueId result = table_.write(call_.arguments.at(tensor_of(declared).external_id()), op);
+      const ValueId result =
+          table_.write(call_.arguments.at(tensor_of(declared).external_id()), op);
       graph_[result].quantization = value.quantization;
       return defined_[id] = result;
     }
@@ -176,7 +181,8 @@ class NodeReader {
     Op op = xnn_op(type_of(node), {});
     op.instruction = call_.instruction;
     op.node = position;
-    const auto& table = required(static_cast<const flatbuffers::Table*>(node.xnode_union()), "a node");
+    const auto& table =
+        required(static_cast<const flatbuffers::Table*>(node.xnode_union()), "a node");
     // Concatenate2 to Concatenate5 share one table, whose spare ids hold anything.
     const size_t most_inputs = op.kind == Kind::Concat ? op.type.back() - '0' : SIZE_MAX;
     std::vector<uint32_t> outputs;
@@ -222,7 +228,8 @@ std::string xnn_obstacle(const XnnCall& call, const ValueTable& table) {
   const Blob blob(call.blob);
   for (const xnn::XNode* node : items_of(blob.graph->xnodes())) {
     if (find_node_type(type_of(*node)) == nullptr) {
-      return fmt::format("it has a node of unknown kind {}", static_cast<int>(node->xnode_union_type()));
+      return fmt::format("it has a node of unknown kind {}",
+                         static_cast<int>(node->xnode_union_type()));
     }
   }
   for (const xnn::XValue* value : items_of(blob.graph->xvalues())) {
@@ -233,10 +240,12 @@ std::string xnn_obstacle(const XnnCall& call, const ValueTable& table) {
     }
     if ((tensor.flags() & (kXnnInputFlag | kXnnOutputFlag)) == 0) continue;
     if (tensor.external_id() >= call.arguments.size()) {
-      fail("damaged: an XNNPACK graph uses argument {} of {}", tensor.external_id(), call.arguments.size());
+      fail("damaged: an XNNPACK graph uses argument {} of {}", tensor.external_id(),
+           call.arguments.size());
     }
     const Value argument = table.type_of(call.arguments[tensor.external_id()]);
-    if (!argument.is_tensor() || argument.dtype != *dtype || tensor.flags() == (kXnnInputFlag | kXnnOutputFlag)) {
+    if (!argument.is_tensor() || argument.dtype != *dtype ||
+        tensor.flags() == (kXnnInputFlag | kXnnOutputFlag)) {
       return "it reinterprets one of its arguments";
     }
   }

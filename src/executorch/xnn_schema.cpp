@@ -60,7 +60,8 @@ std::optional<DType> dtype_from(xnn::XNNDatatype datatype) {
 
 xnn::XNNDatatype xnn_datatype_of(const Value& value) {
   for (const Datatype& row : kDatatypes) {
-    const bool same_scheme = value.quantization ? row.scheme == value.quantization->scheme : !row.scheme;
+    const bool same_scheme =
+        value.quantization ? row.scheme == value.quantization->scheme : !row.scheme;
     if (row.ours == value.dtype && same_scheme) return row.theirs;
   }
   fail("XNNPACK has no type for {}", value.describe());

@@ -11,7 +11,8 @@
 //
 // A blob is a header, a FlatBuffer, and constants:
 //   0  four zero bytes    4  "XH00"           8  u16 header length (30, padded to 32)
-//   10 u32 FlatBuffer offset   14 u32 FlatBuffer size   18 u32 constant offset   22 u64 constant size
+//   10 u32 FlatBuffer offset   14 u32 FlatBuffer size   18 u32 constant offset   22 u64 constant
+//   size
 // Without the magic, the whole blob is the FlatBuffer.
 namespace modelwhy::executorch {
 

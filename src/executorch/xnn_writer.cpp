@@ -40,9 +40,10 @@ class BlobWriter {
     std::vector<Offset<xnn::XNode>> written;
     written.reserve(nodes.size());
     for (const Op& node : nodes) written.push_back(write_node(node, written.size()));
-    builder_.Finish(xnn::CreateXNNGraphDirect(builder_, "0", &written, &values_, arguments, &input_ids,
-                                              &output_ids, nullptr, nullptr, &constants_),
-                    "XN01");
+    builder_.Finish(
+        xnn::CreateXNNGraphDirect(builder_, "0", &written, &values_, arguments, &input_ids,
+                                  &output_ids, nullptr, nullptr, &constants_),
+        "XN01");
     return with_header();
   }
 
@@ -53,7 +54,9 @@ class BlobWriter {
     const uint32_t size = builder_.GetSize();
     const auto end = static_cast<uint32_t>(align_up(kHeaderSpace + size, 16));
     std::vector<uint8_t> blob(end);
-    const auto put = [&](size_t offset, auto field) { std::memcpy(&blob[offset], &field, sizeof(field)); };
+    const auto put = [&](size_t offset, auto field) {
+      std::memcpy(&blob[offset], &field, sizeof(field));
+    };
     put(4, std::array{'X', 'H', '0', '0'});
     put(8, kHeaderLength);
     put(10, kHeaderSpace);
@@ -65,14 +68,16 @@ class BlobWriter {
 
   uint32_t named_constant(const std::string& key, const Bytes& data, uint64_t size, bool external) {
     if (!external) named_data_.emplace(key, data);
-    constants_.push_back(xnn::CreateConstantDataOffsetDirect(builder_, UINT64_MAX, size, key.c_str()));
+    constants_.push_back(
+        xnn::CreateConstantDataOffsetDirect(builder_, UINT64_MAX, size, key.c_str()));
     return constants_.size() - 1;
   }
 
   std::pair<xnn::XNNQuantParams, Offset<void>> write_quantization(const Quantization& q) {
     using Tag = xnn::XNNQuantParams;
     if (q.scheme == Scheme::PerTensor) {
-      return {Tag::PerTensorQuant, xnn::CreatePerTensorQuant(builder_, q.scale, q.zero_point).Union()};
+      return {Tag::PerTensorQuant,
+              xnn::CreatePerTensorQuant(builder_, q.scale, q.zero_point).Union()};
     }
     if (q.scheme == Scheme::Dynamic) {
       return {Tag::PerTokenDynamicQuant, xnn::CreatePerTokenDynamicQuant(builder_, q.axis).Union()};
@@ -80,29 +85,35 @@ class BlobWriter {
     std::vector<float> scales;  // must be present even when empty
     uint32_t index = 0;
     if (q.scales_key.empty()) {
-      for (int64_t i = 0; i < q.scale_count; ++i) scales.push_back(q.scales.read<float>(i * sizeof(float), "a scale"));
+      for (int64_t i = 0; i < q.scale_count; ++i)
+        scales.push_back(q.scales.read<float>(i * sizeof(float), "a scale"));
     } else {
       index = named_constant(q.scales_key, q.scales, q.scales.size(), q.scales_are_external);
     }
     if (q.scheme == Scheme::PerChannel) {
       return {Tag::PerChannelQuant,
-              xnn::CreatePerChannelQuantDirect(builder_, &scales, q.axis, index, q.scale_count).Union()};
+              xnn::CreatePerChannelQuantDirect(builder_, &scales, q.axis, index, q.scale_count)
+                  .Union()};
     }
     return {Tag::PerChannelGroupQuant,
-            xnn::CreatePerChannelGroupQuantDirect(builder_, &scales, q.axis, q.block_size, index, q.scale_count).Union()};
+            xnn::CreatePerChannelGroupQuantDirect(builder_, &scales, q.axis, q.block_size, index,
+                                                  q.scale_count)
+                .Union()};
   }
 
   uint32_t define(const Value& value, uint32_t constant, uint32_t argument, uint32_t flags) {
     const std::vector<uint32_t> dims(value.shape.begin(), value.shape.end());
     const uint32_t id = values_.size();
-    const auto tensor = xnn::CreateXNNTensorValueDirect(builder_, xnn_datatype_of(value), dims.size(),
-                                                        &dims, constant, argument, flags, id);
+    const auto tensor = xnn::CreateXNNTensorValueDirect(
+        builder_, xnn_datatype_of(value), dims.size(), &dims, constant, argument, flags, id);
     if (value.quantization) {
       const auto [tag, parameters] = write_quantization(*value.quantization);
       const auto quantized = xnn::CreateXNNQuantizedTensorValue(builder_, tensor, tag, parameters);
-      values_.push_back(xnn::CreateXValue(builder_, xnn::XValueUnion::XNNQuantizedTensorValue, quantized.Union()));
+      values_.push_back(xnn::CreateXValue(builder_, xnn::XValueUnion::XNNQuantizedTensorValue,
+                                          quantized.Union()));
     } else {
-      values_.push_back(xnn::CreateXValue(builder_, xnn::XValueUnion::XNNTensorValue, tensor.Union()));
+      values_.push_back(
+          xnn::CreateXValue(builder_, xnn::XValueUnion::XNNTensorValue, tensor.Union()));
     }
     return id;
   }
@@ -112,8 +123,9 @@ class BlobWriter {
     const auto [entry, is_new] = held_ids_.try_emplace({id, packed});
     if (!is_new) return entry->second;
     const Value& value = graph_[id];
-    const uint32_t constant = named_constant(value.key.empty() ? sha256_hex(value.data) : value.key, value.data,
-                                             value.bytes(), value.storage == Storage::External);
+    const uint32_t constant =
+        named_constant(value.key.empty() ? sha256_hex(value.data) : value.key, value.data,
+                       value.bytes(), value.storage == Storage::External);
     return entry->second = define(value, constant, kNoXnnId, 0);
   }
 
@@ -156,7 +168,8 @@ class BlobWriter {
       } else if (role == Role::Float) {
         builder_.AddElement<float>(slot, static_cast<float>(node.number(name)));
       } else if (role == Role::Input) {
-        builder_.AddElement<uint32_t>(slot, next_input < inputs.size() ? inputs[next_input++] : kNoXnnId, 0);
+        builder_.AddElement<uint32_t>(
+            slot, next_input < inputs.size() ? inputs[next_input++] : kNoXnnId, 0);
       } else if (role == Role::Output) {
         builder_.AddElement<uint32_t>(slot, ids_.at(node.outputs.at(next_output++)), 0);
       } else if (name == "num_dims") {

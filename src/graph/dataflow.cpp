@@ -61,7 +61,8 @@ std::vector<ValueId> Dataflow::mutated_by(const Op& op) const {
   std::vector<ValueId> roots;
   for (const ValueId output : op.outputs) {
     // What a move names may be written through either name.
-    if (graph_[output].overwrites != kNoValue || op.kind == Kind::Move) roots.push_back(root(output));
+    if (graph_[output].overwrites != kNoValue || op.kind == Kind::Move)
+      roots.push_back(root(output));
   }
   if (op.pure && op.kind != Kind::Free) return roots;
   for (const ValueId input : op.inputs) {

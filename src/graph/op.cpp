@@ -19,7 +19,8 @@ const Attr& Op::attr(std::string_view attr_name) const {
 
 ValueId Op::input(std::string_view attr_name) const {
   const Attr* found = find(attr_name);
-  return found != nullptr && found->type == Attr::Type::Input ? inputs.at(found->integer) : kNoValue;
+  return found != nullptr && found->type == Attr::Type::Input ? inputs.at(found->integer)
+                                                              : kNoValue;
 }
 
 void Op::set(Attr attr) {

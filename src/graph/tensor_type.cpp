@@ -20,10 +20,10 @@ struct Traits {
 
 // In the order of DType.
 constexpr std::array<Traits, 24> kTraits = {{
-    {"bool", 8},   {"i4", 4},     {"i8", 8},       {"i16", 16},       {"i32", 32},
-    {"i64", 64},   {"u8", 8},     {"u16", 16},     {"u32", 32},       {"u64", 64},
-    {"f16", 16},   {"bf16", 16},  {"f32", 32},     {"f64", 64},       {"qi8", 8},
-    {"qu8", 8},    {"qi32", 32},  {"qu4x2", 8},    {"qu2x4", 8},      {"bits16", 16},
+    {"bool", 8},   {"i4", 4},       {"i8", 8},         {"i16", 16},       {"i32", 32},
+    {"i64", 64},   {"u8", 8},       {"u16", 16},       {"u32", 32},       {"u64", 64},
+    {"f16", 16},   {"bf16", 16},    {"f32", 32},       {"f64", 64},       {"qi8", 8},
+    {"qu8", 8},    {"qi32", 32},    {"qu4x2", 8},      {"qu2x4", 8},      {"bits16", 16},
     {"f8e5m2", 8}, {"f8e4m3fn", 8}, {"f8e5m2fnuz", 8}, {"f8e4m3fnuz", 8},
 }};
 
@@ -33,7 +33,8 @@ constexpr int64_t kMaxElements = int64_t{1} << 48;
 double from_half(uint16_t bits) {
   const int exponent = (bits >> 10) & 31;
   const int fraction = bits & 1023;
-  double size = exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(fraction + 1024, exponent - 25);
+  double size =
+      exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(fraction + 1024, exponent - 25);
   if (exponent == 31) size = fraction == 0 ? INFINITY : NAN;
   return (bits & 0x8000) != 0 ? -size : size;
 }
@@ -107,7 +108,8 @@ Bytes encode_elements(DType dtype, const std::vector<double>& elements) {
     items.reserve(elements.size());
     for (double element : elements) {
       if (dtype == DType::F16) element = to_half(element);
-      if (dtype == DType::BF16) element = std::bit_cast<uint32_t>(static_cast<float>(element)) >> 16;
+      if (dtype == DType::BF16)
+        element = std::bit_cast<uint32_t>(static_cast<float>(element)) >> 16;
       items.push_back(static_cast<decltype(zero)>(element));
     }
     return Bytes::of(std::move(items));

@@ -50,10 +50,10 @@ struct Value {
   std::string name;  // of a parameter or buffer, where the file has one
   std::string key;   // of a weight that a delegate loads by name
 
-  bool inside_delegate = false;    // a weight that the delegate holds itself, not an argument
-  bool planned = true;             // false: the caller or another value lends the memory
-  ValueId overwrites = kNoValue;   // the value whose memory this one is written into
-  int32_t arena = 0;               // with `offset`, the fixed place of a state that methods share
+  bool inside_delegate = false;   // a weight that the delegate holds itself, not an argument
+  bool planned = true;            // false: the caller or another value lends the memory
+  ValueId overwrites = kNoValue;  // the value whose memory this one is written into
+  int32_t arena = 0;              // with `offset`, the fixed place of a state that methods share
   int64_t offset = 0;
 
   bool is_tensor() const { return !literal.has_value(); }
