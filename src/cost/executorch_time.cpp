@@ -1,0 +1,117 @@
+// Rates are rounded from traces of the benchmark models: AMD EPYC (Zen 5), two threads, ExecuTorch
+// 1.6.0 with the optimized kernels. benchmarks/cost_model.py compares them with a new trace.
+
+#include "cost/executorch_time.h"
+
+#include <algorithm>
+#include <map>
+
+#include "cost/work.h"
+#include "executorch/kernels.h"
+#include "executorch/partition.h"
+
+namespace modelwhy {
+namespace {
+
+constexpr double kNsPerMs = 1e6;
+constexpr double kKernelCallNs = 300;
+constexpr double kNodeCallNs = 500;
+constexpr double kCopyNsPerByte = 0.025;
+constexpr double kWeightNsPerByte = 0.03;  // streamed from memory, since weights outgrow the cache
+constexpr double kXnnpackNsPerFlop = 0.0035;
+constexpr double kBlasNsPerFlop = 0.02;
+constexpr double kLoopNsPerFlop = 0.7;  // convolution and addmm have only plain loops
+
+// For each element of a kernel's largest tensor. Portable kernels work out every index anew.
+double kernel_ns_per_element(const Op& op) {
+  static const std::map<std::string_view, double> kByType = {
+      {"_softmax", 5},   {"any", 1},          {"expand_copy", 0.5},  {"native_layer_norm", 0.8},
+      {"pow", 4},        {"permute_copy", 3}, {"upsample_nearest2d", 2.5}, {"where", 1.5},
+      {"full_like", 0.3}, {"full", 0.3},      {"sum", 0.7}};
+  if (const auto found = kByType.find(op.type); found != kByType.end()) return found->second;
+  if (executorch::is_optimized_kernel(op)) return 0.4;
+  return op.kind == Kind::Compare || op.kind == Kind::Cast ? 1 : 3;
+}
+
+double largest_tensor(const Graph& graph, const Op& op) {
+  int64_t largest = 0;
+  for (const ValueId output : op.outputs) largest = std::max(largest, graph[output].elements());
+  if (op.kind == Kind::Reduce || op.kind == Kind::Pool) {
+    for (const ValueId input : op.inputs) largest = std::max(largest, graph[input].elements());
+  }
+  return static_cast<double>(largest);
+}
+
+double kernel_ns(const Graph& graph, const Op& op, const Work& work) {
+  switch (op.kind) {
+    case Kind::Convolution:
+    case Kind::Linear:
+    case Kind::MatMul:
+      return executorch::is_optimized_kernel(op) ? work.flops * kBlasNsPerFlop + work.bytes * 2 * kWeightNsPerByte
+                                                 : work.flops * kLoopNsPerFlop;
+    case Kind::Copy:
+    case Kind::Reshape:
+    case Kind::Slice:
+    case Kind::Concat:
+    case Kind::Pad:
+    case Kind::Scatter:
+      return work.bytes * kCopyNsPerByte;
+    case Kind::Pool:
+      return work.flops * 2;
+    case Kind::Delegate:
+      return work.bytes * kCopyNsPerByte + (op.payload ? static_cast<double>(op.payload->data.size()) * kWeightNsPerByte : 0);
+    default:
+      if (op.type == "embedding") return work.bytes * kCopyNsPerByte;
+      return largest_tensor(graph, op) * kernel_ns_per_element(op);
+  }
+}
+
+double node_ns(const Graph& graph, const Op& op, const Work& work) {
+  constexpr double kElementwiseNsPerByte = 0.012;
+  switch (op.kind) {
+    case Kind::Convolution:
+    case Kind::Linear:
+    case Kind::MatMul: {
+      const bool is_int8 = bits_of(graph[op.inputs[0]].dtype) == 8;
+      const double arithmetic = work.flops * kXnnpackNsPerFlop / (is_int8 ? 3 : 1);
+      const double weights = static_cast<double>(graph[op.inputs[1]].bytes()) * kWeightNsPerByte;
+      return std::max({arithmetic, weights, work.bytes * kElementwiseNsPerByte});
+    }
+    case Kind::Reshape:
+      return 0;  // done in place, or made a view
+    case Kind::Transpose:
+    case Kind::Softmax:
+    case Kind::Resize:
+      return work.bytes * 2 * kElementwiseNsPerByte;
+    default:
+      return work.bytes * kElementwiseNsPerByte;
+  }
+}
+
+}  // namespace
+
+double predicted_ms(const Graph& graph, const Op& op) {
+  if (op.kind == Kind::Label || (op.kind == Kind::View && op.attrs.empty())) return 0;
+  if (op.kind >= Kind::View && op.kind != Kind::Delegate) return kKernelCallNs / 3 / kNsPerMs;
+  const Work work = work_of(graph, op);
+  if (!op.is_xnnpack()) return (kKernelCallNs + kernel_ns(graph, op, work)) / kNsPerMs;
+  return op.kind == Kind::Reshape ? 0 : (kNodeCallNs + node_ns(graph, op, work)) / kNsPerMs;
+}
+
+OpTimes predicted_times(const Graph& graph) {
+  OpTimes times;
+  for (const Op& op : graph.ops) {
+    times.op_ms.push_back(predicted_ms(graph, op));
+    if (op.instruction >= 0) times.delegate_overhead_ms.resize(op.instruction + 1);
+    if (op.node == 0) times.rest_ms += times.delegate_overhead_ms.back() = kDelegateCallMs;
+  }
+  return times;
+}
+
+double predicted_total_ms(const Graph& graph) {
+  double total = kDelegateCallMs * static_cast<double>(executorch::count_xnnpack_calls(graph));
+  for (const Op& op : graph.ops) total += predicted_ms(graph, op);
+  return total;
+}
+
+}  // namespace modelwhy

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "graph/value.h"
+
+// Reading and rearranging the data of tensors, in memory order.
+namespace modelwhy {
+
+std::vector<double> elements_of(const Value& tensor);
+
+// The number that every element of a constant equals, if there is one.
+std::optional<double> uniform_element(const Value& tensor);
+
+// The elements that `strides` and `start` pick from `data`, laid out as `shape`.
+Bytes gather_strided(const Bytes& data, DType dtype, const Ints& shape, const Ints& strides, int64_t start = 0);
+
+Ints strides_of(const Ints& shape);
+// The strides that read a tensor of `shape` as if it were broadcast to `rank` axes.
+Ints broadcast_strides(const Ints& shape, size_t rank);
+
+Bytes transposed_data(const Value& tensor, const Ints& order);
+
+}  // namespace modelwhy

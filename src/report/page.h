@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace modelwhy {
+
+struct Terminal {
+  size_t width = 100;
+  bool colour = false;
+};
+
+// Builds a text report. Everything passes through printable(), since it may come from a model.
+class Page {
+ public:
+  enum class Style { Plain, Strong, Faint, Alarm, Warning, Good };
+
+  explicit Page(const Terminal& terminal) : terminal_(terminal) {}
+
+  void blank() { text_ += '\n'; }
+  void line(const std::string& text, Style style = Style::Plain, size_t indent = 0);
+  // Wraps at the terminal's width.
+  void paragraph(const std::string& text, Style style = Style::Plain, size_t indent = 0);
+
+  // `alignment` has an 'l' or 'r' for each column. Without a `header`, no row is set apart.
+  void table(const std::vector<std::string>& header, std::vector<std::vector<std::string>> rows, std::string_view alignment, size_t indent = 0);
+
+  const std::string& text() const { return text_; }
+
+ private:
+  Terminal terminal_;
+  std::string text_;
+};
+
+// A word as a shell needs it written.
+std::string shell_quoted(const std::string& word);
+
+}  // namespace modelwhy

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "report/page.h"
+#include "rules/catalog.h"
+#include "tasks/explain.h"
+#include "tasks/fix.h"
+#include "tasks/profile.h"
+
+// Each result as text for a terminal.
+namespace modelwhy {
+
+void write_explanation(Page& page, const Explanation& explanation, const ModelOptions& options);
+// `by` is "", "type" or "device".
+void write_ops(Page& page, const OpListing& listing, const std::string& by);
+void write_profile(Page& page, const Profile& profile);
+void write_repair(Page& page, const Repair& repair);
+
+void write_rule_list(Page& page, const std::vector<RuleDoc>& rules);
+void write_rule(Page& page, const RuleDoc& rule);
+// The page docs/findings.md.
+std::string rules_markdown(const std::vector<RuleDoc>& rules);
+
+}  // namespace modelwhy

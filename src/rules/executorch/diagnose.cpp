@@ -1,0 +1,63 @@
+#include "rules/executorch/diagnose.h"
+
+#include <algorithm>
+
+#include "passes/pipeline.h"
+#include "rules/executorch/rule.h"
+
+namespace modelwhy::executorch_rules {
+namespace {
+
+// Root causes come first, and claim their ops from the rules after them.
+const Rule* const kRules[] = {&kConstantWork, &kNoDelegate, &kSoftmaxGuard, &kMatmulAsMultiply,
+                              &kDtypeRoundTrip, &kNeedlessCopy, &kUndelegatedOp, &kSplitGraph};
+
+// Curing a tenth of a call gives 1.1x, which is about the least that a user can measure.
+constexpr double kHighShare = 0.25;
+constexpr double kMediumShare = 0.10;
+constexpr double kLowShare = 0.01;
+constexpr double kTrifleMs = 0.02;  // in a tiny model any one kernel is a large share
+
+Severity severity_of(double ms, double share) {
+  if (share < kMediumShare || ms < kTrifleMs) return Severity::Low;
+  return share < kHighShare ? Severity::Medium : Severity::High;
+}
+
+bool is_mostly_repaired(const Evidence& evidence, std::vector<OpId> ops) {
+  const double whole = evidence.time_of(ops);
+  std::erase_if(ops, [&](OpId id) { return !evidence.repaired[id]; });
+  return !ops.empty() && evidence.time_of(ops) >= whole / 2;
+}
+
+}  // namespace
+
+std::vector<RuleDoc> docs() {
+  std::vector<RuleDoc> result;
+  for (const Rule* rule : kRules) result.push_back(rule->doc);
+  return result;
+}
+
+std::vector<Finding> diagnose(const Graph& graph, const OpTimes& times) {
+  Evidence evidence{graph, Dataflow(graph), times, passes::ops_repaired(graph), std::vector<bool>(graph.ops.size())};
+  std::vector<Finding> findings;
+  for (const Rule* rule : kRules) {
+    std::optional<Finding> found = rule->find(evidence);
+    if (!found) continue;
+    const double ms = found->time_ms.value_or(evidence.time_of(found->ops));
+    const double share = times.total_ms() > 0 ? ms / times.total_ms() : 0;
+    if (share < kLowShare) continue;
+    for (const OpId id : found->ops) evidence.claimed[id] = true;
+    std::ranges::stable_sort(found->ops, std::greater(), [&](OpId id) { return times.op_ms[id]; });
+    found->id = rule->doc.id;
+    if (found->advice.empty()) found->advice = rule->doc.remedy;
+    found->time_ms = ms;
+    found->share = share;
+    found->severity = severity_of(ms, share);
+    found->fixable = found->fixable || is_mostly_repaired(evidence, found->ops);
+    findings.push_back(std::move(*found));
+  }
+  std::ranges::stable_sort(findings, std::greater(), &Finding::time_ms);
+  return findings;
+}
+
+}  // namespace modelwhy::executorch_rules

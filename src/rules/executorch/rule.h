@@ -1,0 +1,55 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "profile/profile.h"
+#include "rules/catalog.h"
+#include "rules/finding.h"
+
+namespace modelwhy::executorch_rules {
+
+// What a rule looks at.
+struct Evidence {
+  const Graph& graph;
+  const Dataflow flow;
+  const OpTimes& times;
+  std::vector<bool> repaired;  // by op: `fix` would remove or replace it
+  std::vector<bool> claimed;   // by op: an earlier rule has explained it
+
+  // The unclaimed ops that are in the file and satisfy `wanted`.
+  template <typename Predicate>
+  std::vector<OpId> select(Predicate wanted) const {
+    std::vector<OpId> ops;
+    for (OpId id = 0; id < std::ssize(graph.ops); ++id) {
+      if (!claimed[id] && graph.ops[id].instruction >= 0 && wanted(graph.ops[id])) ops.push_back(id);
+    }
+    return ops;
+  }
+
+  OpId id_of(const Op& op) const { return static_cast<OpId>(&op - graph.ops.data()); }
+  double time_of(const std::vector<OpId>& ops) const;
+  // "10 convolution, 2 mm": the costliest types.
+  std::string census(const std::vector<OpId>& ops) const;
+  // Whether the file shows that no partitioner was run.
+  bool lacks_partitioner() const;
+};
+
+// A rule fills in the subject, the message and the ops, and the advice if the remedy in its doc
+// is not enough. It may set the time, where that is not the sum of its ops'.
+struct Rule {
+  RuleDoc doc;
+  std::optional<Finding> (*find)(const Evidence&);
+};
+
+extern const Rule kConstantWork;
+extern const Rule kNoDelegate;
+extern const Rule kSoftmaxGuard;
+extern const Rule kMatmulAsMultiply;
+extern const Rule kDtypeRoundTrip;
+extern const Rule kNeedlessCopy;
+extern const Rule kUndelegatedOp;
+extern const Rule kSplitGraph;
+
+}  // namespace modelwhy::executorch_rules

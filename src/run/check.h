@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "run/runner.h"
+
+namespace modelwhy {
+
+// The largest difference, as a share of the largest finite element expected. Infinite if the
+// types, the shapes, any integer or any non-finite element differ.
+double relative_error(const Value& expected, const Value& actual);
+
+struct Comparison {
+  size_t calls = 0;
+  double max_error = 0;
+  std::string place;  // of that error, or why the new program did not run
+};
+
+// Makes the same calls, in order, of two programs, so that their states are compared too. Calls
+// after the first that the old program refuses are left out; if it refuses the first, this fails.
+Comparison compare_outputs(const Program& old_program, const Program& new_program, std::vector<Values> calls, const RunOptions& options);
+
+}  // namespace modelwhy

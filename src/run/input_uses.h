@@ -1,0 +1,17 @@
+#pragma once
+
+#include <set>
+
+#include "graph/graph.h"
+
+// What a method's ops reveal about the inputs that it accepts.
+namespace modelwhy {
+
+// For each input, a number that its elements must stay below because they select from a table,
+// or 0 if they select from none.
+Ints index_limits(const Graph& graph);
+
+// The upper bounds of the input axes that seem to be dynamic.
+std::set<int64_t> varying_bounds(const Graph& graph);
+
+}  // namespace modelwhy

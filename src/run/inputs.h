@@ -1,0 +1,25 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "run/runner.h"
+
+namespace modelwhy {
+
+struct InputOptions {
+  std::string npz_path;
+  std::map<std::string, Ints> shapes;  // by an input's name, or its position from 0
+};
+
+// The user's inputs, or else made-up ones that the method should accept. Dynamic inputs have
+// their largest size unless a shape is given.
+Values example_inputs(const Graph& graph, const InputOptions& options);
+
+// Calls that exercise a method: `example`, fresh values, masks with some and with all positions
+// off, and dynamic inputs at other sizes. The file does not say which axes may vary, so the method
+// may refuse some of these.
+std::vector<Values> varied_inputs(const Graph& graph, const Values& example);
+
+}  // namespace modelwhy

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "profile/profile.h"
+#include "run/runner.h"
+
+namespace modelwhy {
+
+// Times the load and the calls untraced, for a few seconds; then the ops, in a traced run.
+Measurement measure(const Program& program, const Graph& graph, const Values& inputs, const RunOptions& options);
+
+// Two programs timed in turns on one thread pool, so that the machine's drift hits both alike.
+struct Race {
+  int threads = 0;
+  Spread speedup;  // of each turn: the first's time over the second's
+  double first_ms = 0;
+  double second_ms = 0;
+  double first_load_ms = 0;
+  double second_load_ms = 0;
+};
+
+Race race(const Program& first, const Program& second, const Values& inputs, const RunOptions& options);
+
+}  // namespace modelwhy

@@ -1,0 +1,144 @@
+#include "run/runner.h"
+
+#include <filesystem>
+#include <fstream>
+#include <nlohmann/json.hpp>
+
+#include "base/error.h"
+#include "executorch/scalar_types.h"
+
+namespace modelwhy {
+namespace {
+
+using nlohmann::json;
+
+std::string runner_path() {
+  return std::filesystem::read_symlink("/proc/self/exe").replace_filename("modelwhy-run");
+}
+
+json describe_for_runner(const Value& value) {
+  if (value.is_tensor()) {
+    return {{"type", executorch::scalar_type_of(value.dtype)},
+            {"sizes", value.logical_shape()},
+            {"dim_order", value.dim_order.empty() ? identity_order(value.rank()) : value.dim_order},
+            {"bytes", value.bytes()}};
+  }
+  const Attr literal = value.literal.value_or(Attr());
+  if (literal.type == Attr::Type::Bool) return literal.integer != 0;
+  if (literal.type == Attr::Type::Int) return literal.integer;
+  if (literal.type == Attr::Type::Float) return literal.real;
+  return literal.type == Attr::Type::Text ? json(literal.text) : json();
+}
+
+Value value_from(const json& description) {
+  if (description.is_object()) {
+    const Ints order = description.at("dim_order");
+    return {.dtype = executorch::dtype_from(description.at("type")),
+            .shape = permuted(description.at("sizes"), order),
+            .dim_order = order == identity_order(order.size()) ? Ints() : order};
+  }
+  Attr literal;
+  if (description.is_boolean()) literal = {.type = Attr::Type::Bool, .integer = description ? 1 : 0};
+  if (description.is_number_integer()) literal = Attr::of_int("", description);
+  if (description.is_number_float()) literal = Attr::of_float("", description);
+  if (description.is_string()) literal = {.type = Attr::Type::Text, .text = description};
+  return {.literal = literal};
+}
+
+// The mapping keeps the contents alive.
+Bytes take_file(const std::string& path) {
+  Bytes bytes = Bytes::map_file(path);
+  std::filesystem::remove(path);
+  return bytes;
+}
+
+}  // namespace
+
+Runner::Runner(const RunOptions& options)
+    : options_(options),
+      log_path_(scratch_.new_path(".log")),
+      child_({runner_path(), std::to_string(options.threads)}, log_path_) {}
+
+// The runtime logs "E 00:00:00.01 executorch:method.cpp:81] Missing operator: ...". Its first
+// error is the cause; the others are its callers passing it on.
+std::string Runner::logged_cause() const {
+  std::ifstream log(log_path_);
+  for (std::string line; std::getline(log, line);) {
+    if (line.empty() || line.starts_with("I ") || line.starts_with("D ")) continue;
+    const size_t place = line.find("] ");
+    return ": " + (place == std::string::npos ? line : line.substr(place + 2));
+  }
+  return "";
+}
+
+json Runner::ask(const Session& session, const char* action, json request) {
+  request["do"] = action;
+  request["session"] = session.number;
+  std::error_code not_yet_made;
+  std::filesystem::resize_file(log_path_, 0, not_yet_made);
+  try {
+    json reply = json::parse(child_.exchange(request.dump(), options_.timeout_s));
+    if (reply.contains("error")) fail("{} failed with {}", action, reply["error"].get<std::string>());
+    return reply;
+  } catch (const Error& error) {
+    fail("{}{}", error.what(), logged_cause());
+  } catch (const json::exception& error) {
+    fail("cannot talk to the runner: {}", error.what());
+  }
+}
+
+Runner::Session Runner::load(const Program& program, bool traced) {
+  Session session{.number = sessions_++};
+  const json reply = ask(session, "load",
+                         {{"model", program.path}, {"data", program.data_paths}, {"method", program.method}, {"trace", traced}});
+  session.threads = reply.at("threads");
+  session.load_ms = reply.at("ms");
+  return session;
+}
+
+void Runner::unload(const Session& session) { ask(session, "unload", {}); }
+
+void Runner::set_inputs(const Session& session, const Values& inputs) {
+  json descriptions = json::array();
+  std::vector<Bytes> pieces;
+  for (const Value& input : inputs) {
+    descriptions.push_back(describe_for_runner(input));
+    pieces.push_back(input.data);
+  }
+  const std::string path = scratch_.new_path(".in");
+  write_file(path, pieces);
+  ask(session, "inputs", {{"values", descriptions}, {"file", path}});
+  std::filesystem::remove(path);
+}
+
+std::vector<double> Runner::call(const Session& session, int count) {
+  return ask(session, "call", {{"count", count}}).at("ms");
+}
+
+Values Runner::outputs(const Session& session) {
+  const std::string path = scratch_.new_path(".out");
+  const json reply = ask(session, "outputs", {{"file", path}});
+  const Bytes file = take_file(path);
+  Values values;
+  uint64_t offset = 0;
+  for (const json& description : reply.at("values")) {
+    Value& value = values.emplace_back(value_from(description));
+    value.data = file.slice(offset, value.bytes(), "an output");
+    offset += value.bytes();
+  }
+  return values;
+}
+
+Values Runner::run(const Session& session, const Values& inputs) {
+  set_inputs(session, inputs);
+  call(session, 1);
+  return outputs(session);
+}
+
+Bytes Runner::trace(const Session& session) {
+  const std::string path = scratch_.new_path(".etdump");
+  ask(session, "trace", {{"file", path}});
+  return take_file(path);
+}
+
+}  // namespace modelwhy

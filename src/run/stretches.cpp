@@ -1,0 +1,48 @@
+#include "run/stretches.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/error.h"
+#include "executorch/writer.h"
+#include "executorch/xnn_nodes.h"
+#include "graph/dataflow.h"
+
+namespace modelwhy {
+namespace {
+
+bool is_foreign(const Op& op) { return !op.pure && op.device != executorch::kXnnpackBackend; }
+
+}  // namespace
+
+std::vector<std::string> foreign_ops(const Graph& method) {
+  std::set<std::string> names;
+  for (const Op& op : method.ops) {
+    if (is_foreign(op)) names.insert(op.name);
+  }
+  return {names.begin(), names.end()};
+}
+
+Graph write_stretches(const Model& model, Graph method, const std::string& path) {
+  const Dataflow flow(method);
+  for (const Op& op : method.ops) {
+    if (!is_foreign(op)) continue;
+    for (const ValueId input : op.inputs) {
+      // A cache that only these ops write stays as it starts, and there is nothing to compare.
+      if (!method[input].is_tensor() || method[flow.root(input)].storage != Storage::State) method.outputs.push_back(input);
+    }
+    for (const ValueId output : op.outputs) {
+      if (flow.is_unused(output)) continue;
+      method[output].storage = Storage::Input;
+      method[output].overwrites = kNoValue;
+      method[output].planned = true;
+      method.inputs.push_back(output);
+    }
+  }
+  std::erase_if(method.ops, is_foreign);
+  method.metadata.clear();
+  executorch::write_pte({.methods = {method}, .named_data = model.named_data}, path);
+  return method;
+}
+
+}  // namespace modelwhy

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+
+#include "rules/finding.h"
+#include "tasks/op_rows.h"
+#include "tasks/open.h"
+#include "tasks/overview.h"
+
+namespace modelwhy {
+
+struct Explanation {
+  Overview overview;
+  std::optional<Measurement> measurement;
+  std::string not_run;  // why there is no measurement, if one was tried
+  OpTable ops;
+  std::string summary;
+  std::vector<Finding> findings;
+};
+
+// With `may_run`, times are measured if the model runs here. Otherwise they are predicted.
+Explanation explain(const ModelOptions& options, bool may_run);
+
+struct OpListing {
+  Overview overview;
+  OpTable ops;
+};
+
+OpListing list_ops(const ModelOptions& options);
+
+}  // namespace modelwhy

@@ -1,0 +1,128 @@
+#include "tasks/fix.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "cost/executorch_time.h"
+#include "executorch/reader.h"
+#include "executorch/writer.h"
+#include "executorch/xnn_nodes.h"
+#include "passes/embed_data.h"
+#include "tasks/fix_check.h"
+
+namespace modelwhy {
+namespace {
+
+// Below this, a new file is not worth the risk and the stale ETRecord.
+constexpr double kLeastPredictedGain = 1.01;
+// Two copies of one file time within 5% of each other.
+constexpr double kClearlySlower = 0.95;
+constexpr double kNotablyLarger = 1.05;
+
+FileFacts facts_of(const Model& model) {
+  FileFacts facts{.file_bytes = model.file_bytes};
+  for (const Graph& graph : model.methods) {
+    if (!graph.arena_bytes.empty()) facts.planned_bytes += std::accumulate(graph.arena_bytes.begin() + 1, graph.arena_bytes.end(), size_t{0});
+    for (const Op& op : graph.ops) {
+      facts.kernel_calls += op.is_kernel() && op.instruction >= 0 ? 1 : 0;
+      facts.delegate_calls += op.node == 0 || op.kind == Kind::Delegate ? 1 : 0;
+    }
+  }
+  return facts;
+}
+
+// The least minor release that has all of the model's XNNPACK nodes, or -1 if it has none.
+int xnnpack_release(const Model& model) {
+  int minor = -1;
+  for (const Graph& graph : model.methods) {
+    for (const Op& op : graph.ops) {
+      if (op.is_xnnpack()) minor = std::max(minor, executorch::find_node_type(op.type)->since_minor);
+      if (op.device == executorch::kXnnpackBackend) minor = std::max(minor, 0);
+    }
+  }
+  return minor;
+}
+
+Repair::Needs needs_of(const Model& old_model, const Model& new_model) {
+  Repair::Needs needs{fmt::format("1.{}", std::max(xnnpack_release(new_model), 0))};
+  if (xnnpack_release(old_model) < 0 && xnnpack_release(new_model) >= 0) needs.backends.emplace_back(executorch::kXnnpackBackend);
+  return needs;
+}
+
+bool is_predicted_faster(const Model& old_model, const Model& new_model) {
+  for (size_t i = 0; i < old_model.methods.size(); ++i) {
+    if (predicted_times(old_model.methods[i]).total_ms() > kLeastPredictedGain * predicted_times(new_model.methods[i]).total_ms()) return true;
+  }
+  return false;
+}
+
+Repair unchanged(const Model& model, const std::string& output, std::string reason) {
+  publish_file(model.path, output);
+  return {.output = output, .unchanged_because = std::move(reason), .before = facts_of(model), .after = facts_of(model),
+          .needs = needs_of(model, model), .max_error = 0};
+}
+
+void add_notes(Repair& repair, const FixOptions& options) {
+  if (static_cast<double>(repair.after.file_bytes) > kNotablyLarger * static_cast<double>(repair.before.file_bytes)) {
+    repair.notes.push_back(fmt::format("The file grew by {}, which holds {}.", format_bytes(static_cast<double>(repair.after.file_bytes - repair.before.file_bytes)),
+                                       options.embed_data ? "the weights from the .ptd" : "values that were computed on every call, and XNNPACK's description of the graph"));
+  }
+  if (options.embed_data) repair.notes.emplace_back("The new file needs no .ptd.");
+  repair.notes.emplace_back("An ETRecord of the old file does not apply to the new one.");
+}
+
+}  // namespace
+
+std::optional<size_t> calls_to_repay_load(const Race& race) {
+  const double cost = race.second_load_ms - race.first_load_ms;
+  const double gain = race.first_ms - race.second_ms;
+  if (cost <= 0 || gain <= 0) return {};
+  return static_cast<size_t>(std::ceil(cost / gain));
+}
+
+Repair fix(const ModelOptions& model_options, const FixOptions& options) {
+  const Model old_model = open_model(model_options);
+  std::vector<std::string> inputs = model_options.data_paths;
+  inputs.insert(inputs.end(), {model_options.path, model_options.inputs.npz_path});
+  require_safe_output(options.output, inputs);
+  require_weights(old_model);
+  const Values example = example_inputs(old_model.method(model_options.method), model_options.inputs);
+  for (const Graph& graph : old_model.methods) {
+    if (graph.rewrite_obstacle.empty()) continue;
+    return unchanged(old_model, options.output, fmt::format("{} cannot be rewritten, because {}", graph.name, graph.rewrite_obstacle));
+  }
+
+  TempDir scratch;
+  const std::string candidate = scratch.new_path(".pte");
+  Repair repair{.output = options.output, .changed = true, .before = facts_of(old_model)};
+  within(old_model.path, [&] {
+    Model model = old_model;
+    if (options.embed_data) passes::embed_data(model);
+    passes::Options pass_options = options.passes;
+    pass_options.runtime_minor = std::max(pass_options.runtime_minor, xnnpack_release(old_model));
+    pass_options.run = model_options.run;
+    repair.passes = passes::simplify(model, pass_options);
+    executorch::write_pte(std::move(model), candidate);
+  });
+  const Model new_model = executorch::read_pte(candidate, Bytes::map_file(candidate), options.embed_data ? std::vector<std::string>() : old_model.data_paths);
+  repair.after = facts_of(new_model);
+  repair.needs = needs_of(old_model, new_model);
+  const bool is_smaller = static_cast<double>(repair.after.file_bytes) * kNotablyLarger < static_cast<double>(repair.before.file_bytes);
+  const bool is_wanted = options.force || options.embed_data;
+  if (!is_wanted && !is_smaller && !is_predicted_faster(old_model, new_model)) {
+    return unchanged(old_model, options.output, "no rewrite would make it faster or smaller");
+  }
+
+  within(old_model.path, [&] { check_repair({old_model, new_model, model_options, options, example}, repair); });
+  if (!is_wanted && repair.race && repair.race->speedup.median < kClearlySlower && repair.race->speedup.high < 1) {
+    return unchanged(old_model, options.output, fmt::format("the rewritten file ran at {:.2f}x of the old one's speed here", repair.race->speedup.median));
+  }
+  add_notes(repair, options);
+  publish_file(candidate, options.output);
+  return repair;
+}
+
+}  // namespace modelwhy

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <optional>
+#include <stdexcept>
+
+#include "passes/pipeline.h"
+#include "run/measure.h"
+#include "tasks/open.h"
+
+namespace modelwhy {
+
+struct FixOptions {
+  std::string output;
+  passes::Options passes;
+  bool embed_data = false;
+  std::optional<double> tolerance;
+  bool time = true;
+  bool force = false;  // write the rebuilt file even if nothing is gained
+};
+
+struct FileFacts {
+  size_t file_bytes = 0;
+  size_t planned_bytes = 0;
+  size_t kernel_calls = 0;
+  size_t delegate_calls = 0;
+};
+
+struct Repair {
+  struct Needs {
+    std::string runtime;
+    std::vector<std::string> backends;  // that the old file did without
+  };
+
+  std::string output;
+  bool changed = false;
+  std::string unchanged_because;
+  std::vector<passes::PassResult> passes;
+  FileFacts before;
+  FileFacts after;
+  Needs needs;
+
+  std::optional<double> max_error;
+  double tolerance = 0;
+  size_t checked_calls = 0;
+  bool checked_whole = true;  // false: only the stretches between ops that cannot run here
+  std::optional<Race> race;
+  std::vector<std::string> notes;
+};
+
+// The repaired file does not give the old one's outputs. Nothing was written.
+class CheckFailed : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// Lifts, simplifies, lowers and checks, and only then writes the output.
+Repair fix(const ModelOptions& model_options, const FixOptions& options);
+
+// After how many calls a slower load is made up for, if it is slower.
+std::optional<size_t> calls_to_repay_load(const Race& race);
+
+}  // namespace modelwhy

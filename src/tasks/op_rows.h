@@ -1,0 +1,59 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "graph/dataflow.h"
+#include "profile/profile.h"
+
+namespace modelwhy {
+
+// One op as reports show it.
+struct OpRow {
+  size_t index = 0;
+  OpId op = kNoOp;
+  std::string type;
+  std::string name;
+  std::string device;
+  std::vector<std::string> supported;  // the devices that could run it
+  std::string reason;                  // why it is not on a faster one
+  std::vector<std::string> inputs;     // "f32[1,80,64]"
+  std::vector<std::string> outputs;
+  std::optional<double> time_ms;
+  std::optional<double> share;
+  Basis basis = Basis::Predicted;
+  double flops = 0;
+  double bytes = 0;
+  int32_t instruction = -1;
+  int32_t node = -1;
+};
+
+// The ops of a method, and the time of one call that is in none of them.
+struct OpTable {
+  std::vector<OpRow> rows;  // in program order
+  Basis basis = Basis::Predicted;
+  double total_ms = 0;
+  double rest_ms = 0;
+
+  const OpRow& row_of(OpId op) const;
+};
+
+// A row for each instruction of an ExecuTorch method, or for each node of an XNNPACK call.
+OpTable executorch_op_table(const Graph& graph, const OpTimes& times);
+
+struct OpGroup {
+  std::string name;
+  size_t count = 0;
+  double time_ms = 0;
+  double share = 0;
+  double flops = 0;
+  double bytes = 0;
+
+  void operator+=(const OpGroup& other);
+};
+
+// Totals by "type" or "device", costliest first.
+std::vector<OpGroup> group_ops(const OpTable& table, const std::string& by);
+
+}  // namespace modelwhy

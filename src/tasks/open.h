@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "graph/graph.h"
+#include "run/inputs.h"
+
+namespace modelwhy {
+
+// What every command that takes a model is told.
+struct ModelOptions {
+  std::string path;
+  std::vector<std::string> data_paths;
+  std::string method;
+  InputOptions inputs;
+  RunOptions run;
+};
+
+// Tells the format by content. A file of another kind is named as what it is.
+Model open_model(const ModelOptions& options);
+
+// Fails, naming the file, if some of the model's weights were not given.
+void require_weights(const Model& model);
+
+inline Program program_of(const Model& model, const Graph& method) { return {model.path, model.data_paths, method.name}; }
+
+}  // namespace modelwhy

@@ -1,0 +1,21 @@
+#include "tasks/overview.h"
+
+#include <algorithm>
+#include <set>
+
+namespace modelwhy {
+
+Overview overview_of(const Model& model, const Graph& method) {
+  Overview overview{.path = model.path, .format = model.format, .file_bytes = model.file_bytes,
+                    .method = method.name, .signature = method.signature(), .remarks = model.remarks};
+  for (const Graph& graph : model.methods) overview.methods.push_back(graph.name);
+  std::set<std::string> delegates;
+  for (const Op& op : method.ops) {
+    if (op.is_xnnpack()) delegates.insert("XNNPACK");
+    if (op.kind == Kind::Delegate) delegates.insert(op.device);
+  }
+  overview.delegates.assign(delegates.begin(), delegates.end());
+  return overview;
+}
+
+}  // namespace modelwhy

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "graph/graph.h"
+
+namespace modelwhy {
+
+// What a report says of the file before anything else.
+struct Overview {
+  std::string path;
+  std::string format;
+  std::vector<std::string> delegates;
+  uint64_t file_bytes = 0;
+  std::string method;
+  std::string signature;
+  std::vector<std::string> methods;
+  std::vector<std::string> remarks;
+};
+
+Overview overview_of(const Model& model, const Graph& method);
+
+}  // namespace modelwhy
