@@ -7,7 +7,9 @@ namespace {
 
 TEST(Printable, EscapesWhatATerminalWouldObey) {
   EXPECT_EQ(printable("a\x1b[2Jb\nc"), "a\\x1b[2Jb\\x0ac");
-  EXPECT_EQ(printable("\xC2\x9B" "1m"), "\\x9b1m");
+  EXPECT_EQ(printable("\xC2\x9B"
+                      "1m"),
+            "\\x9b1m");
 }
 
 TEST(Printable, KeepsOtherScripts) { EXPECT_EQ(printable("模型 é"), "模型 é"); }

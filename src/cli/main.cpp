@@ -60,7 +60,8 @@ std::string run_profile(const Invocation& call, Page& page) {
 }
 
 std::string run_rules(const Invocation& call, Page& page) {
-  const std::vector<RuleDoc> rules = call.rule.empty() ? all_rules() : std::vector{find_rule(call.rule)};
+  const std::vector<RuleDoc> rules =
+      call.rule.empty() ? all_rules() : std::vector{find_rule(call.rule)};
   if (call.json) return rules_json(rules);
   if (call.markdown) return rules_markdown(rules);
   if (call.rule.empty()) {
@@ -73,10 +74,15 @@ std::string run_rules(const Invocation& call, Page& page) {
 
 void run(const Invocation& call) {
   static const std::map<std::string, std::string (*)(const Invocation&, Page&)> kCommands = {
-      {"explain", run_explain}, {"fix", run_fix}, {"ops", run_ops}, {"profile", run_profile}, {"rules", run_rules}};
+      {"explain", run_explain},
+      {"fix", run_fix},
+      {"ops", run_ops},
+      {"profile", run_profile},
+      {"rules", run_rules}};
   Page page(standard_output());
   const std::string output = kCommands.at(call.command)(call, page);
-  if (std::fwrite(output.data(), 1, output.size(), stdout) != output.size() || std::fflush(stdout) != 0) {
+  if (std::fwrite(output.data(), 1, output.size(), stdout) != output.size() ||
+      std::fflush(stdout) != 0) {
     fail("standard output: {}", std::strerror(errno));
   }
 }

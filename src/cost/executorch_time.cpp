@@ -24,10 +24,17 @@ constexpr double kLoopNsPerFlop = 0.7;  // convolution and addmm have only plain
 
 // For each element of a kernel's largest tensor. Portable kernels work out every index anew.
 double kernel_ns_per_element(const Op& op) {
-  static const std::map<std::string_view, double> kByType = {
-      {"_softmax", 5},   {"any", 1},          {"expand_copy", 0.5},  {"native_layer_norm", 0.8},
-      {"pow", 4},        {"permute_copy", 3}, {"upsample_nearest2d", 2.5}, {"where", 1.5},
-      {"full_like", 0.3}, {"full", 0.3},      {"sum", 0.7}};
+  static const std::map<std::string_view, double> kByType = {{"_softmax", 5},
+                                                             {"any", 1},
+                                                             {"expand_copy", 0.5},
+                                                             {"native_layer_norm", 0.8},
+                                                             {"pow", 4},
+                                                             {"permute_copy", 3},
+                                                             {"upsample_nearest2d", 2.5},
+                                                             {"where", 1.5},
+                                                             {"full_like", 0.3},
+                                                             {"full", 0.3},
+                                                             {"sum", 0.7}};
   if (const auto found = kByType.find(op.type); found != kByType.end()) return found->second;
   if (executorch::is_optimized_kernel(op)) return 0.4;
   return op.kind == Kind::Compare || op.kind == Kind::Cast ? 1 : 3;
@@ -47,8 +54,9 @@ double kernel_ns(const Graph& graph, const Op& op, const Work& work) {
     case Kind::Convolution:
     case Kind::Linear:
     case Kind::MatMul:
-      return executorch::is_optimized_kernel(op) ? work.flops * kBlasNsPerFlop + work.bytes * 2 * kWeightNsPerByte
-                                                 : work.flops * kLoopNsPerFlop;
+      return executorch::is_optimized_kernel(op)
+                 ? work.flops * kBlasNsPerFlop + work.bytes * 2 * kWeightNsPerByte
+                 : work.flops * kLoopNsPerFlop;
     case Kind::Copy:
     case Kind::Reshape:
     case Kind::Slice:
@@ -59,7 +67,8 @@ double kernel_ns(const Graph& graph, const Op& op, const Work& work) {
     case Kind::Pool:
       return work.flops * 2;
     case Kind::Delegate:
-      return work.bytes * kCopyNsPerByte + (op.payload ? static_cast<double>(op.payload->data.size()) * kWeightNsPerByte : 0);
+      return work.bytes * kCopyNsPerByte +
+             (op.payload ? static_cast<double>(op.payload->data.size()) * kWeightNsPerByte : 0);
     default:
       if (op.type == "embedding") return work.bytes * kCopyNsPerByte;
       return largest_tensor(graph, op) * kernel_ns_per_element(op);

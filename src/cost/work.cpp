@@ -20,14 +20,17 @@ double convolution_flops(const Graph& graph, const Op& op) {
   const Value& image = transposed ? operand(graph, op, "input", 0) : graph[op.outputs[0]];
   if (image.rank() < 2 || image.elements() == 0) return 0;
   const int64_t channels = op.is_xnnpack() ? image.shape.back() : image.logical_shape()[1];
-  return 2 * elements(operand(graph, op, "weight", 1)) * elements(image) / static_cast<double>(channels);
+  return 2 * elements(operand(graph, op, "weight", 1)) * elements(image) /
+         static_cast<double>(channels);
 }
 
 double window_size(const Op& op) {
-  if (op.find("pooling_height") != nullptr) return op.number("pooling_height") * op.number("pooling_width");
+  if (op.find("pooling_height") != nullptr)
+    return op.number("pooling_height") * op.number("pooling_width");
   const Attr* window = op.find("kernel_size");
   if (window == nullptr || window->items.empty()) return 1;
-  return static_cast<double>(window->items.front().integer) * static_cast<double>(window->items.back().integer);
+  return static_cast<double>(window->items.front().integer) *
+         static_cast<double>(window->items.back().integer);
 }
 
 double flops_of(const Graph& graph, const Op& op) {
@@ -68,7 +71,8 @@ Work work_of(const Graph& graph, const Op& op) {
   double read = 0;
   for (const ValueId output : op.outputs) written += static_cast<double>(graph[output].bytes());
   for (const ValueId input : op.inputs) read += static_cast<double>(graph[input].bytes());
-  if (op.kind == Kind::Slice || op.kind == Kind::Gather || op.kind == Kind::Copy) read = std::min(read, written);
+  if (op.kind == Kind::Slice || op.kind == Kind::Gather || op.kind == Kind::Copy)
+    read = std::min(read, written);
   return {flops_of(graph, op), op.kind == Kind::Fill ? written : read + written};
 }
 

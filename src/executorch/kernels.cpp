@@ -97,7 +97,7 @@ constexpr Kernel kKernels[] = {
     {"aten::var.correction_out", Reduce, "self dim correction keepdim"},
     {"aten::_log_softmax.out", Softmax, "self dim"},
     {"aten::_softmax.out", Softmax, "self dim"},
-    {"aten::_native_batch_norm_legit.no_stats_out", Norm, "input weight bias"},
+    {"aten::_native_batch_norm_legit.no_stats_out", Norm, "input weight bias training momentum eps"},
     {"aten::_native_batch_norm_legit_no_training.out", Norm,
      "input weight bias mean variance momentum eps"},
     {"aten::native_group_norm.out", Norm, "input weight bias N C HxW groups eps"},

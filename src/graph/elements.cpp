@@ -28,7 +28,8 @@ Bytes gather(const Bytes& data, const Ints& shape, const Ints& strides, int64_t 
 
 std::vector<double> elements_of(const Value& tensor) {
   std::vector<double> elements(tensor.elements());
-  for (int64_t i = 0; i < std::ssize(elements); ++i) elements[i] = element_at(tensor.dtype, tensor.data, i);
+  for (int64_t i = 0; i < std::ssize(elements); ++i)
+    elements[i] = element_at(tensor.dtype, tensor.data, i);
   return elements;
 }
 
@@ -41,13 +42,19 @@ std::optional<double> uniform_element(const Value& tensor) {
   return element_at(tensor.dtype, tensor.data, 0);
 }
 
-Bytes gather_strided(const Bytes& data, DType dtype, const Ints& shape, const Ints& strides, int64_t start) {
+Bytes gather_strided(const Bytes& data, DType dtype, const Ints& shape, const Ints& strides,
+                     int64_t start) {
   switch (bits_of(dtype)) {
-    case 8: return gather<uint8_t>(data, shape, strides, start);
-    case 16: return gather<uint16_t>(data, shape, strides, start);
-    case 32: return gather<uint32_t>(data, shape, strides, start);
-    case 64: return gather<uint64_t>(data, shape, strides, start);
-    default: fail("cannot rearrange {} values", name_of(dtype));
+    case 8:
+      return gather<uint8_t>(data, shape, strides, start);
+    case 16:
+      return gather<uint16_t>(data, shape, strides, start);
+    case 32:
+      return gather<uint32_t>(data, shape, strides, start);
+    case 64:
+      return gather<uint64_t>(data, shape, strides, start);
+    default:
+      fail("cannot rearrange {} values", name_of(dtype));
   }
 }
 
@@ -67,7 +74,8 @@ Ints broadcast_strides(const Ints& shape, size_t rank) {
 }
 
 Bytes transposed_data(const Value& tensor, const Ints& order) {
-  return gather_strided(tensor.data, tensor.dtype, permuted(tensor.shape, order), permuted(strides_of(tensor.shape), order));
+  return gather_strided(tensor.data, tensor.dtype, permuted(tensor.shape, order),
+                        permuted(strides_of(tensor.shape), order));
 }
 
 }  // namespace modelwhy

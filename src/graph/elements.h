@@ -14,7 +14,8 @@ std::vector<double> elements_of(const Value& tensor);
 std::optional<double> uniform_element(const Value& tensor);
 
 // The elements that `strides` and `start` pick from `data`, laid out as `shape`.
-Bytes gather_strided(const Bytes& data, DType dtype, const Ints& shape, const Ints& strides, int64_t start = 0);
+Bytes gather_strided(const Bytes& data, DType dtype, const Ints& shape, const Ints& strides,
+                     int64_t start = 0);
 
 Ints strides_of(const Ints& shape);
 // The strides that read a tensor of `shape` as if it were broadcast to `rank` axes.

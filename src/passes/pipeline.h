@@ -1,22 +1,12 @@
 #pragma once
 
-#include <set>
 #include <string>
 #include <vector>
 
 #include "graph/graph.h"
-#include "run/runner.h"
+#include "passes/options.h"
 
 namespace modelwhy::passes {
-
-struct Options {
-  std::set<std::string> skip;  // names of passes, or "all"
-  bool allow_int8 = false;
-  int runtime_minor = 0;  // the result must run on ExecuTorch 1.x with this x
-  RunOptions run;
-  // Decide what would change, but neither run anything nor compute large constants.
-  bool dry_run = false;
-};
 
 struct PassResult {
   std::string name;

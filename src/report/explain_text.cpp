@@ -19,7 +19,8 @@ void write_finding(Page& page, size_t number, const Finding& finding, const OpTa
   std::string cost;
   if (finding.time_ms) cost += format_ms(*finding.time_ms) + ", ";
   if (finding.share) cost += format_share(*finding.share) + ", ";
-  page.line(fmt::format("{}. {}   {}{}", number, finding.id, cost, name_of(finding.severity)), kStyles[static_cast<int>(finding.severity)]);
+  page.line(fmt::format("{}. {}   {}{}", number, finding.id, cost, name_of(finding.severity)),
+            kStyles[static_cast<int>(finding.severity)]);
   page.paragraph(finding.message, Style::Plain, kIndent);
   if (finding.severity > Severity::Medium) return;
 
@@ -27,17 +28,20 @@ void write_finding(Page& page, size_t number, const Finding& finding, const OpTa
   std::vector<std::vector<std::string>> rows;
   for (size_t i = 0; i < std::min(finding.ops.size(), kMostOps); ++i) {
     const OpRow& row = ops.row_of(finding.ops[i]);
-    rows.push_back({fmt::format("#{}", row.index), row.type, row.time_ms ? format_ms(*row.time_ms) : "", shapes_of(row)});
+    rows.push_back({fmt::format("#{}", row.index), row.type,
+                    row.time_ms ? format_ms(*row.time_ms) : "", shapes_of(row)});
   }
   page.table({}, rows, "rlrl", kIndent + 2);
-  if (finding.ops.size() > kMostOps) page.line(fmt::format("and {} more", finding.ops.size() - kMostOps), Style::Faint, kIndent + 2);
+  if (finding.ops.size() > kMostOps)
+    page.line(fmt::format("and {} more", finding.ops.size() - kMostOps), Style::Faint, kIndent + 2);
   page.paragraph("In the source: " + finding.advice, Style::Plain, kIndent);
 }
 
 std::string fix_command(const ModelOptions& options) {
   std::filesystem::path output = options.path;
   output.replace_extension(".fast" + output.extension().string());
-  std::string command = fmt::format("modelwhy fix {} -o {}", shell_quoted(options.path), shell_quoted(output));
+  std::string command =
+      fmt::format("modelwhy fix {} -o {}", shell_quoted(options.path), shell_quoted(output));
   for (const std::string& path : options.data_paths) command += " --data " + shell_quoted(path);
   return command;
 }
@@ -59,8 +63,10 @@ void write_explanation(Page& page, const Explanation& explanation, const ModelOp
   }
   if (explanation.findings.empty()) return;
   page.blank();
-  if (explanation.measurement) page.line("A phone's times will differ; the causes carry over.", Style::Faint);
-  if (std::ranges::any_of(explanation.findings, &Finding::fixable)) page.line("To repair this file:  " + fix_command(options), Style::Good);
+  if (explanation.measurement)
+    page.line("A phone's times will differ; the causes carry over.", Style::Faint);
+  if (std::ranges::any_of(explanation.findings, &Finding::fixable))
+    page.line("To repair this file:  " + fix_command(options), Style::Good);
 }
 
 }  // namespace modelwhy

@@ -32,17 +32,20 @@ void Page::paragraph(const std::string& text, Style style, size_t indent) {
   line(current, style, indent);
 }
 
-void Page::table(const std::vector<std::string>& header, std::vector<std::vector<std::string>> rows, std::string_view alignment, size_t indent) {
+void Page::table(const std::vector<std::string>& header, std::vector<std::vector<std::string>> rows,
+                 std::string_view alignment, size_t indent) {
   constexpr size_t kWidestPadded = 56;  // one long cell should not push a whole column aside
   if (!header.empty()) rows.insert(rows.begin(), header);
   std::vector<size_t> widths(alignment.size());
   for (const auto& row : rows) {
-    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::clamp(row[i].size(), widths[i], kWidestPadded);
+    for (size_t i = 0; i < row.size(); ++i)
+      widths[i] = std::clamp(row[i].size(), widths[i], kWidestPadded);
   }
   for (const auto& row : rows) {
     std::string text;
     for (size_t i = 0; i < row.size(); ++i) {
-      text += alignment[i] == 'r' ? fmt::format("{:>{}}  ", row[i], widths[i]) : fmt::format("{:<{}}  ", row[i], widths[i]);
+      text += alignment[i] == 'r' ? fmt::format("{:>{}}  ", row[i], widths[i])
+                                  : fmt::format("{:<{}}  ", row[i], widths[i]);
     }
     text.erase(text.find_last_not_of(' ') + 1);
     line(text, !header.empty() && &row == rows.data() ? Style::Faint : Style::Plain, indent);
@@ -50,7 +53,10 @@ void Page::table(const std::vector<std::string>& header, std::vector<std::vector
 }
 
 std::string shell_quoted(const std::string& word) {
-  const auto is_plain = [](unsigned char c) { return std::isalnum(c) != 0 || std::string_view("/._-+=:,@").find(static_cast<char>(c)) != std::string_view::npos; };
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 ||
+           std::string_view("/._-+=:,@").find(static_cast<char>(c)) != std::string_view::npos;
+  };
   if (std::ranges::all_of(word, is_plain)) return word;
   std::string quoted = "'";
   for (const char c : word) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);

@@ -23,7 +23,8 @@ class Page {
   void paragraph(const std::string& text, Style style = Style::Plain, size_t indent = 0);
 
   // `alignment` has an 'l' or 'r' for each column. Without a `header`, no row is set apart.
-  void table(const std::vector<std::string>& header, std::vector<std::vector<std::string>> rows, std::string_view alignment, size_t indent = 0);
+  void table(const std::vector<std::string>& header, std::vector<std::vector<std::string>> rows,
+             std::string_view alignment, size_t indent = 0);
 
   const std::string& text() const { return text_; }
 

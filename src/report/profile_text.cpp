@@ -12,16 +12,19 @@ void write_profile(Page& page, const Profile& profile) {
   constexpr size_t kMostRows = 12;
   const Measurement& measured = profile.measurement;
   write_overview(page, profile.overview);
-  page.line(fmt::format("Measured on this machine, {}; a phone's times will differ", count_of(measured.threads, "thread")));
+  page.line(fmt::format("Measured on this machine, {}; a phone's times will differ",
+                        count_of(measured.threads, "thread")));
   page.blank();
   page.table({},
              {{"load", format_ms(measured.load_ms)},
               {"first call", format_ms(measured.first_call_ms)},
               {"later calls", format_ms(measured.call_ms.median),
-               fmt::format("median of {}; 80% took {} to {}", measured.calls, format_ms(measured.call_ms.low), format_ms(measured.call_ms.high))}},
+               fmt::format("median of {}; 80% took {} to {}", measured.calls,
+                           format_ms(measured.call_ms.low), format_ms(measured.call_ms.high))}},
              "lrl");
   page.blank();
-  page.paragraph(fmt::format("Where a call goes, from traced calls of {} scaled to that median:", format_ms(measured.traced_call_ms)));
+  page.paragraph(fmt::format("Where a call goes, from traced calls of {} scaled to that median:",
+                             format_ms(measured.traced_call_ms)));
   write_groups(page, profile.ops, "device", kMostRows);
   page.blank();
   write_groups(page, profile.ops, "type", kMostRows);
@@ -32,7 +35,8 @@ void write_profile(Page& page, const Profile& profile) {
   std::vector<std::vector<std::string>> rows;
   rows.reserve(costliest.size());
   for (const OpRow& row : costliest) {
-    rows.push_back({std::to_string(row.index), row.type, format_ms(row.time_ms.value_or(0)), format_share(row.share.value_or(0)), shapes_of(row)});
+    rows.push_back({std::to_string(row.index), row.type, format_ms(row.time_ms.value_or(0)),
+                    format_share(row.share.value_or(0)), shapes_of(row)});
   }
   page.blank();
   page.table({"#", "costliest ops", "time", "share", "shapes"}, rows, "rlrrl");

@@ -8,19 +8,27 @@
 namespace modelwhy {
 namespace {
 
-std::string change(const std::string& before, const std::string& after) { return fmt::format("{} -> {}", before, after); }
+std::string change(const std::string& before, const std::string& after) {
+  return fmt::format("{} -> {}", before, after);
+}
 
 std::string headline(const Repair& repair) {
   if (!repair.race) return fmt::format("Wrote {}; not timed.", repair.output);
   const double speedup = repair.race->speedup.median;
-  return fmt::format("Wrote {}: {:.{}f}x as fast{} ({}, on this machine with {}).", repair.output, speedup, speedup < 3 ? 2 : speedup < 20 ? 1 : 0,
+  return fmt::format("Wrote {}: {:.{}f}x as fast{} ({}, on this machine with {}).", repair.output,
+                     speedup,
+                     speedup < 3    ? 2
+                     : speedup < 20 ? 1
+                                    : 0,
                      repair.checked_whole ? "" : " between the ops that cannot run here",
-                     change(format_ms(repair.race->first_ms), format_ms(repair.race->second_ms)), count_of(repair.race->threads, "thread"));
+                     change(format_ms(repair.race->first_ms), format_ms(repair.race->second_ms)),
+                     count_of(repair.race->threads, "thread"));
 }
 
 std::string load_change(const Race& race) {
   std::string text = change(format_ms(race.first_load_ms), format_ms(race.second_load_ms));
-  if (const auto calls = calls_to_repay_load(race)) text += fmt::format(", repaid after {}", count_of(*calls, "call"));
+  if (const auto calls = calls_to_repay_load(race))
+    text += fmt::format(", repaid after {}", count_of(*calls, "call"));
   return text;
 }
 
@@ -28,28 +36,40 @@ std::string load_change(const Race& race) {
 
 void write_repair(Page& page, const Repair& repair) {
   if (!repair.changed) {
-    page.paragraph(fmt::format("Nothing gained: {}. {} is an unchanged copy.", repair.unchanged_because, repair.output), Page::Style::Strong);
+    page.paragraph(fmt::format("Nothing gained: {}. {} is an unchanged copy.",
+                               repair.unchanged_because, repair.output),
+                   Page::Style::Strong);
     return;
   }
   page.paragraph(headline(repair), Page::Style::Good);
   page.blank();
   std::vector<std::vector<std::string>> rows;
   rows.reserve(repair.passes.size());
-  for (const passes::PassResult& pass : repair.passes) rows.push_back({pass.name, std::to_string(pass.count), pass.description});
+  for (const passes::PassResult& pass : repair.passes)
+    rows.push_back({pass.name, std::to_string(pass.count), pass.description});
   page.table({}, rows, "lrl", 2);
   if (!rows.empty()) page.blank();
 
-  const auto counts = [&](size_t FileFacts::*field) { return change(std::to_string(repair.before.*field), std::to_string(repair.after.*field)); };
-  const auto sizes = [&](size_t FileFacts::*field) {
-    return change(format_bytes(static_cast<double>(repair.before.*field)), format_bytes(static_cast<double>(repair.after.*field)));
+  const auto counts = [&](size_t FileFacts::*field) {
+    return change(std::to_string(repair.before.*field), std::to_string(repair.after.*field));
   };
-  rows = {{"Outputs", fmt::format("largest error {:.1e} of the largest value, over {} (limit {:.0e})", repair.max_error.value_or(0),
-                                  count_of(repair.checked_calls, "call"), repair.tolerance)},
-          {"Calls", fmt::format("kernels {}, delegates {}", counts(&FileFacts::kernel_calls), counts(&FileFacts::delegate_calls))},
-          {"Size", fmt::format("file {}, planned memory {}", sizes(&FileFacts::file_bytes), sizes(&FileFacts::planned_bytes))}};
+  const auto sizes = [&](size_t FileFacts::*field) {
+    return change(format_bytes(static_cast<double>(repair.before.*field)),
+                  format_bytes(static_cast<double>(repair.after.*field)));
+  };
+  rows = {
+      {"Outputs", fmt::format("largest error {:.1e} of the largest value, over {} (limit {:.0e})",
+                              repair.max_error.value_or(0), count_of(repair.checked_calls, "call"),
+                              repair.tolerance)},
+      {"Calls", fmt::format("kernels {}, delegates {}", counts(&FileFacts::kernel_calls),
+                            counts(&FileFacts::delegate_calls))},
+      {"Size", fmt::format("file {}, planned memory {}", sizes(&FileFacts::file_bytes),
+                           sizes(&FileFacts::planned_bytes))}};
   if (repair.race) rows.push_back({"Load", load_change(*repair.race)});
   rows.push_back({"Needs", fmt::format("ExecuTorch {} or later{}", repair.needs.runtime,
-                                       repair.needs.backends.empty() ? ", and nothing that the old file did not" : ", and now the XNNPACK backend")});
+                                       repair.needs.backends.empty()
+                                           ? ", and nothing that the old file did not"
+                                           : ", and now the XNNPACK backend")});
   page.table({}, rows, "ll", 2);
   page.blank();
   for (const std::string& note : repair.notes) page.paragraph(note);

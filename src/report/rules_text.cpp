@@ -18,7 +18,8 @@ void write_rule_list(Page& page, const std::vector<RuleDoc>& rules) {
 }
 
 void write_rule(Page& page, const RuleDoc& rule) {
-  page.paragraph(fmt::format("{} ({}): {}", rule.id, rule.format, rule.summary), Page::Style::Strong);
+  page.paragraph(fmt::format("{} ({}): {}", rule.id, rule.format, rule.summary),
+                 Page::Style::Strong);
   page.blank();
   page.paragraph(std::string(rule.explanation));
   page.blank();
@@ -28,12 +29,15 @@ void write_rule(Page& page, const RuleDoc& rule) {
 
 std::string rules_markdown(const std::vector<RuleDoc>& rules) {
   std::string text =
-      "# Findings\n\n<!-- Written by `modelwhy rules --markdown`. The text is in src/rules/. -->\n\n"
-      "`high` and `medium` mean \"act on this\", so a healthy model has neither. A chain of causes is reported once, at its root.\n";
+      "# Findings\n\n<!-- Written by `modelwhy rules --markdown`. The text is in src/rules/. "
+      "-->\n\n"
+      "`high` and `medium` mean \"act on this\", so a healthy model has neither. A chain of causes "
+      "is reported once, at its root.\n";
   std::string_view format;
   for (const RuleDoc& rule : rules) {
     if (rule.format != format) text += fmt::format("\n## {}\n", format = rule.format);
-    text += fmt::format("\n### {}\n\n{}\n\n{}\n\n**In the source.** {}\n", rule.id, rule.summary, rule.explanation, rule.remedy);
+    text += fmt::format("\n### {}\n\n{}\n\n{}\n\n**In the source.** {}\n", rule.id, rule.summary,
+                        rule.explanation, rule.remedy);
     if (!rule.repair.empty()) text += fmt::format("\n**With `fix`.** {}\n", rule.repair);
   }
   return text;

@@ -7,16 +7,22 @@
 namespace modelwhy {
 
 void write_overview(Page& page, const Overview& overview) {
-  const std::string delegates = overview.delegates.empty() ? "" : " with " + join(overview.delegates, " and ");
+  const std::string delegates =
+      overview.delegates.empty() ? "" : " with " + join(overview.delegates, " and ");
   page.paragraph(fmt::format("{}: {}{}, {}, {}", overview.path, overview.format, delegates,
-                             format_bytes(static_cast<double>(overview.file_bytes)), overview.signature));
-  if (overview.methods.size() > 1) page.paragraph(fmt::format("Methods (--method): {}", join(overview.methods, ", ")), Page::Style::Faint);
+                             format_bytes(static_cast<double>(overview.file_bytes)),
+                             overview.signature));
+  if (overview.methods.size() > 1)
+    page.paragraph(fmt::format("Methods (--method): {}", join(overview.methods, ", ")),
+                   Page::Style::Faint);
   for (const std::string& remark : overview.remarks) page.paragraph(remark, Page::Style::Faint);
 }
 
 void write_measurement(Page& page, const Measurement& measurement) {
-  page.paragraph(fmt::format("Measured on this machine, {}: load {}, first call {}, later calls {}", count_of(measurement.threads, "thread"),
-                             format_ms(measurement.load_ms), format_ms(measurement.first_call_ms), format_ms(measurement.call_ms.median)));
+  page.paragraph(fmt::format("Measured on this machine, {}: load {}, first call {}, later calls {}",
+                             count_of(measurement.threads, "thread"),
+                             format_ms(measurement.load_ms), format_ms(measurement.first_call_ms),
+                             format_ms(measurement.call_ms.median)));
 }
 
 std::string shapes_of(const OpRow& row) {
@@ -29,7 +35,8 @@ std::string shapes_of(const OpRow& row) {
     return join(types, ", ");
   };
   if (row.outputs.empty()) return abridged(row.inputs);
-  return fmt::format("{}{}-> {}", abridged(row.inputs), row.inputs.empty() ? "" : " ", abridged(row.outputs));
+  return fmt::format("{}{}-> {}", abridged(row.inputs), row.inputs.empty() ? "" : " ",
+                     abridged(row.outputs));
 }
 
 void write_groups(Page& page, const OpTable& table, const std::string& by, size_t most) {
@@ -42,10 +49,13 @@ void write_groups(Page& page, const OpTable& table, const std::string& by, size_
   std::vector<std::vector<std::string>> rows;
   rows.reserve(groups.size() + 1);
   for (const OpGroup& group : groups) {
-    rows.push_back({group.name, std::to_string(group.count), format_ms(group.time_ms), format_share(group.share),
-                    format_count(group.flops), format_bytes(group.bytes)});
+    rows.push_back({group.name, std::to_string(group.count), format_ms(group.time_ms),
+                    format_share(group.share), format_count(group.flops),
+                    format_bytes(group.bytes)});
   }
-  if (table.rest_ms > 0) rows.push_back({"(between ops)", "", format_ms(table.rest_ms), format_share(table.rest_ms / table.total_ms)});
+  if (table.rest_ms > 0)
+    rows.push_back({"(between ops)", "", format_ms(table.rest_ms),
+                    format_share(table.rest_ms / table.total_ms)});
   page.table({by, "ops", "time", "share", "flops", "bytes"}, rows, "lrrrrr");
 }
 

@@ -9,7 +9,8 @@ namespace modelwhy {
 namespace {
 
 // Appends each call's results as it goes, so that a failure shows which call it was.
-void record(const Program& program, const std::vector<Values>& calls, const RunOptions& options, std::vector<Values>& results) {
+void record(const Program& program, const std::vector<Values>& calls, const RunOptions& options,
+            std::vector<Values>& results) {
   results.clear();
   Runner runner(options);
   const Runner::Session session = runner.load(program);
@@ -23,11 +24,13 @@ bool same_literal(const Attr& a, const Attr& b) {
 }  // namespace
 
 double relative_error(const Value& expected, const Value& actual) {
-  if (expected.literal && actual.literal) return same_literal(*expected.literal, *actual.literal) ? 0 : INFINITY;
+  if (expected.literal && actual.literal)
+    return same_literal(*expected.literal, *actual.literal) ? 0 : INFINITY;
   if (!expected.same_type(actual)) return INFINITY;
   if (expected.data.text() == actual.data.text()) return 0;
   // Bytes are quantized numbers or pixels, where rounding may move one by a step.
-  if (!is_float(expected.dtype) && expected.dtype != DType::I8 && expected.dtype != DType::U8) return INFINITY;
+  if (!is_float(expected.dtype) && expected.dtype != DType::I8 && expected.dtype != DType::U8)
+    return INFINITY;
   double largest = 0;
   double difference = 0;
   for (int64_t i = 0, count = expected.elements(); i < count; ++i) {
@@ -43,7 +46,8 @@ double relative_error(const Value& expected, const Value& actual) {
   return difference == 0 ? 0 : difference / largest;
 }
 
-Comparison compare_outputs(const Program& old_program, const Program& new_program, std::vector<Values> calls, const RunOptions& options) {
+Comparison compare_outputs(const Program& old_program, const Program& new_program,
+                           std::vector<Values> calls, const RunOptions& options) {
   std::vector<Values> expected;
   while (expected.size() != calls.size()) {
     try {
@@ -62,12 +66,14 @@ Comparison compare_outputs(const Program& old_program, const Program& new_progra
   }
   Comparison result{.calls = calls.size()};
   for (size_t call = 0; call < calls.size(); ++call) {
-    if (actual[call].size() != expected[call].size()) return {calls.size(), INFINITY, "it has another number of outputs"};
+    if (actual[call].size() != expected[call].size())
+      return {calls.size(), INFINITY, "it has another number of outputs"};
     for (size_t output = 0; output < expected[call].size(); ++output) {
       const double error = relative_error(expected[call][output], actual[call][output]);
       if (error <= result.max_error) continue;
       result.max_error = error;
-      result.place = fmt::format("output {} of call {} differs by {:.2g} of its largest value", output, call, error);
+      result.place = fmt::format("output {} of call {} differs by {:.2g} of its largest value",
+                                 output, call, error);
     }
   }
   return result;

@@ -19,6 +19,7 @@ struct Comparison {
 
 // Makes the same calls, in order, of two programs, so that their states are compared too. Calls
 // after the first that the old program refuses are left out; if it refuses the first, this fails.
-Comparison compare_outputs(const Program& old_program, const Program& new_program, std::vector<Values> calls, const RunOptions& options);
+Comparison compare_outputs(const Program& old_program, const Program& new_program,
+                           std::vector<Values> calls, const RunOptions& options);
 
 }  // namespace modelwhy

@@ -33,17 +33,21 @@ Ints index_limits(const Graph& graph) {
     const Op& op = graph.ops[id];
     int64_t passed = kNoLimit;
     for (const ValueId output : op.outputs) passed = std::min(passed, limits[output]);
-    const bool computes = op.kind == Kind::Binary || op.kind == Kind::Reduce || op.kind == Kind::Fill || op.kind == Kind::Scalar;
+    const bool computes = op.kind == Kind::Binary || op.kind == Kind::Reduce ||
+                          op.kind == Kind::Fill || op.kind == Kind::Scalar;
     // An offset may be added, so what feeds arithmetic keeps well inside.
     if (computes && passed != kNoLimit) passed = std::max<int64_t>(passed / 8, 1);
     for (const ValueId input : op.inputs) {
-      if (is_float(graph[input].dtype) || graph[input].dtype == DType::Bool || op.type == "sym_size") continue;
+      if (is_float(graph[input].dtype) || graph[input].dtype == DType::Bool ||
+          op.type == "sym_size")
+        continue;
       const int64_t own = table_size(graph, op, input);
       limits[input] = std::min(limits[input], own != kNoLimit ? own : passed);
     }
   }
   Ints result;
-  for (const ValueId input : graph.inputs) result.push_back(limits[input] == kNoLimit ? 0 : limits[input]);
+  for (const ValueId input : graph.inputs)
+    result.push_back(limits[input] == kNoLimit ? 0 : limits[input]);
   return result;
 }
 
@@ -54,7 +58,8 @@ std::set<int64_t> varying_bounds(const Graph& graph) {
   for (const Op& op : graph.ops) {
     if (op.inputs.empty() || graph[op.inputs[0]].rank() == 0) continue;
     const Value& input = graph[op.inputs[0]];
-    if (op.is_xnnpack() && (op.kind == Kind::Linear || op.kind == Kind::Convolution)) fixed.insert(input.shape.back());
+    if (op.is_xnnpack() && (op.kind == Kind::Linear || op.kind == Kind::Convolution))
+      fixed.insert(input.shape.back());
     if (op.type != "sym_size") continue;
     const auto axis = static_cast<size_t>(op.attr("dim").integer);
     if (axis < input.rank()) asked.insert(input.logical_shape()[axis]);
@@ -62,7 +67,8 @@ std::set<int64_t> varying_bounds(const Graph& graph) {
   std::set<int64_t> bounds;
   for (const ValueId input : graph.inputs) {
     for (const int64_t size : graph[input].shape) {
-      if (graph[input].dynamic && size > 1 && (asked.contains(size) || !fixed.contains(size))) bounds.insert(size);
+      if (graph[input].dynamic && size > 1 && (asked.contains(size) || !fixed.contains(size)))
+        bounds.insert(size);
     }
   }
   return bounds;

@@ -39,7 +39,8 @@ class InputMaker {
  private:
   double element(DType dtype, int64_t limit, bool is_on) {
     if (is_float(dtype)) return std::normal_distribution()(random_);
-    if (dtype == DType::U8 || dtype == DType::I8) limit = limit > 0 ? std::min<int64_t>(limit, INT8_MAX) : INT8_MAX;
+    if (dtype == DType::U8 || dtype == DType::I8)
+      limit = limit > 0 ? std::min<int64_t>(limit, INT8_MAX) : INT8_MAX;
     if (limit == 0 || dtype == DType::Bool) return is_on ? 1 : 0;
     return static_cast<double>(random_() % limit);
   }
@@ -51,8 +52,11 @@ class InputMaker {
 
 void require_fit(const Value& wanted, const Ints& shape, size_t position) {
   const Ints bounds = wanted.logical_shape();
-  const bool fits = wanted.dynamic ? std::ranges::equal(shape, bounds, std::less_equal()) : shape == bounds;
-  if (!fits) fail("input {} is {}, so it cannot be {}", position, wanted.describe(), describe(wanted.dtype, shape));
+  const bool fits =
+      wanted.dynamic ? std::ranges::equal(shape, bounds, std::less_equal()) : shape == bounds;
+  if (!fits)
+    fail("input {} is {}, so it cannot be {}", position, wanted.describe(),
+         describe(wanted.dtype, shape));
 }
 
 Value as_input(Value array, const Value& wanted, size_t position) {
@@ -60,13 +64,17 @@ Value as_input(Value array, const Value& wanted, size_t position) {
     if (array.elements() != 1) fail("input {} is a number, not {}", position, array.describe());
     Value number = wanted;
     const double element = element_at(array.dtype, array.data, 0);
-    number.literal = Attr{.type = wanted.literal.value_or(Attr()).type, .integer = std::llround(element), .real = element};
+    number.literal = Attr{.type = wanted.literal.value_or(Attr()).type,
+                          .integer = std::llround(element),
+                          .real = element};
     return number;
   }
-  if (array.dtype != wanted.dtype) fail("input {} is {}, but {} is {}", position, wanted.describe(), array.name, array.describe());
+  if (array.dtype != wanted.dtype)
+    fail("input {} is {}, but {} is {}", position, wanted.describe(), array.name, array.describe());
   require_fit(wanted, array.logical_shape(), position);
   if (array.dim_order == wanted.dim_order) return array;
-  const Ints to_logical = array.dim_order.empty() ? identity_order(array.rank()) : inverse_of(array.dim_order);
+  const Ints to_logical =
+      array.dim_order.empty() ? identity_order(array.rank()) : inverse_of(array.dim_order);
   const Ints order = permuted(to_logical, wanted.dim_order);
   array.data = transposed_data(array, order);
   array.shape = permuted(array.shape, order);
@@ -80,7 +88,8 @@ Values given_inputs(const Graph& graph, const std::string& path) {
     if (arrays.size() != graph.inputs.size()) {
       fail("has {}, but the method is {}", count_of(arrays.size(), "array"), graph.signature());
     }
-    for (size_t i = 0; i < arrays.size(); ++i) arrays[i] = as_input(arrays[i], graph[graph.inputs[i]], i);
+    for (size_t i = 0; i < arrays.size(); ++i)
+      arrays[i] = as_input(arrays[i], graph[graph.inputs[i]], i);
     return arrays;
   });
 }
@@ -108,8 +117,11 @@ Values example_inputs(const Graph& graph, const InputOptions& options) {
   std::vector<Ints> shapes = largest_shapes(graph);
   for (const auto& [name, shape] : options.shapes) {
     size_t i = 0;
-    while (i < shapes.size() && name != std::to_string(i) && name != graph[graph.inputs[i]].name) ++i;
-    if (i == shapes.size()) fail("--shape: {} has no input '{}'; name inputs by position, from 0", graph.signature(), name);
+    while (i < shapes.size() && name != std::to_string(i) && name != graph[graph.inputs[i]].name)
+      ++i;
+    if (i == shapes.size())
+      fail("--shape: {} has no input '{}'; name inputs by position, from 0", graph.signature(),
+           name);
     const Value& input = graph[graph.inputs[i]];
     within("--shape", [&, &shape = shape] { require_fit(input, shape, i); });
     shapes[i] = permuted(shape, input.dim_order);
@@ -127,7 +139,8 @@ std::vector<Values> varied_inputs(const Graph& graph, const Values& example) {
   for (const int64_t bound : varying_bounds(graph)) {
     // Half, in case sizes must be multiples; an odd size; and the least that export allows.
     for (const int64_t size : std::set<int64_t>{bound / 2, bound / 3 | 1, 2}) {
-      if (size > 0 && size < bound) calls.push_back(maker.make(shrunk_shapes(graph, bound, size), kSomeOff));
+      if (size > 0 && size < bound)
+        calls.push_back(maker.make(shrunk_shapes(graph, bound, size), kSomeOff));
     }
   }
   calls.push_back(maker.make(largest, 0));

@@ -20,11 +20,14 @@ int calls_within(double budget_ms, double call_ms, int least, int most) {
   return static_cast<int>(std::clamp<double>(budget_ms / std::max(call_ms, 1e-3), least, most));
 }
 
-double sum(const std::vector<double>& items) { return std::accumulate(items.begin(), items.end(), 0.0); }
+double sum(const std::vector<double>& items) {
+  return std::accumulate(items.begin(), items.end(), 0.0);
+}
 
 }  // namespace
 
-Measurement measure(const Program& program, const Graph& graph, const Values& inputs, const RunOptions& options) {
+Measurement measure(const Program& program, const Graph& graph, const Values& inputs,
+                    const RunOptions& options) {
   Runner runner(options);
   const Runner::Session plain = runner.load(program);
   runner.set_inputs(plain, inputs);
@@ -35,7 +38,8 @@ Measurement measure(const Program& program, const Graph& graph, const Values& in
   constexpr size_t kMostCalls = 5000;
   std::vector<double> calls = runner.call(plain, 1);
   while (calls.size() < least || (sum(calls) < kUntracedMs && calls.size() < kMostCalls)) {
-    const auto more = runner.call(plain, calls_within(kUntracedMs / 10, calls.back(), 1, kMostCalls / 10));
+    const auto more =
+        runner.call(plain, calls_within(kUntracedMs / 10, calls.back(), 1, kMostCalls / 10));
     calls.insert(calls.end(), more.begin(), more.end());
   }
   result.call_ms = spread_of(calls);
@@ -46,7 +50,10 @@ Measurement measure(const Program& program, const Graph& graph, const Values& in
   runner.set_inputs(traced, inputs);
   runner.call(traced, 1);
   constexpr int kMostTracedCalls = 30;
-  result.traced_call_ms = spread_of(runner.call(traced, calls_within(kTracedMs, result.call_ms.median, 1, kMostTracedCalls))).median;
+  result.traced_call_ms =
+      spread_of(
+          runner.call(traced, calls_within(kTracedMs, result.call_ms.median, 1, kMostTracedCalls)))
+          .median;
   std::vector<TracedCall> recorded = read_etdump(runner.trace(traced));
   if (recorded.size() > 1) recorded.erase(recorded.begin());  // the first call plans workspaces
   result.times = op_times(graph, recorded);
@@ -54,7 +61,8 @@ Measurement measure(const Program& program, const Graph& graph, const Values& in
   return result;
 }
 
-Race race(const Program& first, const Program& second, const Values& inputs, const RunOptions& options) {
+Race race(const Program& first, const Program& second, const Values& inputs,
+          const RunOptions& options) {
   struct Entrant {
     Runner::Session session;
     double last_ms = 0;
@@ -68,13 +76,15 @@ Race race(const Program& first, const Program& second, const Values& inputs, con
     entrants.push_back({session, runner.call(session, 1).at(0), {}});
   }
   const size_t least = entrants[0].last_ms > kLongCallMs ? 2 : 7;
-  const auto deadline = std::chrono::steady_clock::now() + std::chrono::duration<double, std::milli>(kRaceMs);
+  const auto deadline =
+      std::chrono::steady_clock::now() + std::chrono::duration<double, std::milli>(kRaceMs);
   std::vector<double> ratios;
   while (ratios.size() < least || std::chrono::steady_clock::now() < deadline) {
     for (Entrant& entrant : entrants) {
       // A short call is repeated, and its first run left out: the other program had the caches.
       constexpr double kCacheBoundMs = 200;
-      const int count = entrant.last_ms > kCacheBoundMs ? 1 : calls_within(kTurnMs, entrant.last_ms, 2, 200);
+      const int count =
+          entrant.last_ms > kCacheBoundMs ? 1 : calls_within(kTurnMs, entrant.last_ms, 2, 200);
       std::vector<double> calls = runner.call(entrant.session, count);
       if (count > 1) calls.erase(calls.begin());
       entrant.turns.push_back(entrant.last_ms = spread_of(calls).median);

@@ -6,7 +6,8 @@
 namespace modelwhy {
 
 // Times the load and the calls untraced, for a few seconds; then the ops, in a traced run.
-Measurement measure(const Program& program, const Graph& graph, const Values& inputs, const RunOptions& options);
+Measurement measure(const Program& program, const Graph& graph, const Values& inputs,
+                    const RunOptions& options);
 
 // Two programs timed in turns on one thread pool, so that the machine's drift hits both alike.
 struct Race {
@@ -18,6 +19,7 @@ struct Race {
   double second_load_ms = 0;
 };
 
-Race race(const Program& first, const Program& second, const Values& inputs, const RunOptions& options);
+Race race(const Program& first, const Program& second, const Values& inputs,
+          const RunOptions& options);
 
 }  // namespace modelwhy

@@ -37,7 +37,8 @@ Value read_npy(const Bytes& file) {
   if (!file.has_at(0, "\x93NUMPY")) fail("is not a NumPy array");
   const bool is_short = file.read<uint8_t>(6, "the version") == 1;
   const uint64_t start = is_short ? 10 : 12;
-  const uint64_t length = is_short ? file.read<uint16_t>(8, "the header") : file.read<uint32_t>(8, "the header");
+  const uint64_t length =
+      is_short ? file.read<uint16_t>(8, "the header") : file.read<uint32_t>(8, "the header");
   const std::string_view header = file.slice(start, length, "the header").text();
 
   Value array{.dtype = dtype_from(between(header, "'descr': '", '\''))};
@@ -57,7 +58,8 @@ Value read_npy(const Bytes& file) {
 }
 
 Bytes read_entry(zip_t* archive, zip_uint64_t index) {
-  const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> entry(zip_fopen_index(archive, index, 0), zip_fclose);
+  const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> entry(zip_fopen_index(archive, index, 0),
+                                                                 zip_fclose);
   if (!entry) fail("{}", zip_strerror(archive));
   std::vector<uint8_t> contents;
   std::array<uint8_t, 1 << 16> buffer{};
@@ -73,7 +75,8 @@ Bytes read_entry(zip_t* archive, zip_uint64_t index) {
 Values read_npz(const std::string& path) {
   return within(path, [&] {
     Bytes::map_file(path);  // for its messages about missing and empty files
-    const std::unique_ptr<zip_t, decltype(&zip_discard)> archive(zip_open(path.c_str(), ZIP_RDONLY, nullptr), zip_discard);
+    const std::unique_ptr<zip_t, decltype(&zip_discard)> archive(
+        zip_open(path.c_str(), ZIP_RDONLY, nullptr), zip_discard);
     if (!archive) fail("is not an .npz file; save the inputs with numpy.savez");
     Values arrays;
     for (zip_int64_t i = 0; i < zip_get_num_entries(archive.get(), 0); ++i) {

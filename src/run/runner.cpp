@@ -38,7 +38,8 @@ Value value_from(const json& description) {
             .dim_order = order == identity_order(order.size()) ? Ints() : order};
   }
   Attr literal;
-  if (description.is_boolean()) literal = {.type = Attr::Type::Bool, .integer = description ? 1 : 0};
+  if (description.is_boolean())
+    literal = {.type = Attr::Type::Bool, .integer = description ? 1 : 0};
   if (description.is_number_integer()) literal = Attr::of_int("", description);
   if (description.is_number_float()) literal = Attr::of_float("", description);
   if (description.is_string()) literal = {.type = Attr::Type::Text, .text = description};
@@ -78,7 +79,8 @@ json Runner::ask(const Session& session, const char* action, json request) {
   std::filesystem::resize_file(log_path_, 0, not_yet_made);
   try {
     json reply = json::parse(child_.exchange(request.dump(), options_.timeout_s));
-    if (reply.contains("error")) fail("{} failed with {}", action, reply["error"].get<std::string>());
+    if (reply.contains("error"))
+      fail("{} failed with {}", action, reply["error"].get<std::string>());
     return reply;
   } catch (const Error& error) {
     fail("{}{}", error.what(), logged_cause());
@@ -90,7 +92,10 @@ json Runner::ask(const Session& session, const char* action, json request) {
 Runner::Session Runner::load(const Program& program, bool traced) {
   Session session{.number = sessions_++};
   const json reply = ask(session, "load",
-                         {{"model", program.path}, {"data", program.data_paths}, {"method", program.method}, {"trace", traced}});
+                         {{"model", program.path},
+                          {"data", program.data_paths},
+                          {"method", program.method},
+                          {"trace", traced}});
   session.threads = reply.at("threads");
   session.load_ms = reply.at("ms");
   return session;

@@ -29,7 +29,8 @@ Graph write_stretches(const Model& model, Graph method, const std::string& path)
     if (!is_foreign(op)) continue;
     for (const ValueId input : op.inputs) {
       // A cache that only these ops write stays as it starts, and there is nothing to compare.
-      if (!method[input].is_tensor() || method[flow.root(input)].storage != Storage::State) method.outputs.push_back(input);
+      if (!method[input].is_tensor() || method[flow.root(input)].storage != Storage::State)
+        method.outputs.push_back(input);
     }
     for (const ValueId output : op.outputs) {
       if (flow.is_unused(output)) continue;

@@ -13,19 +13,26 @@ namespace {
 
 std::string summary_of(const std::vector<Finding>& findings, const OpTable& ops) {
   const char* about = ops.basis == Basis::Measured ? "" : "An estimated ";
-  const auto is_serious = [](const Finding& finding) { return finding.severity <= Severity::Medium; };
+  const auto is_serious = [](const Finding& finding) {
+    return finding.severity <= Severity::Medium;
+  };
   const auto serious = std::ranges::count_if(findings, is_serious);
   if (serious > 0) {
     const Finding& first = findings[0];
     double others = 0;
-    for (size_t i = 1; i < findings.size(); ++i) others += is_serious(findings[i]) ? findings[i].share.value_or(0) : 0;
-    const std::string rest = serious == 1 ? "" : fmt::format(", and {} to {}", format_share(others), count_of(serious - 1, "other cause"));
-    return fmt::format("{}{} of each call goes to {}{}.", about, format_share(first.share.value_or(0)), first.subject, rest);
+    for (size_t i = 1; i < findings.size(); ++i)
+      others += is_serious(findings[i]) ? findings[i].share.value_or(0) : 0;
+    const std::string rest = serious == 1 ? ""
+                                          : fmt::format(", and {} to {}", format_share(others),
+                                                        count_of(serious - 1, "other cause"));
+    return fmt::format("{}{} of each call goes to {}{}.", about,
+                       format_share(first.share.value_or(0)), first.subject, rest);
   }
   const std::vector<OpGroup> types = group_ops(ops, "type");
   if (types.empty()) return "Nothing to fix: the method has no ops.";
-  return fmt::format("Nothing {}to fix. {}{} of each call goes to {}.", findings.empty() ? "" : "major ", about,
-                     format_share(types[0].share), count_of(types[0].count, types[0].name + " op"));
+  return fmt::format("Nothing {}to fix. {}{} of each call goes to {}.",
+                     findings.empty() ? "" : "major ", about, format_share(types[0].share),
+                     count_of(types[0].count, types[0].name + " op"));
 }
 
 }  // namespace

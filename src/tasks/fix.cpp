@@ -25,7 +25,9 @@ constexpr double kNotablyLarger = 1.05;
 FileFacts facts_of(const Model& model) {
   FileFacts facts{.file_bytes = model.file_bytes};
   for (const Graph& graph : model.methods) {
-    if (!graph.arena_bytes.empty()) facts.planned_bytes += std::accumulate(graph.arena_bytes.begin() + 1, graph.arena_bytes.end(), size_t{0});
+    if (!graph.arena_bytes.empty())
+      facts.planned_bytes +=
+          std::accumulate(graph.arena_bytes.begin() + 1, graph.arena_bytes.end(), size_t{0});
     for (const Op& op : graph.ops) {
       facts.kernel_calls += op.is_kernel() && op.instruction >= 0 ? 1 : 0;
       facts.delegate_calls += op.node == 0 || op.kind == Kind::Delegate ? 1 : 0;
@@ -39,7 +41,8 @@ int xnnpack_release(const Model& model) {
   int minor = -1;
   for (const Graph& graph : model.methods) {
     for (const Op& op : graph.ops) {
-      if (op.is_xnnpack()) minor = std::max(minor, executorch::find_node_type(op.type)->since_minor);
+      if (op.is_xnnpack())
+        minor = std::max(minor, executorch::find_node_type(op.type)->since_minor);
       if (op.device == executorch::kXnnpackBackend) minor = std::max(minor, 0);
     }
   }
@@ -48,27 +51,39 @@ int xnnpack_release(const Model& model) {
 
 Repair::Needs needs_of(const Model& old_model, const Model& new_model) {
   Repair::Needs needs{fmt::format("1.{}", std::max(xnnpack_release(new_model), 0))};
-  if (xnnpack_release(old_model) < 0 && xnnpack_release(new_model) >= 0) needs.backends.emplace_back(executorch::kXnnpackBackend);
+  if (xnnpack_release(old_model) < 0 && xnnpack_release(new_model) >= 0)
+    needs.backends.emplace_back(executorch::kXnnpackBackend);
   return needs;
 }
 
 bool is_predicted_faster(const Model& old_model, const Model& new_model) {
   for (size_t i = 0; i < old_model.methods.size(); ++i) {
-    if (predicted_times(old_model.methods[i]).total_ms() > kLeastPredictedGain * predicted_times(new_model.methods[i]).total_ms()) return true;
+    if (predicted_times(old_model.methods[i]).total_ms() >
+        kLeastPredictedGain * predicted_times(new_model.methods[i]).total_ms())
+      return true;
   }
   return false;
 }
 
 Repair unchanged(const Model& model, const std::string& output, std::string reason) {
   publish_file(model.path, output);
-  return {.output = output, .unchanged_because = std::move(reason), .before = facts_of(model), .after = facts_of(model),
-          .needs = needs_of(model, model), .max_error = 0};
+  return {.output = output,
+          .unchanged_because = std::move(reason),
+          .before = facts_of(model),
+          .after = facts_of(model),
+          .needs = needs_of(model, model),
+          .max_error = 0};
 }
 
 void add_notes(Repair& repair, const FixOptions& options) {
-  if (static_cast<double>(repair.after.file_bytes) > kNotablyLarger * static_cast<double>(repair.before.file_bytes)) {
-    repair.notes.push_back(fmt::format("The file grew by {}, which holds {}.", format_bytes(static_cast<double>(repair.after.file_bytes - repair.before.file_bytes)),
-                                       options.embed_data ? "the weights from the .ptd" : "values that were computed on every call, and XNNPACK's description of the graph"));
+  if (static_cast<double>(repair.after.file_bytes) >
+      kNotablyLarger * static_cast<double>(repair.before.file_bytes)) {
+    repair.notes.push_back(fmt::format(
+        "The file grew by {}, which holds {}.",
+        format_bytes(static_cast<double>(repair.after.file_bytes - repair.before.file_bytes)),
+        options.embed_data
+            ? "the weights from the .ptd"
+            : "values that were computed on every call, and XNNPACK's description of the graph"));
   }
   if (options.embed_data) repair.notes.emplace_back("The new file needs no .ptd.");
   repair.notes.emplace_back("An ETRecord of the old file does not apply to the new one.");
@@ -89,10 +104,13 @@ Repair fix(const ModelOptions& model_options, const FixOptions& options) {
   inputs.insert(inputs.end(), {model_options.path, model_options.inputs.npz_path});
   require_safe_output(options.output, inputs);
   require_weights(old_model);
-  const Values example = example_inputs(old_model.method(model_options.method), model_options.inputs);
+  const Values example =
+      example_inputs(old_model.method(model_options.method), model_options.inputs);
   for (const Graph& graph : old_model.methods) {
     if (graph.rewrite_obstacle.empty()) continue;
-    return unchanged(old_model, options.output, fmt::format("{} cannot be rewritten, because {}", graph.name, graph.rewrite_obstacle));
+    return unchanged(
+        old_model, options.output,
+        fmt::format("{} cannot be rewritten, because {}", graph.name, graph.rewrite_obstacle));
   }
 
   TempDir scratch;
@@ -107,18 +125,26 @@ Repair fix(const ModelOptions& model_options, const FixOptions& options) {
     repair.passes = passes::simplify(model, pass_options);
     executorch::write_pte(std::move(model), candidate);
   });
-  const Model new_model = executorch::read_pte(candidate, Bytes::map_file(candidate), options.embed_data ? std::vector<std::string>() : old_model.data_paths);
+  const Model new_model =
+      executorch::read_pte(candidate, Bytes::map_file(candidate),
+                           options.embed_data ? std::vector<std::string>() : old_model.data_paths);
   repair.after = facts_of(new_model);
   repair.needs = needs_of(old_model, new_model);
-  const bool is_smaller = static_cast<double>(repair.after.file_bytes) * kNotablyLarger < static_cast<double>(repair.before.file_bytes);
+  const bool is_smaller = static_cast<double>(repair.after.file_bytes) * kNotablyLarger <
+                          static_cast<double>(repair.before.file_bytes);
   const bool is_wanted = options.force || options.embed_data;
   if (!is_wanted && !is_smaller && !is_predicted_faster(old_model, new_model)) {
     return unchanged(old_model, options.output, "no rewrite would make it faster or smaller");
   }
 
-  within(old_model.path, [&] { check_repair({old_model, new_model, model_options, options, example}, repair); });
-  if (!is_wanted && repair.race && repair.race->speedup.median < kClearlySlower && repair.race->speedup.high < 1) {
-    return unchanged(old_model, options.output, fmt::format("the rewritten file ran at {:.2f}x of the old one's speed here", repair.race->speedup.median));
+  within(old_model.path, [&] {
+    check_repair({old_model, new_model, model_options, options, example}, repair);
+  });
+  if (!is_wanted && repair.race && repair.race->speedup.median < kClearlySlower &&
+      repair.race->speedup.high < 1) {
+    return unchanged(old_model, options.output,
+                     fmt::format("the rewritten file ran at {:.2f}x of the old one's speed here",
+                                 repair.race->speedup.median));
   }
   add_notes(repair, options);
   publish_file(candidate, options.output);

@@ -18,7 +18,9 @@ std::vector<std::string> describe_all(const Graph& graph, const std::vector<Valu
 
 }  // namespace
 
-const OpRow& OpTable::row_of(OpId op) const { return *std::ranges::lower_bound(rows, op, {}, &OpRow::op); }
+const OpRow& OpTable::row_of(OpId op) const {
+  return *std::ranges::lower_bound(rows, op, {}, &OpRow::op);
+}
 
 OpTable executorch_op_table(const Graph& graph, const OpTimes& times) {
   const Dataflow flow(graph);
@@ -27,12 +29,24 @@ OpTable executorch_op_table(const Graph& graph, const OpTimes& times) {
     const Op& op = graph.ops[id];
     if (op.instruction < 0) continue;
     const Work work = work_of(graph, op);
-    OpRow row{.index = table.rows.size(), .op = id, .type = op.type, .name = op.name, .device = op.device,
-              .supported = {op.device}, .inputs = describe_all(graph, op.inputs), .outputs = describe_all(graph, op.outputs),
-              .time_ms = times.op_ms[id], .share = table.total_ms > 0 ? times.op_ms[id] / table.total_ms : 0,
-              .basis = times.basis, .flops = work.flops, .bytes = work.bytes, .instruction = op.instruction, .node = op.node};
+    OpRow row{.index = table.rows.size(),
+              .op = id,
+              .type = op.type,
+              .name = op.name,
+              .device = op.device,
+              .supported = {op.device},
+              .inputs = describe_all(graph, op.inputs),
+              .outputs = describe_all(graph, op.outputs),
+              .time_ms = times.op_ms[id],
+              .share = table.total_ms > 0 ? times.op_ms[id] / table.total_ms : 0,
+              .basis = times.basis,
+              .flops = work.flops,
+              .bytes = work.bytes,
+              .instruction = op.instruction,
+              .node = op.node};
     if (op.is_kernel()) {
-      row.reason = op.kind >= Kind::View ? "it is the runtime's own bookkeeping" : executorch::refusal(graph, flow, op);
+      row.reason = op.kind >= Kind::View ? "it is the runtime's own bookkeeping"
+                                         : executorch::refusal(graph, flow, op);
       if (row.reason.empty()) {
         row.supported.emplace_back(kXnnpackDevice);
         row.reason = "XNNPACK could take it, but was not given it";
@@ -55,7 +69,8 @@ std::vector<OpGroup> group_ops(const OpTable& table, const std::string& by) {
   std::map<std::string, OpGroup> by_name;
   for (const OpRow& row : table.rows) {
     const std::string& name = by == "device" ? row.device : row.type;
-    by_name.try_emplace(name, OpGroup{name}).first->second += {"", 1, row.time_ms.value_or(0), row.share.value_or(0), row.flops, row.bytes};
+    by_name.try_emplace(name, OpGroup{name}).first->second +=
+        {"", 1, row.time_ms.value_or(0), row.share.value_or(0), row.flops, row.bytes};
   }
   std::vector<OpGroup> groups;
   groups.reserve(by_name.size());

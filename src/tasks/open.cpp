@@ -47,8 +47,9 @@ Model open_model(const ModelOptions& options) {
 
 void require_weights(const Model& model) {
   if (model.missing_data.empty()) return;
-  fail("{}: needs {} ('{}'{}) from a .ptd file; give it with --data", model.path, count_of(model.missing_data.size(), "weight"),
-       model.missing_data[0], model.missing_data.size() > 1 ? ", ..." : "");
+  fail("{}: needs {} ('{}'{}) from a .ptd file; give it with --data", model.path,
+       count_of(model.missing_data.size(), "weight"), model.missing_data[0],
+       model.missing_data.size() > 1 ? ", ..." : "");
 }
 
 }  // namespace modelwhy

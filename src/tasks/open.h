@@ -23,6 +23,8 @@ Model open_model(const ModelOptions& options);
 // Fails, naming the file, if some of the model's weights were not given.
 void require_weights(const Model& model);
 
-inline Program program_of(const Model& model, const Graph& method) { return {model.path, model.data_paths, method.name}; }
+inline Program program_of(const Model& model, const Graph& method) {
+  return {model.path, model.data_paths, method.name};
+}
 
 }  // namespace modelwhy

@@ -6,8 +6,12 @@
 namespace modelwhy {
 
 Overview overview_of(const Model& model, const Graph& method) {
-  Overview overview{.path = model.path, .format = model.format, .file_bytes = model.file_bytes,
-                    .method = method.name, .signature = method.signature(), .remarks = model.remarks};
+  Overview overview{.path = model.path,
+                    .format = model.format,
+                    .file_bytes = model.file_bytes,
+                    .method = method.name,
+                    .signature = method.signature(),
+                    .remarks = model.remarks};
   for (const Graph& graph : model.methods) overview.methods.push_back(graph.name);
   std::set<std::string> delegates;
   for (const Op& op : method.ops) {

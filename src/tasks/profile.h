@@ -13,7 +13,8 @@ struct Profile {
 };
 
 // Fails, naming the file and the cause, if the method does not run here.
-Measurement measure_method(const Model& model, const Graph& method, const Values& inputs, const RunOptions& options);
+Measurement measure_method(const Model& model, const Graph& method, const Values& inputs,
+                           const RunOptions& options);
 
 Profile profile(const ModelOptions& options);
 

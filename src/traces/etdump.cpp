@@ -42,9 +42,11 @@ std::vector<TracedCall> read_etdump(const Bytes& file) {
   constexpr unsigned kMaxDepth = 64;
   const size_t size = file.read<uint32_t>(0, "the size") + sizeof(uint32_t);
   flatbuffers::Verifier verifier(file.slice(0, size, "the trace").data(), size, kMaxDepth, size);
-  if (!etdump::VerifySizePrefixedETDumpBuffer(verifier)) fail("truncated or damaged: not a valid ETDump");
+  if (!etdump::VerifySizePrefixedETDumpBuffer(verifier))
+    fail("truncated or damaged: not a valid ETDump");
   std::vector<TracedCall> calls;
-  for (const etdump::RunData* block : items_of(etdump::GetSizePrefixedETDump(file.data())->run_data())) {
+  for (const etdump::RunData* block :
+       items_of(etdump::GetSizePrefixedETDump(file.data())->run_data())) {
     if (text_of(block->name()) == "Execute") calls.push_back(read_call(*block));
   }
   return calls;

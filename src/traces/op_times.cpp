@@ -11,7 +11,9 @@ namespace {
 // How well an operator's name fits a node: 0 not at all, 1 as XNNPACK may rewrite it, 2 exactly.
 int fit(const Op& node, std::string_view trace_name, std::string_view name) {
   if (name.substr(0, name.find(" (")) == trace_name) return 2;
-  const auto mentions = [&](std::string_view word) { return name.find(word) != std::string_view::npos; };
+  const auto mentions = [&](std::string_view word) {
+    return name.find(word) != std::string_view::npos;
+  };
   if (node.kind == Kind::Linear || node.kind == Kind::Convolution || node.kind == Kind::MatMul) {
     return mentions("Fully Connected") || mentions("Matrix Multiply") ? 1 : 0;
   }
@@ -22,7 +24,8 @@ int fit(const Op& node, std::string_view trace_name, std::string_view name) {
 
 }  // namespace
 
-std::vector<int> align_operators(const std::vector<const Op*>& nodes, const std::vector<TracedInstruction::Operator>& operators) {
+std::vector<int> align_operators(const std::vector<const Op*>& nodes,
+                                 const std::vector<TracedInstruction::Operator>& operators) {
   // best[i][j]: the score of nodes from i on against operators from j on.
   std::vector best(nodes.size() + 1, std::vector<int32_t>(operators.size() + 1));
   std::vector<std::string_view> names;
@@ -33,7 +36,8 @@ std::vector<int> align_operators(const std::vector<const Op*>& nodes, const std:
     return score > 0 ? score + best[i + 1][j + 1] : 0;
   };
   for (size_t i = nodes.size(); i-- > 0;) {
-    for (size_t j = operators.size(); j-- > 0;) best[i][j] = std::max({paired(i, j), best[i + 1][j], best[i][j + 1]});
+    for (size_t j = operators.size(); j-- > 0;)
+      best[i][j] = std::max({paired(i, j), best[i + 1][j], best[i][j + 1]});
   }
   std::vector<int> owners(operators.size(), -1);
   for (size_t i = 0, j = 0; i < nodes.size() && j < operators.size();) {
@@ -86,10 +90,13 @@ OpTimes op_times(const Graph& graph, const std::vector<TracedCall>& calls) {
     between_samples.push_back(between);
   }
 
-  const auto median = [](const std::vector<double>& samples) { return std::max(spread_of(samples).median, 0.0); };
+  const auto median = [](const std::vector<double>& samples) {
+    return std::max(spread_of(samples).median, 0.0);
+  };
   OpTimes times{.basis = Basis::Measured, .rest_ms = median(between_samples)};
   for (const auto& samples : op_samples) times.op_ms.push_back(median(samples));
-  for (const auto& samples : overhead_samples) times.rest_ms += times.delegate_overhead_ms.emplace_back(median(samples));
+  for (const auto& samples : overhead_samples)
+    times.rest_ms += times.delegate_overhead_ms.emplace_back(median(samples));
   return times;
 }
 

@@ -16,6 +16,7 @@ OpTimes op_times(const Graph& graph, const std::vector<TracedCall>& calls);
 // Events carry no node id. XNNPACK keeps the nodes' order, but drops some (fused clamps, merged
 // reshapes), adds some (packing, conversions) and rewrites others, so this is a heuristic: the
 // alignment by name that matches the most.
-std::vector<int> align_operators(const std::vector<const Op*>& nodes, const std::vector<TracedInstruction::Operator>& operators);
+std::vector<int> align_operators(const std::vector<const Op*>& nodes,
+                                 const std::vector<TracedInstruction::Operator>& operators);
 
 }  // namespace modelwhy

@@ -13,41 +13,56 @@ bool is_constant_work(const Evidence& evidence, const Op& op) {
 }
 
 bool has_computed_weight(const Evidence& evidence, const Op& op) {
-  if (!op.is_kernel() || (op.kind != Kind::Convolution && op.kind != Kind::Linear && op.type != "mm")) return false;
-  return std::ranges::any_of(std::vector{op.input("weight"), op.input("bias")}, [&](ValueId weight) {
-    return weight != kNoValue && !evidence.graph[weight].is_constant() && evidence.flow.is_input_independent(weight);
-  });
+  if (!op.is_kernel() ||
+      (op.kind != Kind::Convolution && op.kind != Kind::Linear && op.type != "mm"))
+    return false;
+  return std::ranges::any_of(std::vector{op.input("weight"), op.input("bias")},
+                             [&](ValueId weight) {
+                               return weight != kNoValue && !evidence.graph[weight].is_constant() &&
+                                      evidence.flow.is_input_independent(weight);
+                             });
 }
 
 // weight_norm computes g * v / sqrt(sum(v^2)).
 bool looks_like_weight_norm(const Evidence& evidence, const std::vector<OpId>& ops) {
-  const auto has = [&](auto wanted) { return std::ranges::any_of(ops, [&](OpId id) { return wanted(evidence.graph.ops[id]); }); };
-  return has([](const Op& op) { return op.type == "sum"; }) && has([](const Op& op) { return op.type == "Div" || op.type == "div"; });
+  const auto has = [&](auto wanted) {
+    return std::ranges::any_of(ops, [&](OpId id) { return wanted(evidence.graph.ops[id]); });
+  };
+  return has([](const Op& op) { return op.type == "sum"; }) &&
+         has([](const Op& op) { return op.type == "Div" || op.type == "div"; });
 }
 
 std::optional<Finding> find(const Evidence& evidence) {
-  // Without a partitioner, the transpose that each linear layer's weight gets is no cause of its own.
+  // Without a partitioner, the transpose that each linear layer's weight gets is no cause of its
+  // own.
   const bool lacks_partitioner = evidence.lacks_partitioner();
   std::vector<OpId> ops = evidence.select([&](const Op& op) {
     return is_constant_work(evidence, op) && !(lacks_partitioner && op.kind == Kind::Transpose);
   });
   if (ops.empty()) return {};
   const std::vector<OpId> blocked = evidence.select([&](const Op& op) {
-    return !lacks_partitioner && !is_constant_work(evidence, op) && has_computed_weight(evidence, op);
+    return !lacks_partitioner && !is_constant_work(evidence, op) &&
+           has_computed_weight(evidence, op);
   });
 
   Finding finding;
   if (evidence.time_of(blocked) > evidence.time_of(ops)) {
     const bool weight_norm = looks_like_weight_norm(evidence, ops);
-    finding.subject = fmt::format("{} that XNNPACK did not take ({})", count_of(blocked.size(), "op"), evidence.census(blocked));
+    finding.subject = fmt::format("{} that XNNPACK did not take ({})",
+                                  count_of(blocked.size(), "op"), evidence.census(blocked));
     finding.message = fmt::format(
-        "The weights of {} are recomputed from constants on every call{}, and XNNPACK takes only stored weights.",
+        "The weights of {} are recomputed from constants on every call{}, and XNNPACK takes only "
+        "stored weights.",
         count_of(blocked.size(), "op"), weight_norm ? " (this looks like weight_norm)" : "");
-    if (weight_norm) finding.advice = "Call `torch.nn.utils.parametrize.remove_parametrizations` on each layer before export.";
+    if (weight_norm)
+      finding.advice =
+          "Call `torch.nn.utils.parametrize.remove_parametrizations` on each layer before export.";
   } else {
     finding.subject = "work whose result is the same every time";
-    finding.message = fmt::format("No input reaches {} ({}), yet every call runs them.", count_of(ops.size(), "op"), evidence.census(ops));
-    if (!blocked.empty()) finding.message += fmt::format(" They also keep {} from XNNPACK.", evidence.census(blocked));
+    finding.message = fmt::format("No input reaches {} ({}), yet every call runs them.",
+                                  count_of(ops.size(), "op"), evidence.census(ops));
+    if (!blocked.empty())
+      finding.message += fmt::format(" They also keep {} from XNNPACK.", evidence.census(blocked));
   }
   finding.ops = std::move(ops);
   finding.ops.insert(finding.ops.end(), blocked.begin(), blocked.end());
@@ -58,11 +73,16 @@ std::optional<Finding> find(const Evidence& evidence) {
 
 const Rule kConstantWork = {
     {"constant-work", "ExecuTorch", "Values that no input reaches are computed on every call.",
-     "Export does not fold constants. A weight under `weight_norm`, a slice of a stacked parameter or a resized position table is "
-     "worked out again on each call. Worse, XNNPACK takes a convolution or a linear layer only if its weight is stored, so the "
-     "layer falls back to a plain loop that can be a hundred times slower. The finding counts both costs.",
-     "Compute these values once, in the module's constructor, or run `constant_prop_pass` on the exported program before lowering.",
-     "Runs that part of the program once, stores the results, and hands the freed layers to XNNPACK."},
+     "Export does not fold constants. A weight under `weight_norm`, a slice of a stacked parameter "
+     "or a resized position table is "
+     "worked out again on each call. Worse, XNNPACK takes a convolution or a linear layer only if "
+     "its weight is stored, so the "
+     "layer falls back to a plain loop that can be a hundred times slower. The finding counts both "
+     "costs.",
+     "Compute these values once, in the module's constructor, or run `constant_prop_pass` on the "
+     "exported program before lowering.",
+     "Runs that part of the program once, stores the results, and hands the freed layers to "
+     "XNNPACK."},
     find};
 
 }  // namespace modelwhy::executorch_rules

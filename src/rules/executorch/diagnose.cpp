@@ -9,7 +9,7 @@ namespace modelwhy::executorch_rules {
 namespace {
 
 // Root causes come first, and claim their ops from the rules after them.
-const Rule* const kRules[] = {&kConstantWork, &kNoDelegate, &kSoftmaxGuard, &kMatmulAsMultiply,
+const Rule* const kRules[] = {&kConstantWork,   &kNoDelegate,   &kSoftmaxGuard,  &kMatmulAsMultiply,
                               &kDtypeRoundTrip, &kNeedlessCopy, &kUndelegatedOp, &kSplitGraph};
 
 // Curing a tenth of a call gives 1.1x, which is about the least that a user can measure.
@@ -38,7 +38,8 @@ std::vector<RuleDoc> docs() {
 }
 
 std::vector<Finding> diagnose(const Graph& graph, const OpTimes& times) {
-  Evidence evidence{graph, Dataflow(graph), times, passes::ops_repaired(graph), std::vector<bool>(graph.ops.size())};
+  Evidence evidence{graph, Dataflow(graph), times, passes::ops_repaired(graph),
+                    std::vector<bool>(graph.ops.size())};
   std::vector<Finding> findings;
   for (const Rule* rule : kRules) {
     std::optional<Finding> found = rule->find(evidence);

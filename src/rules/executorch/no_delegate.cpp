@@ -8,9 +8,12 @@ namespace {
 
 std::optional<Finding> find(const Evidence& evidence) {
   if (!evidence.lacks_partitioner()) return {};
-  Finding finding{.subject = "plain kernels, because nothing is delegated", .ops = evidence.select([](const Op&) { return true; })};
-  finding.message = fmt::format("The file has no delegate, so {} ({}) run on kernels that are mostly plain loops on one thread.",
-                                count_of(finding.ops.size(), "op"), evidence.census(finding.ops));
+  Finding finding{.subject = "plain kernels, because nothing is delegated",
+                  .ops = evidence.select([](const Op&) { return true; })};
+  finding.message = fmt::format(
+      "The file has no delegate, so {} ({}) run on kernels that are mostly plain loops on one "
+      "thread.",
+      count_of(finding.ops.size(), "op"), evidence.census(finding.ops));
   return finding;
 }
 
@@ -18,10 +21,13 @@ std::optional<Finding> find(const Evidence& evidence) {
 
 const Rule kNoDelegate = {
     {"no-delegate", "ExecuTorch", "Nothing is delegated.",
-     "The program was exported without a partitioner. ExecuTorch's portable kernels are reference code, written to run anywhere; "
-     "convolution and `addmm` have no faster kernel even in the optimized library. A file with no delegate because the partitioner "
+     "The program was exported without a partitioner. ExecuTorch's portable kernels are reference "
+     "code, written to run anywhere; "
+     "convolution and `addmm` have no faster kernel even in the optimized library. A file with no "
+     "delegate because the partitioner "
      "refused every op gets `undelegated-op` or `constant-work` instead.",
-     "Lower with `to_edge_transform_and_lower(program, partitioner=[XnnpackPartitioner()])`. Avoid the older `to_edge` and "
+     "Lower with `to_edge_transform_and_lower(program, partitioner=[XnnpackPartitioner()])`. Avoid "
+     "the older `to_edge` and "
      "`to_backend`, which take linear layers apart before XNNPACK sees them.",
      "Lowers the network to XNNPACK. The app must then link the XNNPACK backend."},
     find};

@@ -21,7 +21,8 @@ std::string Evidence::census(const std::vector<OpId>& ops) const {
   std::map<std::string, std::vector<OpId>> by_type;
   for (const OpId id : ops) by_type[graph.ops[id].type].push_back(id);
   std::vector<std::pair<std::string, std::vector<OpId>>> types(by_type.begin(), by_type.end());
-  std::ranges::stable_sort(types, std::greater(), [&](const auto& type) { return time_of(type.second); });
+  std::ranges::stable_sort(types, std::greater(),
+                           [&](const auto& type) { return time_of(type.second); });
   std::vector<std::string> parts;
   size_t others = 0;
   for (const auto& [type, members] : types) {
@@ -36,8 +37,11 @@ std::string Evidence::census(const std::vector<OpId>& ops) const {
 }
 
 bool Evidence::lacks_partitioner() const {
-  const auto would_be_taken = [&](const Op& op) { return op.kind < Kind::Copy && executorch::refusal(graph, flow, op).empty(); };
-  return std::ranges::all_of(graph.ops, &Op::is_kernel) && std::ranges::any_of(graph.ops, would_be_taken);
+  const auto would_be_taken = [&](const Op& op) {
+    return op.kind < Kind::Copy && executorch::refusal(graph, flow, op).empty();
+  };
+  return std::ranges::all_of(graph.ops, &Op::is_kernel) &&
+         std::ranges::any_of(graph.ops, would_be_taken);
 }
 
 }  // namespace modelwhy::executorch_rules

@@ -23,7 +23,8 @@ struct Evidence {
   std::vector<OpId> select(Predicate wanted) const {
     std::vector<OpId> ops;
     for (OpId id = 0; id < std::ssize(graph.ops); ++id) {
-      if (!claimed[id] && graph.ops[id].instruction >= 0 && wanted(graph.ops[id])) ops.push_back(id);
+      if (!claimed[id] && graph.ops[id].instruction >= 0 && wanted(graph.ops[id]))
+        ops.push_back(id);
     }
     return ops;
   }

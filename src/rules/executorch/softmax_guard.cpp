@@ -20,18 +20,24 @@ std::optional<Finding> find(const Evidence& evidence) {
     }
   }
   finding.message = fmt::format(
-      "After softmax in {}, every score is compared with -inf so that a fully masked row gives zeros. "
-      "Which rows those are follows from the mask alone.", count_of(guards, "attention layer"));
+      "After softmax in {}, every score is compared with -inf so that a fully masked row gives "
+      "zeros. "
+      "Which rows those are follows from the mask alone.",
+      count_of(guards, "attention layer"));
   return finding;
 }
 
 }  // namespace
 
 const Rule kSoftmaxGuard = {
-    {"softmax-guard", "ExecuTorch", "Attention's check for fully masked rows runs over the whole score tensor.",
-     "`scaled_dot_product_attention` is exported with `_safe_softmax`, which becomes `eq(-inf)`, `any` and `where`. XNNPACK takes "
-     "none of them, so plain kernels pass several times over the largest tensor in the model, even when there is no mask.",
-     "Export attention as an explicit product and softmax (`attn_implementation=\"eager\"` in transformers). A fully masked row "
+    {"softmax-guard", "ExecuTorch",
+     "Attention's check for fully masked rows runs over the whole score tensor.",
+     "`scaled_dot_product_attention` is exported with `_safe_softmax`, which becomes `eq(-inf)`, "
+     "`any` and `where`. XNNPACK takes "
+     "none of them, so plain kernels pass several times over the largest tensor in the model, even "
+     "when there is no mask.",
+     "Export attention as an explicit product and softmax (`attn_implementation=\"eager\"` in "
+     "transformers). A fully masked row "
      "then no longer gives zeros.",
      "Finds the masked rows once, from the mask, and still gives zeros for them."},
     find};

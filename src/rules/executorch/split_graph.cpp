@@ -19,18 +19,26 @@ std::optional<Finding> find(const Evidence& evidence) {
   const Op* first = &*std::ranges::find_if(ops, starts_call);
   const Op* last = &*std::find_if(ops.rbegin(), ops.rend(), starts_call);
   Finding finding{.subject = fmt::format("the cuts between {} delegate calls", calls),
-                  .ops = evidence.select([&](const Op& op) { return op.is_kernel() && op.pure && &op > first && &op < last; })};
+                  .ops = evidence.select([&](const Op& op) {
+                    return op.is_kernel() && op.pure && &op > first && &op < last;
+                  })};
 
   // Of the time that calls spend outside their nodes, one call's worth is not the cuts' fault.
   const std::vector<double>& overheads = evidence.times.delegate_overhead_ms;
-  const double overhead = std::accumulate(overheads.begin(), overheads.end(), 0.0) * (1 - 1 / static_cast<double>(calls));
+  const double overhead = std::accumulate(overheads.begin(), overheads.end(), 0.0) *
+                          (1 - 1 / static_cast<double>(calls));
   finding.time_ms = evidence.time_of(finding.ops) + overhead;
-  finding.message = fmt::format("The graph is cut into {} delegate calls, which spend {} on entering and leaving.", calls, format_ms(overhead));
-  if (!finding.ops.empty()) finding.message += fmt::format(" Cheap kernels stand between them ({}).", evidence.census(finding.ops));
+  finding.message = fmt::format(
+      "The graph is cut into {} delegate calls, which spend {} on entering and leaving.", calls,
+      format_ms(overhead));
+  if (!finding.ops.empty())
+    finding.message +=
+        fmt::format(" Cheap kernels stand between them ({}).", evidence.census(finding.ops));
   const auto xnnpack_calls = static_cast<size_t>(std::ranges::count(ops, 0, &Op::node));
   if (evidence.graph.rewrite_obstacle.empty()) {
     const size_t needed = executorch::count_xnnpack_calls(evidence.graph);
-    if (needed < xnnpack_calls) finding.message += fmt::format(" The same ops would fit in {}.", count_of(needed, "call"));
+    if (needed < xnnpack_calls)
+      finding.message += fmt::format(" The same ops would fit in {}.", count_of(needed, "call"));
     finding.fixable = needed <= xnnpack_calls / 2;
   }
   return finding;
@@ -40,11 +48,14 @@ std::optional<Finding> find(const Evidence& evidence) {
 
 const Rule kSplitGraph = {
     {"split-graph", "ExecuTorch", "Cheap ops, or nothing at all, separate delegate calls.",
-     "Each op that a delegate refuses cuts the graph. A cut costs a call, shape propagation and often a change of layout on each "
-     "side, however cheap the op is. The finding counts the kernels between calls that no other finding explains, and the time that "
+     "Each op that a delegate refuses cuts the graph. A cut costs a call, shape propagation and "
+     "often a change of layout on each "
+     "side, however cheap the op is. The finding counts the kernels between calls that no other "
+     "finding explains, and the time that "
      "calls spend outside their nodes.",
      "Remove or rewrite the ops between the calls; `modelwhy ops` gives the reason for each.",
-     "Delegates the ops between calls, and reorders the rest into as few calls as their dependencies allow."},
+     "Delegates the ops between calls, and reorders the rest into as few calls as their "
+     "dependencies allow."},
     find};
 
 }  // namespace modelwhy::executorch_rules

@@ -16,14 +16,20 @@ constexpr size_t kMostReasons = 4;
 std::optional<Finding> find(const Evidence& evidence) {
   std::map<std::string, std::vector<OpId>> by_reason;
   // A custom op is there by choice, and has no faster place to go.
-  for (const OpId id : evidence.select([](const Op& op) { return op.is_kernel() && op.pure && op.kind < Kind::View; })) {
+  for (const OpId id : evidence.select(
+           [](const Op& op) { return op.is_kernel() && op.pure && op.kind < Kind::View; })) {
     const Op& op = evidence.graph.ops[id];
     const std::string reason = executorch::refusal(evidence.graph, evidence.flow, op);
-    by_reason[fmt::format("{}: {}", op.type, reason.empty() ? "XNNPACK could take it, but was not given it" : reason)].push_back(id);
+    by_reason[fmt::format("{}: {}", op.type,
+                          reason.empty() ? "XNNPACK could take it, but was not given it" : reason)]
+        .push_back(id);
   }
   std::vector<std::pair<std::string, std::vector<OpId>>> groups(by_reason.begin(), by_reason.end());
-  std::erase_if(groups, [&](const auto& group) { return evidence.time_of(group.second) < kLeastShare * evidence.times.total_ms(); });
-  std::ranges::stable_sort(groups, std::greater(), [&](const auto& group) { return evidence.time_of(group.second); });
+  std::erase_if(groups, [&](const auto& group) {
+    return evidence.time_of(group.second) < kLeastShare * evidence.times.total_ms();
+  });
+  std::ranges::stable_sort(groups, std::greater(),
+                           [&](const auto& group) { return evidence.time_of(group.second); });
 
   Finding finding;
   std::vector<std::string> reasons;
@@ -31,21 +37,25 @@ std::optional<Finding> find(const Evidence& evidence) {
     finding.ops.insert(finding.ops.end(), ops.begin(), ops.end());
     if (reasons.size() < kMostReasons) reasons.push_back(fmt::format("{} {}.", ops.size(), reason));
   }
-  finding.subject = fmt::format("{} that XNNPACK did not take ({})", count_of(finding.ops.size(), "op"), evidence.census(finding.ops));
+  finding.subject = fmt::format("{} that XNNPACK did not take ({})",
+                                count_of(finding.ops.size(), "op"), evidence.census(finding.ops));
   finding.message = fmt::format("These run on plain kernels. {}", join(reasons, " "));
   return finding;
 }
 
 }  // namespace
 
-const Rule kUndelegatedOp = {
-    {"undelegated-op", "ExecuTorch", "A costly op runs on a plain kernel.",
-     "The partitioner refuses an op without a warning, and the file does not record why. The reason given is worked out from the "
-     "partitioner's rules in ExecuTorch 1.6. Times assume the optimized kernel library; an app that links only the portable "
-     "kernels is slower still.",
-     "Rewrite these ops in a form that the partitioner takes, and lower with `to_edge_transform_and_lower`, not the older `to_edge` "
-     "and `to_backend`.",
-     "Lowers the forms that XNNPACK can run and the partitioner refuses, and composes others from several nodes."},
-    find};
+const Rule kUndelegatedOp = {{"undelegated-op", "ExecuTorch", "A costly op runs on a plain kernel.",
+                              "The partitioner refuses an op without a warning, and the file does "
+                              "not record why. The reason given is worked out from the "
+                              "partitioner's rules in ExecuTorch 1.6. Times assume the optimized "
+                              "kernel library; an app that links only the portable "
+                              "kernels is slower still.",
+                              "Rewrite these ops in a form that the partitioner takes, and lower "
+                              "with `to_edge_transform_and_lower`, not the older `to_edge` "
+                              "and `to_backend`.",
+                              "Lowers the forms that XNNPACK can run and the partitioner refuses, "
+                              "and composes others from several nodes."},
+                             find};
 
 }  // namespace modelwhy::executorch_rules

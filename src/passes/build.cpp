@@ -1,0 +1,265 @@
+#include "passes/build.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "executorch/value_table.h"
+#include "executorch/xnn_nodes.h"
+#include "graph/elements.h"
+#include "passes/match.h"
+
+namespace modelwhy::passes {
+namespace {
+
+// In a dry run, larger constants are left without data. No matcher looks into one.
+constexpr int64_t kDryRunElements = 1 << 14;
+
+template <typename Compute>
+ValueId derived_constant(Rewriter& r, const std::vector<ValueId>& sources, const Ints& shape,
+                         Compute compute) {
+  const bool has_data =
+      std::ranges::none_of(sources, [&](ValueId source) { return r[source].data.empty(); });
+  const bool is_wanted = !r.options().dry_run || element_count(shape) <= kDryRunElements;
+  return r.add_constant({.dtype = r[sources[0]].dtype,
+                         .shape = shape,
+                         .data = has_data && is_wanted ? compute() : Bytes()});
+}
+
+bool is_plain_constant(const Value& value) { return value.is_constant() && !value.quantization; }
+
+std::vector<float> broadcast_floats(const Value& tensor, const Ints& shape) {
+  Bytes data =
+      tensor.dtype == DType::F32 ? tensor.data : encode_elements(DType::F32, elements_of(tensor));
+  if (tensor.shape != shape)
+    data = gather_strided(data, DType::F32, shape, broadcast_strides(tensor.shape, shape.size()));
+  std::vector<float> floats(element_count(shape));
+  std::memcpy(floats.data(), data.slice(0, floats.size() * sizeof(float), "a constant").data(),
+              floats.size() * sizeof(float));
+  return floats;
+}
+
+Bytes arithmetic(std::string_view type, const Value& a, const Value& b, const Ints& shape) {
+  std::vector<float> result = broadcast_floats(a, shape);
+  const auto apply = [&](auto operation) {
+    std::ranges::transform(result, broadcast_floats(b, shape), result.begin(), operation);
+  };
+  if (type == "Add") apply(std::plus());
+  if (type == "Subtract") apply(std::minus());
+  if (type == "Multiply") apply(std::multiplies());
+  if (type == "Div") apply(std::divides());
+  return a.dtype == DType::F32 ? Bytes::of(std::move(result))
+                               : encode_elements(a.dtype, {result.begin(), result.end()});
+}
+
+// StaticReshape infers one size, so one axis of the result must hold all that vary.
+size_t axis_that_varies(const Rewriter& r, ValueId x, const Ints& shape) {
+  const Ints& from = r[x].shape;
+  const int64_t before =
+      element_count({from.begin(), from.begin() + std::countr_zero(r.varying(x))});
+  const int64_t after = element_count({from.begin() + std::bit_width(r.varying(x)), from.end()});
+  for (auto axis = shape.begin(); axis != shape.end(); ++axis) {
+    if (before % element_count({shape.begin(), axis}) == 0 &&
+        after % element_count({axis + 1, shape.end()}) == 0)
+      return axis - shape.begin();
+  }
+  require(false);
+  return 0;
+}
+
+}  // namespace
+
+ValueId constant(Rewriter& r, DType dtype, const Ints& shape, const std::vector<double>& elements) {
+  return r.add_constant({.dtype = dtype, .shape = shape, .data = encode_elements(dtype, elements)});
+}
+
+ValueId scalar(Rewriter& r, double number, ValueId like) {
+  const ValueId id = constant(r, r[like].dtype, {}, {number});
+  // Kernels keep a scalar in float, where half precision might overflow or vanish.
+  constexpr double kHalfRounding = 1e-3;
+  const double stored = element_at(r[id].dtype, r[id].data, 0);
+  require(stored == number || std::abs(stored - number) <= kHalfRounding * std::abs(number));
+  return id;
+}
+
+ValueId node(Rewriter& r, std::string_view type, std::vector<ValueId> inputs,
+             std::vector<Attr> attrs) {
+  Op op = executorch::xnn_op(type, std::move(inputs), std::move(attrs));
+  require(executorch::find_node_type(type)->since_minor <= r.options().runtime_minor);
+  Value result = r[op.inputs.at(0)];
+  for (const ValueId input : op.inputs) {
+    const Value& value = r[input];
+    require(is_plain_float(value) || (op.moves_bytes() && is_movable_by_node(value)));
+    require(value.dtype == result.dtype && value.same_quantization(result));
+    require(value.rank() <= executorch::kMaxXnnRank && value.elements() > 0);
+    result.dynamic = result.dynamic || value.dynamic;
+  }
+  result.shape = executorch::node_output_shape(r.graph(), op);
+  require(result.rank() <= executorch::kMaxXnnRank && result.elements() > 0);
+  return r.emit(std::move(op), result);
+}
+
+ValueId rebuilt(Rewriter& r, const Op& op, std::vector<ValueId> inputs) {
+  Op copy = op;
+  copy.inputs = std::move(inputs);
+  Value result = r[op.outputs[0]];
+  result.dynamic =
+      std::ranges::any_of(copy.inputs, [&](ValueId input) { return r[input].dynamic; });
+  if (op.is_xnnpack()) {
+    result.shape = executorch::node_output_shape(r.graph(), copy);
+  } else {
+    require(result.dim_order.empty());
+    result.shape = {};
+    for (const ValueId input : copy.inputs)
+      result.shape = broadcast_shape(result.shape, r[input].shape);
+  }
+  return r.emit(std::move(copy), result);
+}
+
+ValueId reshape(Rewriter& r, ValueId x, const Ints& shape) {
+  Value result = r[x];
+  if (result.shape == shape) return x;
+  require(result.elements() == element_count(shape));
+  if (is_plain_constant(result))
+    return r.add_constant({.dtype = result.dtype, .shape = shape, .data = result.data});
+  require(!result.inside_delegate && (!result.quantization || is_movable_by_node(result)));
+  if (!result.dynamic && (result.dim_order.empty() || result.planned)) {
+    result.shape = shape;
+    return r.emit(executorch::view_op(x, kNoValue), result);
+  }
+  Ints sizes = shape;
+  if (r.varying(x) != 0) sizes[axis_that_varies(r, x, shape)] = 0;
+  return node(r, "StaticReshape", {x}, {Attr::of_ints("new_shape", sizes)});
+}
+
+ValueId with_rank(Rewriter& r, ValueId x, size_t rank) {
+  Ints shape = r[x].shape;
+  require(shape.size() <= rank);
+  shape.insert(shape.begin(), rank - shape.size(), 1);
+  return reshape(r, x, shape);
+}
+
+ValueId transpose(Rewriter& r, ValueId x, const Ints& order) {
+  require(is_permutation(order, r[x].rank()));
+  if (std::ranges::is_sorted(order)) return x;
+  const Ints shape = permuted(r[x].shape, order);
+  if (keeps_memory_order(r[x].shape, order) && std::popcount(r.varying(x)) <= 1)
+    return reshape(r, x, shape);
+  if (is_plain_constant(r[x]))
+    return derived_constant(r, {x}, shape, [&] { return transposed_data(r[x], order); });
+  return node(r, "StaticTranspose", {x}, {Attr::of_ints("perm", order)});
+}
+
+ValueId swap_axes(Rewriter& r, ValueId x, size_t a, size_t b) {
+  Ints order = identity_order(r[x].rank());
+  require(std::max(a, b) < order.size());
+  std::swap(order[a], order[b]);
+  return transpose(r, x, order);
+}
+
+ValueId slice(Rewriter& r, ValueId x, size_t axis, int64_t start, int64_t size) {
+  Ints shape = r[x].shape;
+  require(axis < shape.size() && r.is_fixed(x, axis) && start >= 0 && size > 0 &&
+          start + size <= shape[axis]);
+  if (size == shape[axis]) return x;
+  const Ints strides = strides_of(shape);
+  shape[axis] = size;
+  if (is_plain_constant(r[x])) {
+    return derived_constant(r, {x}, shape, [&] {
+      return gather_strided(r[x].data, r[x].dtype, shape, strides, start * strides[axis]);
+    });
+  }
+  Ints offsets(shape.size());
+  offsets[axis] = start;
+  for (size_t other = 0; other < shape.size(); ++other) {
+    if (!r.is_fixed(x, other)) shape[other] = 0;  // the whole axis
+  }
+  return node(r, "StaticSlice", {x},
+              {Attr::of_ints("offsets", offsets), Attr::of_ints("sizes", shape)});
+}
+
+ValueId concat(Rewriter& r, std::vector<ValueId> parts, size_t axis) {
+  require(!parts.empty());
+  while (parts.size() > 1) {
+    std::vector<ValueId> joined;
+    for (auto first = parts.begin(); first != parts.end();) {
+      const auto count = std::min<ptrdiff_t>(executorch::kMaxConcatInputs, parts.end() - first);
+      joined.push_back(count == 1
+                           ? *first
+                           : node(r, "Concatenate" + std::to_string(count), {first, first + count},
+                                  {Attr::of_int("axis", static_cast<int64_t>(axis))}));
+      first += count;
+    }
+    parts = std::move(joined);
+  }
+  return parts[0];
+}
+
+// Innermost axis first, so that the later and larger steps copy long runs.
+ValueId broadcast(Rewriter& r, ValueId x, const Ints& shape) {
+  x = with_rank(r, x, shape.size());
+  for (size_t axis = shape.size(); axis-- > 0;) {
+    if (r[x].shape[axis] == shape[axis]) continue;
+    require(r[x].shape[axis] == 1 && is_plain_float(r[x]));
+    Ints ones(shape.size() - axis, 1);
+    ones[0] = shape[axis];
+    x = node(r, "Multiply", {x, constant(r, r[x].dtype, ones, std::vector<double>(ones[0], 1))});
+  }
+  return x;
+}
+
+ValueId convert(Rewriter& r, ValueId x, DType dtype) {
+  Value result = r[x];
+  if (result.dtype == dtype) return x;
+  if (is_plain_constant(result)) {
+    return r.add_constant(
+        {.dtype = dtype,
+         .shape = result.shape,
+         .data = result.data.empty() ? Bytes() : encode_elements(dtype, elements_of(result))});
+  }
+  result.dtype = dtype;
+  require(is_plain_float(r[x]) && is_plain_float(result) &&
+          result.rank() <= executorch::kMaxXnnRank && result.elements() > 0);
+  return r.emit(executorch::xnn_op("Convert", {x}), result);
+}
+
+ValueId binary(Rewriter& r, std::string_view type, ValueId a, ValueId b) {
+  const bool is_arithmetic =
+      type == "Add" || type == "Subtract" || type == "Multiply" || type == "Div";
+  if (!is_arithmetic || !is_plain_constant(r[a]) || !is_plain_constant(r[b]))
+    return node(r, type, {a, b});
+  require(is_plain_float(r[a]) && is_plain_float(r[b]));
+  const Ints shape = broadcast_shape(r[a].shape, r[b].shape);
+  return derived_constant(r, {a, b}, shape, [&] { return arithmetic(type, r[a], r[b], shape); });
+}
+
+ValueId multiply(Rewriter& r, ValueId x, double factor) {
+  return factor == 1 ? x : binary(r, "Multiply", x, scalar(r, factor, x));
+}
+
+ValueId add(Rewriter& r, ValueId x, double term) {
+  return term == 0 ? x : binary(r, "Add", x, scalar(r, term, x));
+}
+
+ValueId clamp(Rewriter& r, ValueId x, double low, double high) {
+  require(low < high);
+  return node(r, "Clamp", {x},
+              {Attr::of_float("output_min", low), Attr::of_float("output_max", high)});
+}
+
+ValueId logical(Rewriter& r, ValueId x) {
+  require(x != kNoValue && r[x].is_tensor());
+  return r[x].dim_order.empty() ? x : transpose(r, x, inverse_of(r[x].dim_order));
+}
+
+ValueId operand(Rewriter& r, const Op& kernel, std::string_view name) {
+  return logical(r, kernel.input(name));
+}
+
+void replace_kernel(Rewriter& r, const Op& kernel, ValueId result, size_t slot) {
+  const Value& old = r[kernel.outputs.at(slot)];
+  result = reshape(r, result, old.logical_shape());
+  r.replace(old.dim_order.empty() ? result : transpose(r, result, old.dim_order), slot);
+}
+
+}  // namespace modelwhy::passes

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "passes/rewriter.h"
+
+// What rewrites are made of: XNNPACK nodes, views and constants, and never a new kernel. Shapes are
+// in memory order. Work on constants is done at once. What cannot be built gives up the rewrite.
+namespace modelwhy::passes {
+
+ValueId constant(Rewriter& r, DType dtype, const Ints& shape, const std::vector<double>& elements);
+// A constant of rank 0 and the type of `like`.
+ValueId scalar(Rewriter& r, double number, ValueId like);
+
+ValueId node(Rewriter& r, std::string_view type, std::vector<ValueId> inputs,
+             std::vector<Attr> attrs = {});
+// A copy of `op` that reads `inputs`. A kernel's result must broadcast from them.
+ValueId rebuilt(Rewriter& r, const Op& op, std::vector<ValueId> inputs);
+
+ValueId reshape(Rewriter& r, ValueId x, const Ints& shape);
+// Adds leading axes of size 1.
+ValueId with_rank(Rewriter& r, ValueId x, size_t rank);
+ValueId transpose(Rewriter& r, ValueId x, const Ints& order);
+ValueId swap_axes(Rewriter& r, ValueId x, size_t a, size_t b);
+ValueId slice(Rewriter& r, ValueId x, size_t axis, int64_t start, int64_t size);
+ValueId concat(Rewriter& r, std::vector<ValueId> parts, size_t axis);
+ValueId broadcast(Rewriter& r, ValueId x, const Ints& shape);
+ValueId convert(Rewriter& r, ValueId x, DType dtype);
+
+ValueId binary(Rewriter& r, std::string_view type, ValueId a, ValueId b);
+ValueId multiply(Rewriter& r, ValueId x, double factor);
+ValueId add(Rewriter& r, ValueId x, double term);
+ValueId clamp(Rewriter& r, ValueId x, double low, double high);
+
+// Kernels speak of logical axes, whatever a tensor's dim order. These two translate.
+ValueId operand(Rewriter& r, const Op& kernel, std::string_view name);
+ValueId logical(Rewriter& r, ValueId x);
+void replace_kernel(Rewriter& r, const Op& kernel, ValueId result, size_t slot = 0);
+
+}  // namespace modelwhy::passes

@@ -1,0 +1,24 @@
+#include "passes/embed_data.h"
+
+namespace modelwhy::passes {
+
+// Keys are made anew, because a key that is in both a .pte and its .ptd fails the load.
+void embed_data(Model& model) {
+  for (Graph& graph : model.methods) {
+    for (Value& value : graph.values) {
+      if (value.storage == Storage::External) {
+        value.storage = Storage::Constant;
+        value.inside_delegate = false;
+        value.planned = true;
+        value.key.clear();
+      }
+      if (value.storage == Storage::State) value.key.clear();
+      if (value.quantization && value.quantization->scales_are_external) {
+        value.quantization->scales_are_external = false;
+        value.quantization->scales_key = "scale_" + sha256_hex(value.quantization->scales);
+      }
+    }
+  }
+}
+
+}  // namespace modelwhy::passes

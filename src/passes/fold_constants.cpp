@@ -1,0 +1,138 @@
+// Values that no input reaches are computed once, by writing their ops as a program of its own and
+// running it on the stock runtime. So they are bit for bit what each call would have computed.
+
+#include <algorithm>
+#include <set>
+
+#include "executorch/writer.h"
+#include "passes/match.h"
+#include "passes/passes.h"
+#include "passes/tidy.h"
+
+namespace modelwhy::passes {
+namespace {
+
+// A fill or an expand is as quick to make as to read, so only a small one is worth storing.
+constexpr int64_t kSmallBytes = 4096;
+// Any other value may outgrow its sources by this much, or by a twentieth of all weights.
+constexpr int64_t kLeastGrowthAllowed = 1 << 20;
+constexpr int64_t kShareOfWeights = 20;
+
+class Selection {
+ public:
+  explicit Selection(const Graph& graph) : graph_(graph), flow_(graph) {
+    int64_t weights = 0;
+    for (const Value& value : graph.values)
+      weights += value.is_constant() ? static_cast<int64_t>(value.data.size()) : 0;
+    growth_allowed_ = std::max(kLeastGrowthAllowed, weights / kShareOfWeights);
+    for (const Op& op : graph.ops) {
+      if (!op.outputs.empty() && flow_.is_input_independent(op.outputs[0])) continue;
+      for (const ValueId input : op.inputs) choose(input, is_weight(op, input));
+    }
+    for (const ValueId output : graph.outputs) choose(output, false);
+  }
+
+  std::vector<ValueId> values() const { return {chosen_.begin(), chosen_.end()}; }
+
+ private:
+  // A stored weight frees its layer for XNNPACK, which is worth any size.
+  static bool is_weight(const Op& op, ValueId input) {
+    return op.is_kernel() &&
+           (op.kind == Kind::Convolution || op.kind == Kind::Linear || op.type == "mm") &&
+           (input == op.input("weight") || input == op.input("bias"));
+  }
+
+  int64_t source_bytes(ValueId value, std::set<ValueId>& seen) const {
+    if (!seen.insert(value).second) return 0;
+    if (flow_.producer(value) == kNoOp) return graph_[value].bytes();
+    int64_t bytes = 0;
+    for (const ValueId input : graph_.ops[flow_.producer(value)].inputs)
+      bytes += source_bytes(input, seen);
+    return bytes;
+  }
+
+  bool is_worth_storing(ValueId value) const {
+    if (graph_[value].bytes() <= kSmallBytes) return true;
+    const Op* maker = flow_.source(behind_reshapes(graph_, flow_, value));
+    if (maker != nullptr && (maker->type == "expand_copy" || maker->kind == Kind::Fill) &&
+        maker->type != "arange")
+      return false;
+    std::set<ValueId> seen;
+    return graph_[value].bytes() <= source_bytes(value, seen) + growth_allowed_;
+  }
+
+  void choose(ValueId value, bool at_any_size) {
+    if (flow_.producer(value) == kNoOp || !flow_.is_input_independent(value) ||
+        chosen_.contains(value))
+      return;
+    const Value& type = graph_[value];
+    const bool can_be_stored =
+        type.is_tensor() && !type.quantization && !flow_.shares_returned_memory(value);
+    if (can_be_stored && (at_any_size || is_worth_storing(value))) {
+      chosen_.insert(value);
+    } else if (passed_over_.insert(value).second) {
+      for (const ValueId input : graph_.ops[flow_.producer(value)].inputs) choose(input, false);
+    }
+  }
+
+  const Graph& graph_;
+  const Dataflow flow_;
+  int64_t growth_allowed_ = 0;
+  std::set<ValueId> chosen_;
+  std::set<ValueId> passed_over_;
+};
+
+Values evaluate(const Graph& graph, const std::vector<ValueId>& wanted, const RunOptions& options) {
+  const Dataflow flow(graph);
+  Graph program{.name = "forward", .values = graph.values, .outputs = wanted};
+  for (const Op& op : graph.ops) {
+    if (!op.outputs.empty() && flow.is_input_independent(op.outputs[0])) program.ops.push_back(op);
+  }
+  for (Value& value : program.values) {
+    if (value.storage == Storage::State) value.storage = Storage::Computed;  // needs no memory here
+  }
+  tidy(program);
+  TempDir scratch;
+  const std::string path = scratch.new_path(".pte");
+  executorch::write_pte({.methods = {std::move(program)}}, path);
+  Runner runner(options);
+  return runner.run(runner.load({.path = path, .method = "forward"}), {});
+}
+
+// full_like reads only the shape of its input.
+void fold_static_fill(Rewriter& r, const Op& op) {
+  const Value& result = r[op.outputs[0]];
+  if (op.type != "full_like" || result.dynamic || result.bytes() > kSmallBytes ||
+      result.dtype > DType::F64)
+    return;
+  const std::vector elements(result.elements(), op.number("value"));
+  r.replace(r.add_constant({.dtype = result.dtype,
+                            .shape = result.shape,
+                            .data = encode_elements(result.dtype, elements)}));
+}
+
+}  // namespace
+
+size_t fold_constants(Graph& graph, const Options& options) {
+  const size_t ops_before = graph.ops.size();
+  tidy(graph);
+  Rewriter::sweep(graph, options, fold_static_fill);
+  const std::vector<ValueId> chosen = Selection(graph).values();
+  if (chosen.empty()) return ops_before - graph.ops.size();
+
+  const Values results = options.dry_run ? Values() : evaluate(graph, chosen, options.run);
+  std::map<ValueId, ValueId> stored;
+  for (size_t i = 0; i < chosen.size(); ++i) {
+    const Value& type = options.dry_run ? graph[chosen[i]] : results.at(i);
+    stored[chosen[i]] = graph.add({.dtype = type.dtype,
+                                   .shape = type.shape,
+                                   .dim_order = type.dim_order,
+                                   .storage = Storage::Constant,
+                                   .data = type.data});
+  }
+  substitute(graph, stored);
+  tidy(graph);
+  return ops_before - graph.ops.size();
+}
+
+}  // namespace modelwhy::passes

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <set>
+#include <string>
+
+#include "run/runner.h"
+
+namespace modelwhy::passes {
+
+struct Options {
+  std::set<std::string> skip;  // names of passes, or "all"
+  bool allow_int8 = false;
+  int runtime_minor = 0;  // the result must run on ExecuTorch 1.x with this x
+  RunOptions run;
+  // Decide what would change, but run nothing. Large new constants are left without data.
+  bool dry_run = false;
+};
+
+}  // namespace modelwhy::passes

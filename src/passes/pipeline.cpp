@@ -1,0 +1,137 @@
+#include "passes/pipeline.h"
+
+#include <algorithm>
+#include <set>
+#include <variant>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "passes/means.h"
+#include "passes/passes.h"
+
+namespace modelwhy::passes {
+namespace {
+
+using Rule = void (*)(Rewriter&, const Op&);
+using GraphPass = size_t (*)(Graph&, const Options&);
+
+struct Pass {
+  std::string_view name;
+  std::string_view description;  // follows a count
+  std::variant<Rule, GraphPass> body;
+};
+
+// clang-format off
+const Pass kPasses[] = {
+    {"copies", "copies and neutral operations dropped", drop_copies},
+    {"duplicates", "repeated computations shared", merge_duplicates},
+    {"row-writes", "row writes joined, or reads of them forwarded", join_row_writes},
+    {"softmax-guard", "softmax guards moved from the scores to the mask", shrink_softmax_guard},
+    {"constants", "ops that no input reaches, or nothing needs, removed", fold_constants},
+    {"broadcasts", "expanded or filled operands broadcast instead", use_broadcasting},
+    {"masks", "masked fills of scores turned into clamps", clamp_masked_scores},
+    {"multiply-sum", "multiplications and sums turned into matrix products", multiply_sum_to_product},
+    {"convolutions", "convolutions handed to XNNPACK", lower_convolution},
+    {"products", "matrix products handed to XNNPACK, or given packed weights", lower_product},
+    {"elementwise", "elementwise ops and softmaxes handed to XNNPACK", lower_elementwise},
+    {"norms", "norms composed of XNNPACK nodes", lower_norm},
+    {"reductions", "sums, means and maxima handed to XNNPACK", lower_reduction},
+    {"pooling", "poolings and resizes handed to XNNPACK", lower_pooling},
+    {"movement", "slices, joins, pads and permutes handed to XNNPACK", lower_movement},
+    {"round-trips", "conversions to another type and back cancelled", cancel_round_trips},
+    {"activations", "spelled-out activations fused", fuse_activation},
+    {"slices", "slices taken from where their elements were made", simplify_slices},
+    {"scales", "scalar factors merged or moved to a smaller tensor", move_scales},
+    {"repeated-heads", "products freed from repeated attention heads", share_repeated_heads},
+    {"expands", "expands and repeats handed to XNNPACK", lower_expand},
+    {"transposes", "transposes merged, cancelled or sunk into products", merge_transposes},
+    {"weights", "scales and shifts folded into weights", fold_into_weights},
+    {"layouts", "ops given the axis order of their neighbours", choose_layouts},
+    {"shared-weights", "products with one weight joined", batch_products},
+    {"int8", "products quantized to int8", quantize_product},
+    {"in-place", "cache updates done in place", update_states_in_place},
+};
+
+// Matchers of exported idioms run before folding dissolves them, and folding before lowering, which
+// needs stored weights.
+constexpr std::string_view kOnKernels =
+    "copies duplicates row-writes softmax-guard copies duplicates constants copies broadcasts masks constants duplicates multiply-sum "
+    "convolutions products elementwise norms reductions pooling movement";
+// Scales must leave a repeated head before it can be shared, and expands are lowered only if that
+// failed. Layouts are chosen when the set of ops is final, and bring more scales next to weights.
+constexpr std::string_view kOnNodes =
+    "round-trips copies duplicates activations slices weights scales repeated-heads expands transposes duplicates layouts "
+    "weights activations copies transposes";
+// Means are spelled out before these. Writing in place comes last, as it pins the order of ops.
+constexpr std::string_view kFinishing = "weights duplicates shared-weights slices int8 duplicates in-place";
+// clang-format on
+
+// A sweep matches the graph as it was, so each link of a chain of rewrites needs another.
+size_t run_to_rest(Graph& graph, const Options& options, Rule rule) {
+  constexpr int kMostSweeps = 16;
+  size_t total = 0;
+  for (int sweep = 0; sweep < kMostSweeps; ++sweep) {
+    const size_t count = Rewriter::sweep(graph, options, rule);
+    if (count == 0) break;
+    total += count;
+  }
+  return total;
+}
+
+using Counts = std::map<std::string_view, size_t>;
+
+void run_stage(Graph& graph, const Options& options, std::string_view stage, Counts& counts) {
+  for (const std::string& name : split(stage, ' ')) {
+    if (options.skip.contains(name) || options.skip.contains("all") ||
+        (name == "int8" && !options.allow_int8))
+      continue;
+    const Pass& pass = *std::ranges::find(kPasses, name, &Pass::name);
+    within(fmt::format("pass {}", name), [&] {
+      const Rule* rule = std::get_if<Rule>(&pass.body);
+      counts[pass.name] += rule != nullptr ? run_to_rest(graph, options, *rule)
+                                           : std::get<GraphPass>(pass.body)(graph, options);
+      verify(graph);
+    });
+  }
+}
+
+void simplify_method(Graph& graph, const Options& options, Counts& counts) {
+  run_stage(graph, options, kOnKernels, counts);
+  run_stage(graph, options, kOnNodes, counts);
+  Rewriter::sweep(graph, options, expand_mean);
+  run_stage(graph, options, kFinishing, counts);
+}
+
+}  // namespace
+
+std::vector<std::string> pass_names() {
+  std::vector<std::string> names;
+  for (const Pass& pass : kPasses) names.emplace_back(pass.name);
+  return names;
+}
+
+std::vector<PassResult> simplify(Model& model, const Options& options) {
+  Counts counts;
+  for (Graph& graph : model.methods) simplify_method(graph, options, counts);
+  std::vector<PassResult> results;
+  for (const Pass& pass : kPasses) {
+    if (counts[pass.name] > 0)
+      results.push_back({std::string(pass.name), std::string(pass.description), counts[pass.name]});
+  }
+  return results;
+}
+
+std::vector<bool> ops_repaired(const Graph& graph) {
+  std::vector<bool> repaired(graph.ops.size());
+  if (!graph.rewrite_obstacle.empty()) return repaired;
+  Graph simplified = graph;
+  Counts counts;
+  simplify_method(simplified, {.dry_run = true}, counts);
+  std::set<std::pair<int32_t, int32_t>> kept;
+  for (const Op& op : simplified.ops) kept.emplace(op.instruction, op.node);
+  for (size_t id = 0; id < repaired.size(); ++id)
+    repaired[id] = !kept.contains({graph.ops[id].instruction, graph.ops[id].node});
+  return repaired;
+}
+
+}  // namespace modelwhy::passes

@@ -1,0 +1,140 @@
+#include "passes/rewriter.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "executorch/value_table.h"
+#include "executorch/xnn_nodes.h"
+#include "passes/match.h"
+#include "passes/tidy.h"
+
+namespace modelwhy::passes {
+
+void require(bool condition) {
+  if (!condition) fail("the rewrite does not apply");
+}
+
+Rewriter::Rewriter(Graph& graph, const Options& options)
+    : graph_(graph), options_(options), flow_(graph), varying_(graph) {}
+
+size_t Rewriter::sweep(Graph& graph, const Options& options, const Rule& rule) {
+  Rewriter rewriter(graph, options);
+  size_t count = 0;
+  for (const Op& op : graph.ops) {
+    if (rewriter.try_rule(rule, op)) {
+      ++count;
+    } else {
+      rewriter.ops_.push_back(op);
+    }
+  }
+  if (count == 0) return 0;
+  graph.ops = std::move(rewriter.ops_);
+  tidy(graph);
+  return count;
+}
+
+bool Rewriter::try_rule(const Rule& rule, const Op& op) {
+  if (op.outputs.empty() || flow_.has_effects(op)) return false;
+  const auto first_new_op = std::ssize(ops_);
+  current_ = &op;
+  first_new_value_ = static_cast<ValueId>(graph_.values.size());
+  replacements_.clear();
+  try {
+    rule(*this, op);
+    for (size_t slot = 0; slot < op.outputs.size() && !replacements_.empty(); ++slot) {
+      require(replacements_.contains(slot) || flow_.is_unused(op.outputs[slot]));
+    }
+  } catch (const Error&) {  // also from an argument that is symbolic, where a literal was expected
+    replacements_.clear();
+  }
+  if (replacements_.empty()) {
+    ops_.resize(first_new_op);
+    for (auto id = static_cast<size_t>(first_new_value_); id < graph_.values.size(); ++id)
+      graph_.values[id].data = {};
+    return false;
+  }
+
+  // A node that is only rebuilt keeps its place in the file, so that it does not count as removed.
+  const auto heir = std::find_if(ops_.begin() + first_new_op, ops_.end(),
+                                 [&](const Op& made) { return made.type == op.type; });
+  if (heir != ops_.end())
+    std::tie(heir->instruction, heir->node) = std::tie(op.instruction, op.node);
+
+  for (const auto& [slot, value] : replacements_) {
+    const bool is_last = value >= first_new_value_ && !graph_[value].is_constant() &&
+                         op.outputs.size() == 1 && ops_.back().outputs[0] == value &&
+                         ops_.back().kind != Kind::View;
+    if (is_last) {
+      ops_.back().outputs[0] = op.outputs[slot];
+    } else {
+      ops_.push_back(executorch::view_op(value, op.outputs[slot]));
+    }
+  }
+  return true;
+}
+
+ValueId Rewriter::add_constant(Value value) {
+  value.storage = Storage::Constant;
+  return graph_.add(std::move(value));
+}
+
+ValueId Rewriter::emit(Op op, const Value& result) {
+  const ValueId id = graph_.add({.dtype = result.dtype,
+                                 .shape = result.shape,
+                                 .dynamic = result.dynamic,
+                                 .quantization = result.quantization});
+  if (op.kind == Kind::View) view_roots_[id] = root(op.inputs[0]);
+  op.outputs = {id};
+  varying_.add(op);
+  ops_.push_back(std::move(op));
+  return id;
+}
+
+ValueId Rewriter::root(ValueId value) const {
+  const auto found = view_roots_.find(value);
+  return found == view_roots_.end() ? flow_.root(value) : found->second;
+}
+
+// `old` had memory of its own, and is about to share that of `value`.
+void Rewriter::require_may_share(ValueId old, ValueId value) const {
+  const ValueId owner = root(value);
+  const bool is_computed = graph_[owner].storage == Storage::Computed;
+  if (owner >= first_new_value_ && is_computed) return;
+  // Neither may be written later, and a result must not be the caller's own argument.
+  require(flow_.is_stable(owner));
+  require(flow_.is_stable(old) || (is_computed && owner == value && flow_.has_one_use(owner) &&
+                                   std::ranges::count(current_->inputs, owner) > 0));
+  require(!flow_.shares_returned_memory(old) ||
+          (is_computed && !flow_.shares_returned_memory(owner)));
+}
+
+void Rewriter::replace(ValueId value, size_t slot) {
+  const ValueId old = current_->outputs.at(slot);
+  const Value& wanted = graph_[old];
+  require(wanted.is_tensor() && wanted.dtype == graph_[value].dtype &&
+          wanted.shape == graph_[value].shape);
+  require(wanted.same_quantization(graph_[value]));
+
+  const bool is_written_directly = value >= first_new_value_ && root(value) == value &&
+                                   !graph_[value].is_constant() && current_->outputs.size() == 1 &&
+                                   ops_.back().outputs[0] == value;
+  if (!is_written_directly && root(value) != flow_.root(old)) {
+    if (!wanted.planned &&
+        current_->kind != Kind::View) {  // the caller lends it memory to copy into
+      require(root(value) >= first_new_value_ && current_->outputs.size() == 1 && !wanted.dynamic &&
+              is_movable_by_node(wanted));
+      return replace(emit(executorch::xnn_op("StaticReshape", {value},
+                                             {Attr::of_ints("new_shape", wanted.shape)}),
+                          wanted),
+                     slot);
+    }
+    require_may_share(old, value);
+    // et_view cannot change a dim order.
+    const bool needs_instruction =
+        wanted.dynamic || graph_[value].dynamic || !graph_[root(value)].planned;
+    require(!needs_instruction || wanted.dim_order == graph_[value].dim_order);
+  }
+  replacements_[slot] = value;
+}
+
+}  // namespace modelwhy::passes

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "graph/dataflow.h"
+#include "passes/options.h"
+#include "passes/varying_axes.h"
+
+namespace modelwhy::passes {
+
+// Gives up the rewrite under way. Whatever it has emitted is dropped.
+void require(bool condition);
+
+// One sweep over a graph. A rule is shown each op in turn; it may emit ops and then replace the
+// op's outputs. Rules match the graph as it was before the sweep. That is sound because every old
+// value keeps its id and meaning until the sweep ends.
+class Rewriter {
+ public:
+  using Rule = std::function<void(Rewriter&, const Op&)>;
+
+  // Returns how many ops were replaced. Ops with effects are not shown to the rule.
+  static size_t sweep(Graph& graph, const Options& options, const Rule& rule);
+
+  const Graph& graph() const { return graph_; }
+  const Dataflow& flow() const { return flow_; }
+  const Options& options() const { return options_; }
+  const Value& operator[](ValueId value) const { return graph_[value]; }
+  VaryingAxes::Mask varying(ValueId value) const { return varying_.of(value); }
+  bool is_fixed(ValueId value, size_t axis) const { return (varying(value) >> axis & 1) == 0; }
+
+  ValueId add_constant(Value value);
+  // Appends an op with one output, of the type of `result`.
+  ValueId emit(Op op, const Value& result);
+
+  // Makes `value` the current op's output `slot`. Outputs that are used must all be replaced.
+  void replace(ValueId value, size_t slot = 0);
+
+ private:
+  Rewriter(Graph& graph, const Options& options);
+  bool try_rule(const Rule& rule, const Op& op);
+  ValueId root(ValueId value) const;
+  void require_may_share(ValueId old, ValueId value) const;
+
+  Graph& graph_;
+  const Options& options_;
+  const Dataflow flow_;
+  VaryingAxes varying_;
+  std::vector<Op> ops_;
+  std::map<ValueId, ValueId> view_roots_;  // of the views that this sweep made
+
+  const Op* current_ = nullptr;
+  ValueId first_new_value_ = 0;  // of the current rewrite
+  std::map<size_t, ValueId> replacements_;
+};
+
+}  // namespace modelwhy::passes

@@ -1,0 +1,151 @@
+// The guard zeroes the rows in which every score is -inf. A product of activations is taken to be
+// finite, so a score is -inf only where the mask is, and the guard can read the mask alone.
+
+#include "passes/softmax_guard.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "graph/elements.h"
+#include "passes/build.h"
+#include "passes/match.h"
+#include "passes/passes.h"
+
+namespace modelwhy::passes {
+namespace {
+
+enum Part { kEqual, kIsLive, kAnyLive, kIsDead, kWhere };
+
+bool is_finite(const Rewriter& r, ValueId value, int depth = 0) {
+  constexpr int kMostSteps = 12;
+  if (const auto number = uniform_value(r.graph(), r.flow(), value)) return std::isfinite(*number);
+  if (r[value].is_constant()) {
+    return is_plain_float(r[value]) && !r[value].data.empty() &&
+           std::ranges::all_of(elements_of(r[value]),
+                               [](double element) { return std::isfinite(element); });
+  }
+  if (r.flow().producer(value) == kNoOp || !r.flow().is_stable(value) || depth > kMostSteps)
+    return false;
+  const Op& op = r.graph().ops[r.flow().producer(value)];
+  if (op.kind == Kind::MatMul || op.kind == Kind::Linear) return true;
+  const std::string_view function = function_of(r.graph(), op);
+  if (function == "Tanh" || function == "Sigmoid") return true;
+  const bool only_moves =
+      op.kind == Kind::View || (op.moves_bytes() && op.kind != Kind::Pad && op.kind != Kind::Fill &&
+                                op.kind != Kind::Scatter);
+  if (!only_moves && function != "Add" && function != "Subtract" && function != "Multiply")
+    return false;
+  const Attr* literal = only_moves ? nullptr : op.find("other");
+  if (literal != nullptr && literal->is_number() && !std::isfinite(literal->as_number()))
+    return false;
+  return std::ranges::all_of(op.inputs, [&](ValueId input) {
+    return !r[input].is_tensor() || !is_float(r[input].dtype) || is_finite(r, input, depth + 1);
+  });
+}
+
+// A tensor that broadcasts to `scores` and is -inf in the same places.
+ValueId mask_of(Rewriter& r, ValueId scores) {
+  const Op* op = r.flow().source(scores);
+  if (op == nullptr || op->inputs.size() < 2) return scores;
+  if (function_of(r.graph(), *op) == "Add" && r[op->inputs[0]].dtype == r[op->inputs[1]].dtype) {
+    if (is_finite(r, op->inputs[0])) return mask_of(r, op->inputs[1]);
+    if (is_finite(r, op->inputs[1])) return mask_of(r, op->inputs[0]);
+  }
+  if (op->type != "where") return scores;
+  std::vector<ValueId> inputs = op->inputs;
+  for (size_t slot = 1; slot < inputs.size(); ++slot) {
+    if (r[inputs[slot]].elements() > 1 && is_finite(r, inputs[slot]))
+      inputs[slot] = constant(r, r[scores].dtype, {1}, {0});
+  }
+  return inputs == op->inputs ? scores : rebuilt(r, *op, inputs);
+}
+
+bool is_over_last_axis(const Graph& graph, const Op& op) {
+  if (op.is_xnnpack()) return true;
+  const auto rank = static_cast<int64_t>(graph[op.inputs[0]].rank());
+  const Attr& dim = op.attr("dim");
+  const Attr& axis = dim.items.size() == 1 ? dim.items[0] : dim;
+  return axis.type == Attr::Type::Int && (axis.integer == -1 || axis.integer == rank - 1);
+}
+
+}  // namespace
+
+std::optional<SoftmaxGuard> match_softmax_guard(const Graph& graph, const Dataflow& flow,
+                                                const Op& op) {
+  if (op.type != "where" || uniform_value(graph, flow, op.input("self")) != 0) return {};
+  SoftmaxGuard guard{flow.source(op.input("other")), {&op}};
+  if (guard.softmax == nullptr ||
+      (guard.softmax->type != "Softmax" && guard.softmax->type != "_softmax"))
+    return {};
+  for (const std::string_view type : {"logical_not", "any", "logical_not", "eq"}) {
+    const Op* step = flow.source(guard.ops.front()->inputs[0]);
+    if (step == nullptr || step->type != type || step->inputs.size() != 1 ||
+        (type == "any" && step->find("dim") == nullptr))
+      return {};
+    guard.ops.insert(guard.ops.begin(), step);
+  }
+  const Op& equal = *guard.ops[kEqual];
+  const Op& any = *guard.ops[kAnyLive];
+  if (equal.inputs[0] != guard.softmax->inputs[0] || equal.number("other") != -INFINITY ||
+      any.integer("keepdim") == 0 || !is_over_last_axis(graph, any) ||
+      !is_over_last_axis(graph, *guard.softmax)) {
+    return {};
+  }
+  if (const Op* fill = flow.source(op.input("self"))) guard.ops.push_back(fill);
+  return guard;
+}
+
+void shrink_softmax_guard(Rewriter& r, const Op& op) {
+  const auto guard = match_softmax_guard(r.graph(), r.flow(), op);
+  if (!guard) return;
+  const ValueId scores = guard->softmax->inputs[0];
+  require(r[scores].dtype == DType::F32 &&
+          r[scores].dim_order.empty());  // half precision may overflow
+  if (is_finite(r, scores)) return r.replace(guard->softmax->outputs[0]);
+
+  const ValueId mask = mask_of(r, scores);
+  require(r[mask].rank() > 0 && r[mask].dim_order.empty());
+  const ValueId live = rebuilt(r, *guard->ops[kIsLive], {rebuilt(r, *guard->ops[kEqual], {mask})});
+  Op any = *guard->ops[kAnyLive];
+  Attr& dim = *std::ranges::find(any.attrs, "dim", &Attr::name);
+  (dim.items.empty() ? dim : dim.items[0]).integer = -1;
+  any.inputs = {live};
+  Value rows = r[live];
+  rows.shape.back() = 1;
+  const ValueId dead = rebuilt(r, *guard->ops[kIsDead], {r.emit(any, rows)});
+
+  // A dead row is raised to zeros, so that its softmax is finite, and then multiplied by zero.
+  const auto per_row = [&](double if_dead, double otherwise) {
+    return rebuilt(
+        r, op,
+        {dead, constant(r, DType::F32, {1}, {if_dead}), constant(r, DType::F32, {1}, {otherwise})});
+  };
+  const ValueId floor = per_row(0, -INFINITY);
+  const ValueId keep = per_row(0, 1);
+  r.replace(binary(r, "Multiply", node(r, "Softmax", {binary(r, "Maximum", scores, floor)}), keep));
+}
+
+// where(mask, low, scores) is min(scores, where(mask, low, inf)) if `low` is below every score.
+void clamp_masked_scores(Rewriter& r, const Op& op) {
+  constexpr double kBelowEveryScore = -1e30;
+  if (op.type != "where" || r[op.input("condition")].elements() >= r[op.outputs[0]].elements())
+    return;
+  for (const size_t slot : {1, 2}) {
+    const ValueId scores = op.inputs[3 - slot];
+    const auto filling = uniform_value(r.graph(), r.flow(), op.inputs[slot]);
+    if (!filling || r[scores].dtype != DType::F32 || !r[scores].same_type(r[op.outputs[0]]) ||
+        !is_finite(r, scores))
+      continue;
+    const auto bound = [&](double otherwise) {
+      std::vector<ValueId> inputs = op.inputs;
+      inputs[slot] = constant(r, DType::F32, {1}, {*filling});
+      inputs[3 - slot] = constant(r, DType::F32, {1}, {otherwise});
+      return rebuilt(r, op, inputs);
+    };
+    const ValueId lowered = binary(r, "Minimum", scores, bound(INFINITY));
+    return r.replace(*filling < kBelowEveryScore ? lowered
+                                                 : binary(r, "Maximum", lowered, bound(-INFINITY)));
+  }
+}
+
+}  // namespace modelwhy::passes

@@ -1,0 +1,159 @@
+// Constant scales and shifts next to a layer become part of its weight and bias: batch norm, layer
+// scale, attention's factor, and the affine end of a norm.
+
+#include <algorithm>
+#include <cmath>
+
+#include "executorch/xnn_nodes.h"
+#include "graph/elements.h"
+#include "passes/build.h"
+#include "passes/layer.h"
+#include "passes/layout.h"
+#include "passes/match.h"
+#include "passes/passes.h"
+#include "passes/scales.h"
+
+namespace modelwhy::passes {
+namespace {
+
+// A large weight is not rewritten to spare one small elementwise op, as in a decoder's step.
+bool is_worth_rewriting(const Rewriter& r, ValueId weight, ValueId activation) {
+  constexpr int64_t kSmallWeight = 1 << 18;
+  constexpr int64_t kWeightsPerActivation = 512;
+  return r[weight].elements() <=
+         std::max(kSmallWeight, kWeightsPerActivation * r[activation].elements());
+}
+
+// Whether the constant is the same for all elements in one channel, the last axis of `moves.base`.
+bool follows_channels(const Rewriter& r, const Affine& affine, const Chain& moves) {
+  const Value& constant = r[affine.constant];
+  if (constant.elements() == 1) return true;
+  const auto layout = moves.layout(r.graph());
+  const auto long_axis = std::ranges::find(constant.shape, constant.elements());
+  return layout && long_axis != constant.shape.end() &&
+         constant.elements() == r[moves.base].shape.back() &&
+         layout->axes().at(r[affine.input].rank() - (constant.shape.end() - long_axis)) ==
+             Layout::Runs{{constant.elements(), 1}};
+}
+
+// One number for each of `channels`.
+ValueId per_channel(Rewriter& r, const Affine& affine, int64_t channels) {
+  const ValueId amount = affine.amount(r);
+  if (!r[amount].data.empty())
+    require(std::ranges::all_of(elements_of(r[amount]), [](double x) { return std::isfinite(x); }));
+  return binary(r, "Multiply", reshape(r, amount, {r[amount].elements()}),
+                constant(r, DType::F32, {channels}, std::vector<double>(channels, 1)));
+}
+
+ValueId with_scaled_steps(Rewriter& r, Value weight, ValueId factors) {
+  require(weight.quantization && weight.quantization->scheme == Quantization::Scheme::PerChannel &&
+          !weight.quantization->scales_are_external);
+  Quantization& quantization = *weight.quantization;
+  require(quantization.scale_count == r[factors].elements() && !r[factors].data.empty());
+  std::vector<double> steps = elements_of(r[factors]);
+  for (int64_t i = 0; i < quantization.scale_count; ++i) {
+    steps[i] *= element_at(DType::F32, quantization.scales, i);
+    require(steps[i] > 0 && std::isnormal(static_cast<float>(steps[i])));
+  }
+  quantization.scales = encode_elements(DType::F32, steps);
+  quantization.scales_key = "scale_" + sha256_hex(quantization.scales);
+  // XNNPACK's cache of packed weights looks only at the weight's key.
+  weight.key = sha256_hex(weight.data) + "_" + quantization.scales_key;
+  return r.add_constant(std::move(weight));
+}
+
+ValueId scaled_weight(Rewriter& r, const Layer& layer, ValueId factors) {
+  if (r[layer.weight].quantization) {
+    require((executorch::flags_of(*layer.op) & executorch::kTransposedWeightFlag) == 0);
+    return with_scaled_steps(r, r[layer.weight], factors);
+  }
+  const ValueId weight = layer.op->kind == Kind::Linear ? layer.matrix(r) : layer.weight;
+  Ints shape(r[weight].rank(), 1);
+  (layer.op->type == "DepthwiseConv2d" ? shape.back() : shape.front()) = r[factors].elements();
+  return binary(r, "Multiply", weight, reshape(r, factors, shape));
+}
+
+void add_to_bias(Rewriter& r, Layer& layer, ValueId terms) {
+  const DType dtype = is_plain_float(r[layer.weight]) ? r[layer.weight].dtype : DType::F32;
+  layer.bias =
+      layer.bias == kNoValue ? convert(r, terms, dtype) : binary(r, "Add", layer.bias, terms);
+}
+
+void fold_after_layer(Rewriter& r, const Op& op, const Affine& affine) {
+  const Chain moves = Chain::behind(r.graph(), r.flow(), affine.input, true);
+  auto layer = Layer::of(r, r.flow().source(moves.base));
+  if (!layer || executorch::has_fused_clamp(*layer->op) || !moves.is_private(r.flow()) ||
+      !follows_channels(r, affine, moves))
+    return;
+  const ValueId amount = per_channel(r, affine, r[moves.base].shape.back());
+  if (affine.scales) {
+    require(layer->owns_weight(r) && is_worth_rewriting(r, layer->weight, moves.base));
+    layer->weight = scaled_weight(r, *layer, amount);
+    if (layer->bias != kNoValue) layer->bias = binary(r, "Multiply", layer->bias, amount);
+  } else {
+    add_to_bias(r, *layer, amount);
+  }
+  ValueId result = layer->emit(r);
+  if (executorch::has_fused_clamp(op))
+    result = clamp(r, result, op.number("output_min"), op.number("output_max"));
+  r.replace(moves.replay(r, result));
+}
+
+// Whether every reader of `value` can absorb a change to it, so that the change can go.
+bool feeds_only_linear_layers(const Rewriter& r, ValueId value) {
+  return !r.flow().is_returned(value) &&
+         std::ranges::all_of(r.flow().consumers(value), [&](OpId id) {
+           const Op& reader = r.graph().ops[id];
+           if (is_reshaping(reader))
+             return r[reader.outputs[0]].rank() > 0 &&
+                    r[reader.outputs[0]].shape.back() == r[value].shape.back() &&
+                    feeds_only_linear_layers(r, reader.outputs[0]);
+           const auto layer = Layer::of(r, &reader);
+           return layer && reader.kind == Kind::Linear && r[layer->weight].dtype == DType::F32 &&
+                  r.flow().has_one_use(layer->weight) &&
+                  is_worth_rewriting(r, layer->weight, value);
+         });
+}
+
+ValueId matrix_times_vector(Rewriter& r, ValueId matrix, ValueId vector) {
+  const Ints shape = r[matrix].shape;
+  std::vector<double> sums(shape[0]);
+  if (!r[matrix].data.empty() && !r[vector].data.empty()) {
+    const std::vector<double> factors = elements_of(r[vector]);
+    for (int64_t i = 0; i < shape[0] * shape[1]; ++i)
+      sums[i / shape[1]] +=
+          factors[i % shape[1]] * r[matrix].data.read<float>(i * sizeof(float), "a weight");
+  }
+  return constant(r, DType::F32, {shape[0]}, sums);
+}
+
+void fold_before_layer(Rewriter& r, Layer layer) {
+  const Chain moves = Chain::behind(r.graph(), r.flow(), layer.input, true);
+  const Op* source = r.flow().source(moves.base);
+  const auto affine = source != nullptr ? match_affine(r, *source) : std::nullopt;
+  if (!affine || executorch::has_fused_clamp(*source) || r[moves.base].dtype != DType::F32 ||
+      r[moves.base].rank() == 0 || !follows_channels(r, *affine, {affine->input}) ||
+      !feeds_only_linear_layers(r, moves.base)) {
+    return;
+  }
+  // Subtracting a large mean after the product instead of before it would cancel digits.
+  require(affine->scales || !affine->inverse);
+  const ValueId amount = per_channel(r, *affine, r[moves.base].shape.back());
+  if (affine->scales) {
+    layer.weight = binary(r, "Multiply", layer.matrix(r), amount);
+  } else {
+    add_to_bias(r, layer, matrix_times_vector(r, layer.matrix(r), amount));
+  }
+  layer.input = moves.replay(r, affine->input);
+  r.replace(layer.emit(r));
+}
+
+}  // namespace
+
+void fold_into_weights(Rewriter& r, const Op& op) {
+  if (const auto affine = match_affine(r, op)) return fold_after_layer(r, op, *affine);
+  if (const auto layer = Layer::of(r, &op); layer && op.kind == Kind::Linear)
+    fold_before_layer(r, *layer);
+}
+
+}  // namespace modelwhy::passes
