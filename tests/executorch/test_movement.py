@@ -1,0 +1,183 @@
+from functools import partial
+
+import torch
+import torch.nn.functional as F
+from rewrites import case
+from torch import nn
+
+IMAGE = (2, 8, 9, 11)
+
+
+@case((4, 6), (6,), by="row-writes", counts={"where": 0})
+def test_chain_of_row_writes(m, table, row):
+    table = table.clone()
+    for i in (0, 3, 1, 3):
+        table[i] = table[i] * row + table[i - 1]
+    return table
+
+
+@case((4, 6), (4,), by="row-writes")
+def test_column_writes_with_a_whole_read_between(m, table, column):
+    table = table.clone()
+    table[:, -1] = column
+    total = table.tanh()
+    table[:, 2] = column * 2
+    return table, total
+
+
+@case((4, 6), (1, 6), not_by="row-writes", kernels="where")
+def test_write_of_several_rows_is_left(m, table, row):
+    return torch.where(torch.arange(4)[:, None] >= 2, row.expand(4, 6), table)
+
+
+@case((4, 6), delegate=False, kernels="_clone_dim_order", tolerance=0)
+def test_copy_of_an_argument_is_kept(m, x):
+    return x.clone()
+
+
+@case((4, 6), buffers={"last": (4, 6)}, kernels=None)
+def test_copy_of_a_state_is_kept(m, x):
+    before = m.last.clone()
+    m.last.copy_(x)
+    return before.unsqueeze(0)
+
+
+@case(
+    (1, 4, 3),
+    buffers={"history": (1, 4, 2)},
+    members={"c": partial(nn.Conv1d, 4, 4, 3)},
+    delegate=False,
+    kernels="copy_",
+)
+def test_streaming_convolution_keeps_its_state(m, x):
+    window = torch.cat([m.history, x], -1)
+    m.history.copy_(window[..., -2:])
+    return m.c(window)
+
+
+@case((4, 1, 6), (4, 5, 6), by="broadcasts", not_by="expands")
+def test_expand_before_a_broadcasting_op(m, x, y):
+    return x.expand(4, 5, 6) * y
+
+
+@case((4, 1, 6), by="expands")
+def test_expands_that_are_needed(m, x):
+    return x.expand(2, 4, 5, 6) + x, x.repeat(2, 3, 1, 2)
+
+
+@case(IMAGE, delegate=False, by="movement", tolerance=0)
+def test_slices_and_joins(m, x):
+    first, _, third = x.split([2, 3, 3], 1)
+    cuts = x[1], x[..., -4:], x[:, 1::2], third
+    return *cuts, torch.cat([first] * 7, 2), torch.stack([x, x * 2], -1), x.permute(3, 0, 2, 1)
+
+
+@case((3, 11), kernels="slice_copy", tolerance=0)
+def test_strided_slice_with_a_ragged_end_is_left(m, x):
+    return x[:, ::2]
+
+
+@case((4, 6), (4, 2), by="slices", counts={"Concatenate2": 0}, tolerance=0)
+def test_slice_of_a_join(m, a, b):
+    return torch.cat([a, b], 1)[:, 1:5].neg()
+
+
+@case((4, 6), (4, 2), not_by="slices", tolerance=0)
+def test_slice_across_a_seam_is_left(m, a, b):
+    return torch.cat([a, b], 1)[:, 5:7].neg()
+
+
+@case((6, 8), (2, 8), by="movement", tolerance=0)
+def test_slice_assignment_and_roll(m, x, rows):
+    return torch.slice_scatter(x, rows, 0, 1, 3), x.roll(3, 1)
+
+
+@case(IMAGE, by="movement", tolerance=0)
+def test_paddings(m, x):
+    reflected, replicated = F.pad(x, (2, 1, 1, 3), "reflect"), F.pad(x, (1, 2, 0, 1), "replicate")
+    return F.pad(x, (2, -3, -1, 1), value=1.5), reflected, replicated
+
+
+@case(IMAGE, by="pooling")
+def test_poolings_that_the_partitioner_refuses(m, x):
+    return (
+        F.avg_pool2d(x, 3, 2, 1),
+        F.avg_pool2d(x, 2, 2, ceil_mode=True),
+        F.avg_pool2d(x, (4, 3), (3, 3), 1, ceil_mode=True),
+        F.avg_pool2d(x, (4, 3), (3, 3), 1, ceil_mode=True, count_include_pad=False),
+        F.adaptive_avg_pool2d(x, (3, 1)),
+    )
+
+
+@case(IMAGE, delegate=False, by="pooling")
+def test_pooling_and_resizing_without_a_delegate(m, x):
+    return (
+        F.max_pool2d(x, 2, 2, ceil_mode=True),
+        F.max_pool2d(x, 3, 2, 1, 2),
+        F.interpolate(x, (20, 7), mode="bilinear"),
+        F.interpolate(x, scale_factor=2.0, mode="bilinear", align_corners=True),
+    )
+
+
+@case(IMAGE, not_by="pooling", kernels="max_pool2d_with_indices avg_pool2d upsample_nearest2d")
+def test_poolings_without_a_node_are_left(m, x):
+    divided = F.avg_pool2d(x, 2, divisor_override=3)
+    return *F.max_pool2d(x, 2, return_indices=True), divided, F.interpolate(x, (13, 13))
+
+
+@case(IMAGE, by="pooling", tolerance=0)
+def test_nearest_upsampling(m, x):
+    return F.interpolate(x, scale_factor=(2.0, 3.0))
+
+
+@case((2, 3, 4, 5), by="transposes", counts={"StaticTranspose": 1}, tolerance=0)
+def test_transposes_merge_across_reshapes(m, x):
+    return x.permute(2, 0, 1, 3).reshape(4, 6, 5).permute(1, 0, 2).reshape(2, 3, 20).mT.neg()
+
+
+@case((6, 4), counts={"StaticTranspose": 2}, tolerance=0)
+def test_transposes_around_an_uneven_reshape_are_left(m, x):
+    return x.t().reshape(6, 4).t().neg()
+
+
+@case(
+    (1, 8, 6, 6),
+    members={"a": partial(nn.Conv2d, 8, 8, 1), "b": partial(nn.Conv2d, 12, 8, 1), "g": (4, 1, 1)},
+    delegate=False,
+    by="layouts",
+    counts={"StaticTranspose": 2},
+)
+def test_ops_between_convolutions_take_their_layout(m, x):
+    y = m.a(x)
+    left, right = y.chunk(2, 1)
+    gated = left * right.mean((2, 3), keepdim=True).sigmoid() * m.g
+    return m.b(F.pad(torch.cat([gated, y - y.mean(1, keepdim=True)], 1), (1, 0)))
+
+
+@case(
+    (3, 8),
+    members={"f": partial(nn.Linear, 8, 8)},
+    planned=False,
+    by="reductions",
+    kernels="et_view",
+)
+def test_memory_that_the_caller_lends(m, x):
+    return m.f(x.view(1, 3, 8) ** 3).sum(1), x.mean(0)
+
+
+@case((3, 8), members={"f": partial(nn.Linear, 8, 8), "w": (2, 8)}, by="constants", kernels=None)
+def test_branches(m, x):
+    def taken(y):
+        return (m.f(y) ** 3).mean(0) * m.w.sum(0)
+
+    return torch.cond(x.sum() > 0, taken, lambda y: y.mean(0) + 1, (x * 2,)) ** 3
+
+
+@case((3, 8), members={"w": (2, 8)}, kernels=None, by="elementwise")
+def test_loop(m, x):
+    return torch._higher_order_ops.map(lambda row, w: (row**3 + w).sum(0), x, m.w.exp()) ** 3
+
+
+@case((1, 1), by="broadcasts", not_by="expands", counts={"expand_copy": 0}, members={"w": (1, 900)})
+def test_large_expanded_constant_is_not_stored(m, x):
+    return x.expand(900, 1) * m.w * m.w.exp().expand(900, 900)
