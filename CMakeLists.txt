@@ -21,6 +21,7 @@ find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
 include(cmake/ExecuTorch.cmake)
+include(cmake/CoreML.cmake)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 set(test_sources ${sources})
@@ -32,7 +33,7 @@ target_include_directories(modelwhy_core PUBLIC src)
 target_link_libraries(
   modelwhy_core
   PUBLIC fmt::fmt
-  PRIVATE executorch_schemas nlohmann_json::nlohmann_json OpenSSL::Crypto PkgConfig::libzip)
+  PRIVATE coreml_support executorch_schemas nlohmann_json::nlohmann_json OpenSSL::Crypto PkgConfig::libzip)
 
 add_executable(modelwhy-run runner/main.cpp runner/session.cpp)
 target_link_libraries(modelwhy-run PRIVATE executorch_runtime nlohmann_json::nlohmann_json)

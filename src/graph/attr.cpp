@@ -18,6 +18,10 @@ Attr Attr::of_ints(std::string name, const Ints& values) {
   return list;
 }
 
+Attr Attr::of_text(std::string name, std::string text) {
+  return {.name = std::move(name), .type = Type::Text, .text = std::move(text)};
+}
+
 Attr Attr::of_slot(Type side, size_t slot) {
   return {.type = side, .integer = static_cast<int64_t>(slot)};
 }

@@ -28,6 +28,7 @@ struct Attr {
   static Attr of_int(std::string name, int64_t value);
   static Attr of_float(std::string name, double value);
   static Attr of_ints(std::string name, const Ints& values);
+  static Attr of_text(std::string name, std::string text);
   static Attr of_slot(Type side, size_t slot);
 
   bool is_number() const { return type == Type::Bool || type == Type::Int || type == Type::Float; }

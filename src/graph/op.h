@@ -74,6 +74,7 @@ struct Op {
   // Its place in the file, or -1: the instruction, and the node within a delegate call.
   int32_t instruction = -1;
   int32_t node = -1;
+  int32_t depth = 0;  // how many loops and branches hold it, where the format nests them
 
   bool is_kernel() const { return device == kKernelDevice; }
   bool is_xnnpack() const { return device == kXnnpackDevice; }

@@ -14,6 +14,7 @@ enum class DType : uint8_t {
   Bool, I4, I8, I16, I32, I64, U8, U16, U32, U64, F16, BF16, F32, F64,
   // Stored and carried, but never computed with.
   QI8, QU8, QI32, QU4x2, QU2x4, Bits16, F8E5M2, F8E4M3FN, F8E5M2FNUZ, F8E4M3FNUZ,
+  U1, U2, U3, U4, U6,
 };
 // clang-format on
 

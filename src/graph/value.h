@@ -56,6 +56,11 @@ struct Value {
   int32_t arena = 0;              // with `offset`, the fixed place of a state that methods share
   int64_t offset = 0;
 
+  Ints free_axes;          // those that follow the inputs; `shape` holds for the chosen inputs
+  bool sized = true;       // false: the free axes, or the rank if there are none, are not known
+  bool is_inline = false;  // a constant that stands in the program itself, not in a weight file
+  bool expanded = false;   // a weight that an op computes from its compressed form
+
   bool is_tensor() const { return !literal.has_value(); }
   bool is_constant() const { return storage == Storage::Constant; }
   size_t rank() const { return shape.size(); }

@@ -1,0 +1,47 @@
+"""Writes the protobuf descriptors in a coremltools wheel as one descriptor set.
+
+usage: coreml_descriptors.py WHEEL OUT
+
+The wheel has no .proto files, but each generated module holds its descriptor as a literal.
+Prints the names of the schemas.
+"""
+
+import ast
+import sys
+import zipfile
+from pathlib import Path
+
+# FileOptions.optimize_for, appended to a descriptor to replace LITE_RUNTIME, which has no
+# reflection. Only programs have enough messages for parsing speed to matter.
+FOR_SPEED = b"\x42\x02\x48\x01"
+FOR_CODE_SIZE = b"\x42\x02\x48\x02"
+
+
+def varint(number: int) -> bytes:
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
+
+
+def descriptor_in(source: bytes) -> bytes:
+    literals = (node.value for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Constant))
+    return max((value for value in literals if isinstance(value, bytes)), key=len, default=b"")
+
+
+def main(wheel_path: str, out: str) -> None:
+    descriptor_set = b""
+    names = []
+    with zipfile.ZipFile(wheel_path) as wheel:
+        for member in sorted(wheel.namelist()):
+            if member.startswith("coremltools/proto/") and member.endswith("_pb2.py"):
+                name = Path(member).name.removesuffix("_pb2.py")
+                descriptor = descriptor_in(wheel.read(member))
+                if not descriptor:
+                    continue  # a module in an older style, which no schema imports
+                descriptor += FOR_SPEED if name == "MIL" else FOR_CODE_SIZE
+                descriptor_set += b"\x0a" + varint(len(descriptor)) + descriptor
+                names.append(name)
+    Path(out).write_bytes(descriptor_set)
+    print(";".join(names), end="")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/bytes.h"
+
+namespace modelwhy::coreml {
+
+// A tree of files: on disk, in a zip archive, or in the payload of a delegate call. Paths are
+// relative, and one that leads outside the folder is refused.
+class Folder {
+ public:
+  struct File {
+    uint64_t size = 0;
+    std::function<Bytes()> read;
+  };
+  using Files = std::map<std::string, File>;
+
+  explicit Folder(std::string directory) : root_(std::move(directory)) {}
+  explicit Folder(Files files) : files_(std::make_shared<Files>(std::move(files))) {}
+  static Folder of_zip(const Bytes& archive);
+
+  Folder at(const std::string& path) const;
+  bool has(const std::string& path) const { return size_of(path).has_value(); }
+  std::optional<uint64_t> size_of(const std::string& path) const;
+  Bytes read(const std::string& path) const;
+
+  // Every file, with those nearest the top first.
+  std::vector<std::string> list() const;
+  uint64_t total_bytes() const;
+
+ private:
+  std::string locate(const std::string& path) const;
+
+  std::string root_;
+  std::shared_ptr<const Files> files_;  // null on disk
+};
+
+bool is_zip(const Bytes& file);
+
+}  // namespace modelwhy::coreml

@@ -1,0 +1,245 @@
+#include "coreml/read/mil_graph.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/error.h"
+#include "coreml/node.h"
+
+namespace modelwhy::coreml::mil {
+namespace {
+
+// An offset into a weight file points at a record of 64 bytes:
+//   u32 0xDEADBEEF, u32 type, u64 size in bytes, u64 offset of the data, padding
+// Only the few constants that an analysis needs are read, so a weight file costs no memory.
+class WeightFiles {
+ public:
+  WeightFiles(Builder& builder, const Folder& folder) : builder_(builder), folder_(folder) {}
+
+  void check(const Literal& literal, uint64_t bytes) {
+    const std::string path = path_of(literal);
+    if (!sizes_.contains(path)) sizes_[path] = folder_.size_of(path);
+    const std::optional<uint64_t> size = sizes_[path];
+    if (!size) {
+      builder_.remark(missing_weights_remark(path));
+    } else if (literal.blob_offset > *size || kRecordBytes + bytes > *size - literal.blob_offset) {
+      builder_.remark(fmt::format(
+          "The weight file {} is too short for this model. Is it a Git LFS pointer, or cut off?",
+          path));
+    }
+  }
+
+  Bytes contents(const Literal& literal) {
+    const std::string path = path_of(literal);
+    if (!sizes_[path]) return {};
+    try {
+      if (!files_.contains(path)) files_[path] = folder_.read(path);
+      const Bytes record = files_[path].slice(literal.blob_offset, kRecordBytes, "a record");
+      if (record.read<uint32_t>(0, "") != kSentinel) fail("no record at {}", literal.blob_offset);
+      return files_[path].slice(record.read<uint64_t>(16, ""), record.read<uint64_t>(8, ""), "data");
+    } catch (const Error&) {
+      builder_.remark(fmt::format("The weight file {} is damaged.", path));
+      return {};
+    }
+  }
+
+ private:
+  static constexpr uint64_t kRecordBytes = 64;
+  static constexpr uint32_t kSentinel = 0xDEADBEEF;
+
+  static std::string path_of(const Literal& literal) {
+    constexpr std::string_view kPrefix = "@model_path/";
+    const std::string path = literal.blob_path.value_or("");
+    return path.starts_with(kPrefix) ? path.substr(kPrefix.size()) : path;
+  }
+
+  Builder& builder_;
+  const Folder& folder_;
+  std::map<std::string, std::optional<uint64_t>> sizes_;
+  std::map<std::string, Bytes> files_;
+};
+
+Value value_of(const std::string& name, const Type& type) {
+  Value value = declared_value(name, type.dtype, type.shape);
+  if (type.form == Type::Form::Text || type.form == Type::Form::Other) {
+    value = {.literal = Attr{}, .name = name};
+  }
+  return value;
+}
+
+// The value under `key` in a list of pairs, or an empty one.
+const Attr& entry(const Attr& pairs, std::string_view key) {
+  static const Attr missing;
+  for (const Attr& pair : pairs.items) {
+    if (pair.items.size() == 2 && pair.items[0].text == key) return pair.items[1];
+  }
+  return missing;
+}
+
+Ints sizes_in(const Attr& list) {
+  Ints sizes;
+  for (const Attr& item : list.items) sizes.push_back(std::llround(item.real));
+  return sizes;
+}
+
+// A compiled function lists ("DefaultShapes", ...) and ("RangeDims", ...) or
+// ("EnumeratedShapes", {{HASH, {{INPUT, SHAPE}}}}).
+void read_flexibility(const Attr& information, Input& input) {
+  const Attr& usual = entry(entry(information, "DefaultShapes"), input.name);
+  if (!usual.items.empty()) input.default_shape = sizes_in(usual);
+  input.ranges.clear();
+  input.enumerated.clear();
+  for (const Attr& bounds : entry(entry(information, "RangeDims"), input.name).items) {
+    const Ints range = sizes_in(bounds);
+    if (range.size() == 2) input.ranges.push_back({range[0], range[1]});
+  }
+  for (const Attr& choice : entry(information, "EnumeratedShapes").items) {
+    if (choice.items.size() != 2) continue;
+    const Ints shape = sizes_in(entry(choice.items[1], input.name));
+    if (!shape.empty() && std::ranges::count(input.enumerated, shape) == 0) {
+      input.enumerated.push_back(shape);
+    }
+  }
+}
+
+std::vector<Input> inputs_of(const Function& function, const std::vector<Input>& described) {
+  const auto information = function.attributes.find("FlexibleShapeInformation");
+  std::vector<Input> inputs;
+  for (const auto& [name, type] : function.body.inputs) {
+    const auto found = std::ranges::find(described, name, &Input::name);
+    Input input = found == described.end() ? Input{.name = name} : *found;
+    input.dtype = type.dtype;
+    input.is_state = type.form == Type::Form::State;
+    const bool is_fixed = std::ranges::count(type.shape, -1) == 0;
+    if (is_fixed || input.default_shape.size() != type.shape.size()) {
+      input.default_shape = type.shape;
+    }
+    if (information != function.attributes.end()) read_flexibility(information->second.tree, input);
+    inputs.push_back(std::move(input));
+  }
+  // The compiler sorts a function's inputs; sorting them here makes both forms read alike.
+  std::ranges::sort(inputs, {}, &Input::name);
+  return inputs;
+}
+
+class Lowering {
+ public:
+  Lowering(Builder& builder, const Folder& folder) : builder_(builder), weights_(builder, folder) {}
+
+  void add_block(const Block& block, int depth) {
+    for (const Operation& operation : block.operations) {
+      try {
+        add_operation(operation, depth);
+      } catch (const Error& error) {
+        const std::string name = operation.outputs.empty() ? "" : operation.outputs[0].name;
+        const std::string line = operation.line > 0 ? fmt::format("line {}: ", operation.line) : "";
+        fail("{}{} '{}': {}", line, operation.type, name, error.what());
+      }
+    }
+  }
+
+ private:
+  ValueId add_constant(const std::string& name, const Literal& literal) {
+    Value value = value_of(name, literal.type);
+    value.storage = Storage::Constant;
+    value.data = literal.data;
+    value.is_inline = !literal.blob_path;
+    if (!value.is_tensor()) value.literal = literal.tree;
+    if (!value.is_inline) {
+      weights_.check(literal, value.bytes());
+      value.key = fmt::format("{}@{}", *literal.blob_path, literal.blob_offset);
+    }
+    const ValueId id = builder_.add_value(std::move(value));
+    if (literal.blob_path) blobs_[id] = &literal;
+    return id;
+  }
+
+  // Sizes and the parameters of quantization may be stored with the weights.
+  void load_arguments(const Op& op) {
+    for (const ValueId id : op.inputs) {
+      Value& value = builder_.graph()[id];
+      const bool is_needed = value.dtype == DType::I32 || family_of(op.type) == Family::Quantize;
+      if (is_needed && blobs_.contains(id) && value.elements() <= kMostKeptElements) {
+        value.data = weights_.contents(*blobs_[id]);
+      }
+    }
+  }
+
+  void add_operation(const Operation& operation, int depth) {
+    if (operation.type == "const") {
+      const auto value = operation.attributes.find("val");
+      if (value == operation.attributes.end() || operation.outputs.empty()) fail("has no value");
+      add_constant(operation.outputs[0].name, value->second);
+      return;
+    }
+    Op op{.type = operation.type, .depth = depth};
+    for (const auto& [name, bindings] : operation.arguments) {
+      std::vector<ValueId> values;
+      for (const Binding& binding : bindings) {
+        values.push_back(binding.name.empty() ? add_constant("", binding.literal)
+                                              : builder_.find(binding.name));
+      }
+      pass(op, name, values);
+    }
+    // Before iOS 18, a compressed weight's parts are attributes.
+    for (const auto& [name, literal] : operation.attributes) {
+      if (family_of(op.type) == Family::Weight && literal.type.form == Type::Form::Tensor) {
+        pass(op, name, {add_constant("", literal)});
+      }
+    }
+    load_arguments(op);
+    std::vector<Value> outputs;
+    for (const auto& [name, type] : operation.outputs) outputs.push_back(value_of(name, type));
+    if (!outputs.empty()) {
+      op.name = outputs[0].name;
+    } else if (op.input("input") != kNoValue) {
+      op.name = builder_.graph()[op.input("input")].name;  // write_state
+    }
+    builder_.add_op(std::move(op), std::move(outputs));
+    if (!operation.blocks.empty()) add_inner_blocks(operation, depth + 1);
+  }
+
+  // The ops of a loop or branch follow it, once each.
+  void add_inner_blocks(const Operation& operation, int depth) {
+    Graph& graph = builder_.graph();
+    const Op parent = graph.ops.back();
+    const auto take_shape = [](Value& value, const Value& source) {
+      if (value.sized || !source.sized || value.rank() != source.rank()) return;
+      value.shape = source.shape;
+      value.sized = true;
+    };
+    for (const Block& block : operation.blocks) {
+      for (size_t i = 0; i < block.inputs.size(); ++i) {
+        Value value = value_of(block.inputs[i].name, block.inputs[i].type);
+        value.storage = Storage::Input;
+        if (i < parent.inputs.size()) take_shape(value, graph[parent.inputs[i]]);
+        builder_.add_value(std::move(value));
+      }
+      add_block(block, depth);
+      if (block.outputs.size() != parent.outputs.size()) continue;
+      for (size_t i = 0; i < block.outputs.size(); ++i) {
+        take_shape(graph[parent.outputs[i]], graph[builder_.find(block.outputs[i])]);
+      }
+    }
+  }
+
+  Builder& builder_;
+  WeightFiles weights_;
+  std::map<ValueId, const Literal*> blobs_;
+};
+
+}  // namespace
+
+void add_function(Builder& builder, const Function& function, Stage stage, const Folder& folder) {
+  stage.form = Form::Program;
+  stage.ios_version = function.ios_version;
+  stage.inputs = inputs_of(function, stage.inputs);
+  builder.begin_stage(std::move(stage));
+  Lowering(builder, folder).add_block(function.body, 0);
+  for (const std::string& output : function.body.outputs) {
+    if (!builder.has(output)) fail("'{}' returns '{}', which nothing defines", function.name, output);
+  }
+  builder.end_stage(function.body.outputs);
+}
+
+}  // namespace modelwhy::coreml::mil

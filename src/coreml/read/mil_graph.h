@@ -1,0 +1,15 @@
+#pragma once
+
+#include <vector>
+
+#include "coreml/read/builder.h"
+#include "coreml/read/folder.h"
+#include "coreml/read/mil.h"
+
+namespace modelwhy::coreml::mil {
+
+// Adds `function` as a stage. `stage.inputs` holds what the model's description adds to the
+// function's own inputs, and `folder` is what weight files call @model_path.
+void add_function(Builder& builder, const Function& function, Stage stage, const Folder& folder);
+
+}  // namespace modelwhy::coreml::mil

@@ -1,0 +1,119 @@
+#include "coreml/read/mil_proto.h"
+
+#include <MIL.pb.h>
+
+#include "base/error.h"
+#include "coreml/node.h"
+
+namespace modelwhy::coreml::mil {
+namespace {
+
+namespace pb = CoreML::Specification::MILSpec;
+
+Type tensor_type(const pb::TensorType& tensor) {
+  static const std::map<int, DType> dtypes = {
+      {pb::BOOL, DType::Bool},        {pb::FLOAT16, DType::F16},
+      {pb::FLOAT32, DType::F32},      {pb::FLOAT64, DType::F64},
+      {pb::BFLOAT16, DType::BF16},    {pb::INT4, DType::I4},
+      {pb::INT8, DType::I8},          {pb::INT16, DType::I16},
+      {pb::INT32, DType::I32},        {pb::INT64, DType::I64},
+      {pb::UINT1, DType::U1},         {pb::UINT2, DType::U2},
+      {pb::UINT3, DType::U3},         {pb::UINT4, DType::U4},
+      {pb::UINT6, DType::U6},         {pb::UINT8, DType::U8},
+      {pb::UINT16, DType::U16},       {pb::UINT32, DType::U32},
+      {pb::UINT64, DType::U64},       {pb::FLOAT8E4M3FN, DType::F8E4M3FN},
+      {pb::FLOAT8E5M2, DType::F8E5M2}};
+  if (tensor.datatype() == pb::STRING) return {.form = Type::Form::Text};
+  const auto found = dtypes.find(tensor.datatype());
+  if (found == dtypes.end() || tensor.rank() < 0) return {.form = Type::Form::Other};
+  Type type{.dtype = found->second};
+  for (const pb::Dimension& size : tensor.dimensions()) {
+    type.shape.push_back(size.has_constant() ? static_cast<int64_t>(size.constant().size()) : -1);
+  }
+  return type;
+}
+
+Type type_of(const pb::ValueType& type) {
+  if (type.has_tensortype()) return tensor_type(type.tensortype());
+  if (!type.has_statetype()) return {.form = Type::Form::Other};
+  Type state = type_of(type.statetype().wrappedtype());
+  state.form = Type::Form::State;
+  return state;
+}
+
+Bytes data_of(DType dtype, const pb::TensorValue& tensor) {
+  const auto encoded = [&](const auto& field) {
+    return encode_elements(dtype, {field.values().begin(), field.values().end()});
+  };
+  if (tensor.has_bytes()) {
+    return Bytes::copy(tensor.bytes().values().data(), tensor.bytes().values().size());
+  }
+  if (dtype > DType::F64 || dtype == DType::I4) return {};
+  if (tensor.has_floats()) return encoded(tensor.floats());
+  if (tensor.has_ints()) return encoded(tensor.ints());
+  if (tensor.has_bools()) return encoded(tensor.bools());
+  return tensor.has_longints() ? encoded(tensor.longints()) : encoded(tensor.doubles());
+}
+
+Literal literal_of(const pb::Value& value) {
+  Literal literal{.type = type_of(value.type())};
+  const pb::TensorValue& tensor = value.immediatevalue().tensor();
+  if (value.has_blobfilevalue()) {
+    literal.blob_path = value.blobfilevalue().filename();
+    literal.blob_offset = value.blobfilevalue().offset();
+  } else if (tensor.strings().values_size() > 0) {
+    literal.tree = Attr::of_text("", tensor.strings().values(0));
+  } else if (literal.type.form == Type::Form::Tensor &&
+             element_count(literal.type.shape) <= kMostKeptElements) {
+    literal.data = data_of(literal.type.dtype, tensor);
+  }
+  return literal;
+}
+
+template <typename NamedTypes>
+std::vector<Variable> variables_of(const NamedTypes& named_types) {
+  std::vector<Variable> variables;
+  for (const pb::NamedValueType& named : named_types) {
+    variables.push_back({named.name(), type_of(named.type())});
+  }
+  return variables;
+}
+
+Block block_of(const pb::Block& source) {
+  Block block{.inputs = variables_of(source.inputs()),
+              .outputs = {source.outputs().begin(), source.outputs().end()}};
+  block.operations.reserve(source.operations_size());
+  for (const pb::Operation& operation : source.operations()) {
+    Operation op{.type = operation.type(), .outputs = variables_of(operation.outputs())};
+    for (const auto& [name, argument] : operation.inputs()) {
+      for (const pb::Argument::Binding& binding : argument.arguments()) {
+        op.arguments[name].push_back(binding.has_value()
+                                         ? Binding{.literal = literal_of(binding.value())}
+                                         : Binding{.name = binding.name()});
+      }
+    }
+    for (const auto& [name, value] : operation.attributes()) {
+      if (name != "name") op.attributes[name] = literal_of(value);
+    }
+    for (const pb::Block& inner : operation.blocks()) op.blocks.push_back(block_of(inner));
+    block.operations.push_back(std::move(op));
+  }
+  return block;
+}
+
+}  // namespace
+
+Function from_proto(const std::string& name, const pb::Function& function) {
+  static const std::map<std::string, int> ios_versions = {
+      {"CoreML5", 15}, {"CoreML6", 16}, {"CoreML7", 17}, {"CoreML8", 18}, {"CoreML9", 26}};
+  const auto body = function.block_specializations().find(function.opset());
+  if (body == function.block_specializations().end()) {
+    fail("function '{}' has no body for its op set '{}'", name, function.opset());
+  }
+  Function result{.name = name, .body = block_of(body->second)};
+  result.body.inputs = variables_of(function.inputs());
+  if (ios_versions.contains(function.opset())) result.ios_version = ios_versions.at(function.opset());
+  return result;
+}
+
+}  // namespace modelwhy::coreml::mil

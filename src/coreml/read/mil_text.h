@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "coreml/read/mil.h"
+
+namespace modelwhy::coreml::mil {
+
+bool is_text(std::string_view text);
+
+// Fails with the line and column of the first mistake.
+std::vector<Function> parse_text(std::string_view text);
+
+}  // namespace modelwhy::coreml::mil

@@ -1,0 +1,134 @@
+// An .mlpackage has a Manifest.json, whose root item is a `Model` protobuf under Data/.
+//
+// An .mlmodelc has model.mil (an ML Program), model.espresso.net (a NeuralNetwork), or the folders
+// model0, model1... (a pipeline). Its coremldata.bin begins with the type of the model, and its
+// metadata.json describes the inputs, with numbers and lists written inside strings.
+
+#include "coreml/read/package.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "coreml/read/espresso.h"
+#include "coreml/read/json.h"
+#include "coreml/read/mil_graph.h"
+#include "coreml/read/mil_text.h"
+#include "coreml/read/spec.h"
+
+namespace modelwhy::coreml {
+namespace {
+
+constexpr const char* kManifest = "Manifest.json";
+constexpr const char* kMetadata = "metadata.json";
+constexpr const char* kArchive = "coremldata.bin";
+constexpr const char* kMil = "model.mil";
+constexpr const char* kUsualSpec = "Data/com.apple.CoreML/model.mlmodel";
+constexpr int kDeepestPipeline = 8;
+
+std::string root_item(const Json& manifest, const Folder& package) {
+  const Json& items = manifest.at("itemInfoEntries");
+  for (const Json& item : items) package.at("Data").at(item.at("path"));  // refuses a way out
+  const std::string root = manifest.at("rootModelIdentifier");
+  if (!items.contains(root)) fail("rootModelIdentifier '{}' is not in itemInfoEntries", root);
+  return "Data/" + items.at(root).at("path").get<std::string>();
+}
+
+void add_package(Builder& builder, const Folder& package) {
+  const std::string path = within(kManifest, [&] {
+    return read_json(package.read(kManifest).text(),
+                     [&](const Json& manifest) { return root_item(manifest, package); });
+  });
+  within(path, [&] {
+    add_spec(builder, package.read(path), package.at(std::filesystem::path(path).parent_path()));
+  });
+}
+
+struct Description {
+  std::string default_function;
+  std::vector<Input> inputs;
+};
+
+Input input_of(const Json& schema) {
+  Input input{.name = schema.at("name"), .is_image = schema.value("type", "") == "Image"};
+  const auto list = [&](const char* key) { return Json::parse(schema.value(key, "[]")); };
+  input.enumerated = list("enumeratedShapes").get<std::vector<Ints>>();
+  for (const Json& range : list("shapeRange")) input.ranges.push_back({range.at(0), range.at(1)});
+  if (input.is_image) input.dtype = DType::U8;
+  return input;
+}
+
+Description description_in(const Folder& folder) {
+  if (!folder.has(kMetadata)) return {};
+  return within(kMetadata, [&] {
+    return read_json(folder.read(kMetadata).text(), [](const Json& file) {
+      const Json& model = file.at(0);
+      Description description{.default_function = model.value("defaultFunctionName", "")};
+      for (const Json& schema : model.value("inputSchema", Json::array())) {
+        description.inputs.push_back(input_of(schema));
+      }
+      return description;
+    });
+  });
+}
+
+void add_text_function(Builder& builder, const Bytes& file, const Folder& folder,
+                       const Description& description) {
+  const std::vector<mil::Function> functions = mil::parse_text(file.text());
+  std::vector<std::string> names;
+  names.reserve(functions.size());
+  for (const mil::Function& function : functions) names.push_back(function.name);
+  const std::string name = builder.choose_function(names, description.default_function);
+  mil::add_function(builder, *std::ranges::find(functions, name, &mil::Function::name),
+                    {.inputs = description.inputs, .is_compiled = true}, folder);
+}
+
+bool is_compiled(const Folder& folder) {
+  return folder.has(kMil) || folder.has(kEspressoNet) || folder.has(kArchive);
+}
+
+void add_compiled(Builder& builder, const Folder& folder, int depth) {
+  const Description description = description_in(folder);
+  Stage stage{.inputs = description.inputs, .is_compiled = true};
+  if (folder.has(kMil)) {
+    return within(kMil, [&] { add_text_function(builder, folder.read(kMil), folder, description); });
+  }
+  if (folder.has(kEspressoNet)) return add_espresso(builder, folder, std::move(stage));
+  if (depth > kDeepestPipeline) fail("pipelines are nested too deeply");
+  if (is_compiled(folder.at("model0"))) {
+    for (int i = 0; is_compiled(folder.at(fmt::format("model{}", i))); ++i) {
+      const std::string name = fmt::format("model{}", i);
+      within(name, [&] { add_compiled(builder, folder.at(name), depth + 1); });
+    }
+    return;
+  }
+  const std::string type = within(kArchive, [&] {
+    return model_type_name(folder.read(kArchive).read<uint32_t>(0, "the type of the model"));
+  });
+  if (type == "mlProgram") fail("{} is missing", kMil);
+  if (type.starts_with("neuralNetwork")) fail("{} is missing", kEspressoNet);
+  if (type.starts_with("pipeline")) fail("model0 is missing");
+  add_opaque_stage(builder, type, std::move(stage), {});
+}
+
+bool is_package(const Folder& folder) { return folder.has(kManifest) || folder.has(kUsualSpec); }
+
+}  // namespace
+
+bool is_model_folder(const Folder& folder) {
+  return is_package(folder) || is_compiled(folder) || is_compiled(folder.at("model0"));
+}
+
+std::string add_model_folder(Builder& builder, const Folder& folder) {
+  if (is_package(folder)) {
+    add_package(builder, folder);
+    return "package";
+  }
+  add_compiled(builder, folder, 0);
+  return "compiled";
+}
+
+void add_mil_text(Builder& builder, const Bytes& file, const Folder& folder) {
+  add_text_function(builder, file, folder, {});
+}
+
+}  // namespace modelwhy::coreml
