@@ -35,15 +35,15 @@ add_custom_command(
           "--cpp_out=${coreml_generated}" ${coreml_protos}
   DEPENDS "${coreml_wheel}" "${CMAKE_CURRENT_LIST_DIR}/coreml_descriptors.py")
 
-foreach(table limits fitted)
-  set(path "${PROJECT_SOURCE_DIR}/src/coreml/plan/m4-${table}.json")
+foreach(table limits rates)
+  set(path "${PROJECT_SOURCE_DIR}/src/cost/coreml/m4-${table}.json")
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${path}")
   file(READ "${path}" m4_${table})
 endforeach()
 file(CONFIGURE OUTPUT "${coreml_generated}/chip_tables.h" @ONLY CONTENT [[
 #pragma once
 constexpr const char* kM4Limits = R"json(@m4_limits@)json";
-constexpr const char* kM4Fitted = R"json(@m4_fitted@)json";
+constexpr const char* kM4Rates = R"json(@m4_rates@)json";
 ]])
 
 add_library(coreml_support STATIC ${coreml_sources})

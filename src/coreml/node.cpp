@@ -1,6 +1,7 @@
 #include "coreml/node.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 namespace modelwhy::coreml {
@@ -9,6 +10,17 @@ const Ints& shape_of(const Value& value) {
   if (!value.sized || !value.is_tensor()) throw NotKnown();
   return value.shape;
 }
+
+double size_of(const Value& value, int64_t axis) {
+  const Ints& shape = shape_of(value);
+  if (axis < 0) axis += std::ssize(shape);
+  if (axis < 0 || axis >= std::ssize(shape)) throw NotKnown();
+  return static_cast<double>(shape[axis]);
+}
+
+double elements_in(const Value& value) { return static_cast<double>(element_count(shape_of(value))); }
+
+double bytes_in(const Value& value) { return static_cast<double>(byte_count(value.dtype, shape_of(value))); }
 
 std::vector<double> contents_of(const Value& value) {
   const int64_t count = element_count(shape_of(value));
@@ -51,10 +63,42 @@ std::vector<const Value*> Node::inputs() const {
   return values;
 }
 
+std::vector<const Value*> Node::outputs() const {
+  std::vector<const Value*> values;
+  for (const ValueId id : op_->outputs) {
+    if ((*graph_)[id].is_tensor()) values.push_back(&(*graph_)[id]);
+  }
+  return values;
+}
+
+std::vector<const Value*> Node::operands() const {
+  // In the order in which a reader expects them; the files sort arguments by name.
+  constexpr auto kDataNames = std::to_array<std::string_view>({"x", "y", "query", "key", "value", "cond", "a", "b", "values", "data", "weight", "weight_ih", "weight_hh", "indices", "updates"});
+  std::vector<std::pair<std::ptrdiff_t, const Value*>> ranked;
+  for (const Attr& attr : op_->attrs) {
+    if (attr.type != Attr::Type::Input && (attr.type != Attr::Type::TensorList || attr.items.empty())) continue;
+    const auto rank = std::ranges::find(kDataNames, attr.name) - kDataNames.begin();
+    for (const Value* value : tensors(attr.name)) {
+      const bool is_parameter = value->rank() == 0 || value->dtype == DType::I32 || value->dtype == DType::Bool;
+      if (value->is_tensor() && (!is_weight(*value) || !is_parameter || rank < std::ssize(kDataNames))) ranked.emplace_back(rank, value);
+    }
+  }
+  std::ranges::stable_sort(ranked, {}, [](const auto& item) { return std::pair(is_weight(*item.second), item.first); });
+  std::vector<const Value*> values;
+  values.reserve(ranked.size());
+  for (const auto& [rank, value] : ranked) values.push_back(value);
+  return values;
+}
+
+std::vector<const Value*> Node::operands_and_outputs() const {
+  std::vector<const Value*> values = operands();
+  std::ranges::copy(outputs(), std::back_inserter(values));
+  return values;
+}
+
 std::vector<const Value*> Node::activations() const {
-  std::vector<const Value*> values = inputs();
-  for (const ValueId id : op_->outputs) values.push_back(&(*graph_)[id]);
-  std::erase_if(values, [](const Value* value) { return is_weight(*value) || !value->is_tensor(); });
+  std::vector<const Value*> values = operands_and_outputs();
+  std::erase_if(values, [](const Value* value) { return is_weight(*value); });
   return values;
 }
 
@@ -112,6 +156,12 @@ Ints Node::kernel() const {
   }
   if (sizes.empty()) throw NotKnown();
   return sizes;
+}
+
+double inner_size(const Node& node) {
+  if (node.type() == "einsum") return size_of(*node.tensors("values")[0], -1);
+  const Value& x = node.tensor("x");
+  return size_of(x, x.rank() > 1 && node.flag("transpose_x") ? -2 : -1);
 }
 
 void pass(Op& op, std::string name, const std::vector<ValueId>& values) {

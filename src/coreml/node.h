@@ -27,6 +27,9 @@ auto if_known(Compute&& compute) -> std::optional<decltype(compute())> {
 constexpr int64_t kMostKeptElements = 16384;
 
 const Ints& shape_of(const Value& value);
+double size_of(const Value& value, int64_t axis);
+double elements_in(const Value& value);
+double bytes_in(const Value& value);
 std::vector<double> contents_of(const Value& value);
 
 // A constant, as stored or as expanded from its compressed form.
@@ -52,6 +55,10 @@ class Node {
   const Value& output() const;
 
   std::vector<const Value*> inputs() const;
+  std::vector<const Value*> outputs() const;
+  // The inputs that hold data, computed ones first; not the axes, strides and other parameters.
+  std::vector<const Value*> operands() const;
+  std::vector<const Value*> operands_and_outputs() const;
   // The inputs that are not weights, then the outputs.
   std::vector<const Value*> activations() const;
 
@@ -71,6 +78,9 @@ class Node {
   const Graph* graph_;
   const Op* op_;
 };
+
+// The length of the axis that a matmul or einsum sums over.
+double inner_size(const Node& node);
 
 // Passes `values` to `op` as the argument `name`.
 void pass(Op& op, std::string name, const std::vector<ValueId>& values);

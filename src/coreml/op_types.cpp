@@ -92,6 +92,14 @@ Kind kind_of(std::string_view type) {
   return group == nullptr ? Kind::Other : group->kind;
 }
 
+bool is_plumbing(std::string_view type) {
+  return type == "tensor_buffer_to_tensor" || type == "tensor_to_tensor_buffer";
+}
+
+std::string_view without_buffer_suffix(std::string_view name) {
+  return name.substr(0, name.rfind("_4D454D5F4F5054"));
+}
+
 std::string_view without_opset(std::string_view type) {
   return type.substr(type.find('.') + 1);  // npos + 1 is 0
 }

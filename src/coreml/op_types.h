@@ -51,6 +51,10 @@ constexpr bool is_contraction(Family family) {
   return family >= Family::Conv && family <= Family::Recurrent;
 }
 
+// The planner wraps a function's inputs and outputs in ops of its own, and renames their tensors.
+bool is_plumbing(std::string_view type);
+std::string_view without_buffer_suffix(std::string_view name);
+
 // "ios17.conv" gives "conv".
 std::string_view without_opset(std::string_view type);
 

@@ -48,6 +48,7 @@ struct Stage {
   size_t first_op = 0;
   size_t end_op = 0;
   std::vector<Input> inputs;
+  std::vector<ValueId> outputs;
   bool is_compiled = false;
   int ios_version = 0;             // of a program's op set
   DeviceSet units = kAllDevices;  // only a .pte stores these

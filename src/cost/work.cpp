@@ -53,11 +53,11 @@ double flops_of(const Graph& graph, const Op& op) {
       return std::max(made * window_size(op), elements(input));
     case Kind::Reduce:
       return elements(input);
-    case Kind::Softmax:  // maximum, subtract, exp, sum, divide
-    case Kind::Norm:     // mean, subtract, square, mean, scale
-      return 5 * made;
+    case Kind::Softmax:
+    case Kind::Norm:
+      return kNormFlops * made;
     case Kind::Resize:
-      return op.type == "upsample_nearest2d" ? 0 : 7 * made;
+      return op.type == "upsample_nearest2d" ? 0 : kBilinearFlops * made;
     default:
       return 0;
   }

@@ -10,6 +10,10 @@ struct Work {
   double bytes = 0;  // read and written
 };
 
+// For each result. A softmax takes a maximum, subtracts, raises, sums and divides; a norm is alike.
+constexpr double kNormFlops = 5;
+constexpr double kBilinearFlops = 7;
+
 Work work_of(const Graph& graph, const Op& op);
 
 }  // namespace modelwhy

@@ -60,6 +60,7 @@ struct Value {
   bool sized = true;       // false: the free axes, or the rank if there are none, are not known
   bool is_inline = false;  // a constant that stands in the program itself, not in a weight file
   bool expanded = false;   // a weight that an op computes from its compressed form
+  bool has_block_scales = false;  // such a weight has several scales to an output channel
 
   bool is_tensor() const { return !literal.has_value(); }
   bool is_constant() const { return storage == Storage::Constant; }

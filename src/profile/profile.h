@@ -1,14 +1,17 @@
 #pragma once
 
+#include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
 namespace modelwhy {
 
-enum class Basis { Measured, Predicted };
+// Planned: by Core ML itself.
+enum class Basis { Measured, Planned, Predicted };
 
 constexpr std::string_view name_of(Basis basis) {
-  return basis == Basis::Measured ? "measured" : "predicted";
+  return basis == Basis::Measured ? "measured" : basis == Basis::Planned ? "planned" : "predicted";
 }
 
 // The median of some samples, between their 10th and 90th percentiles.
@@ -30,6 +33,15 @@ struct OpTimes {
 
   double total_ms() const;
   void scale_to(double ms);
+};
+
+// A Core ML model run on an Apple device.
+struct DeviceTimes {
+  std::string machine;  // "iPhone 16 Pro, iOS 26.5.2"
+  std::optional<double> compile_ms;  // from the package to an .mlmodelc
+  std::optional<double> first_load_ms;
+  std::optional<double> cached_load_ms;
+  std::optional<Spread> call_ms;
 };
 
 // A method run on this machine.

@@ -127,6 +127,7 @@ void Builder::end_stage(const std::vector<std::string>& outputs) {
   for (const std::string& name : outputs) {
     if (!has(name)) continue;  // a classifier's labels come from no layer
     features_[name] = find(name);
+    program_.stages.back().outputs.push_back(find(name));
     if (!program_.is_in_pte) graph().outputs.push_back(find(name));
   }
 }

@@ -35,6 +35,8 @@ class Builder {
   // A value with a name can be found, until another takes that name.
   ValueId add_value(Value value);
 
+  void add_name(const std::string& name, ValueId value) { scope_[name] = value; }
+
   // Inferred: outputs that are not `sized` get their shapes from the op's arguments, if they can.
   enum class Shapes : uint8_t { Inferred, AsDeclared };
   void add_op(Op op, std::vector<Value> outputs, Shapes shapes = Shapes::Inferred);

@@ -14,13 +14,14 @@ namespace {
 // Only the few constants that an analysis needs are read, so a weight file costs no memory.
 class WeightFiles {
  public:
-  WeightFiles(Builder& builder, const Folder& folder) : builder_(builder), folder_(folder) {}
+  WeightFiles(Builder& builder, const Folder& folder, bool are_expected) : builder_(builder), folder_(folder), are_expected_(are_expected) {}
 
   void check(const Literal& literal, uint64_t bytes) {
     const std::string path = path_of(literal);
     if (!sizes_.contains(path)) sizes_[path] = folder_.size_of(path);
     const std::optional<uint64_t> size = sizes_[path];
     if (!size) {
+      if (!are_expected_) return;
       builder_.remark(missing_weights_remark(path));
     } else if (literal.blob_offset > *size || kRecordBytes + bytes > *size - literal.blob_offset) {
       builder_.remark(fmt::format(
@@ -55,6 +56,7 @@ class WeightFiles {
 
   Builder& builder_;
   const Folder& folder_;
+  bool are_expected_;
   std::map<std::string, std::optional<uint64_t>> sizes_;
   std::map<std::string, Bytes> files_;
 };
@@ -122,9 +124,16 @@ std::vector<Input> inputs_of(const Function& function, const std::vector<Input>&
   return inputs;
 }
 
+// The op that expands a weight in blocks also spells one scale for a tensor, or for each channel.
+bool has_block_scales(const Node& node) {
+  if (node.type() != "constexpr_blockwise_shift_scale" && node.type() != "constexpr_sparse_blockwise_shift_scale") return false;
+  const Ints scales = if_known([&] { return node.shape("scale"); }).value_or(Ints());
+  return std::ranges::count_if(scales, [](int64_t size) { return size > 1; }) > 1;
+}
+
 class Lowering {
  public:
-  Lowering(Builder& builder, const Folder& folder) : builder_(builder), weights_(builder, folder) {}
+  Lowering(Builder& builder, WeightFiles weights) : builder_(builder), weights_(std::move(weights)) {}
 
   void add_block(const Block& block, int depth) {
     for (const Operation& operation : block.operations) {
@@ -172,6 +181,11 @@ class Lowering {
       add_constant(operation.outputs[0].name, value->second);
       return;
     }
+    if (is_plumbing(operation.type)) {
+      const auto input = operation.arguments.find("input");
+      if (input == operation.arguments.end() || input->second.empty() || operation.outputs.empty()) fail("has no input");
+      return builder_.add_name(operation.outputs[0].name, builder_.find(input->second[0].name));
+    }
     Op op{.type = operation.type, .depth = depth};
     for (const auto& [name, bindings] : operation.arguments) {
       std::vector<ValueId> values;
@@ -191,7 +205,8 @@ class Lowering {
     std::vector<Value> outputs;
     for (const auto& [name, type] : operation.outputs) outputs.push_back(value_of(name, type));
     if (!outputs.empty()) {
-      op.name = outputs[0].name;
+      op.name = without_buffer_suffix(outputs[0].name);
+      outputs[0].has_block_scales = has_block_scales(Node(builder_.graph(), op));
     } else if (op.input("input") != kNoValue) {
       op.name = builder_.graph()[op.input("input")].name;  // write_state
     }
@@ -235,7 +250,8 @@ void add_function(Builder& builder, const Function& function, Stage stage, const
   stage.ios_version = function.ios_version;
   stage.inputs = inputs_of(function, stage.inputs);
   builder.begin_stage(std::move(stage));
-  Lowering(builder, folder).add_block(function.body, 0);
+  const bool is_planner_dump = function.attributes.contains("Launch_bnns_ms");
+  Lowering(builder, WeightFiles(builder, folder, !is_planner_dump)).add_block(function.body, 0);
   for (const std::string& output : function.body.outputs) {
     if (!builder.has(output)) fail("'{}' returns '{}', which nothing defines", function.name, output);
   }

@@ -383,4 +383,11 @@ bool is_text(std::string_view text) {
 
 std::vector<Function> parse_text(std::string_view text) { return Parser(text).program(); }
 
+std::vector<std::string> names_of(const std::vector<Function>& functions) {
+  std::vector<std::string> names;
+  names.reserve(functions.size());
+  for (const Function& function : functions) names.push_back(function.name);
+  return names;
+}
+
 }  // namespace modelwhy::coreml::mil

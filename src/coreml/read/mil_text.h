@@ -12,4 +12,6 @@ bool is_text(std::string_view text);
 // Fails with the line and column of the first mistake.
 std::vector<Function> parse_text(std::string_view text);
 
+std::vector<std::string> names_of(const std::vector<Function>& functions);
+
 }  // namespace modelwhy::coreml::mil

@@ -74,10 +74,7 @@ Description description_in(const Folder& folder) {
 void add_text_function(Builder& builder, const Bytes& file, const Folder& folder,
                        const Description& description) {
   const std::vector<mil::Function> functions = mil::parse_text(file.text());
-  std::vector<std::string> names;
-  names.reserve(functions.size());
-  for (const mil::Function& function : functions) names.push_back(function.name);
-  const std::string name = builder.choose_function(names, description.default_function);
+  const std::string name = builder.choose_function(mil::names_of(functions), description.default_function);
   mil::add_function(builder, *std::ranges::find(functions, name, &mil::Function::name),
                     {.inputs = description.inputs, .is_compiled = true}, folder);
 }

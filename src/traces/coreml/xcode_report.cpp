@@ -1,0 +1,101 @@
+// The report.json in an .mlperf, which Xcode's performance report writes. Times are in seconds.
+//
+//   {"deviceInfo": {"modelName": "iPhone 16 Pro", "osNameAndVersionWithoutBuildNumber": "iOS 26"},
+//    "computeUnit": 2,
+//    "deviceResults": {"compile": {"samples": [0.07]}, "load": {...}, "predict": {...},
+//      "perfRunConfig": {"loadCount": 3},
+//      "modelStructure": {"program": {"_0": {"functions": {"main": {"block": {"operations": [
+//        {"operatorName": "ios17.conv", "outputs": [{"name": "y"}], "blocks": [],
+//         "cost": {"weight": 0.001}, "deviceUsage": {...}}]}}}}}}}}
+//
+// deviceInfo also holds the serial number, the identifier and the owner's name for the device.
+// They are never read.
+
+#include <algorithm>
+
+#include "coreml/op_types.h"
+#include "traces/coreml/device_usage.h"
+#include "traces/coreml/formats.h"
+
+namespace modelwhy::coreml {
+namespace {
+
+void add_block(const Json& block, std::vector<RecordedOp>& ops, int depth) {
+  constexpr int kDeepest = 64;
+  if (depth > kDeepest) fail("blocks are nested too deeply");
+  for (const Json& operation : block.at("operations")) {
+    RecordedOp op{.type = std::string(without_opset(operation.at("operatorName").get<std::string>()))};
+    if (op.type == "const") continue;
+    if (!operation.at("outputs").empty()) op.name = operation["outputs"].at(0).at("name");
+    if (const Json cost = operation.value("cost", Json()); !cost.is_null()) op.share = checked_cost(cost.at("weight"));
+    read_device_usage(operation, op);
+    ops.push_back(std::move(op));
+    if (!operation.contains("blocks")) continue;
+    for (const Json& inner : operation["blocks"]) add_block(inner, ops, depth + 1);
+  }
+}
+
+std::vector<RecordedOp> ops_in(const Json& structure, const std::string& function) {
+  std::vector<RecordedOp> ops;
+  if (structure.contains("neuralNetwork")) {
+    for (const Json& layer : structure["neuralNetwork"].at("_0").at("layers")) {
+      read_device_usage(layer, ops.emplace_back(RecordedOp{.name = layer.at("name")}));
+    }
+    return ops;
+  }
+  if (!structure.contains("program")) fail("modelStructure is not an ML Program or a NeuralNetwork");
+  const Json& functions = structure["program"].at("_0").at("functions");
+  std::vector<std::string> names;
+  for (const auto& item : functions.items()) names.push_back(item.key());
+  add_block(functions.at(choose_function(names, function)).at("block"), ops, 0);
+  return ops;
+}
+
+std::vector<double> samples_ms(const Json& results, const char* phase) {
+  std::vector<double> samples;
+  if (!results.contains(phase)) return samples;
+  for (const Json& seconds : results[phase].at("samples")) samples.push_back(1000 * checked_cost(seconds));
+  return samples;
+}
+
+std::optional<double> median_of(const std::vector<double>& samples) {
+  return samples.empty() ? std::nullopt : std::optional(spread_of(samples).median);
+}
+
+// The first load of each group is cold.
+DeviceTimes times_in(const Json& report) {
+  const Json& results = report.at("deviceResults");
+  const Json info = report.value("deviceInfo", Json::object());
+  const std::vector<double> loads = samples_ms(results, "load");
+  const size_t group = std::max<size_t>(results.value("perfRunConfig", Json::object()).value("loadCount", loads.size()), 1);
+  std::vector<double> cold;
+  std::vector<double> cached;
+  for (size_t i = 0; i < loads.size(); ++i) (i % group == 0 ? cold : cached).push_back(loads[i]);
+  DeviceTimes times{.machine = info.value("modelName", "an Apple device"),
+                    .compile_ms = median_of(samples_ms(results, "compile")),
+                    .first_load_ms = median_of(cold),
+                    .cached_load_ms = median_of(cached)};
+  const std::string system = info.value("osNameAndVersionWithoutBuildNumber", "");
+  if (!system.empty()) times.machine += ", " + system;
+  if (const std::vector<double> calls = samples_ms(results, "predict"); !calls.empty()) times.call_ms = spread_of(calls);
+  return times;
+}
+
+std::optional<DeviceSet> units_in(const Json& report) {
+  constexpr std::array<std::string_view, 4> kMLComputeUnits = {"cpu", "cpu-gpu", "all", "cpu-ane"};
+  const size_t code = report.value("computeUnit", kMLComputeUnits.size());
+  return code < kMLComputeUnits.size() ? compute_units(kMLComputeUnits[code]) : std::nullopt;
+}
+
+}  // namespace
+
+Record read_xcode_report(std::string_view text, const std::string& function) {
+  return read_json(text, [&](const Json& report) {
+    return Record{.format = "Xcode performance report",
+                  .ops = ops_in(report.at("deviceResults").at("modelStructure"), function),
+                  .units = units_in(report),
+                  .times = times_in(report)};
+  });
+}
+
+}  // namespace modelwhy::coreml
