@@ -1,0 +1,16 @@
+#pragma once
+
+#include <vector>
+
+#include "rules/catalog.h"
+#include "rules/coreml/evidence.h"
+#include "rules/finding.h"
+
+namespace modelwhy::coreml {
+
+std::vector<RuleDoc> rule_docs();
+
+// The gravest first, and the costliest among equals.
+std::vector<Finding> diagnose(Evidence evidence);
+
+}  // namespace modelwhy::coreml

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <string>
+#include <vector>
+
+#include "base/text.h"
+#include "rules/catalog.h"
+#include "rules/coreml/evidence.h"
+#include "rules/finding.h"
+
+namespace modelwhy::coreml {
+
+// One form of a cause. All that a rule sees become one finding, the gravest first.
+struct Sign {
+  Severity severity = Severity::Low;
+  Certainty certainty = Certainty::Suspected;
+  std::string headline;  // a sentence without its full stop, to open a report
+  std::string message;
+  std::string evidence;
+  std::string advice;
+  std::string code;
+  std::vector<OpId> ops;
+  std::optional<Loss> loss;  // none for what costs load time, or an unknown amount
+};
+
+using Signs = std::vector<Sign>;
+
+struct Rule {
+  RuleDoc doc;
+  Signs (*find)(const Evidence&);
+  bool claims_ops = false;  // it explains their refusal, so later rules pass them over
+};
+
+Severity severity_of(const Loss& loss);
+
+// Code that loads the model for the CPU and GPU alone.
+std::string avoid_ane_code(const Program& program);
+
+extern const Rule kFp32Compute;
+extern const Rule kUnsuitableCompression;
+extern const Rule kFlexibleShapes;
+extern const Rule kStateLayout;
+extern const Rule kAneRefusedOp;
+extern const Rule kDeviceSwitch;
+extern const Rule kAneCompileRisk;
+extern const Rule kInlineWeights;
+extern const Rule kLongAttention;
+extern const Rule kTransformerLayout;
+extern const Rule kQuantizedLoadCost;
+extern const Rule kRedundantRequantize;
+extern const Rule kLargeInputs;
+extern const Rule kFirstLoadCache;
+
+}  // namespace modelwhy::coreml
