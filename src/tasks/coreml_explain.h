@@ -1,0 +1,12 @@
+#pragma once
+
+#include "tasks/explain.h"
+#include "tasks/subject.h"
+
+namespace modelwhy {
+
+// For a Core ML model, its records, or both. Nothing is run.
+Explanation explain_coreml(Subject subject, const ModelOptions& options);
+OpListing list_coreml_ops(Subject subject, const ModelOptions& options);
+
+}  // namespace modelwhy
