@@ -35,17 +35,48 @@ CLI::Option* add_repeated(CLI::App& command, const std::string& name,
 }
 
 CLI::App& add_model_command(CLI::App& app, Invocation& call, const std::string& name,
-                            const std::string& help, const std::string& example) {
+                            const std::string& help, const std::string& example,
+                            const std::string& model_help = "An ExecuTorch .pte file") {
   CLI::App& command = *app.add_subcommand(name, help)->footer("Example: " + example);
-  command.add_option("MODEL", call.model.path, "An ExecuTorch .pte file")->required();
+  command.add_option("MODEL", call.model.path, model_help)->required();
   add_repeated(
       command, "--data", [&](const std::string& path) { call.model.data_paths.push_back(path); },
       "A .ptd file of the model's weights; may be repeated")
       ->type_name("FILE");
-  command.add_option("--method", call.model.method, "The method to look at (default: forward)")
+  command
+      .add_option("--method", call.model.method,
+                  "The method or function to look at (default: the model's own)")
       ->type_name("NAME");
   command.add_flag("--json", call.json, "Print the result as JSON");
   return command;
+}
+
+CLI::Option* add_shape_flag(CLI::App& command, ModelOptions& model) {
+  return add_repeated(
+             command, "--shape", [&](const std::string& text) { add_shape(text, model.inputs); },
+             "The size of a flexible input, such as image=1x3x256x256 (default: Core ML's default, "
+             "ExecuTorch's largest)")
+      ->type_name("NAME=SHAPE");
+}
+
+void add_coreml_flags(CLI::App& command, ModelOptions& model) {
+  command
+      .add_option("--compute-units", model.compute_units,
+                  "What Core ML may use: all, cpu-ane, cpu-gpu or cpu (default: all, or what the "
+                  "file says)")
+      ->check(CLI::IsMember({"all", "cpu-ane", "cpu-gpu", "cpu"}).description(""))
+      ->type_name("UNITS");
+  command
+      .add_option("--rates", model.rates_path,
+                  "A table of Core ML's estimates to use in place of the M4's")
+      ->type_name("FILE");
+}
+
+void add_evidence(CLI::App& command, ModelOptions& model) {
+  command.add_option(
+      "EVIDENCE", model.more_paths,
+      "Core ML plans or reports that a Mac recorded; they serve without a model too");
+  add_coreml_flags(command, model);
 }
 
 void add_run_flags(CLI::App& command, ModelOptions& model) {
@@ -55,11 +86,7 @@ void add_run_flags(CLI::App& command, ModelOptions& model) {
           .add_option("--inputs", model.inputs.npz_path,
                       "Inputs saved with numpy.savez, in order (default: made up)")
           ->type_name("FILE");
-  add_repeated(
-      command, "--shape", [&](const std::string& text) { add_shape(text, model.inputs); },
-      "The size of a dynamic input, such as 0=1x128 (default: its largest)")
-      ->type_name("NAME=SHAPE")
-      ->excludes(inputs);
+  add_shape_flag(command, model)->excludes(inputs);
   command
       .add_option("--threads", model.run.threads, "Threads to run on (default: all usable cores)")
       ->check(CLI::Range(1, kMostThreads).description(""))
@@ -105,8 +132,12 @@ void add_fix_flags(CLI::App& command, FixOptions& fix) {
 }
 
 void add_commands(CLI::App& app, Invocation& call) {
-  CLI::App& explain = add_model_command(
-      app, call, "explain", "Say why a model is slow (the default command)", "modelwhy model.pte");
+  const std::string any_model =
+      "A .pte, .mlpackage, .mlmodelc, .mlmodel or model.mil, or a zip of a Core ML model";
+  CLI::App& explain =
+      add_model_command(app, call, "explain", "Say why a model is slow (the default command)",
+                        "modelwhy model.pte", any_model);
+  add_evidence(explain, call.model);
   explain.add_flag("--no-run", call.no_run, "Do not run the model; rank by predicted cost");
   add_run_flags(explain, call.model);
 
@@ -115,11 +146,21 @@ void add_commands(CLI::App& app, Invocation& call) {
   add_fix_flags(fix, call.fix);
   add_run_flags(fix, call.model);
 
-  add_model_command(app, call, "ops", "List each op: where it runs, at what cost, and why there",
-                    "modelwhy ops model.pte --by type")
-      .add_option("--by", call.by, "Give totals by type or by device")
+  CLI::App& ops = add_model_command(app, call, "ops",
+                                    "List each op: where it runs, at what cost, and why there",
+                                    "modelwhy ops model.mlpackage --by type", any_model);
+  ops.add_option("--by", call.by, "Give totals by type or by device")
       ->check(CLI::IsMember({"type", "device"}).description(""))
       ->type_name("KEY");
+  add_evidence(ops, call.model);
+  add_shape_flag(ops, call.model);
+
+  CLI::App& compare = add_model_command(app, call, "compare", "Say what differs between two models",
+                                        "modelwhy compare float.pte int8.pte",
+                                        "A: any model, or a Core ML plan or report");
+  compare.add_option("OTHER", call.other_path, "B: another")->required();
+  add_coreml_flags(compare, call.model);
+  add_shape_flag(compare, call.model);
 
   add_run_flags(add_model_command(app, call, "profile",
                                   "Time the load, the first call, later calls and each op",

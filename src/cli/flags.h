@@ -10,6 +10,7 @@ namespace modelwhy {
 struct Invocation {
   std::string command;
   ModelOptions model;
+  std::string other_path;  // the second model of `compare`
   FixOptions fix;
   std::string by;
   std::string rule;

@@ -52,6 +52,15 @@ std::string run_ops(const Invocation& call, Page& page) {
   return page.text();
 }
 
+std::string run_compare(const Invocation& call, Page& page) {
+  ModelOptions other = call.model;
+  other.path = call.other_path;
+  const Comparison result = compare(call.model, other);
+  if (call.json) return comparison_json(result);
+  write_comparison(page, result);
+  return page.text();
+}
+
 std::string run_profile(const Invocation& call, Page& page) {
   const Profile result = profile(call.model);
   if (call.json) return profile_json(result);
@@ -74,11 +83,8 @@ std::string run_rules(const Invocation& call, Page& page) {
 
 void run(const Invocation& call) {
   static const std::map<std::string, std::string (*)(const Invocation&, Page&)> kCommands = {
-      {"explain", run_explain},
-      {"fix", run_fix},
-      {"ops", run_ops},
-      {"profile", run_profile},
-      {"rules", run_rules}};
+      {"compare", run_compare}, {"explain", run_explain}, {"fix", run_fix},
+      {"ops", run_ops},         {"profile", run_profile}, {"rules", run_rules}};
   Page page(standard_output());
   const std::string output = kCommands.at(call.command)(call, page);
   if (std::fwrite(output.data(), 1, output.size(), stdout) != output.size() ||

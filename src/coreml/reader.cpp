@@ -14,14 +14,14 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Returns how the model is stored: "package", "compiled", or nothing for a single protobuf.
+// Returns how the model is stored: "package", "compiled model", or "model" for a single protobuf.
 std::string add_file(Builder& builder, const Bytes& file, const Folder& folder) {
   if (mil::is_text(file.text())) {
     add_mil_text(builder, file, folder);
-    return "compiled";
+    return "compiled model";
   }
   add_spec(builder, file, folder);
-  return "";
+  return "model";
 }
 
 // The outermost model folders in an archive, or else its .mlmodel and .mil files.
@@ -61,8 +61,7 @@ std::string format_of(const Program& program, const std::string& storage) {
   const std::string_view kind = program.stages.size() > 1 ? "pipeline"
                                 : program.has(Form::Program) ? "ML Program"
                                                              : "NeuralNetwork";
-  return storage.empty() ? fmt::format("Core ML {}", kind)
-                         : fmt::format("Core ML {} ({})", kind, storage);
+  return fmt::format("Core ML {} ({})", storage, kind);
 }
 
 // A pipeline from Create ML has its network in the operating system, as a feature print.

@@ -49,6 +49,9 @@ enum class Kind : uint8_t {
   Delegate,  // a call whose contents are not read
 };
 
+// "convolution"
+std::string_view name_of(Kind kind);
+
 constexpr std::string_view kKernelDevice = "kernel";
 constexpr std::string_view kXnnpackDevice = "xnnpack";
 

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "base/text.h"
+#include "report/planning_text.h"
 #include "report/text.h"
 #include "report/text_parts.h"
 
@@ -17,24 +18,34 @@ constexpr size_t kIndent = 3;
 void write_finding(Page& page, size_t number, const Finding& finding, const OpTable& ops) {
   constexpr Style kStyles[] = {Style::Alarm, Style::Warning, Style::Strong, Style::Strong};
   std::string cost;
-  if (finding.time_ms) cost += format_ms(*finding.time_ms) + ", ";
+  if (finding.time_ms && !ops.planning) cost += format_ms(*finding.time_ms) + ", ";
   if (finding.share) cost += format_share(*finding.share) + ", ";
   page.line(fmt::format("{}. {}   {}{}", number, finding.id, cost, name_of(finding.severity)),
             kStyles[static_cast<int>(finding.severity)]);
   page.paragraph(finding.message, Style::Plain, kIndent);
-  if (finding.severity > Severity::Medium) return;
+  if (finding.severity > Severity::Medium && !ops.planning) return;
 
   constexpr size_t kMostOps = 3;
   std::vector<std::vector<std::string>> rows;
   for (size_t i = 0; i < std::min(finding.ops.size(), kMostOps); ++i) {
     const OpRow& row = ops.row_of(finding.ops[i]);
     rows.push_back({fmt::format("#{}", row.index), row.type,
-                    row.time_ms ? format_ms(*row.time_ms) : "", shapes_of(row)});
+                    ops.planning  ? row.device
+                    : row.time_ms ? format_ms(*row.time_ms)
+                                  : "",
+                    shapes_of(row)});
   }
   page.table({}, rows, "rlrl", kIndent + 2);
   if (finding.ops.size() > kMostOps)
     page.line(fmt::format("and {} more", finding.ops.size() - kMostOps), Style::Faint, kIndent + 2);
-  page.paragraph("In the source: " + finding.advice, Style::Plain, kIndent);
+  if (finding.certainty)
+    page.paragraph(fmt::format("How sure: {}. {}", name_of(*finding.certainty), finding.evidence),
+                   Style::Faint, kIndent);
+  if (!finding.advice.empty())
+    page.paragraph((ops.planning ? "Remedy: " : "In the source: ") + finding.advice, Style::Plain,
+                   kIndent);
+  for (const std::string& line : split(finding.code, '\n'))
+    page.line(line, Style::Good, kIndent + 2);
 }
 
 std::string fix_command(const ModelOptions& options) {
@@ -50,7 +61,9 @@ std::string fix_command(const ModelOptions& options) {
 
 void write_explanation(Page& page, const Explanation& explanation, const ModelOptions& options) {
   write_overview(page, explanation.overview);
-  if (explanation.measurement) {
+  if (explanation.ops.planning) {
+    write_planning(page, explanation.overview, explanation.ops, *explanation.ops.planning);
+  } else if (explanation.measurement) {
     write_measurement(page, *explanation.measurement);
   } else {
     page.paragraph("Not run: times are predicted from the graph, and good only for ranking");
@@ -61,7 +74,7 @@ void write_explanation(Page& page, const Explanation& explanation, const ModelOp
     page.blank();
     write_finding(page, i + 1, explanation.findings[i], explanation.ops);
   }
-  if (explanation.findings.empty()) return;
+  if (explanation.findings.empty() || explanation.ops.planning) return;
   page.blank();
   if (explanation.measurement)
     page.line("A phone's times will differ; the causes carry over.", Style::Faint);

@@ -5,38 +5,95 @@
 namespace modelwhy {
 namespace {
 
-Json json_of(const Overview& overview) {
-  return {{"path", overview.path},           {"format", overview.format},
-          {"delegates", overview.delegates}, {"file_bytes", overview.file_bytes},
-          {"method", overview.method},       {"signature", overview.signature},
-          {"methods", overview.methods},     {"remarks", overview.remarks}};
+Json json_of(const Spread& spread) {
+  return {{"median", spread.median}, {"low", spread.low}, {"high", spread.high}};
 }
+
+Json json_of(const DeviceTimes& times) {
+  return {{"machine", times.machine},
+          {"compile_ms", or_null(times.compile_ms)},
+          {"first_load_ms", or_null(times.first_load_ms)},
+          {"cached_load_ms", or_null(times.cached_load_ms)},
+          {"call_ms", times.call_ms ? json_of(*times.call_ms) : Json()}};
+}
+
+Json json_of(const Overview& overview) {
+  return {{"path", overview.path},
+          {"format", overview.format},
+          {"delegates", overview.delegates},
+          {"file_bytes", overview.file_bytes},
+          {"method", or_null(overview.method)},
+          {"signature", or_null(overview.signature)},
+          {"methods", overview.methods},
+          {"remarks", overview.remarks},
+          {"records", overview.records},
+          {"device_times", overview.device_times ? json_of(*overview.device_times) : Json()}};
+}
+
+Json whole(std::optional<double> amount) { return amount ? Json(std::llround(*amount)) : Json(); }
 
 Json json_of(const OpRow& row) {
   const auto place = [](int32_t number) { return number < 0 ? Json() : Json(number); };
+  const auto work = [&](double amount) { return row.has_work ? whole(amount) : Json(); };
   return {{"index", row.index},
           {"type", row.type},
-          {"name", row.name},
-          {"device", row.device},
-          {"supported", row.supported},
+          {"name", or_null(row.name)},
+          {"device", or_null(row.device)},
+          {"supported", row.supported.empty() ? Json() : Json(row.supported)},
           {"reason", or_null(row.reason)},
           {"time_ms", or_null(row.time_ms)},
           {"share", or_null(row.share)},
           {"basis", name_of(row.basis)},
-          {"flops", std::llround(row.flops)},
-          {"bytes", std::llround(row.bytes)},
+          {"flops", work(row.flops)},
+          {"bytes", work(row.bytes)},
           {"inputs", row.inputs},
           {"outputs", row.outputs},
           {"instruction", place(row.instruction)},
-          {"node", place(row.node)}};
+          {"node", place(row.node)},
+          {"depth", row.depth},
+          {"disagreement", or_null(row.disagreement)}};
+}
+
+Json json_of(const OpGroup& group, const OpTable& table) {
+  const auto known = [](bool is_known, const Json& value) { return is_known ? value : Json(); };
+  return {{"name", group.name},
+          {"count", group.count},
+          {"time_ms", known(table.has_times(), group.time_ms)},
+          {"share", known(table.has_shares(), group.share)},
+          {"flops", known(table.has_work(), whole(group.flops))},
+          {"bytes", known(table.has_work(), whole(group.bytes))}};
+}
+
+Json groups_of(const OpTable& table, const std::string& by) {
+  Json groups = Json::array();
+  for (const OpGroup& group : group_ops(table, by)) groups.push_back(json_of(group, table));
+  return groups;
+}
+
+Json plan_of(const OpTable& table) {
+  if (!table.planning) return {};
+  const Planning& planning = *table.planning;
+  Json switches = Json::array();
+  for (const auto& [last, next] : planning.switches) {
+    switches.push_back(
+        {{"index", next}, {"from", table.rows[last].device}, {"to", table.rows[next].device}});
+  }
+  return {{"chip", planning.chip},
+          {"compute_units", planning.units},
+          {"devices", groups_of(table, "device")},
+          {"switches", std::move(switches)},
+          {"charges_ms", planning.charges_ms},
+          {"weight_bytes", whole(planning.weight_bytes)},
+          {"peak_activation_bytes", whole(planning.peak_activation_bytes)}};
 }
 
 Json json_of(const OpTable& table) {
   Json rows = Json::array();
   for (const OpRow& row : table.rows) rows.push_back(json_of(row));
   return {{"basis", name_of(table.basis)},
-          {"total_ms", table.total_ms},
+          {"total_ms", table.has_times() ? Json(table.total_ms) : Json()},
           {"rest_ms", table.rest_ms},
+          {"plan", plan_of(table)},
           {"ops", std::move(rows)}};
 }
 
@@ -44,10 +101,7 @@ Json json_of(const Measurement& measured) {
   return {{"threads", measured.threads},
           {"load_ms", measured.load_ms},
           {"first_call_ms", measured.first_call_ms},
-          {"call_ms",
-           {{"median", measured.call_ms.median},
-            {"low", measured.call_ms.low},
-            {"high", measured.call_ms.high}}},
+          {"call_ms", json_of(measured.call_ms)},
           {"calls", measured.calls},
           {"traced_call_ms", measured.traced_call_ms}};
 }
@@ -55,46 +109,80 @@ Json json_of(const Measurement& measured) {
 Json json_of(const Finding& finding, const OpTable& table) {
   Json rows = Json::array();
   for (const OpId op : finding.ops) rows.push_back(json_of(table.row_of(op)));
-  return {{"id", finding.id},
-          {"severity", name_of(finding.severity)},
-          {"message", finding.message},
-          {"advice", finding.advice},
-          {"time_ms", or_null(finding.time_ms)},
-          {"share", or_null(finding.share)},
-          {"basis", name_of(table.basis)},
-          {"fixable", finding.fixable},
-          {"ops", std::move(rows)}};
+  return {
+      {"id", finding.id},
+      {"severity", name_of(finding.severity)},
+      {"message", finding.message},
+      {"advice", finding.code.empty() ? finding.advice : finding.advice + "\n\n" + finding.code},
+      {"code", or_null(finding.code)},
+      {"certainty", finding.certainty ? Json(name_of(*finding.certainty)) : Json()},
+      {"evidence", or_null(finding.evidence)},
+      {"time_ms", or_null(finding.time_ms)},
+      {"share", or_null(finding.share)},
+      {"basis", name_of(table.basis)},
+      {"fixable", finding.fixable},
+      {"ops", std::move(rows)}};
+}
+
+Json json_of(const std::vector<Finding>& findings, const OpTable& table) {
+  Json list = Json::array();
+  for (const Finding& finding : findings) list.push_back(json_of(finding, table));
+  return list;
+}
+
+Json json_of(const ComparisonRow& row, const Comparison& comparison) {
+  Json fields = {{"name", row.name},
+                 {"before", row.before.count},
+                 {"after", row.after.count},
+                 {"same", row.same}};
+  const Json before = json_of(row.before, comparison.before.ops);
+  const Json after = json_of(row.after, comparison.after.ops);
+  for (const char* key : {"time_ms", "share", "flops", "bytes"})
+    fields[key] = {{"before", before[key]}, {"after", after[key]}};
+  return fields;
 }
 
 }  // namespace
 
+std::string comparison_json(const Comparison& comparison) {
+  Json types = Json::array();
+  Json devices = Json::array();
+  for (const ComparisonRow& row : comparison.types) types.push_back(json_of(row, comparison));
+  for (const ComparisonRow& row : comparison.devices)
+    devices.emplace_back(json_of(row, comparison)).erase("same");
+  return json_document({{"models",
+                         {{"before", json_of(comparison.before.overview)},
+                          {"after", json_of(comparison.after.overview)}}},
+                        {"summary", comparison.summary},
+                        {"notes", comparison.notes},
+                        {"ratio", or_null(comparison.ratio)},
+                        {"basis", comparison.ratio ? Json(name_of(comparison.basis)) : Json()},
+                        {"significant", or_null(comparison.significant)},
+                        {"total", json_of(comparison.total, comparison)},
+                        {"rows", std::move(types)},
+                        {"devices", std::move(devices)},
+                        {"moved", comparison.moved},
+                        {"findings",
+                         {{"gained", json_of(comparison.gained, comparison.after.ops)},
+                          {"lost", json_of(comparison.lost, comparison.before.ops)},
+                          {"kept", json_of(comparison.kept, comparison.after.ops)}}}});
+}
+
 std::string explanation_json(const Explanation& explanation) {
-  Json findings = Json::array();
-  for (const Finding& finding : explanation.findings)
-    findings.push_back(json_of(finding, explanation.ops));
   return json_document(
       {{"model", json_of(explanation.overview)},
        {"summary", explanation.summary},
        {"basis", name_of(explanation.ops.basis)},
        {"measurement", explanation.measurement ? json_of(*explanation.measurement) : Json()},
        {"not_run", or_null(explanation.not_run)},
-       {"findings", std::move(findings)}});
+       {"plan", plan_of(explanation.ops)},
+       {"findings", json_of(explanation.findings, explanation.ops)}});
 }
 
 std::string ops_json(const OpListing& listing, const std::string& by) {
   Json fields = {{"model", json_of(listing.overview)}};
   fields.update(json_of(listing.ops));
-  if (!by.empty()) {
-    Json& groups = fields["groups"] = Json::array();
-    for (const OpGroup& group : group_ops(listing.ops, by)) {
-      groups.push_back({{"name", group.name},
-                        {"count", group.count},
-                        {"time_ms", group.time_ms},
-                        {"share", group.share},
-                        {"flops", std::llround(group.flops)},
-                        {"bytes", std::llround(group.bytes)}});
-    }
-  }
+  if (!by.empty()) fields["groups"] = groups_of(listing.ops, by);
   return json_document(fields);
 }
 

@@ -1,29 +1,51 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
+#include "report/planning_text.h"
 #include "report/text.h"
 #include "report/text_parts.h"
 
 namespace modelwhy {
+namespace {
+
+// Core ML's estimates are not timings, so its rows give only shares.
+std::vector<std::string> cells_of(const OpRow& row, bool is_planned) {
+  const std::string shapes = shapes_of(row);
+  return {std::to_string(row.index),
+          std::string(2 * static_cast<size_t>(row.depth), ' ') + row.type,
+          row.device,
+          is_planned ? join(row.supported, ",") : "",
+          row.time_ms && !is_planned ? format_ms(*row.time_ms) : "",
+          row.share ? format_share(*row.share) : "",
+          row.has_work ? format_count(row.flops) : "",
+          row.has_work ? format_bytes(row.bytes) : "",
+          shapes.empty() && row.type == "unknown" ? row.name : shapes,
+          row.disagreement.empty() ? row.reason
+                                   : fmt::format("{}{}({})", row.reason,
+                                                 row.reason.empty() ? "" : " ", row.disagreement)};
+}
+
+}  // namespace
 
 void write_ops(Page& page, const OpListing& listing, const std::string& by) {
   write_overview(page, listing.overview);
-  page.line(fmt::format("{}; times are {}", count_of(listing.ops.rows.size(), "op"),
-                        name_of(listing.ops.basis)));
-  page.blank();
-  if (!by.empty()) return write_groups(page, listing.ops, by, SIZE_MAX);
-  std::vector<std::vector<std::string>> rows;
-  rows.reserve(listing.ops.rows.size());
-  for (const OpRow& row : listing.ops.rows) {
-    rows.push_back({std::to_string(row.index), row.type, row.device,
-                    row.time_ms ? format_ms(*row.time_ms) : "",
-                    row.share ? format_share(*row.share) : "", format_count(row.flops),
-                    format_bytes(row.bytes), shapes_of(row), row.reason});
+  const OpTable& ops = listing.ops;
+  if (ops.planning) {
+    write_planning(page, listing.overview, ops, *ops.planning);
+  } else {
+    page.line(fmt::format("{}; times are {}", count_of(ops.rows.size(), "op"), name_of(ops.basis)));
   }
-  page.table({"#", "type", "device", "time", "share", "flops", "bytes", "shapes", "why there"},
-             rows, "rllrrrrll");
   page.blank();
-  write_groups(page, listing.ops, "device", SIZE_MAX);
+  if (!by.empty()) return write_groups(page, ops, by, SIZE_MAX);
+  std::vector<std::vector<std::string>> rows;
+  rows.reserve(ops.rows.size());
+  for (const OpRow& row : ops.rows) rows.push_back(cells_of(row, ops.planning.has_value()));
+  page.table({"#", "type", "device", "supported", "time", "share", "flops", "bytes", "shapes",
+              "why there"},
+             rows, "rlllrrrrll");
+  page.blank();
+  write_groups(page, ops, "device", SIZE_MAX);
+  if (ops.planning) write_plan_totals(page, ops, *ops.planning);
 }
 
 }  // namespace modelwhy

@@ -35,15 +35,19 @@ void Page::paragraph(const std::string& text, Style style, size_t indent) {
 void Page::table(const std::vector<std::string>& header, std::vector<std::vector<std::string>> rows,
                  std::string_view alignment, size_t indent) {
   constexpr size_t kWidestPadded = 56;  // one long cell should not push a whole column aside
-  if (!header.empty()) rows.insert(rows.begin(), header);
   std::vector<size_t> widths(alignment.size());
   for (const auto& row : rows) {
     for (size_t i = 0; i < row.size(); ++i)
       widths[i] = std::clamp(row[i].size(), widths[i], kWidestPadded);
   }
+  for (size_t i = 0; i < header.size(); ++i) {
+    if (widths[i] > 0 || rows.empty()) widths[i] = std::max(widths[i], header[i].size());
+  }
+  if (!header.empty()) rows.insert(rows.begin(), header);
   for (const auto& row : rows) {
     std::string text;
     for (size_t i = 0; i < row.size(); ++i) {
+      if (widths[i] == 0) continue;
       text += alignment[i] == 'r' ? fmt::format("{:>{}}  ", row[i], widths[i])
                                   : fmt::format("{:<{}}  ", row[i], widths[i]);
     }

@@ -22,7 +22,8 @@ class Page {
   // Wraps at the terminal's width.
   void paragraph(const std::string& text, Style style = Style::Plain, size_t indent = 0);
 
-  // `alignment` has an 'l' or 'r' for each column. Without a `header`, no row is set apart.
+  // `alignment` has an 'l' or 'r' for each column. Without a `header`, no row is set apart. An
+  // empty column is left out.
   void table(const std::vector<std::string>& header, std::vector<std::vector<std::string>> rows,
              std::string_view alignment, size_t indent = 0);
 

@@ -2,6 +2,7 @@
 
 #include "report/page.h"
 #include "rules/catalog.h"
+#include "tasks/compare.h"
 #include "tasks/explain.h"
 #include "tasks/fix.h"
 #include "tasks/profile.h"
@@ -12,6 +13,7 @@ namespace modelwhy {
 void write_explanation(Page& page, const Explanation& explanation, const ModelOptions& options);
 // `by` is "", "type" or "device".
 void write_ops(Page& page, const OpListing& listing, const std::string& by);
+void write_comparison(Page& page, const Comparison& comparison);
 void write_profile(Page& page, const Profile& profile);
 void write_repair(Page& page, const Repair& repair);
 

@@ -6,12 +6,12 @@
 
 namespace modelwhy {
 
-void write_overview(Page& page, const Overview& overview) {
+void write_overview(Page& page, const Overview& overview, const std::string& label) {
   const std::string delegates =
       overview.delegates.empty() ? "" : " with " + join(overview.delegates, " and ");
-  page.paragraph(fmt::format("{}: {}{}, {}, {}", overview.path, overview.format, delegates,
+  page.paragraph(fmt::format("{}{}: {}{}, {}{}{}", label, overview.path, overview.format, delegates,
                              format_bytes(static_cast<double>(overview.file_bytes)),
-                             overview.signature));
+                             overview.signature.empty() ? "" : ", ", overview.signature));
   if (overview.methods.size() > 1)
     page.paragraph(fmt::format("Methods (--method): {}", join(overview.methods, ", ")),
                    Page::Style::Faint);
@@ -48,15 +48,19 @@ void write_groups(Page& page, const OpTable& table, const std::string& by, size_
   }
   std::vector<std::vector<std::string>> rows;
   rows.reserve(groups.size() + 1);
+  const bool has_work = table.has_work();
+  const bool has_shares = table.has_shares();
   for (const OpGroup& group : groups) {
-    rows.push_back({group.name, std::to_string(group.count), format_ms(group.time_ms),
-                    format_share(group.share), format_count(group.flops),
-                    format_bytes(group.bytes)});
+    rows.push_back(
+        {group.name, std::to_string(group.count), table.has_times() ? format_ms(group.time_ms) : "",
+         has_shares ? format_share(group.share) : "", has_work ? format_count(group.flops) : "",
+         has_work ? format_bytes(group.bytes) : ""});
   }
   if (table.rest_ms > 0)
     rows.push_back({"(between ops)", "", format_ms(table.rest_ms),
                     format_share(table.rest_ms / table.total_ms)});
-  page.table({by, "ops", "time", "share", "flops", "bytes"}, rows, "lrrrrr");
+  page.table({by, "ops", table.planning ? "estimate" : "time", "share", "flops", "bytes"}, rows,
+             "lrrrrr");
 }
 
 }  // namespace modelwhy

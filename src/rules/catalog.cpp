@@ -1,11 +1,16 @@
 #include "rules/catalog.h"
 
 #include "base/error.h"
+#include "rules/coreml/diagnose.h"
 #include "rules/executorch/diagnose.h"
 
 namespace modelwhy {
 
-std::vector<RuleDoc> all_rules() { return executorch_rules::docs(); }
+std::vector<RuleDoc> all_rules() {
+  std::vector<RuleDoc> rules = executorch_rules::docs();
+  for (const RuleDoc& rule : coreml::rule_docs()) rules.push_back(rule);
+  return rules;
+}
 
 RuleDoc find_rule(std::string_view id) {
   for (const RuleDoc& rule : all_rules()) {

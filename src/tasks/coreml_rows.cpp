@@ -44,6 +44,7 @@ OpRow row_of(const Node& node, const Placement& placed) {
           .has_work = placed.work.has_value(),
           .result_elements = if_known([&] { return elements_in(node.output()); }).value_or(0),
           .depth = op.depth,
+          .is_refused = static_cast<bool>(placed.refusal),
           .disagreement = placed.disagreement};
 }
 

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "cost/executorch_time.h"
 #include "rules/executorch/diagnose.h"
+#include "tasks/coreml_explain.h"
 #include "tasks/profile.h"
 
 namespace modelwhy {
@@ -38,7 +39,9 @@ std::string summary_of(const std::vector<Finding>& findings, const OpTable& ops)
 }  // namespace
 
 Explanation explain(const ModelOptions& options, bool may_run) {
-  const Model model = open_model(options);
+  Subject subject = open_subject(options);
+  if (!subject.pte || subject.program) return explain_coreml(std::move(subject), options);
+  const Model& model = *subject.pte;
   const Graph& method = model.method(options.method);
   Explanation result{.overview = overview_of(model, method)};
   if (may_run) {
@@ -57,7 +60,10 @@ Explanation explain(const ModelOptions& options, bool may_run) {
 }
 
 OpListing list_ops(const ModelOptions& options) {
-  const Model model = open_model(options);
+  Subject subject = open_subject(options);
+  if (!subject.pte || subject.program) return list_coreml_ops(std::move(subject), options);
+  const Model& model = *subject.pte;
+  if (!options.inputs.shapes.empty()) fail("{}: --shape applies to its runs; `ops` costs it at its largest shapes", model.path);
   const Graph& method = model.method(options.method);
   return {overview_of(model, method), executorch_op_table(method, predicted_times(method))};
 }

@@ -22,6 +22,14 @@ const OpRow& OpTable::row_of(OpId op) const {
   return *std::ranges::lower_bound(rows, op, {}, &OpRow::op);
 }
 
+bool OpTable::has_shares() const {
+  return std::ranges::any_of(rows, [](const OpRow& row) { return row.share > 0; });
+}
+
+bool OpTable::has_work() const {
+  return std::ranges::any_of(rows, [](const OpRow& row) { return row.has_work && row.bytes > 0; });
+}
+
 OpTable executorch_op_table(const Graph& graph, const OpTimes& times) {
   const Dataflow flow(graph);
   OpTable table{.basis = times.basis, .total_ms = times.total_ms(), .rest_ms = times.rest_ms};
@@ -43,7 +51,10 @@ OpTable executorch_op_table(const Graph& graph, const OpTimes& times) {
               .flops = work.flops,
               .bytes = work.bytes,
               .instruction = op.instruction,
-              .node = op.node};
+              .node = op.node,
+              .kind = op.kind,
+              .result_elements =
+                  op.outputs.empty() ? 0 : static_cast<double>(graph[op.outputs[0]].elements())};
     if (op.is_kernel()) {
       row.reason = op.kind >= Kind::View ? "it is the runtime's own bookkeeping"
                                          : executorch::refusal(graph, flow, op);
@@ -68,7 +79,9 @@ void OpGroup::operator+=(const OpGroup& other) {
 std::vector<OpGroup> group_ops(const OpTable& table, const std::string& by) {
   std::map<std::string, OpGroup> by_name;
   for (const OpRow& row : table.rows) {
-    const std::string& name = by == "device" ? row.device : row.type;
+    const std::string name = by != "device"       ? row.type
+                             : row.device.empty() ? std::string(kUnknownDevice)
+                                                  : row.device;
     by_name.try_emplace(name, OpGroup{name}).first->second +=
         {"", 1, row.time_ms.value_or(0), row.share.value_or(0), row.flops, row.bytes};
   }

@@ -15,7 +15,7 @@ struct OpRow {
   OpId op = kNoOp;
   std::string type;
   std::string name;
-  std::string device;
+  std::string device;  // empty if it is not known
   std::vector<std::string> supported;  // the devices that could run it
   std::string reason;                  // why it is not on a faster one
   std::vector<std::string> inputs;     // "f32[1,80,64]"
@@ -27,6 +27,22 @@ struct OpRow {
   double bytes = 0;
   int32_t instruction = -1;
   int32_t node = -1;
+  Kind kind = Kind::Other;
+  bool has_work = true;  // false: a shape is not known, so neither are the flops and bytes
+  double result_elements = 0;
+  int32_t depth = 0;
+  bool is_refused = false;  // by the Neural Engine
+  std::string disagreement;  // what was predicted, where a record says otherwise
+};
+
+// What a table of Core ML ops adds.
+struct Planning {
+  std::string chip;
+  std::vector<std::string> units;
+  double charges_ms = 0;  // for launches and switches; not in the table's total or shares
+  std::vector<std::pair<size_t, size_t>> switches;  // the rows on either side of a change of device
+  std::optional<double> weight_bytes;
+  std::optional<double> peak_activation_bytes;
 };
 
 // The ops of a method, and the time of one call that is in none of them.
@@ -35,8 +51,14 @@ struct OpTable {
   Basis basis = Basis::Predicted;
   double total_ms = 0;
   double rest_ms = 0;
+  std::optional<Planning> planning;
 
   const OpRow& row_of(OpId op) const;
+
+  // A record of Core ML may lack any of these.
+  bool has_times() const { return !planning || total_ms > 0; }
+  bool has_shares() const;
+  bool has_work() const;
 };
 
 // A row for each instruction of an ExecuTorch method, or for each node of an XNNPACK call.
@@ -52,6 +74,8 @@ struct OpGroup {
 
   void operator+=(const OpGroup& other);
 };
+
+constexpr std::string_view kUnknownDevice = "(none)";
 
 // Totals by "type" or "device", costliest first.
 std::vector<OpGroup> group_ops(const OpTable& table, const std::string& by);

@@ -15,9 +15,16 @@ struct ModelOptions {
   std::string method;
   InputOptions inputs;
   RunOptions run;
+
+  std::vector<std::string> more_paths;  // any one of these and `path` may be the model
+  std::string compute_units;
+  std::string rates_path;
 };
 
-// Tells the format by content. A file of another kind is named as what it is.
+// These tell the format by content. A file of another kind is named as what it is.
+bool is_coreml_model(const std::string& path);
+void require_model(const std::string& path);
+// For a .pte.
 Model open_model(const ModelOptions& options);
 
 // Fails, naming the file, if some of the model's weights were not given.

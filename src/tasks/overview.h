@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "graph/graph.h"
+#include "profile/profile.h"
 
 namespace modelwhy {
 
@@ -17,6 +18,8 @@ struct Overview {
   std::string signature;
   std::vector<std::string> methods;
   std::vector<std::string> remarks;
+  std::vector<std::string> records;  // the paths of Core ML plans and reports
+  std::optional<DeviceTimes> device_times;
 };
 
 Overview overview_of(const Model& model, const Graph& method);

@@ -14,8 +14,6 @@ struct Subject {
   std::optional<Model> pte;
   std::optional<coreml::Program> program;  // also for a .pte that calls Core ML
   std::vector<coreml::Record> records;
-
-  bool is_coreml() const { return program || !records.empty(); }
 };
 
 // Tells the model from the records by content, so their order does not matter.

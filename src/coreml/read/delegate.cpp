@@ -86,7 +86,7 @@ bool calls_coreml(const Graph& method) { return std::ranges::any_of(method.ops, 
 
 Program read_delegates(const Model& model, const Graph& method, const ReadOptions& options) {
   Program program{.path = model.path,
-                  .format = "ExecuTorch with Core ML",
+                  .format = model.format,
                   .file_bytes = model.file_bytes,
                   .graph = method,
                   .remarks = model.remarks,

@@ -121,7 +121,7 @@ std::string add_model_folder(Builder& builder, const Folder& folder) {
     return "package";
   }
   add_compiled(builder, folder, 0);
-  return "compiled";
+  return "compiled model";
 }
 
 void add_mil_text(Builder& builder, const Bytes& file, const Folder& folder) {

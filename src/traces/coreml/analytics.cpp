@@ -51,6 +51,7 @@ Record read_analytics(std::string_view text, const std::string& function) {
   add_block(std::ranges::find(functions, choose_function(mil::names_of(functions), function), &mil::Function::name)->body, ops);
   Record record = record_of("Core ML planner dump", ops);
   std::erase_if(record.ops, [](const RecordedOp& op) { return is_plumbing(op.type); });
+  record.holds_program = true;
   return record;
 }
 

@@ -29,6 +29,7 @@ struct Record {
   std::vector<RecordedOp> ops;  // in program order, without `const`
   std::optional<DeviceSet> units;
   std::optional<DeviceTimes> times;
+  bool holds_program = false;  // the file can be read as a model too
 };
 
 // Whether `path` is, by its contents, a record in one of the formats of this folder.

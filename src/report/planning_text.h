@@ -1,0 +1,16 @@
+#pragma once
+
+#include "report/page.h"
+#include "tasks/op_rows.h"
+#include "tasks/overview.h"
+
+// The parts of a text report that only Core ML has.
+namespace modelwhy {
+
+// Where the placement comes from, and the size of the work.
+void write_planning(Page& page, const Overview& overview, const OpTable& ops, const Planning& planning);
+
+// Totals by type, the changes of device, and the refusals.
+void write_plan_totals(Page& page, const OpTable& ops, const Planning& planning);
+
+}  // namespace modelwhy
