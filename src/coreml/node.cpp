@@ -18,9 +18,13 @@ double size_of(const Value& value, int64_t axis) {
   return static_cast<double>(shape[axis]);
 }
 
-double elements_in(const Value& value) { return static_cast<double>(element_count(shape_of(value))); }
+double elements_in(const Value& value) {
+  return static_cast<double>(element_count(shape_of(value)));
+}
 
-double bytes_in(const Value& value) { return static_cast<double>(byte_count(value.dtype, shape_of(value))); }
+double bytes_in(const Value& value) {
+  return static_cast<double>(byte_count(value.dtype, shape_of(value)));
+}
 
 std::vector<double> contents_of(const Value& value) {
   const int64_t count = element_count(shape_of(value));
@@ -73,17 +77,25 @@ std::vector<const Value*> Node::outputs() const {
 
 std::vector<const Value*> Node::operands() const {
   // In the order in which a reader expects them; the files sort arguments by name.
-  constexpr auto kDataNames = std::to_array<std::string_view>({"x", "y", "query", "key", "value", "cond", "a", "b", "values", "data", "weight", "weight_ih", "weight_hh", "indices", "updates"});
+  constexpr auto kDataNames = std::to_array<std::string_view>(
+      {"x", "y", "query", "key", "value", "cond", "a", "b", "values", "data", "weight", "weight_ih",
+       "weight_hh", "indices", "updates"});
   std::vector<std::pair<std::ptrdiff_t, const Value*>> ranked;
   for (const Attr& attr : op_->attrs) {
-    if (attr.type != Attr::Type::Input && (attr.type != Attr::Type::TensorList || attr.items.empty())) continue;
+    if (attr.type != Attr::Type::Input &&
+        (attr.type != Attr::Type::TensorList || attr.items.empty()))
+      continue;
     const auto rank = std::ranges::find(kDataNames, attr.name) - kDataNames.begin();
     for (const Value* value : tensors(attr.name)) {
-      const bool is_parameter = value->rank() == 0 || value->dtype == DType::I32 || value->dtype == DType::Bool;
-      if (value->is_tensor() && (!is_weight(*value) || !is_parameter || rank < std::ssize(kDataNames))) ranked.emplace_back(rank, value);
+      const bool is_parameter =
+          value->rank() == 0 || value->dtype == DType::I32 || value->dtype == DType::Bool;
+      if (value->is_tensor() &&
+          (!is_weight(*value) || !is_parameter || rank < std::ssize(kDataNames)))
+        ranked.emplace_back(rank, value);
     }
   }
-  std::ranges::stable_sort(ranked, {}, [](const auto& item) { return std::pair(is_weight(*item.second), item.first); });
+  std::ranges::stable_sort(
+      ranked, {}, [](const auto& item) { return std::pair(is_weight(*item.second), item.first); });
   std::vector<const Value*> values;
   values.reserve(ranked.size());
   for (const auto& [rank, value] : ranked) values.push_back(value);

@@ -28,7 +28,8 @@ constexpr auto kGroups = std::to_array<Group>({
      "scaled_tanh sigmoid sigmoid_hard sign silu sin softplus softplus_parametric softsign sqrt "
      "square tanh threshold thresholded_relu"},
     {Family::RareUnary, Kind::Unary, "acos acosh asin asinh atanh cosh sinh tan"},
-    {Family::Binary, Kind::Binary, "add average floor_div maximum minimum mod mul pow real_div sub"},
+    {Family::Binary, Kind::Binary,
+     "add average floor_div maximum minimum mod mul pow real_div sub"},
     {Family::Compare, Kind::Compare,
      "equal greater greater_equal less less_equal logical_and logical_or logical_xor not_equal"},
     {Family::Select, Kind::Where, "select"},

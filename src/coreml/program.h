@@ -50,7 +50,7 @@ struct Stage {
   std::vector<Input> inputs;
   std::vector<ValueId> outputs;
   bool is_compiled = false;
-  int ios_version = 0;             // of a program's op set
+  int ios_version = 0;            // of a program's op set
   DeviceSet units = kAllDevices;  // only a .pte stores these
 };
 

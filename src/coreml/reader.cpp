@@ -58,7 +58,7 @@ std::string add_archive(Builder& builder, const Folder& archive) {
 }
 
 std::string format_of(const Program& program, const std::string& storage) {
-  const std::string_view kind = program.stages.size() > 1 ? "pipeline"
+  const std::string_view kind = program.stages.size() > 1    ? "pipeline"
                                 : program.has(Form::Program) ? "ML Program"
                                                              : "NeuralNetwork";
   return fmt::format("Core ML {} ({})", storage, kind);

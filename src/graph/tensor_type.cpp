@@ -24,7 +24,8 @@ constexpr std::array<Traits, 29> kTraits = {{
     {"i64", 64},   {"u8", 8},       {"u16", 16},       {"u32", 32},       {"u64", 64},
     {"f16", 16},   {"bf16", 16},    {"f32", 32},       {"f64", 64},       {"qi8", 8},
     {"qu8", 8},    {"qi32", 32},    {"qu4x2", 8},      {"qu2x4", 8},      {"bits16", 16},
-    {"f8e5m2", 8}, {"f8e4m3fn", 8}, {"f8e5m2fnuz", 8}, {"f8e4m3fnuz", 8}, {"u1", 1}, {"u2", 2}, {"u3", 3}, {"u4", 4}, {"u6", 6},
+    {"f8e5m2", 8}, {"f8e4m3fn", 8}, {"f8e5m2fnuz", 8}, {"f8e4m3fnuz", 8}, {"u1", 1},
+    {"u2", 2},     {"u3", 3},       {"u4", 4},         {"u6", 6},
 }};
 
 // Far above any real tensor, and low enough that its count of bits fits 63 bits.

@@ -37,7 +37,7 @@ struct OpTimes {
 
 // A Core ML model run on an Apple device.
 struct DeviceTimes {
-  std::string machine;  // "iPhone 16 Pro, iOS 26.5.2"
+  std::string machine;               // "iPhone 16 Pro, iOS 26.5.2"
   std::optional<double> compile_ms;  // from the package to an .mlmodelc
   std::optional<double> first_load_ms;
   std::optional<double> cached_load_ms;

@@ -9,16 +9,20 @@ namespace {
 
 using Style = Page::Style;
 
-std::string change(const std::string& before, const std::string& after) { return before == after ? before : before + " -> " + after; }
+std::string change(const std::string& before, const std::string& after) {
+  return before == after ? before : before + " -> " + after;
+}
 
 void write_rows(Page& page, const std::string& key, const std::vector<ComparisonRow>& compared) {
   const bool is_by_type = key == "type";
   std::vector<std::vector<std::string>> rows;
   rows.reserve(compared.size());
   for (const auto& [name, a, b, same] : compared) {
-    rows.push_back({name, std::to_string(a.count), std::to_string(b.count),
-                    is_by_type ? std::to_string(same) : change(format_share(a.share), format_share(b.share)),
-                    change(format_count(a.flops), format_count(b.flops)), change(format_bytes(a.bytes), format_bytes(b.bytes))});
+    rows.push_back(
+        {name, std::to_string(a.count), std::to_string(b.count),
+         is_by_type ? std::to_string(same) : change(format_share(a.share), format_share(b.share)),
+         change(format_count(a.flops), format_count(b.flops)),
+         change(format_bytes(a.bytes), format_bytes(b.bytes))});
   }
   page.blank();
   page.table({key, "A", "B", is_by_type ? "same" : "share", "flops", "bytes"}, rows, "lrrrrr");
@@ -27,7 +31,8 @@ void write_rows(Page& page, const std::string& key, const std::vector<Comparison
 void write_findings(Page& page, const std::string& label, const std::vector<Finding>& findings) {
   for (const Finding& finding : findings) {
     page.blank();
-    page.line(fmt::format("{}: {}, {}", label, finding.id, name_of(finding.severity)), Style::Strong);
+    page.line(fmt::format("{}: {}, {}", label, finding.id, name_of(finding.severity)),
+              Style::Strong);
     page.paragraph(finding.message, Style::Plain, 3);
   }
 }
@@ -41,7 +46,8 @@ void write_comparison(Page& page, const Comparison& comparison) {
   page.paragraph(comparison.summary, Style::Strong);
   if (comparison.ratio) {
     const bool is_noise = comparison.basis == Basis::Measured && comparison.significant == false;
-    page.paragraph(fmt::format("A call of B takes {:.2f} times as long as one of A ({}{}).", *comparison.ratio, name_of(comparison.basis),
+    page.paragraph(fmt::format("A call of B takes {:.2f} times as long as one of A ({}{}).",
+                               *comparison.ratio, name_of(comparison.basis),
                                is_noise ? ", and within the noise" : ""));
   }
   for (const std::string& note : comparison.notes) page.paragraph(note);

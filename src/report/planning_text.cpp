@@ -24,21 +24,28 @@ void write_device_times(Page& page, const DeviceTimes& times) {
   add("first load", times.first_load_ms);
   add("cached load", times.cached_load_ms);
   if (times.call_ms) add("call", times.call_ms->median);
-  if (!parts.empty()) page.paragraph(fmt::format("Measured on {}: {}", times.machine, join(parts, ", ")));
+  if (!parts.empty())
+    page.paragraph(fmt::format("Measured on {}: {}", times.machine, join(parts, ", ")));
 }
 
-void write_basis(Page& page, const Overview& overview, const OpTable& ops, const Planning& planning) {
+void write_basis(Page& page, const Overview& overview, const OpTable& ops,
+                 const Planning& planning) {
   const std::string units = join(planning.units, ", ");
   if (ops.basis == Basis::Predicted) {
     const bool may_use_gpu = std::ranges::count(planning.units, "gpu") > 0;
-    page.paragraph(fmt::format("Predicted from the file for {}, with an {}'s constants; nothing was run.{}", units, planning.chip,
-                               may_use_gpu ? " The GPU's figures rest on one model." : ""));
+    page.paragraph(fmt::format(
+        "Predicted from the file for {}, with an {}'s constants; nothing was run.{}", units,
+        planning.chip, may_use_gpu ? " The GPU's figures rest on one model." : ""));
     return;
   }
   const bool is_alone = overview.records == std::vector{overview.path};
-  const auto differing = std::ranges::count_if(ops.rows, [](const OpRow& row) { return !row.disagreement.empty(); });
-  page.paragraph(fmt::format("Planned by Core ML for {}{}.{}", units, is_alone ? "" : ", as recorded in " + join(overview.records, " and "),
-                             differing == 0 ? "" : fmt::format(" The prediction differs for {}.", count_of(differing, "op"))));
+  const auto differing =
+      std::ranges::count_if(ops.rows, [](const OpRow& row) { return !row.disagreement.empty(); });
+  page.paragraph(fmt::format(
+      "Planned by Core ML for {}{}.{}", units,
+      is_alone ? "" : ", as recorded in " + join(overview.records, " and "),
+      differing == 0 ? ""
+                     : fmt::format(" The prediction differs for {}.", count_of(differing, "op"))));
 }
 
 void write_work(Page& page, const OpTable& ops, const Planning& planning) {
@@ -46,12 +53,15 @@ void write_work(Page& page, const OpTable& ops, const Planning& planning) {
   OpGroup all;
   for (const OpGroup& group : group_ops(ops, "device")) all += group;
   const auto unknown = std::ranges::count(ops.rows, false, &OpRow::has_work);
-  page.paragraph(fmt::format("{}, {} flops, {} moved, {} of weights, at most {} of live activations{}", count_of(all.count, "op"), format_count(all.flops),
-                             format_bytes(all.bytes), format_bytes(*planning.weight_bytes), format_bytes(*planning.peak_activation_bytes),
-                             unknown == 0 ? "" : fmt::format("; {} of unknown size left out", count_of(unknown, "op"))));
+  page.paragraph(fmt::format(
+      "{}, {} flops, {} moved, {} of weights, at most {} of live activations{}",
+      count_of(all.count, "op"), format_count(all.flops), format_bytes(all.bytes),
+      format_bytes(*planning.weight_bytes), format_bytes(*planning.peak_activation_bytes),
+      unknown == 0 ? "" : fmt::format("; {} of unknown size left out", count_of(unknown, "op"))));
 }
 
-void write_list(Page& page, const std::string& title, std::vector<std::vector<std::string>> rows, std::string_view alignment) {
+void write_list(Page& page, const std::string& title, std::vector<std::vector<std::string>> rows,
+                std::string_view alignment) {
   page.blank();
   page.paragraph(title, Style::Strong);
   const size_t count = rows.size();
@@ -64,10 +74,20 @@ void write_switches(Page& page, const OpTable& ops, const Planning& planning) {
   std::vector<std::vector<std::string>> rows;
   rows.reserve(planning.switches.size());
   for (const auto& [last, next] : planning.switches) {
-    rows.push_back({ops.rows[last].device + " -> " + ops.rows[next].device, fmt::format("at #{} {}", next, ops.rows[next].type)});
+    rows.push_back({ops.rows[last].device + " -> " + ops.rows[next].device,
+                    fmt::format("at #{} {}", next, ops.rows[next].type)});
   }
-  const std::string charges = planning.charges_ms == 0 ? "" : fmt::format("; launches and switches are charged {} on an {}, besides the ops' estimates", format_ms(planning.charges_ms), planning.chip);
-  write_list(page, (rows.empty() ? "No device switch" : count_of(rows.size(), "device switch", "device switches")) + charges, rows, "ll");
+  const std::string charges =
+      planning.charges_ms == 0
+          ? ""
+          : fmt::format(
+                "; launches and switches are charged {} on an {}, besides the ops' estimates",
+                format_ms(planning.charges_ms), planning.chip);
+  write_list(page,
+             (rows.empty() ? "No device switch"
+                           : count_of(rows.size(), "device switch", "device switches")) +
+                 charges,
+             rows, "ll");
 }
 
 void write_refusals(Page& page, const OpTable& ops) {
@@ -83,7 +103,8 @@ void write_refusals(Page& page, const OpTable& ops) {
 
 }  // namespace
 
-void write_planning(Page& page, const Overview& overview, const OpTable& ops, const Planning& planning) {
+void write_planning(Page& page, const Overview& overview, const OpTable& ops,
+                    const Planning& planning) {
   write_work(page, ops, planning);
   write_basis(page, overview, ops, planning);
   if (overview.device_times) write_device_times(page, *overview.device_times);

@@ -8,7 +8,8 @@
 namespace modelwhy {
 
 // Where the placement comes from, and the size of the work.
-void write_planning(Page& page, const Overview& overview, const OpTable& ops, const Planning& planning);
+void write_planning(Page& page, const Overview& overview, const OpTable& ops,
+                    const Planning& planning);
 
 // Totals by type, the changes of device, and the refusals.
 void write_plan_totals(Page& page, const OpTable& ops, const Planning& planning);

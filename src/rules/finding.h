@@ -25,7 +25,9 @@ constexpr double kHighShare = 0.25;
 enum class Certainty : uint8_t { Certain, Likely, Suspected };
 
 constexpr std::string_view name_of(Certainty certainty) {
-  return certainty == Certainty::Certain ? "certain" : certainty == Certainty::Likely ? "likely" : "suspected";
+  return certainty == Certainty::Certain  ? "certain"
+         : certainty == Certainty::Likely ? "likely"
+                                          : "suspected";
 }
 
 struct Finding {

@@ -20,7 +20,8 @@ void name_by_kind(OpTable& table) {
   }
 }
 
-std::vector<ComparisonRow> rows_by(const std::string& key, const OpTable& before, const OpTable& after) {
+std::vector<ComparisonRow> rows_by(const std::string& key, const OpTable& before,
+                                   const OpTable& after) {
   std::map<std::string, ComparisonRow> by_name;
   for (const OpGroup& group : group_ops(before, key)) by_name[group.name].before = group;
   for (const OpGroup& group : group_ops(after, key)) by_name[group.name].after = group;
@@ -30,14 +31,16 @@ std::vector<ComparisonRow> rows_by(const std::string& key, const OpTable& before
     rows.push_back(row);
   }
   std::ranges::stable_sort(rows, std::greater(), [](const ComparisonRow& row) {
-    const size_t counts = std::max(row.before.count, row.after.count) - std::min(row.before.count, row.after.count);
+    const size_t counts =
+        std::max(row.before.count, row.after.count) - std::min(row.before.count, row.after.count);
     return std::tuple(counts, std::abs(row.after.flops - row.before.flops), row.after.flops);
   });
   return rows;
 }
 
 template <typename Key>
-std::map<std::string, size_t> twins_by_type(const OpTable& before, const OpTable& after, Key key_of) {
+std::map<std::string, size_t> twins_by_type(const OpTable& before, const OpTable& after,
+                                            Key key_of) {
   std::map<decltype(key_of(OpRow())), size_t> unpaired;
   for (const OpRow& row : before.rows) ++unpaired[key_of(row)];
   std::map<std::string, size_t> twins;
@@ -51,9 +54,12 @@ std::map<std::string, size_t> twins_by_type(const OpTable& before, const OpTable
 }
 
 void line_up(const OpTable& before, const OpTable& after, Comparison& result) {
-  const auto likeness = [](const OpRow& row) { return Likeness(row.type, row.result_elements, row.flops); };
+  const auto likeness = [](const OpRow& row) {
+    return Likeness(row.type, row.result_elements, row.flops);
+  };
   auto twins = twins_by_type(before, after, likeness);
-  auto unmoved = twins_by_type(before, after, [&](const OpRow& row) { return std::pair(likeness(row), row.device); });
+  auto unmoved = twins_by_type(
+      before, after, [&](const OpRow& row) { return std::pair(likeness(row), row.device); });
   result.types = rows_by("type", before, after);
   result.devices = rows_by("device", before, after);
   result.total.name = "(all)";
@@ -66,10 +72,14 @@ void line_up(const OpTable& before, const OpTable& after, Comparison& result) {
   }
 }
 
-bool has_same_ops(const ComparisonRow& row) { return row.same == row.before.count && row.same == row.after.count; }
+bool has_same_ops(const ComparisonRow& row) {
+  return row.same == row.before.count && row.same == row.after.count;
+}
 
 void compare_times(Comparison& result) {
-  const auto calls = [](const Explanation& side) { return side.overview.device_times ? side.overview.device_times->call_ms : std::nullopt; };
+  const auto calls = [](const Explanation& side) {
+    return side.overview.device_times ? side.overview.device_times->call_ms : std::nullopt;
+  };
   const std::optional<Spread> a = calls(result.before);
   const std::optional<Spread> b = calls(result.after);
   if (a && b && a->median > 0) {
@@ -80,24 +90,33 @@ void compare_times(Comparison& result) {
   }
   const OpTable& before = result.before.ops;
   const OpTable& after = result.after.ops;
-  const auto total_ms = [](const OpTable& ops) { return ops.total_ms + (ops.planning ? ops.planning->charges_ms : 0); };
+  const auto total_ms = [](const OpTable& ops) {
+    return ops.total_ms + (ops.planning ? ops.planning->charges_ms : 0);
+  };
   // The two runtimes' estimates are on different scales.
-  if (before.planning.has_value() != after.planning.has_value() || before.total_ms == 0 || after.total_ms == 0) return;
+  if (before.planning.has_value() != after.planning.has_value() || before.total_ms == 0 ||
+      after.total_ms == 0)
+    return;
   result.ratio = total_ms(after) / total_ms(before);
   result.basis = std::max(before.basis, after.basis);
-  if (has_same_ops(result.total) && result.moved == 0 && std::abs(*result.ratio - 1) < 1e-9) result.significant = false;
+  if (has_same_ops(result.total) && result.moved == 0 && std::abs(*result.ratio - 1) < 1e-9)
+    result.significant = false;
 }
 
 void compare_findings(Comparison& result) {
-  const auto has = [](const Explanation& side, const Finding& finding) { return std::ranges::count(side.findings, finding.id, &Finding::id) > 0; };
-  for (const Finding& finding : result.after.findings) (has(result.before, finding) ? result.kept : result.gained).push_back(finding);
+  const auto has = [](const Explanation& side, const Finding& finding) {
+    return std::ranges::count(side.findings, finding.id, &Finding::id) > 0;
+  };
+  for (const Finding& finding : result.after.findings)
+    (has(result.before, finding) ? result.kept : result.gained).push_back(finding);
   for (const Finding& finding : result.before.findings) {
     if (!has(result.after, finding)) result.lost.push_back(finding);
   }
 }
 
 // "41 quantize, 46 dequantize" for the types of which `more` has more than `fewer`.
-std::string surplus(const std::vector<ComparisonRow>& rows, OpGroup ComparisonRow::*more, OpGroup ComparisonRow::*fewer) {
+std::string surplus(const std::vector<ComparisonRow>& rows, OpGroup ComparisonRow::*more,
+                    OpGroup ComparisonRow::*fewer) {
   constexpr size_t kMostTypes = 4;
   std::vector<std::string> parts;
   size_t others = 0;
@@ -116,13 +135,19 @@ std::string surplus(const std::vector<ComparisonRow>& rows, OpGroup ComparisonRo
 
 std::string summary_of(const Comparison& result) {
   if (has_same_ops(result.total)) {
-    return fmt::format("Both hold the same {}{}.", count_of(result.total.same, "op"), result.moved == 0 ? "" : fmt::format(", and {} change device", result.moved));
+    return fmt::format(
+        "Both hold the same {}{}.", count_of(result.total.same, "op"),
+        result.moved == 0 ? "" : fmt::format(", and {} change device", result.moved));
   }
   std::vector<std::string> sentences;
-  const ComparisonRow& heaviest = *std::ranges::max_element(result.types, {}, [](const ComparisonRow& row) { return row.before.flops + row.after.flops; });
+  const ComparisonRow& heaviest = *std::ranges::max_element(
+      result.types, {},
+      [](const ComparisonRow& row) { return row.before.flops + row.after.flops; });
   if (heaviest.before.count == heaviest.after.count) {
     const bool is_same = has_same_ops(heaviest);
-    sentences.push_back(fmt::format("Both hold {}{}{}.", is_same ? "the same " : "", count_of(heaviest.after.count, heaviest.name + " op"), is_same ? "" : ", of different sizes"));
+    sentences.push_back(fmt::format("Both hold {}{}{}.", is_same ? "the same " : "",
+                                    count_of(heaviest.after.count, heaviest.name + " op"),
+                                    is_same ? "" : ", of different sizes"));
   }
   const std::string added = surplus(result.types, &ComparisonRow::after, &ComparisonRow::before);
   const std::string dropped = surplus(result.types, &ComparisonRow::before, &ComparisonRow::after);
@@ -132,12 +157,17 @@ std::string summary_of(const Comparison& result) {
 }
 
 void add_notes(Comparison& result) {
-  const auto is = [](const Explanation& side, std::string_view form) { return side.overview.format.find(form) != std::string::npos; };
-  for (const auto& [a, b] : {std::pair(&result.before, &result.after), std::pair(&result.after, &result.before)}) {
+  const auto is = [](const Explanation& side, std::string_view form) {
+    return side.overview.format.find(form) != std::string::npos;
+  };
+  for (const auto& [a, b] :
+       {std::pair(&result.before, &result.after), std::pair(&result.after, &result.before)}) {
     if (!is(*a, "NeuralNetwork") || !is(*b, "ML Program")) continue;
     result.notes.emplace_back(
-        "An ML Program is specialised for the device on its first load and then cached, so its first load must not be compared with a "
-        "later one, or with the NeuralNetwork's. Load each twice from an .mlmodelc at a fixed path, and compare the second loads.");
+        "An ML Program is specialised for the device on its first load and then cached, so its "
+        "first load must not be compared with a "
+        "later one, or with the NeuralNetwork's. Load each twice from an .mlmodelc at a fixed "
+        "path, and compare the second loads.");
   }
 }
 

@@ -30,8 +30,12 @@ std::optional<coreml::DeviceSet> units_of(const Subject& subject, const ModelOpt
 }
 
 Overview overview_of(const coreml::Program& program) {
-  Overview overview{.path = program.path, .format = program.format, .file_bytes = program.file_bytes, .method = program.graph.name,
-                    .methods = program.functions, .remarks = program.remarks};
+  Overview overview{.path = program.path,
+                    .format = program.format,
+                    .file_bytes = program.file_bytes,
+                    .method = program.graph.name,
+                    .methods = program.functions,
+                    .remarks = program.remarks};
   if (!program.graph.name.empty()) overview.signature = program.graph.signature();
   if (program.is_in_pte) overview.delegates = {"Core ML"};
   return overview;
@@ -44,15 +48,20 @@ Analysis analyse(Subject subject, const ModelOptions& options) {
   if (subject.program) {
     result.program = std::move(*subject.program);
     result.plan = coreml::predict_plan(result.program, result.chip, units_of(subject, options));
-    if (subject.pte) instructions = cost_instructions(subject.pte->method(options.method), result.program, result.plan);
+    if (subject.pte)
+      instructions =
+          cost_instructions(subject.pte->method(options.method), result.program, result.plan);
   } else {
-    if (!options.inputs.shapes.empty()) fail("{}: holds no shapes; --shape needs the model", record->path);
+    if (!options.inputs.shapes.empty())
+      fail("{}: holds no shapes; --shape needs the model", record->path);
     result.program = coreml::program_of(*record);
     result.plan = coreml::plan_of(result.program, *record++, result.chip);
   }
-  for (; record != subject.records.end(); ++record) coreml::apply_record(*record, result.program, result.plan);
+  for (; record != subject.records.end(); ++record)
+    coreml::apply_record(*record, result.program, result.plan);
 
-  result.listing = {overview_of(result.program), coreml_op_table(result.program, result.plan, result.chip, instructions)};
+  result.listing = {overview_of(result.program),
+                    coreml_op_table(result.program, result.plan, result.chip, instructions)};
   for (const Record& given : subject.records) {
     result.listing.overview.records.push_back(given.path);
     if (given.times) result.listing.overview.device_times = result.times = given.times;
@@ -68,22 +77,29 @@ std::string placement_of(const OpTable& ops) {
   if (groups[0].share == 0) std::ranges::stable_sort(groups, std::greater(), &OpGroup::count);
   const OpGroup& first = groups[0];
   const auto* device = std::ranges::find(coreml::kDevices, first.name, coreml::id_of);
-  const std::string title(device == coreml::kDevices.end() ? "ExecuTorch runtime" : coreml::title_of(*device));
+  const std::string title(device == coreml::kDevices.end() ? "ExecuTorch runtime"
+                                                           : coreml::title_of(*device));
   const std::string_view verb = ops.basis == Basis::Planned ? "planned for" : "predicted to run on";
   if (first.count == ops.rows.size()) return fmt::format("Every op is {} the {}", verb, title);
-  if (first.share == 0) return fmt::format("{} of {} ops are {} the {}", first.count, ops.rows.size(), verb, title);
-  return fmt::format("{} of each call is {} the {} ({} of {} ops)", format_share(first.share), verb, title, first.count, ops.rows.size());
+  if (first.share == 0)
+    return fmt::format("{} of {} ops are {} the {}", first.count, ops.rows.size(), verb, title);
+  return fmt::format("{} of each call is {} the {} ({} of {} ops)", format_share(first.share), verb,
+                     title, first.count, ops.rows.size());
 }
 
 std::string summary_of(const Analysis& analysis, const std::vector<Finding>& findings) {
   const OpTable& ops = analysis.listing.ops;
   const Severity gravest = findings.empty() ? Severity::Note : findings[0].severity;
-  if (gravest <= Severity::Medium) return fmt::format("{}. {}.", findings[0].subject, placement_of(ops));
-  const auto is_declined = [](const coreml::Placement& op) { return op.device == Device::Cpu && op.supported; };
+  if (gravest <= Severity::Medium)
+    return fmt::format("{}. {}.", findings[0].subject, placement_of(ops));
+  const auto is_declined = [](const coreml::Placement& op) {
+    return op.device == Device::Cpu && op.supported;
+  };
   const bool may_use_ane = !analysis.plan.units.empty() && analysis.plan.units[0][Device::Ane];
-  const bool is_small = may_use_ane && std::ranges::all_of(analysis.plan.ops, is_declined) && ops.total_ms > 0 && ops.total_ms < 1;
-  return fmt::format("Nothing {}to fix. {}{}.", gravest == Severity::Low ? "major " : "", placement_of(ops),
-                     is_small ? ", which suits a model this small" : "");
+  const bool is_small = may_use_ane && std::ranges::all_of(analysis.plan.ops, is_declined) &&
+                        ops.total_ms > 0 && ops.total_ms < 1;
+  return fmt::format("Nothing {}to fix. {}{}.", gravest == Severity::Low ? "major " : "",
+                     placement_of(ops), is_small ? ", which suits a model this small" : "");
 }
 
 }  // namespace
@@ -91,11 +107,17 @@ std::string summary_of(const Analysis& analysis, const std::vector<Finding>& fin
 Explanation explain_coreml(Subject subject, const ModelOptions& options) {
   const std::optional<coreml::Program> largest = at_largest_shapes(subject, options);
   Analysis analysis = analyse(std::move(subject), options);
-  std::vector<Finding> findings = coreml::diagnose({analysis.program, analysis.plan, analysis.chip, largest ? &*largest : nullptr, analysis.times});
+  std::vector<Finding> findings = coreml::diagnose({analysis.program, analysis.plan, analysis.chip,
+                                                    largest ? &*largest : nullptr, analysis.times});
   std::string summary = summary_of(analysis, findings);
-  return {.overview = std::move(analysis.listing.overview), .ops = std::move(analysis.listing.ops), .summary = std::move(summary), .findings = std::move(findings)};
+  return {.overview = std::move(analysis.listing.overview),
+          .ops = std::move(analysis.listing.ops),
+          .summary = std::move(summary),
+          .findings = std::move(findings)};
 }
 
-OpListing list_coreml_ops(Subject subject, const ModelOptions& options) { return analyse(std::move(subject), options).listing; }
+OpListing list_coreml_ops(Subject subject, const ModelOptions& options) {
+  return analyse(std::move(subject), options).listing;
+}
 
 }  // namespace modelwhy

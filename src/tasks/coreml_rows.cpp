@@ -49,9 +49,11 @@ OpRow row_of(const Node& node, const Placement& placed) {
 }
 
 Planning planning_of(const coreml::Program& program, const Plan& plan, const Chip& chip) {
-  Planning planning{.chip = chip.name, .units = ids_of(plan.units.empty() ? kAllDevices : plan.units[0]),
+  Planning planning{.chip = chip.name,
+                    .units = ids_of(plan.units.empty() ? kAllDevices : plan.units[0]),
                     .charges_ms = fixed_charges_ms(program, plan, chip)};
-  for (const Switch& change : switches_in(program, plan)) planning.switches.emplace_back(change.last_op, change.next_op);
+  for (const Switch& change : switches_in(program, plan))
+    planning.switches.emplace_back(change.last_op, change.next_op);
   if (!program.graph.values.empty()) {
     planning.weight_bytes = weight_bytes(program);
     planning.peak_activation_bytes = peak_activation_bytes(program);
@@ -61,7 +63,8 @@ Planning planning_of(const coreml::Program& program, const Plan& plan, const Chi
 
 }  // namespace
 
-std::vector<OpRow> cost_instructions(const Graph& method, const coreml::Program& program, Plan& plan) {
+std::vector<OpRow> cost_instructions(const Graph& method, const coreml::Program& program,
+                                     Plan& plan) {
   const OpTable all = executorch_op_table(method, predicted_times(method));
   std::map<std::pair<int32_t, int32_t>, const OpRow*> by_place;
   for (const OpRow& row : all.rows) by_place[{row.instruction, row.node}] = &row;
@@ -70,20 +73,25 @@ std::vector<OpRow> cost_instructions(const Graph& method, const coreml::Program&
     if (program.stage_of(i) != nullptr) continue;
     const Op& op = program.graph.ops[i];
     rows.push_back(*by_place.at({op.instruction, op.node}));
-    if (op.is_kernel() && op.kind < Kind::View) rows.back().reason = "it was left out of the Core ML calls";
+    if (op.is_kernel() && op.kind < Kind::View)
+      rows.back().reason = "it was left out of the Core ML calls";
     plan.ops[i].time_ms = rows.back().time_ms;
   }
   plan.share_out();
   return rows;
 }
 
-OpTable coreml_op_table(const coreml::Program& program, const Plan& plan, const Chip& chip, const std::vector<OpRow>& instructions) {
-  OpTable table{.basis = plan.basis, .total_ms = plan.ops_ms(), .planning = planning_of(program, plan, chip)};
+OpTable coreml_op_table(const coreml::Program& program, const Plan& plan, const Chip& chip,
+                        const std::vector<OpRow>& instructions) {
+  OpTable table{
+      .basis = plan.basis, .total_ms = plan.ops_ms(), .planning = planning_of(program, plan, chip)};
   const std::vector<std::string> reasons = reasons_for(program, plan);
   auto instruction = instructions.begin();
   for (size_t i = 0; i < plan.ops.size(); ++i) {
     const bool is_coreml = program.stage_of(i) != nullptr;
-    OpRow& row = table.rows.emplace_back(is_coreml ? row_of(Node(program.graph, program.graph.ops[i]), plan.ops[i]) : *instruction++);
+    OpRow& row = table.rows.emplace_back(
+        is_coreml ? row_of(Node(program.graph, program.graph.ops[i]), plan.ops[i])
+                  : *instruction++);
     if (is_coreml) row.reason = reasons[i];
     row.index = i;
     row.op = static_cast<OpId>(i);

@@ -63,7 +63,8 @@ OpListing list_ops(const ModelOptions& options) {
   Subject subject = open_subject(options);
   if (!subject.pte || subject.program) return list_coreml_ops(std::move(subject), options);
   const Model& model = *subject.pte;
-  if (!options.inputs.shapes.empty()) fail("{}: --shape applies to its runs; `ops` costs it at its largest shapes", model.path);
+  if (!options.inputs.shapes.empty())
+    fail("{}: --shape applies to its runs; `ops` costs it at its largest shapes", model.path);
   const Graph& method = model.method(options.method);
   return {overview_of(model, method), executorch_op_table(method, predicted_times(method))};
 }

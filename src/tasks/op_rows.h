@@ -15,7 +15,7 @@ struct OpRow {
   OpId op = kNoOp;
   std::string type;
   std::string name;
-  std::string device;  // empty if it is not known
+  std::string device;                  // empty if it is not known
   std::vector<std::string> supported;  // the devices that could run it
   std::string reason;                  // why it is not on a faster one
   std::vector<std::string> inputs;     // "f32[1,80,64]"
@@ -31,7 +31,7 @@ struct OpRow {
   bool has_work = true;  // false: a shape is not known, so neither are the flops and bytes
   double result_elements = 0;
   int32_t depth = 0;
-  bool is_refused = false;  // by the Neural Engine
+  bool is_refused = false;   // by the Neural Engine
   std::string disagreement;  // what was predicted, where a record says otherwise
 };
 

@@ -23,7 +23,8 @@ constexpr Signature kOtherFiles[] = {
     {4, "TFL3", "is a TensorFlow Lite model, which modelwhy does not read"},
     {0, "GGUF", "is a GGUF model, which modelwhy does not read"},
     {0, "\x80\x02", "is a Python pickle, such as an old PyTorch checkpoint, not an exported model"},
-    {0, "PK\x03\x04", "is a zip archive, such as a PyTorch checkpoint, with no exported model in it"},
+    {0, "PK\x03\x04",
+     "is a zip archive, such as a PyTorch checkpoint, with no exported model in it"},
     {0, "\xFF\xFE", "is text in UTF-16; save it as UTF-8"},
     {0, "\xFE\xFF", "is text in UTF-16; save it as UTF-8"},
     {8, "{\"", "is a safetensors file of weights, not an exported model"},
@@ -42,7 +43,9 @@ std::optional<std::string_view> verdict_on(const Bytes& file) {
   return std::nullopt;
 }
 
-Bytes mapped(const std::string& path) { return within(path, [&] { return Bytes::map_file(path); }); }
+Bytes mapped(const std::string& path) {
+  return within(path, [&] { return Bytes::map_file(path); });
+}
 
 bool is_folder(const std::string& path) {
   std::error_code unreadable;
@@ -61,14 +64,21 @@ bool is_coreml_model(const std::string& path) {
 
 void require_model(const std::string& path) {
   if (is_coreml_model(path)) return;
-  if (is_folder(path)) fail("{}: is a folder with no Manifest.json, model.mil, model.espresso.net or report.json of Core ML", path);
+  if (is_folder(path))
+    fail(
+        "{}: is a folder with no Manifest.json, model.mil, model.espresso.net or report.json of "
+        "Core ML",
+        path);
   const Bytes file = mapped(path);
-  if (!executorch::is_pte(file)) fail("{}: {}", path, verdict_on(file).value_or("is not a model, plan or report that modelwhy reads"));
+  if (!executorch::is_pte(file))
+    fail("{}: {}", path,
+         verdict_on(file).value_or("is not a model, plan or report that modelwhy reads"));
 }
 
 Model open_model(const ModelOptions& options) {
   require_model(options.path);
-  if (is_coreml_model(options.path)) fail("{}: is a Core ML model, which only explain, ops and compare take", options.path);
+  if (is_coreml_model(options.path))
+    fail("{}: is a Core ML model, which only explain, ops and compare take", options.path);
   return executorch::read_pte(options.path, mapped(options.path), options.data_paths);
 }
 

@@ -43,7 +43,8 @@ Subject open_subject(const ModelOptions& options) {
       models.push_back(path);
     }
   }
-  if (models.size() > 1) fail("{} and {} are both models; give one, or use `modelwhy compare`", models[0], models[1]);
+  if (models.size() > 1)
+    fail("{} and {} are both models; give one, or use `modelwhy compare`", models[0], models[1]);
   // The planner's dump is a whole program, with shapes.
   const auto dump = std::ranges::find_if(subject.records, &coreml::Record::holds_program);
   if (models.empty() && dump != subject.records.end()) models.push_back(dump->path);
@@ -59,15 +60,19 @@ Subject open_subject(const ModelOptions& options) {
   return subject;
 }
 
-std::optional<coreml::Program> at_largest_shapes(const Subject& subject, const ModelOptions& options) {
+std::optional<coreml::Program> at_largest_shapes(const Subject& subject,
+                                                 const ModelOptions& options) {
   if (!subject.program || subject.program->stages.empty()) return std::nullopt;
   try {
     std::map<std::string, Ints> shapes;
     for (const coreml::Input& input : subject.program->stages[0].inputs) {
-      if (input.is_flexible() && largest_shape(input) != input.shape) shapes[input.name] = largest_shape(input);
+      if (input.is_flexible() && largest_shape(input) != input.shape)
+        shapes[input.name] = largest_shape(input);
     }
     if (shapes.empty()) return std::nullopt;
-    if (subject.pte) return coreml::read_delegates(*subject.pte, subject.pte->method(options.method), {.shapes = shapes});
+    if (subject.pte)
+      return coreml::read_delegates(*subject.pte, subject.pte->method(options.method),
+                                    {.shapes = shapes});
     return coreml::read_program(subject.program->path, {options.method, shapes});
   } catch (const Error&) {
     return std::nullopt;  // bounds too large to count, or a format that holds one shape only

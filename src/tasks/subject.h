@@ -20,6 +20,7 @@ struct Subject {
 Subject open_subject(const ModelOptions& options);
 
 // The program again, with each flexible input at its largest shape. Nothing if none can grow.
-std::optional<coreml::Program> at_largest_shapes(const Subject& subject, const ModelOptions& options);
+std::optional<coreml::Program> at_largest_shapes(const Subject& subject,
+                                                 const ModelOptions& options);
 
 }  // namespace modelwhy

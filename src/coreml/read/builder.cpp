@@ -54,7 +54,8 @@ Value declared_value(std::string name, DType dtype, const Ints& shape) {
 }
 
 std::string missing_weights_remark(const std::string& path) {
-  return fmt::format("The weight file {} is missing. Core ML needs it; this report does not.", path);
+  return fmt::format("The weight file {} is missing. Core ML needs it; this report does not.",
+                     path);
 }
 
 void Builder::remark(const std::string& text) {
@@ -64,7 +65,9 @@ void Builder::remark(const std::string& text) {
 std::string Builder::choose_function(const std::vector<std::string>& names,
                                      const std::string& usual) {
   if (names.empty()) fail("has no functions");
-  const auto is_there = [&](const std::string& name) { return std::ranges::count(names, name) > 0; };
+  const auto is_there = [&](const std::string& name) {
+    return std::ranges::count(names, name) > 0;
+  };
   std::string chosen = options_.function;
   if (chosen.empty()) chosen = is_there(usual) ? usual : is_there("main") ? "main" : names[0];
   if (!is_there(chosen)) fail("has no function '{}'; it has {}", chosen, join(names, ", "));

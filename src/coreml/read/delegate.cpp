@@ -5,7 +5,8 @@
 //              {"name": "lowered_module", "kind": 1, "children": {"metadata.json": 0}}]}
 //
 // The last node is the root, and holds model.mlpackage or model.mlmodelc. When methods share
-// weights, the payload is "CMJR" and {"key": ..., "functionName": ...}, and the folder is named data.
+// weights, the payload is "CMJR" and {"key": ..., "functionName": ...}, and the folder is named
+// data.
 
 #include <algorithm>
 #include <sstream>

@@ -41,17 +41,17 @@ Shapes read_shapes(const Json& file) {
 
 std::string type_of(const Json& layer) {
   static const std::map<std::string, std::string> renamed = {
-      {"convolution", "conv"},        {"deconvolution", "conv_transpose"},
-      {"inner_product", "linear"},    {"batch_matmul", "matmul"},
-      {"batchnorm", "batch_norm"},    {"instancenorm_1d", "layer_norm"},
-      {"l2_normalize", "l2_norm"},    {"lrn", "local_response_norm"},
-      {"softmax_nd", "softmax"},      {"general_concat", "concat"},
-      {"sequence_concat", "concat"},  {"split_nd", "split"},
-      {"slice", "slice_by_index"},    {"general_slice", "slice_by_index"},
-      {"general_padding", "pad"},     {"padding", "pad"},
-      {"flatten", "reshape"},         {"copy", "identity"},
-      {"get_shape", "shape"},         {"rnn_arch", "lstm"},
-      {"reduce", "reduce_sum"},       {"custom", "custom_layer"}};
+      {"convolution", "conv"},       {"deconvolution", "conv_transpose"},
+      {"inner_product", "linear"},   {"batch_matmul", "matmul"},
+      {"batchnorm", "batch_norm"},   {"instancenorm_1d", "layer_norm"},
+      {"l2_normalize", "l2_norm"},   {"lrn", "local_response_norm"},
+      {"softmax_nd", "softmax"},     {"general_concat", "concat"},
+      {"sequence_concat", "concat"}, {"split_nd", "split"},
+      {"slice", "slice_by_index"},   {"general_slice", "slice_by_index"},
+      {"general_padding", "pad"},    {"padding", "pad"},
+      {"flatten", "reshape"},        {"copy", "identity"},
+      {"get_shape", "shape"},        {"rnn_arch", "lstm"},
+      {"reduce", "reduce_sum"},      {"custom", "custom_layer"}};
   const std::string type = layer.at("type");
   const auto numbered = [&](const char* key, const std::map<int, std::string>& names) {
     const auto found = names.find(layer.value(key, 0));
@@ -75,7 +75,8 @@ std::string type_of(const Json& layer) {
 void add_parameters(const Json& layer, Graph& graph, Op& op) {
   const auto size = [&](const char* key) { return int64_t{layer.value(key, 1)}; };
   const auto add_weight = [&](const char* name, const Ints& shape) {
-    Value weight = declared_value("", layer.contains("blob_weights") ? DType::F32 : DType::F16, shape);
+    Value weight =
+        declared_value("", layer.contains("blob_weights") ? DType::F32 : DType::F16, shape);
     weight.storage = Storage::Constant;
     pass(op, name, {graph.add(std::move(weight))});
   };
@@ -88,7 +89,8 @@ void add_parameters(const Json& layer, Graph& graph, Op& op) {
     op.set(Attr::of_int("groups", groups));
     op.set(Attr::of_ints("dilations", {size("dilation_y"), size("dilation_x")}));
   }
-  if (family == Family::Pool) op.set(Attr::of_ints("kernel_sizes", {size("size_y"), size("size_x")}));
+  if (family == Family::Pool)
+    op.set(Attr::of_ints("kernel_sizes", {size("size_y"), size("size_x")}));
   if (family == Family::Conv || family == Family::Pool) {
     op.set(Attr::of_ints("strides", {size("stride_y"), size("stride_x")}));
   }

@@ -33,8 +33,9 @@ class DamageFinder {
       if (field != nullptr && field->is_repeated()) {
         place += fmt::format("[{}]", counts[field->number()]++);
       }
-      const bool is_sound = tag >> 3U != 0 && depth < pb::io::CodedInputStream::GetDefaultRecursionLimit() &&
-                            skip_value(tag & 7U, field, place, depth) && in_.CurrentPosition() <= end;
+      const bool is_sound =
+          tag >> 3U != 0 && depth < pb::io::CodedInputStream::GetDefaultRecursionLimit() &&
+          skip_value(tag & 7U, field, place, depth) && in_.CurrentPosition() <= end;
       if (is_sound) continue;
       if (in_.CurrentPosition() >= size_) fail("cut off at byte {}, in {}", size_, place);
       fail("damaged at byte {}, in {}", start, place);
@@ -129,7 +130,8 @@ std::vector<double> Fields::numbers(const std::string& name) const {
   const pb::Reflection& reader = *message_->GetReflection();
   std::vector<double> values;
   const auto read = [&](auto get, auto get_repeated) {
-    if (!found->is_repeated()) values.push_back(static_cast<double>((reader.*get)(*message_, found)));
+    if (!found->is_repeated())
+      values.push_back(static_cast<double>((reader.*get)(*message_, found)));
     for (int i = 0; found->is_repeated() && i < reader.FieldSize(*message_, found); ++i) {
       values.push_back(static_cast<double>((reader.*get_repeated)(*message_, found, i)));
     }

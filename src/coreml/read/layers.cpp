@@ -145,11 +145,16 @@ void pooling_3d(Layer& layer) {
 
 void activation(Layer& layer) {
   static const std::map<std::string, std::string> renamed = {
-      {"linear", "linear_activation"}, {"ReLU", "relu"},
-      {"leakyReLU", "leaky_relu"},     {"thresholdedReLU", "thresholded_relu"},
-      {"PReLU", "prelu"},              {"scaledTanh", "scaled_tanh"},
-      {"sigmoidHard", "sigmoid_hard"}, {"parametricSoftplus", "softplus_parametric"},
-      {"ELU", "elu"},                  {"", "activation"}};
+      {"linear", "linear_activation"},
+      {"ReLU", "relu"},
+      {"leakyReLU", "leaky_relu"},
+      {"thresholdedReLU", "thresholded_relu"},
+      {"PReLU", "prelu"},
+      {"scaledTanh", "scaled_tanh"},
+      {"sigmoidHard", "sigmoid_hard"},
+      {"parametricSoftplus", "softplus_parametric"},
+      {"ELU", "elu"},
+      {"", "activation"}};
   const std::string function = layer.parameters.choice("NonlinearityType");
   layer.op.type = renamed.contains(function) ? renamed.at(function) : function;
   if (function != "linear") return;
@@ -244,7 +249,8 @@ void reshape(Layer& layer) {
 }
 
 void permute(Layer& layer) {
-  const Ints order = layer.parameters.has("axis") ? layer.parameters.ints("axis") : Ints{0, 1, 2, 3};
+  const Ints order =
+      layer.parameters.has("axis") ? layer.parameters.ints("axis") : Ints{0, 1, 2, 3};
   const bool has_batch = input_shape(layer).size() == 5;
   Ints perm;
   for (const int64_t axis : order) perm.push_back(axis == 0 ? 0 : axis - 4);
@@ -267,7 +273,9 @@ void reduce_nd(Layer& layer) {
   if (!p.has("reduceAll") && p.has("axes")) set(layer, "axes", p.ints("axes"));
 }
 
-void arg_reduce(Layer& layer) { set(layer, "keep_dims", {1 - layer.parameters.integer("removeDim")}); }
+void arg_reduce(Layer& layer) {
+  set(layer, "keep_dims", {1 - layer.parameters.integer("removeDim")});
+}
 
 void slice(Layer& layer) {
   const Fields& p = layer.parameters;

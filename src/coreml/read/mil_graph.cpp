@@ -14,7 +14,8 @@ namespace {
 // Only the few constants that an analysis needs are read, so a weight file costs no memory.
 class WeightFiles {
  public:
-  WeightFiles(Builder& builder, const Folder& folder, bool are_expected) : builder_(builder), folder_(folder), are_expected_(are_expected) {}
+  WeightFiles(Builder& builder, const Folder& folder, bool are_expected)
+      : builder_(builder), folder_(folder), are_expected_(are_expected) {}
 
   void check(const Literal& literal, uint64_t bytes) {
     const std::string path = path_of(literal);
@@ -37,7 +38,8 @@ class WeightFiles {
       if (!files_.contains(path)) files_[path] = folder_.read(path);
       const Bytes record = files_[path].slice(literal.blob_offset, kRecordBytes, "a record");
       if (record.read<uint32_t>(0, "") != kSentinel) fail("no record at {}", literal.blob_offset);
-      return files_[path].slice(record.read<uint64_t>(16, ""), record.read<uint64_t>(8, ""), "data");
+      return files_[path].slice(record.read<uint64_t>(16, ""), record.read<uint64_t>(8, ""),
+                                "data");
     } catch (const Error&) {
       builder_.remark(fmt::format("The weight file {} is damaged.", path));
       return {};
@@ -126,14 +128,17 @@ std::vector<Input> inputs_of(const Function& function, const std::vector<Input>&
 
 // The op that expands a weight in blocks also spells one scale for a tensor, or for each channel.
 bool has_block_scales(const Node& node) {
-  if (node.type() != "constexpr_blockwise_shift_scale" && node.type() != "constexpr_sparse_blockwise_shift_scale") return false;
+  if (node.type() != "constexpr_blockwise_shift_scale" &&
+      node.type() != "constexpr_sparse_blockwise_shift_scale")
+    return false;
   const Ints scales = if_known([&] { return node.shape("scale"); }).value_or(Ints());
   return std::ranges::count_if(scales, [](int64_t size) { return size > 1; }) > 1;
 }
 
 class Lowering {
  public:
-  Lowering(Builder& builder, WeightFiles weights) : builder_(builder), weights_(std::move(weights)) {}
+  Lowering(Builder& builder, WeightFiles weights)
+      : builder_(builder), weights_(std::move(weights)) {}
 
   void add_block(const Block& block, int depth) {
     for (const Operation& operation : block.operations) {
@@ -183,7 +188,8 @@ class Lowering {
     }
     if (is_plumbing(operation.type)) {
       const auto input = operation.arguments.find("input");
-      if (input == operation.arguments.end() || input->second.empty() || operation.outputs.empty()) fail("has no input");
+      if (input == operation.arguments.end() || input->second.empty() || operation.outputs.empty())
+        fail("has no input");
       return builder_.add_name(operation.outputs[0].name, builder_.find(input->second[0].name));
     }
     Op op{.type = operation.type, .depth = depth};
@@ -253,7 +259,8 @@ void add_function(Builder& builder, const Function& function, Stage stage, const
   const bool is_planner_dump = function.attributes.contains("Launch_bnns_ms");
   Lowering(builder, WeightFiles(builder, folder, !is_planner_dump)).add_block(function.body, 0);
   for (const std::string& output : function.body.outputs) {
-    if (!builder.has(output)) fail("'{}' returns '{}', which nothing defines", function.name, output);
+    if (!builder.has(output))
+      fail("'{}' returns '{}', which nothing defines", function.name, output);
   }
   builder.end_stage(function.body.outputs);
 }

@@ -112,7 +112,8 @@ Function from_proto(const std::string& name, const pb::Function& function) {
   }
   Function result{.name = name, .body = block_of(body->second)};
   result.body.inputs = variables_of(function.inputs());
-  if (ios_versions.contains(function.opset())) result.ios_version = ios_versions.at(function.opset());
+  if (ios_versions.contains(function.opset()))
+    result.ios_version = ios_versions.at(function.opset());
   return result;
 }
 

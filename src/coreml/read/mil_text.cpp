@@ -10,7 +10,8 @@
 //   }
 //
 // Version 1.0 writes a scalar as tensor<int32, []>(1). A weight is written
-// tensor<fp16, [8]>(BLOBFILE(path = string("@model_path/weights/weight.bin"), offset = uint64(64))).
+// tensor<fp16, [8]>(BLOBFILE(path = string("@model_path/weights/weight.bin"), offset =
+// uint64(64))).
 
 #include "coreml/read/mil_text.h"
 

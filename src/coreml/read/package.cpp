@@ -74,7 +74,8 @@ Description description_in(const Folder& folder) {
 void add_text_function(Builder& builder, const Bytes& file, const Folder& folder,
                        const Description& description) {
   const std::vector<mil::Function> functions = mil::parse_text(file.text());
-  const std::string name = builder.choose_function(mil::names_of(functions), description.default_function);
+  const std::string name =
+      builder.choose_function(mil::names_of(functions), description.default_function);
   mil::add_function(builder, *std::ranges::find(functions, name, &mil::Function::name),
                     {.inputs = description.inputs, .is_compiled = true}, folder);
 }
@@ -87,7 +88,8 @@ void add_compiled(Builder& builder, const Folder& folder, int depth) {
   const Description description = description_in(folder);
   Stage stage{.inputs = description.inputs, .is_compiled = true};
   if (folder.has(kMil)) {
-    return within(kMil, [&] { add_text_function(builder, folder.read(kMil), folder, description); });
+    return within(kMil,
+                  [&] { add_text_function(builder, folder.read(kMil), folder, description); });
   }
   if (folder.has(kEspressoNet)) return add_espresso(builder, folder, std::move(stage));
   if (depth > kDeepestPipeline) fail("pipelines are nested too deeply");

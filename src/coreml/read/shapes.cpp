@@ -367,8 +367,9 @@ std::vector<Ints> split_up(const Node& node) {
   Ints shape = node.shape();
   int64_t& size = size_at(shape, node.integer("axis"));
   const size_t count = node.op().outputs.size();
-  const Ints sizes = node.has("split_sizes") ? node.ints("split_sizes")
-                                             : Ints(count, divide_down(size, std::ssize(node.op().outputs)));
+  const Ints sizes = node.has("split_sizes")
+                         ? node.ints("split_sizes")
+                         : Ints(count, divide_down(size, std::ssize(node.op().outputs)));
   std::vector<Ints> shapes;
   for (const int64_t part : sizes) {
     size = part;

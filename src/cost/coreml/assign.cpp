@@ -14,7 +14,9 @@ double entry_ms(std::optional<Device> from, Device to, const Charges& charges) {
   return (from ? charges.change : 0) + (to == Device::Cpu ? 0 : charges.launch);
 }
 
-double exit_ms(Device last, const Charges& charges) { return last == Device::Cpu ? 0 : charges.finish; }
+double exit_ms(Device last, const Charges& charges) {
+  return last == Device::Cpu ? 0 : charges.finish;
+}
 
 }  // namespace
 
@@ -31,7 +33,8 @@ std::vector<Device> cheapest_assignment(const std::vector<Choices>& ops, const C
   };
   for (size_t i = ops.size(); i-- > 0;) {
     for (const Device device : kDevices) {
-      const double after = i + 1 == ops.size() ? exit_ms(device, charges) : best_step(i + 1, device).second;
+      const double after =
+          i + 1 == ops.size() ? exit_ms(device, charges) : best_step(i + 1, device).second;
       rest[i][device] = ops[i][device].value_or(INFINITY) + after;
     }
   }

@@ -14,7 +14,9 @@ double positive(const Json& number) {
 }
 
 void read_limits(const Json& table, Chip& chip) {
-  const auto limit = [&](const char* name) -> int64_t { return table.at("limits").at(name).at("value"); };
+  const auto limit = [&](const char* name) -> int64_t {
+    return table.at("limits").at(name).at("value");
+  };
   const Json& charges = table.at("charges_ms");
   chip.name = table.at("chip");
   chip.charges = {charges.at("launch"), charges.at("switch"), charges.at("finish")};
@@ -31,8 +33,11 @@ void read_limits(const Json& table, Chip& chip) {
 
 Rates rates_of(const Json& entry) {
   const std::string key = entry.value("by", "");
-  Rates rates{.measure = entry.at("per") == "flops" ? Rates::Measure::Flops : Rates::Measure::InputElements,
-              .key = key == "intensity" ? Rates::Key::Intensity : key == "outputs" ? Rates::Key::OutputElements : Rates::Key::None};
+  Rates rates{
+      .measure = entry.at("per") == "flops" ? Rates::Measure::Flops : Rates::Measure::InputElements,
+      .key = key == "intensity" ? Rates::Key::Intensity
+             : key == "outputs" ? Rates::Key::OutputElements
+                                : Rates::Key::None};
   for (const Json& point : entry.at("points")) {
     rates.points.push_back({.key = positive(point.value("key", Json(1)))});
     for (const Device device : kDevices) {

@@ -14,14 +14,16 @@ Placement describe(const Node& node, const Stage& stage, const Chip& chip) {
   return op;
 }
 
-std::vector<Choices> choices_of(const Plan& plan, const std::vector<size_t>& ops, const DeviceSet& units, const std::vector<bool>& accepted) {
+std::vector<Choices> choices_of(const Plan& plan, const std::vector<size_t>& ops,
+                                const DeviceSet& units, const std::vector<bool>& accepted) {
   std::vector<Choices> choices;
   for (const size_t i : ops) {
     DeviceSet supported = plan.ops[i].supported.value_or(kAllDevices);
     supported[Device::Ane] = supported[Device::Ane] || accepted[i];
     Choices& op = choices.emplace_back();
     for (const Device device : kDevices) {
-      if (device == Device::Cpu || (supported[device] && units[device])) op[device] = plan.ops[i].estimate_ms[device];
+      if (device == Device::Cpu || (supported[device] && units[device]))
+        op[device] = plan.ops[i].estimate_ms[device];
     }
   }
   return choices;
@@ -78,8 +80,10 @@ Plan predict_plan(const Program& program, const Chip& chip, std::optional<Device
   for (const Stage& stage : program.stages) {
     plan.units.push_back(units.value_or(stage.units));
     const std::vector<size_t> ops = planned_ops(program, stage);
-    for (const size_t i : ops) plan.ops[i] = describe(Node(program.graph, program.graph.ops[i]), stage, chip);
-    const std::vector<Device> devices = cheapest_assignment(choices_of(plan, ops, plan.units.back(), none), chip.charges);
+    for (const size_t i : ops)
+      plan.ops[i] = describe(Node(program.graph, program.graph.ops[i]), stage, chip);
+    const std::vector<Device> devices =
+        cheapest_assignment(choices_of(plan, ops, plan.units.back(), none), chip.charges);
     for (size_t k = 0; k < ops.size(); ++k) {
       Placement& op = plan.ops[ops[k]];
       op.device = devices[k];
@@ -96,7 +100,8 @@ std::vector<Switch> switches_in(const Program& program, const Plan& plan) {
   for (const Stage& stage : program.stages) {
     const std::vector<size_t> ops = placed_ops(program, plan, stage);
     for (size_t k = 1; k < ops.size(); ++k) {
-      if (plan.ops[ops[k - 1]].device != plan.ops[ops[k]].device) switches.push_back({ops[k - 1], ops[k]});
+      if (plan.ops[ops[k - 1]].device != plan.ops[ops[k]].device)
+        switches.push_back({ops[k - 1], ops[k]});
     }
   }
   return switches;
@@ -106,17 +111,20 @@ double fixed_charges_ms(const Program& program, const Plan& plan, const Chip& ch
   double total = 0;
   for (const Stage& stage : program.stages) {
     std::vector<Device> devices;
-    for (const size_t i : placed_ops(program, plan, stage)) devices.push_back(plan.ops[i].device.value_or(Device::Cpu));
+    for (const size_t i : placed_ops(program, plan, stage))
+      devices.push_back(plan.ops[i].device.value_or(Device::Cpu));
     total += charges_ms(devices, chip.charges);
   }
   return total;
 }
 
-double best_total_ms(const Program& program, const Plan& plan, const Chip& chip, const std::vector<bool>& accepted) {
+double best_total_ms(const Program& program, const Plan& plan, const Chip& chip,
+                     const std::vector<bool>& accepted) {
   double total = 0;
   for (size_t s = 0; s < program.stages.size(); ++s) {
     const std::vector<size_t> ops = planned_ops(program, program.stages[s]);
-    const std::vector<Device> devices = cheapest_assignment(choices_of(plan, ops, plan.units[s], accepted), chip.charges);
+    const std::vector<Device> devices =
+        cheapest_assignment(choices_of(plan, ops, plan.units[s], accepted), chip.charges);
     total += charges_ms(devices, chip.charges);
     for (size_t k = 0; k < ops.size(); ++k) total += plan.ops[ops[k]].estimate_ms[devices[k]];
   }

@@ -18,7 +18,8 @@ struct Placement {
   std::optional<Work> work;
   PerDevice<double> estimate_ms;  // on each device, as if it supported the op
   std::optional<double> time_ms;
-  std::optional<double> share;  // of the ops' times, without the fixed charges, as in Core ML's plan
+  std::optional<double>
+      share;  // of the ops' times, without the fixed charges, as in Core ML's plan
   Basis basis = Basis::Predicted;
   std::string disagreement;  // what was predicted, if a record says otherwise
 };
@@ -30,7 +31,7 @@ struct Switch {
 };
 
 struct Plan {
-  std::vector<Placement> ops;  // one for each op of the program
+  std::vector<Placement> ops;    // one for each op of the program
   std::vector<DeviceSet> units;  // one for each stage
   Basis basis = Basis::Predicted;
 
@@ -50,7 +51,9 @@ void place_weights(const Program& program, Plan& plan);
 std::vector<Switch> switches_in(const Program& program, const Plan& plan);
 double fixed_charges_ms(const Program& program, const Plan& plan, const Chip& chip);
 
-// The planner's total for its best assignment, if the Neural Engine also took the ops in `accepted`.
-double best_total_ms(const Program& program, const Plan& plan, const Chip& chip, const std::vector<bool>& accepted);
+// The planner's total for its best assignment, if the Neural Engine also took the ops in
+// `accepted`.
+double best_total_ms(const Program& program, const Plan& plan, const Chip& chip,
+                     const std::vector<bool>& accepted);
 
 }  // namespace modelwhy::coreml

@@ -15,7 +15,8 @@ std::optional<size_t> nearest_refusal(const std::vector<size_t>& refused, size_t
   return after == refused.end() || op - before <= *after - op ? before : *after;
 }
 
-void explain_stage(const Program& program, const Plan& plan, size_t index, std::vector<std::string>& reasons) {
+void explain_stage(const Program& program, const Plan& plan, size_t index,
+                   std::vector<std::string>& reasons) {
   const std::vector<size_t> ops = planned_ops(program, program.stages[index]);
   std::vector<size_t> refused = ops;
   std::erase_if(refused, [&](size_t i) { return !plan.ops[i].refusal; });
@@ -29,7 +30,8 @@ void explain_stage(const Program& program, const Plan& plan, size_t index, std::
     } else if (!op.supported) {
       reasons[i] = "the record does not say";
     } else if (const auto other = nearest_refusal(refused, i)) {
-      reasons[i] = fmt::format("supported, but not worth a switch so near #{} {}", *other, program.graph.ops[*other].type);
+      reasons[i] = fmt::format("supported, but not worth a switch so near #{} {}", *other,
+                               program.graph.ops[*other].type);
     } else {
       reasons[i] = "supported, but not worth the switch to the Neural Engine";
     }
@@ -45,7 +47,8 @@ std::vector<std::string> reasons_for(const Program& program, const Plan& plan) {
     explain_stage(program, plan, index, reasons);
     for (size_t i = stage.first_op; i < stage.end_op; ++i) {
       if (stage.form == Form::Opaque) reasons[i] = "the file holds no layers for it";
-      if (family_of(program.graph.ops[i].type) == Family::Weight) reasons[i] = "expands a weight for the op that uses it";
+      if (family_of(program.graph.ops[i].type) == Family::Weight)
+        reasons[i] = "expands a weight for the op that uses it";
     }
   }
   return reasons;

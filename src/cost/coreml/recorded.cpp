@@ -15,12 +15,14 @@ using Matches = std::map<size_t, const RecordedOp*>;  // by op of the program
 constexpr double kLeastFit = 0.8;
 
 // A name is not always kept, and one format has none, so the rest are matched by type, in order.
-Matches match(const std::vector<const RecordedOp*>& recorded, const Graph& graph, const std::vector<size_t>& ops) {
+Matches match(const std::vector<const RecordedOp*>& recorded, const Graph& graph,
+              const std::vector<size_t>& ops) {
   std::unordered_map<std::string_view, size_t> by_name;
   for (const size_t i : ops) by_name.emplace(graph.ops[i].name, i);
   const auto named = [&](const RecordedOp& op) {
     const auto found = by_name.find(op.name);
-    const bool fits = !op.name.empty() && found != by_name.end() && (op.type.empty() || op.type == graph.ops[found->second].type);
+    const bool fits = !op.name.empty() && found != by_name.end() &&
+                      (op.type.empty() || op.type == graph.ops[found->second].type);
     return fits ? std::optional(found->second) : std::nullopt;
   };
   Matches matches;
@@ -33,7 +35,9 @@ Matches match(const std::vector<const RecordedOp*>& recorded, const Graph& graph
       next = std::ranges::upper_bound(ops, *i);
       continue;
     }
-    const auto found = std::find_if(next, ops.end(), [&](size_t i) { return graph.ops[i].type == op->type && !matches.contains(i); });
+    const auto found = std::find_if(next, ops.end(), [&](size_t i) {
+      return graph.ops[i].type == op->type && !matches.contains(i);
+    });
     if (found == ops.end()) continue;
     matches[*found] = op;
     next = found + 1;
@@ -43,18 +47,22 @@ Matches match(const std::vector<const RecordedOp*>& recorded, const Graph& graph
 
 Matches match_or_fail(const Record& record, const Program& program) {
   std::vector<size_t> ops;
-  for (const Stage& stage : program.stages) std::ranges::copy(planned_ops(program, stage), std::back_inserter(ops));
+  for (const Stage& stage : program.stages)
+    std::ranges::copy(planned_ops(program, stage), std::back_inserter(ops));
   std::vector<const RecordedOp*> recorded;
   for (const RecordedOp& op : record.ops) {
-    if (op.device && !is_plumbing(op.type) && family_of(op.type) != Family::Weight) recorded.push_back(&op);
+    if (op.device && !is_plumbing(op.type) && family_of(op.type) != Family::Weight)
+      recorded.push_back(&op);
   }
   Matches matches = match(recorded, program.graph, ops);
   // A log may be cut short, so only the ops up to its last one count against it.
-  const auto covered = matches.empty() ? 0 : std::ranges::upper_bound(ops, matches.rbegin()->first) - ops.begin();
-  const auto expected = std::max(static_cast<double>(recorded.size()), static_cast<double>(covered));
+  const auto covered =
+      matches.empty() ? 0 : std::ranges::upper_bound(ops, matches.rbegin()->first) - ops.begin();
+  const auto expected =
+      std::max(static_cast<double>(recorded.size()), static_cast<double>(covered));
   if (matches.empty() || static_cast<double>(matches.size()) < kLeastFit * expected) {
-    fail("{}: is not a record of {}: it has {}, the model has {}, and {} line up", record.path, program.path,
-         count_of(recorded.size(), "op"), ops.size(), matches.size());
+    fail("{}: is not a record of {}: it has {}, the model has {}, and {} line up", record.path,
+         program.path, count_of(recorded.size(), "op"), ops.size(), matches.size());
   }
   return matches;
 }
@@ -66,14 +74,16 @@ Cause cause_in(const std::string& message) {
 void take(const RecordedOp& recorded, Placement& op) {
   op.basis = Basis::Planned;
   op.device = recorded.device;
-  for (const Device device : kDevices) op.estimate_ms[device] = recorded.estimate_ms[device].value_or(op.estimate_ms[device]);
+  for (const Device device : kDevices)
+    op.estimate_ms[device] = recorded.estimate_ms[device].value_or(op.estimate_ms[device]);
   if (recorded.supported) op.supported = recorded.supported;
   if (op.supported && op.device) (*op.supported)[*op.device] = true;
   const std::string& message = recorded.refusal[Device::Ane];
   if (!op.supported || (*op.supported)[Device::Ane]) {
     op.refusal = {};
   } else if (!message.empty()) {
-    op.refusal = {op.refusal ? op.refusal.cause : cause_in(message), fmt::format("it: \"{}\"", message)};
+    op.refusal = {op.refusal ? op.refusal.cause : cause_in(message),
+                  fmt::format("it: \"{}\"", message)};
   } else if (!op.refusal) {
     op.refusal = {Cause::Recorded, "it, and the record does not say why"};
   }
@@ -107,7 +117,8 @@ void take_shares(const Matches& matches, Plan& plan) {
 
 void take_costs(const Matches& matches, Plan& plan) {
   const auto any_has = [&](auto member) {
-    return std::ranges::any_of(matches, [&](const auto& pair) { return (pair.second->*member).has_value(); });
+    return std::ranges::any_of(
+        matches, [&](const auto& pair) { return (pair.second->*member).has_value(); });
   };
   for (const auto& [i, recorded] : matches) {
     Placement& op = plan.ops[i];
@@ -122,7 +133,8 @@ void take_costs(const Matches& matches, Plan& plan) {
 RecordedOp with_support_of(RecordedOp recorded, const Record& record, const Placement& predicted) {
   for (const Device device : kDevices) {
     if (recorded.supported && record.units && !(*record.units)[device] && predicted.supported) {
-      (*recorded.supported)[device] = (*recorded.supported)[device] || (*predicted.supported)[device];
+      (*recorded.supported)[device] =
+          (*recorded.supported)[device] || (*predicted.supported)[device];
     }
   }
   return recorded;
@@ -133,15 +145,19 @@ RecordedOp with_support_of(RecordedOp recorded, const Record& record, const Plac
 Program program_of(const Record& record) {
   Program program{.path = record.path, .format = record.format, .file_bytes = record.file_bytes};
   for (const RecordedOp& op : record.ops) {
-    program.graph.ops.push_back({.type = op.type.empty() ? "unknown" : op.type, .name = op.name, .kind = kind_of(op.type)});
+    program.graph.ops.push_back(
+        {.type = op.type.empty() ? "unknown" : op.type, .name = op.name, .kind = kind_of(op.type)});
   }
-  program.stages.push_back({.end_op = record.ops.size(), .units = record.units.value_or(kAllDevices)});
+  program.stages.push_back(
+      {.end_op = record.ops.size(), .units = record.units.value_or(kAllDevices)});
   return program;
 }
 
 Plan plan_of(const Program& program, const Record& record, const Chip& chip) {
   const Stage& stage = program.stages.at(0);
-  Plan plan{.ops = std::vector<Placement>(record.ops.size()), .units = {stage.units}, .basis = Basis::Planned};
+  Plan plan{.ops = std::vector<Placement>(record.ops.size()),
+            .units = {stage.units},
+            .basis = Basis::Planned};
   Matches matches;
   for (size_t i = 0; i < record.ops.size(); ++i) {
     Placement& op = plan.ops[i];
@@ -160,13 +176,17 @@ void apply_record(const Record& record, Program& program, Plan& plan) {
   for (const auto& [i, recorded] : matches) {
     const Placement predicted = plan.ops[i];
     take(with_support_of(*recorded, record, predicted), plan.ops[i]);
-    if (predicted.basis == Basis::Predicted) plan.ops[i].disagreement = disagreement(predicted, plan.ops[i]);
+    if (predicted.basis == Basis::Predicted)
+      plan.ops[i].disagreement = disagreement(predicted, plan.ops[i]);
   }
   take_costs(matches, plan);
   place_weights(program, plan);
-  const auto is_left_out = [](const Placement& op) { return op.device && op.basis == Basis::Predicted; };
+  const auto is_left_out = [](const Placement& op) {
+    return op.device && op.basis == Basis::Predicted;
+  };
   if (const auto count = std::ranges::count_if(plan.ops, is_left_out); count > 0) {
-    program.remarks.push_back(fmt::format("{} leaves out {}, for which the prediction stands.", record.path, count_of(count, "op")));
+    program.remarks.push_back(fmt::format("{} leaves out {}, for which the prediction stands.",
+                                          record.path, count_of(count, "op")));
   }
 }
 

@@ -24,13 +24,16 @@ bool is_refused_type(const std::string& type, Device device, const Chip& chip) {
 
 Refusal by_type(const Node& node, const Stage& /*stage*/, const Chip& chip) {
   if (!is_refused_type(node.type(), Device::Ane, chip)) return {};
-  return {Cause::OpType, fmt::format("{}{}", node.type(), chip.seen.contains(node.type()) ? "" : " (assumed from ops like it)")};
+  return {Cause::OpType,
+          fmt::format("{}{}", node.type(),
+                      chip.seen.contains(node.type()) ? "" : " (assumed from ops like it)")};
 }
 
 // A network's tensors have no types, but its indices are integers all the same.
 Refusal by_network_indices(const Node& node, const Stage& stage, const Chip& /*chip*/) {
   const Family family = node.family();
-  const bool has_indices = family == Family::ArgReduce || family == Family::Sort || family == Family::Gather || node.type() == "crop_resize";
+  const bool has_indices = family == Family::ArgReduce || family == Family::Sort ||
+                           family == Family::Gather || node.type() == "crop_resize";
   if (stage.form != Form::Network || !has_indices) return {};
   return {Cause::Integers, "int32 indices"};
 }
@@ -41,10 +44,13 @@ Refusal by_dtype(const Node& node, const Stage& stage, const Chip& /*chip*/) {
   for (const char* name : {"indices", "box_indices"}) {
     if (node.op().input(name) != kNoValue) values.push_back(&node.tensor(name));
   }
-  const auto has = [&](DType dtype) { return std::ranges::count(values, dtype, &Value::dtype) > 0; };
+  const auto has = [&](DType dtype) {
+    return std::ranges::count(values, dtype, &Value::dtype) > 0;
+  };
   if (has(DType::F32) && node.family() != Family::Cast) return {Cause::Fp32, "fp32 tensors"};
   if (has(DType::I32)) return {Cause::Integers, "int32 tensors"};
-  if (node.type() == "gather" && node.is_computed("indices")) return {Cause::Integers, "gather indices that are computed at run time"};
+  if (node.type() == "gather" && node.is_computed("indices"))
+    return {Cause::Integers, "gather indices that are computed at run time"};
   return {};
 }
 
@@ -53,10 +59,12 @@ Refusal by_size(const Node& node, const Stage& /*stage*/, const Chip& chip) {
     if (!value->sized || value->rank() == 0) continue;
     const int64_t longest = std::ranges::max(value->shape);
     if (longest > chip.limits.axis) {
-      return {Cause::AxisSize, fmt::format("an axis of {} (the limit is {})", longest, chip.limits.axis)};
+      return {Cause::AxisSize,
+              fmt::format("an axis of {} (the limit is {})", longest, chip.limits.axis)};
     }
     if (std::ssize(value->shape) > chip.limits.rank) {
-      return {Cause::AxisSize, fmt::format("{} axes (the limit is {})", value->rank(), chip.limits.rank)};
+      return {Cause::AxisSize,
+              fmt::format("{} axes (the limit is {})", value->rank(), chip.limits.rank)};
     }
   }
   return {};
@@ -70,30 +78,40 @@ Refusal by_conv_kernel(const Node& node, const Stage& /*stage*/, const Chip& chi
   const int64_t height = kernel[kernel.size() - 2];
   if (width <= most.conv_width && height <= most.conv_height) return {};
   if (width == height && width <= most.conv_square) return {};
-  return {Cause::Window, fmt::format("a convolution kernel of {0} (the limits are {1} wide and {2} high, or {3}x{3})",
-                                     format_shape(node.kernel()), most.conv_width, most.conv_height, most.conv_square)};
+  return {Cause::Window,
+          fmt::format(
+              "a convolution kernel of {0} (the limits are {1} wide and {2} high, or {3}x{3})",
+              format_shape(node.kernel()), most.conv_width, most.conv_height, most.conv_square)};
 }
 
 Refusal by_pool_window(const Node& node, const Stage& stage, const Chip& chip) {
   if (node.family() != Family::Pool) return {};
   const Limits& most = chip.limits;
   const int64_t width = node.kernel().back();
-  if (node.type() == "max_pool" && width > most.max_pool_width && width != most.max_pool_other_width) {
-    return {Cause::Window, fmt::format("a max pool {} wide (the limit is {})", width, most.max_pool_width)};
+  if (node.type() == "max_pool" && width > most.max_pool_width &&
+      width != most.max_pool_other_width) {
+    return {Cause::Window,
+            fmt::format("a max pool {} wide (the limit is {})", width, most.max_pool_width)};
   }
   if (node.type() == "avg_pool" && stage.form == Form::Network && width > most.network_avg_pool) {
-    return {Cause::Window, fmt::format("an average pool {} wide in a NeuralNetwork (reported from {})", width, most.network_avg_pool + 1)};
+    return {Cause::Window,
+            fmt::format("an average pool {} wide in a NeuralNetwork (reported from {})", width,
+                        most.network_avg_pool + 1)};
   }
   return {};
 }
 
 Refusal by_inner_size(const Node& node, const Stage& /*stage*/, const Chip& chip) {
-  if (node.type() != "matmul" || inner_size(node) <= static_cast<double>(chip.limits.matmul_inner)) return {};
-  return {Cause::InnerSize, fmt::format("a product over {} elements (the limit is {})", inner_size(node), chip.limits.matmul_inner)};
+  if (node.type() != "matmul" || inner_size(node) <= static_cast<double>(chip.limits.matmul_inner))
+    return {};
+  return {Cause::InnerSize, fmt::format("a product over {} elements (the limit is {})",
+                                        inner_size(node), chip.limits.matmul_inner)};
 }
 
 Refusal by_block_scales(const Node& node, const Stage& /*stage*/, const Chip& /*chip*/) {
-  if (!is_contraction(node.family()) || std::ranges::none_of(node.inputs(), &Value::has_block_scales)) return {};
+  if (!is_contraction(node.family()) ||
+      std::ranges::none_of(node.inputs(), &Value::has_block_scales))
+    return {};
   return {Cause::BlockScales, "weights with several scales to an output channel"};
 }
 
@@ -102,25 +120,30 @@ Refusal by_range(const Node& /*node*/, const Stage& stage, const Chip& /*chip*/)
     return input.is_ranged() && input.shape != input.default_shape;
   };
   if (std::ranges::none_of(stage.inputs, has_moved)) return {};
-  return {Cause::Shape, "a ranged input away from its default shape, unless loaded with the reshape hint"};
+  return {Cause::Shape,
+          "a ranged input away from its default shape, unless loaded with the reshape hint"};
 }
 
 }  // namespace
 
 Refusal ane_refusal(const Node& node, const Stage& stage, const Chip& chip) {
-  for (const auto rule : {by_type, by_dtype, by_network_indices, by_size, by_conv_kernel, by_pool_window, by_inner_size, by_block_scales, by_range}) {
+  for (const auto rule : {by_type, by_dtype, by_network_indices, by_size, by_conv_kernel,
+                          by_pool_window, by_inner_size, by_block_scales, by_range}) {
     const std::optional<Refusal> refusal = if_known([&] { return rule(node, stage, chip); });
     if (refusal && *refusal) return *refusal;
   }
   return {};
 }
 
-bool gpu_supports(const Node& node, const Chip& chip) { return !is_refused_type(node.type(), Device::Gpu, chip); }
+bool gpu_supports(const Node& node, const Chip& chip) {
+  return !is_refused_type(node.type(), Device::Gpu, chip);
+}
 
 Ints folded_kernel(const Node& node) {
   Ints kernel = node.kernel();
   const Ints strides = node.strides();
-  for (size_t i = 0; i < kernel.size(); ++i) kernel[i] = divide_up(kernel[i], std::max<int64_t>(strides[i], 1));
+  for (size_t i = 0; i < kernel.size(); ++i)
+    kernel[i] = divide_up(kernel[i], std::max<int64_t>(strides[i], 1));
   return kernel;
 }
 

@@ -12,12 +12,15 @@ double conv_flops(const Node& node) {
   const Ints& weight = node.shape("weight");
   if (weight.empty() || weight[0] == 0) throw NotKnown();
   const Value& image = node.type() == "conv_transpose" ? node.tensor("x") : node.output();
-  return 2 * elements_in(image) * elements_in(node.tensor("weight")) / static_cast<double>(weight[0]);
+  return 2 * elements_in(image) * elements_in(node.tensor("weight")) /
+         static_cast<double>(weight[0]);
 }
 
 double recurrent_flops(const Node& node) {
-  const double weights = elements_in(node.tensor("weight_ih")) + elements_in(node.tensor("weight_hh"));
-  const double steps = elements_in(node.tensor("x")) / std::max(size_of(node.tensor("weight_ih"), -1), 1.0);
+  const double weights =
+      elements_in(node.tensor("weight_ih")) + elements_in(node.tensor("weight_hh"));
+  const double steps =
+      elements_in(node.tensor("x")) / std::max(size_of(node.tensor("weight_ih"), -1), 1.0);
   return 2 * steps * weights * (node.text("direction") == "bidirectional" ? 2 : 1);
 }
 
@@ -63,7 +66,9 @@ double peak_in(const Graph& graph, const Stage& stage) {
   }
   const auto size = [&](ValueId id) {
     const Value& value = graph[id];
-    return value.sized && !is_weight(value) && value.storage != Storage::State ? static_cast<double>(value.bytes()) : 0;
+    return value.sized && !is_weight(value) && value.storage != Storage::State
+               ? static_cast<double>(value.bytes())
+               : 0;
   };
   std::vector<double> freed(stage.end_op - stage.first_op);
   double alive = 0;
@@ -75,7 +80,8 @@ double peak_in(const Graph& graph, const Stage& stage) {
   for (size_t i = stage.first_op; i < stage.end_op; ++i) {
     for (const ValueId output : graph.ops[i].outputs) {
       alive += size(output);
-      const bool is_dropped = !last_use.contains(output) && std::ranges::count(stage.outputs, output) == 0;
+      const bool is_dropped =
+          !last_use.contains(output) && std::ranges::count(stage.outputs, output) == 0;
       if (is_dropped) freed[i - stage.first_op] += size(output);
     }
     peak = std::max(peak, alive);
@@ -89,7 +95,9 @@ double peak_in(const Graph& graph, const Stage& stage) {
 std::optional<Work> work_of(const Node& node) {
   if (node.family() == Family::Weight || node.family() == Family::Control) return Work{};
   if (node.op().inputs.empty() && node.op().outputs.empty()) return std::nullopt;
-  return if_known([&] { return Work{node.op().outputs.empty() ? 0 : flops_of(node), bytes_of(node)}; });
+  return if_known([&] {
+    return Work{node.op().outputs.empty() ? 0 : flops_of(node), bytes_of(node)};
+  });
 }
 
 double peak_activation_bytes(const Program& program) {
@@ -104,7 +112,8 @@ double weight_bytes(const Program& program) {
   for (const Op& op : program.graph.ops) {
     for (const ValueId id : op.inputs) {
       const Value& value = program.graph[id];
-      if (value.is_constant() && counted.insert(id).second) total += static_cast<double>(value.bytes());
+      if (value.is_constant() && counted.insert(id).second)
+        total += static_cast<double>(value.bytes());
     }
   }
   return total;

@@ -16,33 +16,45 @@ constexpr double kHugeActivationBytes = 200e6;
 // The compiler sees only what the Neural Engine accepts.
 template <typename Predicate>
 std::vector<OpId> accepted(const Evidence& evidence, Predicate wanted) {
-  return evidence.select([&](const Node& node, const Placement& placed) { return !placed.refusal && wanted(node); });
+  return evidence.select(
+      [&](const Node& node, const Placement& placed) { return !placed.refusal && wanted(node); });
 }
 
 std::string window_of(const Node& node) {
-  return fmt::format("window {}, stride {}", format_shape(node.kernel()), std::ranges::max(node.strides()));
+  return fmt::format("window {}, stride {}", format_shape(node.kernel()),
+                     std::ranges::max(node.strides()));
 }
 
-bool is_global(const Node& pool) { return size_of(pool.output(), -1) == 1 && size_of(pool.output(), -2) == 1; }
+bool is_global(const Node& pool) {
+  return size_of(pool.output(), -1) == 1 && size_of(pool.output(), -2) == 1;
+}
 
 std::vector<OpId> large_results(const Evidence& evidence, double bytes) {
-  return accepted(evidence, [&](const Node& node) { return node.family() != Family::Weight && bytes_in(node.output()) >= bytes; });
+  return accepted(evidence, [&](const Node& node) {
+    return node.family() != Family::Weight && bytes_in(node.output()) >= bytes;
+  });
 }
 
 void find_pool_strides(const Evidence& evidence, Signs& signs) {
   const std::vector<OpId> ops = accepted(evidence, [](const Node& node) {
-    return node.type() == "max_pool" && std::ranges::max(node.strides()) > kLongestPoolStride && !is_global(node);
+    return node.type() == "max_pool" && std::ranges::max(node.strides()) > kLongestPoolStride &&
+           !is_global(node);
   });
   if (ops.empty()) return;
-  const std::string pools = fmt::format("{} ({})", count_of(ops.size(), "max pool"), window_of(evidence.node(ops[0])));
-  signs.push_back({.severity = large_results(evidence, kLargeActivationBytes).empty() ? Severity::Medium : Severity::High,
-                   .headline = fmt::format("The load may hang in the Neural Engine's compiler: suspect the {}", pools),
-                   .message = fmt::format("The model has {}; Apple advises pool strides of 2 or 4.", pools),
-                   .evidence = "An upscaler with 8x8 max pools at stride 8 never finished loading on three devices, and loaded at once on the "
-                               "CPU and GPU; the cause was never confirmed.",
-                   .advice = "Use a cascade of smaller pools, which gives the same maximum.",
-                   .code = "x = F.max_pool2d(F.max_pool2d(x, 4), 2)  # for F.max_pool2d(x, 8)",
-                   .ops = ops});
+  const std::string pools =
+      fmt::format("{} ({})", count_of(ops.size(), "max pool"), window_of(evidence.node(ops[0])));
+  signs.push_back(
+      {.severity = large_results(evidence, kLargeActivationBytes).empty() ? Severity::Medium
+                                                                          : Severity::High,
+       .headline =
+           fmt::format("The load may hang in the Neural Engine's compiler: suspect the {}", pools),
+       .message = fmt::format("The model has {}; Apple advises pool strides of 2 or 4.", pools),
+       .evidence = "An upscaler with 8x8 max pools at stride 8 never finished loading on three "
+                   "devices, and loaded at once on the "
+                   "CPU and GPU; the cause was never confirmed.",
+       .advice = "Use a cascade of smaller pools, which gives the same maximum.",
+       .code = "x = F.max_pool2d(F.max_pool2d(x, 4), 2)  # for F.max_pool2d(x, 8)",
+       .ops = ops});
 }
 
 void find_average_windows(const Evidence& evidence, Signs& signs) {
@@ -50,18 +62,23 @@ void find_average_windows(const Evidence& evidence, Signs& signs) {
     return node.type() == "avg_pool" && std::ranges::max(node.kernel()) >= kRefusedAverageWindow;
   });
   if (ops.empty()) return;
-  signs.push_back({.severity = Severity::Medium,
-                   .headline = "A large average pool may be refused by the Neural Engine",
-                   .message = fmt::format("The model has {} ({}).", count_of(ops.size(), "large average pool"), window_of(evidence.node(ops[0]))),
-                   .evidence = "A 28x28 average pool was refused in 2020, in a NeuralNetwork; the largest tried on an M4 is 14x14.",
-                   .advice = "Use a mean for a pool over the whole image, and a cascade otherwise.",
-                   .code = "x = x.mean((2, 3), keepdim=True)",
-                   .ops = ops});
+  signs.push_back(
+      {.severity = Severity::Medium,
+       .headline = "A large average pool may be refused by the Neural Engine",
+       .message = fmt::format("The model has {} ({}).", count_of(ops.size(), "large average pool"),
+                              window_of(evidence.node(ops[0]))),
+       .evidence = "A 28x28 average pool was refused in 2020, in a NeuralNetwork; the largest "
+                   "tried on an M4 is 14x14.",
+       .advice = "Use a mean for a pool over the whole image, and a cascade otherwise.",
+       .code = "x = x.mean((2, 3), keepdim=True)",
+       .ops = ops});
 }
 
 void find_conv_strides(const Evidence& evidence, Signs& signs) {
   const auto has_slow_stride = [](const Node& node) {
-    const auto is_slow = [](int64_t stride) { return stride == 5 || stride == 7 || stride == 10 || stride == 11; };
+    const auto is_slow = [](int64_t stride) {
+      return stride == 5 || stride == 7 || stride == 10 || stride == 11;
+    };
     return node.type() == "conv" && std::ranges::any_of(node.strides(), is_slow);
   };
   const std::vector<OpId> ops = accepted(evidence, has_slow_stride);
@@ -69,29 +86,39 @@ void find_conv_strides(const Evidence& evidence, Signs& signs) {
   const Node first = evidence.node(ops[0]);
   // The reports are of images. Speech models have such strides along one axis.
   const bool is_as_reported = std::ranges::any_of(ops, [&](OpId id) {
-    return std::ranges::count_if(evidence.node(id).strides(), [](int64_t stride) { return stride > 1; }) > 1;
+    return std::ranges::count_if(evidence.node(id).strides(),
+                                 [](int64_t stride) { return stride > 1; }) > 1;
   });
-  signs.push_back({.severity = is_as_reported ? Severity::Medium : Severity::Low,
-                   .certainty = is_as_reported ? Certainty::Likely : Certainty::Suspected,
-                   .headline = fmt::format("A convolution at stride {} may take minutes to compile", std::ranges::max(first.strides())),
-                   .message = fmt::format("The model has {} ({}); Apple advises strides with only the factors 2 and 3.",
-                                          count_of(ops.size(), "convolution"), window_of(first)),
-                   .evidence = "One 2-D convolution took over 5 minutes to load at strides 5 and 7, 30 s at 10 and 11, and under 10 s at others.",
-                   .advice = "Choose another stride, or convolve at stride 1 and slice, which gives the same result for more work.",
-                   .code = "y = F.conv2d(x, weight, bias, 1, padding)[..., ::stride, ::stride]",
-                   .ops = ops});
+  signs.push_back(
+      {.severity = is_as_reported ? Severity::Medium : Severity::Low,
+       .certainty = is_as_reported ? Certainty::Likely : Certainty::Suspected,
+       .headline = fmt::format("A convolution at stride {} may take minutes to compile",
+                               std::ranges::max(first.strides())),
+       .message = fmt::format(
+           "The model has {} ({}); Apple advises strides with only the factors 2 and 3.",
+           count_of(ops.size(), "convolution"), window_of(first)),
+       .evidence = "One 2-D convolution took over 5 minutes to load at strides 5 and 7, 30 s at 10 "
+                   "and 11, and under 10 s at others.",
+       .advice = "Choose another stride, or convolve at stride 1 and slice, which gives the same "
+                 "result for more work.",
+       .code = "y = F.conv2d(x, weight, bias, 1, padding)[..., ::stride, ::stride]",
+       .ops = ops});
 }
 
 void find_conv_kernels(const Evidence& evidence, Signs& signs) {
   const std::vector<OpId> ops = accepted(evidence, [](const Node& node) {
-    return node.type() == "conv" && node.kernel().size() > 1 && std::ranges::min(folded_kernel(node)) >= kSlowKernel;
+    return node.type() == "conv" && node.kernel().size() > 1 &&
+           std::ranges::min(folded_kernel(node)) >= kSlowKernel;
   });
   if (ops.empty()) return;
   signs.push_back({.severity = Severity::Medium,
                    .certainty = Certainty::Likely,
                    .headline = "A large convolution kernel may take minutes to compile",
-                   .message = fmt::format("The model has {} with a large kernel ({}).", count_of(ops.size(), "convolution"), window_of(evidence.node(ops[0]))),
-                   .evidence = "On an M4, one 13x13 convolution took up to 23 s to load, and one of 16x16 over 200 s and 11.7 GB.",
+                   .message = fmt::format("The model has {} with a large kernel ({}).",
+                                          count_of(ops.size(), "convolution"),
+                                          window_of(evidence.node(ops[0]))),
+                   .evidence = "On an M4, one 13x13 convolution took up to 23 s to load, and one "
+                               "of 16x16 over 200 s and 11.7 GB.",
                    .advice = "Cut the kernel into smaller ones, and add their results.",
                    .ops = ops});
 }
@@ -99,20 +126,30 @@ void find_conv_kernels(const Evidence& evidence, Signs& signs) {
 void find_large_activations(const Evidence& evidence, Signs& signs) {
   const std::vector<OpId> ops = large_results(evidence, kLargeActivationBytes);
   if (ops.empty()) return;
-  const Value& largest = evidence.node(*std::ranges::max_element(ops, {}, [&](OpId id) { return bytes_in(evidence.node(id).output()); })).output();
+  const Value& largest =
+      evidence
+          .node(*std::ranges::max_element(
+              ops, {}, [&](OpId id) { return bytes_in(evidence.node(id).output()); }))
+          .output();
   const std::string size = format_bytes(bytes_in(largest));
-  signs.push_back({.severity = bytes_in(largest) >= kHugeActivationBytes ? Severity::Medium : Severity::Low,
-                   .headline = fmt::format("Activations of up to {} may defeat the Neural Engine's compiler", size),
-                   .message = fmt::format("Single activations reach {} ({}), beside {} of weights.", size, largest.describe(), format_bytes(weight_bytes(evidence.program))),
-                   .evidence = "Activations of hundreds of MB went with a compile error in one report, and of 79 MB with a hang.",
-                   .advice = "Convert at a smaller tile or length, and run the input in pieces.",
-                   .ops = ops});
+  signs.push_back(
+      {.severity = bytes_in(largest) >= kHugeActivationBytes ? Severity::Medium : Severity::Low,
+       .headline =
+           fmt::format("Activations of up to {} may defeat the Neural Engine's compiler", size),
+       .message = fmt::format("Single activations reach {} ({}), beside {} of weights.", size,
+                              largest.describe(), format_bytes(weight_bytes(evidence.program))),
+       .evidence = "Activations of hundreds of MB went with a compile error in one report, and of "
+                   "79 MB with a hang.",
+       .advice = "Convert at a smaller tile or length, and run the input in pieces.",
+       .ops = ops});
 }
 
 }  // namespace
 
 void find_risky_ops(const Evidence& evidence, Signs& signs) {
-  for (const auto find : {find_pool_strides, find_conv_strides, find_conv_kernels, find_average_windows, find_large_activations}) find(evidence, signs);
+  for (const auto find : {find_pool_strides, find_conv_strides, find_conv_kernels,
+                          find_average_windows, find_large_activations})
+    find(evidence, signs);
 }
 
 }  // namespace modelwhy::coreml

@@ -12,30 +12,44 @@ void find_switches(const Evidence& evidence, Signs& signs) {
   std::vector<std::string> places;
   constexpr size_t kMostPlaces = 4;
   for (const auto& [last, next] : switches_in(evidence.program, evidence.plan)) {
-    if (heavy.empty() || static_cast<OpId>(last) < heavy.front() || static_cast<OpId>(next) > heavy.back()) continue;
+    if (heavy.empty() || static_cast<OpId>(last) < heavy.front() ||
+        static_cast<OpId>(next) > heavy.back())
+      continue;
     ops.push_back(static_cast<OpId>(next));
     if (places.size() == kMostPlaces) continue;
-    places.push_back(fmt::format("to the {} at #{} {}", title_of(evidence.plan.ops[next].device.value_or(Device::Cpu)), next, evidence.node(ops.back()).type()));
+    places.push_back(fmt::format("to the {} at #{} {}",
+                                 title_of(evidence.plan.ops[next].device.value_or(Device::Cpu)),
+                                 next, evidence.node(ops.back()).type()));
   }
   if (ops.empty()) return;
   const Charges& charges = evidence.chip.charges;
   double ms = 0;
-  for (const OpId id : ops) ms += charges.change + (evidence.plan.ops[id].device == Device::Cpu ? 0 : charges.launch);
-  const double total = evidence.plan.ops_ms() + fixed_charges_ms(evidence.program, evidence.plan, evidence.chip);
-  const std::optional<Loss> loss = evidence.plan.ops_ms() > 0 ? std::optional(Loss{ms, ms / total}) : std::nullopt;
+  for (const OpId id : ops)
+    ms += charges.change + (evidence.plan.ops[id].device == Device::Cpu ? 0 : charges.launch);
+  const double total =
+      evidence.plan.ops_ms() + fixed_charges_ms(evidence.program, evidence.plan, evidence.chip);
+  const std::optional<Loss> loss =
+      evidence.plan.ops_ms() > 0 ? std::optional(Loss{ms, ms / total}) : std::nullopt;
   // Where refusals are the root, their finding holds this cost, and the alarm.
-  const bool has_root = std::ranges::any_of(evidence.plan.ops, [](const Placement& op) { return static_cast<bool>(op.refusal); });
+  const bool has_root = std::ranges::any_of(
+      evidence.plan.ops, [](const Placement& op) { return static_cast<bool>(op.refusal); });
   const Severity alone = loss ? std::max(severity_of(*loss), Severity::Medium) : Severity::Medium;
-  signs.push_back({.severity = has_root ? Severity::Low : alone,
-                   .certainty = evidence.plan.basis == Basis::Planned ? Certainty::Certain : Certainty::Likely,
-                   .headline = fmt::format("Execution changes device {} between heavy ops", count_of(ops.size(), "time")),
-                   .message = fmt::format("Execution changes device {} between heavy ops: {}{}.{}", count_of(ops.size(), "time"), join(places, ", "),
-                                          ops.size() > places.size() ? ", and so on" : "", has_root ? " Refused ops are the root of this." : ""),
-                   .evidence = fmt::format("The planner charges {} for a change. One split model took 31.8 ms, against 13.6 ms without the Neural Engine.", format_ms(charges.change)),
-                   .advice = "Time the model on the CPU and GPU alone.",
-                   .code = avoid_ane_code(evidence.program),
-                   .ops = ops,
-                   .loss = loss});
+  signs.push_back(
+      {.severity = has_root ? Severity::Low : alone,
+       .certainty = evidence.plan.basis == Basis::Planned ? Certainty::Certain : Certainty::Likely,
+       .headline = fmt::format("Execution changes device {} between heavy ops",
+                               count_of(ops.size(), "time")),
+       .message = fmt::format("Execution changes device {} between heavy ops: {}{}.{}",
+                              count_of(ops.size(), "time"), join(places, ", "),
+                              ops.size() > places.size() ? ", and so on" : "",
+                              has_root ? " Refused ops are the root of this." : ""),
+       .evidence = fmt::format("The planner charges {} for a change. One split model took 31.8 ms, "
+                               "against 13.6 ms without the Neural Engine.",
+                               format_ms(charges.change)),
+       .advice = "Time the model on the CPU and GPU alone.",
+       .code = avoid_ane_code(evidence.program),
+       .ops = ops,
+       .loss = loss});
 }
 
 void find_cut_calls(const Evidence& evidence, Signs& signs) {
@@ -45,15 +59,21 @@ void find_cut_calls(const Evidence& evidence, Signs& signs) {
   for (size_t i = program.stages.front().end_op; i < program.stages.back().first_op; ++i) {
     if (program.stage_of(i) == nullptr) between.push_back(static_cast<OpId>(i));
   }
-  signs.push_back({.severity = evidence.is_tiny() ? Severity::Low : Severity::Medium,
-                   .certainty = Certainty::Certain,
-                   .headline = fmt::format("The method is cut into {} Core ML models", program.stages.size()),
-                   .message = fmt::format("The method is cut into {} Core ML models, which are each loaded, planned and launched apart.{}", program.stages.size(),
-                                          between.empty() ? "" : fmt::format(" ExecuTorch runs {} between them.", evidence.census(between))),
-                   .evidence = "Each is a delegate call of its own in the file.",
-                   .advice = "Rewrite the ops between the calls. This makes the export fail at the first op that Core ML does not take:",
-                   .code = "partitioner = CoreMLPartitioner(compile_specs=specs, lower_full_graph=True)",
-                   .ops = between});
+  signs.push_back(
+      {.severity = evidence.is_tiny() ? Severity::Low : Severity::Medium,
+       .certainty = Certainty::Certain,
+       .headline = fmt::format("The method is cut into {} Core ML models", program.stages.size()),
+       .message = fmt::format("The method is cut into {} Core ML models, which are each loaded, "
+                              "planned and launched apart.{}",
+                              program.stages.size(),
+                              between.empty() ? ""
+                                              : fmt::format(" ExecuTorch runs {} between them.",
+                                                            evidence.census(between))),
+       .evidence = "Each is a delegate call of its own in the file.",
+       .advice = "Rewrite the ops between the calls. This makes the export fail at the first op "
+                 "that Core ML does not take:",
+       .code = "partitioner = CoreMLPartitioner(compile_specs=specs, lower_full_graph=True)",
+       .ops = between});
 }
 
 Signs find(const Evidence& evidence) {
@@ -67,9 +87,12 @@ Signs find(const Evidence& evidence) {
 
 const Rule kDeviceSwitch = {
     {"device-switch", "Core ML", "Execution crosses between devices in the middle of the graph.",
-     "Each change of device is charged a fixed time, and a split model can be slower than one that avoids the Neural Engine "
-     "([report](https://github.com/kasper0406/stablehlo-coreml/issues/105)). Changes before the first heavy op and after the last "
-     "are not counted. When refused ops cause the changes, their finding raises the alarm and this one is `low`. A .pte that is cut "
+     "Each change of device is charged a fixed time, and a split model can be slower than one that "
+     "avoids the Neural Engine "
+     "([report](https://github.com/kasper0406/stablehlo-coreml/issues/105)). Changes before the "
+     "first heavy op and after the last "
+     "are not counted. When refused ops cause the changes, their finding raises the alarm and this "
+     "one is `low`. A .pte that is cut "
      "into several Core ML calls gets this finding too.",
      "Remove what splits the graph, or load with `ct.ComputeUnit.CPU_AND_GPU`."},
     find};

@@ -9,14 +9,17 @@ namespace modelwhy::coreml {
 namespace {
 
 // The roots of refusals come before ane-refused-op, which takes those that are left.
-constexpr std::array kRules = {&kFp32Compute, &kUnsuitableCompression, &kFlexibleShapes, &kStateLayout, &kAneRefusedOp,
-                               &kDeviceSwitch, &kAneCompileRisk, &kInlineWeights, &kLongAttention, &kTransformerLayout,
-                               &kQuantizedLoadCost, &kRedundantRequantize, &kLargeInputs, &kFirstLoadCache};
+constexpr std::array kRules = {&kFp32Compute,       &kUnsuitableCompression, &kFlexibleShapes,
+                               &kStateLayout,       &kAneRefusedOp,          &kDeviceSwitch,
+                               &kAneCompileRisk,    &kInlineWeights,         &kLongAttention,
+                               &kTransformerLayout, &kQuantizedLoadCost,     &kRedundantRequantize,
+                               &kLargeInputs,       &kFirstLoadCache};
 
 std::string gathered(const Signs& signs, std::string Sign::*part, std::string_view separator) {
   std::vector<std::string> parts;
   for (const Sign& sign : signs) {
-    if (!(sign.*part).empty() && std::ranges::count(parts, sign.*part) == 0) parts.push_back(sign.*part);
+    if (!(sign.*part).empty() && std::ranges::count(parts, sign.*part) == 0)
+      parts.push_back(sign.*part);
   }
   return join(parts, separator);
 }
@@ -34,7 +37,8 @@ Finding finding_of(const Rule& rule, Signs signs, const Plan& plan) {
   std::set<OpId> listed;
   for (Sign& sign : signs) {
     std::ranges::stable_sort(sign.ops, std::greater(), [&](OpId id) { return plan.ops[id].share; });
-    std::ranges::copy_if(sign.ops, std::back_inserter(finding.ops), [&](OpId id) { return listed.insert(id).second; });
+    std::ranges::copy_if(sign.ops, std::back_inserter(finding.ops),
+                         [&](OpId id) { return listed.insert(id).second; });
     if (!sign.loss || (finding.share && sign.loss->share <= *finding.share)) continue;
     finding.time_ms = sign.loss->ms;
     finding.share = sign.loss->share;
@@ -57,9 +61,12 @@ std::vector<Finding> diagnose(Evidence evidence) {
     Signs signs = rule->find(evidence);
     if (signs.empty()) continue;
     findings.push_back(finding_of(*rule, std::move(signs), evidence.plan));
-    for (const OpId id : findings.back().ops) evidence.claimed[id] = evidence.claimed[id] || rule->claims_ops;
+    for (const OpId id : findings.back().ops)
+      evidence.claimed[id] = evidence.claimed[id] || rule->claims_ops;
   }
-  std::ranges::stable_sort(findings, {}, [](const Finding& finding) { return std::pair(finding.severity, -finding.share.value_or(0)); });
+  std::ranges::stable_sort(findings, {}, [](const Finding& finding) {
+    return std::pair(finding.severity, -finding.share.value_or(0));
+  });
   return findings;
 }
 

@@ -17,13 +17,17 @@ constexpr double kTinyWeightBytes = 4e6;
 
 bool only_recasts(const Op& op) {
   const Family family = family_of(op.type);
-  return (family == Family::Cast || family == Family::Reshape) && op.input("x") != kNoValue && op.outputs.size() == 1;
+  return (family == Family::Cast || family == Family::Reshape) && op.input("x") != kNoValue &&
+         op.outputs.size() == 1;
 }
 
 Attention fused_attention(const Node& node) {
   const Value& query = node.tensor("query");
   const double keys = size_of(node.tensor("key"), -2);
-  return {.is_fused = true, .queries = size_of(query, -2), .keys = keys, .scores = elements_in(query) / std::max(size_of(query, -1), 1.0) * keys};
+  return {.is_fused = true,
+          .queries = size_of(query, -2),
+          .keys = keys,
+          .scores = elements_in(query) / std::max(size_of(query, -1), 1.0) * keys};
 }
 
 // The layout for the Neural Engine has its keys on the channel axis, and its queries last.
@@ -31,7 +35,9 @@ Attention spelled_attention(const Node& softmax) {
   const Value& scores = softmax.output();
   const int64_t axis = softmax.integer("axis", -1);
   const bool keys_are_last = axis == -1 || axis + 1 == std::ssize(scores.shape);
-  return {.queries = size_of(scores, keys_are_last ? -2 : -1), .keys = size_of(scores, axis), .scores = elements_in(scores)};
+  return {.queries = size_of(scores, keys_are_last ? -2 : -1),
+          .keys = size_of(scores, axis),
+          .scores = elements_in(scores)};
 }
 
 }  // namespace
@@ -45,11 +51,14 @@ std::vector<OpId> Evidence::heavy_ops() const {
 }
 
 std::vector<OpId> Evidence::refused_for(Cause cause) const {
-  return select([&](const Node& op, const Placement& placed) { return placed.refusal.cause == cause && !claimed[id_of(op)]; });
+  return select([&](const Node& op, const Placement& placed) {
+    return placed.refusal.cause == cause && !claimed[id_of(op)];
+  });
 }
 
 std::optional<Node> Evidence::source_of(ValueId value) const {
-  for (OpId id = flow.producer(value); id != kNoOp; id = flow.producer(program.graph.ops[id].input("x"))) {
+  for (OpId id = flow.producer(value); id != kNoOp;
+       id = flow.producer(program.graph.ops[id].input("x"))) {
     if (!only_recasts(program.graph.ops[id])) return node(id);
   }
   return std::nullopt;
@@ -77,8 +86,10 @@ bool Evidence::may_use_ane() const {
 }
 
 bool Evidence::is_tiny() const {
-  const bool is_costed = std::ranges::all_of(heavy_ops(), [&](OpId id) { return plan.ops[id].work.has_value(); });
-  return is_costed && total_flops(largest != nullptr ? *largest : program) < kTinyFlops && weight_bytes(program) < kTinyWeightBytes;
+  const bool is_costed =
+      std::ranges::all_of(heavy_ops(), [&](OpId id) { return plan.ops[id].work.has_value(); });
+  return is_costed && total_flops(largest != nullptr ? *largest : program) < kTinyFlops &&
+         weight_bytes(program) < kTinyWeightBytes;
 }
 
 double Evidence::share_of(const std::vector<OpId>& ops) const {
@@ -94,7 +105,8 @@ double Evidence::flops_of(const std::vector<OpId>& ops) const {
 }
 
 double Evidence::flops_share_of(const std::vector<OpId>& ops) const {
-  return flops_of(ops) / std::max(flops_of(select([](const Node&, const Placement&) { return true; })), 1.0);
+  return flops_of(ops) /
+         std::max(flops_of(select([](const Node&, const Placement&) { return true; })), 1.0);
 }
 
 Loss Evidence::loss_from_refusing(const std::vector<OpId>& ops) const {
@@ -124,14 +136,21 @@ std::string Evidence::census(const std::vector<OpId>& ops) const {
 
 std::vector<Attention> attentions_in(const Evidence& evidence) {
   const auto weighs_values = [](const Node& user) {
-    return user.family() == Family::MatMul && std::ranges::none_of(user.operands(), [](const Value* value) { return is_weight(*value); });
+    return user.family() == Family::MatMul &&
+           std::ranges::none_of(user.operands(),
+                                [](const Value* value) { return is_weight(*value); });
   };
   std::vector<Attention> found;
-  for (const OpId id : evidence.select([](const Node& op, const Placement&) { return !op.op().outputs.empty(); })) {
+  for (const OpId id :
+       evidence.select([](const Node&op, const Placement&) { return !op.op().outputs.empty(); })) {
     const Node node = evidence.node(id);
     const bool is_fused = node.family() == Family::Attention;
-    if (!is_fused && (node.family() != Family::Softmax || std::ranges::none_of(evidence.users_of(node.op().outputs[0]), weighs_values))) continue;
-    found.push_back(if_known([&] { return is_fused ? fused_attention(node) : spelled_attention(node); }).value_or(Attention{}));
+    if (!is_fused && (node.family() != Family::Softmax ||
+                      std::ranges::none_of(evidence.users_of(node.op().outputs[0]), weighs_values)))
+      continue;
+    found.push_back(if_known([&] {
+                      return is_fused ? fused_attention(node) : spelled_attention(node);
+                    }).value_or(Attention{}));
     found.back().op = id;
   }
   return found;
@@ -140,7 +159,8 @@ std::vector<Attention> attentions_in(const Evidence& evidence) {
 double total_flops(const Program& program) {
   double flops = 0;
   for (const Stage& stage : program.stages) {
-    for (const size_t i : planned_ops(program, stage)) flops += work_of(Node(program.graph, program.graph.ops[i])).value_or(Work{}).flops;
+    for (const size_t i : planned_ops(program, stage))
+      flops += work_of(Node(program.graph, program.graph.ops[i])).value_or(Work{}).flops;
   }
   return flops;
 }

@@ -34,7 +34,8 @@ struct Evidence {
     for (const Stage& stage : program.stages) {
       for (size_t i = stage.first_op; stage.form != Form::Opaque && i < stage.end_op; ++i) {
         const auto id = static_cast<OpId>(i);
-        if (if_known([&]() -> bool { return wanted(node(id), plan.ops[i]); }).value_or(false)) ops.push_back(id);
+        if (if_known([&]() -> bool { return wanted(node(id), plan.ops[i]); }).value_or(false))
+          ops.push_back(id);
       }
     }
     return ops;
@@ -45,7 +46,9 @@ struct Evidence {
   std::vector<OpId> heavy_ops() const;
   // The unclaimed ops that the Neural Engine refuses for `cause`.
   std::vector<OpId> refused_for(Cause cause) const;
-  OpId id_of(const Node& node) const { return static_cast<OpId>(&node.op() - program.graph.ops.data()); }
+  OpId id_of(const Node& node) const {
+    return static_cast<OpId>(&node.op() - program.graph.ops.data());
+  }
 
   // The op that computes `value` or uses it, looking through ops that only cast or reshape it.
   std::optional<Node> source_of(ValueId value) const;
@@ -58,7 +61,8 @@ struct Evidence {
   double share_of(const std::vector<OpId>& ops) const;
   double flops_of(const std::vector<OpId>& ops) const;
   double flops_share_of(const std::vector<OpId>& ops) const;
-  // If the Neural Engine took `ops`: their own time, the switches, and the neighbours they hold back.
+  // If the Neural Engine took `ops`: their own time, the switches, and the neighbours they hold
+  // back.
   Loss loss_from_refusing(const std::vector<OpId>& ops) const;
 
   // "20 conv, 1 linear": the commonest types.

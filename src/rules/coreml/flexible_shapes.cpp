@@ -19,10 +19,13 @@ std::vector<const Input*> flexible_inputs(const Program& program) {
 std::vector<OpId> dynamic_ops(const Evidence& evidence) {
   std::vector<bool> is_size(evidence.program.graph.values.size());
   return evidence.select([&](const Node& node, const Placement&) {
-    const bool reads_size = node.type() == "shape" || std::ranges::any_of(node.op().inputs, [&](ValueId id) { return is_size[id]; });
+    const bool reads_size =
+        node.type() == "shape" ||
+        std::ranges::any_of(node.op().inputs, [&](ValueId id) { return is_size[id]; });
     for (const ValueId id : node.op().outputs) {
       const Value& output = evidence.program.graph[id];
-      is_size[id] = reads_size && (node.type() == "shape" || !output.data.empty() || (output.dtype == DType::I32 && output.rank() <= 1));
+      is_size[id] = reads_size && (node.type() == "shape" || !output.data.empty() ||
+                                   (output.dtype == DType::I32 && output.rank() <= 1));
     }
     return reads_size;
   });
@@ -30,44 +33,64 @@ std::vector<OpId> dynamic_ops(const Evidence& evidence) {
 
 std::string at_largest(const Evidence& evidence) {
   const double flops = total_flops(evidence.program);
-  const Value* activation = evidence.largest == nullptr ? nullptr : largest_activation(*evidence.largest);
+  const Value* activation =
+      evidence.largest == nullptr ? nullptr : largest_activation(*evidence.largest);
   if (activation == nullptr || flops == 0 || total_flops(*evidence.largest) <= flops) return "";
-  return fmt::format(" At the largest shape a call is {:.1f} times the work, and one activation takes {}.",
-                     total_flops(*evidence.largest) / flops, format_bytes(static_cast<double>(activation->bytes())));
+  return fmt::format(
+      " At the largest shape a call is {:.1f} times the work, and one activation takes {}.",
+      total_flops(*evidence.largest) / flops,
+      format_bytes(static_cast<double>(activation->bytes())));
 }
 
 std::string fixed_input_code(const Input& input) {
   std::vector<std::string> sizes;
   for (const int64_t size : input.shape) sizes.push_back(std::to_string(size));
-  return fmt::format("inputs = [ct.{}(shape=({}{}))]  # one fixed shape", input.is_image ? "ImageType" : "TensorType", join(sizes, ", "),
+  return fmt::format("inputs = [ct.{}(shape=({}{}))]  # one fixed shape",
+                     input.is_image ? "ImageType" : "TensorType", join(sizes, ", "),
                      sizes.size() == 1 ? "," : "");
 }
 
 Sign of_range(const Evidence& evidence, const Input& input) {
   std::vector<OpId> ops = evidence.refused_for(Cause::Shape);
-  const std::optional<Loss> loss = ops.empty() ? std::nullopt : std::optional(evidence.loss_from_refusing(ops));
+  const std::optional<Loss> loss =
+      ops.empty() ? std::nullopt : std::optional(evidence.loss_from_refusing(ops));
   if (ops.empty()) ops = evidence.heavy_ops();
-  return {.severity = Severity::Medium,
-          .certainty = Certainty::Likely,
-          .headline = fmt::format("Input '{}' has a range of shapes, which loses the Neural Engine away from the default", input.name),
-          .message = fmt::format("Input '{}' takes any shape in {}. Core ML prepares only the default, {}; other shapes are prepared as they "
-                                 "come, and leave the Neural Engine.{}",
-                                 input.name, input.allowed_shapes(), format_shape(input.default_shape), at_largest(evidence)),
-          .evidence = "In one report 375 calls a second fell to 60-100 away from the default; in another the Neural Engine was never used.",
-          .advice = "A fixed shape is fastest, and enumerated shapes come next. To keep the range, load with the reshape hint (iOS 17.4).",
-          .code = fixed_input_code(input) + "\nct.models.MLModel(path, optimization_hints={\"reshapeFrequency\": ct.ReshapeFrequency.Infrequent})",
-          .ops = ops,
-          .loss = loss};
+  return {
+      .severity = Severity::Medium,
+      .certainty = Certainty::Likely,
+      .headline = fmt::format(
+          "Input '{}' has a range of shapes, which loses the Neural Engine away from the default",
+          input.name),
+      .message = fmt::format("Input '{}' takes any shape in {}. Core ML prepares only the default, "
+                             "{}; other shapes are prepared as they "
+                             "come, and leave the Neural Engine.{}",
+                             input.name, input.allowed_shapes(), format_shape(input.default_shape),
+                             at_largest(evidence)),
+      .evidence =
+          "In one report 375 calls a second fell to 60-100 away from the default; in another the "
+          "Neural Engine was never used.",
+      .advice =
+          "A fixed shape is fastest, and enumerated shapes come next. To keep the range, load with "
+          "the reshape hint (iOS 17.4).",
+      .code = fixed_input_code(input) +
+              "\nct.models.MLModel(path, optimization_hints={\"reshapeFrequency\": "
+              "ct.ReshapeFrequency.Infrequent})",
+      .ops = ops,
+      .loss = loss};
 }
 
 Sign of_enumeration(const Evidence& evidence, const Input& input) {
   return {.severity = Severity::Low,
           .certainty = Certainty::Suspected,
           .headline = fmt::format("Input '{}' has enumerated shapes", input.name),
-          .message = fmt::format("Input '{}' takes {}. Core ML can prepare each of these for the Neural Engine, so they generally beat a "
-                                 "range, but the converter optimises a fixed graph further (which is why that takes longer to convert).{}",
+          .message = fmt::format("Input '{}' takes {}. Core ML can prepare each of these for the "
+                                 "Neural Engine, so they generally beat a "
+                                 "range, but the converter optimises a fixed graph further (which "
+                                 "is why that takes longer to convert).{}",
                                  input.name, input.allowed_shapes(), at_largest(evidence)),
-          .evidence = "Apple recommends enumerated shapes, yet in one report from 2023 they took 175 ms against 20 ms fixed.",
+          .evidence =
+              "Apple recommends enumerated shapes, yet in one report from 2023 they took 175 ms "
+              "against 20 ms fixed.",
           .advice = "Time a fixed shape against this file.",
           .code = fixed_input_code(input),
           .ops = evidence.heavy_ops()};
@@ -77,11 +100,17 @@ Sign of_dynamic_ops(const Evidence& evidence, const std::vector<OpId>& ops) {
   const Loss loss = evidence.loss_from_refusing(ops);
   return {.severity = severity_of(loss),
           .certainty = Certainty::Likely,
-          .headline = fmt::format("Flexible shapes leave {} that the Neural Engine does not take", count_of(ops.size(), "dynamic op")),
-          .message = fmt::format("Sizes are computed or used at run time by {} ({}), which the Neural Engine does not take.",
+          .headline = fmt::format("Flexible shapes leave {} that the Neural Engine does not take",
+                                  count_of(ops.size(), "dynamic op")),
+          .message = fmt::format("Sizes are computed or used at run time by {} ({}), which the "
+                                 "Neural Engine does not take.",
                                  count_of(ops.size(), "op"), evidence.census(ops)),
-          .evidence = "Apple documents that dynamic ops, such as a reshape to a computed shape, lose the Neural Engine.",
-          .advice = "Convert once for each length, or reshape with constants and one -1 in place of sizes read from a tensor.",
+          .evidence =
+              "Apple documents that dynamic ops, such as a reshape to a computed shape, lose the "
+              "Neural Engine.",
+          .advice =
+              "Convert once for each length, or reshape with constants and one -1 in place of "
+              "sizes read from a tensor.",
           .ops = ops,
           .loss = loss};
 }
@@ -90,8 +119,10 @@ Signs find(const Evidence& evidence) {
   const std::vector<const Input*> inputs = flexible_inputs(evidence.program);
   if (inputs.empty()) return {};
   const auto ranged = std::ranges::find_if(inputs, &Input::is_ranged);
-  Signs signs = {ranged == inputs.end() ? of_enumeration(evidence, *inputs[0]) : of_range(evidence, **ranged)};
-  if (const std::vector<OpId> ops = dynamic_ops(evidence); !ops.empty()) signs.push_back(of_dynamic_ops(evidence, ops));
+  Signs signs = {ranged == inputs.end() ? of_enumeration(evidence, *inputs[0])
+                                        : of_range(evidence, **ranged)};
+  if (const std::vector<OpId> ops = dynamic_ops(evidence); !ops.empty())
+    signs.push_back(of_dynamic_ops(evidence, ops));
   if (evidence.is_tiny() || !evidence.may_use_ane()) {
     for (Sign& sign : signs) sign.severity = Severity::Low;
   }
@@ -102,11 +133,17 @@ Signs find(const Evidence& evidence) {
 
 const Rule kFlexibleShapes = {
     {"flexible-shapes", "Core ML", "Inputs are ranged or enumerated, and may leave dynamic ops.",
-     "Core ML specialises a model for its shapes. A range gets the Neural Engine only at its default shape "
+     "Core ML specialises a model for its shapes. A range gets the Neural Engine only at its "
+     "default shape "
      "([report](https://github.com/apple/coremltools/issues/2370)), or not at all "
-     "([report](https://github.com/apple/coremltools/issues/1764)). Enumerated shapes can keep it, unless ops compute sizes at run "
-     "time, and are not always a cure ([report](https://github.com/apple/coremltools/issues/1909)). `--shape` shows the plan at another shape.",
-     "Convert at fixed shapes, one model or function for each. Padding an input to a fixed size is not exact in general."},
-    find, true};
+     "([report](https://github.com/apple/coremltools/issues/1764)). Enumerated shapes can keep it, "
+     "unless ops compute sizes at run "
+     "time, and are not always a cure "
+     "([report](https://github.com/apple/coremltools/issues/1909)). `--shape` shows the plan at "
+     "another shape.",
+     "Convert at fixed shapes, one model or function for each. Padding an input to a fixed size is "
+     "not exact in general."},
+    find,
+    true};
 
 }  // namespace modelwhy::coreml

@@ -12,7 +12,8 @@ constexpr double kHighBytes = 20e6;
 
 // coremltools itself keeps booleans in the program, and wide integers too before iOS 18.
 bool belongs_in_weight_file(const Value& value) {
-  const bool is_storable = value.dtype != DType::Bool && (is_float(value.dtype) || bits_of(value.dtype) <= 8);
+  const bool is_storable =
+      value.dtype != DType::Bool && (is_float(value.dtype) || bits_of(value.dtype) <= 8);
   return value.is_inline && value.is_tensor() && is_storable && value.elements() >= kLeastElements;
 }
 
@@ -28,30 +29,43 @@ Signs find(const Evidence& evidence) {
   double bytes = 0;
   for (const Value* weight : weights) bytes += static_cast<double>(weight->bytes());
   if (bytes < kLowBytes) return {};
-  return {{.severity = bytes >= kHighBytes ? Severity::High : bytes >= kMediumBytes ? Severity::Medium : Severity::Low,
-           .certainty = Certainty::Certain,
-           .headline = fmt::format("{} of weights stand in the program, and are parsed as text at every load", format_bytes(bytes)),
-           .message = fmt::format("The program itself holds {} ({}), in place of the weight file. Compiled, they become text about four "
-                                  "times that size, which every load parses, cached or not.", count_of(weights.size(), "weight"), format_bytes(bytes)),
-           .evidence = "Moving 0.39 GB of weights to the weight file took one load from 101 s to 2.1 s, and a cached one from 20.8 s to 0.2 s.",
-           .advice = "Write the model again with coremltools, which moves the weights and changes no value.",
-           .code = "from coremltools.converters.mil.frontend.milproto.load import load\n"
-                   "old = ct.models.MLModel(path, skip_model_load=True)\n"
-                   "spec = old.get_spec()\n"
-                   "program = load(spec, spec.specificationVersion, old.weights_dir or \"\")\n"
-                   "ct.convert(program, pass_pipeline=ct.PassPipeline.EMPTY, skip_model_load=True,\n"
-                   "           minimum_deployment_target=ct.target(spec.specificationVersion),\n"
-                   "           compute_precision=ct.precision.FLOAT32).save(\"rewritten.mlpackage\")",
-           .ops = ops}};
+  return {
+      {.severity = bytes >= kHighBytes     ? Severity::High
+                   : bytes >= kMediumBytes ? Severity::Medium
+                                           : Severity::Low,
+       .certainty = Certainty::Certain,
+       .headline =
+           fmt::format("{} of weights stand in the program, and are parsed as text at every load",
+                       format_bytes(bytes)),
+       .message = fmt::format("The program itself holds {} ({}), in place of the weight file. "
+                              "Compiled, they become text about four "
+                              "times that size, which every load parses, cached or not.",
+                              count_of(weights.size(), "weight"), format_bytes(bytes)),
+       .evidence = "Moving 0.39 GB of weights to the weight file took one load from 101 s to 2.1 "
+                   "s, and a cached one from 20.8 s to 0.2 s.",
+       .advice =
+           "Write the model again with coremltools, which moves the weights and changes no value.",
+       .code = "from coremltools.converters.mil.frontend.milproto.load import load\n"
+               "old = ct.models.MLModel(path, skip_model_load=True)\n"
+               "spec = old.get_spec()\n"
+               "program = load(spec, spec.specificationVersion, old.weights_dir or \"\")\n"
+               "ct.convert(program, pass_pipeline=ct.PassPipeline.EMPTY, skip_model_load=True,\n"
+               "           minimum_deployment_target=ct.target(spec.specificationVersion),\n"
+               "           compute_precision=ct.precision.FLOAT32).save(\"rewritten.mlpackage\")",
+       .ops = ops}};
 }
 
 }  // namespace
 
 const Rule kInlineWeights = {
     {"inline-weights", "Core ML", "Large constants stand outside the weight file.",
-     "A weight file is mapped, but constants in the program become text in model.mil, and are parsed at every load. ONNX Runtime "
-     "writes such models; coremltools does not. Constants of 1,024 elements or more count, and the alarm starts at 500 kB. Source: "
-     "[a measured case](https://github.com/christopherthompson81/vernacula/blob/05b8cb97/docs/coreml_onnx_playbook.md).",
+     "A weight file is mapped, but constants in the program become text in model.mil, and are "
+     "parsed at every load. ONNX Runtime "
+     "writes such models; coremltools does not. Constants of 1,024 elements or more count, and the "
+     "alarm starts at 500 kB. Source: "
+     "[a measured "
+     "case](https://github.com/christopherthompson81/vernacula/blob/05b8cb97/docs/"
+     "coreml_onnx_playbook.md).",
      "Write the model again with coremltools, which moves the weights to the weight file."},
     find};
 

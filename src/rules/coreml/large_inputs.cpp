@@ -9,7 +9,8 @@ constexpr double kLeastShare = 0.2;  // the reported case had a quarter
 Signs find(const Evidence& evidence) {
   const Graph& graph = evidence.program.graph;
   // With one input there is no cache, and nothing to do but pass it.
-  if (graph.inputs.size() < 2 || evidence.heavy_ops().empty() || evidence.plan.ops_ms() == 0) return {};
+  if (graph.inputs.size() < 2 || evidence.heavy_ops().empty() || evidence.plan.ops_ms() == 0)
+    return {};
   double bytes = 0;
   std::vector<OpId> ops;
   for (const std::vector<ValueId>* side : {&graph.inputs, &graph.outputs}) {
@@ -21,21 +22,28 @@ Signs find(const Evidence& evidence) {
   const double ms = bytes / evidence.chip.roofline[Device::Cpu].bytes;
   const double share = ms / (ms + evidence.plan.ops_ms());
   if (bytes < kLeastBytes || share < kLeastShare) return {};
-  return {{.message = fmt::format("Each call passes {} in and out, beside little compute. If the caller's arrays are copied, that takes "
-                                  "about {} of a call.", format_bytes(bytes), format_share(share)),
-           .evidence = "Copying a cache took 25% of a call in one report, and about 5% with arrays backed by an IOSurface, on a newer chip.",
-           .advice = "Use fp16 inputs and outputs, in arrays backed by a pixel buffer, and reuse them.",
-           .code = "// Swift, with a kCVPixelFormatType_OneComponent16Half buffer:\nlet cache = MLMultiArray(pixelBuffer: buffer, shape: shape)",
-           .ops = ops,
-           .loss = Loss{ms, share}}};
+  return {
+      {.message = fmt::format("Each call passes {} in and out, beside little compute. If the "
+                              "caller's arrays are copied, that takes "
+                              "about {} of a call.",
+                              format_bytes(bytes), format_share(share)),
+       .evidence = "Copying a cache took 25% of a call in one report, and about 5% with arrays "
+                   "backed by an IOSurface, on a newer chip.",
+       .advice = "Use fp16 inputs and outputs, in arrays backed by a pixel buffer, and reuse them.",
+       .code = "// Swift, with a kCVPixelFormatType_OneComponent16Half buffer:\nlet cache = "
+               "MLMultiArray(pixelBuffer: buffer, shape: shape)",
+       .ops = ops,
+       .loss = Loss{ms, share}}};
 }
 
 }  // namespace
 
 const Rule kLargeInputs = {
     {"large-inputs", "Core ML", "Inputs and outputs are large beside the work of a call.",
-     "A cache that the caller owns crosses into the model at each call, and is copied unless its memory can be shared "
-     "([report](https://github.com/argmaxinc/argmax-oss-swift/pull/130)). The file cannot show whether the caller shares it, so this is never an alarm.",
+     "A cache that the caller owns crosses into the model at each call, and is copied unless its "
+     "memory can be shared "
+     "([report](https://github.com/argmaxinc/argmax-oss-swift/pull/130)). The file cannot show "
+     "whether the caller shares it, so this is never an alarm.",
      "Use fp16 arrays backed by an IOSurface."},
     find};
 

@@ -23,27 +23,37 @@ Signs find(const Evidence& evidence) {
   }
   Signs signs;
   if (!many_keys.empty()) {
-    signs.push_back({.severity = Severity::Medium,
-                     .certainty = Certainty::Likely,
-                     .headline = fmt::format("Attention over {} keys may fail to compile for the Neural Engine", most.keys),
-                     .message = fmt::format("Attention runs over up to {} keys, in {}.", most.keys, count_of(many_keys.size(), "op")),
-                     .evidence = "With 32,768 keys one block failed to compile on an M5, and 17 s became 380 s; with 8,192 it compiled.",
-                     .advice = "Keep the keys to 8,192, or leave out the Neural Engine.",
-                     .code = avoid_ane_code(evidence.program),
-                     .ops = many_keys});
+    signs.push_back(
+        {.severity = Severity::Medium,
+         .certainty = Certainty::Likely,
+         .headline = fmt::format("Attention over {} keys may fail to compile for the Neural Engine",
+                                 most.keys),
+         .message = fmt::format("Attention runs over up to {} keys, in {}.", most.keys,
+                                count_of(many_keys.size(), "op")),
+         .evidence = "With 32,768 keys one block failed to compile on an M5, and 17 s became 380 "
+                     "s; with 8,192 it compiled.",
+         .advice = "Keep the keys to 8,192, or leave out the Neural Engine.",
+         .code = avoid_ane_code(evidence.program),
+         .ops = many_keys});
   }
   if (!many_queries.empty()) {
-    signs.push_back({.severity = Severity::Medium,
-                     .certainty = Certainty::Likely,
-                     .headline = fmt::format("Attention over {} queries at once is slow on the Neural Engine", most.queries),
-                     .message = fmt::format("Up to {} queries go through scaled_dot_product_attention at once, in {} with {} of the arithmetic.",
-                                            most.queries, count_of(many_queries.size(), "op"), format_share(evidence.flops_share_of(many_queries))),
-                     .evidence = "Slicing the queries took one model from 131.6 to 86.8 ms (coremltools pull request 2418).",
-                     .advice = "Turn on the pass that slices the queries; it is off by default.",
-                     .code = "pipeline = ct.PassPipeline.DEFAULT\n"
-                             "pipeline.insert_pass(0, \"common::scaled_dot_product_attention_sliced_q\")\n"
-                             "ct.convert(traced, inputs=inputs, pass_pipeline=pipeline, minimum_deployment_target=ct.target.iOS18)",
-                     .ops = many_queries});
+    signs.push_back(
+        {.severity = Severity::Medium,
+         .certainty = Certainty::Likely,
+         .headline = fmt::format("Attention over {} queries at once is slow on the Neural Engine",
+                                 most.queries),
+         .message = fmt::format("Up to {} queries go through scaled_dot_product_attention at once, "
+                                "in {} with {} of the arithmetic.",
+                                most.queries, count_of(many_queries.size(), "op"),
+                                format_share(evidence.flops_share_of(many_queries))),
+         .evidence = "Slicing the queries took one model from 131.6 to 86.8 ms (coremltools pull "
+                     "request 2418).",
+         .advice = "Turn on the pass that slices the queries; it is off by default.",
+         .code = "pipeline = ct.PassPipeline.DEFAULT\n"
+                 "pipeline.insert_pass(0, \"common::scaled_dot_product_attention_sliced_q\")\n"
+                 "ct.convert(traced, inputs=inputs, pass_pipeline=pipeline, "
+                 "minimum_deployment_target=ct.target.iOS18)",
+         .ops = many_queries});
   }
   return signs;
 }
@@ -53,7 +63,8 @@ Signs find(const Evidence& evidence) {
 const Rule kLongAttention = {
     {"long-attention", "Core ML", "Attention runs over very many queries or keys.",
      "The fused attention op is slower from 1,280 queries than the same work in slices "
-     "([measurement](https://github.com/apple/coremltools/pull/2418)). Attention in any spelling over 32,768 keys is reported to fail "
+     "([measurement](https://github.com/apple/coremltools/pull/2418)). Attention in any spelling "
+     "over 32,768 keys is reported to fail "
      "to compile ([report](https://github.com/Pummelchen/NVMAI/issues/7)).",
      "Add the pass `common::scaled_dot_product_attention_sliced_q`, and keep the keys to 8,192."},
     find};

@@ -5,13 +5,17 @@ namespace {
 
 bool same_argument(const Node& a, const Node& b, std::string_view name) {
   const bool is_shared = a.op().input(name) == b.op().input(name);
-  const auto numbers = [&](const Node& node) { return node.has(name) ? node.numbers(name) : std::vector<double>{0}; };
+  const auto numbers = [&](const Node& node) {
+    return node.has(name) ? node.numbers(name) : std::vector<double>{0};
+  };
   return is_shared || numbers(a) == numbers(b);
 }
 
 bool cancels(const Node& dequantize, const Node& quantize) {
-  return dequantize.type() == "dequantize" && dequantize.tensor("input").dtype == quantize.output().dtype &&
-         same_argument(dequantize, quantize, "scale") && same_argument(dequantize, quantize, "zero_point") &&
+  return dequantize.type() == "dequantize" &&
+         dequantize.tensor("input").dtype == quantize.output().dtype &&
+         same_argument(dequantize, quantize, "scale") &&
+         same_argument(dequantize, quantize, "zero_point") &&
          (quantize.tensor("scale").elements() == 1 || same_argument(dequantize, quantize, "axis"));
 }
 
@@ -19,12 +23,16 @@ Signs find(const Evidence& evidence) {
   constexpr size_t kMostNamed = 3;
   std::vector<OpId> ops;
   std::vector<std::string> pairs;
-  const auto source_of = [&](const Node& node) { return evidence.flow.producer(node.op().input("input")); };
-  for (const OpId id : evidence.select([&](const Node& node, const Placement&) {
-         return node.type() == "quantize" && source_of(node) != kNoOp && cancels(evidence.node(source_of(node)), node);
+  const auto source_of = [&](const Node& node) {
+    return evidence.flow.producer(node.op().input("input"));
+  };
+  for (const OpId id : evidence.select([&](const Node&node, const Placement&) {
+         return node.type() == "quantize" && source_of(node) != kNoOp &&
+                cancels(evidence.node(source_of(node)), node);
        })) {
     ops.insert(ops.end(), {source_of(evidence.node(id)), id});
-    if (pairs.size() < kMostNamed) pairs.push_back(fmt::format("#{} then #{}", ops[ops.size() - 2], id));
+    if (pairs.size() < kMostNamed)
+      pairs.push_back(fmt::format("#{} then #{}", ops[ops.size() - 2], id));
   }
   if (ops.empty()) return {};
   const std::string count = count_of(ops.size() / 2, "pair");
@@ -32,11 +40,16 @@ Signs find(const Evidence& evidence) {
   return {{.severity = severity_of(loss),
            .certainty = Certainty::Certain,
            .headline = fmt::format("Dequantize and quantize cancel in {}", count),
-           .message = fmt::format("A dequantize is followed by a quantize with the same scale, zero point and axis, which cancels it, in {}: {}{}.",
-                                  count, join(pairs, ", "), ops.size() / 2 > pairs.size() ? ", and so on" : ""),
-           .evidence = "coremltools removes exactly such pairs, in a pass that did not run after they were made.",
+           .message = fmt::format("A dequantize is followed by a quantize with the same scale, "
+                                  "zero point and axis, which cancels it, in {}: {}{}.",
+                                  count, join(pairs, ", "),
+                                  ops.size() / 2 > pairs.size() ? ", and so on" : ""),
+           .evidence = "coremltools removes exactly such pairs, in a pass that did not run after "
+                       "they were made.",
            .advice = "Run that pass last.",
-           .code = "pipeline = ct.PassPipeline.DEFAULT\npipeline.append_pass(\"common::dequantize_quantize_pair_elimination\")\n"
+           .code = "pipeline = "
+                   "ct.PassPipeline.DEFAULT\npipeline.append_pass(\"common::dequantize_quantize_"
+                   "pair_elimination\")\n"
                    "pipeline.append_pass(\"common::dead_code_elimination\")",
            .ops = ops,
            .loss = loss}};
@@ -46,7 +59,8 @@ Signs find(const Evidence& evidence) {
 
 const Rule kRedundantRequantize = {
     {"redundant-requantize", "Core ML", "A dequantize is undone by the quantize that follows it.",
-     "The pair cancels only in this order, and only with equal type, scale, zero point and axis. The other order, quantize then "
+     "The pair cancels only in this order, and only with equal type, scale, zero point and axis. "
+     "The other order, quantize then "
      "dequantize, is necessary and is never reported.",
      "Append `common::dequantize_quantize_pair_elimination` to the pass pipeline."},
     find};

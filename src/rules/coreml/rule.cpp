@@ -11,7 +11,8 @@ Severity severity_of(const Loss& loss) {
 }
 
 std::string avoid_ane_code(const Program& program) {
-  if (program.is_in_pte) return "specs = CoreMLBackend.generate_compile_specs(compute_unit=ct.ComputeUnit.CPU_AND_GPU)";
+  if (program.is_in_pte)
+    return "specs = CoreMLBackend.generate_compile_specs(compute_unit=ct.ComputeUnit.CPU_AND_GPU)";
   return "model = ct.models.MLModel(path, compute_units=ct.ComputeUnit.CPU_AND_GPU)\n"
          "# Swift: configuration.computeUnits = .cpuAndGPU";
 }

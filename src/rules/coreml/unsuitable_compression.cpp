@@ -9,14 +9,20 @@ Signs find(const Evidence& evidence) {
   const Loss loss = evidence.loss_from_refusing(ops);
   return {{.severity = severity_of(loss),
            .certainty = Certainty::Likely,
-           .headline = fmt::format("Weights quantized in blocks keep {} off the Neural Engine", count_of(ops.size(), "op")),
-           .message = fmt::format("The weights of {} ({}) are quantized in blocks along the input axis. The Neural Engine takes one scale "
-                                  "for a tensor, or one for each output channel; blocks are meant for a Mac's GPU.",
-                                  count_of(ops.size(), "op"), evidence.census(ops)),
-           .evidence = "The compiler's own message says so, in one user's report (coremltools issue 2510).",
-           .advice = "For the Neural Engine use a palette, or a scale for each channel. Both change the results, so check accuracy.",
+           .headline = fmt::format("Weights quantized in blocks keep {} off the Neural Engine",
+                                   count_of(ops.size(), "op")),
+           .message = fmt::format(
+               "The weights of {} ({}) are quantized in blocks along the input axis. The Neural "
+               "Engine takes one scale "
+               "for a tensor, or one for each output channel; blocks are meant for a Mac's GPU.",
+               count_of(ops.size(), "op"), evidence.census(ops)),
+           .evidence =
+               "The compiler's own message says so, in one user's report (coremltools issue 2510).",
+           .advice = "For the Neural Engine use a palette, or a scale for each channel. Both "
+                     "change the results, so check accuracy.",
            .code = "from coremltools.optimize import coreml as cto\n"
-                   "palette = cto.OpPalettizerConfig(nbits=4, granularity=\"per_grouped_channel\", group_size=16)\n"
+                   "palette = cto.OpPalettizerConfig(nbits=4, granularity=\"per_grouped_channel\", "
+                   "group_size=16)\n"
                    "model = cto.palettize_weights(float_model, cto.OptimizationConfig(palette))",
            .ops = ops,
            .loss = loss}};
@@ -25,11 +31,17 @@ Signs find(const Evidence& evidence) {
 }  // namespace
 
 const Rule kUnsuitableCompression = {
-    {"unsuitable-compression", "Core ML", "The weights are compressed in a form that loses the Neural Engine.",
-     "Quantization in blocks gives each output channel several scales, and the ops that use such weights fall to the CPU or GPU. "
-     "The rule reads the shape of the scales, since the same op also spells the forms that are accepted. Source: "
-     "[a user's report](https://github.com/apple/coremltools/issues/2510), with the compiler's message.",
-     "Use a palette or a scale for each channel, and check accuracy. If the model is meant for a Mac's GPU, pass `--compute-units cpu-gpu`."},
-    find, true};
+    {"unsuitable-compression", "Core ML",
+     "The weights are compressed in a form that loses the Neural Engine.",
+     "Quantization in blocks gives each output channel several scales, and the ops that use such "
+     "weights fall to the CPU or GPU. "
+     "The rule reads the shape of the scales, since the same op also spells the forms that are "
+     "accepted. Source: "
+     "[a user's report](https://github.com/apple/coremltools/issues/2510), with the compiler's "
+     "message.",
+     "Use a palette or a scale for each channel, and check accuracy. If the model is meant for a "
+     "Mac's GPU, pass `--compute-units cpu-gpu`."},
+    find,
+    true};
 
 }  // namespace modelwhy::coreml

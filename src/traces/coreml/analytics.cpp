@@ -22,16 +22,20 @@ BackendOp op_of(const mil::Operation& operation) {
   };
   const auto pairs = [&](const char* name) {
     std::vector<Attr> items = attribute(name).items;
-    if (std::ranges::any_of(items, [](const Attr& pair) { return pair.items.size() != 2; })) fail("{} is not a dictionary", name);
+    if (std::ranges::any_of(items, [](const Attr& pair) { return pair.items.size() != 2; }))
+      fail("{} is not a dictionary", name);
     return items;
   };
-  BackendOp op{.type = operation.type, .name = operation.outputs.empty() ? "" : operation.outputs[0].name,
+  BackendOp op{.type = operation.type,
+               .name = operation.outputs.empty() ? "" : operation.outputs[0].name,
                .selected = attribute("SelectedBackend").text};
   for (const Attr& backend : attribute("BackendSupport").items) {
     if (backend.text != "unsupported") op.supported.insert(backend.text);
   }
-  for (const Attr& pair : pairs("EstimatedRuntime")) op.estimate_ms[pair.items[0].text] = checked_cost(pair.items[1].real);
-  for (const Attr& pair : pairs("ValidationMessage")) op.refusal[pair.items[0].text] = pair.items[1].text;
+  for (const Attr& pair : pairs("EstimatedRuntime"))
+    op.estimate_ms[pair.items[0].text] = checked_cost(pair.items[1].real);
+  for (const Attr& pair : pairs("ValidationMessage"))
+    op.refusal[pair.items[0].text] = pair.items[1].text;
   return op;
 }
 
@@ -48,7 +52,10 @@ void add_block(const mil::Block& block, std::vector<BackendOp>& ops) {
 Record read_analytics(std::string_view text, const std::string& function) {
   const std::vector<mil::Function> functions = mil::parse_text(text);
   std::vector<BackendOp> ops;
-  add_block(std::ranges::find(functions, choose_function(mil::names_of(functions), function), &mil::Function::name)->body, ops);
+  add_block(std::ranges::find(functions, choose_function(mil::names_of(functions), function),
+                              &mil::Function::name)
+                ->body,
+            ops);
   Record record = record_of("Core ML planner dump", ops);
   std::erase_if(record.ops, [](const RecordedOp& op) { return is_plumbing(op.type); });
   record.holds_program = true;

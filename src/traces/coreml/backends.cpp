@@ -13,7 +13,8 @@ Device device_of(const std::string& backend) {
 }
 
 RecordedOp op_of(const BackendOp& source) {
-  RecordedOp op{.type = std::string(without_opset(source.type)), .name = std::string(without_buffer_suffix(source.name))};
+  RecordedOp op{.type = std::string(without_opset(source.type)),
+                .name = std::string(without_buffer_suffix(source.name))};
   if (!source.selected.empty()) op.device = device_of(source.selected);
   DeviceSet supported;
   for (const std::string& backend : source.supported) supported[device_of(backend)] = true;

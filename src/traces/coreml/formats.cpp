@@ -38,7 +38,8 @@ std::string choose_function(const std::vector<std::string>& names, const std::st
   if (names.empty()) fail("records no ops");
   // In a .pte the method has one name and its Core ML function another.
   if (names.size() == 1) return names[0];
-  if (std::ranges::count(names, wanted.empty() ? "main" : wanted) > 0) return wanted.empty() ? "main" : wanted;
+  if (std::ranges::count(names, wanted.empty() ? "main" : wanted) > 0)
+    return wanted.empty() ? "main" : wanted;
   if (!wanted.empty()) fail("has no function '{}'; it has {}", wanted, join(names, ", "));
   return names[0];
 }

@@ -1,7 +1,7 @@
 // The table of coreml_modelc_profling, with three columns for each backend:
 //
-//   DebugName, OpType, SelectedBackend, backend_0, backend_1, est_time_0, est_time_1, invalid_0, ...
-//   ios17.mul:6:12, ios17.mul, "bnns", , bnns, , 0.026, Invalid output tensor format: fp32,
+//   DebugName, OpType, SelectedBackend, backend_0, backend_1, est_time_0, est_time_1, invalid_0,
+//   ... ios17.mul:6:12, ios17.mul, "bnns", , bnns, , 0.026, Invalid output tensor format: fp32,
 //
 // The header does not name the backends; a column's name stands in the rows that it supports.
 // Messages are not quoted, so one with a comma fills several fields.
@@ -53,7 +53,8 @@ Row backends_in(const std::map<size_t, Row>& rows, size_t count) {
 BackendOp op_in(const Row& row, const Row& backends) {
   const size_t count = backends.size();
   BackendOp op{.type = row[1], .name = row[0], .selected = row[2]};
-  if (std::ranges::count(backends, op.selected) == 0) fail("the selected backend '{}' is in no column", op.selected);
+  if (std::ranges::count(backends, op.selected) == 0)
+    fail("the selected backend '{}' is in no column", op.selected);
   std::vector<std::string> refusers;
   for (size_t i = 0; i < count; ++i) {
     const std::string& estimate = row[kFirstBackend + count + i];
@@ -78,25 +79,34 @@ BackendOp op_in(const Row& row, const Row& backends) {
 
 Record read_plan_csv(std::string_view text, const std::string& /*function*/) {
   const std::vector<std::string_view> lines = lines_of(text);
-  const auto header = std::ranges::find_if(lines, [](std::string_view line) { return line.find("est_time_0") != std::string_view::npos; });
+  const auto header = std::ranges::find_if(lines, [](std::string_view line) {
+    return line.find("est_time_0") != std::string_view::npos;
+  });
   const Row names = fields_in(*header);
-  const auto count = static_cast<size_t>(std::ranges::count_if(names, [](const std::string& name) { return name.starts_with("backend_"); }));
+  const auto count = static_cast<size_t>(std::ranges::count_if(
+      names, [](const std::string& name) { return name.starts_with("backend_"); }));
   const auto first_line = static_cast<size_t>(header - lines.begin()) + 1;
-  if (count == 0 || names.size() < kFirstBackend + 2 * count || names[1] != "OpType" || names[kFirstBackend + count] != "est_time_0") {
-    fail("line {}: expected the columns DebugName, OpType, SelectedBackend, backend_0..., with commas between them", first_line);
+  if (count == 0 || names.size() < kFirstBackend + 2 * count || names[1] != "OpType" ||
+      names[kFirstBackend + count] != "est_time_0") {
+    fail(
+        "line {}: expected the columns DebugName, OpType, SelectedBackend, backend_0..., with "
+        "commas between them",
+        first_line);
   }
   std::map<size_t, Row> rows;
   for (size_t i = first_line; i < lines.size(); ++i) {
     Row row = fields_in(lines[i]);
     if (std::ranges::all_of(row, &std::string::empty)) continue;
-    if (row.size() < kFirstBackend + 2 * count) fail("line {}: has {} of {} fields", i + 1, row.size(), names.size());
+    if (row.size() < kFirstBackend + 2 * count)
+      fail("line {}: has {} of {} fields", i + 1, row.size(), names.size());
     rows[i + 1] = std::move(row);
   }
   const Row backends = backends_in(rows, count);
   std::vector<BackendOp> ops;
   ops.reserve(rows.size());
   for (const auto& row : rows) {
-    ops.push_back(within(fmt::format("line {}", row.first), [&] { return op_in(row.second, backends); }));
+    ops.push_back(
+        within(fmt::format("line {}", row.first), [&] { return op_in(row.second, backends); }));
   }
   return record_of("Core ML compute-plan table", ops);
 }

@@ -26,7 +26,8 @@ void add_info(const Json& info, ByFunction& functions) {
     read("neuralNetworkLayer", "name", op.name);
   }
   read_device_usage(info, op);
-  if (const Json cost = info.value("estimatedCost", Json()); !cost.is_null()) op.share = checked_cost(cost);
+  if (const Json cost = info.value("estimatedCost", Json()); !cost.is_null())
+    op.share = checked_cost(cost);
   if (op.device) functions[function].push_back(std::move(op));
 }
 
@@ -37,7 +38,8 @@ Record read_plan_json(std::string_view text, const std::string& function) {
   read_json(text, [&](const Json& file) {
     size_t index = 0;
     for (const Json& info : (file.contains("result") ? file["result"] : file).at("infos")) {
-      within(fmt::format("infos[{}]", index++), [&] { reading_json([&] { add_info(info, functions); }); });
+      within(fmt::format("infos[{}]", index++),
+             [&] { reading_json([&] { add_info(info, functions); }); });
     }
   });
   std::vector<std::string> names;

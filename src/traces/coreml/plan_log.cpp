@@ -17,12 +17,16 @@ namespace {
 constexpr size_t kLongestLine = 2000;  // std::regex recurses for each character
 
 RecordedOp op_in(const std::string& line) {
-  static const std::regex pattern(R"((operation|layer) (.+), device <ML(CPU|GPU|NeuralEngine)ComputeDevice[^>]*>[^,]*(, cost (\S+?) ?(%|us))?$)");
+  static const std::regex pattern(
+      R"((operation|layer) (.+), device <ML(CPU|GPU|NeuralEngine)ComputeDevice[^>]*>[^,]*(, cost (\S+?) ?(%|us))?$)");
   std::smatch parts;
-  if (line.size() > kLongestLine || !std::regex_search(line, parts, pattern) || (parts[1] == "operation" && !parts[4].matched)) {
+  if (line.size() > kLongestLine || !std::regex_search(line, parts, pattern) ||
+      (parts[1] == "operation" && !parts[4].matched)) {
     fail("expected 'operation TYPE, device <DEVICE>, cost NUMBER%'");
   }
-  RecordedOp op{.device = parts[3] == "CPU" ? Device::Cpu : parts[3] == "GPU" ? Device::Gpu : Device::Ane};
+  RecordedOp op{.device = parts[3] == "CPU"   ? Device::Cpu
+                          : parts[3] == "GPU" ? Device::Gpu
+                                              : Device::Ane};
   if (parts[1] == "layer") {
     op.name = parts[2];
     return op;
@@ -39,7 +43,8 @@ Record read_plan_log(std::string_view text, const std::string& /*function*/) {
   const std::vector<std::string_view> lines = lines_of(text);
   for (size_t i = 0; i < lines.size(); ++i) {
     if (lines[i].find(", device <") == std::string_view::npos) continue;
-    record.ops.push_back(within(fmt::format("line {}", i + 1), [&] { return op_in(std::string(lines[i])); }));
+    record.ops.push_back(
+        within(fmt::format("line {}", i + 1), [&] { return op_in(std::string(lines[i])); }));
   }
   return record;
 }

@@ -22,9 +22,12 @@ std::string file_of(const std::string& path) {
 Reader reader_of(std::string_view text) {
   constexpr size_t kSearched = 1U << 20U;
   const std::string_view start = text.substr(0, kSearched);
-  const auto has = [&](std::string_view mark) { return start.find(mark) != std::string_view::npos; };
+  const auto has = [&](std::string_view mark) {
+    return start.find(mark) != std::string_view::npos;
+  };
   if (has({"\0", 1})) return nullptr;  // a model, which may hold any text
-  if (mil::is_text(text)) return has("Launch_") || has("SelectedBackend = ") ? read_analytics : nullptr;
+  if (mil::is_text(text))
+    return has("Launch_") || has("SelectedBackend = ") ? read_analytics : nullptr;
   if (has("\"deviceResults\"") || has("\"deviceInfo\"")) return read_xcode_report;
   if (has("\"infos\"")) return read_plan_json;
   if (has("est_time_0")) return read_plan_csv;

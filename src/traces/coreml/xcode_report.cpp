@@ -24,10 +24,12 @@ void add_block(const Json& block, std::vector<RecordedOp>& ops, int depth) {
   constexpr int kDeepest = 64;
   if (depth > kDeepest) fail("blocks are nested too deeply");
   for (const Json& operation : block.at("operations")) {
-    RecordedOp op{.type = std::string(without_opset(operation.at("operatorName").get<std::string>()))};
+    RecordedOp op{.type =
+                      std::string(without_opset(operation.at("operatorName").get<std::string>()))};
     if (op.type == "const") continue;
     if (!operation.at("outputs").empty()) op.name = operation["outputs"].at(0).at("name");
-    if (const Json cost = operation.value("cost", Json()); !cost.is_null()) op.share = checked_cost(cost.at("weight"));
+    if (const Json cost = operation.value("cost", Json()); !cost.is_null())
+      op.share = checked_cost(cost.at("weight"));
     read_device_usage(operation, op);
     ops.push_back(std::move(op));
     if (!operation.contains("blocks")) continue;
@@ -43,7 +45,8 @@ std::vector<RecordedOp> ops_in(const Json& structure, const std::string& functio
     }
     return ops;
   }
-  if (!structure.contains("program")) fail("modelStructure is not an ML Program or a NeuralNetwork");
+  if (!structure.contains("program"))
+    fail("modelStructure is not an ML Program or a NeuralNetwork");
   const Json& functions = structure["program"].at("_0").at("functions");
   std::vector<std::string> names;
   for (const auto& item : functions.items()) names.push_back(item.key());
@@ -54,7 +57,8 @@ std::vector<RecordedOp> ops_in(const Json& structure, const std::string& functio
 std::vector<double> samples_ms(const Json& results, const char* phase) {
   std::vector<double> samples;
   if (!results.contains(phase)) return samples;
-  for (const Json& seconds : results[phase].at("samples")) samples.push_back(1000 * checked_cost(seconds));
+  for (const Json& seconds : results[phase].at("samples"))
+    samples.push_back(1000 * checked_cost(seconds));
   return samples;
 }
 
@@ -67,7 +71,8 @@ DeviceTimes times_in(const Json& report) {
   const Json& results = report.at("deviceResults");
   const Json info = report.value("deviceInfo", Json::object());
   const std::vector<double> loads = samples_ms(results, "load");
-  const size_t group = std::max<size_t>(results.value("perfRunConfig", Json::object()).value("loadCount", loads.size()), 1);
+  const size_t group = std::max<size_t>(
+      results.value("perfRunConfig", Json::object()).value("loadCount", loads.size()), 1);
   std::vector<double> cold;
   std::vector<double> cached;
   for (size_t i = 0; i < loads.size(); ++i) (i % group == 0 ? cold : cached).push_back(loads[i]);
@@ -77,7 +82,8 @@ DeviceTimes times_in(const Json& report) {
                     .cached_load_ms = median_of(cached)};
   const std::string system = info.value("osNameAndVersionWithoutBuildNumber", "");
   if (!system.empty()) times.machine += ", " + system;
-  if (const std::vector<double> calls = samples_ms(results, "predict"); !calls.empty()) times.call_ms = spread_of(calls);
+  if (const std::vector<double> calls = samples_ms(results, "predict"); !calls.empty())
+    times.call_ms = spread_of(calls);
   return times;
 }
 
