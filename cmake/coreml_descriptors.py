@@ -22,7 +22,8 @@ def varint(number: int) -> bytes:
 
 
 def descriptor_in(source: bytes) -> bytes:
-    literals = (node.value for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Constant))
+    nodes = ast.walk(ast.parse(source))
+    literals = (node.value for node in nodes if isinstance(node, ast.Constant))
     return max((value for value in literals if isinstance(value, bytes)), key=len, default=b"")
 
 

@@ -38,7 +38,7 @@ void write_finding(Page& page, size_t number, const Finding& finding, const OpTa
   page.table({}, rows, "rlrl", kIndent + 2);
   if (finding.ops.size() > kMostOps)
     page.line(fmt::format("and {} more", finding.ops.size() - kMostOps), Style::Faint, kIndent + 2);
-  if (finding.certainty)
+  if (finding.certainty && finding.severity != Severity::Note)
     page.paragraph(fmt::format("How sure: {}. {}", name_of(*finding.certainty), finding.evidence),
                    Style::Faint, kIndent);
   if (!finding.advice.empty())

@@ -16,7 +16,9 @@ std::vector<std::string> cells_of(const OpRow& row, bool is_planned) {
           row.device,
           is_planned ? join(row.supported, ",") : "",
           row.time_ms && !is_planned ? format_ms(*row.time_ms) : "",
-          row.share ? format_share(*row.share) : "",
+          !row.share   ? ""
+          : is_planned ? fmt::format("{:.2f}%", *row.share * 100)
+                       : format_share(*row.share),
           row.has_work ? format_count(row.flops) : "",
           row.has_work ? format_bytes(row.bytes) : "",
           shapes.empty() && row.type == "unknown" ? row.name : shapes,

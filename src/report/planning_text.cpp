@@ -54,9 +54,9 @@ void write_work(Page& page, const OpTable& ops, const Planning& planning) {
   for (const OpGroup& group : group_ops(ops, "device")) all += group;
   const auto unknown = std::ranges::count(ops.rows, false, &OpRow::has_work);
   page.paragraph(fmt::format(
-      "{}, {} flops, {} moved, {} of weights, at most {} of live activations{}",
-      count_of(all.count, "op"), format_count(all.flops), format_bytes(all.bytes),
-      format_bytes(*planning.weight_bytes), format_bytes(*planning.peak_activation_bytes),
+      "{}, {} flops, {} moved, {} of weights, activations peak at {}{}", count_of(all.count, "op"),
+      format_count(all.flops), format_bytes(all.bytes), format_bytes(*planning.weight_bytes),
+      format_bytes(*planning.peak_activation_bytes),
       unknown == 0 ? "" : fmt::format("; {} of unknown size left out", count_of(unknown, "op"))));
 }
 

@@ -97,6 +97,15 @@ void compare_times(Comparison& result) {
   if (before.planning.has_value() != after.planning.has_value() || before.total_ms == 0 ||
       after.total_ms == 0)
     return;
+  const auto quantizes = [](const OpTable& ops) {
+    return std::ranges::count(ops.rows, "quantize", &OpRow::type) > 0;
+  };
+  if (before.planning && quantizes(before) != quantizes(after)) {
+    result.notes.emplace_back(
+        "No ratio of times is given: Core ML's estimates charge each quantize and dequantize in "
+        "full, although its compiler fuses them.");
+    return;
+  }
   result.ratio = total_ms(after) / total_ms(before);
   result.basis = std::max(before.basis, after.basis);
   if (has_same_ops(result.total) && result.moved == 0 && std::abs(*result.ratio - 1) < 1e-9)

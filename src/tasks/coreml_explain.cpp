@@ -69,11 +69,11 @@ Analysis analyse(Subject subject, const ModelOptions& options) {
   return result;
 }
 
-// "An estimated 97% of each call runs on the Neural Engine (69 of 71 ops)"
+// "97% of each call is predicted to run on the Neural Engine (69 of 71 ops)"
 std::string placement_of(const OpTable& ops) {
   std::vector<OpGroup> groups = group_ops(ops, "device");
   std::erase_if(groups, [](const OpGroup& group) { return group.name == kUnknownDevice; });
-  if (groups.empty()) return "No op has a device";
+  if (groups.empty()) return "The file holds no layers to place";
   if (groups[0].share == 0) std::ranges::stable_sort(groups, std::greater(), &OpGroup::count);
   const OpGroup& first = groups[0];
   const auto* device = std::ranges::find(coreml::kDevices, first.name, coreml::id_of);

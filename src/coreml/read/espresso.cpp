@@ -97,6 +97,8 @@ void add_parameters(const Json& layer, Graph& graph, Op& op) {
   if (family == Family::Linear) add_weight("weight", {size("nC"), size("nB")});
   if (family == Family::MatMul) op.set(Attr::of_int("transpose_x", layer.value("transpose_x", 0)));
   if (family == Family::Recurrent) {
+    if (layer.value("encoder_bidirectional_mode", 0) != 0)
+      op.set(Attr::of_text("direction", "bidirectional"));
     add_weight("weight_ih", {4 * size("hidden_size"), size("input_size")});
     add_weight("weight_hh", {4 * size("hidden_size"), size("hidden_size")});
   }

@@ -118,7 +118,7 @@ bool is_model_folder(const Folder& folder) {
 }
 
 std::string add_model_folder(Builder& builder, const Folder& folder) {
-  if (is_package(folder)) {
+  if (is_package(folder) && !is_compiled(folder)) {
     add_package(builder, folder);
     return "package";
   }

@@ -9,7 +9,7 @@
 #include "coreml/device.h"
 
 // What is known of how Core ML plans for one chip. The figures are in m4-limits.json, which is
-// written by hand, and m4-rates.json, which benchmarks/placement/fit.py writes.
+// written by hand, and m4-rates.json, which benchmarks/placement_fit.py writes.
 namespace modelwhy::coreml {
 
 struct Limits {

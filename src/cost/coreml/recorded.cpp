@@ -71,7 +71,7 @@ Cause cause_in(const std::string& message) {
   return message.find("fp32") != std::string::npos ? Cause::Fp32 : Cause::Recorded;
 }
 
-void take(const RecordedOp& recorded, Placement& op) {
+void take(const RecordedOp& recorded, const std::string& type, Placement& op) {
   op.basis = Basis::Planned;
   op.device = recorded.device;
   for (const Device device : kDevices)
@@ -83,9 +83,9 @@ void take(const RecordedOp& recorded, Placement& op) {
     op.refusal = {};
   } else if (!message.empty()) {
     op.refusal = {op.refusal ? op.refusal.cause : cause_in(message),
-                  fmt::format("it: \"{}\"", message)};
+                  fmt::format("{}: {}", type, message)};
   } else if (!op.refusal) {
-    op.refusal = {Cause::Recorded, "it, and the record does not say why"};
+    op.refusal = {Cause::Recorded, type + ", and the record does not say why"};
   }
 }
 
@@ -162,7 +162,7 @@ Plan plan_of(const Program& program, const Record& record, const Chip& chip) {
   for (size_t i = 0; i < record.ops.size(); ++i) {
     Placement& op = plan.ops[i];
     op.refusal = ane_refusal(Node(program.graph, program.graph.ops[i]), stage, chip);
-    take(record.ops[i], op);
+    take(record.ops[i], program.graph.ops[i].type, op);
     if (!stage.units[Device::Ane]) op.refusal = {};
     matches[i] = &record.ops[i];
   }
@@ -175,7 +175,7 @@ void apply_record(const Record& record, Program& program, Plan& plan) {
   plan.basis = Basis::Planned;
   for (const auto& [i, recorded] : matches) {
     const Placement predicted = plan.ops[i];
-    take(with_support_of(*recorded, record, predicted), plan.ops[i]);
+    take(with_support_of(*recorded, record, predicted), program.graph.ops[i].type, plan.ops[i]);
     if (predicted.basis == Basis::Predicted)
       plan.ops[i].disagreement = disagreement(predicted, plan.ops[i]);
   }

@@ -23,10 +23,13 @@ bool is_refused_type(const std::string& type, Device device, const Chip& chip) {
 }
 
 Refusal by_type(const Node& node, const Stage& /*stage*/, const Chip& chip) {
+  return chip.refused[Device::Ane].contains(node.type()) ? Refusal{Cause::OpType, node.type()}
+                                                         : Refusal{};
+}
+
+Refusal by_family(const Node& node, const Stage& /*stage*/, const Chip& chip) {
   if (!is_refused_type(node.type(), Device::Ane, chip)) return {};
-  return {Cause::OpType,
-          fmt::format("{}{}", node.type(),
-                      chip.seen.contains(node.type()) ? "" : " (assumed from ops like it)")};
+  return {Cause::OpType, node.type() + ", to judge by ops like it"};
 }
 
 // A network's tensors have no types, but its indices are integers all the same.
@@ -48,7 +51,12 @@ Refusal by_dtype(const Node& node, const Stage& stage, const Chip& /*chip*/) {
     return std::ranges::count(values, dtype, &Value::dtype) > 0;
   };
   if (has(DType::F32) && node.family() != Family::Cast) return {Cause::Fp32, "fp32 tensors"};
-  if (has(DType::I32)) return {Cause::Integers, "int32 tensors"};
+  if (has(DType::I32)) {
+    const bool only_steers = (node.family() == Family::Reshape || node.family() == Family::Move) &&
+                             is_float(node.output().dtype);
+    return {Cause::Integers, only_steers ? "int32 sizes or positions that are computed at run time"
+                                         : "int32 tensors"};
+  }
   if (node.type() == "gather" && node.is_computed("indices"))
     return {Cause::Integers, "gather indices that are computed at run time"};
   return {};
@@ -127,7 +135,7 @@ Refusal by_range(const Node& /*node*/, const Stage& stage, const Chip& /*chip*/)
 }  // namespace
 
 Refusal ane_refusal(const Node& node, const Stage& stage, const Chip& chip) {
-  for (const auto rule : {by_type, by_dtype, by_network_indices, by_size, by_conv_kernel,
+  for (const auto rule : {by_type, by_dtype, by_network_indices, by_family, by_size, by_conv_kernel,
                           by_pool_window, by_inner_size, by_block_scales, by_range}) {
     const std::optional<Refusal> refusal = if_known([&] { return rule(node, stage, chip); });
     if (refusal && *refusal) return *refusal;

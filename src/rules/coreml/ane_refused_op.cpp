@@ -35,7 +35,7 @@ std::vector<bool> core_of(const Evidence& evidence) {
   return after;
 }
 
-// "cumsum, in 1 cumsum; int32 tensors, in 3 cast, 1 add"
+// "cumsum (2 ops); int32 tensors (3 cast, 1 add)"
 std::string refusals_of(const Evidence& evidence, const std::vector<OpId>& ops) {
   constexpr size_t kMostListed = 4;
   std::map<std::string, std::vector<OpId>> by_text;
@@ -45,8 +45,10 @@ std::string refusals_of(const Evidence& evidence, const std::vector<OpId>& ops) 
                            [&](const auto& group) { return evidence.share_of(group.second); });
   std::vector<std::string> parts;
   for (const auto& [text, members] : groups) {
-    if (parts.size() < kMostListed)
-      parts.push_back(fmt::format("{}, in {}", text, evidence.census(members)));
+    if (parts.size() == kMostListed) break;
+    const bool names_type = text.starts_with(evidence.node(members[0]).type());
+    parts.push_back(fmt::format(
+        "{} ({})", text, names_type ? count_of(members.size(), "op") : evidence.census(members)));
   }
   if (groups.size() > kMostListed)
     parts.push_back(fmt::format("and {} more", groups.size() - kMostListed));

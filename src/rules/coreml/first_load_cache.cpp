@@ -56,6 +56,7 @@ Signs find(const Evidence& evidence) {
   const Program& program = evidence.program;
   const bool is_specialised = std::ranges::any_of(
       evidence.plan.ops, [](const Placement& op) { return op.device && op.device != Device::Cpu; });
+  if (program.graph.values.empty() && !evidence.times) return {};
   if (!program.has(Form::Program) || (!is_specialised && !program.is_in_pte && !evidence.times))
     return {};
   const bool is_compiled =

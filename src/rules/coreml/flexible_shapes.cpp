@@ -36,10 +36,10 @@ std::string at_largest(const Evidence& evidence) {
   const Value* activation =
       evidence.largest == nullptr ? nullptr : largest_activation(*evidence.largest);
   if (activation == nullptr || flops == 0 || total_flops(*evidence.largest) <= flops) return "";
+  const double growth = total_flops(*evidence.largest) / flops;
   return fmt::format(
-      " At the largest shape a call is {:.1f} times the work, and one activation takes {}.",
-      total_flops(*evidence.largest) / flops,
-      format_bytes(static_cast<double>(activation->bytes())));
+      " At the largest shape a call is {:.{}f} times the work, and one activation takes {}.",
+      growth, growth < 10 ? 1 : 0, format_bytes(static_cast<double>(activation->bytes())));
 }
 
 std::string fixed_input_code(const Input& input) {
@@ -70,7 +70,8 @@ Sign of_range(const Evidence& evidence, const Input& input) {
           "In one report 375 calls a second fell to 60-100 away from the default; in another the "
           "Neural Engine was never used.",
       .advice =
-          "A fixed shape is fastest, and enumerated shapes come next. To keep the range, load with "
+          "A fixed shape is fastest, since the converter can optimise its graph further, and "
+          "enumerated shapes come next. To keep the range, load with "
           "the reshape hint (iOS 17.4).",
       .code = fixed_input_code(input) +
               "\nct.models.MLModel(path, optimization_hints={\"reshapeFrequency\": "

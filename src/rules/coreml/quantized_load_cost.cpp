@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "rules/coreml/requantize_pairs.h"
 #include "rules/coreml/rule.h"
 
 namespace modelwhy::coreml {
@@ -9,6 +10,10 @@ Sign of_activations(const Evidence& evidence, const std::vector<OpId>& rounding,
                     const std::vector<OpId>& expansions) {
   const auto quantizes = static_cast<size_t>(std::ranges::count_if(
       rounding, [&](OpId id) { return evidence.node(id).type() == "quantize"; }));
+  const std::string_view verdict = evidence.program.graph.values.empty() ? ""
+                                   : cancelling_pairs(evidence).empty()
+                                       ? ", and no pair here does"
+                                       : "; see redundant-requantize";
   std::vector<OpId> ops = rounding;
   ops.insert(ops.end(), expansions.begin(), expansions.end());
   return {.certainty = Certainty::Likely,
@@ -19,9 +24,9 @@ Sign of_activations(const Evidence& evidence, const std::vector<OpId>& rounding,
               "than the float model's. "
               "A quantize followed by a dequantize is necessary: it rounds, and carries the scale "
               "of the op before it. "
-              "Only the reverse order can cancel, and redundant-requantize would name it.",
+              "Only the reverse order can cancel{}.",
               evidence.census(evidence.heavy_ops()), quantizes, rounding.size() - quantizes,
-              expansions.size(), ops.size(), evidence.plan.ops.size()),
+              expansions.size(), ops.size(), evidence.plan.ops.size(), verdict),
           .evidence =
               "An int8 ResNet-18 compiled in 1,140 ms against 297 on an M1 Pro, and ran in 0.54 ms "
               "against 0.9.",

@@ -1,3 +1,4 @@
+#include "rules/coreml/requantize_pairs.h"
 #include "rules/coreml/rule.h"
 
 namespace modelwhy::coreml {
@@ -23,16 +24,10 @@ Signs find(const Evidence& evidence) {
   constexpr size_t kMostNamed = 3;
   std::vector<OpId> ops;
   std::vector<std::string> pairs;
-  const auto source_of = [&](const Node& node) {
-    return evidence.flow.producer(node.op().input("input"));
-  };
-  for (const OpId id : evidence.select([&](const Node&node, const Placement&) {
-         return node.type() == "quantize" && source_of(node) != kNoOp &&
-                cancels(evidence.node(source_of(node)), node);
-       })) {
-    ops.insert(ops.end(), {source_of(evidence.node(id)), id});
+  for (const auto& [dequantize, quantize] : cancelling_pairs(evidence)) {
+    ops.insert(ops.end(), {dequantize, quantize});
     if (pairs.size() < kMostNamed)
-      pairs.push_back(fmt::format("#{} then #{}", ops[ops.size() - 2], id));
+      pairs.push_back(fmt::format("#{} then #{}", dequantize, quantize));
   }
   if (ops.empty()) return {};
   const std::string count = count_of(ops.size() / 2, "pair");
@@ -56,6 +51,18 @@ Signs find(const Evidence& evidence) {
 }
 
 }  // namespace
+
+std::vector<std::pair<OpId, OpId>> cancelling_pairs(const Evidence& evidence) {
+  std::vector<std::pair<OpId, OpId>> pairs;
+  for (const OpId id : evidence.of_family(Family::Quantize)) {
+    const Node node = evidence.node(id);
+    const OpId source = evidence.flow.producer(node.op().input("input"));
+    if (node.type() != "quantize" || source == kNoOp) continue;
+    if (if_known([&] { return cancels(evidence.node(source), node); }).value_or(false))
+      pairs.emplace_back(source, id);
+  }
+  return pairs;
+}
 
 const Rule kRedundantRequantize = {
     {"redundant-requantize", "Core ML", "A dequantize is undone by the quantize that follows it.",

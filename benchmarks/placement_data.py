@@ -34,7 +34,9 @@ class Plan:
 
 
 def ops_of(modelwhy: Path, *arguments: str | Path) -> list[Row]:
-    done = subprocess.run([modelwhy, "ops", "--json", *arguments], stdout=subprocess.PIPE, check=True)
+    done = subprocess.run(
+        [modelwhy, "ops", "--json", *arguments], stdout=subprocess.PIPE, check=True
+    )
     rows: list[Row] = json.loads(done.stdout)["ops"]
     return rows
 
@@ -55,7 +57,10 @@ def read_plans(coreml: Path) -> list[Plan]:
                     )
                     by_name.setdefault(name, []).append(label)
         folder = coreml / "placement-m4" / table
-        plans += [Plan(table, name, folder / f"{name}.mlpackage", labels) for name, labels in by_name.items()]
+        plans += [
+            Plan(table, name, folder / f"{name}.mlpackage", labels)
+            for name, labels in by_name.items()
+        ]
     return plans
 
 

@@ -1,6 +1,6 @@
 """Fits src/cost/coreml/m4-rates.json to the plans in shared/coreml.
 
-usage: fit.py MODELWHY SHARED > m4-rates.json
+usage: placement_fit.py MODELWHY SHARED > m4-rates.json
 
 The planner costs most ops by one roofline for each device. A few types have rates of their own,
 which for convolutions and linear layers jump between a few levels as the op grows.
@@ -13,10 +13,17 @@ import sys
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 from typing import Any
 
-from dataset import Plan, Row, bytes_in, elements_in, ops_of, read_plans
+from placement_data import Plan, Row, bytes_in, elements_in, ops_of, read_plans
+
+SOURCE = (
+    "Written by benchmarks/placement_fit.py; rates are per millisecond. Plans recorded on an M4 "
+    "with macOS 27.0.1 by 751K, github.com/751K/Apple-Neural-Engine-Microarchitecture-Study-M6. "
+    "GPU ratios are from one model, recorded in 2024 by Koan-Sin Tan, "
+    "github.com/freedomtan/coreml_modelc_profling"
+)
 
 DEVICES = ("ane", "cpu")
 BACKENDS = {"ane": "ane", "bnns": "cpu"}
@@ -30,7 +37,7 @@ REFUSED_FOR_INT32 = {"reduce_argmax", "crop_resize"}
 NOT_FITTED = {"lstm"}  # 477 ms for 16 small steps
 
 RELU_BYTES_PER_MS = 1e8  # on every backend, which turns a table's shares into times
-LEAST_SHARE = 0.004  # shares have four decimals
+LEAST_SHARE = 0.003  # shares have four decimals
 LEAST_MS = 1e-4
 TOLERANCE = 0.05
 
@@ -67,7 +74,11 @@ def estimate_of(model: str, row: Row, device: str, ms: float) -> Estimate:
 
 
 def estimates_in_dump(modelwhy: Path, path: Path) -> list[Estimate]:
-    lines = [line for line in path.read_text().splitlines() if "SelectedBackend" in line and "tensor_buffer" not in line]
+    lines = [
+        line
+        for line in path.read_text().splitlines()
+        if "SelectedBackend" in line and "tensor_buffer" not in line
+    ]
     found = []
     for row, line in zip(ops_of(modelwhy, path), lines, strict=True):
         steps = re.search(r"dilations = [^(]*\(\[(.*?)\]", line)
@@ -79,13 +90,21 @@ def estimates_in_dump(modelwhy: Path, path: Path) -> list[Estimate]:
 
 
 def estimates_in_table(modelwhy: Path, plan: Plan) -> list[Estimate]:
-    pairs = [(row, label, label.share) for row, label in zip(ops_of(modelwhy, plan.path), plan.labels, strict=True) if label.share]
+    pairs = [
+        (row, label, label.share)
+        for row, label in zip(ops_of(modelwhy, plan.path), plan.labels, strict=True)
+        if label.share
+    ]
     relus = [(share, row["bytes"]) for row, _, share in pairs if row["type"] == "relu"]
     if not relus:
         return []
     share, size = max(relus)
     total_ms = size / RELU_BYTES_PER_MS / share
-    return [estimate_of(plan.name, row, label.device, share * total_ms) for row, label, share in pairs if share >= LEAST_SHARE]
+    return [
+        estimate_of(plan.name, row, label.device, share * total_ms)
+        for row, label, share in pairs
+        if share >= LEAST_SHARE
+    ]
 
 
 def read_estimates(modelwhy: Path, coreml: Path, plans: list[Plan]) -> list[Estimate]:
@@ -134,7 +153,11 @@ def fit_levels(estimates: list[Estimate], by: str) -> list[dict[str, float]]:
     by_op: dict[tuple[float, float], dict[str, float]] = defaultdict(dict)
     for e in estimates:
         by_op[float(f"{getattr(e, by):.3g}"), e.flops].setdefault(e.device, e.flops / e.ms)
-    ratios = [(key, rates["ane"] / rates["cpu"]) for (key, _), rates in by_op.items() if len(rates) == len(DEVICES)]
+    ratios = [
+        (key, rates["ane"] / rates["cpu"])
+        for (key, _), rates in by_op.items()
+        if len(rates) == len(DEVICES)
+    ]
     for (key, _), rates in by_op.items():
         if ratios:
             ratio = min((abs(math.log(other / key)), ratio) for other, ratio in ratios)[1]
@@ -142,28 +165,40 @@ def fit_levels(estimates: list[Estimate], by: str) -> list[dict[str, float]]:
             rates.setdefault("cpu", rates["ane"] / ratio)
         for device, rate in rates.items():
             seen[key][device].append(rate)
-    points = [{"key": key} | {d: rounded(median(rates[d])) for d in DEVICES if d in rates} for key, rates in sorted(seen.items())]
+    points = [
+        {"key": key} | {d: rounded(median(rates[d])) for d in DEVICES if d in rates}
+        for key, rates in sorted(seen.items())
+    ]
 
     def is_inside_a_level(i: int) -> bool:
         return 0 < i < len(points) - 1 and all(
-            math.isclose(points[i].get(d, 0), points[j].get(d, 0), rel_tol=TOLERANCE) for d in DEVICES for j in (i - 1, i + 1)
+            math.isclose(points[i].get(d, 0), points[j].get(d, 0), rel_tol=TOLERANCE)
+            for d in DEVICES
+            for j in (i - 1, i + 1)
         )
 
     return [point for i, point in enumerate(points) if not is_inside_a_level(i)]
 
 
 def fit_element_rate(estimates: list[Estimate], default: dict[str, Any]) -> dict[str, float]:
-    """A rate for each device on which the roofline is off."""
+    """A rate for each device on which it fits clearly better than the roofline."""
     point = {}
     for device in DEVICES:
         mine = [e for e in estimates if e.device == device]
-        errors = [e.ms / max(e.flops / default[device]["flops"], e.bytes / default[device]["bytes"]) for e in mine]
-        if mine and abs(median(errors) - 1) > TOLERANCE:
-            point[device] = rounded(median(e.input_elements / e.ms for e in mine))
+        if not mine:
+            continue
+        flops, size = default[device]["flops"], default[device]["bytes"]
+        rate = median(e.input_elements / e.ms for e in mine)
+        by_roofline = mean(abs(math.log(max(e.flops / flops, e.bytes / size) / e.ms)) for e in mine)
+        by_rate = mean(abs(math.log(e.input_elements / rate / e.ms)) for e in mine)
+        if by_roofline > by_rate + TOLERANCE:
+            point[device] = rounded(rate)
     return point
 
 
-def fit(plans: list[Plan], estimates: list[Estimate], gpu_ratios: dict[str, float]) -> dict[str, Any]:
+def fit(
+    plans: list[Plan], estimates: list[Estimate], gpu_ratios: dict[str, float]
+) -> dict[str, Any]:
     labels = [(plan.table, label) for plan in plans for label in plan.labels]
     seen = {label.type for _, label in labels}
     on_ane = {label.type for _, label in labels if "ane" in label.supported}
@@ -180,11 +215,11 @@ def fit(plans: list[Plan], estimates: list[Estimate], gpu_ratios: dict[str, floa
             rates[op] = {"per": "input element", "points": [point]}
     return {
         "chip": "M4",
-        "source": "Written by benchmarks/placement/fit.py; rates are per millisecond. Plans recorded on an M4 with macOS 27.0.1 by 751K, "
-        "github.com/751K/Apple-Neural-Engine-Microarchitecture-Study-M6. GPU ratios are from one model, recorded in 2024 by "
-        "Koan-Sin Tan, github.com/freedomtan/coreml_modelc_profling",
+        "source": SOURCE,
         "default": default,
-        "gpu_over_cpu": {op: ratio for op, ratio in gpu_ratios.items() if ratio != default["gpu_over_cpu"]},
+        "gpu_over_cpu": {
+            op: ratio for op, ratio in gpu_ratios.items() if ratio != default["gpu_over_cpu"]
+        },
         "refused": {
             "ane": sorted(seen - on_ane - REFUSED_FOR_INT32),
             "gpu": sorted({label.type for label in tried_on_gpu} - on_gpu),
@@ -196,13 +231,22 @@ def fit(plans: list[Plan], estimates: list[Estimate], gpu_ratios: dict[str, floa
 
 def to_text(table: dict[str, Any]) -> str:
     """JSON with each innermost object or list on one line."""
-    return re.sub(r"[{\[][^{}\[\]]*[}\]]", lambda found: " ".join(found[0].split()), json.dumps(table, indent=2)) + "\n"
+    return (
+        re.sub(
+            r"[{\[][^{}\[\]]*[}\]]",
+            lambda found: " ".join(found[0].split()),
+            json.dumps(table, indent=2),
+        )
+        + "\n"
+    )
 
 
 def main(modelwhy: str, shared: str) -> None:
     coreml = Path(shared) / "coreml"
     plans = read_plans(coreml)
-    sys.stdout.write(to_text(fit(plans, read_estimates(Path(modelwhy), coreml, plans), read_gpu_ratios(coreml))))
+    sys.stdout.write(
+        to_text(fit(plans, read_estimates(Path(modelwhy), coreml, plans), read_gpu_ratios(coreml)))
+    )
 
 
 if __name__ == "__main__":

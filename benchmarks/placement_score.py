@@ -1,6 +1,6 @@
 """Scores predicted support and placement as shared/coreml/README.md says.
 
-usage: score.py MODELWHY SHARED
+usage: placement_score.py MODELWHY SHARED
 
 It scores the shipped table, and then tables fitted again without the models being scored.
 """
@@ -11,8 +11,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from dataset import UNITS, Label, Plan, ops_of, read_plans
-from fit import fit, read_estimates, read_gpu_ratios, to_text
+from placement_data import UNITS, Label, Plan, ops_of, read_plans
+from placement_fit import fit, read_estimates, read_gpu_ratios, to_text
 
 FOLDS = 10
 WRAPPERS = {"conv", "linear", "relu", "cast"}  # around the op under test in most models
@@ -34,7 +34,8 @@ class Tally:
 
     def __str__(self) -> str:
         right_models = self.models - len(self.wrong_models)
-        return f"{self.right_ops}/{self.ops} ops ({self.right_ops / self.ops:.1%}), {right_models}/{self.models} models"
+        ops = f"{self.right_ops}/{self.ops} ops ({self.right_ops / self.ops:.1%})"
+        return f"{ops}, {right_models}/{self.models} models"
 
 
 def scored(plan: Plan) -> list[Label]:
@@ -47,11 +48,16 @@ def scored(plan: Plan) -> list[Label]:
     return [label for label in labels if (plan.name, label.index) != ("mod", 7)]
 
 
-def score(modelwhy: Path, plans: Iterable[Plan], tallies: dict[str, Tally], *flags: str | Path) -> None:
+def score(
+    modelwhy: Path, plans: Iterable[Plan], tallies: dict[str, Tally], *flags: str | Path
+) -> None:
     for plan in plans:
         rows = ops_of(modelwhy, plan.path, "--compute-units", UNITS[plan.table], *flags)
         if plan.table == "alone":
-            verdicts = [("ane" in rows[op.index]["supported"]) == ("ane" in op.supported) for op in scored(plan)]
+            verdicts = [
+                ("ane" in rows[op.index]["supported"]) == ("ane" in op.supported)
+                for op in scored(plan)
+            ]
         else:
             verdicts = [rows[op.index]["device"] == op.device for op in scored(plan)]
         tallies["support" if plan.table == "alone" else "placement"].add(plan.name, verdicts)
@@ -73,24 +79,37 @@ def folds_by_type(plans: list[Plan]) -> list[tuple[set[str], set[str]]]:
     for plan in plans:
         types.setdefault(plan.name, set()).update({label.type for label in plan.labels} - WRAPPERS)
     return [
-        ({name for name in types if types[name] & unseen}, {name for name in types if types[name] == unseen})
+        (
+            {name for name in types if types[name] & unseen},
+            {name for name in types if types[name] == unseen},
+        )
         for unseen in sorted({frozenset(found) for found in types.values() if found}, key=sorted)
     ]
 
 
-def score_left_out(modelwhy: Path, coreml: Path, plans: list[Plan], folds: list[tuple[set[str], set[str]]]) -> dict[str, Tally]:
+def score_left_out(
+    modelwhy: Path, coreml: Path, plans: list[Plan], folds: list[tuple[set[str], set[str]]]
+) -> dict[str, Tally]:
     estimates = read_estimates(modelwhy, coreml, plans)
     gpu_ratios = read_gpu_ratios(coreml)
     tallies = new_tallies()
     with tempfile.TemporaryDirectory() as folder:
         rates = Path(folder) / "rates.json"
         for left_out, to_score in folds:
-            unseen = {label.type for plan in plans if plan.name in left_out for label in plan.labels}
+            unseen = {
+                label.type for plan in plans if plan.name in left_out for label in plan.labels
+            }
             known = [plan for plan in plans if plan.name not in left_out]
             unseen -= {label.type for plan in known for label in plan.labels}
             kept = [e for e in estimates if e.model not in left_out and e.type not in unseen]
             rates.write_text(to_text(fit(known, kept, gpu_ratios)))
-            score(modelwhy, (plan for plan in plans if plan.name in to_score), tallies, "--rates", rates)
+            score(
+                modelwhy,
+                (plan for plan in plans if plan.name in to_score),
+                tallies,
+                "--rates",
+                rates,
+            )
     return tallies
 
 
@@ -100,7 +119,9 @@ def main(modelwhy: Path, coreml: Path) -> None:
     score(modelwhy, plans, shipped)
     for title, tallies in {
         "Fitted on all models": shipped,
-        f"Models left out, in {FOLDS} folds": score_left_out(modelwhy, coreml, plans, folds_by_model(plans)),
+        f"Models left out, in {FOLDS} folds": score_left_out(
+            modelwhy, coreml, plans, folds_by_model(plans)
+        ),
         "Op types left out": score_left_out(modelwhy, coreml, plans, folds_by_type(plans)),
     }.items():
         print(title)

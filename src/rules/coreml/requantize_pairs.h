@@ -1,0 +1,12 @@
+#pragma once
+
+#include <vector>
+
+#include "rules/coreml/evidence.h"
+
+namespace modelwhy::coreml {
+
+// Each dequantize, with a quantize after it that gives back its input.
+std::vector<std::pair<OpId, OpId>> cancelling_pairs(const Evidence& evidence);
+
+}  // namespace modelwhy::coreml
