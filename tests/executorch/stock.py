@@ -1,15 +1,18 @@
 """ExecuTorch's own Python runtime and deserializers, as judges that share no code with modelwhy."""
 
-import json
+import re
+import subprocess
 import tempfile
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import torch
 from executorch.backends.xnnpack.serialization import xnnpack_graph_serialize as serialize
-from executorch.exir._serialize._flatbuffer import _flatc_decompile
+from executorch.exir._serialize._cord import Cord
 from executorch.exir._serialize._program import deserialize_pte_binary
+from executorch.extension.flat_tensor.serialize.serialize import FlatTensorSerializer
 from executorch.runtime import Runtime
 
 # isort: split
@@ -43,15 +46,19 @@ def largest_error(old, new, calls):
     return max(errors)
 
 
-def xnnpack_nodes(blob):
-    header = serialize.XNNHeader.from_bytes(blob[: serialize.XNNHeader.EXPECTED_LENGTH])
+def xnnpack_nodes(blobs):
+    """The types of the nodes in all `blobs`, decoded by flatc with the exporter's schema."""
     with tempfile.TemporaryDirectory() as folder:
-        binary = Path(folder, "graph.bin")
-        binary.write_bytes(blob[header.flatbuffer_offset :][: header.flatbuffer_size])
+        binaries = [Path(folder, f"{number}.bin") for number in range(len(blobs))]
+        for binary, blob in zip(binaries, blobs, strict=True):
+            header = serialize.XNNHeader.from_bytes(blob[: serialize.XNNHeader.EXPECTED_LENGTH])
+            binary.write_bytes(blob[header.flatbuffer_offset :][: header.flatbuffer_size])
         schema = Path(serialize.__file__).with_name("schema.fbs")
-        _flatc_decompile(folder, str(schema), str(binary), ["--strict-json"])
-        graph = json.loads(binary.with_suffix(".json").read_text())
-    return [node["xnode_union_type"].removeprefix("XNN") for node in graph["xnodes"]]
+        if blobs:
+            subprocess.run(["flatc", "--json", "-o", folder, schema, "--", *binaries], check=True)
+        # flatc writes infinite bounds as a bare inf, so its output is not JSON.
+        text = "".join(binary.with_suffix(".json").read_text() for binary in binaries)
+    return Counter(re.findall(r'xnode_union_type: "XNN(\w+)"', text))
 
 
 @dataclass
@@ -66,21 +73,42 @@ class Contents:
         return self.kernels[kind] + self.nodes[kind]
 
 
-def contents(path):
+def contents(path, method="forward"):
     program = deserialize_pte_binary(path.read_bytes()).program
-    plan = program.execution_plan[0]
-    found = Contents(Counter(), set(), Counter(), 0, sum(plan.non_const_buffer_sizes[1:]))
+    (plan,) = [plan for plan in program.execution_plan if plan.name == method]
+    kernels, operators, delegates = Counter(), set(), []
     for instruction in plan.chains[0].instructions:
         call = instruction.instr_args
         if hasattr(call, "op_index"):
             operator = plan.operators[call.op_index]
-            found.kernels[operator.name.split("::")[-1]] += 1
+            kernels[operator.name.split("::")[-1]] += 1
             if not operator.name.startswith("executorch_prim"):
-                found.operators.add(f"{operator.name}.{operator.overload}")
+                operators.add(f"{operator.name}.{operator.overload}")
         elif hasattr(call, "delegate_index"):
-            delegate = plan.delegates[call.delegate_index]
-            found.delegate_calls += 1
-            if delegate.id == "XnnpackBackend":
-                blob = program.backend_delegate_data[delegate.processed.index].data
-                found.nodes.update(xnnpack_nodes(blob))
-    return found
+            delegates.append(plan.delegates[call.delegate_index])
+    blobs = [
+        program.backend_delegate_data[delegate.processed.index].data
+        for delegate in delegates
+        if delegate.id == "XnnpackBackend"
+    ]
+    planned_bytes = sum(plan.non_const_buffer_sizes[1:])
+    return Contents(kernels, operators, xnnpack_nodes(blobs), len(delegates), planned_bytes)
+
+
+def payloads(path, backend):
+    program = deserialize_pte_binary(path.read_bytes()).program
+    return [
+        (program.backend_delegate_data[delegate.processed.index].data, delegate.compile_specs)
+        for delegate in program.execution_plan[0].delegates
+        if delegate.id == backend
+    ]
+
+
+def write_scaled_data(source, destination, factor):
+    """A .ptd file like `source`, which must hold only floats, with other weights."""
+    serializer = FlatTensorSerializer()
+    payload = serializer.deserialize(Cord(source.read_bytes()))
+    payload.buffers = [
+        (np.frombuffer(buffer, np.float32) * factor).tobytes() for buffer in payload.buffers
+    ]
+    destination.write_bytes(bytes(serializer.serialize(payload)))

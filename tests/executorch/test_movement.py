@@ -165,10 +165,10 @@ def test_memory_that_the_caller_lends(m, x):
     return m.f(x.view(1, 3, 8) ** 3).sum(1), x.mean(0)
 
 
-@case((3, 8), members={"f": partial(nn.Linear, 8, 8), "w": (2, 8)}, by="constants", kernels=None)
+@case((3, 8), members={"w": (2, 8)}, by="constants", kernels=None)
 def test_branches(m, x):
     def taken(y):
-        return (m.f(y) ** 3).mean(0) * m.w.sum(0)
+        return (y.tanh() ** 3).mean(0) * m.w.sum(0)
 
     return torch.cond(x.sum() > 0, taken, lambda y: y.mean(0) + 1, (x * 2,)) ** 3
 

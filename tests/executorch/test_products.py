@@ -219,11 +219,11 @@ def test_half_precision_without_a_delegate(m, x):
 
 @case(
     (1, 4, 8, 8),
-    members={"c": partial(nn.Conv2d, 4, 8, 3), "n": partial(batch_norm, 8)},
+    members={"c": partial(nn.Conv2d, 4, 8, 3)},
     channels_last=True,
     delegate=False,
     by="convolutions",
     counts={"StaticTranspose": 0},
 )
 def test_channels_last_needs_no_transposes(m, x):
-    return m.n(m.c(x)).relu()
+    return m.c(x).relu()

@@ -1,0 +1,130 @@
+"""Bad files and calls get one line that names the file and the cause, and nothing is lost."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from exporting import Recipe, exported
+
+COMMANDS = [("explain",), ("ops",), ("profile",), ("fix", "-o", "out.pte")]
+DEFECTS = {
+    "empty": (lambda _: b"", "is empty"),
+    "header only": (lambda pte: pte[:20], "truncated"),
+    "cut in the program": (lambda pte: pte[:2000], "truncated"),
+    "cut in the weights": (lambda pte: pte[:-100], "truncated"),
+    "scrambled program": (lambda pte: pte[:64] + b"\xff" * 4000 + pte[4064:], "corrupt"),
+    "text": (lambda _: b"hello, world\n", "not a model"),
+    "tflite": (lambda _: b"\x1c\0\0\0TFL3" + bytes(64), "TensorFlow Lite"),
+    "lfs pointer": (lambda _: b"version https://git-lfs.github.com/spec/v1\n", "Git LFS"),
+}
+
+
+def only_line(result):
+    assert result.stdout == ""
+    (line,) = result.stderr.splitlines()
+    return line
+
+
+@pytest.mark.parametrize("command", COMMANDS, ids=lambda command: command[0])
+@pytest.mark.parametrize("defect", DEFECTS)
+def test_bad_file(modelwhy, vocoder, tmp_path, command, defect):
+    spoil, cause = DEFECTS[defect]
+    (tmp_path / "bad.pte").write_bytes(spoil(vocoder.read_bytes()))
+    line = only_line(modelwhy(*command, "bad.pte", status=2, cwd=tmp_path))
+    assert "bad.pte" in line and cause in line
+    assert os.listdir(tmp_path) == ["bad.pte"]
+
+
+@pytest.mark.parametrize("command", COMMANDS, ids=lambda command: command[0])
+def test_missing_file(modelwhy, tmp_path, command):
+    line = only_line(modelwhy(*command, "gone.pte", status=2, cwd=tmp_path))
+    assert "gone.pte" in line and "No such file" in line
+
+
+@pytest.mark.parametrize("link", [None, os.symlink, os.link])
+def test_output_that_is_the_input_is_refused(modelwhy, vocoder, tmp_path, link):
+    model = output = Path(shutil.copy(vocoder, tmp_path))
+    if link:
+        link(model, output := tmp_path / "other name.pte")
+    assert "is an input" in only_line(modelwhy("fix", model, "-o", output, status=2))
+    assert model.read_bytes() == vocoder.read_bytes()
+
+
+def test_failed_check_keeps_the_older_output(modelwhy, vocoder, tmp_path):
+    output = tmp_path / "out.pte"
+    output.write_text("older")
+    line = only_line(modelwhy("fix", vocoder, "-o", output, "--tolerance", "0", status=1))
+    assert str(vocoder) in line and "failed its check" in line
+    assert os.listdir(tmp_path) == ["out.pte"] and output.read_text() == "older"
+
+
+def runner_of(process):
+    children = Path(f"/proc/{process.pid}/task/{process.pid}/children")
+    while process.poll() is None:
+        if pids := children.read_text().split():
+            return int(pids[0])
+        time.sleep(0.001)
+    raise AssertionError("no runner was started")
+
+
+def start(modelwhy, folder, *arguments):
+    environment = os.environ | {"TMPDIR": str(folder)}
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen([modelwhy.path, *arguments], env=environment, **pipes)
+
+
+@pytest.mark.parametrize("interrupt", [signal.SIGINT, signal.SIGTERM])
+def test_interrupted_fix_leaves_nothing(modelwhy, vocoder, tmp_path, interrupt):
+    process = start(modelwhy, tmp_path, "fix", vocoder, "-o", tmp_path / "out.pte")
+    runner_of(process)
+    process.send_signal(interrupt)
+    process.communicate()
+    assert process.returncode == -interrupt
+    assert os.listdir(tmp_path) == []
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"), [(signal.SIGSEGV, "crashed"), (signal.SIGSTOP, "no answer within")]
+)
+def test_runner_that_crashes_or_hangs(modelwhy, vocoder, tmp_path, fault, cause):
+    process = start(modelwhy, tmp_path, "explain", vocoder, "--timeout", "2", "--json")
+    os.kill(runner_of(process), fault)
+    output, errors = process.communicate()
+    (line,) = errors.splitlines()
+    assert str(vocoder) in line and cause in line
+    assert process.returncode == 0
+    assert json.loads(output)["findings"][0]["basis"] == "predicted"
+
+
+@pytest.mark.parametrize(
+    ("arrays", "cause"),
+    [
+        ([], "0 arrays"),
+        ([np.zeros((1, 2, 3), np.float32)], "cannot be f32[1,2,3]"),
+        ([np.zeros((1, 2, 3), np.float64)], "f64"),
+    ],
+)
+def test_inputs_that_do_not_fit(modelwhy, vocoder, tmp_path, arrays, cause):
+    np.savez(tmp_path / "in.npz", *arrays)
+    line = only_line(modelwhy("profile", vocoder, "--inputs", tmp_path / "in.npz", status=2))
+    assert "in.npz" in line and cause in line
+
+
+def lookup(m, index):
+    return m.table[index]
+
+
+def test_call_that_the_runtime_refuses(modelwhy, cache, tmp_path):
+    recipe = Recipe(lookup, (lambda _: torch.tensor([1, 2]),), {"table": (3, 4)})
+    model = exported(cache, recipe)
+    assert modelwhy.json("profile", model)["calls"] > 0  # made-up indices stay inside the table
+    np.savez(tmp_path / "in.npz", np.array([1, 3]))
+    line = only_line(modelwhy("profile", model, "--inputs", tmp_path / "in.npz", status=2))
+    assert str(model) in line and "out of bounds" in line

@@ -1,0 +1,146 @@
+"""Each finding has a model that gets it, and a sound twin that does not."""
+
+from functools import partial
+from pathlib import Path
+
+import pytest
+import torch
+import torch.nn.functional as F
+from exporting import Recipe, exported
+from torch import nn
+from torch.nn.utils.parametrizations import weight_norm
+
+IMAGE, ROWS, HEADS = ((1, 32, 48, 48),), ((256, 256),), ((1, 4, 128, 32),) * 3
+CONVOLUTION = partial(nn.Conv2d, 32, 32, 3)
+LINEAR = {"f": partial(nn.Linear, 256, 256)}
+
+
+def normalized_convolution(m, x):
+    return m.c(x)
+
+
+def undelegated_convolution(m, x):
+    return m.c(x)
+
+
+def convolution(m, x):
+    return m.c(x)
+
+
+def linear(m, x):
+    return m.f(x)
+
+
+def linear_as_multiply(m, x):
+    return (m.f.weight * x[:, None]).sum(-1)
+
+
+def guarded_attention(m, q, k, v):
+    return F.scaled_dot_product_attention(q, k, v)
+
+
+def plain_attention(m, q, k, v):
+    return (q @ k.mT).softmax(-1) @ v
+
+
+def cubed(m, x):
+    return m.f(x) ** 3
+
+
+def squared(m, x):
+    return m.f(x) ** 2
+
+
+def row_writes(m, x):
+    x = m.f(x)
+    for row in range(8):
+        x[row] = x[row + 1]
+    return x
+
+
+def through_double(m, x):
+    return m.f(x).double().flatten().float().tanh()
+
+
+def cut_at_each_step(m, x):
+    for _ in range(20):
+        x = x.tanh().sinh()
+    return x
+
+
+def uncut(m, x):
+    for _ in range(20):
+        x = x.tanh().sigmoid()
+    return x
+
+
+SOUND_CONVOLUTION = Recipe(convolution, IMAGE, {"c": CONVOLUTION})
+SOUND_LINEAR = Recipe(linear, ROWS, LINEAR)
+CASES = {
+    "constant-work": (
+        Recipe(normalized_convolution, IMAGE, {"c": lambda: weight_norm(CONVOLUTION())}),
+        SOUND_CONVOLUTION,
+    ),
+    "no-delegate": (
+        Recipe(undelegated_convolution, IMAGE, {"c": CONVOLUTION}, delegate=False),
+        SOUND_CONVOLUTION,
+    ),
+    "matmul-as-multiply": (Recipe(linear_as_multiply, ((16, 256),), LINEAR), SOUND_LINEAR),
+    "softmax-guard": (Recipe(guarded_attention, HEADS), Recipe(plain_attention, HEADS)),
+    "undelegated-op": (Recipe(cubed, ROWS, LINEAR), Recipe(squared, ROWS, LINEAR)),
+    "needless-copy": (Recipe(row_writes, ROWS, LINEAR), SOUND_LINEAR),
+    "dtype-round-trip": (Recipe(through_double, ROWS, LINEAR), SOUND_LINEAR),
+    "split-graph": (Recipe(cut_at_each_step, ((1, 8),)), Recipe(uncut, ((1, 8),))),
+}
+
+
+def findings_of(modelwhy, model):
+    return modelwhy.json("explain", model, "--no-run")["findings"]
+
+
+@pytest.mark.parametrize("cause", CASES)
+def test_finding_and_its_sound_twin(modelwhy, cache, cause):
+    slow, sound = (findings_of(modelwhy, exported(cache, recipe)) for recipe in CASES[cause])
+    assert slow[0]["id"] == cause and slow[0]["severity"] in ("high", "medium")
+    assert sum(finding["share"] for finding in slow) <= 1
+    assert {finding["severity"] for finding in sound} <= {"low", "note"}
+
+
+@pytest.mark.parametrize("cause", CASES)
+def test_fixable_means_that_fix_removes_it(modelwhy, cache, tmp_path, cause):
+    old, new = exported(cache, CASES[cause][0]), tmp_path / "fixed.pte"
+    modelwhy("fix", old, "-o", new, "--no-time")
+    remains = cause in [finding["id"] for finding in findings_of(modelwhy, new)]
+    assert findings_of(modelwhy, old)[0]["fixable"] != remains
+
+
+def test_every_finding_has_a_case(modelwhy):
+    rules = modelwhy.json("rules")["rules"]
+    assert {rule["id"] for rule in rules if rule["format"] == "ExecuTorch"} == set(CASES)
+
+
+def test_manual_has_the_text_of_the_rules(modelwhy):
+    page = Path(__file__).resolve().parents[2] / "docs/findings.md"
+    assert page.read_text() == modelwhy("rules", "--markdown").stdout
+
+
+def refused_ops(m, x, weight):
+    pooled = F.avg_pool2d(x, 2, ceil_mode=True).softmax(1)
+    return F.conv2d(pooled, weight).add(1.5, alpha=2), x.long() * 2, x[..., ::2], torch.cumsum(x, 1)
+
+
+@pytest.mark.parametrize(
+    ("kind", "reason"),
+    [
+        ("avg_pool2d", "ceil"),
+        ("_softmax", "last axis"),
+        ("convolution", "weight"),
+        ("mul", "i64"),
+        ("slice_copy", "step"),
+        ("cumsum", "no"),
+    ],
+)
+def test_reason_for_a_refusal(modelwhy, cache, kind, reason):
+    model = exported(cache, Recipe(refused_ops, ((1, 4, 9, 9), (2, 4, 3, 3))))
+    (row,) = [row for row in modelwhy.json("ops", model)["ops"] if row["type"] == kind]
+    assert row["device"] == "kernel" and reason in row["reason"]
