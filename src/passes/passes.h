@@ -25,6 +25,7 @@ void lower_pooling(Rewriter& r, const Op& op);
 void lower_movement(Rewriter& r, const Op& op);
 void lower_expand(Rewriter& r, const Op& op);
 
+void fuse_upsampling(Rewriter& r, const Op& op);
 void fuse_activation(Rewriter& r, const Op& op);
 void move_scales(Rewriter& r, const Op& op);
 void fold_into_weights(Rewriter& r, const Op& op);

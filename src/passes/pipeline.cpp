@@ -32,6 +32,7 @@ const Pass kPasses[] = {
     {"masks", "masked fills of scores turned into clamps", clamp_masked_scores},
     {"multiply-sum", "multiplications and sums turned into matrix products", multiply_sum_to_product},
     {"convolutions", "convolutions handed to XNNPACK", lower_convolution},
+    {"upsampling", "upsamplings fused with the convolution after them", fuse_upsampling},
     {"products", "matrix products handed to XNNPACK, or given packed weights", lower_product},
     {"elementwise", "elementwise ops and softmaxes handed to XNNPACK", lower_elementwise},
     {"norms", "norms composed of XNNPACK nodes", lower_norm},
@@ -56,7 +57,7 @@ const Pass kPasses[] = {
 // needs stored weights.
 constexpr std::string_view kOnKernels =
     "copies duplicates row-writes softmax-guard copies duplicates constants copies broadcasts masks constants duplicates multiply-sum "
-    "convolutions products elementwise norms reductions pooling movement";
+    "convolutions upsampling products elementwise norms reductions pooling movement";
 // Scales must leave a repeated head before it can be shared, and expands are lowered only if that
 // failed. Layouts are chosen when the set of ops is final, and bring more scales next to weights.
 constexpr std::string_view kOnNodes =

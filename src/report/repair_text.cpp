@@ -66,10 +66,10 @@ void write_repair(Page& page, const Repair& repair) {
       {"Size", fmt::format("file {}, planned memory {}", sizes(&FileFacts::file_bytes),
                            sizes(&FileFacts::planned_bytes))}};
   if (repair.race) rows.push_back({"Load", load_change(*repair.race)});
-  rows.push_back({"Needs", fmt::format("ExecuTorch {} or later{}", repair.needs.runtime,
-                                       repair.needs.backends.empty()
-                                           ? ", and nothing that the old file did not"
-                                           : ", and now the XNNPACK backend")});
+  rows.push_back(
+      {"Needs", fmt::format("ExecuTorch {} or later{}", repair.needs.runtime,
+                            repair.needs.backends.empty() ? "; no new kernel or backend"
+                                                          : ", and now the XNNPACK backend")});
   page.table({}, rows, "ll", 2);
   page.blank();
   for (const std::string& note : repair.notes) page.paragraph(note);

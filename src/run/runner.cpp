@@ -67,7 +67,8 @@ std::string Runner::logged_cause() const {
   for (std::string line; std::getline(log, line);) {
     if (line.empty() || line.starts_with("I ") || line.starts_with("D ")) continue;
     const size_t place = line.find("] ");
-    return ": " + (place == std::string::npos ? line : line.substr(place + 2));
+    line.erase(line.find_last_not_of(": ") + 1);  // a failed check may have no message of its own
+    return ": " + (place < line.size() ? line.substr(place + 2) : line);
   }
   return "";
 }
