@@ -184,7 +184,7 @@ def fit_element_rate(estimates: list[Estimate], default: dict[str, Any]) -> dict
     """A rate for each device on which it fits clearly better than the roofline."""
     point = {}
     for device in DEVICES:
-        mine = [e for e in estimates if e.device == device]
+        mine = [e for e in estimates if e.device == device and e.input_elements]
         if not mine:
             continue
         flops, size = default[device]["flops"], default[device]["bytes"]

@@ -49,7 +49,7 @@ void write_basis(Page& page, const Overview& overview, const OpTable& ops,
 }
 
 void write_work(Page& page, const OpTable& ops, const Planning& planning) {
-  if (!planning.weight_bytes || !planning.peak_activation_bytes) return;
+  if (!planning.weight_bytes || !planning.peak_activation_bytes || !ops.has_work()) return;
   OpGroup all;
   for (const OpGroup& group : group_ops(ops, "device")) all += group;
   const auto unknown = std::ranges::count(ops.rows, false, &OpRow::has_work);

@@ -76,6 +76,24 @@ bool has_same_ops(const ComparisonRow& row) {
   return row.same == row.before.count && row.same == row.after.count;
 }
 
+bool is_in_format(const Explanation& side, std::string_view format) {
+  return side.overview.format.find(format) != std::string::npos;
+}
+
+// Why the two estimates do not count the same work, if so.
+std::string_view unlike_estimates(const Comparison& result) {
+  const auto quantizes = [](const Explanation& side) {
+    return side.ops.planning && std::ranges::count(side.ops.rows, "quantize", &OpRow::type) > 0;
+  };
+  if (quantizes(result.before) != quantizes(result.after))
+    return "Core ML's estimates charge each quantize and dequantize in full, although its compiler "
+           "fuses them";
+  constexpr std::string_view kFused = "compiled model (NeuralNetwork)";
+  if (is_in_format(result.before, kFused) != is_in_format(result.after, kFused))
+    return "only the compiled NeuralNetwork has its norms and activations fused into other layers";
+  return "";
+}
+
 void compare_times(Comparison& result) {
   const auto calls = [](const Explanation& side) {
     return side.overview.device_times ? side.overview.device_times->call_ms : std::nullopt;
@@ -97,13 +115,8 @@ void compare_times(Comparison& result) {
   if (before.planning.has_value() != after.planning.has_value() || before.total_ms == 0 ||
       after.total_ms == 0)
     return;
-  const auto quantizes = [](const OpTable& ops) {
-    return std::ranges::count(ops.rows, "quantize", &OpRow::type) > 0;
-  };
-  if (before.planning && quantizes(before) != quantizes(after)) {
-    result.notes.emplace_back(
-        "No ratio of times is given: Core ML's estimates charge each quantize and dequantize in "
-        "full, although its compiler fuses them.");
+  if (const std::string_view cause = unlike_estimates(result); !cause.empty()) {
+    result.notes.push_back(fmt::format("No ratio of times is given: {}.", cause));
     return;
   }
   result.ratio = total_ms(after) / total_ms(before);
@@ -166,12 +179,9 @@ std::string summary_of(const Comparison& result) {
 }
 
 void add_notes(Comparison& result) {
-  const auto is = [](const Explanation& side, std::string_view form) {
-    return side.overview.format.find(form) != std::string::npos;
-  };
   for (const auto& [a, b] :
        {std::pair(&result.before, &result.after), std::pair(&result.after, &result.before)}) {
-    if (!is(*a, "NeuralNetwork") || !is(*b, "ML Program")) continue;
+    if (!is_in_format(*a, "NeuralNetwork") || !is_in_format(*b, "ML Program")) continue;
     result.notes.emplace_back(
         "An ML Program is specialised for the device on its first load and then cached, so its "
         "first load must not be compared with a "

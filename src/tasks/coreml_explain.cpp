@@ -90,16 +90,22 @@ std::string placement_of(const OpTable& ops) {
 std::string summary_of(const Analysis& analysis, const std::vector<Finding>& findings) {
   const OpTable& ops = analysis.listing.ops;
   const Severity gravest = findings.empty() ? Severity::Note : findings[0].severity;
-  if (gravest <= Severity::Medium)
-    return fmt::format("{}. {}.", findings[0].subject, placement_of(ops));
+  const auto is_flexible = [](const coreml::Stage& stage) {
+    return stage.form != coreml::Form::Opaque &&
+           std::ranges::any_of(stage.inputs, &coreml::Input::is_flexible);
+  };
+  std::string placement = placement_of(ops);
+  if (std::ranges::any_of(analysis.program.stages, is_flexible))
+    placement += " at this input shape";
+  if (gravest <= Severity::Medium) return fmt::format("{}. {}.", findings[0].subject, placement);
   const auto is_declined = [](const coreml::Placement& op) {
     return op.device == Device::Cpu && op.supported;
   };
   const bool may_use_ane = !analysis.plan.units.empty() && analysis.plan.units[0][Device::Ane];
   const bool is_small = may_use_ane && std::ranges::all_of(analysis.plan.ops, is_declined) &&
                         ops.total_ms > 0 && ops.total_ms < 1;
-  return fmt::format("Nothing {}to fix. {}{}.", gravest == Severity::Low ? "major " : "",
-                     placement_of(ops), is_small ? ", which suits a model this small" : "");
+  return fmt::format("Nothing {}to fix. {}{}.", gravest == Severity::Low ? "major " : "", placement,
+                     is_small ? ", which suits a model this small" : "");
 }
 
 }  // namespace

@@ -149,6 +149,10 @@ ValueId Builder::add_value(Value value) {
 
 void Builder::add_op(Op op, std::vector<Value> outputs, Shapes shapes) {
   op.kind = kind_of(op.type);
+  if (family_of(op.type) == Family::Unknown && program_.stages.back().form != Form::Opaque) {
+    remark(
+        fmt::format("The op type '{}' is not known; every device is assumed to take it.", op.type));
+  }
   op.node = static_cast<int32_t>(graph().ops.size() - program_.stages.back().first_op);
   for (Value& output : outputs) {
     output.expanded = family_of(op.type) == Family::Weight;

@@ -57,9 +57,20 @@ std::string type_of(const Json& layer) {
     const auto found = names.find(layer.value(key, 0));
     return found == names.end() ? type : found->second;
   };
-  if (type == "activation") return numbered("mode", {{0, "relu"}, {1, "tanh"}, {3, "sigmoid"}});
+  if (type == "activation") {
+    return numbered(
+        "mode",
+        {{0, "relu"}, {1, "tanh"}, {3, "sigmoid"}, {6, "linear_activation"}, {7, "sigmoid_hard"}});
+  }
   if (type == "elementwise") {
-    return numbered("operation", {{0, "add"}, {1, "mul"}, {2, "add"}, {3, "mul"}, {119, "clip"}});
+    return numbered("operation", {{0, "add"},
+                                  {1, "mul"},
+                                  {2, "add"},
+                                  {3, "mul"},
+                                  {10, "inverse"},
+                                  {25, "threshold"},
+                                  {27, "exp"},
+                                  {119, "clip"}});
   }
   if (type == "upsample") {
     return numbered("mode", {{0, "upsample_nearest_neighbor"}, {1, "upsample_bilinear"}});

@@ -117,6 +117,8 @@ bool looks_like_spec(const Bytes& file) { return file.has_at(0, "\x08") && file.
 
 void add_spec(Builder& builder, const Bytes& file, const Folder& folder) {
   if (file.empty()) fail("is empty");
+  if (file.has_at(0, "version https://git-lfs"))
+    fail("is a Git LFS pointer; run `git lfs pull` to get the model");
   google::protobuf::Arena arena;
   pb::Model& model = *google::protobuf::Arena::CreateMessage<pb::Model>(&arena);
   parse_protobuf(file, model);

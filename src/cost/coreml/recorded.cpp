@@ -162,7 +162,7 @@ Plan plan_of(const Program& program, const Record& record, const Chip& chip) {
   for (size_t i = 0; i < record.ops.size(); ++i) {
     Placement& op = plan.ops[i];
     op.refusal = ane_refusal(Node(program.graph, program.graph.ops[i]), stage, chip);
-    take(record.ops[i], program.graph.ops[i].type, op);
+    take(record.ops[i], record.ops[i].type.empty() ? "an op" : record.ops[i].type, op);
     if (!stage.units[Device::Ane]) op.refusal = {};
     matches[i] = &record.ops[i];
   }

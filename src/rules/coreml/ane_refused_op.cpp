@@ -100,12 +100,12 @@ Sign of_costly(const Evidence& evidence, const std::vector<OpId>& ops, const Los
             .message = fmt::format("The Neural Engine refuses {}.", refusals_of(evidence, ops)),
             .evidence = is_recorded ? "Core ML's own plan says so."
                                     : "The limits were recorded on an M4; older chips refuse more.",
-            .ops = ops,
-            .loss = loss};
+            .ops = ops};
   if (!matters) {
     sign.message += " At this size that costs little or nothing.";
     return sign;
   }
+  sign.loss = loss;
   if (!held_back.empty())
     sign.message += fmt::format(" It would take {}, but they are not worth the switches.",
                                 evidence.census(held_back));
@@ -120,6 +120,15 @@ bool is_short_edge(const Evidence& evidence, const std::vector<OpId>& ops) {
   double ms = 0;
   for (const OpId id : ops) ms += evidence.plan.ops[id].time_ms.value_or(kLongEdgeMs);
   return evidence.share_of(ops) < kHighShare || ms < kLongEdgeMs;
+}
+
+// A side branch, such as a detector's head, leads to no heavy op, yet splits the run if it comes
+// before one.
+bool splits_the_run(const Evidence& evidence, std::vector<OpId> ops) {
+  const std::vector<OpId> heavy = evidence.heavy_ops();
+  std::erase_if(ops,
+                [&](OpId id) { return heavy.empty() || id < heavy.front() || id > heavy.back(); });
+  return !ops.empty() && severity_of(evidence.loss_from_refusing(ops)) <= Severity::Medium;
 }
 
 void find_too_wide_for_m2(const Evidence& evidence, Signs& signs) {
@@ -152,7 +161,7 @@ Signs find(const Evidence& evidence) {
        })) {
     if (!evidence.claimed[id]) (core[id] ? inner : outer).push_back(id);
   }
-  if (!is_short_edge(evidence, outer))
+  if (!is_short_edge(evidence, outer) || splits_the_run(evidence, outer))
     std::ranges::copy(std::exchange(outer, {}), std::back_inserter(inner));
   Signs signs;
   if (!inner.empty()) {

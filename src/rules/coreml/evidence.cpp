@@ -86,6 +86,7 @@ bool Evidence::may_use_ane() const {
 }
 
 bool Evidence::is_tiny() const {
+  if (program.graph.values.empty()) return false;  // a record gives no sizes
   const bool is_costed =
       std::ranges::all_of(heavy_ops(), [&](OpId id) { return plan.ops[id].work.has_value(); });
   return is_costed && total_flops(largest != nullptr ? *largest : program) < kTinyFlops &&

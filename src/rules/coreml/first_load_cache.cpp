@@ -30,9 +30,8 @@ Sign in_pte(bool is_compiled) {
               "cannot it fails with \"'NoneType' object "
               "has no attribute 'get_compiled_model_path'\".",
           .code =
-              "specs = "
-              "CoreMLBackend.generate_compile_specs(model_type=CoreMLBackend.MODEL_TYPE.COMPILED_"
-              "MODEL)"};
+              "compiled = CoreMLBackend.MODEL_TYPE.COMPILED_MODEL\n"
+              "specs = CoreMLBackend.generate_compile_specs(model_type=compiled)"};
 }
 
 Sign on_its_own(bool is_compiled) {

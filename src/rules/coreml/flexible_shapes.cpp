@@ -31,6 +31,13 @@ std::vector<OpId> dynamic_ops(const Evidence& evidence) {
   });
 }
 
+// The rule claims the ops that it lists, so it leaves out those with a refusal of their own.
+std::vector<OpId> accepted_heavy_ops(const Evidence& evidence) {
+  std::vector<OpId> ops = evidence.heavy_ops();
+  std::erase_if(ops, [&](OpId id) { return static_cast<bool>(evidence.plan.ops[id].refusal); });
+  return ops;
+}
+
 std::string at_largest(const Evidence& evidence) {
   const double flops = total_flops(evidence.program);
   const Value* activation =
@@ -50,13 +57,26 @@ std::string fixed_input_code(const Input& input) {
                      sizes.size() == 1 ? "," : "");
 }
 
+// Whether the planner would choose the Neural Engine at any shape, if the range let it.
+bool range_matters(const Evidence& evidence) {
+  if (evidence.largest == nullptr) return true;
+  const Plan plan = predict_plan(*evidence.largest, evidence.chip, evidence.plan.units[0]);
+  std::vector<bool> accepted(plan.ops.size());
+  const double refused_ms = best_total_ms(*evidence.largest, plan, evidence.chip, accepted);
+  for (size_t i = 0; i < accepted.size(); ++i)
+    accepted[i] = plan.ops[i].refusal.cause == Cause::Shape;
+  return best_total_ms(*evidence.largest, plan, evidence.chip, accepted) < refused_ms ||
+         std::ranges::any_of(evidence.plan.ops,
+                             [](const Placement& op) { return op.device == Device::Ane; });
+}
+
 Sign of_range(const Evidence& evidence, const Input& input) {
   std::vector<OpId> ops = evidence.refused_for(Cause::Shape);
   const std::optional<Loss> loss =
       ops.empty() ? std::nullopt : std::optional(evidence.loss_from_refusing(ops));
-  if (ops.empty()) ops = evidence.heavy_ops();
+  if (ops.empty()) ops = accepted_heavy_ops(evidence);
   return {
-      .severity = Severity::Medium,
+      .severity = range_matters(evidence) ? Severity::Medium : Severity::Low,
       .certainty = Certainty::Likely,
       .headline = fmt::format(
           "Input '{}' has a range of shapes, which loses the Neural Engine away from the default",
@@ -74,8 +94,8 @@ Sign of_range(const Evidence& evidence, const Input& input) {
           "enumerated shapes come next. To keep the range, load with "
           "the reshape hint (iOS 17.4).",
       .code = fixed_input_code(input) +
-              "\nct.models.MLModel(path, optimization_hints={\"reshapeFrequency\": "
-              "ct.ReshapeFrequency.Infrequent})",
+              "\nhints = {\"reshapeFrequency\": ct.ReshapeFrequency.Infrequent}"
+              "\nmodel = ct.models.MLModel(path, optimization_hints=hints)",
       .ops = ops,
       .loss = loss};
 }
@@ -94,7 +114,7 @@ Sign of_enumeration(const Evidence& evidence, const Input& input) {
               "against 20 ms fixed.",
           .advice = "Time a fixed shape against this file.",
           .code = fixed_input_code(input),
-          .ops = evidence.heavy_ops()};
+          .ops = accepted_heavy_ops(evidence)};
 }
 
 Sign of_dynamic_ops(const Evidence& evidence, const std::vector<OpId>& ops) {
@@ -122,9 +142,15 @@ Signs find(const Evidence& evidence) {
   const auto ranged = std::ranges::find_if(inputs, &Input::is_ranged);
   Signs signs = {ranged == inputs.end() ? of_enumeration(evidence, *inputs[0])
                                         : of_range(evidence, **ranged)};
-  if (const std::vector<OpId> ops = dynamic_ops(evidence); !ops.empty())
+  if (const std::vector<OpId> ops = dynamic_ops(evidence); !ops.empty()) {
+    if (!signs[0].loss) signs[0].ops.clear();
     signs.push_back(of_dynamic_ops(evidence, ops));
-  if (evidence.is_tiny() || !evidence.may_use_ane()) {
+  }
+  const auto is_unbounded = [](const Input* input) {
+    return std::ranges::any_of(input->ranges, [](SizeRange range) { return range.high < 0; });
+  };
+  const bool is_tiny = evidence.is_tiny() && std::ranges::none_of(inputs, is_unbounded);
+  if (is_tiny || evidence.heavy_ops().empty() || !evidence.may_use_ane()) {
     for (Sign& sign : signs) sign.severity = Severity::Low;
   }
   return signs;

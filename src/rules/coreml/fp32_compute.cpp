@@ -28,7 +28,7 @@ Signs find(const Evidence& evidence) {
                      "CoreMLBackend.generate_compile_specs(compute_precision=ct.precision.FLOAT16)"
                    : "ct.convert(traced, inputs=inputs, compute_precision=ct.precision.FLOAT16)",
        .ops = ops,
-       .loss = loss}};
+       .loss = matters ? std::optional(loss) : std::nullopt}};
 }
 
 }  // namespace

@@ -51,8 +51,8 @@ Signs find(const Evidence& evidence) {
          .advice = "Turn on the pass that slices the queries; it is off by default.",
          .code = "pipeline = ct.PassPipeline.DEFAULT\n"
                  "pipeline.insert_pass(0, \"common::scaled_dot_product_attention_sliced_q\")\n"
-                 "ct.convert(traced, inputs=inputs, pass_pipeline=pipeline, "
-                 "minimum_deployment_target=ct.target.iOS18)",
+                 "model = ct.convert(traced, inputs=inputs, pass_pipeline=pipeline,\n"
+                 "                   minimum_deployment_target=ct.target.iOS18)",
          .ops = many_queries});
   }
   return signs;

@@ -6,6 +6,14 @@
 namespace modelwhy::coreml {
 namespace {
 
+constexpr const char* kWeightsOnly =
+    "from coremltools.optimize import coreml as cto\n"
+    "config = cto.OptimizationConfig(cto.OpLinearQuantizerConfig())\n"
+    "model = cto.linear_quantize_weights(float_model, config)";
+constexpr const char* kWeightsOnlyPte =
+    "config = {\"mode\": \"linear_symmetric\", \"dtype\": \"int8\"}  # export the float model\n"
+    "specs = CoreMLBackend.generate_compile_specs(op_linear_quantizer_config=config)";
+
 Sign of_activations(const Evidence& evidence, const std::vector<OpId>& rounding,
                     const std::vector<OpId>& expansions) {
   const auto quantizes = static_cast<size_t>(std::ranges::count_if(
@@ -33,10 +41,7 @@ Sign of_activations(const Evidence& evidence, const std::vector<OpId>& rounding,
           .advice =
               "Keep the model if its calls matter, since the compile is paid once. If the first "
               "load matters more, quantize only the weights.",
-          .code =
-              "from coremltools.optimize import coreml as cto\n"
-              "model = cto.linear_quantize_weights(float_model, "
-              "cto.OptimizationConfig(cto.OpLinearQuantizerConfig()))",
+          .code = evidence.program.is_in_pte ? kWeightsOnlyPte : kWeightsOnly,
           .ops = ops};
 }
 

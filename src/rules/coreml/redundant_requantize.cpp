@@ -45,7 +45,9 @@ Signs find(const Evidence& evidence) {
            .code = "pipeline = "
                    "ct.PassPipeline.DEFAULT\npipeline.append_pass(\"common::dequantize_quantize_"
                    "pair_elimination\")\n"
-                   "pipeline.append_pass(\"common::dead_code_elimination\")",
+                   "pipeline.append_pass(\"common::dead_code_elimination\")\n"
+                   "model = ct.convert(traced, inputs=inputs, pass_pipeline=pipeline,\n"
+                   "                   minimum_deployment_target=ct.target.iOS18)",
            .ops = ops,
            .loss = loss}};
 }

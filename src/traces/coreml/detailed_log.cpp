@@ -32,6 +32,8 @@ class LogReader {
       section_.clear();
     } else if (line.find(" =") != std::string_view::npos) {
       add_entry(line);
+    } else if (line.find('=') != std::string_view::npos) {
+      fail("expected 'KEY = VALUE;' with plain spaces");
     }
   }
 
@@ -71,7 +73,8 @@ class LogReader {
   }
 
   void close() {
-    if (op_.type.empty() || !index_) fail("the op that ends here has no OpType or no OpIndex");
+    if (op_.type.empty() || !index_ || op_.selected.empty())
+      fail("the op that ends here lacks its OpType, OpIndex or SelectedBackend");
     ops_[*index_] = std::exchange(op_, {});
     index_.reset();
     is_open_ = false;

@@ -93,12 +93,14 @@ Record read_plan_csv(std::string_view text, const std::string& /*function*/) {
         "commas between them",
         first_line);
   }
+  const size_t added_columns = names.size() - std::min(names.size(), kFirstBackend + 3 * count);
   std::map<size_t, Row> rows;
   for (size_t i = first_line; i < lines.size(); ++i) {
     Row row = fields_in(lines[i]);
     if (std::ranges::all_of(row, &std::string::empty)) continue;
     if (row.size() < kFirstBackend + 2 * count)
       fail("line {}: has {} of {} fields", i + 1, row.size(), names.size());
+    if (row.size() >= names.size()) row.resize(row.size() - added_columns);
     rows[i + 1] = std::move(row);
   }
   const Row backends = backends_in(rows, count);

@@ -42,7 +42,10 @@ Record read_plan_log(std::string_view text, const std::string& /*function*/) {
   Record record{.format = "Core ML compute-plan log"};
   const std::vector<std::string_view> lines = lines_of(text);
   for (size_t i = 0; i < lines.size(); ++i) {
-    if (lines[i].find(", device <") == std::string_view::npos) continue;
+    const auto has = [&](std::string_view mark) {
+      return lines[i].find(mark) != std::string_view::npos;
+    };
+    if (!has(", device <") && !(has("operation") && has("ComputeDevice"))) continue;
     record.ops.push_back(
         within(fmt::format("line {}", i + 1), [&] { return op_in(std::string(lines[i])); }));
   }
