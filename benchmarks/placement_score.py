@@ -1,4 +1,4 @@
-"""Scores predicted support and placement as shared/coreml/README.md says.
+"""Scores predicted support and placement as shared/coreml/README.md says, and shares of the time.
 
 usage: placement_score.py MODELWHY SHARED
 
@@ -7,15 +7,22 @@ It scores the shipped table, and then tables fitted again without the models bei
 
 import sys
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from placement_data import UNITS, Label, Plan, ops_of, read_plans
+from placement_data import UNITS, Label, Plan, Row, ops_of, read_plans
 from placement_fit import fit, read_estimates, read_gpu_ratios, to_text
 
 FOLDS = 10
 WRAPPERS = {"conv", "linear", "relu", "cast"}  # around the op under test in most models
+SHARE_TOLERANCE = 0.02
+
+SCORES: dict[str, tuple[str, Callable[[Row, Label], bool]]] = {
+    "support": ("alone", lambda row, op: ("ane" in row["supported"]) == ("ane" in op.supported)),
+    "placement": ("in-context", lambda row, op: row["device"] == op.device),
+    "share": ("in-context", lambda row, op: abs(row["share"] - op.share) <= SHARE_TOLERANCE),
+}
 
 
 @dataclass
@@ -53,18 +60,14 @@ def score(
 ) -> None:
     for plan in plans:
         rows = ops_of(modelwhy, plan.path, "--compute-units", UNITS[plan.table], *flags)
-        if plan.table == "alone":
-            verdicts = [
-                ("ane" in rows[op.index]["supported"]) == ("ane" in op.supported)
-                for op in scored(plan)
-            ]
-        else:
-            verdicts = [rows[op.index]["device"] == op.device for op in scored(plan)]
-        tallies["support" if plan.table == "alone" else "placement"].add(plan.name, verdicts)
+        pairs = [(rows[label.index], label) for label in scored(plan)]
+        for name, (table, is_right) in SCORES.items():
+            if plan.table == table:
+                tallies[name].add(plan.name, [is_right(row, label) for row, label in pairs])
 
 
 def new_tallies() -> dict[str, Tally]:
-    return {"support": Tally(), "placement": Tally()}
+    return {name: Tally() for name in SCORES}
 
 
 def folds_by_model(plans: list[Plan]) -> list[tuple[set[str], set[str]]]:

@@ -1,0 +1,67 @@
+"""Times `modelwhy explain` against coremltools' loading of the same package into MIL, in turns.
+
+usage: coreml_speed.py MODELWHY MODEL.mlpackage
+
+modelwhy is timed as a whole process; coremltools' time leaves out its import.
+"""
+
+import os
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from statistics import median
+
+TURNS = 3
+CALLS_PER_TURN = 5
+
+LOAD = """
+import sys, time
+import coremltools as ct
+from coremltools.converters.mil.frontend.milproto.load import load
+
+start = time.perf_counter()
+model = ct.models.MLModel(sys.argv[1], skip_model_load=True)
+spec = model.get_spec()
+load(spec, spec.specificationVersion, model.weights_dir)
+print(time.perf_counter() - start)
+"""
+
+
+@dataclass(frozen=True)
+class Run:
+    seconds: float
+    peak_mb: float
+    output: str
+
+
+def run(*command: str) -> Run:
+    start = time.perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as child:
+        assert child.stdout
+        output = child.stdout.read()
+        _, status, usage = os.wait4(child.pid, 0)
+    if status != 0:
+        sys.exit(f"{command[0]} failed")
+    return Run(time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6, output)
+
+
+def main(modelwhy: str, package: str) -> None:
+    ratios = []
+    for _ in range(TURNS):
+        ours = [run(modelwhy, "explain", package) for _ in range(CALLS_PER_TURN)]
+        theirs = run(sys.executable, "-c", LOAD, package)
+        our_seconds = median(call.seconds for call in ours)
+        their_seconds = float(theirs.output)
+        ratios.append(their_seconds / our_seconds)
+        print(
+            f"modelwhy {our_seconds * 1000:.0f} ms, {max(call.peak_mb for call in ours):.0f} MB; "
+            f"coremltools {their_seconds:.1f} s, {theirs.peak_mb:.0f} MB"
+        )
+    print(f"{median(ratios):.0f} times faster (from {min(ratios):.0f} to {max(ratios):.0f})")
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 3:
+        sys.exit(__doc__)
+    main(*sys.argv[1:])
