@@ -1,6 +1,7 @@
 #include "executorch/partition.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "executorch/schedule.h"
@@ -107,6 +108,15 @@ class CallBuilder {
   std::vector<ValueId> outputs_;
 };
 
+// Calls with one payload are written as one delegate, which is loaded once.
+void share_equal_blobs(std::vector<Op>& ops) {
+  std::map<std::string_view, std::shared_ptr<const Payload>> blobs;
+  for (Op& op : ops) {
+    if (op.kind == Kind::Delegate && op.instruction < 0 && op.device == kXnnpackBackend)
+      op.payload = blobs.try_emplace(op.payload->data.text(), op.payload).first->second;
+  }
+}
+
 }  // namespace
 
 void form_delegate_calls(Graph& graph, NamedData& named_data) {
@@ -120,6 +130,7 @@ void form_delegate_calls(Graph& graph, NamedData& named_data) {
       for (const OpId id : stage.ops) ops.push_back(graph.ops[id]);
     }
   }
+  share_equal_blobs(ops);
   graph.ops = std::move(ops);
 }
 

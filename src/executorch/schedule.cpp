@@ -16,6 +16,13 @@ namespace {
 // The runtime allows 4,096 arguments a call. Half is kept for the values that a cut exposes.
 constexpr size_t kArgumentBudget = 2048;
 
+// XNNPACK packs a weight anew for each node that uses it, so an unrolled recurrence streams a fresh
+// copy from memory on every step. With a call for each step, equal steps become one delegate that
+// is called many times, and its one copy stays in the cache. Reading this many bytes takes about as
+// long as a call does.
+constexpr int64_t kLeastRecurrentBytes = 64 << 10;
+constexpr size_t kLeastSteps = 4;
+
 class Scheduler {
  public:
   Scheduler(const Graph& graph, const Dataflow& flow)
@@ -53,6 +60,12 @@ class Scheduler {
     nodes_[second].phase = std::max(nodes_[second].phase, nodes_[first].phase + gap);
   }
 
+  bool is_recurrent_step(const Op& op) const {
+    return op.is_xnnpack() && op.kind == Kind::Linear && is_packed_at_load(graph_, op, 1) &&
+           graph_[op.inputs[1]].bytes() >= kLeastRecurrentBytes &&
+           flow_.consumers(op.inputs[1]).size() >= kLeastSteps;
+  }
+
   void place_early(OpId id) {
     const Op& op = graph_.ops[id];
     Node& node = nodes_[id];
@@ -73,6 +86,9 @@ class Scheduler {
       memory = {.writer = id};
     }
     if (!op.pure) order(std::exchange(last_impure_, id), id, true);
+    if (is_recurrent_step(op))
+      order(std::exchange(last_steps_.try_emplace(op.inputs[1], kNoOp).first->second, id), id,
+            true);
     order(last_barrier_, id, true);
     if (op.is_control_flow()) {
       for (OpId earlier = last_barrier_ + 1; earlier < id; ++earlier) order(earlier, id, true);
@@ -106,7 +122,9 @@ class Scheduler {
         growth -= graph_[input].bytes();
     }
     int latest = earliest_need(id);
-    if (growth <= 0 || latest == INT32_MAX) return;
+    // A join of several steps' results would make the step that it ran in unlike the others.
+    const bool joins_steps = op.kind == Kind::Concat && !last_steps_.empty();
+    if ((growth <= 0 && !joins_steps) || latest == INT32_MAX) return;
     if (node.side == Side::Xnnpack &&
         (!flow_.is_movable(op) || op.kind == Kind::Linear || op.kind == Kind::Convolution))
       return;
@@ -156,6 +174,7 @@ class Scheduler {
   const Dataflow& flow_;
   std::vector<Node> nodes_;
   std::map<ValueId, Accesses> accesses_;  // to memory that is written in place, by root
+  std::map<ValueId, OpId> last_steps_;    // by weight
   OpId last_impure_ = kNoOp;
   OpId last_barrier_ = kNoOp;
 };

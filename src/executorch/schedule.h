@@ -12,7 +12,8 @@ struct Stage {
   std::vector<OpId> ops;
 };
 
-// Orders the ops into as few XNNPACK calls as their dependencies allow.
+// Orders the ops into as few XNNPACK calls as their dependencies allow, except that each step of a
+// recurrence gets its own.
 //
 // A floating view is listed where its source is. An op whose result cannot leave a delegate is not
 // listed: each call that needs the result computes it.

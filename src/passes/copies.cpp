@@ -48,7 +48,6 @@ void drop_settled_where(Rewriter& r, const Op& op) {
     r.replace(kept);
 }
 
-// A view of symbolic size needs an instruction, which splits a delegate call in two.
 void simplify_sized_view(Rewriter& r, const Op& op) {
   const ValueId input = op.inputs[0];
   const Value& result = r[op.outputs[0]];

@@ -24,6 +24,8 @@ void lower_reduction(Rewriter& r, const Op& op);
 void lower_pooling(Rewriter& r, const Op& op);
 void lower_movement(Rewriter& r, const Op& op);
 void lower_expand(Rewriter& r, const Op& op);
+void unflatten_products(Rewriter& r, const Op& op);
+void lower_sized_view(Rewriter& r, const Op& op);
 
 void fuse_upsampling(Rewriter& r, const Op& op);
 void fuse_activation(Rewriter& r, const Op& op);

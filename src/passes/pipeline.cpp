@@ -39,6 +39,8 @@ const Pass kPasses[] = {
     {"reductions", "sums, means and maxima handed to XNNPACK", lower_reduction},
     {"pooling", "poolings and resizes handed to XNNPACK", lower_pooling},
     {"movement", "slices, joins, pads and permutes handed to XNNPACK", lower_movement},
+    {"batch-axes", "products freed from the views around them", unflatten_products},
+    {"views", "views of symbolic size handed to XNNPACK", lower_sized_view},
     {"round-trips", "conversions to another type and back cancelled", cancel_round_trips},
     {"activations", "spelled-out activations fused", fuse_activation},
     {"slices", "slices taken from where their elements were made", simplify_slices},
@@ -57,7 +59,7 @@ const Pass kPasses[] = {
 // needs stored weights.
 constexpr std::string_view kOnKernels =
     "copies duplicates row-writes softmax-guard copies duplicates constants copies broadcasts masks constants duplicates multiply-sum "
-    "convolutions upsampling products elementwise norms reductions pooling movement";
+    "convolutions upsampling products elementwise norms reductions pooling movement batch-axes views";
 // Scales must leave a repeated head before it can be shared, and expands are lowered only if that
 // failed. Layouts are chosen when the set of ops is final, and bring more scales next to weights.
 constexpr std::string_view kOnNodes =

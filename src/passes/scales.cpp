@@ -1,7 +1,9 @@
-// A scalar factor commutes with a matrix product, so it belongs on the smallest tensor.
+// A scalar factor commutes with a matrix product, so it belongs on the smallest tensor. So does a
+// factor for each row of the left operand.
 
 #include "passes/scales.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 
@@ -65,6 +67,28 @@ std::optional<ValueId> with_one_factor(Rewriter& r, const Op& product, double fa
   return rebuilt(r, product, inputs);
 }
 
+void scale_rows_afterwards(Rewriter& r, const Op& product) {
+  const Chain moves = Chain::behind(r.graph(), r.flow(), product.inputs[0]);
+  const Op* scaling = r.flow().source(moves.base);
+  if (scaling == nullptr || function_of(r.graph(), *scaling) != "Multiply" ||
+      !scaling->is_xnnpack() || !moves.is_private(r.flow()))
+    return;
+  const Value& left = r[product.inputs[0]];
+  const Value& result = r[product.outputs[0]];
+  const Value& factors = r[scaling->inputs[1]];
+  Ints shape = r[moves.base].shape;
+  require(left.dtype == DType::F32 && r[scaling->inputs[0]].shape == shape && factors.rank() > 0 &&
+          factors.shape.back() == 1 && factors.elements() > 1 &&
+          shape.back() == left.shape.back() && result.shape.back() < shape.back() &&
+          result.elements() / result.shape.back() == left.elements() / shape.back() &&
+          std::ranges::count(moves.ops, Kind::Transpose, &Op::kind) == 0);
+  shape.back() = result.shape.back();
+  const ValueId unscaled =
+      rebuilt(r, product, {moves.replay(r, scaling->inputs[0]), product.inputs[1]});
+  r.replace(reshape(r, binary(r, "Multiply", reshape(r, unscaled, shape), scaling->inputs[1]),
+                    result.shape));
+}
+
 }  // namespace
 
 ValueId Affine::amount(Rewriter& r) const {
@@ -90,6 +114,7 @@ std::optional<Affine> match_affine(const Rewriter& r, const Op& op) {
 
 void move_scales(Rewriter& r, const Op& op) {
   if (const auto product = with_one_factor(r, op, 1, 0)) return r.replace(*product);
+  if (op.type == "BatchMatrixMultiply") return scale_rows_afterwards(r, op);
   const auto scaled = match_scaled(r, &op);
   if (!scaled) return;
   const Chain moves = Chain::behind(r.graph(), r.flow(), scaled->input, true);

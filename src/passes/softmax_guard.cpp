@@ -121,8 +121,16 @@ void shrink_softmax_guard(Rewriter& r, const Op& op) {
         {dead, constant(r, DType::F32, {1}, {if_dead}), constant(r, DType::F32, {1}, {otherwise})});
   };
   const ValueId floor = per_row(0, -INFINITY);
-  const ValueId keep = per_row(0, 1);
-  r.replace(binary(r, "Multiply", node(r, "Softmax", {binary(r, "Maximum", scores, floor)}), keep));
+  const Op* sum = r.flow().source(scores);
+  ValueId raised = kNoValue;
+  if (sum != nullptr && sum->inputs.size() == 2 && function_of(r.graph(), *sum) == "Add" &&
+      std::ranges::count(sum->inputs, mask) == 1) {  // the mask is smaller, and layers share it
+    raised = binary(r, "Add", sum->inputs[sum->inputs[0] == mask ? 1 : 0],
+                    binary(r, "Maximum", mask, floor));
+  } else {
+    raised = binary(r, "Maximum", scores, floor);
+  }
+  r.replace(binary(r, "Multiply", node(r, "Softmax", {raised}), per_row(0, 1)));
 }
 
 // where(mask, low, scores) is min(scores, where(mask, low, inf)) if `low` is below every score.

@@ -1,6 +1,8 @@
 #include "passes/varying_axes.h"
 
 #include <algorithm>
+#include <ranges>
+#include <set>
 
 #include "executorch/xnn_nodes.h"
 
@@ -24,8 +26,49 @@ Mask unstated_sizes(const Attr& sizes) {
 
 }  // namespace
 
-VaryingAxes::VaryingAxes(const Graph& graph) : graph_(graph) {
+VaryingAxes::VaryingAxes(const Graph& graph) : graph_(graph), fixed_(graph.values.size()) {
+  for (const Op& op : graph.ops | std::views::reverse) pin_input(op);
   for (const Op& op : graph.ops) add(op);
+}
+
+// A weight fixes the channels of what it is applied to.
+void VaryingAxes::pin_input(const Op& op) {
+  const bool has_weight = op.kind == Kind::Convolution || op.kind == Kind::Linear;
+  if (op.inputs.empty() || op.outputs.empty() || (has_weight && op.inputs.size() < 2)) return;
+  const ValueId input = has_weight && op.is_kernel() ? op.input("input") : op.inputs[0];
+  if (input == kNoValue || !graph_[input].dynamic || !graph_[input].dim_order.empty() ||
+      !graph_[op.outputs[0]].dim_order.empty())
+    return;
+  const Mask after = fixed_[op.outputs[0]];
+  if (has_weight && std::ranges::all_of(op.inputs, [&](ValueId other) {
+        return other == input || !graph_[other].dynamic;
+      }))
+    fixed_[input] |= bit(op.type == "convolution" ? 1 : graph_[input].rank() - 1);
+  if (op.kind == Kind::Unary) fixed_[input] |= after;
+  if (op.type != "StaticTranspose") return;
+  const Ints order = op.ints("perm");
+  for (size_t axis = 0; axis < order.size(); ++axis)
+    fixed_[input] |= (after & bit(axis)) != 0 ? bit(order[axis]) : 0;
+}
+
+// In x.view(batch, length, -1, 64), the symbols account for all that varies in x, so the inferred
+// size is fixed. Symbols are told apart only by their bounds.
+Mask VaryingAxes::viewed(const Op& view) const {
+  const auto bounds_of = [&](ValueId value, Mask mask) {
+    std::multiset<int64_t> bounds;
+    for (size_t axis = 0; axis < graph_[value].rank(); ++axis) {
+      if ((mask & bit(axis)) != 0) bounds.insert(graph_[value].shape[axis]);
+    }
+    return bounds;
+  };
+  const std::vector<Attr>& sizes = view.attr("size").items;
+  const auto inferred = std::ranges::find_if(
+      sizes, [](const Attr& size) { return size.type == Attr::Type::Int && size.integer < 0; });
+  const Mask unstated = unstated_sizes(view.attr("size"));
+  const Mask symbolic = unstated & ~bit(inferred - sizes.begin());
+  return bounds_of(view.outputs[0], symbolic) == bounds_of(view.inputs[0], of(view.inputs[0]))
+             ? symbolic
+             : unstated;
 }
 
 void VaryingAxes::add(const Op& op) {
@@ -34,7 +77,7 @@ void VaryingAxes::add(const Op& op) {
   if (op.is_kernel() && (reordered(op.outputs[0]) || std::ranges::any_of(op.inputs, reordered)))
     return;
   fixed_.resize(graph_.values.size());
-  fixed_[op.outputs[0]] = ~derive(op);
+  fixed_[op.outputs[0]] |= ~derive(op);
 }
 
 Mask VaryingAxes::of(ValueId value) const {
@@ -80,7 +123,7 @@ Mask VaryingAxes::derive(const Op& op) const {
     case Kind::Gather:
       return op.type == "embedding" ? ~bit(rank - 1) : kAll;
     case Kind::View:
-      return op.attrs.empty() ? same : unstated_sizes(op.attr("size"));
+      return op.attrs.empty() ? same : viewed(op);
     default:
       break;
   }

@@ -19,6 +19,8 @@ class VaryingAxes {
   Mask of(ValueId value) const;
 
  private:
+  void pin_input(const Op& op);
+  Mask viewed(const Op& view) const;
   Mask broadcast(const Op& op) const;
   Mask derive(const Op& op) const;
 

@@ -137,9 +137,10 @@ std::vector<Values> varied_inputs(const Graph& graph, const Values& example) {
   maker.make(largest, 0);  // these may be the example
   std::vector calls = {example, maker.make(largest, kSomeOff), maker.make(largest, 1)};
   for (const int64_t bound : varying_bounds(graph)) {
-    // Half, in case sizes must be multiples; an odd size; and the least that export allows.
+    // Half, in case sizes must be multiples; an odd size; and the least that export allows. A size
+    // of 1 would broadcast along an axis that is really fixed.
     for (const int64_t size : std::set<int64_t>{bound / 2, bound / 3 | 1, 2}) {
-      if (size > 0 && size < bound)
+      if (size >= 2 && size < bound)
         calls.push_back(maker.make(shrunk_shapes(graph, bound, size), kSomeOff));
     }
   }

@@ -54,9 +54,8 @@ def test_guard_with_another_filling_is_left(m, scores):
     *[(1, 4, 0, 16)] * 3,
     mask_with_dead_rows,
     dynamic=((2,), (2,), (2,), (2, 3)),
-    by="softmax-guard copies",
-    kernels=None,
-    counts={"expand_copy": 0, "full_like": 0, "mul": 0},
+    by="softmax-guard copies batch-axes scales",
+    kernels=GUARD,
 )
 def test_attention_of_any_length(m, q, k, v, mask):
     return F.scaled_dot_product_attention(q, k, v, mask)
@@ -136,3 +135,28 @@ def test_cache_whose_old_contents_are_read_later_is_copied(m, row, position):
     change = updated - m.cache
     m.cache.copy_(updated)
     return change
+
+
+@case((1, 0, 32), dynamic=((1,),), members={"f": partial(nn.Linear, 32, 32)}, by="views")
+def test_heads_split_from_any_length(m, x):
+    return m.f(x).view(1, x.shape[1], -1, 8).transpose(1, 2).tanh()
+
+
+@case((0, 0, 8), dynamic=((0, 1),), not_by="views", kernels="sym_size et_view")
+def test_view_with_two_symbolic_sizes_is_left(m, x):
+    return x.tanh().view(x.shape[0], x.shape[1], 2, 4).tanh()
+
+
+@case((2, 3, 0, 8), (3, 2, 8, 5), dynamic=((2,), ()), not_by="batch-axes", kernels=None)
+def test_product_of_differently_grouped_batches_is_left(m, a, b):
+    return torch.bmm(a.flatten(0, 1), b.flatten(0, 1)).view(2, 3, -1, 5)
+
+
+@case((2, 6, 16), (2, 6, 1), (2, 16, 4), by="scales")
+def test_row_factors_move_behind_a_product(m, a, rows, b):
+    return torch.bmm(a * rows, b)
+
+
+@case((2, 16, 16), (2, 16, 1), (2, 16, 4), not_by="scales")
+def test_column_factors_are_left(m, a, rows, b):
+    return torch.bmm((a * rows).mT, b), torch.bmm(a * rows.mT, b)

@@ -19,7 +19,7 @@ DEFECTS = {
     "header only": (lambda pte: pte[:20], "truncated"),
     "cut in the program": (lambda pte: pte[:2000], "truncated"),
     "cut in the weights": (lambda pte: pte[:-100], "truncated"),
-    "scrambled program": (lambda pte: pte[:64] + b"\xff" * 4000 + pte[4064:], "corrupt"),
+    "scrambled program": (lambda pte: pte[:64] + b"\xff" * 4000 + pte[4064:], "damaged"),
     "text": (lambda _: b"hello, world\n", "not a model"),
     "tflite": (lambda _: b"\x1c\0\0\0TFL3" + bytes(64), "TensorFlow Lite"),
     "lfs pointer": (lambda _: b"version https://git-lfs.github.com/spec/v1\n", "Git LFS"),
@@ -127,4 +127,4 @@ def test_call_that_the_runtime_refuses(modelwhy, cache, tmp_path):
     assert modelwhy.json("profile", model)["calls"] > 0  # made-up indices stay inside the table
     np.savez(tmp_path / "in.npz", np.array([1, 3]))
     line = only_line(modelwhy("profile", model, "--inputs", tmp_path / "in.npz", status=2))
-    assert str(model) in line and "out of bounds" in line
+    assert str(model) in line and "out of range" in line

@@ -40,7 +40,7 @@ def guarded_attention(m, q, k, v):
 
 
 def plain_attention(m, q, k, v):
-    return (q @ k.mT).softmax(-1) @ v
+    return torch.bmm(torch.bmm(q, k).softmax(-1), v)
 
 
 def cubed(m, x):
@@ -86,7 +86,7 @@ CASES = {
         SOUND_CONVOLUTION,
     ),
     "matmul-as-multiply": (Recipe(linear_as_multiply, ((16, 256),), LINEAR), SOUND_LINEAR),
-    "softmax-guard": (Recipe(guarded_attention, HEADS), Recipe(plain_attention, HEADS)),
+    "softmax-guard": (Recipe(guarded_attention, HEADS), Recipe(plain_attention, ((4, 128, 128),) * 3)),
     "undelegated-op": (Recipe(cubed, ROWS, LINEAR), Recipe(squared, ROWS, LINEAR)),
     "needless-copy": (Recipe(row_writes, ROWS, LINEAR), SOUND_LINEAR),
     "dtype-round-trip": (Recipe(through_double, ROWS, LINEAR), SOUND_LINEAR),

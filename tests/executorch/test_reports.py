@@ -24,8 +24,9 @@ def undelegated_products(m, x):
 @pytest.mark.parametrize("function", [products, undelegated_products])
 def test_flops_agree_with_pytorch(modelwhy, cache, function):
     recipe = Recipe(function, ((2, 6, 9, 9),), LAYERS, delegate=function is products)
+    module = recipe.program().module()
     with FlopCounterMode(display=False) as counter:
-        recipe.program().module()(*recipe.make_inputs())
+        module(*recipe.make_inputs())
     kinds = "Conv2d ConvTranspose2d FullyConnected BatchMatrixMultiply convolution mm bmm"
     rows = modelwhy.json("ops", exported(cache, recipe))["ops"]
     flops = sum(row["flops"] for row in rows if row["type"] in kinds.split())
