@@ -5,15 +5,16 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "cost/work.h"
 #include "executorch/kernels.h"
-#include "executorch/partition.h"
 
 namespace modelwhy {
 namespace {
 
 constexpr double kNsPerMs = 1e6;
+constexpr double kDelegateCallMs = 0.002;  // besides its nodes
 constexpr double kKernelCallNs = 300;
 constexpr double kNodeCallNs = 500;
 constexpr double kCopyNsPerByte = 0.025;
@@ -75,7 +76,7 @@ double kernel_ns(const Graph& graph, const Op& op, const Work& work) {
   }
 }
 
-double node_ns(const Graph& graph, const Op& op, const Work& work) {
+double node_ns(const Graph& graph, const Op& op, const Work& work, bool weights_are_cached) {
   constexpr double kElementwiseNsPerByte = 0.012;
   switch (op.kind) {
     case Kind::Convolution:
@@ -84,7 +85,8 @@ double node_ns(const Graph& graph, const Op& op, const Work& work) {
       const bool is_int8 = bits_of(graph[op.inputs[0]].dtype) == 8;
       const double arithmetic = work.flops * kXnnpackNsPerFlop / (is_int8 ? 3 : 1);
       const double weights = static_cast<double>(graph[op.inputs[1]].bytes()) * kWeightNsPerByte;
-      return std::max({arithmetic, weights, work.bytes * kElementwiseNsPerByte});
+      return std::max(
+          {arithmetic, weights_are_cached ? 0 : weights, work.bytes * kElementwiseNsPerByte});
     }
     case Kind::Reshape:
       return 0;  // done in place, or made a view
@@ -97,30 +99,28 @@ double node_ns(const Graph& graph, const Op& op, const Work& work) {
   }
 }
 
-}  // namespace
-
-double predicted_ms(const Graph& graph, const Op& op) {
+double op_ms(const Graph& graph, const Op& op, bool weights_are_cached) {
   if (op.kind == Kind::Label || (op.kind == Kind::View && op.attrs.empty())) return 0;
   if (op.kind >= Kind::View && op.kind != Kind::Delegate) return kKernelCallNs / 3 / kNsPerMs;
   const Work work = work_of(graph, op);
   if (!op.is_xnnpack()) return (kKernelCallNs + kernel_ns(graph, op, work)) / kNsPerMs;
-  return op.kind == Kind::Reshape ? 0 : (kNodeCallNs + node_ns(graph, op, work)) / kNsPerMs;
+  return op.kind == Kind::Reshape
+             ? 0
+             : (kNodeCallNs + node_ns(graph, op, work, weights_are_cached)) / kNsPerMs;
 }
+
+}  // namespace
 
 OpTimes predicted_times(const Graph& graph) {
   OpTimes times;
+  std::set<std::pair<const Payload*, int32_t>> nodes_run;
   for (const Op& op : graph.ops) {
-    times.op_ms.push_back(predicted_ms(graph, op));
+    const bool ran_before = op.payload && !nodes_run.emplace(op.payload.get(), op.node).second;
+    times.op_ms.push_back(op_ms(graph, op, ran_before));
     if (op.instruction >= 0) times.delegate_overhead_ms.resize(op.instruction + 1);
     if (op.node == 0) times.rest_ms += times.delegate_overhead_ms.back() = kDelegateCallMs;
   }
   return times;
-}
-
-double predicted_total_ms(const Graph& graph) {
-  double total = kDelegateCallMs * static_cast<double>(executorch::count_xnnpack_calls(graph));
-  for (const Op& op : graph.ops) total += predicted_ms(graph, op);
-  return total;
 }
 
 }  // namespace modelwhy

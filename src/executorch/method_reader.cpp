@@ -158,8 +158,16 @@ class MethodReader {
                          container_.named_data(), external_};
     if (text_of(delegate->id()) == kXnnpackBackend) {
       const std::string obstacle = xnn_obstacle(lifted, table_);
-      if (obstacle.empty() && size_of(call.scratch()) == 0)
-        return read_xnn_call(lifted, table_, graph_);
+      if (obstacle.empty() && size_of(call.scratch()) == 0) {
+        const size_t first_node = graph_.ops.size();
+        read_xnn_call(lifted, table_, graph_);
+        // Nodes carry the payload too, which shows when one delegate is called many times.
+        for (size_t id = first_node; id < graph_.ops.size(); ++id) {
+          if (graph_.ops[id].is_xnnpack())
+            graph_.ops[id].payload = payload(call.delegate_index(), *delegate);
+        }
+        return;
+      }
       remarks_.push_back(fmt::format("The XNNPACK call at instruction {} of {} is kept whole: {}.",
                                      position_, graph_.name,
                                      obstacle.empty() ? "it has scratch memory" : obstacle));

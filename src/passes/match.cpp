@@ -31,6 +31,13 @@ std::string_view function_of(const Graph& graph, const Op& op) {
   return executorch::find_kernel(op.name)->node;
 }
 
+bool quantizes_activations(const Graph& graph) {
+  return std::ranges::any_of(graph.ops, [&](const Op& op) {
+    return op.type.starts_with("quantize_") ||
+           (!op.outputs.empty() && graph[op.outputs[0]].quantization);
+  });
+}
+
 bool is_reshaping(const Op& op) { return op.kind == Kind::View || op.kind == Kind::Reshape; }
 
 ValueId behind_reshapes(const Graph& graph, const Dataflow& flow, ValueId value) {

@@ -28,6 +28,8 @@ std::optional<double> uniform_value(const Graph& graph, const Dataflow& flow, Va
 // Whether a transpose by `order` moves only axes of size 1.
 bool keeps_memory_order(const Ints& shape, const Ints& order);
 
+bool quantizes_activations(const Graph& graph);
+
 // An axis as PyTorch counts them, from either end.
 size_t axis_of(int64_t dim, size_t rank);
 // The axes of a reduction kernel, sorted. No list means all.

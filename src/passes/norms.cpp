@@ -96,6 +96,7 @@ void lower_norm(Rewriter& r, const Op& op) {
   const ValueId x = convert(r, input, DType::F32);
   ValueId result = kNoValue;
   if (op.type == "native_layer_norm") {
+    require(!r.options().keep_rounding);  // its kernel is nearly as fast
     result = layer_norm(r, op, x);
   } else if (op.type == "native_group_norm") {
     result = group_norm(r, op, x);

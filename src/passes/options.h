@@ -10,7 +10,8 @@ namespace modelwhy::passes {
 struct Options {
   std::set<std::string> skip;  // names of passes, or "all"
   bool allow_int8 = false;
-  int runtime_minor = 0;  // the result must run on ExecuTorch 1.x with this x
+  int runtime_minor = 0;       // the result must run on ExecuTorch 1.x with this x
+  bool keep_rounding = false;  // leave out the rewrites that change last bits for a small gain
   RunOptions run;
   // Decide what would change, but run nothing. Large new constants are left without data.
   bool dry_run = false;

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "passes/match.h"
 #include "passes/means.h"
 #include "passes/passes.h"
 
@@ -98,7 +99,11 @@ void run_stage(Graph& graph, const Options& options, std::string_view stage, Cou
   }
 }
 
-void simplify_method(Graph& graph, const Options& options, Counts& counts) {
+void simplify_method(Graph& graph, Options options, Counts& counts) {
+  // A quantizer turns a change in a last bit into a whole step, and later layers amplify that: 5%
+  // of the output in a six-layer encoder.
+  options.keep_rounding = quantizes_activations(graph);
+  if (options.keep_rounding) options.skip.insert({"activations", "weights"});
   run_stage(graph, options, kOnKernels, counts);
   run_stage(graph, options, kOnNodes, counts);
   Rewriter::sweep(graph, options, expand_mean);

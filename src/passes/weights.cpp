@@ -45,28 +45,7 @@ ValueId per_channel(Rewriter& r, const Affine& affine, int64_t channels) {
                 constant(r, DType::F32, {channels}, std::vector<double>(channels, 1)));
 }
 
-ValueId with_scaled_steps(Rewriter& r, Value weight, ValueId factors) {
-  require(weight.quantization && weight.quantization->scheme == Quantization::Scheme::PerChannel &&
-          !weight.quantization->scales_are_external);
-  Quantization& quantization = *weight.quantization;
-  require(quantization.scale_count == r[factors].elements() && !r[factors].data.empty());
-  std::vector<double> steps = elements_of(r[factors]);
-  for (int64_t i = 0; i < quantization.scale_count; ++i) {
-    steps[i] *= element_at(DType::F32, quantization.scales, i);
-    require(steps[i] > 0 && std::isnormal(static_cast<float>(steps[i])));
-  }
-  quantization.scales = encode_elements(DType::F32, steps);
-  quantization.scales_key = "scale_" + sha256_hex(quantization.scales);
-  // XNNPACK's cache of packed weights looks only at the weight's key.
-  weight.key = sha256_hex(weight.data) + "_" + quantization.scales_key;
-  return r.add_constant(std::move(weight));
-}
-
 ValueId scaled_weight(Rewriter& r, const Layer& layer, ValueId factors) {
-  if (r[layer.weight].quantization) {
-    require((executorch::flags_of(*layer.op) & executorch::kTransposedWeightFlag) == 0);
-    return with_scaled_steps(r, r[layer.weight], factors);
-  }
   const ValueId weight = layer.op->kind == Kind::Linear ? layer.matrix(r) : layer.weight;
   Ints shape(r[weight].rank(), 1);
   (layer.op->type == "DepthwiseConv2d" ? shape.back() : shape.front()) = r[factors].elements();

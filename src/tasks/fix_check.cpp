@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "passes/match.h"
 #include "run/check.h"
 #include "run/stretches.h"
 
@@ -20,10 +21,9 @@ double default_tolerance(const Model& model, const FixOptions& options) {
   if (options.passes.allow_int8) return kNewlyQuantizedTolerance;
   double tolerance = kFloatTolerance;
   for (const Graph& graph : model.methods) {
+    if (passes::quantizes_activations(graph)) return kQuantizedTolerance;
     for (const Op& op : graph.ops) {
       for (const ValueId output : op.outputs) {
-        if (graph[output].quantization || op.type.starts_with("quantize_"))
-          return kQuantizedTolerance;
         if (graph[output].dtype == DType::F16 || graph[output].dtype == DType::BF16)
           tolerance = kHalfTolerance;
       }

@@ -183,10 +183,13 @@ def test_int8_takes_large_products_only(m, x):
     (1, 8, 64),
     members={"f": partial(nn.Linear, 64, 64), "n": partial(nn.LayerNorm, 64)},
     quantize="dynamic",
-    by="weights norms",
+    by="transposes",
+    not_by="weights norms",
+    kernels="native_layer_norm",
+    tolerance=0,
 )
-def test_scale_is_folded_into_int8_steps(m, x):
-    return m.n(m.f(x).view(1, 8, 4, 16).transpose(1, 2).mul(0.25).flatten(1).view(1, 8, 64) + x)
+def test_rounding_is_kept_around_quantizers(m, x):
+    return m.n(m.f(x).view(1, 8, 4, 16).transpose(1, 2).mul(0.3).transpose(1, 2).flatten(2) + x)
 
 
 @case(
