@@ -2,7 +2,8 @@
 
 usage: coreml_speed.py MODELWHY MODEL.mlpackage
 
-modelwhy is timed as a whole process; coremltools' time leaves out its import.
+Each is timed as a whole process. Most of coremltools' time is its import, which brings in PyTorch
+if that is installed, so the load alone is given too.
 """
 
 import os
@@ -13,7 +14,7 @@ from dataclasses import dataclass
 from statistics import median
 
 TURNS = 3
-CALLS_PER_TURN = 5
+CALLS_PER_TURN = 15
 
 LOAD = """
 import sys, time
@@ -47,18 +48,20 @@ def run(*command: str) -> Run:
 
 
 def main(modelwhy: str, package: str) -> None:
-    ratios = []
+    ratios: dict[str, list[float]] = {"whole process": [], "load alone": []}
     for _ in range(TURNS):
         ours = [run(modelwhy, "explain", package) for _ in range(CALLS_PER_TURN)]
         theirs = run(sys.executable, "-c", LOAD, package)
         our_seconds = median(call.seconds for call in ours)
-        their_seconds = float(theirs.output)
-        ratios.append(their_seconds / our_seconds)
+        load_seconds = float(theirs.output)
+        ratios["whole process"].append(theirs.seconds / our_seconds)
+        ratios["load alone"].append(load_seconds / our_seconds)
         print(
             f"modelwhy {our_seconds * 1000:.0f} ms, {max(call.peak_mb for call in ours):.0f} MB; "
-            f"coremltools {their_seconds:.1f} s, {theirs.peak_mb:.0f} MB"
+            f"coremltools {theirs.seconds:.1f} s (load {load_seconds:.1f}), {theirs.peak_mb:.0f} MB"
         )
-    print(f"{median(ratios):.0f} times faster (from {min(ratios):.0f} to {max(ratios):.0f})")
+    for name, found in ratios.items():
+        print(f"{name}: {median(found):.0f} times faster ({min(found):.0f} to {max(found):.0f})")
 
 
 if __name__ == "__main__":

@@ -77,22 +77,24 @@ std::vector<const Value*> Node::outputs() const {
 
 std::vector<const Value*> Node::operands() const {
   // In the order in which a reader expects them; the files sort arguments by name.
-  constexpr auto kDataNames = std::to_array<std::string_view>(
+  static constexpr auto kDataNames = std::to_array<std::string_view>(
       {"x", "y", "query", "key", "value", "cond", "a", "b", "values", "data", "weight", "weight_ih",
        "weight_hh", "indices", "updates"});
   std::vector<std::pair<std::ptrdiff_t, const Value*>> ranked;
+  ranked.reserve(op_->inputs.size());
+  const auto add = [&](std::string_view name, const Attr& slot) {
+    const Value& value = (*graph_)[op_->inputs.at(slot.integer)];
+    if (!value.is_tensor()) return;
+    const auto rank = std::ranges::find(kDataNames, name) - kDataNames.begin();
+    const bool is_parameter =
+        value.rank() == 0 || value.dtype == DType::I32 || value.dtype == DType::Bool;
+    if (!is_weight(value) || !is_parameter || rank < std::ssize(kDataNames))
+      ranked.emplace_back(rank, &value);
+  };
   for (const Attr& attr : op_->attrs) {
-    if (attr.type != Attr::Type::Input &&
-        (attr.type != Attr::Type::TensorList || attr.items.empty()))
-      continue;
-    const auto rank = std::ranges::find(kDataNames, attr.name) - kDataNames.begin();
-    for (const Value* value : tensors(attr.name)) {
-      const bool is_parameter =
-          value->rank() == 0 || value->dtype == DType::I32 || value->dtype == DType::Bool;
-      if (value->is_tensor() &&
-          (!is_weight(*value) || !is_parameter || rank < std::ssize(kDataNames)))
-        ranked.emplace_back(rank, value);
-    }
+    if (attr.type == Attr::Type::Input) add(attr.name, attr);
+    if (attr.type != Attr::Type::TensorList) continue;
+    for (const Attr& item : attr.items) add(attr.name, item);
   }
   std::ranges::stable_sort(
       ranked, {}, [](const auto& item) { return std::pair(is_weight(*item.second), item.first); });

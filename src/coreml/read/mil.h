@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -59,6 +60,8 @@ struct Function {
   int ios_version = 0;
   Block body;
   std::map<std::string, Literal> attributes;
+  // If set, it hands over the body's ops one at a time, which saves holding thousands at once.
+  std::function<void(const std::function<void(const Operation&)>&)> stream_body;
 };
 
 }  // namespace modelwhy::coreml::mil

@@ -141,14 +141,16 @@ class Lowering {
       : builder_(builder), weights_(std::move(weights)) {}
 
   void add_block(const Block& block, int depth) {
-    for (const Operation& operation : block.operations) {
-      try {
-        add_operation(operation, depth);
-      } catch (const Error& error) {
-        const std::string name = operation.outputs.empty() ? "" : operation.outputs[0].name;
-        const std::string line = operation.line > 0 ? fmt::format("line {}: ", operation.line) : "";
-        fail("{}{} '{}': {}", line, operation.type, name, error.what());
-      }
+    for (const Operation& operation : block.operations) add(operation, depth);
+  }
+
+  void add(const Operation& operation, int depth) {
+    try {
+      add_operation(operation, depth);
+    } catch (const Error& error) {
+      const std::string name = operation.outputs.empty() ? "" : operation.outputs[0].name;
+      const std::string line = operation.line > 0 ? fmt::format("line {}: ", operation.line) : "";
+      fail("{}{} '{}': {}", line, operation.type, name, error.what());
     }
   }
 
@@ -163,8 +165,9 @@ class Lowering {
       weights_.check(literal, value.bytes());
       value.key = fmt::format("{}@{}", *literal.blob_path, literal.blob_offset);
     }
+    const bool is_small = value.elements() <= kMostKeptElements;
     const ValueId id = builder_.add_value(std::move(value));
-    if (literal.blob_path) blobs_[id] = &literal;
+    if (literal.blob_path && is_small) blobs_[id] = literal;
     return id;
   }
 
@@ -173,9 +176,7 @@ class Lowering {
     for (const ValueId id : op.inputs) {
       Value& value = builder_.graph()[id];
       const bool is_needed = value.dtype == DType::I32 || family_of(op.type) == Family::Quantize;
-      if (is_needed && blobs_.contains(id) && value.elements() <= kMostKeptElements) {
-        value.data = weights_.contents(*blobs_[id]);
-      }
+      if (is_needed && blobs_.contains(id)) value.data = weights_.contents(blobs_[id]);
     }
   }
 
@@ -246,7 +247,7 @@ class Lowering {
 
   Builder& builder_;
   WeightFiles weights_;
-  std::map<ValueId, const Literal*> blobs_;
+  std::map<ValueId, Literal> blobs_;
 };
 
 }  // namespace
@@ -257,7 +258,9 @@ void add_function(Builder& builder, const Function& function, Stage stage, const
   stage.inputs = inputs_of(function, stage.inputs);
   builder.begin_stage(std::move(stage));
   const bool is_planner_dump = function.attributes.contains("Launch_bnns_ms");
-  Lowering(builder, WeightFiles(builder, folder, !is_planner_dump)).add_block(function.body, 0);
+  Lowering lowering(builder, WeightFiles(builder, folder, !is_planner_dump));
+  lowering.add_block(function.body, 0);
+  if (function.stream_body) function.stream_body([&](const Operation& op) { lowering.add(op, 0); });
   for (const std::string& output : function.body.outputs) {
     if (!builder.has(output))
       fail("'{}' returns '{}', which nothing defines", function.name, output);

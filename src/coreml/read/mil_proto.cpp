@@ -79,26 +79,29 @@ std::vector<Variable> variables_of(const NamedTypes& named_types) {
   return variables;
 }
 
-Block block_of(const pb::Block& source) {
-  Block block{.inputs = variables_of(source.inputs()),
-              .outputs = {source.outputs().begin(), source.outputs().end()}};
-  block.operations.reserve(source.operations_size());
-  for (const pb::Operation& operation : source.operations()) {
-    Operation op{.type = operation.type(), .outputs = variables_of(operation.outputs())};
-    for (const auto& [name, argument] : operation.inputs()) {
-      for (const pb::Argument::Binding& binding : argument.arguments()) {
-        op.arguments[name].push_back(binding.has_value()
-                                         ? Binding{.literal = literal_of(binding.value())}
-                                         : Binding{.name = binding.name()});
-      }
+Block ends_of(const pb::Block& source) {
+  return {.inputs = variables_of(source.inputs()),
+          .outputs = {source.outputs().begin(), source.outputs().end()}};
+}
+
+Operation operation_of(const pb::Operation& source) {
+  Operation op{.type = source.type(), .outputs = variables_of(source.outputs())};
+  for (const auto& [name, argument] : source.inputs()) {
+    for (const pb::Argument::Binding& binding : argument.arguments()) {
+      op.arguments[name].push_back(binding.has_value()
+                                       ? Binding{.literal = literal_of(binding.value())}
+                                       : Binding{.name = binding.name()});
     }
-    for (const auto& [name, value] : operation.attributes()) {
-      if (name != "name") op.attributes[name] = literal_of(value);
-    }
-    for (const pb::Block& inner : operation.blocks()) op.blocks.push_back(block_of(inner));
-    block.operations.push_back(std::move(op));
   }
-  return block;
+  for (const auto& [name, value] : source.attributes()) {
+    if (name != "name") op.attributes[name] = literal_of(value);
+  }
+  for (const pb::Block& inner : source.blocks()) {
+    Block& block = op.blocks.emplace_back(ends_of(inner));
+    for (const pb::Operation& operation : inner.operations())
+      block.operations.push_back(operation_of(operation));
+  }
+  return op;
 }
 
 }  // namespace
@@ -110,7 +113,10 @@ Function from_proto(const std::string& name, const pb::Function& function) {
   if (body == function.block_specializations().end()) {
     fail("function '{}' has no body for its op set '{}'", name, function.opset());
   }
-  Function result{.name = name, .body = block_of(body->second)};
+  Function result{.name = name, .body = ends_of(body->second)};
+  result.stream_body = [&block = body->second](const auto& take) {
+    for (const pb::Operation& operation : block.operations()) take(operation_of(operation));
+  };
   result.body.inputs = variables_of(function.inputs());
   if (ios_versions.contains(function.opset()))
     result.ios_version = ios_versions.at(function.opset());

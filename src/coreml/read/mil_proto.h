@@ -10,6 +10,7 @@ class Function;
 
 namespace modelwhy::coreml::mil {
 
+// The result refers to `function`.
 Function from_proto(const std::string& name,
                     const CoreML::Specification::MILSpec::Function& function);
 

@@ -1,7 +1,7 @@
 #include "cost/coreml/work.h"
 
 #include <algorithm>
-#include <set>
+#include <map>
 
 namespace modelwhy::coreml {
 namespace {
@@ -62,7 +62,9 @@ double bytes_of(const Node& node) {
 double peak_in(const Graph& graph, const Stage& stage) {
   std::map<ValueId, size_t> last_use;
   for (size_t i = stage.first_op; i < stage.end_op; ++i) {
-    for (const ValueId input : graph.ops[i].inputs) last_use[input] = i;
+    for (const ValueId input : graph.ops[i].inputs) {
+      if (!graph[input].is_constant()) last_use[input] = i;
+    }
   }
   const auto size = [&](ValueId id) {
     const Value& value = graph[id];
@@ -107,13 +109,13 @@ double peak_activation_bytes(const Program& program) {
 }
 
 double weight_bytes(const Program& program) {
-  std::set<ValueId> counted;
+  std::vector<bool> counted(program.graph.values.size());
   double total = 0;
   for (const Op& op : program.graph.ops) {
     for (const ValueId id : op.inputs) {
       const Value& value = program.graph[id];
-      if (value.is_constant() && counted.insert(id).second)
-        total += static_cast<double>(value.bytes());
+      if (value.is_constant() && !counted[id]) total += static_cast<double>(value.bytes());
+      counted[id] = true;
     }
   }
   return total;
