@@ -30,19 +30,19 @@ void write_device_times(Page& page, const DeviceTimes& times) {
 
 void write_basis(Page& page, const Overview& overview, const OpTable& ops,
                  const Planning& planning) {
-  const std::string units = join(planning.units, ", ");
   if (ops.basis == Basis::Predicted) {
     const bool may_use_gpu = std::ranges::count(planning.units, "gpu") > 0;
-    page.paragraph(fmt::format(
-        "Predicted from the file for {}, with an {}'s constants; nothing was run.{}", units,
-        planning.chip, may_use_gpu ? " The GPU's figures rest on one model." : ""));
+    page.paragraph(
+        fmt::format("Predicted from the file for {}, with an {}'s constants; nothing was run.{}",
+                    join(planning.units, ", "), planning.chip,
+                    may_use_gpu ? " The GPU's figures rest on one model." : ""));
     return;
   }
   const bool is_alone = overview.records == std::vector{overview.path};
   const auto differing =
       std::ranges::count_if(ops.rows, [](const OpRow& row) { return !row.disagreement.empty(); });
   page.paragraph(fmt::format(
-      "Planned by Core ML for {}{}.{}", units,
+      "Planned by Core ML{}.{}",
       is_alone ? "" : ", as recorded in " + join(overview.records, " and "),
       differing == 0 ? ""
                      : fmt::format(" The prediction differs for {}.", count_of(differing, "op"))));

@@ -47,7 +47,9 @@ Analysis analyse(Subject subject, const ModelOptions& options) {
   auto record = subject.records.begin();
   if (subject.program) {
     result.program = std::move(*subject.program);
-    result.plan = coreml::predict_plan(result.program, result.chip, units_of(subject, options));
+    result.plan = within(result.program.path, [&] {
+      return coreml::predict_plan(result.program, result.chip, units_of(subject, options));
+    });
     if (subject.pte)
       instructions =
           cost_instructions(subject.pte->method(options.method), result.program, result.plan);

@@ -124,6 +124,12 @@ def test_a_git_lfs_pointer_is_named(modelwhy, refusal, package):
     assert f"{SPEC}: is a Git LFS pointer" in refusal(package)
 
 
+def test_an_impossible_argument_names_the_file(refusal, data, tmp_path):
+    path = shutil.copyfile(data / "placement-m4/analytics/alone-conv3x3_d2.mil", tmp_path / "a.mil")
+    replace_in(path, b"([2, 2])", b"([2147483647, 2147483647])")
+    assert refusal(path).startswith(f"modelwhy: {path}: impossible shape")
+
+
 def test_text_from_a_model_stays_text(modelwhy, data, tmp_path):
     name = 'x\x1b[2J"\n'
     spec = ct.utils.load_spec(str(data / "samples/image2image/Image2Image.mlmodel"))

@@ -131,6 +131,14 @@ def test_the_record_of_another_model_is_refused(refusal, data, band_part, tmp_pa
     assert f"{record}: is not a record of {other}" in refusal("ops", other, record)
 
 
+@pytest.mark.parametrize(
+    ("write", "rule"), [(as_log, "device-switch"), (as_xcode_report, "ane-refused-op")]
+)
+def test_a_split_in_a_record_alone_raises_one_alarm(modelwhy, band_part, tmp_path, write, rule):
+    findings = modelwhy.json(saved(tmp_path / "record", write(band_part[1])))["findings"]
+    assert [found["id"] for found in findings if found["severity"] in ("high", "medium")] == [rule]
+
+
 def test_an_xcode_report_gives_times_and_nothing_private(modelwhy, band_part, tmp_path):
     report = saved(tmp_path / "run.mlperf/report.json", as_xcode_report(band_part[1])).parent
     times = modelwhy.json(report)["model"]["device_times"]

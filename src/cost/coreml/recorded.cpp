@@ -148,6 +148,8 @@ Program program_of(const Record& record) {
     program.graph.ops.push_back(
         {.type = op.type.empty() ? "unknown" : op.type, .name = op.name, .kind = kind_of(op.type)});
   }
+  if (std::ranges::count(record.ops, "", &RecordedOp::type) > 0)
+    program.remarks.emplace_back("The record gives no op types; give the model too, for findings.");
   program.stages.push_back(
       {.end_op = record.ops.size(), .units = record.units.value_or(kAllDevices)});
   return program;

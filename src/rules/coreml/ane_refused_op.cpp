@@ -106,6 +106,10 @@ Sign of_costly(const Evidence& evidence, const std::vector<OpId>& ops, const Los
     return sign;
   }
   sign.loss = loss;
+  // A record of shares alone leaves out what the switches cost.
+  const auto is_on_ane = [&](OpId id) { return evidence.plan.ops[id].device == Device::Ane; };
+  if (!loss.ms && std::ranges::any_of(evidence.heavy_ops(), is_on_ane))
+    sign.severity = std::min(sign.severity, Severity::Medium);
   if (!held_back.empty())
     sign.message += fmt::format(" It would take {}, but they are not worth the switches.",
                                 evidence.census(held_back));

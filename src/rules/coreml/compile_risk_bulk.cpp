@@ -45,7 +45,7 @@ std::vector<OpId> longest_chain(const Evidence& evidence, Predicate counts, bool
 
 Sign too_much(const std::string& what, std::string evidence, std::vector<OpId> ops) {
   return {.severity = Severity::Medium,
-          .headline = fmt::format("The first load may take minutes: the model has {}", what),
+          .headline = fmt::format("The first load may be very slow: the model has {}", what),
           .message = fmt::format("The model has {}.", what),
           .evidence = std::move(evidence),
           .advice =

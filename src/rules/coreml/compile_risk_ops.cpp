@@ -21,8 +21,11 @@ std::vector<OpId> accepted(const Evidence& evidence, Predicate wanted) {
 }
 
 std::string window_of(const Node& node) {
-  return fmt::format("window {}, stride {}", format_shape(node.kernel()),
-                     std::ranges::max(node.strides()));
+  const auto describe = [&] {
+    return fmt::format("window {}, stride {}", format_shape(node.kernel()),
+                       std::ranges::max(node.strides()));
+  };
+  return if_known(describe).value_or("its stride is not known");
 }
 
 bool is_global(const Node& pool) {

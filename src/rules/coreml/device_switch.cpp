@@ -43,9 +43,10 @@ void find_switches(const Evidence& evidence, Signs& signs) {
                               count_of(ops.size(), "time"), join(places, ", "),
                               ops.size() > places.size() ? ", and so on" : "",
                               has_root ? " Refused ops are the root of this." : ""),
-       .evidence = fmt::format("The planner charges {} for a change. One split model took 31.8 ms, "
-                               "against 13.6 ms without the Neural Engine.",
-                               format_ms(charges.change)),
+       .evidence =
+           fmt::format("The planner charges {} ms for a change. One split model took 31.8 ms, "
+                       "against 13.6 ms without the Neural Engine.",
+                       charges.change),
        .advice = "Time the model on the CPU and GPU alone.",
        .code = avoid_ane_code(evidence.program),
        .ops = ops,
