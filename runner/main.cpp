@@ -76,7 +76,7 @@ json answer(const json& request, std::map<int, runner::Session>& sessions) {
 
 }  // namespace
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) try {
   constexpr int kChannel = 3;
   FILE* requests = fdopen(kChannel, "r");
   if (argc != 2 || requests == nullptr) {
@@ -100,4 +100,7 @@ int main(int argc, char** argv) {
   }
   std::free(line);
   return 0;
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "%s\n", error.what());
+  return 1;
 }

@@ -57,6 +57,7 @@ constexpr Kernel kKernels[] = {
     {"aten::lt.Tensor_out", Compare, "self other"},
     {"aten::ne.Scalar_out", Compare, "self other"},
     {"aten::ne.Tensor_out", Compare, "self other"},
+    {"aten::bitwise_and.Tensor_out", Compare, "self other"},
     {"aten::logical_and.out", Compare, "self other"},
     {"aten::logical_not.out", Compare, "self"},
     {"aten::logical_or.out", Compare, "self other"},

@@ -27,7 +27,7 @@ bool is_narrow_product(const Graph& graph, const Dataflow& flow, const Op& op) {
 
 // Finds the products that can join the one at `first`, and makes them neighbours: whatever reads
 // their results moves behind the last. Returns their results.
-std::vector<ValueId> gather(Graph& graph, const Dataflow& flow, size_t first) {
+std::vector<ValueId> bring_together(Graph& graph, const Dataflow& flow, size_t first) {
   const Op& leader = graph.ops[first];
   std::vector<ValueId> members = {leader.outputs[0]};
   std::set<ValueId> derived = {leader.outputs[0]};
@@ -86,7 +86,7 @@ size_t batch_products(Graph& graph, const Options& options) {
   for (size_t id = 0; id < graph.ops.size(); ++id) {
     const Op& op = graph.ops[id];
     if (!is_narrow_product(graph, *flow, op) || flow->has_one_use(op.inputs[1])) continue;
-    const std::vector<ValueId> members = gather(graph, *flow, id);
+    const std::vector<ValueId> members = bring_together(graph, *flow, id);
     if (members.size() == 1) continue;
     const size_t joined = join(graph, options, members);
     count += joined;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <utility>
 
 #include "executorch/value_table.h"
 #include "executorch/xnn_nodes.h"
@@ -159,23 +160,50 @@ ValueId swap_axes(Rewriter& r, ValueId x, size_t a, size_t b) {
 
 ValueId slice(Rewriter& r, ValueId x, size_t axis, int64_t start, int64_t size) {
   Ints shape = r[x].shape;
-  require(axis < shape.size() && r.is_fixed(x, axis) && start >= 0 && size > 0 &&
-          start + size <= shape[axis]);
-  if (size == shape[axis]) return x;
-  const Ints strides = strides_of(shape);
-  shape[axis] = size;
-  if (is_plain_constant(r[x])) {
-    return derived_constant(r, {x}, shape, [&] {
-      return gather_strided(r[x].data, r[x].dtype, shape, strides, start * strides[axis]);
-    });
-  }
+  require(axis < shape.size() && r.is_fixed(x, axis));
   Ints offsets(shape.size());
   offsets[axis] = start;
-  for (size_t other = 0; other < shape.size(); ++other) {
-    if (!r.is_fixed(x, other)) shape[other] = 0;  // the whole axis
+  shape[axis] = size;
+  return crop(r, x, offsets, shape);
+}
+
+ValueId crop(Rewriter& r, ValueId x, const Ints& offsets, const Ints& shape) {
+  const Ints whole = r[x].shape;
+  const Ints strides = strides_of(whole);
+  Ints sizes = shape;
+  int64_t start = 0;
+  for (size_t axis = 0; axis < whole.size(); ++axis) {
+    require(offsets[axis] >= 0 && shape[axis] > 0 && offsets[axis] + shape[axis] <= whole[axis] &&
+            (r.is_fixed(x, axis) || shape[axis] == whole[axis]));
+    if (!r.is_fixed(x, axis)) sizes[axis] = 0;  // the whole axis
+    start += offsets[axis] * strides[axis];
+  }
+  if (shape == whole) return x;
+  if (is_plain_constant(r[x])) {
+    return derived_constant(r, {x}, shape, [&] {
+      return gather_strided(r[x].data, r[x].dtype, shape, strides, start);
+    });
   }
   return node(r, "StaticSlice", {x},
-              {Attr::of_ints("offsets", offsets), Attr::of_ints("sizes", shape)});
+              {Attr::of_ints("offsets", offsets), Attr::of_ints("sizes", sizes)});
+}
+
+ValueId gather(Rewriter& r, ValueId x, size_t axis, const Ints& positions) {
+  Ints shape = r[x].shape;
+  require(is_plain_constant(r[x]) && is_plain_float(r[x]) && axis < shape.size());
+  const int64_t size = std::exchange(shape[axis], std::ssize(positions));
+  const int64_t run = byte_count(r[x].dtype, {strides_of(shape)[axis]});
+  return derived_constant(r, {x}, shape, [&] {
+    std::vector<uint8_t> bytes(byte_count(r[x].dtype, shape));
+    for (int64_t i = 0; i * run < std::ssize(bytes); ++i) {
+      const int64_t position = positions[i % shape[axis]];
+      if (position < 0 || position >= size) continue;
+      const Bytes part =
+          r[x].data.slice((i / shape[axis] * size + position) * run, run, "a weight");
+      std::memcpy(&bytes[i * run], part.data(), run);
+    }
+    return Bytes::of(std::move(bytes));
+  });
 }
 
 ValueId concat(Rewriter& r, std::vector<ValueId> parts, size_t axis) {

@@ -24,6 +24,10 @@ ValueId with_rank(Rewriter& r, ValueId x, size_t rank);
 ValueId transpose(Rewriter& r, ValueId x, const Ints& order);
 ValueId swap_axes(Rewriter& r, ValueId x, size_t a, size_t b);
 ValueId slice(Rewriter& r, ValueId x, size_t axis, int64_t start, int64_t size);
+// A slice along all axes at once. One that keeps its size may vary.
+ValueId crop(Rewriter& r, ValueId x, const Ints& offsets, const Ints& shape);
+// The parts of a constant at `positions` along an axis; zeros for a position outside it.
+ValueId gather(Rewriter& r, ValueId x, size_t axis, const Ints& positions);
 ValueId concat(Rewriter& r, std::vector<ValueId> parts, size_t axis);
 ValueId broadcast(Rewriter& r, ValueId x, const Ints& shape);
 ValueId convert(Rewriter& r, ValueId x, DType dtype);

@@ -13,8 +13,8 @@ class Layout {
  public:
   struct Run {
     int64_t size = 1;
-    int64_t stride = 0;  // 0 repeats
-    auto operator<=>(const Run&) const = default;
+    int64_t stride = 0;                            // 0 repeats
+    auto operator<=>(const Run&) const = default;  // NOLINT(modernize-use-nullptr): a false alarm
   };
   using Runs = std::vector<Run>;  // outermost first, and none of size 1
 

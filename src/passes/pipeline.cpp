@@ -31,6 +31,7 @@ const Pass kPasses[] = {
     {"constants", "ops that no input reaches, or nothing needs, removed", fold_constants},
     {"broadcasts", "expanded or filled operands broadcast instead", use_broadcasting},
     {"masks", "masked fills of scores turned into clamps", clamp_masked_scores},
+    {"mask-parts", "ops on a whole mask moved to its small parts", factor_masks},
     {"multiply-sum", "multiplications and sums turned into matrix products", multiply_sum_to_product},
     {"convolutions", "convolutions handed to XNNPACK", lower_convolution},
     {"upsampling", "upsamplings fused with the convolution after them", fuse_upsampling},
@@ -51,6 +52,10 @@ const Pass kPasses[] = {
     {"transposes", "transposes merged, cancelled or sunk into products", merge_transposes},
     {"weights", "scales and shifts folded into weights", fold_into_weights},
     {"layouts", "ops given the axis order of their neighbours", choose_layouts},
+    {"sub-pixel", "transposed convolutions freed from their zeros", use_sub_pixel_convolution},
+    {"narrow-convolutions", "convolutions with few channels widened", widen_convolution},
+    {"large-depthwise", "large depthwise filters split to fit XNNPACK's kernels", split_depthwise},
+    {"reshapes", "ops moved ahead of a reshape", sink_reshapes},
     {"shared-weights", "products with one weight joined", batch_products},
     {"int8", "products quantized to int8", quantize_product},
     {"in-place", "cache updates done in place", update_states_in_place},
@@ -59,15 +64,18 @@ const Pass kPasses[] = {
 // Matchers of exported idioms run before folding dissolves them, and folding before lowering, which
 // needs stored weights.
 constexpr std::string_view kOnKernels =
-    "copies duplicates row-writes softmax-guard copies duplicates constants copies broadcasts masks constants duplicates multiply-sum "
-    "convolutions upsampling products elementwise norms reductions pooling movement batch-axes views";
+    "copies duplicates row-writes softmax-guard copies duplicates constants copies broadcasts "
+    "masks mask-parts constants duplicates multiply-sum convolutions upsampling products elementwise norms "
+    "reductions pooling movement batch-axes views";
 // Scales must leave a repeated head before it can be shared, and expands are lowered only if that
 // failed. Layouts are chosen when the set of ops is final, and bring more scales next to weights.
 constexpr std::string_view kOnNodes =
     "round-trips copies duplicates activations slices weights scales repeated-heads expands transposes duplicates layouts "
     "weights activations copies transposes";
 // Means are spelled out before these. Writing in place comes last, as it pins the order of ops.
-constexpr std::string_view kFinishing = "weights duplicates shared-weights slices int8 duplicates in-place";
+constexpr std::string_view kFinishing =
+    "weights duplicates sub-pixel narrow-convolutions large-depthwise shared-weights slices reshapes int8 "
+    "duplicates in-place";
 // clang-format on
 
 // A sweep matches the graph as it was, so each link of a chain of rewrites needs another.

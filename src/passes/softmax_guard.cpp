@@ -60,6 +60,16 @@ ValueId mask_of(Rewriter& r, ValueId scores) {
   return inputs == op->inputs ? scores : rebuilt(r, *op, inputs);
 }
 
+// Where the mask is not -inf. One that was filled from booleans has the answer at hand.
+ValueId live_places(Rewriter& r, const SoftmaxGuard& guard, ValueId mask) {
+  const Op* fill = r.flow().source(mask);
+  if (fill != nullptr && fill->type == "where" && r[fill->inputs[0]].shape == r[mask].shape &&
+      r[fill->inputs[0]].dim_order.empty() && is_finite(r, fill->input("self")) &&
+      uniform_value(r.graph(), r.flow(), fill->input("other")) == -INFINITY)
+    return fill->inputs[0];
+  return rebuilt(r, *guard.ops[kIsLive], {rebuilt(r, *guard.ops[kEqual], {mask})});
+}
+
 bool is_over_last_axis(const Graph& graph, const Op& op) {
   if (op.is_xnnpack()) return true;
   const auto rank = static_cast<int64_t>(graph[op.inputs[0]].rank());
@@ -105,7 +115,7 @@ void shrink_softmax_guard(Rewriter& r, const Op& op) {
 
   const ValueId mask = mask_of(r, scores);
   require(r[mask].rank() > 0 && r[mask].dim_order.empty());
-  const ValueId live = rebuilt(r, *guard->ops[kIsLive], {rebuilt(r, *guard->ops[kEqual], {mask})});
+  const ValueId live = live_places(r, *guard, mask);
   Op any = *guard->ops[kAnyLive];
   Attr& dim = *std::ranges::find(any.attrs, "dim", &Attr::name);
   (dim.items.empty() ? dim : dim.items[0]).integer = -1;

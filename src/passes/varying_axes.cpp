@@ -1,7 +1,6 @@
 #include "passes/varying_axes.h"
 
 #include <algorithm>
-#include <ranges>
 #include <set>
 
 #include "executorch/xnn_nodes.h"
@@ -27,7 +26,7 @@ Mask unstated_sizes(const Attr& sizes) {
 }  // namespace
 
 VaryingAxes::VaryingAxes(const Graph& graph) : graph_(graph), fixed_(graph.values.size()) {
-  for (const Op& op : graph.ops | std::views::reverse) pin_input(op);
+  for (auto op = graph.ops.rbegin(); op != graph.ops.rend(); ++op) pin_input(*op);
   for (const Op& op : graph.ops) add(op);
 }
 

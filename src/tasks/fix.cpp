@@ -27,7 +27,7 @@ FileFacts facts_of(const Model& model) {
   for (const Graph& graph : model.methods) {
     if (!graph.arena_bytes.empty())
       facts.planned_bytes +=
-          std::accumulate(graph.arena_bytes.begin() + 1, graph.arena_bytes.end(), size_t{0});
+          std::accumulate(graph.arena_bytes.begin() + 1, graph.arena_bytes.end(), int64_t{0});
     for (const Op& op : graph.ops) {
       facts.kernel_calls += op.is_kernel() && op.instruction >= 0 ? 1 : 0;
       facts.delegate_calls += op.node == 0 || op.kind == Kind::Delegate ? 1 : 0;
@@ -83,7 +83,8 @@ void add_notes(Repair& repair, const FixOptions& options) {
         format_bytes(static_cast<double>(repair.after.file_bytes - repair.before.file_bytes)),
         options.embed_data
             ? "the weights from the .ptd"
-            : "values that were computed on every call, and XNNPACK's description of the graph"));
+            : "values that were computed on every call, filters laid out for faster nodes, and "
+              "XNNPACK's description of the graph"));
   }
   if (options.embed_data) repair.notes.emplace_back("The new file needs no .ptd.");
   repair.notes.emplace_back("An ETRecord of the old file does not apply to the new one.");

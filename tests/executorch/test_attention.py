@@ -6,7 +6,8 @@ from rewrites import case
 from torch import nn
 
 HEADS = (1, 4, 12, 16)
-GUARD = "eq logical_not any where"
+BOOLEAN_GUARD = "any logical_not where"
+GUARD = "eq " + BOOLEAN_GUARD
 
 
 def mask_with_dead_rows(length):
@@ -24,7 +25,7 @@ def test_guard_without_a_mask_vanishes(m, q, k, v):
     return F.scaled_dot_product_attention(q, k, v)
 
 
-@case(HEADS, HEADS, HEADS, mask_with_dead_rows, by="softmax-guard", kernels=GUARD)
+@case(HEADS, HEADS, HEADS, mask_with_dead_rows, by="softmax-guard", kernels=BOOLEAN_GUARD)
 def test_fully_masked_rows_stay_zero(m, q, k, v, mask):
     return F.scaled_dot_product_attention(q, k, v, mask)
 
@@ -55,7 +56,7 @@ def test_guard_with_another_filling_is_left(m, scores):
     mask_with_dead_rows,
     dynamic=((2,), (2,), (2,), (2, 3)),
     by="softmax-guard copies batch-axes scales",
-    kernels=GUARD,
+    kernels=BOOLEAN_GUARD,
 )
 def test_attention_of_any_length(m, q, k, v, mask):
     return F.scaled_dot_product_attention(q, k, v, mask)
@@ -160,3 +161,34 @@ def test_row_factors_move_behind_a_product(m, a, rows, b):
 @case((2, 16, 16), (2, 16, 1), (2, 16, 4), not_by="scales")
 def test_column_factors_are_left(m, a, rows, b):
     return torch.bmm((a * rows).mT, b), torch.bmm(a * rows.mT, b)
+
+
+def live_rows(length):
+    return torch.rand(1, 1, length, 1) > 0.3
+
+
+def live_columns(length):
+    return torch.rand(1, 1, 1, length) > 0.3
+
+
+@case(
+    *(HEADS,) * 3,
+    live_rows,
+    live_columns,
+    by="mask-parts",
+    kernels="bitwise_and " + BOOLEAN_GUARD,
+    counts={"Minimum": 1},
+)
+def test_mask_of_a_column_and_a_row(m, q, k, v, rows, columns):
+    return F.scaled_dot_product_attention(q, k, v, rows & columns)
+
+
+@case(live_rows, live_columns, by="mask-parts", kernels="where", tolerance=0)
+def test_mask_filled_with_the_lower_number(m, rows, columns):
+    return torch.where(rows & columns, -2.0, 3.0)
+
+
+@case(live_rows, live_columns, (1, 1, 12, 12), not_by="mask-parts", kernels=None, tolerance=0)
+def test_other_uses_of_a_mask_of_parts_are_left(m, rows, columns, x):
+    either, both = rows | columns, rows & columns
+    return torch.where(either, 1.0, 0.0), torch.where(both, x, 0.0), both.any(2, keepdim=True)

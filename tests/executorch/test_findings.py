@@ -86,7 +86,10 @@ CASES = {
         SOUND_CONVOLUTION,
     ),
     "matmul-as-multiply": (Recipe(linear_as_multiply, ((16, 256),), LINEAR), SOUND_LINEAR),
-    "softmax-guard": (Recipe(guarded_attention, HEADS), Recipe(plain_attention, ((4, 128, 128),) * 3)),
+    "softmax-guard": (
+        Recipe(guarded_attention, HEADS),
+        Recipe(plain_attention, ((4, 128, 128),) * 3),
+    ),
     "undelegated-op": (Recipe(cubed, ROWS, LINEAR), Recipe(squared, ROWS, LINEAR)),
     "needless-copy": (Recipe(row_writes, ROWS, LINEAR), SOUND_LINEAR),
     "dtype-round-trip": (Recipe(through_double, ROWS, LINEAR), SOUND_LINEAR),

@@ -37,7 +37,9 @@ def test_outside_weights_can_still_be_swapped(modelwhy, with_data, tmp_path):
     stock.write_scaled_data(data, swapped, 0.5)
 
     calls = [[torch.randn(8, 16)]]
-    assert stock.largest_error(stock.load(old, data=data), stock.load(old, data=swapped), calls) > 0.1
+    assert (
+        stock.largest_error(stock.load(old, data=data), stock.load(old, data=swapped), calls) > 0.1
+    )
     for weights in data, swapped:
         methods = (stock.load(path, data=weights) for path in (old, new))
         assert stock.largest_error(*methods, calls) < 1e-5
@@ -66,7 +68,10 @@ def test_missing_data_file_still_gives_a_report(modelwhy, with_data):
 
 
 def write_two_methods(path):
-    recipes = {"encode": Recipe(layers, ((8, 16),), LAYERS), "step": Recipe(layers, ((1, 16),), LAYERS)}
+    recipes = {
+        "encode": Recipe(layers, ((8, 16),), LAYERS),
+        "step": Recipe(layers, ((1, 16),), LAYERS),
+    }
     write_program({name: recipe.program() for name, recipe in recipes.items()}, path)
 
 

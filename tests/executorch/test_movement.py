@@ -178,6 +178,22 @@ def test_loop(m, x):
     return torch._higher_order_ops.map(lambda row, w: (row**3 + w).sum(0), x, m.w.exp()) ** 3
 
 
-@case((1, 1), by="broadcasts", not_by="expands", counts={"expand_copy": 0}, members={"w": (1, 900)})
+@case((900, 900), by="broadcasts", not_by="expands", members={"w": (1, 900)})
 def test_large_expanded_constant_is_not_stored(m, x):
-    return x.expand(900, 1) * m.w * m.w.exp().expand(900, 900)
+    return x * m.w.exp().expand(900, 900)
+
+
+@case(
+    (16,),
+    members={"f": partial(nn.Linear, 16, 16)},
+    by="reshapes",
+    counts={"StaticReshape": 0},
+)
+def test_reshapes_sink_and_cancel(m, x):
+    y = x.tanh()
+    return (m.f(y.view(1, 1, 16)).view(16) + y).view(4, 4).sigmoid().view(1, 16)
+
+
+@case((16,), (4, 1), not_by="reshapes")
+def test_reshape_that_sets_the_rows_is_left(m, x, column):
+    return x.tanh().view(4, 4).softmax(-1), x.sigmoid().view(4, 4) * column

@@ -183,7 +183,7 @@ def test_int8_takes_large_products_only(m, x):
     (1, 8, 64),
     members={"f": partial(nn.Linear, 64, 64), "n": partial(nn.LayerNorm, 64)},
     quantize="dynamic",
-    by="transposes",
+    by="layouts",
     not_by="weights norms",
     kernels="native_layer_norm",
     tolerance=0,
@@ -230,45 +230,3 @@ def test_half_precision_without_a_delegate(m, x):
 )
 def test_channels_last_needs_no_transposes(m, x):
     return m.c(x).relu()
-
-
-@case(
-    (2, 4, 5, 6),
-    members={
-        "a": partial(nn.Conv2d, 4, 8, 3, padding=1),
-        "b": partial(nn.Conv2d, 4, 3, (2, 5), padding=(0, 3), bias=False),
-    },
-    by="upsampling",
-    not_by="pooling",
-    counts={"ConvTranspose2d": 2},
-)
-def test_convolution_of_an_upsampled_image(m, x):
-    doubled, uneven = (F.interpolate(x, scale_factor=f) for f in ((2.0, 2.0), (3.0, 2.0)))
-    return m.a(doubled).relu(), m.b(uneven)
-
-
-@case(
-    (1, 4, 0, 6),
-    dynamic=((2,),),
-    members={"c": partial(nn.Conv2d, 4, 8, 3, padding=1)},
-    by="upsampling",
-)
-def test_convolution_of_an_upsampled_image_of_any_size(m, x):
-    return m.c(F.interpolate(x, scale_factor=2.0))
-
-
-@case(
-    (1, 4, 6, 6),
-    members={
-        "strided": partial(nn.Conv2d, 4, 8, 3, 2),
-        "dilated": partial(nn.Conv2d, 4, 8, 3, dilation=2),
-        "overpadded": partial(nn.Conv2d, 4, 8, 3, padding=3),
-        "plain": partial(nn.Conv2d, 4, 8, 3),
-    },
-    not_by="upsampling",
-    kernels="upsample_nearest2d",
-)
-def test_other_convolutions_of_an_upsampled_image_are_left(m, x):
-    large = F.interpolate(x, scale_factor=2.0)
-    results = m.strided(large), m.dilated(large), m.overpadded(large), m.plain(large.mT)
-    return *results, m.plain(F.interpolate(x, scale_factor=2.1))

@@ -1,0 +1,66 @@
+// XNNPACK computes output channels a tile at a time, so a layer with one or three of them, such as
+// the last of a vocoder or an upscaler, leaves most lanes idle. Neighbouring outputs fill them.
+
+#include "passes/build.h"
+#include "passes/filters.h"
+#include "passes/passes.h"
+
+namespace modelwhy::passes {
+namespace {
+
+// Channels in a tile: the rewrite must gain with AVX and must not lose with NEON.
+constexpr int64_t kWideTile = 16;
+constexpr int64_t kNarrowTile = 8;
+constexpr double kLeastGain = 1.3;
+constexpr int64_t kLeastPixels = 256;  // fewer would not keep the threads busy
+
+// Taps times tiles, for each output.
+double cost_of(const Window& window, int64_t channels, int64_t block, int64_t tile) {
+  const int64_t tiles = (block * channels + tile - 1) / tile;
+  return static_cast<double>(tiles * (window.taps + (block - 1) * window.stride)) /
+         static_cast<double>(block);
+}
+
+int64_t best_block(const Window& window, int64_t channels, int64_t length) {
+  int64_t best = 1;
+  double least = cost_of(window, channels, 1, kWideTile) / kLeastGain;
+  for (int64_t block = 2; block * channels <= kWideTile; ++block) {
+    const double cost = cost_of(window, channels, block, kWideTile);
+    if (length % block != 0 || cost >= least ||
+        cost_of(window, channels, block, kNarrowTile) > cost_of(window, channels, 1, kNarrowTile))
+      continue;
+    best = block;
+    least = cost;
+  }
+  return best;
+}
+
+}  // namespace
+
+void widen_convolution(Rewriter& r, const Op& op) {
+  const auto layer = float_convolution(r, op, "Conv2d");
+  if (!layer || op.integer("groups") != 1) return;
+  const Ints shape = r[op.outputs[0]].shape;
+  const size_t axis = shape[2] > 1 ? 2 : 1;  // the one along which outputs follow each other
+  Window window = Window::of(op, axis);
+  const int64_t block = best_block(window, shape[3], shape[axis]);
+  require(block > 1 && window.dilation == 1 && r.is_fixed(op.outputs[0], axis) &&
+          shape[1] * shape[2] >= kLeastPixels);
+
+  Phases phases(block);
+  window.taps += (block - 1) * window.stride;
+  for (int64_t phase = 0; phase < block; ++phase) {
+    for (int64_t tap = 0; tap < window.taps; ++tap)
+      phases[phase].push_back(tap - phase * window.stride);
+  }
+  window.stride *= block;
+  Op wide = op;
+  window.apply_to(wide, axis);
+  const Phases across = one_phase(Window::of(op, 3 - axis).taps);
+  r.replace(reshape(r,
+                    axis == 1 ? convolve_in_phases(r, *layer, wide, phases, across)
+                              : convolve_in_phases(r, *layer, wide, across, phases),
+                    shape));
+}
+
+}  // namespace modelwhy::passes

@@ -1,0 +1,77 @@
+// XNNPACK runs a transposed convolution as if zeros stood between its input pixels, so with stride
+// s only one multiplication in s, or s * s, counts. Each position within a stride is an ordinary
+// convolution by every s-th tap, and one node can compute them all as channels.
+
+#include "passes/build.h"
+#include "passes/filters.h"
+#include "passes/passes.h"
+
+namespace modelwhy::passes {
+namespace {
+
+int64_t divided_up(int64_t count, int64_t step) { return (count + step - 1) / step; }
+
+struct AxisPlan {
+  Window window;
+  Phases phases;
+  int64_t skipped = 0;  // outputs of the first block that lie in the padding
+};
+
+// Before the padding is cut off, output s * q + a is the sum over m of tap s * m + a times
+// input q - m.
+AxisPlan plan_axis(const Rewriter& r, const Op& op, size_t axis) {
+  const Window old = Window::of(op, axis);
+  const int64_t size = r[op.outputs[0]].shape[axis];
+  require(old.dilation == 1);
+
+  // Zeros before the filter make the output begin with a block, which spares a copy. A length
+  // that varies cannot be cut at all.
+  int64_t zeros = (old.stride - old.before % old.stride) % old.stride;
+  const bool is_fixed = r.is_fixed(op.inputs[0], axis);
+  require(is_fixed || size % old.stride == 0);
+  if (is_fixed && divided_up(old.taps + zeros, old.stride) > divided_up(old.taps, old.stride))
+    zeros = 0;
+  const int64_t start = old.before + zeros;
+  const int64_t taps = divided_up(old.taps + zeros, old.stride);
+
+  AxisPlan plan{{.taps = taps,
+                 .before = taps - 1 - start / old.stride,
+                 .after = divided_up(start + size, old.stride) - r[op.inputs[0]].shape[axis]},
+                Phases(old.stride),
+                start % old.stride};
+  for (int64_t phase = 0; phase < old.stride; ++phase) {
+    for (int64_t m = taps - 1; m >= 0; --m)
+      plan.phases[phase].push_back(old.stride * m + phase - zeros);
+  }
+  return plan;
+}
+
+}  // namespace
+
+void use_sub_pixel_convolution(Rewriter& r, const Op& op) {
+  const auto layer = float_convolution(r, op, "ConvTranspose2d");
+  if (!layer || op.integer("groups") != 1) return;
+  const AxisPlan rows = plan_axis(r, op, 1);
+  const AxisPlan columns = plan_axis(r, op, 2);
+  const int64_t height = std::ssize(rows.phases);
+  const int64_t width = std::ssize(columns.phases);
+  require(height * width > 1);
+
+  Op plain = retyped(op, "Conv2d");
+  rows.window.apply_to(plain, 1);
+  columns.window.apply_to(plain, 2);
+  plain.set(Attr::of_int("adjustment_height", 0));
+  plain.set(Attr::of_int("adjustment_width", 0));
+  ValueId x = convolve_in_phases(r, *layer, plain, rows.phases, columns.phases);
+
+  const Ints blocks = r[x].shape;
+  const Ints wanted = r[op.outputs[0]].shape;
+  if (height > 1 && blocks[2] > 1) {
+    x = reshape(r, x, {blocks[0] * blocks[1], blocks[2], height, width * wanted[3]});
+    x = swap_axes(r, x, 1, 2);
+  }
+  x = reshape(r, x, {blocks[0], blocks[1] * height, blocks[2] * width, wanted[3]});
+  r.replace(crop(r, x, {0, rows.skipped, columns.skipped, 0}, wanted));
+}
+
+}  // namespace modelwhy::passes
