@@ -96,17 +96,25 @@ class Interrupted(torch.nn.Module):
         return self.second(torch.erf(self.first(x)))
 
 
-def write_pte(folder, kind):
-    """`split` leaves the op between the convolutions to ExecuTorch; `methods` has two sizes."""
-    from executorch.backends.apple.coreml.compiler import CoreMLBackend
+def write_pte(folder, kind, specs=None):
+    """`split` leaves the op between the convolutions to ExecuTorch. `methods` has two sizes, and
+    `shared` has them as functions of one package."""
+    from executorch.backends.apple.coreml.compiler import CoreMLBackend, coreml_preprocess
     from executorch.backends.apple.coreml.partition import CoreMLPartitioner
     from executorch.exir import to_edge_transform_and_lower
 
     units = ct.ComputeUnit.CPU_ONLY if kind == "cpu" else ct.ComputeUnit.ALL
-    specs = CoreMLBackend.generate_compile_specs(
+    specs = specs or CoreMLBackend.generate_compile_specs(
         compute_unit=units, minimum_deployment_target=IOS18
     )
-    sides = {"forward": 128, "small": 16} if kind == "methods" else {"forward": 128}
+    has_two = kind in ("methods", "shared")
+    if has_two:
+        choices = coreml_preprocess.MULTIMETHOD_WEIGHT_SHARING_STRATEGY
+        strategy = choices.POSITIONAL if kind == "shared" else choices.DISABLED
+        specs.append(
+            CoreMLBackend.generate_multimethod_weight_sharing_strategy_compile_spec(strategy)
+        )
+    sides = {"forward": 128, "small": 16} if has_two else {"forward": 128}
     net = Interrupted().eval()
     programs = {
         name: torch.export.export(net, (torch.zeros(1, 16, side, side),))

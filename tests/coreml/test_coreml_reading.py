@@ -238,7 +238,9 @@ def test_a_pte_brings_its_compute_units(modelwhy, pte):
     assert "ane" in devices(pte("cpu"), "--compute-units", "all")
 
 
-def test_each_method_of_a_pte_has_its_own_model(modelwhy, pte):
+@pytest.mark.parametrize("kind", ["methods", "shared"])
+def test_each_method_of_a_pte_has_its_own_function(modelwhy, pte, kind):
+    assert (b"CMJR" in pte(kind).read_bytes()) == (kind == "shared")
     for method, side in [("forward", 128), ("small", 16)]:
-        ops = modelwhy.json("ops", pte("methods"), "--method", method)["ops"]
+        ops = modelwhy.json("ops", pte(kind), "--method", method)["ops"]
         assert ops[-1]["outputs"] == [f"f16[1,8,{side},{side}]"]
