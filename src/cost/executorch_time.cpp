@@ -7,6 +7,7 @@
 #include <map>
 #include <set>
 
+#include "cost/slow_paths.h"
 #include "cost/work.h"
 #include "executorch/kernels.h"
 
@@ -25,20 +26,17 @@ constexpr double kLoopNsPerFlop = 0.7;  // convolution and addmm have only plain
 
 // For each element of a kernel's largest tensor. Portable kernels work out every index anew.
 double kernel_ns_per_element(const Op& op) {
-  static const std::map<std::string_view, double> kByType = {{"_softmax", 5},
-                                                             {"any", 1},
-                                                             {"expand_copy", 0.5},
-                                                             {"native_layer_norm", 0.8},
-                                                             {"pow", 4},
-                                                             {"permute_copy", 3},
-                                                             {"upsample_nearest2d", 2.5},
-                                                             {"where", 1.5},
-                                                             {"full_like", 0.3},
-                                                             {"full", 0.3},
-                                                             {"sum", 0.7}};
+  // clang-format off
+  static const std::map<std::string_view, double> kByType = {
+      {"_native_batch_norm_legit_no_training", 0.6}, {"_softmax", 5}, {"any", 0.3},
+      {"clamp", 1}, {"expand_copy", 0.6}, {"full", 0.15}, {"full_like", 0.15}, {"index", 40},
+      {"logical_not", 0.3}, {"mean", 0.7}, {"native_layer_norm", 1.3}, {"permute_copy", 7},
+      {"pow", 5}, {"sum", 1.1}, {"upsample_nearest2d", 3.2}, {"where", 4}};
+  // clang-format on
   if (const auto found = kByType.find(op.type); found != kByType.end()) return found->second;
   if (executorch::is_optimized_kernel(op)) return 0.4;
-  return op.kind == Kind::Compare || op.kind == Kind::Cast ? 1 : 3;
+  if (op.kind == Kind::Cast) return 1;
+  return op.kind == Kind::Compare ? 2 : 3;
 }
 
 double largest_tensor(const Graph& graph, const Op& op) {
@@ -71,7 +69,7 @@ double kernel_ns(const Graph& graph, const Op& op, const Work& work) {
       return work.bytes * kCopyNsPerByte +
              (op.payload ? static_cast<double>(op.payload->data.size()) * kWeightNsPerByte : 0);
     default:
-      if (op.type == "embedding") return work.bytes * kCopyNsPerByte;
+      if (op.type == "embedding" || op.type == "index_select") return work.bytes * kCopyNsPerByte;
       return largest_tensor(graph, op) * kernel_ns_per_element(op);
   }
 }
@@ -83,7 +81,8 @@ double node_ns(const Graph& graph, const Op& op, const Work& work, bool weights_
     case Kind::Linear:
     case Kind::MatMul: {
       const bool is_int8 = bits_of(graph[op.inputs[0]].dtype) == 8;
-      const double arithmetic = work.flops * kXnnpackNsPerFlop / (is_int8 ? 3 : 1);
+      const double slowdown = slow_path_of(graph, op).value_or(SlowPath{}).slowdown;
+      const double arithmetic = work.flops * kXnnpackNsPerFlop * slowdown / (is_int8 ? 3 : 1);
       const double weights = static_cast<double>(graph[op.inputs[1]].bytes()) * kWeightNsPerByte;
       return std::max(
           {arithmetic, weights_are_cached ? 0 : weights, work.bytes * kElementwiseNsPerByte});
@@ -91,9 +90,11 @@ double node_ns(const Graph& graph, const Op& op, const Work& work, bool weights_
     case Kind::Reshape:
       return 0;  // done in place, or made a view
     case Kind::Transpose:
+    case Kind::Concat:
+      return work.bytes * 2 * kElementwiseNsPerByte;
     case Kind::Softmax:
     case Kind::Resize:
-      return work.bytes * 2 * kElementwiseNsPerByte;
+      return work.bytes * 4 * kElementwiseNsPerByte;
     default:
       return work.bytes * kElementwiseNsPerByte;
   }

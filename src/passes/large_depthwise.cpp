@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "cost/slow_paths.h"
 #include "executorch/xnn_nodes.h"
 #include "passes/build.h"
 #include "passes/filters.h"
@@ -12,13 +13,11 @@
 namespace modelwhy::passes {
 namespace {
 
-constexpr int64_t kMostTaps = 25;
-
 // Into how many parts to deal the rows and the columns, for the fewest nodes.
 std::pair<int64_t, int64_t> parts_for(int64_t height, int64_t width) {
   std::pair best = {height, width};
   for (int64_t rows = 1; rows <= height; ++rows) {
-    const int64_t most_columns = kMostTaps / ((height + rows - 1) / rows);
+    const int64_t most_columns = kMostDepthwiseTaps / ((height + rows - 1) / rows);
     if (most_columns == 0) continue;
     const int64_t columns = (width + most_columns - 1) / most_columns;
     if (rows * columns <= best.first * best.second) best = {rows, columns};
@@ -50,10 +49,8 @@ void split_depthwise(Rewriter& r, const Op& op) {
   const auto whole = float_convolution(r, op, op.type == "Conv2d" ? "Conv2d" : "DepthwiseConv2d");
   if (!whole) return;
   const Ints filter = r[whole->weight].shape;
-  const int64_t groups = op.integer("groups");
-  if (filter[1] * filter[2] <= kMostTaps || groups == 1 || r[whole->input].shape.back() != groups ||
-      r[op.outputs[0]].shape.back() != groups)
-    return;
+  const auto path = slow_path_of(r.graph(), op);
+  if (!path || path->cause != SlowPath::Cause::LargeDepthwise) return;
 
   const auto [rows, columns] = parts_for(filter[1], filter[2]);
   ValueId sum = kNoValue;

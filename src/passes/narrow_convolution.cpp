@@ -1,6 +1,7 @@
 // XNNPACK computes output channels a tile at a time, so a layer with one or three of them, such as
 // the last of a vocoder or an upscaler, leaves most lanes idle. Neighbouring outputs fill them.
 
+#include "cost/slow_paths.h"
 #include "passes/build.h"
 #include "passes/filters.h"
 #include "passes/passes.h"
@@ -8,9 +9,8 @@
 namespace modelwhy::passes {
 namespace {
 
-// Channels in a tile: the rewrite must gain with AVX and must not lose with NEON.
-constexpr int64_t kWideTile = 16;
-constexpr int64_t kNarrowTile = 8;
+// The rewrite must gain with AVX's tile, and must not lose with NEON's.
+constexpr int64_t kNeonTile = 8;
 constexpr double kLeastGain = 1.3;
 constexpr int64_t kLeastPixels = 256;  // fewer would not keep the threads busy
 
@@ -23,11 +23,11 @@ double cost_of(const Window& window, int64_t channels, int64_t block, int64_t ti
 
 int64_t best_block(const Window& window, int64_t channels, int64_t length) {
   int64_t best = 1;
-  double least = cost_of(window, channels, 1, kWideTile) / kLeastGain;
-  for (int64_t block = 2; block * channels <= kWideTile; ++block) {
-    const double cost = cost_of(window, channels, block, kWideTile);
+  double least = cost_of(window, channels, 1, kChannelTile) / kLeastGain;
+  for (int64_t block = 2; block * channels <= kChannelTile; ++block) {
+    const double cost = cost_of(window, channels, block, kChannelTile);
     if (length % block != 0 || cost >= least ||
-        cost_of(window, channels, block, kNarrowTile) > cost_of(window, channels, 1, kNarrowTile))
+        cost_of(window, channels, block, kNeonTile) > cost_of(window, channels, 1, kNeonTile))
       continue;
     best = block;
     least = cost;

@@ -143,10 +143,15 @@ std::vector<bool> ops_repaired(const Graph& graph) {
   Graph simplified = graph;
   Counts counts;
   simplify_method(simplified, {.dry_run = true}, counts);
-  std::set<std::pair<int32_t, int32_t>> kept;
-  for (const Op& op : simplified.ops) kept.emplace(op.instruction, op.node);
+  // A node that is only rebuilt keeps its place in the file. One with a new filter counts as new.
+  const auto identity = [](const Graph& owner, const Op& op) {
+    const bool has_filter = op.is_xnnpack() && op.kind == Kind::Convolution;
+    return std::tuple(op.instruction, op.node, has_filter ? owner[op.inputs.at(1)].shape : Ints());
+  };
+  std::set<std::tuple<int32_t, int32_t, Ints>> kept;
+  for (const Op& op : simplified.ops) kept.insert(identity(simplified, op));
   for (size_t id = 0; id < repaired.size(); ++id)
-    repaired[id] = !kept.contains({graph.ops[id].instruction, graph.ops[id].node});
+    repaired[id] = !kept.contains(identity(graph, graph.ops[id]));
   return repaired;
 }
 

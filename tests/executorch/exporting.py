@@ -56,7 +56,7 @@ class Recipe:
         if self.quantize:
             model = quantized(model, inputs, self.quantize == "dynamic")
         length = torch.export.Dim("length", min=2, max=24)
-        shapes = tuple({axis: length for axis in axes} for axes in self.dynamic)
+        shapes = tuple(dict.fromkeys(axes, length) for axes in self.dynamic)
         with torch.no_grad():
             return torch.export.export(model, inputs, dynamic_shapes=(shapes,) if shapes else None)
 
@@ -73,9 +73,10 @@ def quantized(model, inputs, dynamic):
 
 
 def write_program(programs, path, delegate=True, planned=True, external=False):
-    from executorch import exir
     from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
     from executorch.exir.passes import MemoryPlanningPass
+
+    from executorch import exir
 
     lowered = exir.to_edge_transform_and_lower(
         programs,

@@ -27,6 +27,10 @@ def convolution(m, x):
     return m.c(x)
 
 
+def large_depthwise(m, x):
+    return m.c(x)
+
+
 def linear(m, x):
     return m.f(x)
 
@@ -91,6 +95,10 @@ CASES = {
         Recipe(plain_attention, ((4, 128, 128),) * 3),
     ),
     "undelegated-op": (Recipe(cubed, ROWS, LINEAR), Recipe(squared, ROWS, LINEAR)),
+    "slow-node": (
+        Recipe(large_depthwise, IMAGE, {"c": partial(nn.Conv2d, 32, 32, 7, groups=32)}),
+        SOUND_CONVOLUTION,
+    ),
     "needless-copy": (Recipe(row_writes, ROWS, LINEAR), SOUND_LINEAR),
     "dtype-round-trip": (Recipe(through_double, ROWS, LINEAR), SOUND_LINEAR),
     "split-graph": (Recipe(cut_at_each_step, ((1, 8),)), Recipe(uncut, ((1, 8),))),

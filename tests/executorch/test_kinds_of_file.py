@@ -130,9 +130,10 @@ def test_custom_ops_of_an_llm_are_kept(modelwhy, cache, tmp_path):
 
 
 def write_with_other_delegate(path):
-    from executorch import exir
     from executorch.backends.vulkan.partitioner.vulkan_partitioner import VulkanPartitioner
     from executorch.exir.dialects._ops import ops
+
+    from executorch import exir
 
     def forward(m, x):
         return m.f((x**3).sum(0, keepdim=True).tanh()) ** 3

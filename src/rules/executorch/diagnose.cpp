@@ -9,8 +9,9 @@ namespace modelwhy::executorch_rules {
 namespace {
 
 // Root causes come first, and claim their ops from the rules after them.
-const Rule* const kRules[] = {&kConstantWork,   &kNoDelegate,   &kSoftmaxGuard,  &kMatmulAsMultiply,
-                              &kDtypeRoundTrip, &kNeedlessCopy, &kUndelegatedOp, &kSplitGraph};
+const Rule* const kRules[] = {&kConstantWork,     &kNoDelegate,     &kSoftmaxGuard,
+                              &kMatmulAsMultiply, &kDtypeRoundTrip, &kNeedlessCopy,
+                              &kUndelegatedOp,    &kSlowNode,       &kSplitGraph};
 
 // Curing a tenth of a call gives 1.1x, which is about the least that a user can measure.
 constexpr double kHighShare = 0.25;

@@ -51,6 +51,7 @@ extern const Rule kMatmulAsMultiply;
 extern const Rule kDtypeRoundTrip;
 extern const Rule kNeedlessCopy;
 extern const Rule kUndelegatedOp;
+extern const Rule kSlowNode;
 extern const Rule kSplitGraph;
 
 }  // namespace modelwhy::executorch_rules

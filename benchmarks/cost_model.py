@@ -1,0 +1,59 @@
+"""Compares the predicted times of ExecuTorch ops with a trace on this machine.
+
+usage: cost_model.py MODEL.pte...
+"""
+
+import json
+import statistics
+import subprocess
+import sys
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+MODELWHY = Path(__file__).resolve().parents[1] / "build/release/modelwhy"
+LEAST_SHARE = 0.02  # of a model's call, for a type to count
+
+
+def report(*arguments: str) -> Any:
+    command = [str(MODELWHY), *arguments, "--json"]
+    return json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
+
+
+def times_by_type(rows: list[Any]) -> dict[str, float]:
+    times: dict[str, float] = defaultdict(float)
+    for row in rows:
+        times[row["type"]] += row["time_ms"]
+    return times
+
+
+def first_alarm(*arguments: str) -> str:
+    findings = report("explain", *arguments)["findings"]
+    alarms = [finding["id"] for finding in findings if finding["severity"] in ("high", "medium")]
+    return str(alarms[0]) if alarms else "none"
+
+
+def main(models: list[str]) -> None:
+    ratios: dict[str, list[float]] = defaultdict(list)
+    print(f"{'model':24}{'predicted / measured':>22}  first alarm: measured, predicted")
+    for model in models:
+        measured, predicted = report("profile", model), report("ops", model)
+        predictions = times_by_type(predicted["ops"])
+        for kind, ms in times_by_type(measured["ops"]).items():
+            if (
+                max(ms / measured["total_ms"], predictions[kind] / predicted["total_ms"])
+                > LEAST_SHARE
+            ):
+                ratios[kind].append(predictions[kind] / max(ms, 1e-3))
+        ratio = predicted["total_ms"] / measured["total_ms"]
+        alarms = first_alarm(model), first_alarm(model, "--no-run")
+        print(f"{Path(model).stem:24}{ratio:22.2f}  {', '.join(alarms)}", flush=True)
+    print(f"\n{'type':40}{'models':>6}{'least':>8}{'median':>8}{'most':>8}")
+    for kind, found in sorted(ratios.items()):
+        print(
+            f"{kind:40}{len(found):6}{min(found):8.2f}{statistics.median(found):8.2f}{max(found):8.2f}"
+        )
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
