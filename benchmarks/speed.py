@@ -5,6 +5,7 @@ usage: speed.py [NAME...]
 Prints a Markdown table. The exports are kept in the cache; the repair is made anew.
 """
 
+import contextlib
 import os
 import statistics
 import subprocess
@@ -51,7 +52,8 @@ def pytorch_action(model: Any, inputs: list[Any]) -> Action:
 
 def onnx_action(model: Any, inputs: list[Any], path: Path) -> Action:
     if not path.exists():
-        torch.onnx.export(model, tuple(inputs), path, verbose=False)
+        with torch.no_grad():  # T5's attention does not export with gradients on
+            torch.onnx.export(model, tuple(inputs), path, verbose=False)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = THREADS
     options.add_session_config_entry("session.force_spinning_stop", "1")
@@ -63,7 +65,8 @@ def onnx_action(model: Any, inputs: list[Any], path: Path) -> Action:
 def actions_for(name: str, repaired: Path) -> dict[str, Action]:
     folder = CACHE / "corpus"
     stock = folder / f"{name}.pte"
-    exporter.build(RECIPES, [str(folder), name])
+    with contextlib.redirect_stdout(sys.stderr):
+        exporter.build(RECIPES, [str(folder), name])
     subprocess.run([MODELWHY, "fix", stock, "-o", repaired], check=True, stdout=subprocess.DEVNULL)
     inputs = [torch.tensor(array) for array in np.load(stock.with_suffix(".inputs.npz")).values()]
     actions = {
