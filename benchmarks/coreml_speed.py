@@ -13,7 +13,7 @@ import time
 from dataclasses import dataclass
 from statistics import median
 
-TURNS = 3
+TURNS = 11
 CALLS_PER_TURN = 15
 
 LOAD = """

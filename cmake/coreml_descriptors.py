@@ -15,6 +15,10 @@ from pathlib import Path
 # reflection. Only programs have enough messages for parsing speed to matter.
 FOR_SPEED = b"\x42\x02\x48\x01"
 FOR_CODE_SIZE = b"\x42\x02\x48\x02"
+# MessageOptions.map_entry. Without it a map is read as the list of entries that it is on the wire,
+# which spares two hash tables for each op.
+MAP_ENTRY = b"\x3a\x02\x38\x01"
+PLAIN_ENTRY = b"\x3a\x02\x38\x00"
 
 
 def varint(number: int) -> bytes:
@@ -37,7 +41,10 @@ def main(wheel_path: str, out: str) -> None:
                 descriptor = descriptor_in(wheel.read(member))
                 if not descriptor:
                     continue  # a module in an older style, which no schema imports
-                descriptor += FOR_SPEED if name == "MIL" else FOR_CODE_SIZE
+                if name == "MIL":
+                    descriptor = descriptor.replace(MAP_ENTRY, PLAIN_ENTRY) + FOR_SPEED
+                else:
+                    descriptor += FOR_CODE_SIZE
                 descriptor_set += b"\x0a" + varint(len(descriptor)) + descriptor
                 names.append(name)
     Path(out).write_bytes(descriptor_set)

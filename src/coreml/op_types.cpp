@@ -1,8 +1,7 @@
 #include "coreml/op_types.h"
 
 #include <array>
-#include <functional>
-#include <map>
+#include <unordered_map>
 
 #include "base/text.h"
 
@@ -70,13 +69,13 @@ constexpr auto kGroups = std::to_array<Group>({
 
 const Group* group_of(std::string_view type) {
   static const auto by_type = [] {
-    std::map<std::string, const Group*, std::less<>> groups;
+    std::unordered_map<std::string, const Group*> groups;
     for (const Group& group : kGroups) {
       for (const std::string& name : split(group.types, ' ')) groups[name] = &group;
     }
     return groups;
   }();
-  const auto found = by_type.find(type);
+  const auto found = by_type.find(std::string(type));
   return found == by_type.end() ? nullptr : found->second;
 }
 

@@ -2,6 +2,8 @@
 
 #include <MIL.pb.h>
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "coreml/node.h"
 
@@ -86,15 +88,15 @@ Block ends_of(const pb::Block& source) {
 
 Operation operation_of(const pb::Operation& source) {
   Operation op{.type = source.type(), .outputs = variables_of(source.outputs())};
-  for (const auto& [name, argument] : source.inputs()) {
-    for (const pb::Argument::Binding& binding : argument.arguments()) {
-      op.arguments[name].push_back(binding.has_value()
-                                       ? Binding{.literal = literal_of(binding.value())}
-                                       : Binding{.name = binding.name()});
+  for (const auto& input : source.inputs()) {
+    for (const pb::Argument::Binding& binding : input.value().arguments()) {
+      op.arguments[input.key()].push_back(binding.has_value()
+                                              ? Binding{.literal = literal_of(binding.value())}
+                                              : Binding{.name = binding.name()});
     }
   }
-  for (const auto& [name, value] : source.attributes()) {
-    if (name != "name") op.attributes[name] = literal_of(value);
+  for (const auto& attribute : source.attributes()) {
+    if (attribute.key() != "name") op.attributes[attribute.key()] = literal_of(attribute.value());
   }
   for (const pb::Block& inner : source.blocks()) {
     Block& block = op.blocks.emplace_back(ends_of(inner));
@@ -109,12 +111,14 @@ Operation operation_of(const pb::Operation& source) {
 Function from_proto(const std::string& name, const pb::Function& function) {
   static const std::map<std::string, int> ios_versions = {
       {"CoreML5", 15}, {"CoreML6", 16}, {"CoreML7", 17}, {"CoreML8", 18}, {"CoreML9", 26}};
-  const auto body = function.block_specializations().find(function.opset());
+  const auto body = std::ranges::find_if(function.block_specializations(), [&](const auto& entry) {
+    return entry.key() == function.opset();
+  });
   if (body == function.block_specializations().end()) {
     fail("function '{}' has no body for its op set '{}'", name, function.opset());
   }
-  Function result{.name = name, .body = ends_of(body->second)};
-  result.stream_body = [&block = body->second](const auto& take) {
+  Function result{.name = name, .body = ends_of(body->value())};
+  result.stream_body = [&block = body->value()](const auto& take) {
     for (const pb::Operation& operation : block.operations()) take(operation_of(operation));
   };
   result.body.inputs = variables_of(function.inputs());

@@ -74,15 +74,18 @@ std::vector<Input> features_of(const Features& features) {
 void add_program(Builder& builder, const pb::Model& model, const Folder& folder) {
   const pb::ModelDescription& description = model.description();
   std::vector<std::string> names;
-  for (const auto& [name, function] : model.mlprogram().functions()) names.push_back(name);
+  std::map<std::string, const pb::MILSpec::Function*> functions;
+  for (const auto& entry : model.mlprogram().functions()) {
+    names.push_back(entry.key());
+    functions[entry.key()] = &entry.value();
+  }
   std::ranges::sort(names);
   const std::string name = builder.choose_function(names, description.defaultfunctionname());
   Stage stage{.inputs = features_of(description.input())};
   for (const pb::FunctionDescription& function : description.functions()) {
     if (function.name() == name) stage.inputs = features_of(function.input());
   }
-  mil::add_function(builder, mil::from_proto(name, model.mlprogram().functions().at(name)),
-                    std::move(stage), folder);
+  mil::add_function(builder, mil::from_proto(name, *functions.at(name)), std::move(stage), folder);
 }
 
 void add_model(Builder& builder, const pb::Model& model, const Folder& folder) {
