@@ -29,6 +29,19 @@ def modelwhy():
 
 
 @pytest.fixture(scope="session")
+def refusal(modelwhy):
+    """The one line that a call which must fail prints."""
+
+    def call(*arguments, status=2, **options):
+        result = modelwhy(*arguments, status=status, **options)
+        assert result.stdout == ""
+        (line,) = result.stderr.splitlines()
+        return line
+
+    return call
+
+
+@pytest.fixture(scope="session")
 def cache():
     return Path(os.environ.get("MODELWHY_CACHE", Path.home() / ".cache/modelwhy"))
 

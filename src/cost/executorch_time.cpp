@@ -87,8 +87,6 @@ double node_ns(const Graph& graph, const Op& op, const Work& work, bool weights_
       return std::max(
           {arithmetic, weights_are_cached ? 0 : weights, work.bytes * kElementwiseNsPerByte});
     }
-    case Kind::Reshape:
-      return 0;  // done in place, or made a view
     case Kind::Transpose:
     case Kind::Concat:
       return work.bytes * 2 * kElementwiseNsPerByte;
@@ -105,9 +103,8 @@ double op_ms(const Graph& graph, const Op& op, bool weights_are_cached) {
   if (op.kind >= Kind::View && op.kind != Kind::Delegate) return kKernelCallNs / 3 / kNsPerMs;
   const Work work = work_of(graph, op);
   if (!op.is_xnnpack()) return (kKernelCallNs + kernel_ns(graph, op, work)) / kNsPerMs;
-  return op.kind == Kind::Reshape
-             ? 0
-             : (kNodeCallNs + node_ns(graph, op, work, weights_are_cached)) / kNsPerMs;
+  if (op.kind == Kind::Reshape) return 0;  // done in place, or made a view
+  return (kNodeCallNs + node_ns(graph, op, work, weights_are_cached)) / kNsPerMs;
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/divide.h"
 #include "cost/slow_paths.h"
 #include "executorch/xnn_nodes.h"
 #include "passes/build.h"
@@ -17,9 +18,9 @@ namespace {
 std::pair<int64_t, int64_t> parts_for(int64_t height, int64_t width) {
   std::pair best = {height, width};
   for (int64_t rows = 1; rows <= height; ++rows) {
-    const int64_t most_columns = kMostDepthwiseTaps / ((height + rows - 1) / rows);
+    const int64_t most_columns = kMostDepthwiseTaps / divide_up(height, rows);
     if (most_columns == 0) continue;
-    const int64_t columns = (width + most_columns - 1) / most_columns;
+    const int64_t columns = divide_up(width, most_columns);
     if (rows * columns <= best.first * best.second) best = {rows, columns};
   }
   return best;

@@ -1,6 +1,7 @@
 // XNNPACK computes output channels a tile at a time, so a layer with one or three of them, such as
 // the last of a vocoder or an upscaler, leaves most lanes idle. Neighbouring outputs fill them.
 
+#include "base/divide.h"
 #include "cost/slow_paths.h"
 #include "passes/build.h"
 #include "passes/filters.h"
@@ -16,7 +17,7 @@ constexpr int64_t kLeastPixels = 256;  // fewer would not keep the threads busy
 
 // Taps times tiles, for each output.
 double cost_of(const Window& window, int64_t channels, int64_t block, int64_t tile) {
-  const int64_t tiles = (block * channels + tile - 1) / tile;
+  const int64_t tiles = divide_up(block * channels, tile);
   return static_cast<double>(tiles * (window.taps + (block - 1) * window.stride)) /
          static_cast<double>(block);
 }

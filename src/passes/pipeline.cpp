@@ -111,7 +111,7 @@ void simplify_method(Graph& graph, Options options, Counts& counts) {
   // A quantizer turns a change in a last bit into a whole step, and later layers amplify that: 5%
   // of the output in a six-layer encoder.
   options.keep_rounding = quantizes_activations(graph);
-  if (options.keep_rounding) options.skip.insert({"activations", "weights"});
+  if (options.keep_rounding) options.skip.insert({"activations", "scales", "weights"});
   run_stage(graph, options, kOnKernels, counts);
   run_stage(graph, options, kOnNodes, counts);
   Rewriter::sweep(graph, options, expand_mean);

@@ -113,7 +113,6 @@ std::optional<Affine> match_affine(const Rewriter& r, const Op& op) {
 }
 
 void move_scales(Rewriter& r, const Op& op) {
-  if (r.options().keep_rounding) return;
   if (const auto product = with_one_factor(r, op, 1, 0)) return r.replace(*product);
   if (op.type == "BatchMatrixMultiply") return scale_rows_afterwards(r, op);
   const auto scaled = match_scaled(r, &op);

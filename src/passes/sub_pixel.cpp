@@ -2,14 +2,13 @@
 // s only one multiplication in s, or s * s, counts. Each position within a stride is an ordinary
 // convolution by every s-th tap, and one node can compute them all as channels.
 
+#include "base/divide.h"
 #include "passes/build.h"
 #include "passes/filters.h"
 #include "passes/passes.h"
 
 namespace modelwhy::passes {
 namespace {
-
-int64_t divided_up(int64_t count, int64_t step) { return (count + step - 1) / step; }
 
 struct AxisPlan {
   Window window;
@@ -29,14 +28,14 @@ AxisPlan plan_axis(const Rewriter& r, const Op& op, size_t axis) {
   int64_t zeros = (old.stride - old.before % old.stride) % old.stride;
   const bool is_fixed = r.is_fixed(op.inputs[0], axis);
   require(is_fixed || size % old.stride == 0);
-  if (is_fixed && divided_up(old.taps + zeros, old.stride) > divided_up(old.taps, old.stride))
+  if (is_fixed && divide_up(old.taps + zeros, old.stride) > divide_up(old.taps, old.stride))
     zeros = 0;
   const int64_t start = old.before + zeros;
-  const int64_t taps = divided_up(old.taps + zeros, old.stride);
+  const int64_t taps = divide_up(old.taps + zeros, old.stride);
 
   AxisPlan plan{{.taps = taps,
                  .before = taps - 1 - start / old.stride,
-                 .after = divided_up(start + size, old.stride) - r[op.inputs[0]].shape[axis]},
+                 .after = divide_up(start + size, old.stride) - r[op.inputs[0]].shape[axis]},
                 Phases(old.stride),
                 start % old.stride};
   for (int64_t phase = 0; phase < old.stride; ++phase) {

@@ -46,16 +46,3 @@ def cases(cache, shared):
             [sys.executable, "-B", shared / "corpus/build_coreml.py", folder], check=True
         )
     return folder
-
-
-@pytest.fixture(scope="session")
-def refusal(modelwhy):
-    """The one line that a call which must fail prints."""
-
-    def call(*arguments):
-        result = modelwhy(*arguments, status=2)
-        assert result.stdout == ""
-        (line,) = result.stderr.splitlines()
-        return line
-
-    return call

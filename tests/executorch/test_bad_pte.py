@@ -26,41 +26,35 @@ DEFECTS = {
 }
 
 
-def only_line(result):
-    assert result.stdout == ""
-    (line,) = result.stderr.splitlines()
-    return line
-
-
 @pytest.mark.parametrize("command", COMMANDS, ids=lambda command: command[0])
 @pytest.mark.parametrize("defect", DEFECTS)
-def test_bad_file(modelwhy, vocoder, tmp_path, command, defect):
+def test_bad_file(refusal, vocoder, tmp_path, command, defect):
     spoil, cause = DEFECTS[defect]
     (tmp_path / "bad.pte").write_bytes(spoil(vocoder.read_bytes()))
-    line = only_line(modelwhy(*command, "bad.pte", status=2, cwd=tmp_path))
+    line = refusal(*command, "bad.pte", cwd=tmp_path)
     assert "bad.pte" in line and cause in line
     assert os.listdir(tmp_path) == ["bad.pte"]
 
 
 @pytest.mark.parametrize("command", COMMANDS, ids=lambda command: command[0])
-def test_missing_file(modelwhy, tmp_path, command):
-    line = only_line(modelwhy(*command, "gone.pte", status=2, cwd=tmp_path))
+def test_missing_file(refusal, tmp_path, command):
+    line = refusal(*command, "gone.pte", cwd=tmp_path)
     assert "gone.pte" in line and "No such file" in line
 
 
 @pytest.mark.parametrize("link", [None, os.symlink, os.link])
-def test_output_that_is_the_input_is_refused(modelwhy, vocoder, tmp_path, link):
+def test_output_that_is_the_input_is_refused(refusal, vocoder, tmp_path, link):
     model = output = Path(shutil.copy(vocoder, tmp_path))
     if link:
         link(model, output := tmp_path / "other name.pte")
-    assert "is an input" in only_line(modelwhy("fix", model, "-o", output, status=2))
+    assert "is an input" in refusal("fix", model, "-o", output)
     assert model.read_bytes() == vocoder.read_bytes()
 
 
-def test_failed_check_keeps_the_older_output(modelwhy, vocoder, tmp_path):
+def test_failed_check_keeps_the_older_output(refusal, vocoder, tmp_path):
     output = tmp_path / "out.pte"
     output.write_text("older")
-    line = only_line(modelwhy("fix", vocoder, "-o", output, "--tolerance", "0", status=1))
+    line = refusal("fix", vocoder, "-o", output, "--tolerance", "0", status=1)
     assert str(vocoder) in line and "failed its check" in line
     assert os.listdir(tmp_path) == ["out.pte"] and output.read_text() == "older"
 
@@ -111,9 +105,9 @@ def test_runner_that_crashes_or_hangs(modelwhy, vocoder, tmp_path, fault, cause)
         ([np.zeros((1, 2, 3), np.float64)], "f64"),
     ],
 )
-def test_inputs_that_do_not_fit(modelwhy, vocoder, tmp_path, arrays, cause):
+def test_inputs_that_do_not_fit(refusal, vocoder, tmp_path, arrays, cause):
     np.savez(tmp_path / "in.npz", *arrays)
-    line = only_line(modelwhy("profile", vocoder, "--inputs", tmp_path / "in.npz", status=2))
+    line = refusal("profile", vocoder, "--inputs", tmp_path / "in.npz")
     assert "in.npz" in line and cause in line
 
 
@@ -121,10 +115,10 @@ def lookup(m, index):
     return m.table[index]
 
 
-def test_call_that_the_runtime_refuses(modelwhy, cache, tmp_path):
+def test_call_that_the_runtime_refuses(modelwhy, refusal, cache, tmp_path):
     recipe = Recipe(lookup, (lambda _: torch.tensor([1, 2]),), {"table": (3, 4)})
     model = exported(cache, recipe)
     assert modelwhy.json("profile", model)["calls"] > 0  # made-up indices stay inside the table
     np.savez(tmp_path / "in.npz", np.array([1, 3]))
-    line = only_line(modelwhy("profile", model, "--inputs", tmp_path / "in.npz", status=2))
+    line = refusal("profile", model, "--inputs", tmp_path / "in.npz")
     assert str(model) in line and "out of range" in line

@@ -55,8 +55,8 @@ def test_embedded_weights_need_no_data_file(modelwhy, with_data, tmp_path):
 
 
 @pytest.mark.parametrize("command", [("profile",), ("fix", "-o", "fixed.pte")])
-def test_missing_data_file_is_named(modelwhy, with_data, tmp_path, command):
-    (line,) = modelwhy(*command, with_data[0], status=2, cwd=tmp_path).stderr.splitlines()
+def test_missing_data_file_is_named(refusal, with_data, tmp_path, command):
+    line = refusal(*command, with_data[0], cwd=tmp_path)
     assert str(with_data[0]) in line and "--data" in line
     assert not list(tmp_path.iterdir())
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/divide.h"
 #include "base/error.h"
 
 namespace modelwhy::coreml {
@@ -42,13 +43,6 @@ Ints joined(Ints front, const Ints& back) {
   front.insert(front.end(), back.begin(), back.end());
   return front;
 }
-
-int64_t divide_down(int64_t size, int64_t divisor) {
-  if (divisor <= 0) fail("a step or count is {}", divisor);
-  return size < 0 ? -((divisor - 1 - size) / divisor) : size / divisor;
-}
-
-int64_t divide_up(int64_t size, int64_t divisor) { return -divide_down(-size, divisor); }
 
 // Bounds behave as in Python.
 std::vector<Span> spans_of(const Node& node) {

@@ -15,9 +15,6 @@ int64_t& size_at(Ints& shape, int64_t axis);
 Ints part_of(const Ints& items, int64_t first, int64_t end);
 Ints joined(Ints front, const Ints& back);
 
-int64_t divide_down(int64_t size, int64_t divisor);
-int64_t divide_up(int64_t size, int64_t divisor);
-
 // The elements that a slice takes along one axis.
 struct Span {
   int64_t first = 0;

@@ -12,6 +12,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/divide.h"
 #include "base/text.h"
 #include "coreml/node.h"
 #include "coreml/read/axes.h"

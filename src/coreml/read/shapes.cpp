@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 
+#include "base/divide.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "coreml/program.h"

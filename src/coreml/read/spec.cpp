@@ -3,7 +3,7 @@
 #include <MIL.pb.h>
 #include <Model.pb.h>
 
-#include <algorithm>
+#include <map>
 
 #include "base/error.h"
 #include "coreml/node.h"
@@ -73,13 +73,11 @@ std::vector<Input> features_of(const Features& features) {
 
 void add_program(Builder& builder, const pb::Model& model, const Folder& folder) {
   const pb::ModelDescription& description = model.description();
-  std::vector<std::string> names;
   std::map<std::string, const pb::MILSpec::Function*> functions;
-  for (const auto& entry : model.mlprogram().functions()) {
-    names.push_back(entry.key());
-    functions[entry.key()] = &entry.value();
-  }
-  std::ranges::sort(names);
+  for (const auto& entry : model.mlprogram().functions()) functions[entry.key()] = &entry.value();
+  std::vector<std::string> names;
+  names.reserve(functions.size());
+  for (const auto& [name, function] : functions) names.push_back(name);
   const std::string name = builder.choose_function(names, description.defaultfunctionname());
   Stage stage{.inputs = features_of(description.input())};
   for (const pb::FunctionDescription& function : description.functions()) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/divide.h"
 #include "coreml/read/axes.h"
 
 namespace modelwhy::coreml {

@@ -59,15 +59,14 @@ std::string fixed_input_code(const Input& input) {
 
 // Whether the planner would choose the Neural Engine at any shape, if the range let it.
 bool range_matters(const Evidence& evidence) {
-  if (evidence.largest == nullptr) return true;
+  const auto is_on_ane = [](const Placement& op) { return op.device == Device::Ane; };
+  if (evidence.largest == nullptr || std::ranges::any_of(evidence.plan.ops, is_on_ane)) return true;
   const Plan plan = predict_plan(*evidence.largest, evidence.chip, evidence.plan.units[0]);
   std::vector<bool> accepted(plan.ops.size());
   const double refused_ms = best_total_ms(*evidence.largest, plan, evidence.chip, accepted);
   for (size_t i = 0; i < accepted.size(); ++i)
     accepted[i] = plan.ops[i].refusal.cause == Cause::Shape;
-  return best_total_ms(*evidence.largest, plan, evidence.chip, accepted) < refused_ms ||
-         std::ranges::any_of(evidence.plan.ops,
-                             [](const Placement& op) { return op.device == Device::Ane; });
+  return best_total_ms(*evidence.largest, plan, evidence.chip, accepted) < refused_ms;
 }
 
 Sign of_range(const Evidence& evidence, const Input& input) {
