@@ -19,6 +19,7 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 find_package(PkgConfig REQUIRED)
+find_package(pugixml REQUIRED)
 pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
 include(cmake/ExecuTorch.cmake)
 include(cmake/CoreML.cmake)
@@ -33,7 +34,8 @@ target_include_directories(modelwhy_core PUBLIC src)
 target_link_libraries(
   modelwhy_core
   PUBLIC fmt::fmt
-  PRIVATE coreml_support executorch_schemas nlohmann_json::nlohmann_json OpenSSL::Crypto PkgConfig::libzip)
+  PRIVATE coreml_support executorch_schemas nlohmann_json::nlohmann_json OpenSSL::Crypto PkgConfig::libzip
+          pugixml::pugixml)
 
 add_executable(modelwhy-run runner/main.cpp runner/session.cpp)
 target_link_libraries(modelwhy-run PRIVATE executorch_runtime nlohmann_json::nlohmann_json)
@@ -42,7 +44,7 @@ file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
 add_executable(modelwhy ${cli_sources})
 target_link_libraries(modelwhy PRIVATE modelwhy_core CLI11::CLI11)
 set_source_files_properties(
-  src/cli/flags.cpp PROPERTIES COMPILE_DEFINITIONS
+  src/cli/parse.cpp PROPERTIES COMPILE_DEFINITIONS
   "MODELWHY_VERSION=\"${PROJECT_VERSION}\";EXECUTORCH_VERSION=\"${EXECUTORCH_VERSION}\"")
 add_dependencies(modelwhy modelwhy-run)
 

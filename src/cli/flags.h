@@ -1,26 +1,32 @@
 #pragma once
 
-#include <optional>
-#include <string>
+#include "cli/command.h"
+#include "tasks/open.h"
 
-#include "tasks/fix.h"
-
+// The flags that several commands take.
 namespace modelwhy {
 
-struct Invocation {
-  std::string command;
-  ModelOptions model;
-  std::string other_path;  // the second model of `compare`
-  FixOptions fix;
-  std::string by;
-  std::string rule;
-  bool json = false;
-  bool markdown = false;
-  bool no_run = false;
-};
+constexpr const char* kAnyModel =
+    "A .pte, .mlpackage, .mlmodelc, .mlmodel or model.mil, or a zip of a Core ML model";
 
-// Prints the help or the version, and returns nothing, if that is all that was asked for.
-// Fails on a wrong call.
-std::optional<Invocation> parse_flags(int argc, char** argv);
+// What a flag does with its value.
+inline auto store(std::string& place) {
+  return [&place](const std::string& text) { place = text; };
+}
+inline auto append(std::vector<std::string>& list) {
+  return [&list](const std::string& text) { list.push_back(text); };
+}
+inline auto set(bool& place, bool value = true) {
+  return [&place, value](const std::string&) { place = value; };
+}
+
+Flags model_flags(ModelOptions& model, const std::string& help = "An ExecuTorch .pte file");
+Flags json_flag(bool& json);
+Flags shape_flag(ModelOptions& model);
+Flags coreml_flags(ModelOptions& model);
+Flags evidence_flags(ModelOptions& model);
+Flags by_flag(std::string& by);
+Flags timing_flags(ModelOptions& model);
+Flags run_flags(ModelOptions& model);
 
 }  // namespace modelwhy

@@ -48,7 +48,7 @@ void write_finding(Page& page, size_t number, const Finding& finding, const OpTa
     page.line(line, Style::Good, kIndent + 2);
 }
 
-std::string fix_command(const ModelOptions& options) {
+std::string fix_call(const ModelOptions& options) {
   std::filesystem::path output = options.path;
   output.replace_extension(".fast" + output.extension().string());
   std::string command =
@@ -79,7 +79,7 @@ void write_explanation(Page& page, const Explanation& explanation, const ModelOp
   if (explanation.measurement)
     page.line("A phone's times will differ; the causes carry over.", Style::Faint);
   if (std::ranges::any_of(explanation.findings, &Finding::fixable))
-    page.line("To repair this file:  " + fix_command(options), Style::Good);
+    page.line("To repair this file:  " + fix_call(options), Style::Good);
 }
 
 }  // namespace modelwhy

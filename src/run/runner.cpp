@@ -6,15 +6,12 @@
 
 #include "base/error.h"
 #include "executorch/scalar_types.h"
+#include "run/locate.h"
 
 namespace modelwhy {
 namespace {
 
 using nlohmann::json;
-
-std::string runner_path() {
-  return std::filesystem::read_symlink("/proc/self/exe").replace_filename("modelwhy-run");
-}
 
 json describe_for_runner(const Value& value) {
   if (value.is_tensor()) {

@@ -15,6 +15,7 @@ struct ModelOptions {
   std::string method;
   InputOptions inputs;
   RunOptions run;
+  bool may_run = true;
 
   std::vector<std::string> more_paths;  // any one of these and `path` may be the model
   std::string compute_units;

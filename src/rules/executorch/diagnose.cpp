@@ -13,9 +13,6 @@ const Rule* const kRules[] = {&kConstantWork,     &kNoDelegate,     &kSoftmaxGua
                               &kMatmulAsMultiply, &kDtypeRoundTrip, &kNeedlessCopy,
                               &kUndelegatedOp,    &kSlowNode,       &kSplitGraph};
 
-// Curing a tenth of a call gives 1.1x, which is about the least that a user can measure.
-constexpr double kHighShare = 0.25;
-constexpr double kMediumShare = 0.10;
 constexpr double kLowShare = 0.01;
 constexpr double kTrifleMs = 0.02;  // in a tiny model any one kernel is a large share
 

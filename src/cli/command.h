@@ -1,0 +1,48 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "report/page.h"
+
+namespace modelwhy {
+
+// A flag or positional argument. Commands list these, so that one file alone compiles CLI11.
+struct Flag {
+  std::string name;   // "--threads", "-o,--output", or "MODEL" for a positional
+  std::string value;  // what help calls its value, such as "FILE"; empty for a switch
+  std::string help;
+  std::function<void(const std::string&)> take;
+  bool required = false;
+  bool repeated = false;
+  bool is_list = false;  // also takes several values at once, between commas
+  std::vector<std::string> choices;
+  std::optional<std::pair<int, int>> whole_range;
+  std::optional<std::pair<double, double>> range;
+  std::string excludes;  // an earlier flag
+};
+
+using Flags = std::vector<Flag>;
+
+class Command {
+ public:
+  struct Help {
+    std::string name;
+    std::string summary;
+    std::string example;
+  };
+
+  virtual ~Command() = default;
+  virtual Help help() const = 0;
+  // The flags write into this object.
+  virtual std::vector<Flags> flags() = 0;
+  // Returns what goes to standard output.
+  virtual std::string run(Page& page) = 0;
+};
+
+// One line on standard error.
+void warn(const std::string& message);
+
+}  // namespace modelwhy

@@ -1,0 +1,77 @@
+#include <regex>
+
+#include "base/error.h"
+#include "cli/commands.h"
+#include "cli/flags.h"
+#include "report/json.h"
+#include "report/text.h"
+
+namespace modelwhy {
+namespace {
+
+int runtime_minor(const std::string& text) {
+  std::smatch parts;
+  if (!std::regex_match(text, parts, std::regex(R"(1\.(\d{1,3})(\.\d+)?)")))
+    fail("--runtime: '{}' is not an ExecuTorch release from 1.0 on", text);
+  return std::stoi(parts[1]);
+}
+
+Flags repair_flags(FixOptions& fix) {
+  std::vector<std::string> skippable = passes::pass_names();
+  skippable.emplace_back("all");
+  return {
+      {"-o,--output", "OUT", "The file to write", store(fix.output), true},
+      {.name = "--allow",
+       .value = "WHAT",
+       .help = "int8: quantize large products, which changes results; embed-data: move .ptd "
+               "weights into the file",
+       .take =
+           [&](const std::string& what) {
+             (what == "int8" ? fix.passes.allow_int8 : fix.embed_data) = true;
+           },
+       .is_list = true,
+       .choices = {"int8", "embed-data"}},
+      {.name = "--skip",
+       .value = "PASS",
+       .help = "Leave out a pass, or all; may be repeated",
+       .take = [&](const std::string& pass) { fix.passes.skip.insert(pass); },
+       .is_list = true,
+       .choices = skippable},
+      {"--runtime", "X.Y", "The oldest ExecuTorch that must run the result (default: 1.0)",
+       [&](const std::string& text) { fix.passes.runtime_minor = runtime_minor(text); }},
+      {.name = "--tolerance",
+       .value = "SHARE",
+       .help = "The largest error allowed, as a share of an output's largest value",
+       .take = [&](const std::string& text) { fix.tolerance = std::stod(text); },
+       .range = {{0.0, 1e6}}},
+      {"--no-time", "", "Check the outputs, but do not time the two files", set(fix.time, false)},
+      {"--force", "", "Write the rebuilt file even if it is no faster", set(fix.force)}};
+}
+
+class FixCommand : public Command {
+  Help help() const override {
+    return {"fix", "Write a faster file with the same outputs",
+            "modelwhy fix model.pte -o model.fast.pte"};
+  }
+
+  std::vector<Flags> flags() override {
+    return {model_flags(model_), json_flag(json_), repair_flags(fix_), run_flags(model_)};
+  }
+
+  std::string run(Page& page) override {
+    const Repair result = fix(model_, fix_);
+    if (json_) return repair_json(result);
+    write_repair(page, result);
+    return page.text();
+  }
+
+  ModelOptions model_;
+  FixOptions fix_;
+  bool json_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> fix_command() { return std::make_unique<FixCommand>(); }
+
+}  // namespace modelwhy
