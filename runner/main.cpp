@@ -9,13 +9,16 @@
 //   {"do":"outputs", session, file}                           ->  {values:[...]}
 //   {"do":"trace", session, file}                             ->  {}      writes an ETDump
 //   {"do":"unload", session}                                  ->  {}
+//   {"do":"memory"}                                           ->  {peak_bytes}
 //
 // A value is a JSON literal, or a tensor {type, sizes, dim_order, bytes} whose bytes come next in
 // `file`. A failure is {error}.
 
 #include <executorch/runtime/platform/runtime.h>
+#include <sys/resource.h>
 
 #include <cstdio>
+#include <fstream>
 #include <map>
 #include <nlohmann/json.hpp>
 
@@ -49,6 +52,22 @@ void set_threads(uint32_t wanted) {
   if (wanted > 0) get_threadpool()->_unsafe_reset_threadpool(wanted);
 }
 
+// Linux's ru_maxrss carries over from the parent, so there the figure comes from /proc.
+int64_t peak_bytes() {
+#ifdef __APPLE__
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  return usage.ru_maxrss;
+#else
+  std::ifstream status("/proc/self/status");
+  int64_t kilobytes = 0;
+  for (std::string word; status >> word;) {
+    if (word == "VmHWM:") status >> kilobytes;
+  }
+  return kilobytes * 1024;
+#endif
+}
+
 json answer(const json& request, std::map<int, runner::Session>& sessions) {
   const std::string action = request.at("do");
   const int number = request.at("session");
@@ -56,6 +75,7 @@ json answer(const json& request, std::map<int, runner::Session>& sessions) {
     const runner::Session& session = sessions.try_emplace(number, request).first->second;
     return {{"ms", session.load_ms()}, {"threads", get_threadpool()->get_thread_count()}};
   }
+  if (action == "memory") return {{"peak_bytes", peak_bytes()}};
   runner::Session& session = sessions.at(number);
   json reply = json::object();
   if (action == "inputs") {

@@ -16,7 +16,8 @@ class CompareCommand : public Command {
     return {model_flags(model_, "A: any model, or a Core ML plan or report"),
             {{"OTHER", "", "B: another", store(other_path_), true}},
             json_flag(json_),
-            shape_flag(model_),
+            no_run_flag(model_),
+            run_flags(model_),
             coreml_flags(model_)};
   }
 

@@ -66,10 +66,12 @@ Flags by_flag(std::string& by) {
            .choices = {"type", "device"}}};
 }
 
-Flags timing_flags(ModelOptions& model) {
+Flags no_run_flag(ModelOptions& model) {
   return {
       {"--no-run", "", "Do not run the model; rank by predicted cost", set(model.may_run, false)}};
 }
+
+Flags timing_flags(ModelOptions& model) { return no_run_flag(model); }
 
 Flags run_flags(ModelOptions& model) {
   constexpr int kMostThreads = 63;  // ExecuTorch's own limit

@@ -26,6 +26,7 @@ Flags shape_flag(ModelOptions& model);
 Flags coreml_flags(ModelOptions& model);
 Flags evidence_flags(ModelOptions& model);
 Flags by_flag(std::string& by);
+Flags no_run_flag(ModelOptions& model);
 Flags timing_flags(ModelOptions& model);
 Flags run_flags(ModelOptions& model);
 

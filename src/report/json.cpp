@@ -17,19 +17,6 @@ Json json_of(const DeviceTimes& times) {
           {"call_ms", times.call_ms ? json_of(*times.call_ms) : Json()}};
 }
 
-Json json_of(const Overview& overview) {
-  return {{"path", overview.path},
-          {"format", overview.format},
-          {"delegates", overview.delegates},
-          {"file_bytes", overview.file_bytes},
-          {"method", or_null(overview.method)},
-          {"signature", or_null(overview.signature)},
-          {"methods", overview.methods},
-          {"remarks", overview.remarks},
-          {"records", overview.records},
-          {"device_times", overview.device_times ? json_of(*overview.device_times) : Json()}};
-}
-
 Json whole(std::optional<double> amount) { return amount ? Json(std::llround(*amount)) : Json(); }
 
 Json json_of(const OpRow& row) {
@@ -144,6 +131,19 @@ Json json_of(const ComparisonRow& row, const Comparison& comparison) {
 
 }  // namespace
 
+Json overview_json(const Overview& overview) {
+  return {{"path", overview.path},
+          {"format", overview.format},
+          {"delegates", overview.delegates},
+          {"file_bytes", overview.file_bytes},
+          {"method", or_null(overview.method)},
+          {"signature", or_null(overview.signature)},
+          {"methods", overview.methods},
+          {"remarks", overview.remarks},
+          {"records", overview.records},
+          {"device_times", overview.device_times ? json_of(*overview.device_times) : Json()}};
+}
+
 std::string comparison_json(const Comparison& comparison) {
   Json types = Json::array();
   Json devices = Json::array();
@@ -151,8 +151,8 @@ std::string comparison_json(const Comparison& comparison) {
   for (const ComparisonRow& row : comparison.devices)
     devices.emplace_back(json_of(row, comparison)).erase("same");
   return json_document({{"models",
-                         {{"before", json_of(comparison.before.overview)},
-                          {"after", json_of(comparison.after.overview)}}},
+                         {{"before", overview_json(comparison.before.overview)},
+                          {"after", overview_json(comparison.after.overview)}}},
                         {"summary", comparison.summary},
                         {"notes", comparison.notes},
                         {"ratio", or_null(comparison.ratio)},
@@ -170,7 +170,7 @@ std::string comparison_json(const Comparison& comparison) {
 
 std::string explanation_json(const Explanation& explanation) {
   return json_document(
-      {{"model", json_of(explanation.overview)},
+      {{"model", overview_json(explanation.overview)},
        {"summary", explanation.summary},
        {"basis", name_of(explanation.ops.basis)},
        {"measurement", explanation.measurement ? json_of(*explanation.measurement) : Json()},
@@ -180,14 +180,14 @@ std::string explanation_json(const Explanation& explanation) {
 }
 
 std::string ops_json(const OpListing& listing, const std::string& by) {
-  Json fields = {{"model", json_of(listing.overview)}};
+  Json fields = {{"model", overview_json(listing.overview)}};
   fields.update(json_of(listing.ops));
   if (!by.empty()) fields["groups"] = groups_of(listing.ops, by);
   return json_document(fields);
 }
 
 std::string profile_json(const Profile& profile) {
-  Json fields = {{"model", json_of(profile.overview)}};
+  Json fields = {{"model", overview_json(profile.overview)}};
   fields.update(json_of(profile.measurement));
   fields.update(json_of(profile.ops));
   return json_document(fields);

@@ -8,6 +8,9 @@ namespace modelwhy {
 
 using Json = nlohmann::ordered_json;
 
+struct Overview;
+Json overview_json(const Overview& overview);
+
 template <typename T>
 Json or_null(const std::optional<T>& value) {
   return value ? Json(*value) : Json();

@@ -138,6 +138,8 @@ Values Runner::run(const Session& session, const Values& inputs) {
   return outputs(session);
 }
 
+double Runner::peak_bytes() { return ask({}, "memory", {}).at("peak_bytes"); }
+
 Bytes Runner::trace(const Session& session) {
   const std::string path = scratch_.new_path(".etdump");
   ask(session, "trace", {{"file", path}});

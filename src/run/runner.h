@@ -49,6 +49,9 @@ class Runner {
   // An ETDump of the load and calls of a traced session.
   Bytes trace(const Session& session);
 
+  // The most memory that the child has held so far, the runtime's own included.
+  double peak_bytes();
+
  private:
   nlohmann::json ask(const Session& session, const char* action, nlohmann::json request);
   std::string logged_cause() const;

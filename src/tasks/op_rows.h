@@ -33,6 +33,8 @@ struct OpRow {
   int32_t depth = 0;
   bool is_refused = false;   // by the Neural Engine
   std::string disagreement;  // what was predicted, where a record says otherwise
+  std::string module;        // a dotted path, such as "encoder.layers.3.mlp"; empty if not known
+  std::string source;        // "model.py:41"
 };
 
 // What a table of Core ML ops adds.
