@@ -59,4 +59,8 @@ std::vector<Finding> diagnose(const Graph& graph, const OpTimes& times) {
   return findings;
 }
 
+std::vector<Finding> diagnose(const Model& /*model*/, const Graph& graph, const OpTimes& times) {
+  return diagnose(graph, times);
+}
+
 }  // namespace modelwhy::executorch_rules
