@@ -20,6 +20,7 @@ find_package(nlohmann_json REQUIRED)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 find_package(PkgConfig REQUIRED)
 find_package(pugixml REQUIRED)
+find_path(TOML_INCLUDE_DIR toml++/toml.h REQUIRED) # used header-only, which its package does not offer
 pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
 include(cmake/ExecuTorch.cmake)
 include(cmake/CoreML.cmake)
@@ -31,6 +32,7 @@ list(FILTER sources EXCLUDE REGEX "_test\\.cpp$|/src/cli/")
 
 add_library(modelwhy_core STATIC ${sources})
 target_include_directories(modelwhy_core PUBLIC src)
+target_include_directories(modelwhy_core SYSTEM PRIVATE "${TOML_INCLUDE_DIR}")
 target_link_libraries(
   modelwhy_core
   PUBLIC fmt::fmt
@@ -47,6 +49,7 @@ set_source_files_properties(
   src/cli/parse.cpp PROPERTIES COMPILE_DEFINITIONS
   "MODELWHY_VERSION=\"${PROJECT_VERSION}\";EXECUTORCH_VERSION=\"${EXECUTORCH_VERSION}\"")
 add_dependencies(modelwhy modelwhy-run)
+file(CREATE_LINK "${PROJECT_SOURCE_DIR}/python/modelwhy/runners" "${CMAKE_BINARY_DIR}/runners" SYMBOLIC)
 
 if(MODELWHY_TESTS)
   find_package(GTest REQUIRED)

@@ -23,7 +23,8 @@ namespace modelwhy {
 namespace {
 
 constexpr int kChildChannel = 3;
-constexpr int kPollMs = 100;  // how soon an interrupt is noticed
+constexpr int kCannotStart = 127;  // as in a shell
+constexpr int kPollMs = 100;       // how soon an interrupt is noticed
 
 [[noreturn]] void become(const std::vector<char*>& arguments, int channel, const char* log_path) {
 #ifdef __linux__
@@ -34,14 +35,14 @@ constexpr int kPollMs = 100;  // how soon an interrupt is noticed
   dup2(log, STDERR_FILENO);
   dup2(channel, kChildChannel);
   fcntl(kChildChannel, F_SETFD, 0);
-  execv(arguments[0], arguments.data());
-  _exit(EXIT_FAILURE);
+  execvp(arguments[0], arguments.data());
+  _exit(kCannotStart);
 }
 
 }  // namespace
 
-Child::Child(const std::vector<std::string>& command, const std::string& log_path) {
-  if (access(command.at(0).c_str(), X_OK) != 0) fail("{}: {}", command[0], std::strerror(errno));
+Child::Child(const std::vector<std::string>& command, const std::string& log_path)
+    : program_(command.at(0)) {
   std::vector<char*> arguments;
   arguments.reserve(command.size() + 1);
   for (const std::string& word : command) arguments.push_back(const_cast<char*>(word.c_str()));
@@ -74,6 +75,7 @@ void Child::report_death() {
   if (pid_ > 0) waitpid(std::exchange(pid_, -1), &status, 0);
   stop_if_interrupted();  // Ctrl-C reaches the child too
   if (WIFSIGNALED(status)) fail("the runtime crashed ({})", strsignal(WTERMSIG(status)));
+  if (WEXITSTATUS(status) == kCannotStart) fail("cannot start {}", program_);
   fail("the runner exited with status {}", WEXITSTATUS(status));
 }
 
@@ -89,7 +91,7 @@ std::string Child::exchange(const std::string& line, double timeout_s) {
   while (!reply.ends_with('\n')) {
     stop_if_interrupted();
     if (std::chrono::steady_clock::now() - start > std::chrono::duration<double>(timeout_s)) {
-      fail("the runtime gave no answer within {} s (--timeout)", timeout_s);
+      throw TimedOut(fmt::format("the runtime gave no answer within {} s (--timeout)", timeout_s));
     }
     pollfd readable{channel_, POLLIN, 0};
     if (poll(&readable, 1, kPollMs) <= 0) continue;
