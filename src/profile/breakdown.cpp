@@ -1,0 +1,77 @@
+#include "profile/breakdown.h"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+namespace modelwhy {
+namespace {
+
+template <typename Key, typename Row>
+std::vector<Row> largest_first(const std::map<Key, Row>& by_key) {
+  std::vector<Row> rows;
+  rows.reserve(by_key.size());
+  for (const auto& entry : by_key) rows.push_back(entry.second);
+  std::ranges::stable_sort(rows, std::greater(), &Row::share);
+  return rows;
+}
+
+std::string nearest_symbol(const Stacks& stacks, const Stack& stack) {
+  // The outermost frame of perf's stacks is the thread's name.
+  for (size_t i = stack.frames.size() - 1; i > 0; --i) {
+    const Frame& frame = stacks.frames[stack.frames[i]];
+    if (!frame.symbol.empty()) return frame.short_name();
+  }
+  return "";
+}
+
+}  // namespace
+
+double Breakdown::share_of(Activity activity) const {
+  const auto found = std::ranges::find(classes, activity, &Class::activity);
+  return found == classes.end() ? 0 : found->share;
+}
+
+const Breakdown::BuildSign* Breakdown::find(Sign sign) const {
+  const auto found = std::ranges::find(signs, sign, &BuildSign::sign);
+  return found == signs.end() ? nullptr : &*found;
+}
+
+Breakdown break_down(const Stacks& stacks) {
+  const Classifier classifier(stacks.frames);
+  std::map<Activity, Breakdown::Class> classes;
+  std::map<std::tuple<std::string, std::string, Activity>, Breakdown::HotFrame> frames;
+  std::map<std::string, Breakdown::Unnamed> unnamed;
+  std::map<Sign, std::map<FrameId, double>> sightings;
+  for (const Stack& stack : stacks.stacks) {
+    const double share = stack.weight / stacks.total;
+    const Activity activity = classifier.activity_of(stack.frames);
+    classes.try_emplace(activity, Breakdown::Class{activity}).first->second.share += share;
+
+    const Frame& leaf = stacks.frames[stack.frames.back()];
+    const Breakdown::HotFrame row{leaf.short_name(),
+                                  leaf.symbol.empty() ? nearest_symbol(stacks, stack) : "",
+                                  leaf.library, activity};
+    frames.try_emplace({row.name, row.caller, activity}, row).first->second.share += share;
+    if (leaf.symbol.empty()) {
+      auto& library =
+          unnamed.try_emplace(leaf.library, Breakdown::Unnamed{leaf.library}).first->second;
+      library.share += share;
+      if (activity == Activity::NoSymbols) library.unclassed_share += share;
+    }
+    for (const auto& [sign, frame] : classifier.signs_in(stack.frames))
+      sightings[sign][frame] += share;
+  }
+
+  std::map<Sign, Breakdown::BuildSign> signs;
+  for (const auto& [sign, shares] : sightings) {
+    const auto hottest =
+        std::ranges::max_element(shares, {}, [](const auto& entry) { return entry.second; });
+    Breakdown::BuildSign& row = signs[sign] = {sign, 0, stacks.frames[hottest->first].short_name()};
+    for (const auto& entry : shares) row.share += entry.second;
+  }
+  return {largest_first(classes), largest_first(frames), largest_first(unnamed),
+          largest_first(signs)};
+}
+
+}  // namespace modelwhy
