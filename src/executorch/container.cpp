@@ -25,12 +25,15 @@ Bytes segment_at(const Bytes& file, uint64_t base, uint64_t offset, uint64_t siz
 
 }  // namespace
 
+Bytes flatbuffer_of(const Bytes& file) {
+  const auto field = [&](uint64_t offset) { return file.read<uint64_t>(offset, "the header"); };
+  if (file.has_at(8, "FH01")) return file.slice(0, field(16) + field(24), "the tensor table");
+  return file.has_at(8, "eh00") ? file.slice(0, field(16), "the program") : file;
+}
+
 Container::Container(Bytes file) : file_(std::move(file)) {
-  Bytes flatbuffer = file_;
-  if (file_.has_at(8, "eh00")) {
-    flatbuffer = file_.slice(0, file_.read<uint64_t>(16, "the header"), "the program");
-    segment_base_ = file_.read<uint64_t>(24, "the header");
-  }
+  const Bytes flatbuffer = flatbuffer_of(file_);
+  if (file_.has_at(8, "eh00")) segment_base_ = file_.read<uint64_t>(24, "the header");
   program_ = &verified_root<fb::Program>(flatbuffer, "the program");
   for (uint32_t i = 0; i < size_of(program_->segments()); ++i) segment(i);  // finds truncation
   for (const fb::NamedData* entry : items_of(program_->named_data())) {

@@ -39,6 +39,9 @@ class Container {
   NamedData named_data_;
 };
 
+// The start of a .pte or .ptd, up to the end of its FlatBuffer.
+Bytes flatbuffer_of(const Bytes& file);
+
 NamedData read_ptd(const Bytes& file);
 
 }  // namespace modelwhy::executorch

@@ -34,10 +34,17 @@ bool is_pte(const Bytes& file) { return file.has_at(4, "ET12"); }
 
 Model read_pte(const std::string& path, const Bytes& file,
                const std::vector<std::string>& data_paths) {
+  std::vector<Bytes> data_files;
+  for (const std::string& data_path : data_paths)
+    data_files.push_back(within(data_path, [&] { return Bytes::map_file(data_path); }));
+  return read_pte(path, file, data_paths, data_files);
+}
+
+Model read_pte(const std::string& path, const Bytes& file,
+               const std::vector<std::string>& data_paths, const std::vector<Bytes>& data_files) {
   NamedData external;
-  for (const std::string& data_path : data_paths) {
-    external.merge(within(data_path, [&] { return read_ptd(Bytes::map_file(data_path)); }));
-  }
+  for (size_t i = 0; i < data_files.size(); ++i)
+    external.merge(within(data_paths.at(i), [&] { return read_ptd(data_files[i]); }));
   return within(path, [&] {
     const Container container(file);
     Model model{

@@ -1,0 +1,45 @@
+#include "base/error.h"
+#include "cli/commands.h"
+#include "cli/flags.h"
+#include "report/kernels_report.h"
+
+namespace modelwhy {
+namespace {
+
+class KernelsCommand : public Command {
+  Help help() const override {
+    return {"kernels", "List the kernels and backends that a selective build must link",
+            "modelwhy kernels encoder.pte decoder.pte"};
+  }
+
+  std::vector<Flags> flags() override {
+    return {{{.name = "MODEL",
+              .help = "ExecuTorch .pte files that one runtime must load",
+              .take = append(paths_),
+              .required = true,
+              .repeated = true}},
+            json_flag(json_),
+            {{.name = "--yaml",
+              .help = "Print the operators as a file for EXECUTORCH_SELECT_OPS_YAML",
+              .take = set(yaml_)}}};
+  }
+
+  std::string run(Page& page) override {
+    if (json_ && yaml_) fail("--json excludes --yaml; see --help");
+    const KernelNeeds needs = kernel_needs(paths_);
+    if (json_) return kernels_json(needs);
+    if (yaml_) return kernels_yaml(needs);
+    write_kernels(page, needs);
+    return page.text();
+  }
+
+  std::vector<std::string> paths_;
+  bool json_ = false;
+  bool yaml_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> kernels_command() { return std::make_unique<KernelsCommand>(); }
+
+}  // namespace modelwhy

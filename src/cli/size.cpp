@@ -1,0 +1,37 @@
+#include "cli/commands.h"
+#include "cli/flags.h"
+#include "report/size_report.h"
+
+namespace modelwhy {
+namespace {
+
+class SizeCommand : public Command {
+  Help help() const override {
+    return {"size", "Say where the file's bytes and the memory go", "modelwhy size model.pte"};
+  }
+
+  std::vector<Flags> flags() override {
+    return {model_flags(model_, kAnyModel),
+            json_flag(json_),
+            {{"--no-run", "", "Do not run the model to measure its memory",
+              set(model_.may_run, false)}},
+            run_flags(model_)};
+  }
+
+  std::string run(Page& page) override {
+    const SizeAccount result = account_for_size(model_);
+    if (!result.not_run.empty()) warn(result.not_run);
+    if (json_) return size_json(result);
+    write_size(page, result);
+    return page.text();
+  }
+
+  ModelOptions model_;
+  bool json_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> size_command() { return std::make_unique<SizeCommand>(); }
+
+}  // namespace modelwhy

@@ -1,0 +1,113 @@
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "base/text.h"
+#include "report/size_report.h"
+#include "report/text_parts.h"
+
+namespace modelwhy {
+namespace {
+
+using Rows = std::vector<std::vector<std::string>>;
+
+constexpr size_t kMostRows = 5;
+
+template <typename Count>
+std::string bytes_text(Count count) {
+  const auto bytes = static_cast<double>(count);
+  return (bytes < 0 ? "-" : "") + format_bytes(std::abs(bytes));
+}
+
+void write_file(Page& page, const size::FileAccount& file) {
+  Rows parts;
+  for (const size::Part& part : file.parts) {
+    parts.push_back(
+        {part.name, bytes_text(part.bytes),
+         format_share(static_cast<double>(part.bytes) / static_cast<double>(file.bytes))});
+  }
+  page.blank();
+  page.table({"on disk", "bytes", "share"}, parts, "lrr");
+
+  Rows weights;
+  uint64_t rest = 0;
+  for (const size::Weight& weight : file.weights) {
+    if (weights.size() == kMostRows) {
+      rest += weight.data.size();
+      continue;
+    }
+    const std::string shape =
+        weight.shape.empty() ? "" : fmt::format("[{}]", fmt::join(weight.shape, ","));
+    weights.push_back(
+        {weight.name, weight.dtype + shape, bytes_text(weight.data.size()),
+         weight.copies.empty() ? "" : fmt::format("{} times", weight.copies.size() + 1)});
+  }
+  if (weights.empty()) return;
+  if (rest > 0)
+    weights.push_back(
+        {fmt::format("({} more)", file.weights.size() - kMostRows), "", bytes_text(rest)});
+  page.blank();
+  page.table({"largest weights", "type", "bytes", "stored"}, weights, "llrl");
+}
+
+void write_memory(Page& page, const size::Memory& memory) {
+  Rows rows;
+  for (const auto& [name, bytes, basis] : memory.parts)
+    rows.push_back({name, bytes_text(bytes), std::string(name_of(basis))});
+  if (const auto& measured = memory.measured) {
+    const int64_t rest = measured->peak_bytes - measured->runtime_bytes - memory.total_bytes();
+    rows.push_back({"the runtime itself", bytes_text(measured->runtime_bytes), "measured"});
+    rows.push_back({"(not explained)", bytes_text(rest)});
+    rows.push_back({"peak on this machine", bytes_text(measured->peak_bytes), "measured"});
+  } else {
+    rows.push_back({"total", bytes_text(memory.total_bytes()), "predicted"});
+  }
+  page.blank();
+  page.table({"in memory", "bytes", "basis"}, rows, "lrl");
+  constexpr double kNotableSaving = 0.05;
+  if (static_cast<double>(memory.packed_bytes - memory.packed_once_bytes) >
+      kNotableSaving * static_cast<double>(memory.packed_bytes)) {
+    page.paragraph(fmt::format("With XNNPACK's weight cache, packed weights would take {}.",
+                               bytes_text(memory.packed_once_bytes)));
+  }
+  for (const std::string& remark : memory.remarks) page.paragraph(remark, Page::Style::Faint);
+}
+
+void write_peak(Page& page, const size::Memory& memory) {
+  if (!memory.peak_op || memory.peak_tensors.empty()) return;
+  page.blank();
+  page.paragraph(fmt::format(
+      "Live tensors peak at {}{}, at #{} {}.{}", bytes_text(memory.live_peak_bytes),
+      memory.planned_bytes ? fmt::format(" of the {} planned", bytes_text(*memory.planned_bytes))
+                           : "",
+      *memory.peak_op, memory.live[*memory.peak_op].type,
+      memory.state_bytes > 0 ? fmt::format(" State is {} of that.", bytes_text(memory.state_bytes))
+                             : ""));
+  Rows rows;
+  int64_t rest = 0;
+  for (const auto& [type, source, name, bytes] : memory.peak_tensors) {
+    if (rows.size() < kMostRows) {
+      rows.push_back({source, type, bytes_text(bytes), name});
+    } else {
+      rest += bytes;
+    }
+  }
+  if (rest > 0) {
+    rows.push_back(
+        {fmt::format("({} more)", memory.peak_tensors.size() - kMostRows), "", bytes_text(rest)});
+  }
+  page.table({"from", "type", "bytes", "name"}, rows, "llrl");
+}
+
+}  // namespace
+
+void write_size(Page& page, const SizeAccount& account) {
+  write_overview(page, account.overview);
+  page.blank();
+  page.paragraph(account.summary, Page::Style::Strong);
+  write_file(page, account.file);
+  write_memory(page, account.memory);
+  write_peak(page, account.memory);
+}
+
+}  // namespace modelwhy

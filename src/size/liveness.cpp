@@ -1,0 +1,99 @@
+#include "size/liveness.h"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+
+namespace modelwhy::size {
+namespace {
+
+// From the first to the last op that touches the memory, for all that is not a weight.
+std::vector<Lifetime> lifetimes_of(const Graph& graph, const Dataflow& flow) {
+  if (graph.ops.empty()) return {};
+  const auto last_op = static_cast<OpId>(graph.ops.size() - 1);
+  std::map<ValueId, Lifetime> lifetimes;
+  const auto touch = [&](ValueId id, OpId when) {
+    const ValueId owner = flow.root(id);
+    const Value& value = graph[owner];
+    if (value.is_constant() || value.storage == Storage::External || value.expanded ||
+        !value.sized || value.bytes() == 0)
+      return;
+    Lifetime& life =
+        lifetimes.try_emplace(owner, Lifetime{owner, value.bytes(), when, when}).first->second;
+    life.first = std::min(life.first, when);
+    life.last = std::max(life.last, when);
+  };
+  for (const ValueId input : graph.inputs) touch(input, 0);
+  for (const ValueId output : graph.outputs) touch(output, last_op);
+  for (ValueId id = 0; id < std::ssize(graph.values); ++id) {
+    if (graph[id].storage != Storage::State) continue;
+    touch(id, 0);
+    touch(id, last_op);
+  }
+  for (OpId id = 0; id <= last_op; ++id) {
+    for (const ValueId value : graph.ops[id].inputs) touch(value, id);
+    for (const ValueId value : graph.ops[id].outputs) touch(value, id);
+  }
+  std::vector<Lifetime> result;
+  for (const auto& [owner, life] : lifetimes) result.push_back(life);
+  return result;
+}
+
+Liveness totals_of(std::vector<Lifetime> tensors, size_t ops) {
+  std::vector<int64_t> bytes(ops + 1);
+  for (const Lifetime& life : tensors) {
+    bytes[life.first] += life.bytes;
+    bytes[life.last + 1] -= life.bytes;
+  }
+  std::partial_sum(bytes.begin(), bytes.end(), bytes.begin());
+  bytes.pop_back();
+  return {std::move(tensors), std::move(bytes)};
+}
+
+}  // namespace
+
+OpId Liveness::peak_op() const {
+  return bytes.empty() ? kNoOp : static_cast<OpId>(std::ranges::max_element(bytes) - bytes.begin());
+}
+
+int64_t Liveness::peak_bytes() const { return bytes.empty() ? 0 : bytes[peak_op()]; }
+
+std::vector<Lifetime> Liveness::at_peak() const {
+  std::vector<Lifetime> alive = tensors;
+  std::erase_if(alive, [peak = peak_op()](const Lifetime& life) {
+    return life.first > peak || life.last < peak;
+  });
+  std::ranges::stable_sort(alive, std::greater(), &Lifetime::bytes);
+  return alive;
+}
+
+MethodLiveness liveness_of_method(const Graph& graph) {
+  const Dataflow flow(graph);
+  const std::vector<Op>& ops = graph.ops;
+  std::map<int32_t, std::pair<OpId, OpId>> calls;  // by instruction, its first and last node
+  for (OpId id = 0; id < std::ssize(ops); ++id) {
+    if (ops[id].is_xnnpack())
+      calls.try_emplace(ops[id].instruction, id, id).first->second.second = id;
+  }
+  std::vector<Lifetime> planned;
+  std::vector<Lifetime> workspace;
+  for (Lifetime life : lifetimes_of(graph, flow)) {
+    const Op& first = ops[life.first];
+    const Op& last = ops[life.last];
+    if (first.is_xnnpack() && first.instruction == last.instruction &&
+        flow.producer(life.owner) != kNoOp && !flow.shares_returned_memory(life.owner)) {
+      workspace.push_back(life);
+    } else if (graph[life.owner].planned) {
+      if (first.is_xnnpack()) life.first = calls.at(first.instruction).first;
+      if (last.is_xnnpack()) life.last = calls.at(last.instruction).second;
+      planned.push_back(life);
+    }
+  }
+  return {totals_of(std::move(planned), ops.size()), totals_of(std::move(workspace), ops.size())};
+}
+
+Liveness liveness_of_program(const Graph& graph) {
+  return totals_of(lifetimes_of(graph, Dataflow(graph)), graph.ops.size());
+}
+
+}  // namespace modelwhy::size

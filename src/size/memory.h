@@ -1,0 +1,62 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "coreml/program.h"
+#include "profile/profile.h"
+
+namespace modelwhy::size {
+
+struct MemoryPart {
+  std::string name;
+  int64_t bytes = 0;
+  Basis basis = Basis::Predicted;  // Planned where the file itself gives the size
+};
+
+// What is alive while one op runs. There is one for each row of `ops`, in order.
+struct LivePoint {
+  std::string type;
+  int64_t bytes = 0;           // in the arenas; for a Core ML model, all of it
+  int64_t delegate_bytes = 0;  // inside a delegate
+};
+
+struct LiveTensor {
+  std::string type;    // "f32[1,64,56,56]"
+  std::string source;  // "#12 Conv2d", "input" or "state"
+  std::string name;
+  int64_t bytes = 0;
+};
+
+// Resident sets of the process that ran the model.
+struct MeasuredMemory {
+  int64_t peak_bytes = 0;
+  int64_t runtime_bytes = 0;  // before it loaded the model
+};
+
+// What one method or function needs, with dynamic shapes at their bounds.
+struct Memory {
+  std::vector<MemoryPart> parts;         // they do not overlap; largest first
+  std::optional<int64_t> planned_bytes;  // of the arenas, which only a .pte has
+  int64_t state_bytes = 0;               // part of the live tensors
+  int64_t packed_bytes = 0;
+  int64_t packed_once_bytes = 0;  // with XNNPACK's weight cache
+  int64_t workspace_bytes = 0;
+
+  std::vector<LivePoint> live;
+  int64_t live_peak_bytes = 0;
+  std::optional<size_t> peak_op;         // a position in `live`
+  std::vector<LiveTensor> peak_tensors;  // largest first
+
+  std::optional<MeasuredMemory> measured;
+  std::vector<std::string> remarks;
+
+  int64_t total_bytes() const;
+};
+
+// `program` is the method with its Core ML calls opened, or null if it has none.
+Memory memory_of_method(const Model& model, const Graph& method, const coreml::Program* program);
+Memory memory_of_program(const coreml::Program& program);
+
+}  // namespace modelwhy::size

@@ -1,0 +1,136 @@
+#include "tasks/size.h"
+
+#include <filesystem>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "coreml/read/folder.h"
+#include "coreml/reader.h"
+#include "executorch/reader.h"
+#include "size/formats.h"
+
+namespace modelwhy {
+namespace {
+
+Bytes mapped(const std::string& path) {
+  return within(path, [&] { return Bytes::map_file(path); });
+}
+
+size::MeasuredMemory measure_memory(const Model& model, const Graph& method, const Values& inputs,
+                                    const RunOptions& options) {
+  require_weights(model);
+  return within(model.path, [&] {
+    Runner runner(options);
+    size::MeasuredMemory measured{.runtime_bytes = static_cast<int64_t>(runner.peak_bytes())};
+    const Runner::Session session = runner.load(program_of(model, method));
+    runner.set_inputs(session, inputs);
+    runner.call(session, 1);
+    measured.peak_bytes = static_cast<int64_t>(runner.peak_bytes());
+    return measured;
+  });
+}
+
+SizeAccount account_for_pte(const ModelOptions& options) {
+  size::Ledger ledger;
+  const Bytes file = mapped(options.path);
+  ledger.add_file(options.path, file);
+  std::vector<Bytes> data_files;
+  for (const std::string& path : options.data_paths)
+    ledger.add_file(path, data_files.emplace_back(mapped(path)));
+  const Model model = executorch::read_pte(options.path, file, options.data_paths, data_files);
+  const Graph& method = model.method(options.method);
+  std::optional<coreml::Program> program;
+  if (coreml::calls_coreml(method))
+    program = coreml::read_delegates(model, method, {.shapes = options.inputs.shapes});
+
+  SizeAccount account{.overview = overview_of(model, method)};
+  within(options.path, [&] {
+    size::label_pte(ledger, model, file, data_files);
+    account.memory = size::memory_of_method(model, method, program ? &*program : nullptr);
+  });
+  account.file = std::move(ledger).close();
+  if (!model.missing_data.empty()) {
+    account.overview.remarks.push_back(
+        fmt::format("The file's bytes leave out {} in a .ptd; give it with --data.",
+                    count_of(model.missing_data.size(), "weight")));
+  }
+  if (!options.may_run || program) return account;
+  const Values inputs = example_inputs(method, options.inputs);
+  try {
+    account.memory.measured = measure_memory(model, method, inputs, options.run);
+  } catch (const Error& error) {
+    account.not_run = error.what();
+  }
+  return account;
+}
+
+size::Files files_in(const coreml::Folder& folder) {
+  size::Files files;
+  for (const std::string& path : folder.list())
+    files[path] = within(path, [&] { return folder.read(path); });
+  return files;
+}
+
+SizeAccount account_for_coreml(const ModelOptions& options) {
+  const std::string& path = options.path;
+  const coreml::Program program =
+      coreml::read_program(path, {options.method, options.inputs.shapes});
+  SizeAccount account{.overview = {.path = path,
+                                   .format = program.format,
+                                   .file_bytes = program.file_bytes,
+                                   .method = program.graph.name,
+                                   .signature = program.graph.signature(),
+                                   .methods = program.functions,
+                                   .remarks = program.remarks}};
+  within(path, [&] {
+    size::Files files;
+    if (std::filesystem::is_directory(path)) {
+      files = files_in(coreml::Folder(path));
+    } else if (const Bytes file = Bytes::map_file(path); coreml::is_zip(file)) {
+      files = files_in(coreml::Folder::of_zip(file));
+      account.overview.remarks.emplace_back(
+          "The bytes are those of the archive's files, unzipped.");
+    } else {
+      files[std::filesystem::path(path).filename()] = file;
+    }
+    size::Ledger ledger;
+    for (const auto& [name, file] : files) ledger.add_file(name, file);
+    size::label_coreml(ledger, files);
+    account.file = std::move(ledger).close();
+    account.memory = size::memory_of_program(program);
+  });
+  return account;
+}
+
+std::string summary_of(const size::FileAccount& file, const size::Memory& memory) {
+  constexpr double kNotableShare = 0.01;
+  const auto bytes = [](auto count) { return format_bytes(static_cast<double>(count)); };
+  const auto share_of = [&](size::PartKind kind) {
+    return static_cast<double>(file.bytes_of(kind)) / static_cast<double>(file.bytes);
+  };
+  std::string text =
+      fmt::format("Weights are {} of the {} on disk",
+                  format_share(share_of(size::PartKind::Weights)), bytes(file.bytes));
+  if (const double share = share_of(size::PartKind::Duplicates); share >= kNotableShare)
+    text += fmt::format(", and further copies of them {}", format_share(share));
+  if (memory.measured) {
+    text += fmt::format(". A run here took {} of memory",
+                        bytes(memory.measured->peak_bytes - memory.measured->runtime_bytes));
+  } else {
+    text += fmt::format(". A run is predicted to take {} of memory", bytes(memory.total_bytes()));
+  }
+  if (memory.parts.empty()) return text + ".";
+  return fmt::format("{}; the largest part is {}.", text, memory.parts[0].name);
+}
+
+}  // namespace
+
+SizeAccount account_for_size(const ModelOptions& options) {
+  require_model(options.path);
+  SizeAccount account =
+      is_coreml_model(options.path) ? account_for_coreml(options) : account_for_pte(options);
+  account.summary = summary_of(account.file, account.memory);
+  return account;
+}
+
+}  // namespace modelwhy
