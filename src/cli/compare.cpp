@@ -1,7 +1,10 @@
 #include "cli/commands.h"
 #include "cli/flags.h"
+#include "cli/report_files.h"
 #include "report/json.h"
+#include "report/stacks.h"
 #include "report/text.h"
+#include "traces/stacks/reader.h"
 
 namespace modelwhy {
 namespace {
@@ -13,26 +16,45 @@ class CompareCommand : public Command {
   }
 
   std::vector<Flags> flags() override {
-    return {model_flags(model_, "A: any model, or a Core ML plan or report"),
+    return {model_flags(model_, "A: any model, a Core ML plan or report, or sampled stacks"),
             {{"OTHER", "", "B: another", store(other_path_), true}},
             json_flag(json_),
+            reports_.flag(),
             no_run_flag(model_),
             run_flags(model_),
             coreml_flags(model_)};
   }
 
   std::string run(Page& page) override {
+    if (is_stacks(model_.path) || is_stacks(other_path_)) return run_on_stacks(page);
     ModelOptions other = model_;
     other.path = other_path_;
-    const Comparison result = compare(model_, other);
+    const Comparison result = reports_.of(files(), [&] { return compare(model_, other); });
     if (json_) return comparison_json(result);
     write_comparison(page, result);
     return page.text();
   }
 
+  std::string run_on_stacks(Page& page) const {
+    const StackComparison result =
+        reports_.of(files(), [&] { return compare_stacks(model_.path, other_path_); });
+    for (const std::string& warning : result.before.stacks.warnings) warn(warning);
+    for (const std::string& warning : result.after.stacks.warnings) warn(warning);
+    if (json_) return stack_comparison_json(result);
+    write_stack_comparison(page, result);
+    return page.text();
+  }
+
+  std::vector<std::string> files() const {
+    std::vector<std::string> paths = files_of(model_);
+    paths.push_back(other_path_);
+    return paths;
+  }
+
   ModelOptions model_;
   std::string other_path_;
   bool json_ = false;
+  ReportFiles reports_{"compare"};
 };
 
 }  // namespace

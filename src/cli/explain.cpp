@@ -1,6 +1,8 @@
 #include "cli/commands.h"
 #include "cli/flags.h"
+#include "cli/report_files.h"
 #include "report/json.h"
+#include "report/stacks.h"
 #include "report/text.h"
 
 namespace modelwhy {
@@ -12,20 +14,37 @@ class ExplainCommand : public Command {
   }
 
   std::vector<Flags> flags() override {
-    return {model_flags(model_, kAnyModel), evidence_flags(model_), json_flag(json_),
-            timing_flags(model_),           run_flags(model_),      coreml_flags(model_)};
+    return {model_flags(model_, kAnyModel),
+            evidence_flags(model_),
+            json_flag(json_),
+            reports_.flag(),
+            timing_flags(model_),
+            run_flags(model_),
+            coreml_flags(model_)};
   }
 
   std::string run(Page& page) override {
-    const Explanation result = explain(model_, model_.may_run);
+    if (are_all_stacks(positionals_of(model_))) return run_on_stacks(page);
+    const Explanation result =
+        reports_.of(files_of(model_), [&] { return explain(model_, model_.may_run); });
     if (!result.not_run.empty()) warn(result.not_run);
     if (json_) return explanation_json(result);
     write_explanation(page, result, model_);
     return page.text();
   }
 
+  std::string run_on_stacks(Page& page) const {
+    const StackProfile result =
+        reports_.of(files_of(model_), [&] { return profile_stacks(positionals_of(model_)); });
+    for (const std::string& warning : result.stacks.warnings) warn(warning);
+    if (json_) return stack_profile_json(result);
+    write_stack_profile(page, result);
+    return page.text();
+  }
+
   ModelOptions model_;
   bool json_ = false;
+  ReportFiles reports_{"explain"};
 };
 
 }  // namespace

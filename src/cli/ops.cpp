@@ -1,6 +1,8 @@
 #include "cli/commands.h"
 #include "cli/flags.h"
+#include "cli/report_files.h"
 #include "report/json.h"
+#include "report/stacks.h"
 #include "report/text.h"
 
 namespace modelwhy {
@@ -16,20 +18,33 @@ class OpsCommand : public Command {
     return {model_flags(model_, kAnyModel),
             evidence_flags(model_),
             json_flag(json_),
+            reports_.flag(),
             by_flag(by_),
             shape_flag(model_),
             coreml_flags(model_)};
   }
 
   std::string run(Page& page) override {
-    const OpListing result = list_ops(model_);
+    if (are_all_stacks(positionals_of(model_))) return run_on_stacks(page);
+    reports_.group_by(by_);
+    const OpListing result = reports_.of(files_of(model_), [&] { return list_ops(model_); });
     if (json_) return ops_json(result, by_);
     write_ops(page, result, by_);
     return page.text();
   }
 
+  std::string run_on_stacks(Page& page) const {
+    const StackProfile result =
+        reports_.of(files_of(model_), [&] { return profile_stacks(positionals_of(model_)); });
+    for (const std::string& warning : result.stacks.warnings) warn(warning);
+    if (json_) return stack_frames_json(result, by_);
+    write_stack_frames(page, result, by_);
+    return page.text();
+  }
+
   ModelOptions model_;
   bool json_ = false;
+  ReportFiles reports_{"ops"};
   std::string by_;
 };
 

@@ -90,6 +90,13 @@ Activity Classifier::activity_in_program(std::span<const FrameId> stack) const {
   return guess.value_or(leaf.has_symbol ? Activity::Other : Activity::NoSymbols);
 }
 
+std::optional<FrameId> Classifier::kernel_of(std::span<const FrameId> stack) const {
+  for (auto id = stack.rbegin(); id != stack.rend() && facts_[*id].role != Role::Framework; ++id) {
+    if (facts_[*id].role == Role::Kernel) return *id;
+  }
+  return std::nullopt;
+}
+
 std::vector<SignSeen> Classifier::signs_in(std::span<const FrameId> stack) const {
   const auto innermost = [&](auto holds) -> std::optional<FrameId> {
     const auto found =

@@ -54,6 +54,8 @@ class Classifier {
 
   // `stack` is outermost first, and is judged as if its last frame were running.
   Activity activity_of(std::span<const FrameId> stack) const;
+  // The kernel that the last frame is, or works for.
+  std::optional<FrameId> kernel_of(std::span<const FrameId> stack) const;
   std::vector<SignSeen> signs_in(std::span<const FrameId> stack) const;
 
  private:

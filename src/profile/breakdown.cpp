@@ -16,7 +16,9 @@ std::vector<Row> largest_first(const std::map<Key, Row>& by_key) {
   return rows;
 }
 
-std::string nearest_symbol(const Stacks& stacks, const Stack& stack) {
+std::string caller_in(const Stack& stack, const Stacks& stacks, const Classifier& classifier) {
+  if (const auto kernel = classifier.kernel_of(stack.frames))
+    return stacks.frames[*kernel].short_name();
   // The outermost frame of perf's stacks is the thread's name.
   for (size_t i = stack.frames.size() - 1; i > 0; --i) {
     const Frame& frame = stacks.frames[stack.frames[i]];
@@ -40,7 +42,7 @@ const Breakdown::BuildSign* Breakdown::find(Sign sign) const {
 Breakdown break_down(const Stacks& stacks) {
   const Classifier classifier(stacks.frames);
   std::map<Activity, Breakdown::Class> classes;
-  std::map<std::tuple<std::string, std::string, Activity>, Breakdown::HotFrame> frames;
+  std::map<std::tuple<std::string, std::string, std::string, Activity>, Breakdown::HotFrame> frames;
   std::map<std::string, Breakdown::Unnamed> unnamed;
   std::map<Sign, std::map<FrameId, double>> sightings;
   for (const Stack& stack : stacks.stacks) {
@@ -50,9 +52,10 @@ Breakdown break_down(const Stacks& stacks) {
 
     const Frame& leaf = stacks.frames[stack.frames.back()];
     const Breakdown::HotFrame row{leaf.short_name(),
-                                  leaf.symbol.empty() ? nearest_symbol(stacks, stack) : "",
+                                  leaf.symbol.empty() ? caller_in(stack, stacks, classifier) : "",
                                   leaf.library, activity};
-    frames.try_emplace({row.name, row.caller, activity}, row).first->second.share += share;
+    frames.try_emplace({row.name, row.caller, row.library, activity}, row).first->second.share +=
+        share;
     if (leaf.symbol.empty()) {
       auto& library =
           unnamed.try_emplace(leaf.library, Breakdown::Unnamed{leaf.library}).first->second;
@@ -72,6 +75,17 @@ Breakdown break_down(const Stacks& stacks) {
   }
   return {largest_first(classes), largest_first(frames), largest_first(unnamed),
           largest_first(signs)};
+}
+
+std::vector<FrameGroup> group_frames(const Breakdown& breakdown, const std::string& by) {
+  std::map<std::string, FrameGroup> groups;
+  for (const Breakdown::HotFrame& frame : breakdown.frames) {
+    const std::string name = by == "type"            ? std::string(name_of(frame.activity))
+                             : frame.library.empty() ? "(unknown)"
+                                                     : frame.library;
+    groups.try_emplace(name, FrameGroup{name}).first->second.share += frame.share;
+  }
+  return largest_first(groups);
 }
 
 }  // namespace modelwhy

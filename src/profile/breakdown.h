@@ -17,7 +17,7 @@ struct Breakdown {
   // A function while it was itself running. One that serves two activities has two rows.
   struct HotFrame {
     std::string name;     // short; "[libfoo.so]" without a symbol
-    std::string caller;   // without a symbol: the nearest caller that has one
+    std::string caller;   // without a symbol: its kernel, or the nearest caller that has one
     std::string library;  // empty if it is not known
     Activity activity;
     double share = 0;
@@ -44,5 +44,13 @@ struct Breakdown {
 };
 
 Breakdown break_down(const Stacks& stacks);
+
+struct FrameGroup {
+  std::string name;
+  double share = 0;
+};
+
+// Totals by class if `by` is "type", and otherwise by library.
+std::vector<FrameGroup> group_frames(const Breakdown& breakdown, const std::string& by);
 
 }  // namespace modelwhy

@@ -192,7 +192,7 @@ FrameFacts facts_of(const Frame& frame) {
   if (frame.symbol.empty()) return first_match(kLibraryRules, words_of(frame.library));
   const std::string name = frame.short_name();
   // A Python function does its work in native code that its name says nothing of.
-  if (name.find(".py:") != std::string::npos || name.ends_with(".py)")) return {Role::Framework};
+  if (frame.is_python()) return {Role::Framework};
   if (is_accessor(name)) return {Role::Helper, Overhead, false, false, false, !frame.is_inlined};
 
   const std::string words = words_of(name);

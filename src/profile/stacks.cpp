@@ -74,12 +74,16 @@ std::string Frame::name() const {
 }
 
 std::string Frame::short_name() const {
-  const bool has_source_line = symbol.find(" (") != kNowhere && symbol.find("::") == kNowhere;
-  if (symbol.empty() || has_source_line || symbol[0] == '(') {
-    if (!symbol.starts_with("(anonymous")) return name();
-  }
-  const std::string bare = without_arguments(symbol);
+  if (symbol.empty() || is_python() || symbol == kNotDrawn) return name();
+  const std::string bare = without_arguments(symbol.substr(0, symbol.find("@@")));
+  if (const size_t lambda = bare.find("::{lambda"); lambda != kNowhere)
+    return bare.substr(0, lambda) + "::{lambda}";
   return bare.empty() ? symbol : bare;
+}
+
+bool Frame::is_python() const {
+  return symbol.find(".py:") != kNowhere || symbol.ends_with(".py)") ||
+         symbol.find(" (<") != kNowhere;
 }
 
 // stackcollapse-perf.pl: "main", "schedule_[k]", "[libgomp.so.1]", "[unknown]"

@@ -21,7 +21,12 @@ struct Frame {
   std::string name() const;
   // The same without return type, template arguments and parameters.
   std::string short_name() const;
+  // As py-spy writes it: "forward (model.py:12)".
+  bool is_python() const;
 };
+
+// Stands for the frames that a flame graph left out at its root.
+constexpr std::string_view kNotDrawn = "(not drawn)";
 
 // Reads a frame as folded stacks and flame graphs spell it, and writes it so.
 Frame frame_spelled(std::string_view text);

@@ -36,6 +36,7 @@ struct Drawing {
   std::map<double, Row> rows;  // by y
   std::string unit;
   bool is_differential = false;
+  size_t own_roots = 0;  // as modelwhy writes them
 
   void add(const pugi::xml_node& group) {
     const pugi::xml_node rect = group.child("rect");
@@ -56,6 +57,7 @@ struct Drawing {
     if (!count || !std::isfinite(right + y)) return;
     unit = title.substr(space + 1, comma - space - 1);
     is_differential = is_differential || title.find(';', comma) != kNowhere;
+    if (title.starts_with("all (") && title.ends_with(" 100.00%)")) ++own_roots;
     rows[y].push_back({std::string(trimmed(title.substr(0, open))), *count, left, right, *count});
   }
 };
@@ -118,7 +120,7 @@ Stacks stacks_of(const std::vector<Row>& rows) {
       std::vector<FrameId> frames;
       for (const Box* at = &box; at != nullptr && at != root; at = at->caller)
         frames.push_back(builder.id_of(frame_spelled(at->name)));
-      if (&box == root) frames = {builder.id_of({"(not drawn)"})};
+      if (&box == root) frames = {builder.id_of({std::string(kNotDrawn)})};
       std::ranges::reverse(frames);
       builder.add(frames, box.own);
     }
@@ -158,6 +160,7 @@ Stacks read_flame_graph(std::string_view text) {
     if (!parsed) fail("is an SVG that is cut off or damaged before its first frame");
     fail("is an SVG with no frames as flamegraph.pl and inferno draw them");
   }
+  if (drawing.own_roots > 1) fail("holds two flame graphs; give the files that it was drawn from");
 
   std::vector<Row> rows = rows_from_the_root(drawing);
   link_callers(rows);

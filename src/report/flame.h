@@ -1,0 +1,65 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+// Flame graphs of sampled stacks and of a model's ops, and the files that they are written as.
+namespace modelwhy {
+
+struct OpTable;
+struct Stacks;
+
+struct Flame {
+  struct Node {
+    std::string name;    // whole, as folded stacks spell it
+    std::string label;   // short
+    std::string key;     // equal for what is the same thing in another graph
+    std::string detail;  // for the tooltip
+    size_t category = 0;
+    double own = 0;
+    double total = 0;  // with its children's
+    size_t parent = 0;
+    size_t depth = 0;
+    std::vector<size_t> children;
+  };
+  struct Category {
+    std::string name;
+    std::string colour;  // "#0072b2"
+  };
+
+  std::string title;
+  std::vector<Node> nodes;  // the root is first, and a parent comes before its children
+  std::vector<Category> categories;
+  std::string unit;
+  std::optional<double> ms_per_unit;
+
+  double total() const { return nodes[0].total; }
+  // Where each node begins, with children side by side from their parent's left edge.
+  std::vector<double> starts() const;
+};
+
+// Coloured by class of work.
+Flame flame_of(const Stacks& stacks);
+
+enum class OpLayout {
+  ByDevice,  // method > device > type > op
+  ByModule,  // method > each part of the module's path > type > op
+  InOrder,   // method > delegate call or run of one device > op
+};
+
+// Coloured by device. Fails if the table has neither times nor shares.
+Flame flame_of(const OpTable& table, const std::string& title, const std::string& method,
+               OpLayout layout);
+
+// Each is one <svg> element, with no script and no ids, so a page can hold several.
+std::string flame_svg(const Flame& flame);
+// A above B, coloured by what changed, so that what vanished still has a place.
+std::string differential_svg(const Flame& before, const Flame& after);
+
+// Times are in nanoseconds; samples stay samples.
+std::string folded_text(const Flame& flame);
+// Chrome's trace events, which Perfetto opens. Each flame is a process.
+std::string trace_json(const std::vector<Flame>& flames);
+
+}  // namespace modelwhy

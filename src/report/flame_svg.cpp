@@ -1,0 +1,260 @@
+// A frame is a group with a title, a rectangle and a label. The title's first line is as
+// flamegraph.pl writes it, so a graph of stacks can be read back.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <map>
+#include <nlohmann/json.hpp>
+#include <pugixml.hpp>
+#include <sstream>
+
+#include "base/text.h"
+#include "report/flame.h"
+
+namespace modelwhy {
+namespace {
+
+constexpr double kWidth = 1200;
+constexpr double kMargin = 10;
+constexpr double kInnerWidth = kWidth - 2 * kMargin;
+constexpr double kRowHeight = 17;
+constexpr double kCharacterWidth = 6.7;  // of a monospace font at 11 pixels
+constexpr double kNarrowest = 0.2;
+
+// XML admits neither control characters, nor U+FFFE and U+FFFF, nor bytes that are not UTF-8.
+std::string legal(const std::string& text) {
+  using nlohmann::json;
+  std::string result =
+      json::parse(json(printable(text)).dump(-1, ' ', false, json::error_handler_t::replace));
+  for (const char* illegal : {"\xEF\xBF\xBE", "\xEF\xBF\xBF"}) {
+    for (size_t at = 0; (at = result.find(illegal, at)) != std::string::npos;)
+      result[at + 2] = '\xBD';
+  }
+  return result;
+}
+
+// Too long a name loses its namespaces first, and then its end.
+std::string fitted(std::string label, double width) {
+  constexpr double kPadding = 5;
+  const auto room = static_cast<size_t>(std::max(0.0, width - kPadding) / kCharacterWidth);
+  if (room < 3) return "";
+  for (size_t at = 0; label.size() > room && (at = label.find("::")) != std::string::npos;)
+    label.erase(0, at + 2);
+  return label.size() > room ? label.substr(0, room - 2) + ".." : label;
+}
+
+bool is_dark(const std::string& colour) {
+  const auto channel = [&](size_t at) { return std::stoi(colour.substr(at, 2), nullptr, 16); };
+  return 0.299 * channel(1) + 0.587 * channel(3) + 0.114 * channel(5) < 110;
+}
+
+struct Look {
+  std::string colour;
+  std::string remark;
+};
+
+// Draws from the top down.
+class Canvas {
+ public:
+  Canvas() : svg_(document_.append_child("svg")) {
+    set(svg_, {{"xmlns", "http://www.w3.org/2000/svg"},
+               {"font-family", "Menlo, Consolas, 'DejaVu Sans Mono', monospace"},
+               {"font-size", "11"}});
+    set(svg_.append_child("rect"), {{"width", "100%"}, {"height", "100%"}, {"fill", "#ffffff"}});
+  }
+
+  void heading(const std::string& text) {
+    y_ += kRowHeight / 2;
+    set(write(svg_, text, kMargin, y_), {{"font-size", "14"}, {"font-weight", "bold"}});
+    y_ += kRowHeight + 4;
+  }
+
+  void caption(const std::string& text) {
+    set(write(svg_, text, kMargin, y_), {{"fill", "#555555"}});
+    y_ += kRowHeight + 2;
+  }
+
+  void legend(const std::vector<Flame::Category>& entries) {
+    constexpr double kSwatch = 16;
+    double x = kMargin;
+    for (const auto& [name, colour] : entries) {
+      const double width = 2 * kSwatch + 4 + kCharacterWidth * static_cast<double>(name.size());
+      if (x + width > kWidth) std::tie(x, y_) = std::pair(kMargin, y_ + kRowHeight + 3);
+      box(svg_, x, y_, kSwatch, colour);
+      write(svg_, name, x + kSwatch + 4, y_);
+      x += width;
+    }
+    y_ += kRowHeight + 8;
+  }
+
+  void graph(const Flame& flame, double width,
+             const std::function<Look(const Flame::Node&)>& look) {
+    const double scale = width / flame.total();
+    const auto is_drawn = [&](const Flame::Node& node) { return node.total * scale >= kNarrowest; };
+    size_t deepest = 0;
+    for (const Flame::Node& node : flame.nodes)
+      deepest = std::max(deepest, is_drawn(node) ? node.depth : 0);
+    const std::vector<double> starts = flame.starts();
+    for (size_t i = 0; i < flame.nodes.size(); ++i) {
+      const Flame::Node& node = flame.nodes[i];
+      if (!is_drawn(node)) continue;
+      const auto [colour, remark] = look(node);
+      const double x = kMargin + starts[i] * scale;
+      const double y = y_ + kRowHeight * static_cast<double>(deepest - node.depth);
+      pugi::xml_node group = svg_.append_child("g");
+      group.append_child("title").text() = tooltip(flame, node, remark).c_str();
+      box(group, x, y, node.total * scale, colour);
+      if (const std::string label = fitted(node.label, node.total * scale); !label.empty())
+        set(write(group, label, x + 3, y), {{"fill", is_dark(colour) ? "#ffffff" : "#000000"}});
+    }
+    y_ += kRowHeight * static_cast<double>(deepest + 1) + kMargin;
+  }
+
+  std::string finish() {
+    set(svg_, {{"width", number(kWidth)},
+               {"height", number(y_)},
+               {"viewBox", fmt::format("0 0 {} {}", kWidth, y_)}});
+    std::ostringstream text;
+    document_.save(text, "", pugi::format_no_declaration | pugi::format_indent);
+    return text.str();
+  }
+
+ private:
+  static std::string number(double value) { return fmt::format("{:.6g}", value); }
+
+  static void set(pugi::xml_node node,
+                  std::initializer_list<std::pair<const char*, std::string>> attributes) {
+    for (const auto& [name, value] : attributes) node.append_attribute(name) = value.c_str();
+  }
+
+  static pugi::xml_node write(pugi::xml_node parent, const std::string& text, double x, double y) {
+    constexpr double kBaseline = 12;
+    pugi::xml_node node = parent.append_child("text");
+    set(node, {{"x", number(x)}, {"y", number(y + kBaseline)}});
+    node.text() = legal(text).c_str();
+    return node;
+  }
+
+  static void box(pugi::xml_node parent, double x, double y, double width,
+                  const std::string& colour) {
+    constexpr double kLeastOutlined = 3;
+    const pugi::xml_node rect = parent.append_child("rect");
+    set(rect, {{"x", number(x)},
+               {"y", number(y)},
+               {"width", number(width)},
+               {"height", number(kRowHeight - 1)},
+               {"fill", colour}});
+    if (width >= kLeastOutlined) set(rect, {{"stroke", "#ffffff"}, {"stroke-width", "0.5"}});
+  }
+
+  static std::string tooltip(const Flame& flame, const Flame::Node& node,
+                             const std::string& remark) {
+    std::string amount = fmt::format("{:.6f}", node.total);
+    amount.erase(amount.find_last_not_of('0') + 1);
+    if (amount.ends_with('.')) amount.pop_back();
+    std::string text = legal(fmt::format("{} ({} {}, {:.2f}%)", node.name, amount, flame.unit,
+                                         100 * node.total / flame.total()));
+    const bool adds_time = flame.ms_per_unit && flame.unit != "ms";
+    for (const std::string& line :
+         {adds_time ? format_ms(node.total * *flame.ms_per_unit) : "", remark, node.detail}) {
+      if (!line.empty()) text += '\n' + legal(line);
+    }
+    return text;
+  }
+
+  pugi::xml_document document_;
+  pugi::xml_node svg_;
+  double y_ = 0;
+};
+
+std::string title_of(const Flame& flame) {
+  if (flame.ms_per_unit) return flame.title + ", " + format_ms(flame.total() * *flame.ms_per_unit);
+  if (flame.unit == "ppm") return flame.title;
+  return fmt::format("{}, {:.0f} {}", flame.title, flame.total(), flame.unit);
+}
+
+// For each key, the amount in it and in what it calls. A recursive call is not counted again.
+std::map<std::string, double> amounts_in(const Flame& flame, double scale) {
+  std::map<std::string, double> amounts;
+  for (const Flame::Node& node : flame.nodes) {
+    bool is_recursive = false;
+    for (const Flame::Node* up = &node; up->depth > 0 && !is_recursive;) {
+      up = &flame.nodes[up->parent];
+      is_recursive = up->key == node.key;
+    }
+    if (!is_recursive) amounts[node.key] += node.total * scale;
+  }
+  return amounts;
+}
+
+// Blue against orange, which colour-blind readers tell apart.
+const std::vector<Flame::Category>& kinds_of_change() {
+  static const std::vector<Flame::Category> kKinds = {
+      {"vanished", "#08519c"},   {"halved or less", "#6baed6"}, {"shrank", "#c6dbef"},
+      {"within 10%", "#e4e4e4"}, {"grew", "#fdd0a2"},           {"doubled or more", "#fd8d3c"},
+      {"new", "#a63603"}};
+  return kKinds;
+}
+
+const Flame::Category& change_between(double before, double after) {
+  if (before == 0 || after == 0)
+    return after == 0 ? kinds_of_change().front() : kinds_of_change().back();
+  constexpr double kBounds[] = {0.5, 0.9, 1.1, 2};
+  return kinds_of_change()[1 + std::ranges::count_if(
+                                   kBounds, [&](double bound) { return after / before > bound; })];
+}
+
+}  // namespace
+
+std::string flame_svg(const Flame& flame) {
+  std::vector<double> own(flame.categories.size());
+  for (const Flame::Node& node : flame.nodes) own[node.category] += node.own;
+  std::vector<Flame::Category> legend;
+  for (size_t i = 0; i < own.size(); ++i) {
+    const auto& [name, colour] = flame.categories[i];
+    if (own[i] > 0) legend.push_back({name + " " + format_share(own[i] / flame.total()), colour});
+  }
+  Canvas canvas;
+  canvas.heading(title_of(flame));
+  canvas.legend(legend);
+  canvas.graph(flame, kInnerWidth, [&](const Flame::Node& node) {
+    const auto& [name, colour] = flame.categories[node.category];
+    const bool is_mixed = node.category + 1 == own.size() && !node.children.empty();
+    return Look{colour, is_mixed ? "" : name};
+  });
+  return canvas.finish();
+}
+
+std::string differential_svg(const Flame& before, const Flame& after) {
+  const bool has_times = before.ms_per_unit && after.ms_per_unit;
+  const auto scale_of = [&](const Flame& flame) {
+    return has_times ? *flame.ms_per_unit : 1 / flame.total();
+  };
+  const auto size_of = [&](const Flame& flame) { return flame.total() * scale_of(flame); };
+  std::map<std::string, double> in_before = amounts_in(before, scale_of(before));
+  std::map<std::string, double> in_after = amounts_in(after, scale_of(after));
+  const auto look = [&](const Flame::Node& node) {
+    const auto shown = has_times ? format_ms : format_share;
+    const double a = in_before[node.key];
+    const double b = in_after[node.key];
+    const auto& [name, colour] = change_between(a, b);
+    return Look{colour,
+                fmt::format("{}: {} in all of A, {} in all of B", name, shown(a), shown(b))};
+  };
+  Canvas canvas;
+  canvas.heading("From A to B");
+  canvas.caption(has_times ? "Widths are times, on one scale. Colours show the change in time."
+                           : "Widths and colours show shares, which are not times.");
+  canvas.legend(kinds_of_change());
+  const double largest = std::max(size_of(before), size_of(after));
+  for (const auto& [letter, flame] : {std::pair("A  ", &before), std::pair("B  ", &after)}) {
+    canvas.heading(letter + title_of(*flame));
+    canvas.graph(*flame, kInnerWidth * size_of(*flame) / largest, look);
+  }
+  return canvas.finish();
+}
+
+}  // namespace modelwhy
