@@ -15,6 +15,10 @@ using Style = Page::Style;
 
 constexpr size_t kMostRows = 12;
 
+bool has_devices(const OpTable& ops) {
+  return std::ranges::any_of(ops.rows, [](const OpRow& row) { return !row.device.empty(); });
+}
+
 void write_device_times(Page& page, const DeviceTimes& times) {
   std::vector<std::string> parts;
   const auto add = [&](std::string_view what, std::optional<double> ms) {
@@ -32,12 +36,14 @@ void write_basis(Page& page, const Overview& overview, const OpTable& ops,
                  const Planning& planning) {
   if (ops.basis == Basis::Predicted) {
     const bool may_use_gpu = std::ranges::count(planning.units, "gpu") > 0;
-    page.paragraph(
-        fmt::format("Predicted from the file for {}, with an {}'s constants; nothing was run.{}",
-                    join(planning.units, ", "), planning.chip,
-                    may_use_gpu ? " The GPU's figures rest on one model." : ""));
+    page.paragraph(fmt::format("Predicted from the file for {}, with an {}'s constants{}.{}",
+                               join(planning.units, ", "), planning.chip,
+                               overview.device_times ? "" : "; nothing was run",
+                               may_use_gpu ? " The GPU's figures rest on one model." : ""));
     return;
   }
+  if (!has_devices(ops))
+    return page.paragraph("The record holds no plan; give the model too, for a prediction.");
   const bool is_alone = overview.records == std::vector{overview.path};
   const auto differing =
       std::ranges::count_if(ops.rows, [](const OpRow& row) { return !row.disagreement.empty(); });
@@ -113,7 +119,7 @@ void write_planning(Page& page, const Overview& overview, const OpTable& ops,
 void write_plan_totals(Page& page, const OpTable& ops, const Planning& planning) {
   page.blank();
   write_groups(page, ops, "type", kMostRows);
-  write_switches(page, ops, planning);
+  if (has_devices(ops)) write_switches(page, ops, planning);
   write_refusals(page, ops);
 }
 

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "cost/coreml/recorded.h"
 #include "rules/coreml/diagnose.h"
+#include "rules/coreml/mac_verdict.h"
 #include "tasks/coreml_rows.h"
 
 namespace modelwhy {
@@ -19,6 +20,7 @@ struct Analysis {
   coreml::Program program;
   coreml::Plan plan;
   std::optional<DeviceTimes> times;
+  std::shared_ptr<const coreml::MacProfile> mac;
   OpListing listing;
 };
 
@@ -44,6 +46,7 @@ Overview overview_of(const coreml::Program& program) {
 Analysis analyse(Subject subject, const ModelOptions& options) {
   Analysis result{.chip = coreml::load_chip(options.rates_path)};
   std::vector<OpRow> instructions;
+  for (Record& record : subject.records) coreml::choose_run(record, options.compute_units);
   auto record = subject.records.begin();
   if (subject.program) {
     result.program = std::move(*subject.program);
@@ -67,6 +70,10 @@ Analysis analyse(Subject subject, const ModelOptions& options) {
   for (const Record& given : subject.records) {
     result.listing.overview.records.push_back(given.path);
     if (given.times) result.listing.overview.device_times = result.times = given.times;
+    if (!given.mac) continue;
+    result.mac = given.mac;
+    std::ranges::move(coreml::remarks_on(*given.mac, given.mac->run_with(options.compute_units)),
+                      std::back_inserter(result.listing.overview.remarks));
   }
   return result;
 }
@@ -75,7 +82,9 @@ Analysis analyse(Subject subject, const ModelOptions& options) {
 std::string placement_of(const OpTable& ops) {
   std::vector<OpGroup> groups = group_ops(ops, "device");
   std::erase_if(groups, [](const OpGroup& group) { return group.name == kUnknownDevice; });
-  if (groups.empty()) return "The file holds no layers to place";
+  if (groups.empty())
+    return ops.basis == Basis::Planned ? "No op has a recorded device"
+                                       : "The file holds no layers to place";
   if (groups[0].share == 0) std::ranges::stable_sort(groups, std::greater(), &OpGroup::count);
   const OpGroup& first = groups[0];
   const auto* device = std::ranges::find(coreml::kDevices, first.name, coreml::id_of);
@@ -99,6 +108,9 @@ std::string summary_of(const Analysis& analysis, const std::vector<Finding>& fin
   std::string placement = placement_of(ops);
   if (std::ranges::any_of(analysis.program.stages, is_flexible))
     placement += " at this input shape";
+  if (const std::string trouble = analysis.mac ? coreml::trouble_in(*analysis.mac) : "";
+      !trouble.empty())
+    return trouble;
   if (gravest <= Severity::Medium) return fmt::format("{}. {}.", findings[0].subject, placement);
   const auto is_declined = [](const coreml::Placement& op) {
     return op.device == Device::Cpu && op.supported;
@@ -117,6 +129,9 @@ Explanation explain_coreml(Subject subject, const ModelOptions& options) {
   Analysis analysis = analyse(std::move(subject), options);
   std::vector<Finding> findings = coreml::diagnose({analysis.program, analysis.plan, analysis.chip,
                                                     largest ? &*largest : nullptr, analysis.times});
+  if (const auto& mac = analysis.mac)
+    coreml::blame_ane_compiler(*mac, mac->run_with(options.compute_units), analysis.program,
+                               findings);
   std::string summary = summary_of(analysis, findings);
   return {.overview = std::move(analysis.listing.overview),
           .ops = std::move(analysis.listing.ops),

@@ -17,22 +17,23 @@ constexpr double kLeastFit = 0.8;
 // A name is not always kept, and one format has none, so the rest are matched by type, in order.
 Matches match(const std::vector<const RecordedOp*>& recorded, const Graph& graph,
               const std::vector<size_t>& ops) {
-  std::unordered_map<std::string_view, size_t> by_name;
-  for (const size_t i : ops) by_name.emplace(graph.ops[i].name, i);
-  const auto named = [&](const RecordedOp& op) {
-    const auto found = by_name.find(op.name);
-    const bool fits = !op.name.empty() && found != by_name.end() &&
-                      (op.type.empty() || op.type == graph.ops[found->second].type);
-    return fits ? std::optional(found->second) : std::nullopt;
-  };
+  std::unordered_map<std::string_view, std::vector<size_t>> by_name;
+  for (const size_t i : ops) by_name[graph.ops[i].name].push_back(i);
   Matches matches;
+  std::unordered_map<const RecordedOp*, size_t> named;
   for (const RecordedOp* op : recorded) {
-    if (const auto i = named(*op)) matches[*i] = op;
+    if (op->name.empty()) continue;
+    for (const size_t i : by_name[op->name]) {
+      if (!op->type.empty() && op->type != graph.ops[i].type) continue;
+      named[op] = i;
+      if (!matches.contains(i)) break;  // the stages of a pipeline may use one name
+    }
+    if (named.contains(op)) matches[named[op]] = op;
   }
   auto next = ops.begin();
   for (const RecordedOp* op : recorded) {
-    if (const auto i = named(*op)) {
-      next = std::ranges::upper_bound(ops, *i);
+    if (named.contains(op)) {
+      next = std::ranges::upper_bound(ops, named[op]);
       continue;
     }
     const auto found = std::find_if(next, ops.end(), [&](size_t i) {
@@ -45,13 +46,13 @@ Matches match(const std::vector<const RecordedOp*>& recorded, const Graph& graph
   return matches;
 }
 
-Matches match_or_fail(const Record& record, const Program& program) {
+Matches match_or_fail(const Record& record, const Program& program, bool has_plan) {
   std::vector<size_t> ops;
   for (const Stage& stage : program.stages)
     std::ranges::copy(planned_ops(program, stage), std::back_inserter(ops));
   std::vector<const RecordedOp*> recorded;
   for (const RecordedOp& op : record.ops) {
-    if (op.device && !is_plumbing(op.type) && family_of(op.type) != Family::Weight)
+    if ((op.device || !has_plan) && !is_plumbing(op.type) && family_of(op.type) != Family::Weight)
       recorded.push_back(&op);
   }
   Matches matches = match(recorded, program.graph, ops);
@@ -173,7 +174,11 @@ Plan plan_of(const Program& program, const Record& record, const Chip& chip) {
 }
 
 void apply_record(const Record& record, Program& program, Plan& plan) {
-  const Matches matches = match_or_fail(record, program);
+  const bool has_plan = !record.mac || std::ranges::any_of(record.ops, [](const RecordedOp& op) {
+    return op.device.has_value();
+  });
+  const Matches matches = match_or_fail(record, program, has_plan);
+  if (!has_plan) return;
   plan.basis = Basis::Planned;
   for (const auto& [i, recorded] : matches) {
     const Placement predicted = plan.ops[i];

@@ -15,6 +15,7 @@ Record read_detailed_log(std::string_view text, const std::string& function);
 Record read_analytics(std::string_view text, const std::string& function);
 Record read_plan_json(std::string_view text, const std::string& function);
 Record read_xcode_report(std::string_view text, const std::string& function);
+Record read_mac_profile(std::string_view text, const std::string& function);
 
 // Each line, without the white space around it.
 std::vector<std::string_view> lines_of(std::string_view text);

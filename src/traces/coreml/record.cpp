@@ -28,6 +28,7 @@ Reader reader_of(std::string_view text) {
   if (has({"\0", 1})) return nullptr;  // a model, which may hold any text
   if (mil::is_text(text))
     return has("Launch_") || has("SelectedBackend = ") ? read_analytics : nullptr;
+  if (has("\"coremltools\":") && has("\"Core ML ")) return read_mac_profile;
   if (has("\"deviceResults\"") || has("\"deviceInfo\"")) return read_xcode_report;
   if (has("\"infos\"")) return read_plan_json;
   if (has("est_time_0")) return read_plan_csv;
@@ -50,7 +51,7 @@ Record read_record(const std::string& path, const std::string& function) {
     const Reader reader = reader_of(file.text());
     if (reader == nullptr) fail("is not a Core ML plan or report");
     Record record = reader(file.text(), function);
-    if (record.ops.empty() && !record.times) fail("records no ops");
+    if (record.ops.empty() && !record.times && !record.mac) fail("records no ops");
     record.path = path;
     record.file_bytes = file.size();
     return record;

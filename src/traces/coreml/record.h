@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -21,6 +22,8 @@ struct RecordedOp {
   std::optional<double> share;
 };
 
+struct MacProfile;
+
 // A compute plan that was recorded on Apple hardware.
 struct Record {
   std::string path;
@@ -29,7 +32,8 @@ struct Record {
   std::vector<RecordedOp> ops;  // in program order, without `const`
   std::optional<DeviceSet> units;
   std::optional<DeviceTimes> times;
-  bool holds_program = false;  // the file can be read as a model too
+  bool holds_program = false;             // the file can be read as a model too
+  std::shared_ptr<const MacProfile> mac;  // with several runs, of which choose_run() takes one
 };
 
 // Whether `path` is, by its contents, a record in one of the formats of this folder.

@@ -1,0 +1,136 @@
+#include "report/mac_report.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "report/json.h"
+#include "report/json_parts.h"
+#include "report/text_parts.h"
+#include "rules/coreml/mac_verdict.h"
+
+namespace modelwhy {
+namespace {
+
+using coreml::MacRun;
+using coreml::Step;
+using Style = Page::Style;
+
+std::string cell_of(const MacRun& run, Step step, std::optional<double> ms) {
+  if (ms) return format_ms(*ms);
+  const auto problem = std::ranges::find(run.problems, step, &coreml::Problem::step);
+  if (problem == run.problems.end()) return "-";
+  return problem->timed_out ? "no answer" : "failed";
+}
+
+// "69 ane, 2 cpu"
+std::string placement_of(const MacRun& run) {
+  std::vector<std::string> parts;
+  for (const coreml::Device device : coreml::kDevices) {
+    if (const auto count =
+            std::ranges::count(run.ops, std::optional(device), &coreml::RecordedOp::device))
+      parts.push_back(fmt::format("{} {}", count, id_of(device)));
+  }
+  return parts.empty() ? cell_of(run, Step::Plan, {}) : join(parts, ", ");
+}
+
+std::vector<std::string> row_of(const MacRun& run) {
+  const std::optional<Spread>& calls = run.times.call_ms;
+  return {run.units,
+          cell_of(run, Step::Compile, run.times.compile_ms),
+          cell_of(run, Step::FirstLoad, run.times.first_load_ms),
+          cell_of(run, Step::CachedLoad, run.times.cached_load_ms),
+          cell_of(run, Step::Predict, run.first_call_ms),
+          cell_of(run, Step::Predict, calls ? std::optional(calls->median) : std::nullopt),
+          placement_of(run)};
+}
+
+Json json_of(const coreml::RecordedOp& op) {
+  Json supported;
+  for (const coreml::Device device : coreml::kDevices) {
+    if (op.supported && (*op.supported)[device]) supported.push_back(id_of(device));
+  }
+  return {{"type", or_null(op.type)},
+          {"name", or_null(op.name)},
+          {"device", op.device ? Json(id_of(*op.device)) : Json()},
+          {"supported", supported},
+          {"share", or_null(op.share)}};
+}
+
+Json times_of(const MacRun& run) {
+  const std::optional<Spread>& calls = run.times.call_ms;
+  return {{"compute_units", run.units},
+          {"compile_ms", or_null(run.times.compile_ms)},
+          {"load_ms", or_null(run.times.first_load_ms)},
+          {"cached_load_ms", or_null(run.times.cached_load_ms)},
+          {"first_call_ms", or_null(run.first_call_ms)},
+          {"call_ms",
+           calls ? Json{{"median", calls->median}, {"low", calls->low}, {"high", calls->high}}
+                 : Json()},
+          {"calls", run.calls}};
+}
+
+Json json_of(const MacRun& run) {
+  Json fields = times_of(run);
+  fields.update({{"problems", Json::array()}, {"ops", Json::array()}});
+  for (const coreml::Problem& problem : run.problems) {
+    fields["problems"].push_back({{"step", coreml::kStepIds[static_cast<size_t>(problem.step)]},
+                                  {"timed_out", problem.timed_out},
+                                  {"message", or_null(problem.message)}});
+  }
+  for (const coreml::RecordedOp& op : run.ops) fields["ops"].push_back(json_of(op));
+  return fields;
+}
+
+}  // namespace
+
+void write_mac_profile(Page& page, const MacReport& report) {
+  constexpr size_t kMostTypes = 12;
+  const coreml::MacProfile& profile = report.profile;
+  write_overview(page, report.listing.overview);
+  page.paragraph(fmt::format("Measured on {}, through coremltools {}; a phone's times will differ",
+                             profile.machine, profile.coremltools));
+  page.blank();
+  page.paragraph(report.summary,
+                 coreml::trouble_in(profile).empty() ? Style::Strong : Style::Alarm);
+  page.blank();
+  std::vector<std::vector<std::string>> rows;
+  for (const MacRun& run : profile.runs) rows.push_back(row_of(run));
+  page.table(
+      {"units", "compile", "first load", "cached load", "first call", "later calls", "planned ops"},
+      rows, "lrrrrrl");
+  for (const MacRun& run : profile.runs) {
+    for (const coreml::Problem& problem : run.problems) {
+      if (!problem.timed_out)
+        page.paragraph(fmt::format("With {}, {}", run.units, describe(problem, profile)),
+                       Style::Warning);
+    }
+  }
+  if (report.listing.ops.basis == Basis::Planned) {
+    page.blank();
+    page.paragraph(fmt::format("Core ML's plan with {}; these are its estimates, not timings:",
+                               profile.runs[0].units));
+    write_groups(page, report.listing.ops, "type", kMostTypes);
+  }
+  page.blank();
+  page.paragraph(
+      "For causes and remedies, save this with --json, and give that file and the model to "
+      "`modelwhy explain`.",
+      Style::Faint);
+}
+
+std::string mac_profile_json(const MacReport& report) {
+  const coreml::MacProfile& profile = report.profile;
+  Json fields = {{"model", overview_json(report.listing.overview)},
+                 {"machine", profile.machine},
+                 {"coremltools", profile.coremltools},
+                 {"timeout_s", profile.timeout_s},
+                 {"summary", report.summary}};
+  fields.update(times_of(profile.runs[0]));
+  for (const MacRun& run : profile.runs) fields["runs"].push_back(json_of(run));
+  fields.update(Json::parse(ops_json(report.listing, "")));
+  return json_document(fields);
+}
+
+}  // namespace modelwhy

@@ -1,0 +1,231 @@
+#include "run/mac.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+
+#include "base/files.h"
+#include "coreml/read/folder.h"
+#include "coreml/read/json.h"
+#include "run/child.h"
+#include "run/locate.h"
+#include "run/npz.h"
+
+namespace modelwhy {
+namespace {
+
+namespace fs = std::filesystem;
+using coreml::Json;
+using coreml::MacRun;
+using coreml::Step;
+
+// For what is not measured: importing coremltools, which imports PyTorch, and copying the model.
+constexpr double kPreparingS = 600;
+constexpr double kCallsMs = 1500;
+constexpr size_t kFewestCalls = 5;
+constexpr size_t kMostCalls = 5000;
+
+#ifdef __APPLE__
+constexpr bool kBuiltForMac = true;
+#else
+constexpr bool kBuiltForMac = false;
+#endif
+
+// A process of python/modelwhy/runners/coreml_runner.py, which describes the requests.
+class MacRunner {
+ public:
+  MacRunner() : child_(python_runner_command("coreml_runner"), log_path_) {}
+
+  Json ask(const char* action, Json request = {}, double timeout_s = kPreparingS) {
+    request["do"] = action;
+    std::error_code not_yet_made;
+    fs::resize_file(log_path_, 0, not_yet_made);
+    std::string line;
+    try {
+      line = child_.exchange(request.dump(), timeout_s);
+    } catch (const TimedOut&) {
+      throw;
+    } catch (const Error& death) {
+      fail("{}{}", death.what(), last_words());
+    }
+    Json reply = Json::parse(line);
+    if (reply.contains("error")) fail("{}", reply["error"].get<std::string>());
+    return reply;
+  }
+
+ private:
+  std::string last_words() const {
+    std::ifstream log(log_path_);
+    std::string last;
+    for (std::string line; std::getline(log, line);) {
+      if (!line.empty()) last = ": " + line;
+    }
+    return last;
+  }
+
+  TempDir scratch_;
+  std::string log_path_ = scratch_.new_path(".log");
+  Child child_;
+};
+
+std::string this_mac() {
+  try {
+    const Json machine = MacRunner().ask("machine").at("machine");
+    if (!machine.is_null()) return machine;
+  } catch (const Error&) {
+    if (kBuiltForMac) throw;  // elsewhere, a missing Python is beside the point
+  }
+  fail(
+      "timing a Core ML model needs a Mac; `modelwhy explain` diagnoses it here, and reads what "
+      "`modelwhy profile --json` saves on a Mac");
+}
+
+std::string coremltools_version() {
+  try {
+    return MacRunner().ask("start").at("coremltools");
+  } catch (const Error& error) {
+    fail("needs coremltools 8.1 or later in {} (MODELWHY_PYTHON names another Python): {}",
+         python_runner_command("")[0], error.what());
+  }
+}
+
+// Core ML tells the kinds of model apart by their names.
+std::string extension_for(const coreml::Program& program) {
+  const bool is_compiled = program.format.find("compiled") != std::string::npos;
+  if (fs::is_directory(program.path)) return is_compiled ? ".mlmodelc" : ".mlpackage";
+  if (coreml::is_zip(Bytes::map_file(program.path))) fail("Core ML loads no zip; unzip it first");
+  if (is_compiled) fail("Core ML cannot load this alone; give the .mlmodelc that holds it");
+  return ".mlmodel";
+}
+
+Json inputs_request(const coreml::Program& program, const std::string& npz_path) {
+  std::vector<coreml::Input> declared;
+  for (const coreml::Stage& stage : program.stages)
+    declared.insert(declared.end(), stage.inputs.begin(), stage.inputs.end());
+  Json inputs = Json::array();
+  for (const ValueId id : program.graph.inputs) {
+    const auto input = std::ranges::find(declared, program.graph[id].name, &coreml::Input::name);
+    if (input == declared.end()) continue;
+    inputs.push_back({{"name", input->name},
+                      {"shape", input->shape},
+                      {"kind", input->is_image          ? "image"
+                               : is_float(input->dtype) ? "float"
+                                                        : "int"}});
+  }
+  if (!npz_path.empty()) {
+    if (const size_t count = read_npz(npz_path).size(); count != inputs.size())
+      fail("takes {} inputs, and {} holds {}", inputs.size(), npz_path, count);
+  }
+  return {{"inputs", inputs},
+          {"file", npz_path},
+          {"stateful", std::ranges::any_of(declared, &coreml::Input::is_state)}};
+}
+
+// The steps under one setting. Each load has a process of its own, so that the second finds only
+// what the system has cached, as an app does when it is started again.
+class Trial {
+ public:
+  Trial(const coreml::Program& program, const MacOptions& options, const std::string& units)
+      : options_(options),
+        run_{.units = units},
+        model_{{"model", program.path},
+               {"copy", scratch_.new_path(extension_for(program))},
+               {"compiled", scratch_.new_path(".mlmodelc")},
+               {"units", units},
+               {"function", program.graph.name},
+               {"has_functions", program.functions.size() > 1}},
+        inputs_(inputs_request(program, options.npz_path)) {}
+
+  MacRun measure() {
+    if (compile_and_load() && load_and_predict()) plan();
+    return run_;
+  }
+
+ private:
+  bool attempt(Step step, const std::function<void()>& action) {
+    options_.progress(fmt::format("{}: {}", run_.units, coreml::kStepIds[static_cast<int>(step)]));
+    try {
+      action();
+      return true;
+    } catch (const TimedOut&) {
+      run_.problems.push_back({step, true});
+    } catch (const Error& error) {
+      run_.problems.push_back({step, false, error.what()});
+    }
+    return false;
+  }
+
+  std::optional<double> timed(MacRunner& runner, const char* action) {
+    const Json ms = runner.ask(action, model_, options_.timeout_s).at("ms");
+    return ms.is_null() ? std::nullopt : std::optional<double>(ms);
+  }
+
+  bool compile_and_load() {
+    MacRunner runner;
+    runner.ask("start");
+    runner.ask("copy", model_);
+    return attempt(Step::Compile, [&] { run_.times.compile_ms = timed(runner, "compile"); }) &&
+           attempt(Step::FirstLoad, [&] { run_.times.first_load_ms = timed(runner, "load"); });
+  }
+
+  bool load_and_predict() {
+    MacRunner runner;
+    runner.ask("start");
+    if (!attempt(Step::CachedLoad, [&] { run_.times.cached_load_ms = timed(runner, "load"); }))
+      return false;
+    attempt(Step::Predict, [&] { predict(runner); });
+    return true;
+  }
+
+  void predict(MacRunner& runner) {
+    runner.ask("inputs", inputs_, options_.timeout_s);
+    run_.first_call_ms = timed(runner, "call");
+    std::vector<double> calls;
+    double spent_ms = 0;
+    while (calls.size() < kFewestCalls || (spent_ms < kCallsMs && calls.size() < kMostCalls)) {
+      // Short calls go in batches, so that the device does not idle between them.
+      const double budget_ms = std::min(kCallsMs / 5, 1000 * options_.timeout_s / 10);
+      const Json request = {{"budget_ms", budget_ms}, {"most", kMostCalls / 5}};
+      const Json reply = runner.ask("calls", request, options_.timeout_s);
+      for (const double ms : reply.at("ms")) spent_ms += calls.emplace_back(ms);
+    }
+    run_.times.call_ms = spread_of(calls);
+    run_.calls = calls.size();
+  }
+
+  void plan() {
+    MacRunner runner;
+    runner.ask("start");
+    attempt(Step::Plan, [&] {
+      run_.ops = coreml::planned_ops_in(runner.ask("plan", model_, options_.timeout_s).at("ops"));
+    });
+  }
+
+  const MacOptions& options_;
+  TempDir scratch_;
+  MacRun run_;
+  Json model_;
+  Json inputs_;
+};
+
+}  // namespace
+
+coreml::MacProfile measure_on_mac(const coreml::Program& program, const MacOptions& options) {
+  return within(program.path, [&] {
+    coreml::MacProfile profile{.machine = this_mac(),
+                               .coremltools = coremltools_version(),
+                               .timeout_s = options.timeout_s,
+                               .function = program.graph.name};
+    // The Neural Engine comes last: its compiler is a service of the system, which may stay busy
+    // after a load has been given up.
+    for (const std::string units : {"cpu", "cpu-gpu", "cpu-ane", "all"}) {
+      if (!options.compute_units.empty() && units != options.compute_units) continue;
+      MacRun run = Trial(program, options, units).measure();
+      run.times.machine = profile.machine;
+      profile.runs.insert(profile.runs.begin(), std::move(run));
+    }
+    return profile;
+  });
+}
+
+}  // namespace modelwhy

@@ -1,0 +1,48 @@
+#include "tasks/profile_on_mac.h"
+
+#include "base/error.h"
+#include "coreml/reader.h"
+#include "rules/coreml/mac_verdict.h"
+#include "run/mac.h"
+#include "tasks/coreml_explain.h"
+
+namespace modelwhy {
+namespace {
+
+OpListing listing_of(const coreml::Program& program, const coreml::MacRun& run,
+                     ModelOptions options) {
+  options.compute_units = run.units;
+  Subject subject{.program = program};
+  if (run.ops.empty()) return list_coreml_ops(subject, options);
+  subject.records = {
+      {.path = "Core ML's plan", .ops = run.ops, .units = coreml::compute_units(run.units)}};
+  try {
+    OpListing listing = list_coreml_ops(subject, options);
+    listing.overview.records.clear();
+    return listing;
+  } catch (const Error& mismatch) {
+    // The measurements may have taken minutes, and stand without the plan.
+    OpListing listing = list_coreml_ops({.program = program}, options);
+    listing.overview.remarks.emplace_back(mismatch.what());
+    return listing;
+  }
+}
+
+}  // namespace
+
+MacReport profile_on_mac(const ModelOptions& options,
+                         const std::function<void(const std::string&)>& progress) {
+  if (options.run.threads != 0)
+    fail("{}: Core ML chooses its own threads; leave out --threads", options.path);
+  const coreml::Program program =
+      coreml::read_program(options.path, {options.method, options.inputs.shapes});
+  MacReport report{.profile =
+                       measure_on_mac(program, {options.compute_units, options.inputs.npz_path,
+                                                options.run.timeout_s, progress})};
+  report.summary = coreml::verdict_on(report.profile);
+  report.listing = listing_of(program, report.profile.runs[0], options);
+  report.listing.overview.device_times = report.profile.runs[0].times;
+  return report;
+}
+
+}  // namespace modelwhy

@@ -1,0 +1,40 @@
+"""The folder $STAND_IN holds script.json, which a test writes, and events.jsonl, which it reads.
+
+{"model": {"functions": {"main": [[type, outputs], ...]}}, "call_s": 0.1,
+ "faults": {"load ALL": "hang", "predict CPU_ONLY": "fail", "plan ALL": "crash"}}
+
+A model may instead be {"layers": [name, ...]} or {"stages": [model, ...]}.
+"""
+
+import enum
+import json
+import os
+import signal
+import sys
+import time
+from pathlib import Path
+
+
+class ComputeUnit(enum.Enum):
+    ALL = 1
+    CPU_AND_GPU = 2
+    CPU_ONLY = 3
+    CPU_AND_NE = 4
+
+
+def script():
+    return json.loads(Path(os.environ["STAND_IN"], "script.json").read_text())
+
+
+def happen(step, units=None, **details):
+    name = f"{step} {units.name}" if units else step
+    with Path(os.environ["STAND_IN"], "events.jsonl").open("a") as events:
+        print(json.dumps({"step": name, "pid": os.getpid(), **details}), file=events)
+    fault = script()["faults"].get(name)
+    if fault == "hang":
+        time.sleep(600)
+    elif fault == "fail":
+        raise RuntimeError("Error in building plan.\x1b[2J")
+    elif fault == "crash":
+        print("E5RT encountered an STL exception", file=sys.stderr, flush=True)
+        os.kill(os.getpid(), signal.SIGKILL)
