@@ -1,5 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
-project(modelwhy VERSION 0.1.0 LANGUAGES CXX)
+file(STRINGS pyproject.toml version REGEX "^version = ")
+string(REGEX MATCH "[0-9.]+" version "${version}")
+project(modelwhy VERSION ${version} LANGUAGES CXX)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -14,6 +16,10 @@ else()
   set(MODELWHY_CACHE "$ENV{HOME}/.cache/modelwhy")
 endif()
 
+if(SKBUILD)
+  set(MODELWHY_PYTHON "${Python_EXECUTABLE}")
+endif()
+find_program(MODELWHY_PYTHON python3 REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
@@ -50,6 +56,10 @@ set_source_files_properties(
   "MODELWHY_VERSION=\"${PROJECT_VERSION}\";EXECUTORCH_VERSION=\"${EXECUTORCH_VERSION}\"")
 add_dependencies(modelwhy modelwhy-run)
 file(CREATE_LINK "${PROJECT_SOURCE_DIR}/python/modelwhy/runners" "${CMAKE_BINARY_DIR}/runners" SYMBOLIC)
+
+if(SKBUILD)
+  include(cmake/Wheel.cmake)
+endif()
 
 if(MODELWHY_TESTS)
   find_package(GTest REQUIRED)

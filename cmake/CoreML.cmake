@@ -6,7 +6,6 @@ set(COREMLTOOLS_DIR "${MODELWHY_CACHE}/coremltools-${COREMLTOOLS_VERSION}")
 
 find_package(Protobuf REQUIRED)
 find_library(CSV_LIBRARY csv REQUIRED)
-find_program(MODELWHY_PYTHON python3 REQUIRED)
 
 if(NOT EXISTS "${COREMLTOOLS_DIR}")
   message(STATUS "Downloading coremltools ${COREMLTOOLS_VERSION}")

@@ -6,7 +6,6 @@ set(EXECUTORCH_VERSION 1.6.0)
 set(EXECUTORCH_DIR "${MODELWHY_CACHE}/executorch-${EXECUTORCH_VERSION}")
 
 if(NOT EXISTS "${EXECUTORCH_DIR}/executorch")
-  find_program(MODELWHY_PYTHON python3 REQUIRED)
   set(staging "${EXECUTORCH_DIR}.partial")
   file(REMOVE_RECURSE "${staging}" "${EXECUTORCH_DIR}")
   message(STATUS "Downloading executorch ${EXECUTORCH_VERSION}")
@@ -44,13 +43,17 @@ endforeach()
 add_library(executorch_schemas INTERFACE ${schema_headers})
 target_include_directories(executorch_schemas SYSTEM INTERFACE "${generated}")
 
-# The wheel's CMake package needs CMake 3.28, so its pkg-config file is used.
+# The wheel's CMake package needs CMake 3.28, so the flags come from its pkg-config file. Its link
+# flags are left out: they would leave the cache's path in an installed runner.
 set(ENV{PKG_CONFIG_PATH} "${sdk}/lib/pkgconfig:$ENV{PKG_CONFIG_PATH}")
-pkg_check_modules(executorch REQUIRED IMPORTED_TARGET executorch)
+pkg_check_modules(executorch REQUIRED executorch)
 add_library(executorch_runtime INTERFACE)
+target_include_directories(executorch_runtime SYSTEM INTERFACE ${executorch_INCLUDE_DIRS})
+target_compile_options(executorch_runtime INTERFACE ${executorch_CFLAGS_OTHER})
 target_link_directories(executorch_runtime INTERFACE "${sdk}/lib")
 # Kernels and backends register themselves when loaded; no symbol of theirs is referenced.
 target_link_libraries(
   executorch_runtime
-  INTERFACE PkgConfig::executorch -Wl,--no-as-needed executorch_kernels_optimized
-            executorch_kernels_quantized executorch_backend_xnnpack executorch_etdump)
+  INTERFACE $<$<PLATFORM_ID:Linux>:-Wl,--no-as-needed> executorch executorch_threadpool
+            executorch_kernels_optimized executorch_kernels_quantized executorch_backend_xnnpack
+            executorch_etdump $<$<PLATFORM_ID:Darwin>:executorch_backend_coreml>)

@@ -1,0 +1,31 @@
+"""Says why an ExecuTorch or Core ML model is slow, and writes a faster one.
+
+print(modelwhy.explain(program))
+modelwhy.fix(program, "model.pte")
+"""
+
+from ._commands import compare, explain, fix, kernels, ops, profile, size
+from ._executable import CheckFailed, Error, InputError
+from .results import Comparison, Explanation, Finding, Kernels, Op, OpListing, Profile, Repair, Size
+
+__all__ = [
+    "CheckFailed",
+    "Comparison",
+    "Error",
+    "Explanation",
+    "Finding",
+    "InputError",
+    "Kernels",
+    "Op",
+    "OpListing",
+    "Profile",
+    "Repair",
+    "Size",
+    "compare",
+    "explain",
+    "fix",
+    "kernels",
+    "ops",
+    "profile",
+    "size",
+]

@@ -1,0 +1,160 @@
+"""One call of the executable: Python objects become files and flags, and its JSON a result."""
+
+import json
+import os
+import tempfile
+import warnings
+import zipfile
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Protocol, TypeVar
+
+from ._executable import CheckFailed, Error, InputError, execute
+from .results import Result
+
+
+class ProgramManager(Protocol):
+    """What ExecuTorch's `to_executorch()` returns."""
+
+    def write_to_file(self, file: Any, /) -> None: ...
+    def write_tensor_data_to_file(self, folder: Any, /) -> None: ...
+
+
+class CoreMLModel(Protocol):
+    """An `MLModel` of coremltools."""
+
+    def get_spec(self) -> Any: ...
+    def save(self, path: str, /) -> None: ...
+
+
+File = str | os.PathLike[str]
+Source = File | bytes | bytearray | memoryview | ProgramManager | CoreMLModel | Result
+Sources = Source | Sequence[Source]
+Shapes = Mapping[str, Sequence[int]] | Mapping[int, Sequence[int]]
+
+ResultType = TypeVar("ResultType", bound=Result)
+
+
+def each(value: Any) -> list[Any]:
+    if value is None:
+        return []
+    return list(value) if isinstance(value, list | tuple | set | frozenset) else [value]
+
+
+def arrays_in(inputs: Any, name: str | None = None) -> Iterator[tuple[str | None, Any]]:
+    """Flattens containers in order, as `torch.export` does."""
+    if isinstance(inputs, Mapping):
+        for key, value in inputs.items():
+            yield from arrays_in(value, str(key))
+    elif isinstance(inputs, list | tuple):
+        for value in inputs:
+            yield from arrays_in(value)
+    else:
+        yield name, inputs.detach().cpu().numpy() if hasattr(inputs, "detach") else inputs
+
+
+class Call:
+    """A context, since what is not a file yet is written to a folder that ends with it."""
+
+    def __init__(self, command: str) -> None:
+        self._command = command
+        self._arguments: list[str] = []
+        self._scratch = tempfile.TemporaryDirectory(prefix="modelwhy-")
+        self._folder = Path(self._scratch.name)
+        self.data_files: list[Path] = []  # the .ptd files of program managers
+
+    def __enter__(self) -> "Call":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._scratch.cleanup()
+
+    def add_file(self, source: Source, name: str = "model") -> None:
+        path = self._path_of(source, name)
+        self._arguments.append(os.path.join(".", path) if path.startswith("-") else path)
+
+    def add_files(self, sources: Sources, name: str) -> None:
+        for number, source in enumerate(each(sources), 1):
+            self.add_file(source, f"{name}{number}")
+
+    def add_flags(self, **flags: object) -> None:
+        """True is a switch, a list repeats its flag, and None and False are left out."""
+        for name, values in flags.items():
+            flag = "--" + name.replace("_", "-")
+            for value in each(values):
+                if value is not False:
+                    text = os.fspath(value) if isinstance(value, os.PathLike) else str(value)
+                    self._arguments += [flag] if value is True else [f"{flag}={text}"]
+
+    def add_data(self, data: Sources) -> None:
+        """Adds `data`, and the .ptd files of the models that were added."""
+        given = [self._path_of(one, f"data{i}") for i, one in enumerate(each(data), 1)]
+        self.add_flags(data=[*self.data_files, *given])
+
+    def add_shapes(self, shapes: Shapes | None) -> None:
+        for name, shape in (shapes or {}).items():
+            self.add_flags(shape=f"{name}={'x'.join(map(str, shape))}")
+
+    def add_inputs(self, inputs: object) -> None:
+        if inputs is None or isinstance(inputs, str | os.PathLike):
+            return self.add_flags(inputs=inputs)
+        import numpy as np
+
+        path = self._folder / "inputs.npz"
+        with zipfile.ZipFile(path, "w") as archive:
+            for position, (name, value) in enumerate(arrays_in(inputs)):
+                array = np.asarray(value)
+                if array.dtype.kind not in "biuf":
+                    raise TypeError(
+                        f"input {position} is a {type(value).__name__}, not an array or a number"
+                    )
+                with archive.open(f"{name or position}.npy", "w", force_zip64=True) as member:
+                    np.save(member, array)
+        self.add_flags(inputs=path)
+
+    def run(self, kind: type[ResultType]) -> ResultType:
+        status, output, messages = self._execute("--json")
+        if not output:
+            error = {1: CheckFailed, 2: InputError}.get(status, Error)
+            raise error("\n".join(messages) or f"the executable ended with status {status}")
+        for message in messages:
+            warnings.warn(message, stacklevel=3)
+        result = kind(json.loads(output))
+        if not result.ran_model:
+            result.text = self._execute()[1]
+        return result
+
+    def _execute(self, *flags: str) -> tuple[int, str, list[str]]:
+        status, *streams = execute([self._command, *self._arguments, *flags])
+        output, messages = (text.replace(f"{self._folder}{os.sep}", "") for text in streams)
+        return status, output, [line.removeprefix("modelwhy: ") for line in messages.splitlines()]
+
+    def _path_of(self, source: Any, name: str) -> str:
+        if isinstance(source, str | os.PathLike):
+            return os.fspath(source)
+        path = self._folder / name
+        if isinstance(source, bytes | bytearray | memoryview):
+            path.write_bytes(source)
+        elif isinstance(source, Result):
+            path = path.with_suffix(".json")
+            source.save(path)
+        elif hasattr(source, "write_tensor_data_to_file"):
+            path = path.with_suffix(".pte")
+            self._write_program(source, path)
+        elif hasattr(source, "get_spec"):
+            path = path.with_suffix(".mlpackage" if source.is_package else ".mlmodel")
+            source.save(str(path))
+        else:
+            raise TypeError(
+                f"cannot read a {type(source).__name__}; give a path, bytes, the result of "
+                "to_executorch(), or a coremltools MLModel"
+            )
+        return str(path)
+
+    def _write_program(self, program: ProgramManager, path: Path) -> None:
+        with path.open("wb") as file:
+            program.write_to_file(file)
+        folder = path.with_suffix(".data")
+        folder.mkdir()
+        program.write_tensor_data_to_file(str(folder))
+        self.data_files += sorted(folder.iterdir())

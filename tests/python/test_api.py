@@ -1,0 +1,203 @@
+import json
+import os
+import pickle
+import sys
+import tempfile
+import types
+import typing
+from pathlib import Path
+
+import modelwhy as api
+import numpy as np
+import pytest
+import torch
+from modelwhy._record import Record
+
+TESTS = Path(__file__).resolve().parents[1]
+VOCODER = TESTS.parent / "examples/vocoder.pte"
+MAC_PROFILE = TESTS / "coreml/saved/mac-profile-0.1.json"
+
+
+@pytest.fixture(scope="module", autouse=True)
+def executable(modelwhy, tmp_path_factory):
+    """Also checks that no call leaves a file behind."""
+    scratch = tmp_path_factory.mktemp("scratch")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MODELWHY", str(modelwhy.path))
+        patch.setattr(tempfile, "tempdir", str(scratch))
+        yield
+    assert not list(scratch.glob("modelwhy*"))
+
+
+class Scaled(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.linear = torch.nn.Linear(128, 128)
+
+    def forward(self, x, scale):
+        return self.linear(x) * scale
+
+
+@pytest.fixture(scope="module")
+def exported():
+    """A module, its inputs, and a program that is not delegated and has its weights in a .ptd."""
+    from executorch import exir
+
+    module, inputs = Scaled().eval(), (torch.randn(64, 128), torch.randn(128))
+    config = exir.ExecutorchBackendConfig(external_constants=lambda _: "weights")
+    return module, inputs, exir.to_edge(torch.export.export(module, inputs)).to_executorch(config)
+
+
+@pytest.fixture(scope="module")
+def package():
+    import coremltools as ct
+    from coremltools.converters.mil import Builder as mb
+
+    @mb.program(input_specs=[mb.TensorSpec((1, 64, 64, 64))])
+    def program(x):
+        return mb.conv(x=x, weight=np.ones((64, 64, 3, 3), np.float32))
+
+    return ct.convert(program, compute_precision=ct.precision.FLOAT32, skip_model_load=True)
+
+
+def assert_typed(value, hint, place):
+    """Holds the executable's JSON to the annotations."""
+    if typing.get_origin(hint) in (types.UnionType, typing.Union):
+        if value is not None:
+            assert_typed(value, typing.get_args(hint)[0], place)
+    elif typing.get_origin(hint) is typing.Literal:
+        assert value in typing.get_args(hint), place
+    elif typing.get_origin(hint) is list:
+        for item in value:
+            assert_typed(item, typing.get_args(hint)[0], place)
+    elif issubclass(hint, Record):
+        assert type(value) is hint, place
+        for name, field in typing.get_type_hints(hint).items():
+            assert_typed(getattr(value, name), field, f"{place}.{name}")
+    else:
+        assert isinstance(value, int | float if hint is float else hint), place
+
+
+def checked(result):
+    assert_typed(result, type(result), type(result).__name__)
+    return result
+
+
+@pytest.mark.parametrize(
+    ("call", "arguments"),
+    [
+        (lambda: api.explain(VOCODER, run=False), ["explain", VOCODER, "--no-run"]),
+        (lambda: api.ops(str(VOCODER), by="type"), ["ops", VOCODER, "--by", "type"]),
+        (lambda: api.compare(VOCODER, VOCODER), ["compare", VOCODER, VOCODER]),
+        (lambda: api.size(VOCODER, run=False), ["size", VOCODER, "--no-run"]),
+        (lambda: api.kernels(VOCODER), ["kernels", VOCODER]),
+        (
+            lambda: api.explain(MAC_PROFILE, compute_units="cpu"),
+            ["explain", MAC_PROFILE, "--compute-units", "cpu"],
+        ),
+    ],
+)
+def test_a_result_is_the_commands_json_and_text(modelwhy, call, arguments):
+    result = checked(call())
+    assert result.json == modelwhy.json(*arguments)
+    assert str(result) == modelwhy(*arguments).stdout.rstrip()
+
+
+def test_a_measured_result_prints_without_a_second_run(modelwhy, tmp_path, monkeypatch):
+    counting = tmp_path / "counting"
+    counting.write_text(f'#!/bin/sh\necho "$1" >> {tmp_path}/calls\nexec {modelwhy.path} "$@"\n')
+    counting.chmod(0o700)
+    monkeypatch.setenv("MODELWHY", str(counting))
+    result = checked(api.explain(VOCODER.read_bytes(), threads=1))
+    assert result.measurement.threads == 1 and result.model.path == "model"
+    assert "1. constant-work" in str(result) and "later calls" in str(result)
+    assert "Memory" in str(checked(api.size(VOCODER)))
+    assert (tmp_path / "calls").read_text().split() == ["explain", "size"]
+
+
+def test_one_line_repairs_a_program(exported, tmp_path):
+    from executorch.extension.pybindings.portable_lib import _load_for_executorch
+
+    module, inputs, program = exported
+    for allow, files in [((), ["out.pte", "weights.ptd"]), ("embed-data", ["out.pte"])]:
+        folder = tmp_path / str(len(files))
+        folder.mkdir()
+        repair = api.fix(program, folder / "out.pte", inputs=inputs, allow=allow, time=False)
+        assert checked(repair).changed and str(repair).startswith(f"Wrote {folder}")
+        assert sorted(os.listdir(folder)) == files
+        loaded = _load_for_executorch(*(str(folder / name) for name in files))
+        torch.testing.assert_close(loaded.forward(inputs)[0], module(*inputs))
+
+
+def test_a_program_is_profiled_with_its_data(exported):
+    _, (x, scale), program = exported
+    result = checked(api.profile(program, inputs={"x": x.requires_grad_(), "file": scale.numpy()}))
+    assert result.call_ms.median > 0 and "addmm" in str(result)
+    assert "aten::addmm.out" in api.kernels(program).operators
+    assert api.compare(program, program).json["models"]["after"]["path"] == "after.pte"
+
+
+def test_a_coremltools_model_is_explained(package):
+    result = checked(api.explain(package))
+    assert result.findings[0].id == "fp32-compute"
+    assert str(result).startswith("model.mlpackage: Core ML package")
+    assert api.compare(package, package).ratio == 1
+
+
+def test_a_result_is_evidence():
+    saved = checked(api.Profile(json.loads(MAC_PROFILE.read_text())))
+    assert saved.runs[0].problems[0].timed_out and "had not ended" in str(saved)
+    assert api.explain(saved).findings[0].id == "ane-compile-risk"
+
+
+def test_unknown_fields_are_kept():
+    result = api.Explanation({"new": {"parts": [{"a": 1}]}, "findings": [{"id": "x", "rank": 2}]})
+    result = pickle.loads(pickle.dumps(result))
+    assert result.new.parts[0].a == 1 and result.findings[0]["rank"] == 2
+    assert result.plan is None and "new" in dir(result)
+    with pytest.raises(AttributeError, match="no field 'findngs'"):
+        _ = result.findngs
+
+
+def test_text_from_a_model_cannot_steer_a_terminal():
+    assert str(api.Comparison({"summary": "a\x1b[2J\nb"})) == r"a\x1b[2J\nb"
+
+
+def test_errors_say_what_is_wrong(exported, tmp_path, monkeypatch):
+    module, (x, _), program = exported
+    monkeypatch.chdir(tmp_path)
+    for error, words, call in [
+        (api.InputError, r"^\./-x\.pte: No such file", lambda: api.explain("-x.pte")),
+        (api.InputError, "^model: is empty", lambda: api.explain(b"")),
+        (api.InputError, "has 1 array, but", lambda: api.profile(program, inputs=x)),
+        (api.InputError, "--allow", lambda: api.fix(VOCODER, "out.pte", allow="all")),
+        (api.InputError, "has no input 'y'", lambda: api.profile(VOCODER, shapes={"y": (1, 2)})),
+        (api.CheckFailed, "vocoder", lambda: api.fix(VOCODER, "out.pte", tolerance=0.0)),
+        (TypeError, r"a Scaled; .* to_executorch\(\)", lambda: api.explain(module)),
+        (TypeError, "input 1 is a str", lambda: api.profile(program, inputs=[x, "text"])),
+    ]:
+        with pytest.raises(error, match=words):
+            call()
+    assert not os.listdir(tmp_path)
+    monkeypatch.setenv("MODELWHY", "/no/modelwhy")
+    with pytest.raises(api.Error, match="cannot start /no/modelwhy"):
+        api.explain(VOCODER)
+
+
+def test_a_model_that_cannot_run_gives_a_warning(exported):
+    with pytest.warns(UserWarning, match=r"\.ptd"):
+        assert api.explain(exported[2].buffer).basis == "predicted"
+
+
+def test_an_interrupt_lets_the_executable_tidy_up(tmp_path, monkeypatch):
+    slow = tmp_path / "slow"
+    slow.write_text(
+        f"#!{sys.executable}\nimport os, signal, sys, time\n"
+        f"signal.signal(signal.SIGTERM, lambda *_: sys.exit(os.mkdir('{tmp_path}/tidied')))\n"
+        "os.kill(os.getppid(), signal.SIGINT)\ntime.sleep(60)\n"
+    )
+    slow.chmod(0o700)
+    monkeypatch.setenv("MODELWHY", str(slow))
+    with pytest.raises(KeyboardInterrupt):
+        api.explain(VOCODER)
+    assert (tmp_path / "tidied").exists()
