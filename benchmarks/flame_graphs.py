@@ -68,10 +68,10 @@ def recording(data: Path) -> Iterator[None]:
     """Samples this process. The wheels have no frame pointers, so stacks are unwound by DWARF."""
     commands, command_end = os.pipe()
     answer_end, answers = os.pipe()
+    sampling = f"-e cpu-clock -F {SAMPLES_A_SECOND} --call-graph dwarf,32768 -m 8M"
+    control = f"-p {os.getpid()} -D -1 --control fd:{commands},{answers}"  # starts when told to
     perf = subprocess.Popen(
-        ["perf", "record", "-q", "-e", "cpu-clock", "-F", str(SAMPLES_A_SECOND), "-o", data]
-        + ["--call-graph", "dwarf,32768", "-m", "8M", "-N", "-p", str(os.getpid())]
-        + ["-D", "-1", "--control", f"fd:{commands},{answers}"],
+        ["perf", "record", "-q", "-N", "-o", data, *sampling.split(), *control.split()],
         pass_fds=(commands, answers),
     )
     os.close(answers)

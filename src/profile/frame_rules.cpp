@@ -37,9 +37,11 @@ bool matches(std::string_view words, std::string_view pattern) {
 constexpr std::string_view kAnywhere = "^";
 constexpr std::string_view kMicrokernels = "^_xnn_ ^_kai_ ^_pytorch_q8 ^_pytorch_qnnp";
 constexpr std::string_view kBlas =
-    "^_mkl_ _dnnl_ _eigen_ _fbgemm_ _arm_gemm_ _arm_compute_ _ruy_ _mlas_ ^_bli_ ^_jit_ gemm";
+    "^_mkl_ _dnnl_ _eigen_ _fbgemm_ _arm_gemm_ _arm_compute_ _ruy_ _mlas_ ^_bli_ ^_jit_ ^_cblas_ "
+    "gemm";
 constexpr std::string_view kOperators =
-    "_at_native_ _executor_ _executorch_cpublas_ _torchao_ _dnnl_ ^_jit_ _mlas_ ^_bnns ^_v_dsp_";
+    "_at_native_ _torch_executor_ _executorch_cpublas_ _torchao_ _dnnl_ ^_jit_ _mlas_ ^_bnns "
+    "^_v_dsp_";
 
 struct Rule {
   std::string_view scope;  // both must match
@@ -90,9 +92,9 @@ constexpr Rule kRules[] = {
     {kAnywhere, "gemm _gebp_ _matrix_matrix_product", Role::Kernel, MatrixMatrix},
 
     // The operators of ExecuTorch and ATen
-    {"_executor_", "_check_ _resize_ _target_size_ _tensor_impl_ _tensors_ _is_valid_",
+    {"_torch_executor_", "_check_ _resize_ _target_size_ _tensor_impl_ _tensors_ _is_valid_",
      Role::Framework, Overhead},
-    {"_executor_",
+    {"_torch_executor_",
      "_elementwise_ _ufunc_ _apply_unary_ _apply_binary_ _load_and_convert_ "
      "_convert_and_store_ _broadcast_ _linearize_ _delinearize_",
      Role::Helper, Elementwise},

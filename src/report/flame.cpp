@@ -41,6 +41,8 @@ class FlameBuilder {
     return entry->second;
   }
 
+  void count_in(size_t category, double amount) { flame_.categories[category].amount += amount; }
+
   Node& operator[](size_t node) { return flame_.nodes[node]; }
 
   Flame finish(bool keeps_order) {
@@ -91,6 +93,11 @@ std::string span_of(const OpRow& row, const OpTable& table) {
 
 }  // namespace
 
+std::string Flame::category_of(const Node& node) const {
+  const bool is_mixed = node.category + 1 == categories.size() && !node.children.empty();
+  return is_mixed ? "" : categories[node.category].name;
+}
+
 std::vector<double> Flame::starts() const {
   std::vector<double> starts(nodes.size());
   for (size_t i = 0; i < nodes.size(); ++i) {
@@ -111,7 +118,9 @@ Flame flame_of(const Stacks& stacks) {
   }
   FlameBuilder builder(std::move(flame));
   const Classifier classifier(stacks.frames);
+  std::map<size_t, double> in_own_class;
   for (const auto& [frames, weight] : stacks.stacks) {
+    const auto category = static_cast<size_t>(classifier.activity_of(frames));
     size_t node = 0;
     for (size_t depth = 0; depth < frames.size(); ++depth) {
       const Frame& frame = stacks.frames[frames[depth]];
@@ -122,10 +131,21 @@ Flame flame_of(const Stacks& stacks) {
         return Node{name, label, label, frame.symbol.empty() ? "" : frame.library,
                     static_cast<size_t>(activity)};
       });
+      in_own_class[node] += builder[node].category == category ? weight : 0;
     }
     builder[node].own += weight;
+    builder.count_in(category, weight);
   }
-  return builder.finish(false);
+  flame = builder.finish(false);
+  // A pool or a nameless frame that mostly passes work on is not coloured as idle or as unknown.
+  for (const auto& [index, weight] : in_own_class) {
+    Node& node = flame.nodes[index];
+    const auto activity = static_cast<Activity>(node.category);
+    if ((activity == Activity::Waiting || activity == Activity::NoSymbols) &&
+        weight < node.total / 2)
+      node.category = static_cast<size_t>(Activity::Other);
+  }
+  return flame;
 }
 
 Flame flame_of(const OpTable& table, const std::string& title, const std::string& method,
@@ -164,13 +184,16 @@ Flame flame_of(const OpTable& table, const std::string& title, const std::string
     const std::string name = fmt::format("#{} {}", row.index, row.type);
     std::vector<std::string> details = {row.name, shapes_of(row), row.reason};
     std::erase(details, "");
-    builder.append(parent, {name, layout == OpLayout::InOrder ? row.type : name,
-                            builder[parent].key + ";" + shapes_of(row), join(details, "; "), device,
-                            has_times ? row.time_ms.value_or(0) : row.share.value_or(0) * 1e6});
+    const double cost = has_times ? row.time_ms.value_or(0) : row.share.value_or(0) * 1e6;
+    builder.count_in(device, cost);
+    builder.append(parent,
+                   {name, layout == OpLayout::InOrder ? row.type : name,
+                    builder[parent].key + ";" + shapes_of(row), join(details, "; "), device, cost});
   }
   if (has_times && table.rest_ms > 0) {
     const std::string name = "(between ops)";
     builder.append(root, {name, name, name, "", no_device, table.rest_ms});
+    builder.count_in(no_device, table.rest_ms);
   }
   return builder.finish(layout == OpLayout::InOrder);
 }

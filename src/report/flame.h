@@ -26,6 +26,7 @@ struct Flame {
   struct Category {
     std::string name;
     std::string colour;  // "#0072b2"
+    double amount = 0;
   };
 
   std::string title;
@@ -35,6 +36,8 @@ struct Flame {
   std::optional<double> ms_per_unit;
 
   double total() const { return nodes[0].total; }
+  // Empty for a node that only holds others, of several categories.
+  std::string category_of(const Node& node) const;
   // Where each node begins, with children side by side from their parent's left edge.
   std::vector<double> starts() const;
 };

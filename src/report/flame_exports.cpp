@@ -59,7 +59,7 @@ std::string trace_json(const std::vector<Flame>& flames) {
       const double start_ns = std::min(std::round(starts[i] * ns_per_unit), ends_ns[i]);
       add({{"ph", "X"},
            {"name", node.label},
-           {"cat", flame.categories[node.category].name},
+           {"cat", flame.category_of(node)},
            {"pid", process},
            {"tid", process},
            {"ts", start_ns / 1e3},

@@ -80,7 +80,7 @@ class Canvas {
   void legend(const std::vector<Flame::Category>& entries) {
     constexpr double kSwatch = 16;
     double x = kMargin;
-    for (const auto& [name, colour] : entries) {
+    for (const auto& [name, colour, amount] : entries) {
       const double width = 2 * kSwatch + 4 + kCharacterWidth * static_cast<double>(name.size());
       if (x + width > kWidth) std::tie(x, y_) = std::pair(kMargin, y_ + kRowHeight + 3);
       box(svg_, x, y_, kSwatch, colour);
@@ -210,20 +210,15 @@ const Flame::Category& change_between(double before, double after) {
 }  // namespace
 
 std::string flame_svg(const Flame& flame) {
-  std::vector<double> own(flame.categories.size());
-  for (const Flame::Node& node : flame.nodes) own[node.category] += node.own;
   std::vector<Flame::Category> legend;
-  for (size_t i = 0; i < own.size(); ++i) {
-    const auto& [name, colour] = flame.categories[i];
-    if (own[i] > 0) legend.push_back({name + " " + format_share(own[i] / flame.total()), colour});
+  for (const auto& [name, colour, amount] : flame.categories) {
+    if (amount > 0) legend.push_back({name + " " + format_share(amount / flame.total()), colour});
   }
   Canvas canvas;
   canvas.heading(title_of(flame));
   canvas.legend(legend);
   canvas.graph(flame, kInnerWidth, [&](const Flame::Node& node) {
-    const auto& [name, colour] = flame.categories[node.category];
-    const bool is_mixed = node.category + 1 == own.size() && !node.children.empty();
-    return Look{colour, is_mixed ? "" : name};
+    return Look{flame.categories[node.category].colour, flame.category_of(node)};
   });
   return canvas.finish();
 }
@@ -240,7 +235,7 @@ std::string differential_svg(const Flame& before, const Flame& after) {
     const auto shown = has_times ? format_ms : format_share;
     const double a = in_before[node.key];
     const double b = in_after[node.key];
-    const auto& [name, colour] = change_between(a, b);
+    const auto& [name, colour, amount] = change_between(a, b);
     return Look{colour,
                 fmt::format("{}: {} in all of A, {} in all of B", name, shown(a), shown(b))};
   };

@@ -95,8 +95,8 @@ std::optional<std::string> note_on_symbols(const Breakdown& breakdown) {
                                         format_share(share - unclassed));
   return fmt::format(
       "{} of the samples are in code without symbols: {}.{} For names, record a build that is not "
-      "stripped (CMAKE_BUILD_TYPE=RelWithDebInfo), or give the unstripped libraries to `perf "
-      "script --symfs`.",
+      "stripped (CMAKE_BUILD_TYPE=RelWithDebInfo), install a system library's debug package, or "
+      "give unstripped copies to `perf script --symfs`.",
       format_share(share), join(places, ", "), guessed);
 }
 

@@ -50,16 +50,19 @@ std::map<std::string, Bytes> profiles_in(const std::string& path) {
 
 // flamegraph.pl --reverse puts the running frame at the root, and does not say so.
 bool is_reversed(const Stacks& stacks) {
-  constexpr std::string_view kEntries[] = {"_start", "__libc_start_main", "start_thread",
-                                           "__libc_start_call_main", "_pthread_start"};
+  const auto always_calls = [&](FrameId caller_id, FrameId callee_id) {
+    const std::string& caller = stacks.frames[caller_id].symbol;
+    const std::string& callee = stacks.frames[callee_id].symbol;
+    return (caller.starts_with("__libc_start_") && callee == "main") ||
+           (caller.starts_with("__libc_start_main") && callee == "__libc_start_call_main") ||
+           (caller.find("clone") != std::string::npos && callee == "start_thread");
+  };
   double lead = 0;
   for (const auto& [frames, weight] : stacks.stacks) {
-    const auto entry = std::ranges::find_if(frames, [&](FrameId id) {
-      return std::ranges::count(kEntries, stacks.frames[id].symbol) > 0;
-    });
-    constexpr std::ptrdiff_t kShortest = 6;  // in less, an entry may be in the middle
-    if (entry == frames.end() || std::ssize(frames) < kShortest) continue;
-    lead += entry - frames.begin() > frames.end() - entry ? weight : -weight;
+    for (size_t i = 1; i < frames.size(); ++i) {
+      if (always_calls(frames[i], frames[i - 1])) lead += weight;
+      if (always_calls(frames[i - 1], frames[i])) lead -= weight;
+    }
   }
   return lead > 0;
 }
