@@ -19,6 +19,12 @@ std::string bytes_text(Count count) {
   return (bytes < 0 ? "-" : "") + format_bytes(std::abs(bytes));
 }
 
+// Generated names differ at their ends.
+std::string abridged(const std::string& name) {
+  constexpr size_t kLongest = 48;
+  return name.size() <= kLongest ? name : ".." + name.substr(name.size() - kLongest + 2);
+}
+
 void write_file(Page& page, const size::FileAccount& file) {
   Rows parts;
   for (const size::Part& part : file.parts) {
@@ -39,7 +45,7 @@ void write_file(Page& page, const size::FileAccount& file) {
     const std::string shape =
         weight.shape.empty() ? "" : fmt::format("[{}]", fmt::join(weight.shape, ","));
     weights.push_back(
-        {weight.name, weight.dtype + shape, bytes_text(weight.data.size()),
+        {abridged(weight.name), weight.dtype + shape, bytes_text(weight.data.size()),
          weight.copies.empty() ? "" : fmt::format("{} times", weight.copies.size() + 1)});
   }
   if (weights.empty()) return;

@@ -40,12 +40,14 @@ void add_references(const mil::Block& block, std::vector<BlobReference>& referen
 // Large constants outside the weight file are spelled out: tensor<fp32, [2]>([0x1p+0, 0x1p+1]).
 void label_spelled_weights(Ledger& ledger, const Bytes& file) {
   constexpr size_t kLeastBytes = 512;  // the 64 bytes of a protobuf's least weight, as text
+  constexpr std::string_view kOpening = ">([";
   const std::string_view text = file.text();
-  for (size_t start = text.find(">(["); start != std::string_view::npos;) {
+  for (size_t start = text.find(kOpening); start != std::string_view::npos;) {
     const size_t end = std::min(text.find("])", start), text.size());
-    if (end - start >= kLeastBytes && text.at(start + 3) != '"')
+    start += kOpening.size();
+    if (end >= start + kLeastBytes && text[start] != '"')
       ledger.label(file.slice(start, end - start, "text"), PartKind::Weights, "weights as text");
-    start = text.find(">([", end);
+    start = text.find(kOpening, end);
   }
 }
 
@@ -126,6 +128,7 @@ void label_espresso(Ledger& ledger, const Bytes& net, const Bytes& file) {
 void label_file(Ledger& ledger, const Files& files, const fs::path& path, const Bytes& file) {
   const fs::path folder = path.parent_path();
   const std::string name = path.filename();
+  if (name == "debug_info.json") return ledger.label(file, PartKind::Metadata, "debug info");
   if (name == "coremldata.bin" || name.ends_with(".json"))
     return ledger.label(file, PartKind::Metadata, "metadata");
   std::vector<BlobReference> references;

@@ -23,7 +23,9 @@ std::vector<Lifetime> lifetimes_of(const Graph& graph, const Dataflow& flow) {
     life.first = std::min(life.first, when);
     life.last = std::max(life.last, when);
   };
-  for (const ValueId input : graph.inputs) touch(input, 0);
+  for (const ValueId input : graph.inputs) {
+    if (!flow.is_unused(input)) touch(input, 0);
+  }
   for (const ValueId output : graph.outputs) touch(output, last_op);
   for (ValueId id = 0; id < std::ssize(graph.values); ++id) {
     if (graph[id].storage != Storage::State) continue;

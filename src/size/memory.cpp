@@ -62,6 +62,38 @@ int64_t unpacked_bytes(const Model& model, const Graph& method) {
   return total;
 }
 
+// A delegate reads all its weights before it packs any, and frees them afterwards.
+int64_t bytes_being_packed(const Graph& method) {
+  std::map<int32_t, std::set<ValueId>> by_call;
+  for (const Op& op : method.ops) {
+    if (op.is_xnnpack() && op.inputs.size() > 1 && executorch::is_packed_at_load(method, op, 1))
+      by_call[op.instruction].insert(op.inputs.begin() + 1, op.inputs.end());
+  }
+  int64_t most = 0;
+  for (const auto& [instruction, weights] : by_call) {
+    int64_t bytes = 0;
+    for (const ValueId weight : weights) bytes += method[weight].bytes();
+    most = std::max(most, bytes);
+  }
+  return most;
+}
+
+// Unless its window is one pixel, a convolution keeps a pointer for each tap of each output pixel.
+// A depthwise one shares them along a row.
+int64_t indirection_bytes(const Graph& method) {
+  constexpr int64_t kPointerBytes = 8;
+  int64_t total = 0;
+  for (const Op& op : method.ops) {
+    if (!op.is_xnnpack() || op.kind != Kind::Convolution) continue;
+    const Ints& filter = method[op.inputs.at(1)].shape;
+    const Ints& result = method[op.outputs.at(0)].shape;
+    if (filter.size() != 4 || result.size() != 4 || filter[1] * filter[2] == 1) continue;
+    const int64_t columns = op.type == "DepthwiseConv2d" ? 1 : filter[2];
+    total += element_count({result[1], result[2], filter[1], columns, kPointerBytes});
+  }
+  return total;
+}
+
 int64_t unplanned_bytes(const Graph& method) {
   const Dataflow flow(method);
   std::set<ValueId> owners;
@@ -166,6 +198,8 @@ Memory memory_of_method(const Model& model, const Graph& method, const coreml::P
   add_part(memory, "planned arenas", planned, Basis::Planned);
   add_part(memory, "weights as stored", unpacked_bytes(model, method));
   add_part(memory, "packed weights", memory.packed_bytes);
+  add_part(memory, "weights being packed, at load", bytes_being_packed(method));
+  add_part(memory, "convolutions' pointer tables", indirection_bytes(method));
   add_part(memory, "delegate workspace", memory.workspace_bytes);
   add_part(memory, "unplanned inputs and outputs", unplanned_bytes(method));
   if (program != nullptr) add_coreml_weights(memory, *program);

@@ -36,6 +36,13 @@ def referee(shared):
     return module
 
 
+@pytest.fixture(scope="module")
+def findings(modelwhy, corpus):
+    """By model and id, in the report's order."""
+    reports = {name: modelwhy.json("explain", corpus(name), "--no-run") for name in NAMES}
+    return {name: {f["id"]: f for f in report["findings"]} for name, report in reports.items()}
+
+
 def error_of(referee, old, new):
     example = referee.example_inputs(old.parent, old.stem)
     calls = referee.unseen_calls(old.stem, example, np.random.default_rng(0))
@@ -95,3 +102,23 @@ def test_largest_cause_comes_first(modelwhy, corpus, name, first):
 def test_healthy_model_raises_no_alarm(modelwhy, corpus, name):
     findings = modelwhy.json("explain", corpus(name), "--no-run")["findings"]
     assert not [finding for finding in findings if finding["severity"] in ("high", "medium")]
+
+
+@pytest.mark.parametrize(
+    ("cause", "names"),
+    [
+        ("one-token-prefill", {"ssm-mm", "ssm-mulsum", "smollm-decode"}),
+        ("unfused-attention", {"smollm-decode"}),
+        ("duplicate-weights", {"distilgpt2", "smollm-decode"}),
+        ("repeated-packing", {"lstm"}),
+        ("oversized-arena", set()),
+        ("float-embedding", {"minilm-int8"}),
+    ],
+)
+def test_cause_is_found_only_where_it_is(findings, cause, names):
+    assert {name for name in NAMES if cause in findings[name]} == names
+
+
+@pytest.mark.parametrize("name", ["ssm-mm", "ssm-mulsum"])
+def test_advice_warns_of_the_older_lowering(findings, name):
+    assert "`to_edge` and `to_backend`" in next(iter(findings[name].values()))["advice"]

@@ -3,6 +3,7 @@
 from functools import partial
 from pathlib import Path
 
+import causes
 import pytest
 import torch
 import torch.nn.functional as F
@@ -113,7 +114,7 @@ def findings_of(modelwhy, model):
 def test_finding_and_its_sound_twin(modelwhy, cache, cause):
     slow, sound = (findings_of(modelwhy, exported(cache, recipe)) for recipe in CASES[cause])
     assert slow[0]["id"] == cause and slow[0]["severity"] in ("high", "medium")
-    assert sum(finding["share"] for finding in slow) <= 1
+    assert sum(finding["share"] or 0 for finding in slow) <= 1
     assert {finding["severity"] for finding in sound} <= {"low", "note"}
 
 
@@ -125,9 +126,92 @@ def test_fixable_means_that_fix_removes_it(modelwhy, cache, tmp_path, cause):
     assert findings_of(modelwhy, old)[0]["fixable"] != remains
 
 
+# Causes from users' reports: the model, its twin, the finding, its severity, and words of its text.
+REPORTED = [
+    ("normalized_conv1d", "conv1d", "constant-work", "high", "weight_norm"),
+    ("times_transposed_table", "linear_on_table", "constant-work", "high", "stored weights"),
+    ("unfolded_quantization", "folded_quantization", "constant-work", "high", "fold_quantize"),
+    ("attention_4d", "attention_3d", "needless-copy", "high", "expand_copy"),
+    ("pool_counting_padding", "pool_ignoring_padding", "undelegated-op", "high", "count_include"),
+    ("vulkan_with_blocked_op", "vulkan_whole", "split-graph", "high", "6 calls of Vulkan"),
+    (
+        "core_ml_sliced_at_a_position",
+        "core_ml_sliced_statically",
+        "ane-refused-op",
+        "medium",
+        "run time",
+    ),
+    ("contiguous_image", "channels_last_image", "edge-transposes", "low", "channels-last"),
+    ("bfloat16_mlp", "mlp", "undelegated-op", "high", "enable_bf16=True"),
+    ("dynamic_per_tensor", "dynamic_per_channel", "dtype-round-trip", "high", "per-channel"),
+    ("cortex_m_attention", "cortex_m_in_int8", "dtype-round-trip", "high", "Decompose attention"),
+    ("stock_attention", "custom_attention", "unfused-attention", "medium", "1024 slots"),
+    ("one_token", "any_length", "one-token-prefill", "note", "i64[1,1]"),
+    ("one_token", "prefill_and_decode", "one-token-prefill", "note", "100 calls"),
+    ("one_token", "conditioned_on_a_label", "one-token-prefill", "note", "dynamic length"),
+    ("adds_to_buffer", "adds_to_input", "needless-copy", "high", "mutable buffer"),
+    ("sampled_and_summed", "resized", "undelegated-op", "high", "grid_sampler_2d"),
+    ("naive_plan", "greedy_plan", "oversized-arena", "medium", "18 MB"),
+    ("bound_2048", "bound_128", "oversized-arena", "low", "2048"),
+    ("int8_beside_float_table", "untied_table", "float-embedding", "low", "4.1 MB"),
+    ("tied_table", "untied_table", "duplicate-weights", "medium", "4.1 MB"),
+    ("recurrent_layer", "mlp", "repeated-packing", "medium", "50 MB"),
+    ("layer_on_each_input", "mlp", "repeated-packing", "low", "weight cache"),
+]
+# These twins are rid of the one cause, and keep another.
+STILL_SLOW = {"greedy_plan", "bound_128"}
+
+
+def by_id(findings):
+    return {finding["id"]: finding for finding in findings}
+
+
+@pytest.mark.parametrize(("name", "twin", "cause", "severity", "words"), REPORTED)
+def test_reported_cause_and_its_twin(modelwhy, cache, name, twin, cause, severity, words):
+    slow, sound = (by_id(findings_of(modelwhy, causes.path_of(cache, n))) for n in (name, twin))
+    assert slow[cause]["severity"] == severity
+    assert words in slow[cause]["message"] + slow[cause]["advice"]
+    assert sum(finding["share"] or 0 for finding in slow.values()) <= 1.000001
+    assert cause not in sound
+    assert twin in STILL_SLOW or {f["severity"] for f in sound.values()} <= {"low", "note"}
+
+
+@pytest.mark.parametrize(
+    ("name", "cause", "fixable"),
+    [
+        ("tied_table", "duplicate-weights", True),
+        ("layer_on_each_input", "repeated-packing", True),
+        ("recurrent_layer", "repeated-packing", True),
+        ("prefill_and_decode", "repeated-packing", False),
+        ("stock_attention", "unfused-attention", False),
+        ("one_token", "one-token-prefill", False),
+        ("naive_plan", "oversized-arena", False),
+        ("dynamic_per_tensor", "dtype-round-trip", True),
+        ("vulkan_with_blocked_op", "split-graph", False),
+    ],
+)
+def test_fixable_is_what_fix_does(modelwhy, cache, tmp_path, name, cause, fixable):
+    old, new = causes.path_of(cache, name), tmp_path / "fixed.pte"
+    modelwhy("fix", old, "-o", new, "--no-time")
+    assert by_id(findings_of(modelwhy, old))[cause]["fixable"] == fixable
+    assert (cause not in by_id(findings_of(modelwhy, new))) == fixable
+
+
+def test_forced_fix_plans_the_arena_anew(modelwhy, cache, tmp_path):
+    old, new = causes.path_of(cache, "naive_plan"), tmp_path / "fixed.pte"
+    finding = by_id(findings_of(modelwhy, old))["oversized-arena"]
+    assert (finding["time_ms"], finding["share"]) == (None, None) and "--force" in finding[
+        "message"
+    ]
+    modelwhy("fix", old, "-o", new, "--no-time", "--force")
+    assert "oversized-arena" not in by_id(findings_of(modelwhy, new))
+
+
 def test_every_finding_has_a_case(modelwhy):
     rules = modelwhy.json("rules")["rules"]
-    assert {rule["id"] for rule in rules if rule["format"] == "ExecuTorch"} == set(CASES)
+    covered = set(CASES) | {case[2] for case in REPORTED}
+    need_a_run = {"slow-load", "too-many-threads", "slow-runtime", "time-outside-model"}
+    assert {rule["id"] for rule in rules if rule["format"] == "ExecuTorch"} - need_a_run <= covered
 
 
 def test_manual_has_the_text_of_the_rules(modelwhy):

@@ -32,17 +32,30 @@ bool looks_like_weight_norm(const Evidence& evidence, const std::vector<OpId>& o
          has([](const Op& op) { return op.type == "Div" || op.type == "div"; });
 }
 
+// A linear layer is taken apart into a transpose and a product after XNNPACK refuses its type, so
+// there the computed weight is an effect.
+bool has_refused_type(const Evidence& evidence, const Op& op) {
+  if (op.outputs.empty()) return false;
+  const DType dtype = evidence.graph[op.outputs[0]].dtype;
+  return dtype == DType::BF16 || dtype == DType::F64;
+}
+
 std::optional<Finding> find(const Evidence& evidence) {
   // Without a partitioner, the transpose that each linear layer's weight gets is no cause of its
   // own.
   const bool lacks_partitioner = evidence.lacks_partitioner();
+  const std::vector<bool> islands = float_islands(evidence.graph, evidence.flow);
+  const auto has_other_cause = [&](const Op& op) {
+    return lacks_partitioner || has_refused_type(evidence, op);
+  };
   std::vector<OpId> ops = evidence.select([&](const Op& op) {
-    return is_constant_work(evidence, op) && !(lacks_partitioner && op.kind == Kind::Transpose);
+    return is_constant_work(evidence, op) && !islands[evidence.id_of(op)] &&
+           !(op.kind == Kind::Transpose && has_other_cause(op));
   });
   if (ops.empty()) return {};
   const std::vector<OpId> blocked = evidence.select([&](const Op& op) {
-    return !lacks_partitioner && !is_constant_work(evidence, op) &&
-           has_computed_weight(evidence, op);
+    return !has_other_cause(op) && !islands[evidence.id_of(op)] &&
+           !is_constant_work(evidence, op) && has_computed_weight(evidence, op);
   });
 
   Finding finding;
@@ -63,6 +76,14 @@ std::optional<Finding> find(const Evidence& evidence) {
                                   count_of(ops.size(), "op"), evidence.census(ops));
     if (!blocked.empty())
       finding.message += fmt::format(" They also keep {} from XNNPACK.", evidence.census(blocked));
+  }
+  const auto quantizes = [&](OpId id) {
+    return evidence.graph.ops[id].type.starts_with("quantize_");
+  };
+  if (std::ranges::any_of(ops, quantizes)) {
+    finding.message += " Float weights are quantized anew each time.";
+    finding.advice =
+        "Leave `fold_quantize` on in `convert_pt2e`, so that weights are stored quantized.";
   }
   finding.ops = std::move(ops);
   finding.ops.insert(finding.ops.end(), blocked.begin(), blocked.end());

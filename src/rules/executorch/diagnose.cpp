@@ -11,7 +11,10 @@ namespace {
 // Root causes come first, and claim their ops from the rules after them.
 const Rule* const kRules[] = {&kConstantWork,     &kNoDelegate,     &kSoftmaxGuard,
                               &kMatmulAsMultiply, &kDtypeRoundTrip, &kNeedlessCopy,
-                              &kUndelegatedOp,    &kSlowNode,       &kSplitGraph};
+                              &kUnfusedAttention, &kUndelegatedOp,  &kSlowNode,
+                              &kEdgeTransposes,   &kSplitGraph};
+const FileRule* const kFileRules[] = {&kOversizedArena, &kRepeatedPacking, &kDuplicateWeights,
+                                      &kFloatEmbedding, &kOneTokenPrefill};
 
 constexpr double kLowShare = 0.01;
 constexpr double kTrifleMs = 0.02;  // in a tiny model any one kernel is a large share
@@ -22,6 +25,8 @@ Severity severity_of(double ms, double share) {
 }
 
 bool is_mostly_repaired(const Evidence& evidence, std::vector<OpId> ops) {
+  // Beside another backend, `fix` would only move the ops to XNNPACK, which the app may lack.
+  if (!evidence.other_backend().empty()) return false;
   const double whole = evidence.time_of(ops);
   std::erase_if(ops, [&](OpId id) { return !evidence.repaired[id]; });
   return !ops.empty() && evidence.time_of(ops) >= whole / 2;
@@ -32,6 +37,7 @@ bool is_mostly_repaired(const Evidence& evidence, std::vector<OpId> ops) {
 std::vector<RuleDoc> docs() {
   std::vector<RuleDoc> result;
   for (const Rule* rule : kRules) result.push_back(rule->doc);
+  for (const FileRule* rule : kFileRules) result.push_back(rule->doc);
   return result;
 }
 
@@ -51,16 +57,26 @@ std::vector<Finding> diagnose(const Graph& graph, const OpTimes& times) {
     if (found->advice.empty()) found->advice = rule->doc.remedy;
     found->time_ms = ms;
     found->share = share;
-    found->severity = severity_of(ms, share);
-    found->fixable = found->fixable || is_mostly_repaired(evidence, found->ops);
+    found->severity = std::max(severity_of(ms, share), rule->most_severe);
+    found->fixable =
+        !rule->doc.repair.empty() && (found->fixable || is_mostly_repaired(evidence, found->ops));
     findings.push_back(std::move(*found));
   }
   std::ranges::stable_sort(findings, std::greater(), &Finding::time_ms);
   return findings;
 }
 
-std::vector<Finding> diagnose(const Model& /*model*/, const Graph& graph, const OpTimes& times) {
-  return diagnose(graph, times);
+std::vector<Finding> diagnose(const Model& model, const Graph& graph, const OpTimes& times) {
+  std::vector<Finding> findings = diagnose(graph, times);
+  for (const FileRule* rule : kFileRules) {
+    std::optional<Finding> found = rule->find(model, graph);
+    if (!found) continue;
+    found->id = rule->doc.id;
+    if (found->advice.empty()) found->advice = rule->doc.remedy;
+    findings.push_back(std::move(*found));
+  }
+  std::ranges::stable_sort(findings, {}, &Finding::severity);
+  return findings;
 }
 
 }  // namespace modelwhy::executorch_rules

@@ -6,7 +6,22 @@
 namespace modelwhy::executorch_rules {
 namespace {
 
-std::optional<Finding> find(const Evidence& evidence) {
+Finding find_islands(const Evidence& evidence) {
+  const std::vector<bool> islands = float_islands(evidence.graph, evidence.flow);
+  Finding finding{
+      .subject = "products that run in float in a quantized model",
+      .ops = evidence.select([&](const Op& op) { return islands[evidence.id_of(op)]; })};
+  finding.message = fmt::format(
+      "Quantized tensors are turned back into floats for products that the backend did not take, "
+      "and plain kernels run both the products and the conversions ({}).",
+      evidence.census(finding.ops));
+  finding.advice =
+      "Use a scheme that the backend takes: for XNNPACK, dynamic quantization needs per-channel "
+      "weights (`is_per_channel=True`). Decompose attention before quantizing.";
+  return finding;
+}
+
+Finding find_round_trips(const Evidence& evidence) {
   std::vector<bool> in_trip(evidence.graph.ops.size());
   for (const Op& op : evidence.graph.ops) {
     for (const Op* part : passes::match_round_trip(evidence.graph, evidence.flow, op))
@@ -22,13 +37,22 @@ std::optional<Finding> find(const Evidence& evidence) {
   return finding;
 }
 
+std::optional<Finding> find(const Evidence& evidence) {
+  Finding islands = find_islands(evidence);
+  Finding trips = find_round_trips(evidence);
+  return evidence.time_of(islands.ops) > evidence.time_of(trips.ops) ? islands : trips;
+}
+
 }  // namespace
 
 const Rule kDtypeRoundTrip = {
     {"dtype-round-trip", "ExecuTorch", "Tensors are converted to another type and back.",
      "A cast to a wider type and back changes nothing, and nor does a dequantize and a quantize "
      "with the same parameters. "
-     "They appear where the quantizer had no rule for an op that only moves elements.",
+     "They appear where the quantizer had no rule for an op that only moves elements. A float "
+     "island costs "
+     "more: where the backend refuses a quantized product, its operands are dequantized and it "
+     "runs in float.",
      "Keep one dtype through the model, and let the quantizer annotate the ops between quantized "
      "layers.",
      "Removes pairs that cancel exactly, and does the rearranging in the narrow type."},

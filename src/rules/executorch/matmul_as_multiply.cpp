@@ -36,7 +36,8 @@ const Rule kMatmulAsMultiply = {
      "`(w * x).sum(-1)` stores every partial product before adding them up. It is sometimes "
      "written to get around an undelegated "
      "`mm`, but XNNPACK takes only the multiply.",
-     "Use `nn.Linear`, or `F.linear(x, w)` with `w` a parameter of its own.",
+     "Use `nn.Linear`, or `F.linear(x, w)` with `w` a parameter of its own. Lower with "
+     "`to_edge_transform_and_lower`, not the older `to_edge` and `to_backend`.",
      "Replaces each pair by one XNNPACK product."},
     find};
 

@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/text.h"
 #include "cost/work.h"
 #include "passes/row_writes.h"
@@ -33,6 +35,9 @@ std::optional<Finding> find(const Evidence& evidence) {
     finding.message += " Each `where` rewrites a whole tensor to change one row (`x[i] = v`).";
     finding.advice = "Collect the rows in a list and call `torch.stack` once.";
   }
+  const auto writes_buffer = [&](OpId id) { return evidence.graph.ops[id].type == "copy_"; };
+  if (std::ranges::any_of(finding.ops, writes_buffer))
+    finding.message += " Each `copy_` writes a whole mutable buffer back.";
   return finding;
 }
 

@@ -35,13 +35,26 @@ struct Evidence {
   std::string census(const std::vector<OpId>& ops) const;
   // Whether the file shows that no partitioner was run.
   bool lacks_partitioner() const;
+  // The backend that the method was lowered to, if XNNPACK has no part in it; else "".
+  std::string other_backend() const;
 };
+
+// By op: the products that run in float on plain kernels though the model was quantized, with the
+// conversions of their inputs and weights.
+std::vector<bool> float_islands(const Graph& graph, const Dataflow& flow);
 
 // A rule fills in the subject, the message and the ops, and the advice if the remedy in its doc
 // is not enough. It may set the time, where that is not the sum of its ops'.
 struct Rule {
   RuleDoc doc;
   std::optional<Finding> (*find)(const Evidence&);
+  Severity most_severe = Severity::High;
+};
+
+// A rule about something other than the time of a call, which sets the severity and `fixable` too.
+struct FileRule {
+  RuleDoc doc;
+  std::optional<Finding> (*find)(const Model&, const Graph& method);
 };
 
 extern const Rule kConstantWork;
@@ -53,5 +66,13 @@ extern const Rule kNeedlessCopy;
 extern const Rule kUndelegatedOp;
 extern const Rule kSlowNode;
 extern const Rule kSplitGraph;
+extern const Rule kUnfusedAttention;
+extern const Rule kEdgeTransposes;
+
+extern const FileRule kOneTokenPrefill;
+extern const FileRule kDuplicateWeights;
+extern const FileRule kRepeatedPacking;
+extern const FileRule kOversizedArena;
+extern const FileRule kFloatEmbedding;
 
 }  // namespace modelwhy::executorch_rules

@@ -28,14 +28,21 @@ std::optional<Finding> find(const Evidence& evidence) {
   const double overhead = std::accumulate(overheads.begin(), overheads.end(), 0.0) *
                           (1 - 1 / static_cast<double>(calls));
   finding.time_ms = evidence.time_of(finding.ops) + overhead;
-  finding.message = fmt::format(
-      "The graph is cut into {} delegate calls, which spend {} on entering and leaving.", calls,
-      format_ms(overhead));
+  const std::string other = evidence.other_backend();
+  finding.message =
+      other.empty()
+          ? fmt::format(
+                "The graph is cut into {} delegate calls, which spend {} on entering and leaving.",
+                calls, format_ms(overhead))
+          : fmt::format(
+                "The graph is cut into {} calls of {}. Each copies its tensors and waits for the "
+                "device, which is not counted here.",
+                calls, other);
   if (!finding.ops.empty())
     finding.message +=
         fmt::format(" Cheap kernels stand between them ({}).", evidence.census(finding.ops));
   const auto xnnpack_calls = static_cast<size_t>(std::ranges::count(ops, 0, &Op::node));
-  if (evidence.graph.rewrite_obstacle.empty()) {
+  if (evidence.graph.rewrite_obstacle.empty() && other.empty()) {
     const size_t needed = executorch::count_xnnpack_calls(evidence.graph);
     if (needed < xnnpack_calls)
       finding.message += fmt::format(" The same ops would fit in {}.", count_of(needed, "call"));

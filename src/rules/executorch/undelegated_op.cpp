@@ -13,13 +13,27 @@ namespace {
 constexpr double kLeastShare = 0.01;  // of a call, for one type and reason
 constexpr size_t kMostReasons = 4;
 
+// Between two calls of an accelerator, an elementwise op costs less than the cut that it makes.
+bool is_cheap_cut(const Evidence& evidence, const Op& op) {
+  const auto is_call = [](const Op& other) { return other.kind == Kind::Delegate; };
+  const std::vector<Op>& ops = evidence.graph.ops;
+  const auto place = ops.begin() + evidence.id_of(op);
+  return op.kind >= Kind::Unary && op.kind <= Kind::Cast &&
+         std::any_of(ops.begin(), place, is_call) && std::any_of(place, ops.end(), is_call);
+}
+
 std::optional<Finding> find(const Evidence& evidence) {
   std::map<std::string, std::vector<OpId>> by_reason;
+  const std::string other = evidence.other_backend();
+  const std::string backend = other.empty() ? "XNNPACK" : other;
   // A custom op is there by choice, and has no faster place to go.
   for (const OpId id : evidence.select(
            [](const Op& op) { return op.is_kernel() && op.pure && op.kind < Kind::View; })) {
     const Op& op = evidence.graph.ops[id];
-    const std::string reason = executorch::refusal(evidence.graph, evidence.flow, op);
+    if (!other.empty() && is_cheap_cut(evidence, op)) continue;
+    const std::string reason = other.empty()
+                                   ? executorch::refusal(evidence.graph, evidence.flow, op)
+                                   : "the file does not say why " + other + " left it";
     by_reason[fmt::format("{}: {}", op.type,
                           reason.empty() ? "XNNPACK could take it, but was not given it" : reason)]
         .push_back(id);
@@ -37,9 +51,11 @@ std::optional<Finding> find(const Evidence& evidence) {
     finding.ops.insert(finding.ops.end(), ops.begin(), ops.end());
     if (reasons.size() < kMostReasons) reasons.push_back(fmt::format("{} {}.", ops.size(), reason));
   }
-  finding.subject = fmt::format("{} that XNNPACK did not take ({})",
-                                count_of(finding.ops.size(), "op"), evidence.census(finding.ops));
+  finding.subject = fmt::format("{} that {} did not take ({})", count_of(finding.ops.size(), "op"),
+                                backend, evidence.census(finding.ops));
   finding.message = fmt::format("These run on plain kernels. {}", join(reasons, " "));
+  if (!reasons.empty() && reasons[0].find("enable_bf16") != std::string::npos)
+    finding.advice = "Export in fp32 or fp16, or pass `enable_bf16=True` to `XnnpackPartitioner`.";
   return finding;
 }
 

@@ -1,0 +1,55 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "rules/executorch/rule.h"
+#include "size/weights.h"
+
+namespace modelwhy::executorch_rules {
+namespace {
+
+// Equal biases and norm weights are common, and small. `fix` writes a file that is 5% smaller.
+constexpr double kLeastBytes = 64e3;
+constexpr double kLeastShare = 0.06;
+constexpr double kMediumBytes = 1e6;
+
+std::optional<Finding> find(const Model& model, const Graph& /*graph*/) {
+  std::vector<size::Weight> weights = size::merge_copies(size::weights_of(model));
+  double stored = 0;
+  double repeated = 0;
+  for (const size::Weight& weight : weights) {
+    stored += static_cast<double>(weight.data.size() + weight.repeated_bytes());
+    repeated += static_cast<double>(weight.repeated_bytes());
+  }
+  const double share = repeated / std::max(stored, static_cast<double>(model.file_bytes));
+  if (repeated < kLeastBytes || share < kLeastShare) return {};
+  std::erase_if(weights, [](const size::Weight& weight) { return weight.copies.empty(); });
+  const size::Weight& worst = *std::ranges::max_element(weights, {}, &size::Weight::repeated_bytes);
+  const bool is_rewritable = std::ranges::all_of(
+      model.methods, [](const Graph& method) { return method.rewrite_obstacle.empty(); });
+  return Finding{
+      .severity =
+          repeated >= kMediumBytes && share >= kMediumShare ? Severity::Medium : Severity::Low,
+      .subject = "weights that are stored more than once",
+      .message = fmt::format("{} on disk ({}) are further copies of {}. The largest, {}[{}] of {}, "
+                             "is stored {} times.",
+                             format_bytes(repeated), format_share(share),
+                             count_of(weights.size(), "weight"), worst.dtype,
+                             fmt::join(worst.shape, ","), worst.name, worst.copies.size() + 1),
+      .fixable = is_rewritable && model.data_paths.empty() && model.missing_data.empty()};
+}
+
+}  // namespace
+
+const FileRule kDuplicateWeights = {
+    {"duplicate-weights", "ExecuTorch", "The same weights are stored more than once.",
+     "The exporter keeps the constants of kernels apart from those of XNNPACK. A table that serves "
+     "both as the embedding and as the output layer is therefore written twice. This costs "
+     "download and disk, and no time in a call.",
+     "Export methods that share weights into one file. A tied embedding is copied by the exporter "
+     "itself, so repair the file.",
+     "Stores equal bytes once. Weights in a .ptd are left."},
+    find};
+
+}  // namespace modelwhy::executorch_rules

@@ -1,0 +1,53 @@
+#include <fmt/core.h>
+
+#include <set>
+
+#include "base/text.h"
+#include "rules/executorch/rule.h"
+
+namespace modelwhy::executorch_rules {
+namespace {
+
+constexpr double kLeastBytes = 1e6;
+
+std::optional<Finding> find(const Model& model, const Graph& graph) {
+  const Dataflow flow(graph);
+  std::set<ValueId> tables;
+  int64_t quantized_lead = 0;  // how many more parameters of layers are quantized than are not
+  for (const Op& op : graph.ops) {
+    if (op.inputs.size() < 2) continue;
+    const ValueId table = flow.root(op.inputs[0]);
+    if (op.type == "embedding" && graph[table].is_constant() && is_float(graph[table].dtype))
+      tables.insert(table);
+    if (op.kind != Kind::Linear) continue;
+    const Value& weight = graph[op.is_xnnpack() ? op.inputs[1] : op.inputs.back()];
+    quantized_lead += weight.quantization ? weight.elements() : -weight.elements();
+  }
+  double bytes = 0;
+  double parameters = 0;
+  for (const ValueId table : tables) {
+    bytes += static_cast<double>(graph[table].bytes());
+    parameters += static_cast<double>(graph[table].elements());
+  }
+  const double share = bytes / static_cast<double>(model.file_bytes);
+  if (quantized_lead <= 0 || bytes < kLeastBytes || share < kHighShare) return {};
+  return Finding{
+      .severity = Severity::Low,  // it may be kept in float for accuracy
+      .subject = "a float embedding in a quantized model",
+      .message = fmt::format("The linear layers are quantized, but float embeddings take {}, {} of "
+                             "the file. In 8 bits they would take {}.",
+                             format_bytes(bytes), format_share(share), format_bytes(parameters))};
+}
+
+}  // namespace
+
+const FileRule kFloatEmbedding = {
+    {"float-embedding", "ExecuTorch", "A quantized model keeps a large embedding in float.",
+     "The XNNPACK quantizer leaves embeddings alone, so in a small language model the table can "
+     "outweigh all the quantized layers. This costs disk and memory, and no time in a call.",
+     "Quantize the table too, with torchao's `IntxWeightOnlyConfig` on the `nn.Embedding` modules, "
+     "and link the quantized kernels. Check the accuracy afterwards.",
+     ""},
+    find};
+
+}  // namespace modelwhy::executorch_rules
