@@ -25,8 +25,10 @@ jobs:
           python3 -m venv /tools
           /tools/bin/pip install auditwheel patchelf
           /tools/bin/pip wheel --verbose --wheel-dir build/raw .
-          # The libraries are bundled already. This checks that, and gives the manylinux tag.
-          PATH="/tools/bin:$PATH" auditwheel repair --wheel-dir dist build/raw/*.whl
+          # This gives the manylinux tag. The libraries are bundled already, but auditwheel does not
+          # see that libzip finds its own two through the executable's RPATH.
+          PATH="/tools/bin:$PATH" auditwheel repair --exclude 'libcrypto*' --exclude 'libbz2*' \
+            --wheel-dir dist build/raw/*.whl
       - uses: actions/upload-artifact@v4
         with:
           name: wheel-${{ matrix.runner }}

@@ -28,6 +28,7 @@ class CoreMLModel(Protocol):
 
 
 File = str | os.PathLike[str]
+Files = File | Sequence[File]
 Source = File | bytes | bytearray | memoryview | ProgramManager | CoreMLModel | Result
 Sources = Source | Sequence[Source]
 Shapes = Mapping[str, Sequence[int]] | Mapping[int, Sequence[int]]
@@ -112,8 +113,9 @@ class Call:
                     np.save(member, array)
         self.add_flags(inputs=path)
 
-    def run(self, kind: type[ResultType]) -> ResultType:
-        status, output, messages = self._execute("--json")
+    def run(self, kind: type[ResultType], report: Files = ()) -> ResultType:
+        reports = [f"--report={os.fspath(path)}" for path in each(report)]
+        status, output, messages = self._execute("--json", *reports)
         if not output:
             error = {1: CheckFailed, 2: InputError}.get(status, Error)
             raise error("\n".join(messages) or f"the executable ended with status {status}")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
-from ._call import Call, File, Shapes, Source, Sources, each
+from ._call import Call, File, Files, Shapes, Source, Sources, each
 from .results import Comparison, Explanation, Kernels, OpListing, Profile, Repair, Size
 
 ComputeUnits = Literal["all", "cpu-ane", "cpu-gpu", "cpu"]
@@ -22,6 +22,7 @@ def explain(
     threads: int | None = None,
     timeout: float | None = None,
     compute_units: ComputeUnits | None = None,
+    report: Files = (),
 ) -> Explanation:
     """Says why a model is slow. A .pte is run for a few seconds, unless `run` is false."""
     with Call("explain") as call:
@@ -32,7 +33,7 @@ def explain(
         call.add_shapes(shapes)
         call.add_flags(method=method, no_run=not run, threads=threads, timeout=timeout)
         call.add_flags(compute_units=compute_units)
-        return call.run(Explanation)
+        return call.run(Explanation, report)
 
 
 def fix(
@@ -101,6 +102,7 @@ def compare(
     data: Sources = (),
     method: str | None = None,
     compute_units: ComputeUnits | None = None,
+    report: Files = (),
 ) -> Comparison:
     """Says what differs between two models or two profiles."""
     with Call("compare") as call:
@@ -109,7 +111,7 @@ def compare(
         call.add_data(data)
         call.add_shapes(shapes)
         call.add_flags(method=method, compute_units=compute_units)
-        return call.run(Comparison)
+        return call.run(Comparison, report)
 
 
 def ops(
@@ -120,6 +122,7 @@ def ops(
     data: Sources = (),
     method: str | None = None,
     compute_units: ComputeUnits | None = None,
+    report: Files = (),
 ) -> OpListing:
     """Lists each op: where it runs, at what cost, and why there."""
     with Call("ops") as call:
@@ -128,7 +131,7 @@ def ops(
         call.add_data(data)
         call.add_shapes(shapes)
         call.add_flags(by=by, method=method, compute_units=compute_units)
-        return call.run(OpListing)
+        return call.run(OpListing, report)
 
 
 def size(

@@ -108,8 +108,7 @@ std::string summary_of(const Analysis& analysis, const std::vector<Finding>& fin
   std::string placement = placement_of(ops);
   if (std::ranges::any_of(analysis.program.stages, is_flexible))
     placement += " at this input shape";
-  if (const std::string trouble = analysis.mac ? coreml::trouble_in(*analysis.mac) : "";
-      !trouble.empty())
+  if (std::string trouble = analysis.mac ? coreml::trouble_in(*analysis.mac) : ""; !trouble.empty())
     return trouble;
   if (gravest <= Severity::Medium) return fmt::format("{}. {}.", findings[0].subject, placement);
   const auto is_declined = [](const coreml::Placement& op) {

@@ -150,6 +150,11 @@ def test_a_result_is_evidence():
     assert api.explain(saved).findings[0].id == "ane-compile-risk"
 
 
+def test_stacks_are_explained_and_reports_written(tmp_path):
+    result = api.explain(b"main;gemm 90\nmain;copy 10\n", report=tmp_path / "flames.svg")
+    assert "gemm" in str(result) and "gemm" in (tmp_path / "flames.svg").read_text()
+
+
 def test_unknown_fields_are_kept():
     result = api.Explanation({"new": {"parts": [{"a": 1}]}, "findings": [{"id": "x", "rank": 2}]})
     result = pickle.loads(pickle.dumps(result))
