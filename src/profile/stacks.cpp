@@ -1,6 +1,7 @@
 #include "profile/stacks.h"
 
 #include <algorithm>
+#include <tuple>
 
 namespace modelwhy {
 namespace {
@@ -68,6 +69,11 @@ std::string without_arguments(std::string_view symbol) {
 }
 
 }  // namespace
+
+bool Frame::operator<(const Frame& other) const {
+  return std::tie(symbol, library, in_os, is_inlined) <
+         std::tie(other.symbol, other.library, other.in_os, other.is_inlined);
+}
 
 std::string Frame::name() const {
   return !symbol.empty() ? symbol : library.empty() ? "[unknown]" : "[" + library + "]";

@@ -15,7 +15,7 @@ struct Frame {
   bool in_os = false;   // in the operating system's kernel
   bool is_inlined = false;
 
-  auto operator<=>(const Frame&) const = default;
+  bool operator<(const Frame& other) const;
 
   // The symbol, or "[libfoo.so]", or "[unknown]".
   std::string name() const;

@@ -119,14 +119,16 @@ Flame flame_of(const Stacks& stacks) {
   FlameBuilder builder(std::move(flame));
   const Classifier classifier(stacks.frames);
   std::map<size_t, double> in_own_class;
-  for (const auto& [frames, weight] : stacks.stacks) {
+  for (const Stack& stack : stacks.stacks) {
+    const std::span frames(stack.frames);
+    const double weight = stack.weight;
     const auto category = static_cast<size_t>(classifier.activity_of(frames));
     size_t node = 0;
     for (size_t depth = 0; depth < frames.size(); ++depth) {
       const Frame& frame = stacks.frames[frames[depth]];
       const std::string name = spelling_of(frame);
       node = builder.child(node, name, [&] {
-        const Activity activity = classifier.activity_of(std::span(frames).first(depth + 1));
+        const Activity activity = classifier.activity_of(frames.first(depth + 1));
         const std::string label = frame.short_name();
         return Node{name, label, label, frame.symbol.empty() ? "" : frame.library,
                     static_cast<size_t>(activity)};
