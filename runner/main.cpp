@@ -3,7 +3,8 @@
 // Requests and replies are lines of JSON on file descriptor 3; the runtime logs to standard error.
 // `session` numbers a loaded method, so that two can be timed in turns on one thread pool.
 //
-//   {"do":"load", session, model, data:[...], method, trace}  ->  {ms, threads}
+//   {"do":"load", session, model, data:[...], method, trace,
+//    map, weight_cache}                                       ->  {ms, threads, cores}
 //   {"do":"inputs", session, values:[...], file}              ->  {}
 //   {"do":"call", session, count}                             ->  {ms:[...]}
 //   {"do":"outputs", session, file}                           ->  {values:[...]}
@@ -73,7 +74,9 @@ json answer(const json& request, std::map<int, runner::Session>& sessions) {
   const int number = request.at("session");
   if (action == "load") {
     const runner::Session& session = sessions.try_emplace(number, request).first->second;
-    return {{"ms", session.load_ms()}, {"threads", get_threadpool()->get_thread_count()}};
+    return {{"ms", session.load_ms()},
+            {"threads", get_threadpool()->get_thread_count()},
+            {"cores", executorch::extension::cpuinfo::get_num_allowed_cpus()}};
   }
   if (action == "memory") return {{"peak_bytes", peak_bytes()}};
   runner::Session& session = sessions.at(number);

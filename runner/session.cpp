@@ -1,5 +1,6 @@
 #include "session.h"
 
+#include <executorch/runtime/backend/interface.h>
 #include <executorch/runtime/core/error.h>
 
 #include <chrono>
@@ -27,17 +28,24 @@ double ms_since(Clock::time_point start) {
   return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
 }
 
+void set_weight_cache(bool enabled) {
+  et::BackendOptions<1> options;
+  check(options.set_option("weight_cache_enabled", enabled));
+  check(et::set_option("XnnpackBackend", options.view()));
+}
+
 }  // namespace
 
 Session::Session(const json& request) : method_(request.at("method")) {
   std::unique_ptr<executorch::etdump::ETDumpGen> tracer;
   if (request.at("trace")) tracer = std::make_unique<executorch::etdump::ETDumpGen>();
   tracer_ = tracer.get();
+  set_weight_cache(request.at("weight_cache"));
+  const auto mode = request.at("map") ? Module::LoadMode::Mmap : Module::LoadMode::File;
   const auto start = Clock::now();
-  // Read, not mapped: a mapping would hide the use of a constant that the runtime has freed.
   module_ = std::make_unique<Module>(request.at("model").get<std::string>(),
-                                     request.at("data").get<std::vector<std::string>>(),
-                                     Module::LoadMode::File, std::move(tracer));
+                                     request.at("data").get<std::vector<std::string>>(), mode,
+                                     std::move(tracer));
   check(module_->load_method(method_));
   load_ms_ = ms_since(start);
   lend_output_memory();

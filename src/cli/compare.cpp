@@ -11,16 +11,17 @@ namespace {
 
 class CompareCommand : public Command {
   Help help() const override {
-    return {"compare", "Say what differs between two models",
+    return {"compare", "Say what differs between two models or recordings",
             "modelwhy compare float.pte int8.pte"};
   }
 
   std::vector<Flags> flags() override {
-    return {model_flags(model_, "A: any model, a Core ML plan or report, or sampled stacks"),
+    return {model_flags(model_, "A: any model, recording or saved profile, or sampled stacks"),
             {{"OTHER", "", "B: another", store(other_path_), true}},
             json_flag(json_),
             reports_.flag(),
             no_run_flag(model_),
+            tick_rate_flag(model_),
             run_flags(model_),
             coreml_flags(model_)};
   }
@@ -30,6 +31,8 @@ class CompareCommand : public Command {
     ModelOptions other = model_;
     other.path = other_path_;
     const Comparison result = reports_.of(files(), [&] { return compare(model_, other); });
+    for (const std::string& warning : result.before.overview.warnings) warn(warning);
+    for (const std::string& warning : result.after.overview.warnings) warn(warning);
     if (json_) return comparison_json(result);
     write_comparison(page, result);
     return page.text();

@@ -27,6 +27,7 @@ class ExplainCommand : public Command {
     if (are_all_stacks(positionals_of(model_))) return run_on_stacks(page);
     const Explanation result =
         reports_.of(files_of(model_), [&] { return explain(model_, model_.may_run); });
+    for (const std::string& warning : result.overview.warnings) warn(warning);
     if (!result.not_run.empty()) warn(result.not_run);
     if (json_) return explanation_json(result);
     write_explanation(page, result, model_);

@@ -1,5 +1,6 @@
 #include "cli/flags.h"
 
+#include <algorithm>
 #include <regex>
 
 #include "base/error.h"
@@ -14,6 +15,35 @@ void add_shape(const std::string& text, InputOptions& inputs) {
     fail("--shape: '{}' is not like NAME=1x3x256x256", text);
   Ints& shape = inputs.shapes[parts[1]] = {};
   for (const std::string& size : split(parts[2].str(), 'x')) shape.push_back(std::stoll(size));
+}
+
+double wall_ms(const std::string& text) {
+  static const std::map<std::string, double> kUnits = {
+      {"us", 1e-3}, {"ms", 1}, {"s", 1e3}, {"min", 6e4}};
+  std::smatch parts;
+  if (!std::regex_match(text, parts, std::regex(R"((\d{1,9}(\.\d{1,9})?) ?(us|ms|s|min))")) ||
+      std::stod(parts[1]) == 0)
+    fail("--wall: '{}' is not a time with its unit, like 3.5s, 120ms or 2min", text);
+  return std::stod(parts[1]) * kUnits.at(parts[3]);
+}
+
+// The first value of a field replaces its default. Each later one adds a copy of the settings.
+template <typename T>
+auto vary(ModelOptions& model, T Setting::*field, T (*parse)(const std::string&)) {
+  return [&model, field, parse, is_first = true](const std::string& text) mutable {
+    std::vector<Setting>& settings = model.settings;
+    if (settings.empty()) settings.emplace_back();
+    const T first = settings[0].*field;
+    for (size_t i = 0, count = settings.size(); i < count; ++i) {
+      if (settings[i].*field != first) continue;
+      if (!is_first) settings.push_back(settings[i]);
+      (is_first ? settings[i] : settings.back()).*field = parse(text);
+    }
+    is_first = false;
+    model.run.threads = settings[0].threads;
+    model.run.map_file = settings[0].is_mapped;
+    model.run.cache_weights = settings[0].caches_weights;
+  };
 }
 
 }  // namespace
@@ -51,19 +81,29 @@ Flags coreml_flags(ModelOptions& model) {
            store(model.rates_path)}};
 }
 
+Flags tick_rate_flag(ModelOptions& model) {
+  return {{.name = "--tick-rate",
+           .value = "HZ",
+           .help = "The ticks per second of the clock in an ETDump (default: 1e9, as on phones)",
+           .take = [&](const std::string& text) { model.ticks_per_second = std::stod(text); },
+           .range = {{1.0, 1e15}}}};
+}
+
 Flags evidence_flags(ModelOptions& model) {
   return {{.name = "EVIDENCE",
-           .help = "Core ML plans or reports that a Mac recorded; they serve without a model too",
+           .help = "An ETDump, Inspector table, ETRecord, saved profile, Core ML plan or report, "
+                   "or sampled stacks; most serve without a model too",
            .take = append(model.more_paths),
-           .repeated = true}};
+           .repeated = true},
+          tick_rate_flag(model)[0]};
 }
 
 Flags by_flag(std::string& by) {
   return {{.name = "--by",
            .value = "KEY",
-           .help = "Give totals by type or by device",
+           .help = "Give totals by type, module or device",
            .take = store(by),
-           .choices = {"type", "device"}}};
+           .choices = {"type", "module", "device"}}};
 }
 
 Flags no_run_flag(ModelOptions& model) {
@@ -71,7 +111,17 @@ Flags no_run_flag(ModelOptions& model) {
       {"--no-run", "", "Do not run the model; rank by predicted cost", set(model.may_run, false)}};
 }
 
-Flags timing_flags(ModelOptions& model) { return no_run_flag(model); }
+Flags timing_flags(ModelOptions& model) {
+  return {no_run_flag(model)[0],
+          {"--wall", "TIME",
+           "A time that you measured, such as 3.5s, to split into load, calls and the rest",
+           [&](const std::string& text) { model.wall.ms = wall_ms(text); }},
+          {.name = "--calls",
+           .value = "N",
+           .help = "How many calls that time covers",
+           .take = [&](const std::string& text) { model.wall.calls = std::stoi(text); },
+           .whole_range = {{1, INT32_MAX}}}};
+}
 
 Flags run_flags(ModelOptions& model) {
   constexpr int kMostThreads = 63;  // ExecuTorch's own limit
@@ -89,7 +139,38 @@ Flags run_flags(ModelOptions& model) {
            .value = "SECONDS",
            .help = "How long one load or call may take (default: 300)",
            .take = [&](const std::string& text) { model.run.timeout_s = std::stod(text); },
-           .range = {{1e-6, 1e6}}}};
+           .range = {{1e-6, 1e6}}},
+          {.name = "--runner",
+           .value = "WHICH",
+           .help = "bundled, or python for your own executorch package (default: python only for "
+                   "custom ops)",
+           .take = store(model.runner),
+           .choices = {"bundled", "python"}}};
+}
+
+Flags sweep_flags(ModelOptions& model) {
+  Flags flags = run_flags(model);
+  Flag& threads = *std::ranges::find(flags, "--threads", &Flag::name);
+  threads.help += "; a list such as 1,2,4 times each";
+  threads.is_list = true;
+  threads.take =
+      vary<int>(model, &Setting::threads, [](const std::string& text) { return std::stoi(text); });
+  flags.push_back({.name = "--load",
+                   .value = "MODE",
+                   .help = "read or map the file; read,map times both (default: read)",
+                   .take = vary<bool>(model, &Setting::is_mapped,
+                                      [](const std::string& text) { return text == "map"; }),
+                   .is_list = true,
+                   .choices = {"read", "map"}});
+  flags.push_back(
+      {.name = "--weight-cache",
+       .value = "STATE",
+       .help = "XNNPACK's cache of packed weights: off or on; off,on times both (default: off)",
+       .take = vary<bool>(model, &Setting::caches_weights,
+                          [](const std::string& text) { return text == "on"; }),
+       .is_list = true,
+       .choices = {"off", "on"}});
+  return flags;
 }
 
 }  // namespace modelwhy

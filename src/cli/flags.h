@@ -24,10 +24,13 @@ Flags model_flags(ModelOptions& model, const std::string& help = "An ExecuTorch 
 Flags json_flag(bool& json);
 Flags shape_flag(ModelOptions& model);
 Flags coreml_flags(ModelOptions& model);
+Flags tick_rate_flag(ModelOptions& model);
 Flags evidence_flags(ModelOptions& model);
 Flags by_flag(std::string& by);
 Flags no_run_flag(ModelOptions& model);
 Flags timing_flags(ModelOptions& model);
 Flags run_flags(ModelOptions& model);
+// In place of run_flags: settings are lists, and each combination is timed.
+Flags sweep_flags(ModelOptions& model);
 
 }  // namespace modelwhy

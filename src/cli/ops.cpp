@@ -28,6 +28,7 @@ class OpsCommand : public Command {
     if (are_all_stacks(positionals_of(model_))) return run_on_stacks(page);
     reports_.group_by(by_);
     const OpListing result = reports_.of(files_of(model_), [&] { return list_ops(model_); });
+    for (const std::string& warning : result.overview.warnings) warn(warning);
     if (json_) return ops_json(result, by_);
     write_ops(page, result, by_);
     return page.text();

@@ -13,7 +13,7 @@ class ProfileCommand : public Command {
   }
 
   std::vector<Flags> flags() override {
-    return {model_flags(model_), json_flag(json_), run_flags(model_)};
+    return {model_flags(model_), json_flag(json_), sweep_flags(model_)};
   }
 
   std::string run(Page& page) override {

@@ -16,4 +16,8 @@ constexpr double kBilinearFlops = 7;
 
 Work work_of(const Graph& graph, const Op& op);
 
+constexpr bool is_product(Kind kind) {
+  return kind == Kind::Convolution || kind == Kind::Linear || kind == Kind::MatMul;
+}
+
 }  // namespace modelwhy

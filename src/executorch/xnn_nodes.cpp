@@ -135,6 +135,14 @@ const NodeType* find_node_type(std::string_view type) {
   return found == std::end(kNodeTypes) ? nullptr : found;
 }
 
+const NodeType* find_traced_type(std::string_view event) {
+  const std::string_view name = event.substr(0, event.find(" ("));
+  if (name == "Copy") return find_node_type(name);
+  if (event.find("DWConv") != std::string_view::npos) return find_node_type("DepthwiseConv2d");
+  const auto* found = std::ranges::find(kNodeTypes, name, &NodeType::trace_name);
+  return found == std::end(kNodeTypes) ? nullptr : found;
+}
+
 Op xnn_op(std::string_view type, std::vector<ValueId> inputs, std::vector<Attr> attrs) {
   const NodeType* known = find_node_type(type);
   if (known == nullptr) fail("XNNPACK has no node {}", type);

@@ -24,6 +24,8 @@ struct NodeType {
 };
 
 const NodeType* find_node_type(std::string_view type);
+// The likeliest type behind an event such as "Add (ND) #1".
+const NodeType* find_traced_type(std::string_view event);
 
 // An op of a known type, with no outputs yet.
 Op xnn_op(std::string_view type, std::vector<ValueId> inputs, std::vector<Attr> attrs = {});

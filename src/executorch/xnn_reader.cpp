@@ -252,6 +252,13 @@ std::string xnn_obstacle(const XnnCall& call, const ValueTable& table) {
   return "";
 }
 
+std::vector<uint32_t> debug_handles(const Bytes& blob) {
+  std::vector<uint32_t> handles;
+  for (const xnn::XNode* node : items_of(Blob(blob).graph->xnodes()))
+    handles.push_back(node->debug_handle());
+  return handles;
+}
+
 void read_xnn_call(const XnnCall& call, ValueTable& table, Graph& graph) {
   NodeReader(call, table, graph).read();
 }

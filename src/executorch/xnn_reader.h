@@ -18,6 +18,9 @@ struct XnnCall {
 // Why the blob can only be carried whole, or "" if its nodes can be read.
 std::string xnn_obstacle(const XnnCall& call, const ValueTable& table);
 
+// What ties each node to the exported graph, in an ETRecord.
+std::vector<uint32_t> debug_handles(const Bytes& blob);
+
 // Adds an op to `graph` for each node.
 void read_xnn_call(const XnnCall& call, ValueTable& table, Graph& graph);
 

@@ -25,8 +25,9 @@ void OpTimes::scale_to(double ms) {
     rest_ms = ms;
     return;
   }
-  for (double& part : op_ms) part *= ms / total;
-  for (double& part : delegate_overhead_ms) part *= ms / total;
+  for (std::vector<double>* parts : {&op_ms, &op_low_ms, &delegate_overhead_ms}) {
+    for (double& part : *parts) part *= ms / total;
+  }
   rest_ms *= ms / total;
 }
 

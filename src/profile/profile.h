@@ -26,7 +26,8 @@ Spread spread_of(std::vector<double> samples);
 // Where the time of one call goes.
 struct OpTimes {
   Basis basis = Basis::Predicted;
-  std::vector<double> op_ms;  // one for each op of the graph
+  std::vector<double> op_ms;      // one for each op of the graph
+  std::vector<double> op_low_ms;  // the 10th percentiles, where they are known
   // By instruction: the part of a delegate call that is in none of its nodes. Part of `rest_ms`.
   std::vector<double> delegate_overhead_ms;
   double rest_ms = 0;
@@ -44,15 +45,53 @@ struct DeviceTimes {
   std::optional<Spread> call_ms;
 };
 
-// A method run on this machine.
-struct Measurement {
-  int threads = 0;
+// What a machine can do at best, as measured through the runtime. Rates are per second.
+struct Limits {
+  double flops = 0;
+  double int8_ops = 0;  // 0 if the model has no use for it
+  double memory_bytes = 0;
+  double cache_bytes = 0;
+};
+
+// How the runtime is set up.
+struct Setting {
+  int threads = 0;         // 0: all usable cores, or not known
+  bool is_mapped = false;  // the file is mapped, not read
+  bool caches_weights = false;
+};
+
+// One of several settings that were timed in turns.
+struct Variant {
+  Setting setting;
   double load_ms = 0;
   double first_call_ms = 0;
   Spread call_ms;
+  double ratio = 1;  // its time over the first variant's
+  double peak_bytes = 0;
+};
+
+// All the calls in a recording, of every method.
+struct Tally {
   size_t calls = 0;
+  double total_ms = 0;
+  std::optional<double> idle_ms;  // between them
+};
+
+// A method that was run, here or elsewhere.
+struct Measurement {
+  std::string recorded_in;  // the file that it was read from, if any
+  std::string runner;       // "executorch 1.6.0 for Python"; empty for the bundled one
+  int threads = 0;
+  int cores = 0;  // that the process may use
+  std::optional<double> load_ms;
+  std::optional<double> first_call_ms;
+  Spread call_ms;
+  size_t calls = 0;  // the later ones; 0 if not known
   double traced_call_ms = 0;
-  OpTimes times;  // from traced calls, scaled to the untraced median
+  OpTimes times;  // from traced calls, scaled to `call_ms`
+  std::optional<Tally> tally;
+  std::optional<Limits> limits;
+  std::vector<Variant> variants;
 };
 
 }  // namespace modelwhy

@@ -1,13 +1,12 @@
 #include "report/json.h"
 
-#include "report/json_parts.h"
+#include "base/text.h"
+#include "report/measurement_json.h"
 
 namespace modelwhy {
 namespace {
 
-Json json_of(const Spread& spread) {
-  return {{"median", spread.median}, {"low", spread.low}, {"high", spread.high}};
-}
+using modelwhy::json_of;
 
 Json json_of(const DeviceTimes& times) {
   return {{"machine", times.machine},
@@ -38,7 +37,10 @@ Json json_of(const OpRow& row) {
           {"instruction", place(row.instruction)},
           {"node", place(row.node)},
           {"depth", row.depth},
-          {"disagreement", or_null(row.disagreement)}};
+          {"disagreement", or_null(row.disagreement)},
+          {"module", or_null(row.module)},
+          {"source", or_null(row.source)},
+          {"least_ms", or_null(row.least_ms)}};
 }
 
 Json json_of(const OpGroup& group, const OpTable& table) {
@@ -84,15 +86,6 @@ Json json_of(const OpTable& table) {
           {"ops", std::move(rows)}};
 }
 
-Json json_of(const Measurement& measured) {
-  return {{"threads", measured.threads},
-          {"load_ms", measured.load_ms},
-          {"first_call_ms", measured.first_call_ms},
-          {"call_ms", json_of(measured.call_ms)},
-          {"calls", measured.calls},
-          {"traced_call_ms", measured.traced_call_ms}};
-}
-
 Json json_of(const Finding& finding, const OpTable& table) {
   Json rows = Json::array();
   for (const OpId op : finding.ops) rows.push_back(json_of(table.row_of(op)));
@@ -115,6 +108,14 @@ Json json_of(const std::vector<Finding>& findings, const OpTable& table) {
   Json list = Json::array();
   for (const Finding& finding : findings) list.push_back(json_of(finding, table));
   return list;
+}
+
+Json json_of(const OpChange& change) {
+  const auto side = [](const OpGroup& group) {
+    return Json{
+        {"types", split(group.name, '+')}, {"count", group.count}, {"time_ms", group.time_ms}};
+  };
+  return {{"name", change.name}, {"before", side(change.before)}, {"after", side(change.after)}};
 }
 
 Json json_of(const ComparisonRow& row, const Comparison& comparison) {
@@ -140,6 +141,7 @@ Json overview_json(const Overview& overview) {
           {"signature", or_null(overview.signature)},
           {"methods", overview.methods},
           {"remarks", overview.remarks},
+          {"warnings", overview.warnings},
           {"records", overview.records},
           {"device_times", overview.device_times ? json_of(*overview.device_times) : Json()}};
 }
@@ -147,6 +149,8 @@ Json overview_json(const Overview& overview) {
 std::string comparison_json(const Comparison& comparison) {
   Json types = Json::array();
   Json devices = Json::array();
+  Json changes = Json::array();
+  for (const OpChange& change : comparison.ops) changes.push_back(json_of(change));
   for (const ComparisonRow& row : comparison.types) types.push_back(json_of(row, comparison));
   for (const ComparisonRow& row : comparison.devices)
     devices.emplace_back(json_of(row, comparison)).erase("same");
@@ -158,9 +162,16 @@ std::string comparison_json(const Comparison& comparison) {
                         {"ratio", or_null(comparison.ratio)},
                         {"basis", comparison.ratio ? Json(name_of(comparison.basis)) : Json()},
                         {"significant", or_null(comparison.significant)},
+                        {"interval", comparison.interval ? Json{{"low", comparison.interval->low},
+                                                                {"high", comparison.interval->high}}
+                                                         : Json()},
+                        {"call_ms", comparison.call_ms ? Json{{"before", comparison.call_ms->at(0)},
+                                                              {"after", comparison.call_ms->at(1)}}
+                                                       : Json()},
                         {"total", json_of(comparison.total, comparison)},
                         {"rows", std::move(types)},
                         {"devices", std::move(devices)},
+                        {"ops", std::move(changes)},
                         {"moved", comparison.moved},
                         {"findings",
                          {{"gained", json_of(comparison.gained, comparison.after.ops)},
@@ -169,26 +180,31 @@ std::string comparison_json(const Comparison& comparison) {
 }
 
 std::string explanation_json(const Explanation& explanation) {
-  return json_document(
-      {{"model", overview_json(explanation.overview)},
-       {"summary", explanation.summary},
-       {"basis", name_of(explanation.ops.basis)},
-       {"measurement", explanation.measurement ? json_of(*explanation.measurement) : Json()},
-       {"not_run", or_null(explanation.not_run)},
-       {"plan", plan_of(explanation.ops)},
-       {"findings", json_of(explanation.findings, explanation.ops)}});
+  return json_document({{"model", overview_json(explanation.overview)},
+                        {"summary", explanation.summary},
+                        {"basis", name_of(explanation.ops.basis)},
+                        {"measurement", json_of(explanation.measurement)},
+                        {"roofline", json_of(explanation.roofline)},
+                        {"wall", json_of(explanation.wall)},
+                        {"not_run", or_null(explanation.not_run)},
+                        {"plan", plan_of(explanation.ops)},
+                        {"findings", json_of(explanation.findings, explanation.ops)}});
 }
 
 std::string ops_json(const OpListing& listing, const std::string& by) {
   Json fields = {{"model", overview_json(listing.overview)}};
   fields.update(json_of(listing.ops));
+  fields["measurement"] = json_of(listing.measurement);
   if (!by.empty()) fields["groups"] = groups_of(listing.ops, by);
+  if (by == "module") fields["repeats"] = groups_of(listing.ops, "repeat");
   return json_document(fields);
 }
 
 std::string profile_json(const Profile& profile) {
   Json fields = {{"model", overview_json(profile.overview)}};
   fields.update(json_of(profile.measurement));
+  fields["roofline"] = json_of(profile.roofline);
+  fields["findings"] = json_of(profile.findings, profile.ops);
   fields.update(json_of(profile.ops));
   return json_document(fields);
 }

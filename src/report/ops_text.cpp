@@ -1,6 +1,9 @@
 #include <fmt/core.h>
 
+#include <filesystem>
+
 #include "base/text.h"
+#include "report/measurement_text.h"
 #include "report/planning_text.h"
 #include "report/text.h"
 #include "report/text_parts.h"
@@ -22,6 +25,8 @@ std::vector<std::string> cells_of(const OpRow& row, bool is_planned) {
           row.has_work ? format_count(row.flops) : "",
           row.has_work ? format_bytes(row.bytes) : "",
           shapes.empty() && row.type == "unknown" ? row.name : shapes,
+          row.source.empty() ? "" : row.module,
+          std::filesystem::path(row.source).filename(),
           row.disagreement.empty() ? row.reason
                                    : fmt::format("{}{}({})", row.reason,
                                                  row.reason.empty() ? "" : " ", row.disagreement)};
@@ -32,19 +37,24 @@ std::vector<std::string> cells_of(const OpRow& row, bool is_planned) {
 void write_ops(Page& page, const OpListing& listing, const std::string& by) {
   write_overview(page, listing.overview);
   const OpTable& ops = listing.ops;
+  if (listing.measurement) write_measurement(page, *listing.measurement);
   if (ops.planning) {
     write_planning(page, listing.overview, ops, *ops.planning);
   } else {
     page.line(fmt::format("{}; times are {}", count_of(ops.rows.size(), "op"), name_of(ops.basis)));
   }
   page.blank();
+  if (by == "module" && group_ops(ops, "repeat").size() < group_ops(ops, by).size()) {
+    write_groups(page, ops, "repeat", SIZE_MAX);
+    page.blank();
+  }
   if (!by.empty()) return write_groups(page, ops, by, SIZE_MAX);
   std::vector<std::vector<std::string>> rows;
   rows.reserve(ops.rows.size());
   for (const OpRow& row : ops.rows) rows.push_back(cells_of(row, ops.planning.has_value()));
   page.table({"#", "type", "device", "supported", "time", "share", "flops", "bytes", "shapes",
-              "why there"},
-             rows, "rlllrrrrll");
+              "module", "source", "why there"},
+             rows, "rlllrrrrllll");
   page.blank();
   write_groups(page, ops, "device", SIZE_MAX);
   if (ops.planning) write_plan_totals(page, ops, *ops.planning);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/text.h"
 
@@ -10,6 +11,7 @@ namespace modelwhy {
 
 void Page::line(const std::string& text, Style style, size_t indent) {
   constexpr std::string_view kCodes[] = {"", "1", "2", "1;31", "1;33", "1;32"};
+  if (std::exchange(is_blank_due_, false)) text_ += '\n';
   text_.append(indent, ' ');
   if (terminal_.colour && style != Style::Plain) {
     text_ += fmt::format("\x1b[{}m{}\x1b[0m\n", kCodes[static_cast<int>(style)], printable(text));

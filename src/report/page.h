@@ -17,7 +17,8 @@ class Page {
 
   explicit Page(const Terminal& terminal) : terminal_(terminal) {}
 
-  void blank() { text_ += '\n'; }
+  // Sets the next line apart, if one follows.
+  void blank() { is_blank_due_ = true; }
   void line(const std::string& text, Style style = Style::Plain, size_t indent = 0);
   // Wraps at the terminal's width.
   void paragraph(const std::string& text, Style style = Style::Plain, size_t indent = 0);
@@ -32,6 +33,7 @@ class Page {
  private:
   Terminal terminal_;
   std::string text_;
+  bool is_blank_due_ = false;
 };
 
 // A word as a shell needs it written.

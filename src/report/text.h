@@ -10,8 +10,9 @@
 // Each result as text for a terminal.
 namespace modelwhy {
 
+void write_findings(Page& page, const std::vector<Finding>& findings, const OpTable& ops);
 void write_explanation(Page& page, const Explanation& explanation, const ModelOptions& options);
-// `by` is "", "type" or "device".
+// `by` is "", "type", "module" or "device".
 void write_ops(Page& page, const OpListing& listing, const std::string& by);
 void write_comparison(Page& page, const Comparison& comparison);
 void write_profile(Page& page, const Profile& profile);

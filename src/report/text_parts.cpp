@@ -15,14 +15,9 @@ void write_overview(Page& page, const Overview& overview, const std::string& lab
   if (overview.methods.size() > 1)
     page.paragraph(fmt::format("Methods (--method): {}", join(overview.methods, ", ")),
                    Page::Style::Faint);
+  for (const std::string& warning : overview.warnings)
+    page.paragraph("Warning: " + warning, Page::Style::Warning);
   for (const std::string& remark : overview.remarks) page.paragraph(remark, Page::Style::Faint);
-}
-
-void write_measurement(Page& page, const Measurement& measurement) {
-  page.paragraph(fmt::format("Measured on this machine, {}: load {}, first call {}, later calls {}",
-                             count_of(measurement.threads, "thread"),
-                             format_ms(measurement.load_ms), format_ms(measurement.first_call_ms),
-                             format_ms(measurement.call_ms.median)));
 }
 
 std::string shapes_of(const OpRow& row) {
@@ -59,8 +54,9 @@ void write_groups(Page& page, const OpTable& table, const std::string& by, size_
   if (table.rest_ms > 0)
     rows.push_back({"(between ops)", "", format_ms(table.rest_ms),
                     format_share(table.rest_ms / table.total_ms)});
-  page.table({by, "ops", table.planning ? "estimate" : "time", "share", "flops", "bytes"}, rows,
-             "lrrrrr");
+  page.table({by == "repeat" ? "all instances" : by, "ops", table.planning ? "estimate" : "time",
+              "share", "flops", "bytes"},
+             rows, "lrrrrr");
 }
 
 }  // namespace modelwhy

@@ -8,7 +8,6 @@
 namespace modelwhy {
 
 void write_overview(Page& page, const Overview& overview, const std::string& label = "");
-void write_measurement(Page& page, const Measurement& measurement);
 
 // "f32[1,128,256], f32[128,128,3] -> f32[1,128,256]"
 std::string shapes_of(const OpRow& row);

@@ -3,11 +3,13 @@
 #include "base/error.h"
 #include "rules/coreml/diagnose.h"
 #include "rules/executorch/diagnose.h"
+#include "rules/runtime/diagnose.h"
 
 namespace modelwhy {
 
 std::vector<RuleDoc> all_rules() {
   std::vector<RuleDoc> rules = executorch_rules::docs();
+  for (const RuleDoc& rule : runtime_rules::docs()) rules.push_back(rule);
   for (const RuleDoc& rule : coreml::rule_docs()) rules.push_back(rule);
   return rules;
 }

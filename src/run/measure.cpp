@@ -1,11 +1,13 @@
 #include "run/measure.h"
 
 #include <algorithm>
-#include <chrono>
+#include <deque>
 #include <numeric>
 
-#include "traces/etdump.h"
-#include "traces/op_times.h"
+#include "cost/executorch_time.h"
+#include "run/turns.h"
+#include "traces/executorch/etdump.h"
+#include "traces/executorch/op_times.h"
 
 namespace modelwhy {
 namespace {
@@ -13,12 +15,6 @@ namespace {
 constexpr double kUntracedMs = 1500;
 constexpr double kTracedMs = 1000;
 constexpr double kRaceMs = 2000;
-constexpr double kTurnMs = 10;  // of one program: long enough to outlast the other's cache use
-constexpr double kLongCallMs = 2000;
-
-int calls_within(double budget_ms, double call_ms, int least, int most) {
-  return static_cast<int>(std::clamp<double>(budget_ms / std::max(call_ms, 1e-3), least, most));
-}
 
 double sum(const std::vector<double>& items) {
   return std::accumulate(items.begin(), items.end(), 0.0);
@@ -29,12 +25,15 @@ double sum(const std::vector<double>& items) {
 Measurement measure(const Program& program, const Graph& graph, const Values& inputs,
                     const RunOptions& options) {
   Runner runner(options);
-  const Runner::Session plain = runner.load(program);
-  runner.set_inputs(plain, inputs);
-  Measurement result{.threads = plain.threads, .load_ms = plain.load_ms};
-  result.first_call_ms = runner.call(plain, 1).at(0);
+  const Entrant untraced(runner, program, inputs);
+  const Runner::Session& plain = untraced.session;
+  Measurement result{.runner = plain.runtime,
+                     .threads = plain.threads,
+                     .cores = plain.cores,
+                     .load_ms = plain.load_ms,
+                     .first_call_ms = untraced.first_call_ms};
 
-  const size_t least = result.first_call_ms > kLongCallMs ? 2 : 5;
+  const size_t least = untraced.first_call_ms > kLongCallMs ? 2 : 5;
   constexpr size_t kMostCalls = 5000;
   std::vector<double> calls = runner.call(plain, 1);
   while (calls.size() < least || (sum(calls) < kUntracedMs && calls.size() < kMostCalls)) {
@@ -54,45 +53,44 @@ Measurement measure(const Program& program, const Graph& graph, const Values& in
       spread_of(
           runner.call(traced, calls_within(kTracedMs, result.call_ms.median, 1, kMostTracedCalls)))
           .median;
-  std::vector<TracedCall> recorded = read_etdump(runner.trace(traced));
-  if (recorded.size() > 1) recorded.erase(recorded.begin());  // the first call plans workspaces
-  result.times = op_times(graph, recorded);
+  result.times = executorch::op_times(graph, executorch::read_etdump(runner.trace(traced)).routes,
+                                      predicted_times(graph));
   result.times.scale_to(result.call_ms.median);
   return result;
 }
 
+std::vector<Variant> sweep(const Program& program, const Values& inputs, RunOptions options,
+                           const std::vector<Setting>& settings) {
+  constexpr double kVariantMs = 700;
+  // A process has one thread pool, and one peak of memory.
+  std::deque<Runner> runners;
+  std::vector<Entrant> entrants;
+  for (const Setting& setting : settings) {
+    options.threads = setting.threads;
+    options.map_file = setting.is_mapped;
+    options.cache_weights = setting.caches_weights;
+    entrants.emplace_back(runners.emplace_back(options), program, inputs);
+  }
+  take_turns(entrants, kVariantMs * static_cast<double>(settings.size()),
+             entrants[0].first_call_ms > kLongCallMs ? 2 : 7);
+  std::vector<Variant> variants;
+  for (const Entrant& entrant : entrants) {
+    Setting setting = settings[variants.size()];
+    setting.threads = entrant.session.threads;
+    variants.push_back({setting, entrant.session.load_ms, entrant.first_call_ms,
+                        spread_of(entrant.turns), ratio_in_turns(entrant, entrants[0]).median,
+                        entrant.runner->peak_bytes()});
+  }
+  return variants;
+}
+
 Race race(const Program& first, const Program& second, const Values& inputs,
           const RunOptions& options) {
-  struct Entrant {
-    Runner::Session session;
-    double last_ms = 0;
-    std::vector<double> turns;
-  };
   Runner runner(options);
-  std::vector<Entrant> entrants;
-  for (const Program* program : {&first, &second}) {
-    const Runner::Session session = runner.load(*program);
-    runner.set_inputs(session, inputs);
-    entrants.push_back({session, runner.call(session, 1).at(0), {}});
-  }
-  const size_t least = entrants[0].last_ms > kLongCallMs ? 2 : 7;
-  const auto deadline =
-      std::chrono::steady_clock::now() + std::chrono::duration<double, std::milli>(kRaceMs);
-  std::vector<double> ratios;
-  while (ratios.size() < least || std::chrono::steady_clock::now() < deadline) {
-    for (Entrant& entrant : entrants) {
-      // A short call is repeated, and its first run left out: the other program had the caches.
-      constexpr double kCacheBoundMs = 200;
-      const int count =
-          entrant.last_ms > kCacheBoundMs ? 1 : calls_within(kTurnMs, entrant.last_ms, 2, 200);
-      std::vector<double> calls = runner.call(entrant.session, count);
-      if (count > 1) calls.erase(calls.begin());
-      entrant.turns.push_back(entrant.last_ms = spread_of(calls).median);
-    }
-    ratios.push_back(entrants[0].last_ms / entrants[1].last_ms);
-  }
+  std::vector<Entrant> entrants = {{runner, first, inputs}, {runner, second, inputs}};
+  take_turns(entrants, kRaceMs, entrants[0].first_call_ms > kLongCallMs ? 2 : 7);
   Race result{.threads = entrants[0].session.threads,
-              .speedup = spread_of(ratios),
+              .speedup = ratio_in_turns(entrants[0], entrants[1]),
               .first_ms = spread_of(entrants[0].turns).median,
               .second_ms = spread_of(entrants[1].turns).median};
 

@@ -9,7 +9,11 @@ namespace modelwhy {
 Measurement measure(const Program& program, const Graph& graph, const Values& inputs,
                     const RunOptions& options);
 
-// Two programs timed in turns on one thread pool, so that the machine's drift hits both alike.
+// Times each setting in turns with the others.
+std::vector<Variant> sweep(const Program& program, const Values& inputs, RunOptions options,
+                           const std::vector<Setting>& settings);
+
+// Two programs timed in turns on one thread pool.
 struct Race {
   int threads = 0;
   Spread speedup;  // of each turn: the first's time over the second's

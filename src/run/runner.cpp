@@ -13,6 +13,13 @@ namespace {
 
 using nlohmann::json;
 
+std::vector<std::string> command_of(const RunOptions& options) {
+  std::vector<std::string> command =
+      options.in_python ? python_runner_command("executorch_runner") : std::vector{runner_path()};
+  command.push_back(std::to_string(options.threads));
+  return command;
+}
+
 json describe_for_runner(const Value& value) {
   if (value.is_tensor()) {
     return {{"type", executorch::scalar_type_of(value.dtype)},
@@ -55,7 +62,7 @@ Bytes take_file(const std::string& path) {
 Runner::Runner(const RunOptions& options)
     : options_(options),
       log_path_(scratch_.new_path(".log")),
-      child_({runner_path(), std::to_string(options.threads)}, log_path_) {}
+      child_(command_of(options), log_path_) {}
 
 // The runtime logs "E 00:00:00.01 executorch:method.cpp:81] Missing operator: ...". Its first
 // error is the cause; the others are its callers passing it on.
@@ -93,7 +100,11 @@ Runner::Session Runner::load(const Program& program, bool traced) {
                          {{"model", program.path},
                           {"data", program.data_paths},
                           {"method", program.method},
-                          {"trace", traced}});
+                          {"trace", traced},
+                          {"map", options_.map_file},
+                          {"weight_cache", options_.cache_weights}});
+  session.cores = reply.at("cores");
+  session.runtime = reply.value("runtime", "");
   session.threads = reply.at("threads");
   session.load_ms = reply.at("ms");
   return session;

@@ -13,6 +13,10 @@ namespace modelwhy {
 struct RunOptions {
   int threads = 0;  // 0: all usable cores
   double timeout_s = 300;
+  // The default is to read: a mapping would hide the use of a constant that the runtime has freed.
+  bool map_file = false;
+  bool cache_weights = false;
+  bool in_python = false;  // on the user's own `executorch` package, not the bundled runtime
 };
 
 // One method of a model on disk.
@@ -32,7 +36,9 @@ class Runner {
   struct Session {
     int number = 0;
     int threads = 0;
+    int cores = 0;
     double load_ms = 0;
+    std::string runtime;  // if it is not the bundled one
   };
 
   explicit Runner(const RunOptions& options);

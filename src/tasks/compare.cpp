@@ -6,7 +6,10 @@
 #include <cmath>
 #include <map>
 
+#include "base/error.h"
 #include "base/text.h"
+#include "run/duel.h"
+#include "tasks/profile.h"
 
 namespace modelwhy {
 namespace {
@@ -30,10 +33,12 @@ std::vector<ComparisonRow> rows_by(const std::string& key, const OpTable& before
     row.name = name;
     rows.push_back(row);
   }
-  std::ranges::stable_sort(rows, std::greater(), [](const ComparisonRow& row) {
+  const bool is_timed = before.basis == Basis::Measured && after.basis == Basis::Measured;
+  std::ranges::stable_sort(rows, std::greater(), [&](const ComparisonRow& row) {
     const size_t counts =
         std::max(row.before.count, row.after.count) - std::min(row.before.count, row.after.count);
-    return std::tuple(counts, std::abs(row.after.flops - row.before.flops), row.after.flops);
+    return std::tuple(is_timed ? std::abs(row.after.time_ms - row.before.time_ms) : 0, counts,
+                      std::abs(row.after.flops - row.before.flops), row.after.flops);
   });
   return rows;
 }
@@ -54,8 +59,10 @@ std::map<std::string, size_t> twins_by_type(const OpTable& before, const OpTable
 }
 
 void line_up(const OpTable& before, const OpTable& after, Comparison& result) {
-  const auto likeness = [](const OpRow& row) {
-    return Likeness(row.type, row.result_elements, row.flops);
+  const bool has_sizes = before.has_work() && after.has_work();
+  const auto likeness = [&](const OpRow& row) {
+    return has_sizes ? Likeness(row.type, row.result_elements, row.flops)
+                     : Likeness(row.type, 0, 0);
   };
   auto twins = twins_by_type(before, after, likeness);
   auto unmoved = twins_by_type(
@@ -94,16 +101,66 @@ std::string_view unlike_estimates(const Comparison& result) {
   return "";
 }
 
+void take_ratio(const Ratio& ratio, const std::array<double, 2>& call_ms, Comparison& result) {
+  result.ratio = ratio.value;
+  result.interval = ratio;
+  result.call_ms = call_ms;
+  result.basis = Basis::Measured;
+  result.significant = ratio.is_significant();
+}
+
+bool ran_here(const Explanation& side) {
+  return side.measurement && side.measurement->recorded_in.empty();
+}
+
+// Each side's ops were traced apart, so they are scaled to its time in turns.
+void time_in_turns(const std::array<ModelOptions, 2>& options, Comparison& result) {
+  std::array<Contender, 2> contenders;
+  RunOptions run = options[0].run;
+  for (const size_t side : {0, 1}) {
+    const Model model = open_model(options[side]);
+    const Graph& method = model.method(options[side].method);
+    contenders[side] = {program_of(model, method), example_inputs(method, options[side].inputs)};
+    run.in_python = run.in_python || run_options_for(method, options[side]).in_python;
+  }
+  const Duel timed =
+      within(options[0].path + " and " + options[1].path, [&] { return duel(contenders, run); });
+  take_ratio(timed.ratio, timed.call_ms, result);
+  for (const size_t side : {0, 1}) {
+    OpTable& ops = (side == 0 ? result.before : result.after).ops;
+    const double factor = timed.call_ms[side] / ops.total_ms;
+    for (OpRow& row : ops.rows) row.time_ms = factor * row.time_ms.value_or(0);
+    ops.rest_ms *= factor;
+    ops.total_ms *= factor;
+  }
+}
+
 void compare_times(Comparison& result) {
   const auto calls = [](const Explanation& side) {
+    if (side.measurement) return std::optional(side.measurement->call_ms);
     return side.overview.device_times ? side.overview.device_times->call_ms : std::nullopt;
   };
   const std::optional<Spread> a = calls(result.before);
   const std::optional<Spread> b = calls(result.after);
   if (a && b && a->median > 0) {
-    result.ratio = b->median / a->median;
-    result.basis = Basis::Measured;
-    result.significant = b->low > a->high || b->high < a->low;
+    take_ratio(ratio_of_spreads(*a, *b), {a->median, b->median}, result);
+    result.notes.emplace_back(
+        "The two were timed apart, so a change of device, temperature or load counts as theirs. "
+        "The interval spans the middle 80% of each side's calls.");
+    const auto is_scant = [](const Explanation& side) {
+      constexpr size_t kLeastCalls = 5;
+      return side.measurement && side.measurement->calls > 0 &&
+             side.measurement->calls < kLeastCalls;
+    };
+    if (is_scant(result.before) || is_scant(result.after)) {
+      result.significant.reset();
+      result.notes.emplace_back(
+          "Record at least five later calls of each, to tell a change from noise.");
+    }
+    return;
+  }
+  if (result.before.measurement.has_value() != result.after.measurement.has_value()) {
+    result.notes.emplace_back("No ratio of times is given: only one of the two was timed.");
     return;
   }
   const OpTable& before = result.before.ops;
@@ -193,7 +250,18 @@ void add_notes(Comparison& result) {
 }  // namespace
 
 Comparison compare(const ModelOptions& before, const ModelOptions& after) {
-  Comparison result{.before = explain(before, false), .after = explain(after, false)};
+  // A model is run only if the other side can be timed too.
+  const bool may_run =
+      before.may_run && !is_coreml_model(before.path) && !is_coreml_model(after.path);
+  Comparison result{.before = explain(before, may_run), .after = explain(after, may_run)};
+  const std::string not_run =
+      result.before.not_run.empty() ? result.after.not_run : result.before.not_run;
+  if (!not_run.empty()) {
+    result.notes.push_back(fmt::format("Neither was timed here. {}.", not_run));
+    if (ran_here(result.before)) result.before = explain(before, false);
+    if (ran_here(result.after)) result.after = explain(after, false);
+  }
+  if (ran_here(result.before) && ran_here(result.after)) time_in_turns({before, after}, result);
   OpTable a = result.before.ops;
   OpTable b = result.after.ops;
   if (a.planning.has_value() != b.planning.has_value()) {
@@ -201,7 +269,8 @@ Comparison compare(const ModelOptions& before, const ModelOptions& after) {
     name_by_kind(b);
   }
   line_up(a, b, result);
-  compare_times(result);
+  if (!result.ratio) compare_times(result);
+  if (a.basis == Basis::Measured && b.basis == Basis::Measured) result.ops = op_changes(a, b);
   compare_findings(result);
   result.summary = summary_of(result);
   add_notes(result);

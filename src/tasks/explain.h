@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "cost/roofline.h"
 #include "rules/finding.h"
 #include "tasks/op_rows.h"
 #include "tasks/open.h"
@@ -16,14 +17,19 @@ struct Explanation {
   OpTable ops;
   std::string summary;
   std::vector<Finding> findings;
+  std::optional<Roofline> roofline;
+  std::optional<Wall> wall;
+  bool is_without_model = false;
 };
 
-// With `may_run`, times are measured if the model runs here. Otherwise they are predicted.
+// With `may_run`, times that no evidence gives are measured, if the model runs here.
+// Otherwise they are predicted.
 Explanation explain(const ModelOptions& options, bool may_run);
 
 struct OpListing {
   Overview overview;
   OpTable ops;
+  std::optional<Measurement> measurement;
 };
 
 OpListing list_ops(const ModelOptions& options);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/text.h"
 #include "cost/work.h"
 #include "executorch/refusal.h"
 
@@ -14,6 +15,18 @@ std::vector<std::string> describe_all(const Graph& graph, const std::vector<Valu
   types.reserve(values.size());
   for (const ValueId value : values) types.push_back(graph[value].describe());
   return types;
+}
+
+std::string key_of(const OpRow& row, const std::string& by) {
+  if (by == "type") return row.type;
+  if (by == "device") return row.device.empty() ? std::string(kUnknownDevice) : row.device;
+  if (row.module.empty()) return std::string(kNoModule);
+  if (by == "module") return row.module;
+  std::vector<std::string> names = split(row.module, '.');
+  for (std::string& name : names) {
+    if (name.find_first_not_of("0123456789") == std::string::npos) name = "*";
+  }
+  return join(names, ".");
 }
 
 }  // namespace
@@ -79,9 +92,7 @@ void OpGroup::operator+=(const OpGroup& other) {
 std::vector<OpGroup> group_ops(const OpTable& table, const std::string& by) {
   std::map<std::string, OpGroup> by_name;
   for (const OpRow& row : table.rows) {
-    const std::string name = by != "device"       ? row.type
-                             : row.device.empty() ? std::string(kUnknownDevice)
-                                                  : row.device;
+    const std::string name = key_of(row, by);
     by_name.try_emplace(name, OpGroup{name}).first->second +=
         {"", 1, row.time_ms.value_or(0), row.share.value_or(0), row.flops, row.bytes};
   }

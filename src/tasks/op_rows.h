@@ -35,6 +35,7 @@ struct OpRow {
   std::string disagreement;  // what was predicted, where a record says otherwise
   std::string module;        // a dotted path, such as "encoder.layers.3.mlp"; empty if not known
   std::string source;        // "model.py:41"
+  std::optional<double> least_ms;  // what this machine needs for its flops and bytes
 };
 
 // What a table of Core ML ops adds.
@@ -79,7 +80,10 @@ struct OpGroup {
 
 constexpr std::string_view kUnknownDevice = "(none)";
 
-// Totals by "type" or "device", costliest first.
+constexpr std::string_view kNoModule = "(other)";
+
+// Totals by "type", "device" or "module", costliest first. By "repeat", modules that differ only
+// in their numbers are one.
 std::vector<OpGroup> group_ops(const OpTable& table, const std::string& by);
 
 }  // namespace modelwhy

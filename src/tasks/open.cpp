@@ -18,7 +18,7 @@ struct Signature {
 
 constexpr Signature kOtherFiles[] = {
     {4, "FT01", "is a .ptd file of weights; give its .pte as the model, and this with --data"},
-    {8, "ED00", "is an ETDump, not a model"},
+    {8, "ED00", "is an ETDump, not a model; `explain`, `ops` and `compare` read it"},
     {4, "BP0", "is a bundled program; give the .pte that it was made from"},
     {4, "TFL3", "is a TensorFlow Lite model, which modelwhy does not read"},
     {0, "GGUF", "is a GGUF model, which modelwhy does not read"},

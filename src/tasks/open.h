@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "graph/graph.h"
+#include "profile/wall.h"
 #include "run/inputs.h"
 
 namespace modelwhy {
@@ -16,10 +17,14 @@ struct ModelOptions {
   InputOptions inputs;
   RunOptions run;
   bool may_run = true;
+  std::string runner;             // "bundled" or "python"; empty chooses by the model's ops
+  std::vector<Setting> settings;  // to time in turns; the first is also in `run`
+  WallOptions wall;
 
   std::vector<std::string> more_paths;  // any one of these and `path` may be the model
   std::string compute_units;
   std::string rates_path;
+  std::optional<double> ticks_per_second;  // of an ETDump
 };
 
 // These tell the format by content. A file of another kind is named as what it is.

@@ -18,8 +18,9 @@ struct Overview {
   std::string signature;
   std::vector<std::string> methods;
   std::vector<std::string> remarks;
-  std::vector<std::string> records;  // the paths of Core ML plans and reports
+  std::vector<std::string> records;  // the paths of the evidence
   std::optional<DeviceTimes> device_times;
+  std::vector<std::string> warnings;  // what was skipped in a damaged recording
 };
 
 Overview overview_of(const Model& model, const Graph& method);

@@ -1,0 +1,68 @@
+#include "cost/roofline.h"
+
+#include <algorithm>
+#include <set>
+
+#include "cost/work.h"
+
+namespace modelwhy {
+namespace {
+
+// Above this, weights do not stay in any last-level cache from one call to the next.
+constexpr double kCacheBytes = 64e6;
+
+bool is_integer_product(const Graph& graph, const Op& op) {
+  return is_product(op.kind) && !op.inputs.empty() && bits_of(graph[op.inputs[0]].dtype) == 8;
+}
+
+// By op: the bytes of the weights that it is the first to read. A lookup reads only some rows.
+std::vector<double> weight_bytes_of(const Graph& graph) {
+  std::vector<double> bytes;
+  std::set<const uint8_t*> read;
+  for (const Op& op : graph.ops) {
+    double& own = bytes.emplace_back();
+    if (op.kind == Kind::Gather || op.kind == Kind::Slice || op.kind >= Kind::View) continue;
+    for (const ValueId input : op.inputs) {
+      const Value& value = graph[input];
+      const bool is_weight = value.is_constant() || value.storage == Storage::External;
+      if (is_weight && read.insert(value.data.data()).second)
+        own += static_cast<double>(value.bytes());
+    }
+  }
+  return bytes;
+}
+
+}  // namespace
+
+Roofline roofline_of(const Graph& graph, const OpTimes& times, const Limits& limits) {
+  const std::vector<double> weights = weight_bytes_of(graph);
+  const bool branches = std::ranges::count(graph.ops, Kind::Jump, &Op::kind) > 0;
+  Roofline result;
+  for (const double bytes : weights) result.weight_bytes += bytes;
+  const double weight_rate =
+      result.weight_bytes > kCacheBytes ? limits.memory_bytes : limits.cache_bytes;
+  double reading_ms = 0;
+  for (size_t i = 0; i < graph.ops.size(); ++i) {
+    const Op& op = graph.ops[i];
+    double& least_ms = result.op_least_ms.emplace_back();
+    if (branches && times.op_ms[i] == 0) continue;
+    const Work work = work_of(graph, op);
+    const bool is_integer = is_integer_product(graph, op) && limits.int8_ops > 0;
+    const double arithmetic_ms = 1000 * work.flops / (is_integer ? limits.int8_ops : limits.flops);
+    const double weight_ms = 1000 * weights[i] / weight_rate;
+    least_ms = std::max({arithmetic_ms, weight_ms, 1000 * work.bytes / limits.cache_bytes});
+    const double needed_ms = std::max(is_product(op.kind) ? arithmetic_ms : 0, weight_ms);
+    result.least_ms += needed_ms;
+    result.flops += is_product(op.kind) ? work.flops : 0;
+    reading_ms += needed_ms == weight_ms ? weight_ms : 0;
+  }
+  result.is_memory_bound = reading_ms > result.least_ms / 2;
+  return result;
+}
+
+bool has_integer_products(const Graph& graph) {
+  return std::ranges::any_of(graph.ops,
+                             [&](const Op& op) { return is_integer_product(graph, op); });
+}
+
+}  // namespace modelwhy

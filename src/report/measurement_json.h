@@ -1,0 +1,19 @@
+#pragma once
+
+#include "cost/roofline.h"
+#include "profile/wall.h"
+#include "report/json_parts.h"
+
+namespace modelwhy {
+
+Json json_of(const Spread& spread);
+Json json_of(const Measurement& measured);
+Json json_of(const Roofline& roofline);
+Json json_of(const Wall& wall);
+
+template <typename T>
+Json json_of(const std::optional<T>& value) {
+  return value ? json_of(*value) : Json();
+}
+
+}  // namespace modelwhy

@@ -1,0 +1,187 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <functional>
+
+#include "base/text.h"
+#include "cost/executorch_time.h"
+#include "cost/work.h"
+#include "executorch/kernels.h"
+#include "rules/runtime/rule.h"
+
+namespace modelwhy::runtime_rules {
+namespace {
+
+// Slowness is an op's time over the cost model's, whose rates are those of a fast desktop core.
+// A phone's efficiency core is up to about this much slower. A debug build was reported at 200.
+constexpr double kSlowestCore = 20;
+// The most that two families of ops differ by in a sound build is about 5, on the benchmark models.
+constexpr double kOutOfStep = 8;
+constexpr double kLeastPredictedMs = 0.005;  // below it, the tracer's own time counts
+
+constexpr const char* kBuildRelease =
+    "Build ExecuTorch with -DCMAKE_BUILD_TYPE=Release (it is Debug if none is given), and time "
+    "a release build of the app.";
+constexpr const char* kBuildNative =
+    "Build for the device's own architecture (arm64-v8a, or WebAssembly with SIMD) with "
+    "-DCMAKE_BUILD_TYPE=Release, and time it on the device itself.";
+constexpr const char* kBuildOptimized =
+    "Build with -DEXECUTORCH_BUILD_KERNELS_OPTIMIZED=ON, and link optimized_native_cpu_ops_lib "
+    "in place of portable_ops_lib.";
+
+// Ops that one part of the build serves.
+struct Family {
+  std::vector<size_t> ops;
+  std::vector<double> slownesses;
+
+  std::optional<double> slowness() const {
+    return ops.empty() ? std::nullopt : std::optional(spread_of(slownesses).median);
+  }
+};
+
+struct Families {
+  Family portable;
+  Family optimizable;
+  Family products;  // in XNNPACK
+};
+
+Families families_of(const Graph& method, const OpTimes& times) {
+  const OpTimes predicted = predicted_times(method);
+  Families families;
+  for (size_t i = 0; i < method.ops.size(); ++i) {
+    const Op& op = method.ops[i];
+    if (predicted.op_ms[i] < kLeastPredictedMs || times.op_ms[i] <= 0) continue;
+    if (op.is_xnnpack() ? !is_product(op.kind) : !op.is_kernel() || !op.pure) continue;
+    Family& family = op.is_xnnpack()                       ? families.products
+                     : executorch::is_optimized_kernel(op) ? families.optimizable
+                                                           : families.portable;
+    family.ops.push_back(i);
+    family.slownesses.push_back(times.op_ms[i] / predicted.op_ms[i]);
+  }
+  return families;
+}
+
+template <typename Predicate>
+void speed_up(const Graph& method, OpTimes& times, double factor, Predicate is_affected) {
+  for (size_t i = 0; i < method.ops.size(); ++i) {
+    if (is_affected(method.ops[i])) times.op_ms[i] /= factor;
+  }
+}
+
+Finding suspicion(std::string subject, std::string message, std::string advice) {
+  return {.subject = std::move(subject),
+          .message = std::move(message),
+          .advice = std::move(advice),
+          .certainty = Certainty::Suspected,
+          .evidence = "A recording does not name the build; sampled stacks of the same run would."};
+}
+
+std::optional<Finding> from_times(const Graph& method, OpTimes& times) {
+  constexpr double kUsualCore = 3;
+  const Families families = families_of(method, times);
+  const std::optional<double> portable = families.portable.slowness();
+  const std::optional<double> optimizable = families.optimizable.slowness();
+  const std::optional<double> products = families.products.slowness();
+  const auto stands_out = [](std::optional<double> slowness, std::optional<double> peer) {
+    return slowness > kSlowestCore &&
+           slowness > kOutOfStep * peer.value_or(kSlowestCore / kOutOfStep);
+  };
+  const auto is_kernel = [](const Op& op) { return op.is_kernel(); };
+
+  if (stands_out(portable, products) || (portable > kSlowestCore && products > kSlowestCore)) {
+    const bool is_all = products > kSlowestCore;
+    speed_up(method, times, *portable / (is_all ? kUsualCore : products.value_or(kUsualCore)),
+             is_kernel);
+    if (is_all) speed_up(method, times, *products / kUsualCore, std::mem_fn(&Op::is_xnnpack));
+    return suspicion(
+        "what looks like a debug build of the runtime",
+        fmt::format(
+            "Plain kernels take {:.0f} times as long for each element as on a desktop core{}. "
+            "That fits a build without optimization, or a microcontroller.",
+            *portable,
+            products ? fmt::format(", and XNNPACK's products {:.0f} times", *products) : ""),
+        kBuildRelease);
+  }
+  if (stands_out(products, portable ? portable : optimizable)) {
+    speed_up(method, times, *products / portable.value_or(kUsualCore),
+             std::mem_fn(&Op::is_xnnpack));
+    return suspicion(
+        "what looks like XNNPACK without vector instructions",
+        fmt::format(
+            "XNNPACK's products take {:.0f} times as long as on two desktop cores{}. That "
+            "fits scalar kernels, a debug build or an emulator.",
+            *products,
+            portable ? fmt::format(", but plain kernels only {:.1f} times", *portable) : ""),
+        kBuildNative);
+  }
+  const std::optional<double> peer = std::max(portable, products);
+  if (peer && optimizable > kOutOfStep * *peer) {
+    speed_up(method, times, *optimizable / *peer,
+             [](const Op& op) { return op.is_kernel() && executorch::is_optimized_kernel(op); });
+    return suspicion(
+        "what looks like portable kernels where optimized ones exist",
+        fmt::format("Kernels that have an optimized version run {:.0f} times slower than the "
+                    "model's other ops would suggest.",
+                    *optimizable / *peer),
+        kBuildOptimized);
+  }
+  return {};
+}
+
+std::optional<Finding> from_samples(const Breakdown& samples) {
+  struct Meaning {
+    Sign sign;
+    const char* subject;
+    const char* place;
+    const char* advice;
+  };
+  constexpr Meaning kMeanings[] = {
+      {Sign::DebugBuild, "a debug build of the runtime",
+       "trivial accessors, which an optimizing compiler inlines", kBuildRelease},
+      {Sign::ScalarMicrokernels, "XNNPACK without vector instructions",
+       "XNNPACK microkernels that use no vector instructions", kBuildNative},
+      {Sign::PortableKernels, "portable kernels where optimized ones exist",
+       "portable kernels that have optimized twins", kBuildOptimized}};
+  for (const auto& [sign, subject, place, advice] : kMeanings) {
+    const Breakdown::BuildSign* seen = samples.find(sign);
+    if (seen == nullptr || seen->share < kMediumShare / 2) continue;
+    // Accessors are only the part of a debug build's cost that has a name.
+    return Finding{
+        .severity = sign == Sign::DebugBuild ? Severity::High : severity_of_share(seen->share),
+        .subject = subject,
+        .message = fmt::format("{} of the samples are in {}, such as {}.",
+                               format_share(seen->share), place, seen->example),
+        .advice = advice};
+  }
+  return {};
+}
+
+std::optional<Finding> from_recording(const Evidence& evidence, OpTimes& times) {
+  // Our own runners are release builds, and without a model the ops' sizes are not known.
+  const Measurement* measured = evidence.measured;
+  if (measured == nullptr || measured->threads > 0 || evidence.method.values.empty() ||
+      times.basis != Basis::Measured)
+    return {};
+  return from_times(evidence.method, times);
+}
+
+std::optional<Finding> find(const Evidence& evidence, OpTimes& times) {
+  const std::optional<Finding> suspected = from_recording(evidence, times);
+  const std::optional<Finding> seen =
+      evidence.samples != nullptr ? from_samples(*evidence.samples) : std::nullopt;
+  return seen ? seen : suspected;
+}
+
+}  // namespace
+
+const Rule kSlowRuntime = {
+    {"slow-runtime", "ExecuTorch", "The file is healthy, but the runtime was built to be slow.",
+     "A debug build makes plain kernels up to 200 times slower; the portable library lacks the "
+     "vectorised add, mul, mm and layer norm; and XNNPACK built for the wrong processor uses no "
+     "vector instructions. Given a recording and its model, the finding compares the time for each "
+     "element of those three families with a desktop core and with each other. Their excess is "
+     "not counted against the model. Sampled stacks show each of the three directly.",
+     "Use a release build for the device's own architecture, with the optimized kernels.", ""},
+    find};
+
+}  // namespace modelwhy::runtime_rules

@@ -1,0 +1,115 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "rules/runtime/rule.h"
+
+namespace modelwhy::runtime_rules {
+namespace {
+
+constexpr double kClearlySlower = 1.25;
+
+bool has_fewer_threads(const Setting& a, const Setting& b) {
+  return a.threads < b.threads && a.is_mapped == b.is_mapped &&
+         a.caches_weights == b.caches_weights;
+}
+
+std::optional<Finding> from_sweep(const Evidence& evidence, OpTimes& times) {
+  const std::vector<Variant>& variants = evidence.measured->variants;
+  const Variant* slow = nullptr;
+  const Variant* fast = nullptr;
+  double worst = kClearlySlower;
+  for (const Variant& more : variants) {
+    for (const Variant& fewer : variants) {
+      if (!has_fewer_threads(fewer.setting, more.setting) || more.ratio < worst * fewer.ratio)
+        continue;
+      std::tie(slow, fast, worst) = std::tuple(&more, &fewer, more.ratio / fewer.ratio);
+    }
+  }
+  if (slow == nullptr) return {};
+  const int cores = evidence.measured->cores;
+  if (slow == variants.data()) {
+    const double rest_ms = times.rest_ms;
+    times.scale_to(times.total_ms() / worst);
+    times.rest_ms = rest_ms;
+  }
+  return Finding{
+      .severity = severity_of_share(1 - 1 / worst),
+      .subject = "threads that wait for each other",
+      .message = fmt::format(
+          "Timed in turns, a call takes {:.1f} times as long on {} threads ({}) as on {} ({}).{}",
+          worst, slow->setting.threads, format_ms(slow->call_ms.median), fast->setting.threads,
+          format_ms(fast->call_ms.median),
+          cores > 0 && cores < slow->setting.threads
+              ? fmt::format(" The process may use only {}.", count_of(cores, "core"))
+              : "")};
+}
+
+// A recording does not give the thread count. But a thread that has lost its core stalls the
+// delegate's nodes, which share out their work, and not the kernels, which mostly do not.
+std::optional<Finding> from_unevenness(const Evidence& evidence, OpTimes& times) {
+  constexpr size_t kLeastCalls = 5;
+  constexpr double kUneven = 2;
+  const Measurement& measured = *evidence.measured;
+  if (measured.threads > 0 || measured.calls < kLeastCalls || times.op_low_ms.empty()) return {};
+  double typical = 0;
+  double best = 0;
+  double kernels = 0;
+  double kernels_best = 0;
+  for (size_t i = 0; i < times.op_ms.size(); ++i) {
+    const Op& op = evidence.method.ops[i];
+    if (op.is_xnnpack())
+      std::tie(typical, best) = std::pair(typical + times.op_ms[i], best + times.op_low_ms[i]);
+    if (op.is_kernel())
+      std::tie(kernels, kernels_best) =
+          std::pair(kernels + times.op_ms[i], kernels_best + times.op_low_ms[i]);
+  }
+  if (typical < kUneven * best || kernels > kUneven * kernels_best) return {};
+  for (size_t i = 0; i < times.op_ms.size(); ++i) {
+    if (evidence.method.ops[i].is_xnnpack()) times.op_ms[i] = times.op_low_ms[i];
+  }
+  return Finding{
+      .subject = "what looks like threads that wait for each other",
+      .message = fmt::format("XNNPACK's nodes take {} in a typical call, but {} at their best.",
+                             format_ms(typical), format_ms(best)),
+      .certainty = Certainty::Suspected};
+}
+
+std::optional<Finding> from_samples(const Breakdown& samples) {
+  // While a plain kernel runs, the other threads of a healthy pool spin too.
+  constexpr double kMuchSpinning = 0.25;
+  constexpr double kMostlySpinning = 0.75;
+  const Breakdown::BuildSign* seen = samples.find(Sign::SpinningThreads);
+  if (seen == nullptr || seen->share < kMuchSpinning) return {};
+  return Finding{.severity = seen->share < kMostlySpinning ? Severity::Low : Severity::Medium,
+                 .subject = "threads that have no work",
+                 .message = fmt::format(
+                     "{} of the samples are in threads that spin for want of work, such as {}.",
+                     format_share(seen->share), seen->example)};
+}
+
+std::optional<Finding> find(const Evidence& evidence, OpTimes& times) {
+  std::optional<Finding> found;
+  if (evidence.measured != nullptr)
+    found = evidence.measured->variants.empty() ? from_unevenness(evidence, times)
+                                                : from_sweep(evidence, times);
+  return found || evidence.samples == nullptr ? found : from_samples(*evidence.samples);
+}
+
+}  // namespace
+
+const Rule kTooManyThreads = {
+    {"too-many-threads", "ExecuTorch", "The file is healthy, but it runs on too many threads.",
+     "XNNPACK shares each node out among all threads and waits for the last. One thread on a slow "
+     "core, or on none, holds up every node: one phone took 6.7 ms on four threads and 79 ms on "
+     "eight. The finding comes from timing fewer threads in turns, which is done when there are "
+     "more than four or more than the cores, or with `profile --threads 1,2,4`. In a recording it "
+     "is a suspicion, from nodes whose times vary widely between calls.",
+     "Use as many threads as there are performance cores, or fewer: call "
+     "`get_threadpool()->_unsafe_reset_threadpool(n)` before the model is loaded. The default has "
+     "counted the cores wrongly on some phones and on x86.",
+     ""},
+    find};
+
+}  // namespace modelwhy::runtime_rules

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "tasks/profile.h"
+
+namespace modelwhy {
+
+// The output of `profile --json` for a .pte, from this release or any earlier one.
+bool is_saved_profile(const std::string& path);
+Profile read_saved_profile(const std::string& path);
+
+}  // namespace modelwhy

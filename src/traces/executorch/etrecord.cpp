@@ -1,0 +1,118 @@
+// An ETRecord is a zip archive. Its weights and inputs are pickles, which are never opened. These
+// members are JSON:
+//
+//   debug_handle_map                        {"forward": {"0": 1, "2": [3, 4, 5]}}
+//   delegate_map                            {"forward": {"2": {"name": "XnnpackBackend"}}}
+//   edge_dialect_exported_program/forward   the graph before lowering, whose nodes have `metadata`
+
+#include "traces/executorch/etrecord.h"
+
+#include <filesystem>
+
+#include "base/text.h"
+#include "coreml/read/folder.h"
+#include "coreml/read/json.h"
+
+namespace modelwhy::executorch {
+namespace {
+
+using coreml::Json;
+
+// "L__self__,,M;L__self__blocks.0,blocks.0,Block": a key, a path and a class for each level.
+std::string module_in(const std::string& stack) {
+  const std::vector<std::string> fields = split(stack.substr(stack.rfind(';') + 1), ',');
+  return fields.size() < 3 ? "" : fields[1];
+}
+
+// The innermost `File "model.py", line 8` that is not PyTorch's own.
+std::string source_in(const std::string& trace) {
+  constexpr std::string_view kFile = "File \"";
+  constexpr std::string_view kLine = "\", line ";
+  std::string source;
+  for (const std::string& line : split(trace, '\n')) {
+    const size_t start = line.find(kFile);
+    const size_t end = line.find(kLine, start);
+    if (end == std::string::npos || end < start + kFile.size()) continue;
+    const std::string file = line.substr(start + kFile.size(), end - start - kFile.size());
+    if (file.find("-packages/torch/") != std::string::npos && !source.empty()) continue;
+    source =
+        fmt::format("{}:{}", file, std::strtol(line.c_str() + end + kLine.size(), nullptr, 10));
+  }
+  return source;
+}
+
+// "executorch.exir.dialects.edge.ops.aten.add.Tensor" gives "add".
+std::string type_in(const std::string& target) {
+  const std::vector<std::string> names = split(target, '.');
+  return names.size() < 2 ? target : names[names.size() - 2];
+}
+
+// Branches and loops hold graphs of their own, so every object is looked at.
+void add_origins(const Json& program, MethodOrigins& method) {
+  for (std::vector<const Json*> pending = {&program}; !pending.empty();) {
+    const Json& item = *pending.back();
+    pending.pop_back();
+    for (const Json& child : item) {
+      if (child.is_structured()) pending.push_back(&child);
+    }
+    if (!item.contains("target") || !item.contains("metadata")) continue;
+    const Json& metadata = item["metadata"];
+    if (!metadata.contains("debug_handle")) continue;
+    const std::string handle = metadata["debug_handle"];
+    method.origins[std::strtoll(handle.c_str(), nullptr, 10)] = {
+        type_in(item["target"]), module_in(metadata.value("nn_module_stack", "")),
+        source_in(metadata.value("stack_trace", ""))};
+  }
+}
+
+template <typename Take>
+void for_each_instruction(const coreml::Folder& archive, const std::string& member, Take take) {
+  within(member, [&] {
+    coreml::read_json(archive.read(member).text(), [&](const Json& methods) {
+      for (const auto& [name, instructions] : methods.items()) {
+        for (const auto& [number, entry] : instructions.items())
+          take(name, static_cast<int32_t>(std::strtol(number.c_str(), nullptr, 10)), entry);
+      }
+    });
+  });
+}
+
+}  // namespace
+
+bool is_etrecord(const std::string& path) {
+  std::error_code unreadable;
+  if (!std::filesystem::is_regular_file(path, unreadable)) return false;
+  constexpr size_t kFirstName = 30;  // the size of a zip's local header
+  return within(path, [&] { return Bytes::map_file(path).has_at(kFirstName, "ETRECORD_V0"); });
+}
+
+EtRecord read_etrecord(const std::string& path) {
+  return within(path, [&] {
+    const coreml::Folder archive = coreml::Folder::of_zip(Bytes::map_file(path));
+    EtRecord record{.path = path};
+    for_each_instruction(archive, "debug_handle_map",
+                         [&](const std::string& method, int32_t instruction, const Json& entry) {
+                           auto& handles = record.methods[method].handles[instruction];
+                           for (const Json& handle : entry) {
+                             if (handle.is_number_integer()) handles.push_back(handle);
+                           }
+                         });
+    for_each_instruction(archive, "delegate_map",
+                         [&](const std::string& method, int32_t instruction, const Json& entry) {
+                           record.methods[method].delegates[instruction] = entry.at("name");
+                         });
+    for (auto& entry : record.methods) {
+      // Older releases keep one graph, without a method's name.
+      std::string member = "edge_dialect_exported_program";
+      if (archive.has(member + "/" + entry.first)) member += "/" + entry.first;
+      if (!archive.has(member)) continue;
+      within(member, [&] {
+        coreml::read_json(archive.read(member).text(),
+                          [&](const Json& program) { add_origins(program, entry.second); });
+      });
+    }
+    return record;
+  });
+}
+
+}  // namespace modelwhy::executorch

@@ -1,0 +1,125 @@
+#include "traces/executorch/match.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "cost/work.h"
+#include "executorch/kernels.h"
+#include "executorch/xnn_nodes.h"
+#include "traces/executorch/op_times.h"
+
+namespace modelwhy::executorch {
+namespace {
+
+using Ops = std::vector<const Op*>;
+
+Step::Sort sort_of(const Op& op) {
+  if (!op.is_kernel()) return Step::Sort::Delegate;
+  return op.kind == Kind::Jump   ? Step::Sort::Jump
+         : op.kind == Kind::Move ? Step::Sort::Move
+         : op.kind == Kind::Free ? Step::Sort::Free
+                                 : Step::Sort::Kernel;
+}
+
+bool is_same(const Step& step, const Op& op) {
+  if (step.sort != sort_of(op)) return false;
+  return step.kernel.empty() || op.name.ends_with("::" + step.kernel);
+}
+
+// Only the generated wrappers of kernels log their name.
+bool may_be_unnamed(const Op& op) {
+  return sort_of(op) == Step::Sort::Kernel &&
+         (is_prim_op(op.name) || !op.name.starts_with("aten::"));
+}
+
+std::string describe(const Step& step) {
+  if (!step.kernel.empty()) return step.kernel;
+  return step.sort == Step::Sort::Delegate ? "a delegate call" : "another sort of instruction";
+}
+
+// XNNPACK drops, adds and rewrites small nodes, but keeps nearly every product and its type.
+std::string unlike_nodes(const Step& step, const Ops& nodes, const Graph& method) {
+  struct Census {
+    int64_t products = 0;
+    int64_t quantized = 0;
+    int64_t convolutions = 0;
+  } traced, held;
+  for (const Step::Inner& event : step.inner) {
+    if (event.name.find(" #") == std::string::npos) return "the events of another delegate";
+    const auto mentions = [&](const char* word) {
+      return event.name.find(word) != std::string::npos;
+    };
+    if (!mentions("onvolution") && !mentions("Fully Connected") && !mentions("Matrix Multiply"))
+      continue;
+    ++traced.products;
+    traced.quantized += mentions(", Q") ? 1 : 0;
+    traced.convolutions += mentions("onvolution") ? 1 : 0;
+  }
+  for (const Op* node : nodes) {
+    if (!is_product(node->kind)) continue;
+    ++held.products;
+    held.quantized += method[node->inputs.at(1)].quantization ? 1 : 0;
+    held.convolutions += node->kind == Kind::Convolution ? 1 : 0;
+  }
+  const int64_t slack = held.products / 20;
+  if (std::abs(traced.products - held.products) > slack ||
+      traced.convolutions > held.convolutions ||
+      std::abs(traced.quantized - held.quantized) > slack) {
+    const auto text = [](const Census& census) {
+      return fmt::format("{} ({} quantized, {})", count_of(census.products, "product"),
+                         census.quantized, count_of(census.convolutions, "convolution"));
+    };
+    return fmt::format("{}, not {}", text(traced), text(held));
+  }
+  // A join is a copy for each part, and a product may get a packing operator.
+  if (step.inner.size() <= (kMaxConcatInputs + 1) * nodes.size()) return "";
+  return fmt::format("{} for {}", count_of(step.inner.size(), "operator"),
+                     count_of(nodes.size(), "node"));
+}
+
+// The Inspector's table keeps the order of the steps, but not their numbers or the unnamed ones.
+void number_steps(Route& route, const OpsByInstruction& ops_at, bool branches) {
+  auto next = ops_at.begin();
+  for (Step& step : route.steps) {
+    while (next != ops_at.end() && !is_same(step, *next->second[0]) &&
+           (branches || may_be_unnamed(*next->second[0])))
+      ++next;
+    step.instruction = next == ops_at.end() ? INT32_MAX : next++->first;
+  }
+}
+
+}  // namespace
+
+std::string match_route(Route& route, const Graph& method) {
+  if (route.steps.empty()) return "";  // only whole calls were traced
+  const OpsByInstruction ops_at = ops_by_instruction(method);
+  const bool branches = std::ranges::count(method.ops, Kind::Jump, &Op::kind) > 0;
+  const bool is_numbered = route.steps[0].instruction >= 0;
+  if (!is_numbered) number_steps(route, ops_at, branches);
+  for (const Step& step : route.steps) {
+    const auto found = ops_at.find(step.instruction);
+    if (found == ops_at.end())
+      return fmt::format("it runs {} past the {} of {}", describe(step),
+                         count_of(ops_at.size(), "instruction"), method.name);
+    const Op& op = *found->second[0];
+    if (!is_same(step, op))
+      return fmt::format("at instruction {} it runs {}, where {} has {}", step.instruction,
+                         describe(step), method.name, op.is_kernel() ? op.name : "a delegate call");
+    if (!op.is_xnnpack() || step.inner.empty()) continue;
+    if (const std::string events = unlike_nodes(step, found->second, method); !events.empty())
+      return fmt::format("the XNNPACK call at instruction {} of {} shows {}", step.instruction,
+                         method.name, events);
+  }
+  if (branches || !route.is_whole) return "";
+  for (auto rest = ops_at.upper_bound(route.steps.back().instruction); rest != ops_at.end();
+       ++rest) {
+    if (is_numbered || !may_be_unnamed(*rest->second[0]))
+      return fmt::format("it ends after {} of the {} of {}", route.steps.back().instruction + 1,
+                         count_of(ops_at.size(), "instruction"), method.name);
+  }
+  return "";
+}
+
+}  // namespace modelwhy::executorch

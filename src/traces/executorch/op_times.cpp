@@ -1,0 +1,119 @@
+#include "traces/executorch/op_times.h"
+
+#include <algorithm>
+
+#include "cost/work.h"
+#include "executorch/xnn_nodes.h"
+
+namespace modelwhy::executorch {
+namespace {
+
+// How well an operator's name fits a node: 0 not at all, 1 as XNNPACK may rewrite it, 2 exactly.
+int fit(const Op& node, std::string_view trace_name, std::string_view name) {
+  if (name.substr(0, name.find(" (")) == trace_name) return 2;
+  const auto mentions = [&](std::string_view word) {
+    return name.find(word) != std::string_view::npos;
+  };
+  if (is_product(node.kind)) {
+    return mentions("Fully Connected") || mentions("Matrix Multiply") ? 1 : 0;
+  }
+  if (node.moves_bytes()) return mentions("Copy") || mentions("Reshape") ? 1 : 0;
+  const bool is_elementwise = node.kind == Kind::Unary || node.kind == Kind::Binary;
+  return is_elementwise && mentions("Elementwise") ? 1 : 0;
+}
+
+}  // namespace
+
+std::vector<int> align_operators(const std::vector<const Op*>& nodes,
+                                 const std::vector<Step::Inner>& operators) {
+  // best[i][j]: the score of nodes from i on against operators from j on.
+  std::vector best(nodes.size() + 1, std::vector<int32_t>(operators.size() + 1));
+  std::vector<std::string_view> names;
+  names.reserve(nodes.size());
+  for (const Op* node : nodes) names.push_back(find_node_type(node->type)->trace_name);
+  const auto paired = [&](size_t i, size_t j) {
+    const int score = fit(*nodes[i], names[i], operators[j].name);
+    return score > 0 ? score + best[i + 1][j + 1] : 0;
+  };
+  for (size_t i = nodes.size(); i-- > 0;) {
+    for (size_t j = operators.size(); j-- > 0;)
+      best[i][j] = std::max({paired(i, j), best[i + 1][j], best[i][j + 1]});
+  }
+  std::vector<int> owners(operators.size(), -1);
+  for (size_t i = 0, j = 0; i < nodes.size() && j < operators.size();) {
+    if (paired(i, j) == best[i][j] && best[i][j] > 0) {
+      owners[j++] = static_cast<int>(i++);
+    } else if (best[i + 1][j] == best[i][j]) {
+      ++i;
+    } else {
+      ++j;
+    }
+  }
+  // An added operator prepares the input of the next one.
+  for (size_t j = owners.size(); j-- > 1;) {
+    if (owners[j - 1] < 0) owners[j - 1] = owners[j];
+  }
+  return owners;
+}
+
+OpsByInstruction ops_by_instruction(const Graph& graph) {
+  OpsByInstruction ops_at;
+  for (const Op& op : graph.ops) {
+    if (op.instruction >= 0) ops_at[op.instruction].push_back(&op);
+  }
+  return ops_at;
+}
+
+OpTimes op_times(const Graph& graph, const std::vector<Route>& routes, const OpTimes& predicted) {
+  const OpsByInstruction ops_at = ops_by_instruction(graph);
+  OpTimes times{.basis = Basis::Measured};
+  times.op_ms.resize(graph.ops.size());
+  times.op_low_ms.resize(graph.ops.size());
+  times.delegate_overhead_ms.resize(ops_at.empty() ? 0 : ops_at.rbegin()->first + 1);
+  std::map<int32_t, std::vector<int>> owners_at;
+  for (const Route& route : routes) {
+    const double weight = share_of_calls(route, routes);
+    const auto charge = [&](const Op* op, const Spread& ms) {
+      times.op_ms[op - graph.ops.data()] += weight * ms.median;
+      times.op_low_ms[op - graph.ops.data()] += weight * ms.low;
+    };
+    times.rest_ms += weight * route.between_ms;
+    for (const Step& step : route.steps) {
+      if (!ops_at.contains(step.instruction)) continue;
+      const std::vector<const Op*>& ops = ops_at.at(step.instruction);
+      if (!ops[0]->is_xnnpack()) {
+        charge(ops[0], step.ms);
+        continue;
+      }
+      if (step.inner.empty()) {
+        const auto guess = [&](const Op* op) {
+          return predicted.op_ms[op - graph.ops.data()] + 1e-9;
+        };
+        double whole = 0;
+        for (const Op* op : ops) whole += guess(op);
+        for (const Op* op : ops)
+          charge(op, {step.ms.median * guess(op) / whole, step.ms.low * guess(op) / whole});
+        continue;
+      }
+      std::vector<int>& owners = owners_at[step.instruction];
+      if (owners.size() != step.inner.size()) owners = align_operators(ops, step.inner);
+      double overhead = step.own_ms;
+      for (size_t i = 0; i < owners.size(); ++i) {
+        if (owners[i] >= 0) charge(ops[owners[i]], step.inner[i].ms);
+        if (owners[i] < 0) overhead += step.inner[i].ms.median;
+      }
+      times.delegate_overhead_ms[step.instruction] += weight * overhead;
+      times.rest_ms += weight * overhead;
+    }
+  }
+  return times;
+}
+
+double share_of_calls(const Route& route, const std::vector<Route>& routes) {
+  const auto calls = [](const Route& one) { return std::max(static_cast<double>(one.calls), 1.0); };
+  double all = 0;
+  for (const Route& other : routes) all += calls(other);
+  return calls(route) / all;
+}
+
+}  // namespace modelwhy::executorch

@@ -1,0 +1,149 @@
+#include "traces/executorch/series.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <utility>
+
+namespace modelwhy::executorch {
+namespace {
+
+constexpr std::string_view kKernelPrefix = "native_call_";
+constexpr std::string_view kDelegateEvent = "DELEGATE_CALL";
+
+double sum(const std::vector<double>& items) {
+  return std::accumulate(items.begin(), items.end(), 0.0);
+}
+
+void scale(Series& series, double factor) {
+  for (double& ms : series.ms) ms *= factor;
+  if (auto& spread = series.spread)
+    *spread = {spread->median * factor, spread->low * factor, spread->high * factor};
+}
+
+void remark(Recording& recording, const std::string& text) {
+  if (std::ranges::count(recording.remarks, text) == 0) recording.remarks.push_back(text);
+}
+
+// A delegate logs in a unit of its own choosing, so its events are held against the calls that
+// contain them, of which they normally fill a fifth or more.
+void mend_units(std::vector<Series>& events, Recording& recording) {
+  constexpr double kLeastFill = 0.2;
+  constexpr double kMostFill = 1.05;
+  constexpr double kShortCallMs = 0.05;  // mostly set-up, and XNNPACK counts whole microseconds
+  double inner = 0;
+  double outer = 0;
+  double pending = 0;
+  size_t calls = 0;
+  for (const Series& event : events) {
+    if (event.is_delegated) pending += sum(event.ms);
+    if (event.name != kDelegateEvent || pending == 0) continue;
+    inner += std::exchange(pending, 0);
+    outer += sum(event.ms);
+    calls += event.ms.size();
+  }
+  if (outer <= 0) return;
+  const double fill = inner / outer;
+  if (fill <= kMostFill && outer < kShortCallMs * static_cast<double>(calls)) return;
+  double factor = fill > kMostFill ? 1 / fill : 1;
+  std::string cause = fmt::format(
+      "add up to {:.3g} times the calls that hold them, so they overlap or count cycles. They are "
+      "shown as shares of those calls",
+      fill);
+  for (const double unit : {1e-6, 1e-3, 1e3, 1e6}) {
+    if (fill * unit < kLeastFill || fill * unit > kMostFill) continue;
+    factor = unit;
+    cause = fmt::format(
+        "are {:.0f} times too {} for the calls that hold them, so they are in "
+        "another unit. They were converted",
+        std::max(unit, 1 / unit), unit < 1 ? "long" : "short");
+  }
+  if (factor == 1) return;
+  for (Series& event : events) {
+    if (event.is_delegated) scale(event, factor);
+  }
+  remark(recording, fmt::format("The delegate's own events {}.", cause));
+}
+
+class RouteBuilder {
+ public:
+  explicit RouteBuilder(size_t calls) : first_(calls > 1 ? 1 : 0), in_steps_(calls) {}
+
+  void add(const Series& event) {
+    static const std::map<std::string_view, Step::Sort> kSorts = {
+        {"OPERATOR_CALL", Step::Sort::Kernel},
+        {kDelegateEvent, Step::Sort::Delegate},
+        {"JF_CALL", Step::Sort::Jump},
+        {"MOVE_CALL", Step::Sort::Move},
+        {"FREE_CALL", Step::Sort::Free}};
+    const bool follows_kernel = std::exchange(kernel_is_open_, false);
+    if (event.is_delegated) {
+      inner_.push_back(&event);
+    } else if (event.name.starts_with(kKernelPrefix)) {
+      add_step(Step::Sort::Kernel, event).kernel = event.name.substr(kKernelPrefix.size());
+      kernel_is_open_ = true;
+    } else if (const auto sort = kSorts.find(event.name); sort != kSorts.end()) {
+      // The OPERATOR_CALL around a named kernel adds only the dispatch, and the tracer's own time.
+      if (!follows_kernel || sort->second != Step::Sort::Kernel) add_step(sort->second, event);
+    } else if (event.name == kCallEvent) {
+      call_ = &event;
+    }
+  }
+
+  Route finish(bool follows_load) {
+    const Series steps_alone{.ms = in_steps_};
+    const Series& call = call_ != nullptr ? *call_ : steps_alone;
+    route_.is_whole = call_ != nullptr;
+    route_.calls = call.ms.size();
+    route_.total_ms = sum(call.ms);
+    if (follows_load && !call.spread) route_.first_call_ms = call.ms.at(0);
+    route_.call_ms = later(call);
+    route_.between_ms = median_less(call.ms, in_steps_);
+    return std::move(route_);
+  }
+
+ private:
+  Spread later(const Series& event) const {
+    return event.spread ? *event.spread : spread_of({event.ms.begin() + first_, event.ms.end()});
+  }
+
+  double median_less(std::vector<double> whole, const std::vector<double>& part) const {
+    for (size_t call = 0; call < whole.size(); ++call) whole[call] -= part[call];
+    return std::max(later({.ms = std::move(whole)}).median, 0.0);
+  }
+
+  Step& add_step(Step::Sort sort, const Series& event) {
+    Step step{.sort = sort, .instruction = event.instruction, .ms = later(event)};
+    std::vector<double> inside(event.ms.size());
+    for (const Series* child : std::exchange(inner_, {})) {
+      if (sort != Step::Sort::Delegate) break;
+      step.inner.push_back({child->name, child->metadata, later(*child)});
+      std::ranges::transform(inside, child->ms, inside.begin(), std::plus());
+    }
+    step.own_ms = step.inner.empty() ? step.ms.median : median_less(event.ms, inside);
+    std::ranges::transform(in_steps_, event.ms, in_steps_.begin(), std::plus());
+    return route_.steps.emplace_back(std::move(step));
+  }
+
+  std::ptrdiff_t first_;  // of the later calls
+  std::vector<double> in_steps_;
+  Route route_;
+  std::vector<const Series*> inner_;
+  const Series* call_ = nullptr;
+  bool kernel_is_open_ = false;
+};
+
+}  // namespace
+
+void add_route(std::vector<Series> events, Recording& recording) {
+  if (events.empty()) return;
+  mend_units(events, recording);
+  RouteBuilder builder(events[0].ms.size());
+  for (const Series& event : events) builder.add(event);
+  // A tracer that was emptied after the load starts at some later call.
+  recording.routes.push_back(builder.finish(recording.load_ms.has_value()));
+}
+
+}  // namespace modelwhy::executorch

@@ -1,0 +1,242 @@
+"""ETDumps, Inspector tables, ETRecords and saved profiles, against the tools that write them."""
+
+import inspect
+import json
+import statistics
+import zipfile
+from pathlib import Path
+
+import pytest
+import recording
+import torch
+from executorch.devtools import Inspector
+from exporting import Net, cached, write_program
+
+CALLS = 6
+STEP_EVENTS = ("OPERATOR_CALL", "DELEGATE_CALL", "Method::execute")
+
+
+@pytest.fixture(scope="module")
+def inspector(stack_dump):
+    return Inspector(etdump_path=str(stack_dump))
+
+
+def leaves(inspector):
+    events = [event for event in inspector.event_blocks[-1].events if event.perf_data]
+    return [event for event in events if event.name not in STEP_EVENTS]
+
+
+def times(listing):
+    return [row["time_ms"] for row in listing["ops"]]
+
+
+def test_times_agree_with_the_inspector(modelwhy, stack, stack_dump, inspector):
+    expected = [statistics.median(event.perf_data.raw[1:]) for event in leaves(inspector)]
+    assert times(modelwhy.json("ops", stack_dump)) == pytest.approx(expected, abs=1e-9)
+    joined = modelwhy.json("ops", stack_dump, stack)
+    assert [ms for ms in times(joined) if ms] == pytest.approx([ms for ms in expected if ms])
+    assert all(row["basis"] == "measured" and row["outputs"] for row in joined["ops"])
+
+    load, calls = (block.events[-1].perf_data.raw for block in inspector.event_blocks)
+    measured = joined["measurement"]
+    assert measured["load_ms"] == pytest.approx(load[0])
+    assert measured["first_call_ms"] == pytest.approx(calls[0])
+    assert measured["call_ms"]["median"] == pytest.approx(statistics.median(calls[1:]))
+    assert (measured["calls"], measured["recorded"]["calls"]) == (CALLS - 1, CALLS)
+    assert sum(times(joined)) + joined["rest_ms"] == pytest.approx(joined["total_ms"])
+
+
+def test_parents_are_not_added_to_children(modelwhy, stack, stack_dump, tmp_path):
+    dump = recording.retimed(stack_dump, tmp_path / "even", lambda event, call: 1)
+    for files in ([dump], [stack, dump]):
+        listing = modelwhy.json("ops", *files)
+        assert listing["total_ms"] == listing["measurement"]["call_ms"]["median"] == 16
+        assert listing["rest_ms"] == 0
+    assert modelwhy.json("ops", dump, "--tick-rate", "1e6")["total_ms"] == 16000
+
+
+@pytest.mark.parametrize("form", ["txt", "tsv", "csv", "md"])
+def test_inspector_tables(modelwhy, stack, stack_dump, stack_tables, inspector, tmp_path, form):
+    skipped = 1 if form == "csv" else 0  # only the data frame has the first call's own time
+    expected = [statistics.median(event.perf_data.raw[skipped:]) for event in leaves(inspector)]
+    text = stack_tables[form]
+    table = tmp_path / "table"
+    for saved in (
+        text,
+        "\ufeff" + text.replace("\n", "\r\n"),
+        f"My profile:\n\n```\n{text}\n```\n",
+    ):
+        table.write_bytes(saved.encode())
+        listing = modelwhy.json("ops", table)
+        assert times(listing) == pytest.approx(expected, rel=1e-4, abs=1e-7)
+        assert listing["model"]["warnings"] == []
+        assert listing["measurement"]["recorded"]["calls"] == CALLS
+    types = [row["type"] for row in modelwhy.json("ops", stack, table)["ops"] if row["time_ms"]]
+    assert types.count("FullyConnected") == 7
+
+
+def test_a_table_in_other_units(modelwhy, stack_dump, stack_tables, tmp_path):
+    from executorch.devtools.inspector import TimeScale
+
+    (tmp_path / "ms").write_text(stack_tables["tsv"])
+    (tmp_path / "us").write_text(
+        recording.tables(stack_dump, target_time_scale=TimeScale.US)["tsv"]
+    )
+    in_ms, in_us = (times(modelwhy.json("ops", tmp_path / name)) for name in ("ms", "us"))
+    assert in_us == pytest.approx(in_ms, abs=1e-9)
+
+
+def test_a_cut_table_gives_its_rows(modelwhy, stack, stack_tables, tmp_path):
+    rows = stack_tables["tsv"].splitlines()
+    rows[3] = rows[3].replace("\t0.", "\tabout 0.")
+    (tmp_path / "table").write_text("\n".join(rows[:12]))
+    result = modelwhy("ops", tmp_path / "table", "--json")
+    assert "ends before its Method::execute" in result.stderr
+    assert "skipped 1 row" in result.stderr
+    assert len(json.loads(result.stdout)["ops"]) == 6
+
+
+@pytest.mark.parametrize("factor", [1, 1e3, 1e6, 1e-3, 7])
+def test_delegate_units_are_held_against_the_parent(modelwhy, stack_dump, tmp_path, factor):
+    even = recording.read(recording.retimed(stack_dump, tmp_path / "even", lambda event, call: 1))
+    for block in even.run_data:
+        for event in recording.timed_events(block):
+            if not event.name:
+                event.start_time, event.end_time = 0, round(1e6 * factor)
+    listing = modelwhy.json("ops", recording.write(even, tmp_path / "scaled"))
+    assert times(listing) == pytest.approx([1] * 16)
+    assert any("delegate's own" in text for text in listing["model"]["remarks"]) == (factor != 1)
+
+
+def test_a_cut_dump_gives_its_later_calls(modelwhy, stack, stack_dump, inspector, tmp_path):
+    whole = stack_dump.read_bytes()
+    (tmp_path / "cut").write_bytes(whole[: len(whole) * 9 // 12])
+    result = modelwhy("ops", stack, tmp_path / "cut", "--json")
+    assert "cut off" in result.stderr and "skipped the first 3 of its 7" in result.stderr
+    listing = json.loads(result.stdout)
+    assert listing["measurement"]["first_call_ms"] is None
+    expected = [statistics.median(event.perf_data.raw[2:]) for event in leaves(inspector)]
+    assert [ms for ms in times(listing) if ms] == pytest.approx([ms for ms in expected if ms])
+
+
+@pytest.mark.parametrize("size", [12, 30, 500])
+def test_a_dump_with_no_whole_call_is_refused(refusal, stack_dump, tmp_path, size):
+    (tmp_path / "cut").write_bytes(stack_dump.read_bytes()[:size])
+    assert str(tmp_path / "cut") in refusal(tmp_path / "cut")
+
+
+def test_a_zipped_dump(modelwhy, stack_dump, tmp_path):
+    with zipfile.ZipFile(tmp_path / "attached.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.write(stack_dump, "etdump.etdp")
+        archive.writestr("__MACOSX/._etdump.etdp", b"\0\5\x16\7")
+    zipped = modelwhy.json("ops", tmp_path / "attached.zip")
+    assert zipped["ops"] == modelwhy.json("ops", stack_dump)["ops"]
+
+
+def test_evidence_of_another_model_is_refused(
+    modelwhy, refusal, vocoder, stack, stack_dump, stack_tables, tmp_path
+):
+    (tmp_path / "table").write_text(stack_tables["tsv"])
+    repaired = tmp_path / "repaired.pte"
+    modelwhy("fix", stack, "-o", repaired, "--no-time", "--force")
+    for model in (vocoder, repaired):
+        assert "is not a recording of" in refusal(model, stack_dump)
+        assert "is not a recording of" in refusal(model, tmp_path / "table")
+        assert "is not the ETRecord of" in refusal("ops", model, stack.with_suffix(".etrecord"))
+
+
+def two_methods(path):
+    x = torch.randn(4, 32)
+    layer = {"layer": lambda: torch.nn.Linear(32, 32)}
+    programs = {
+        "forward": Net(lambda net, x: net.layer(x), layer, {}),
+        "deep": Net(lambda net, x: net.layer(net.layer(net.layer(x))), layer, {}),
+        "choose": Net(
+            lambda net, x: torch.cond(x.sum() > 0, torch.erf, lambda x: x.cumsum(0), (x,)), {}, {}
+        ),
+    }
+    write_program({name: torch.export.export(net, (x,)) for name, net in programs.items()}, path)
+
+
+def test_runs_are_matched_to_methods(modelwhy, refusal, cache, tmp_path):
+    model = cached(cache, two_methods, two_methods)
+    ones = [torch.ones(4, 32)]
+    calls = [("deep", ones)] * 3 + [("choose", ones), ("choose", [-ones[0]])] * 2
+    dump = recording.record(model, tmp_path / "dump", calls)
+    deep = modelwhy.json("ops", model, dump, "--method", "deep")
+    assert deep["measurement"]["calls"] == 2
+    assert "4 calls of other methods" in deep["model"]["remarks"][0]
+    branches = modelwhy.json("ops", model, dump, "--method", "choose")
+    assert {"erf", "cumsum"} <= {row["type"] for row in branches["ops"] if row["time_ms"]}
+    # `forward` is one delegate call too, but of one product and not three.
+    assert "no call of 'forward'" in refusal("ops", model, dump, "--method", "forward")
+    only_deep = recording.record(model, tmp_path / "deep", calls[:3])
+    assert modelwhy.json(model, only_deep)["model"]["method"] == "deep"
+
+
+def test_an_etrecord_gives_modules_and_lines(modelwhy, stack, stack_dump, tmp_path):
+    # Without its pickles, to show that none is read.
+    etrecord = tmp_path / "etrecord"
+    with (
+        zipfile.ZipFile(stack.with_suffix(".etrecord")) as old,
+        zipfile.ZipFile(etrecord, "w") as new,
+    ):
+        for name in old.namelist():
+            if not name.endswith(("_state_dict", "_constants", "_inputs")):
+                new.writestr(name, old.read(name))
+    listing = modelwhy.json("ops", etrecord, stack_dump, stack, "--by", "module")
+    products = [row for row in listing["ops"] if row["type"] == "FullyConnected"]
+    layers = [f"blocks.{i}.{name}" for i in range(3) for name in ("up", "down")]
+    assert [row["module"] for row in products] == [*layers, "head"]
+    line = inspect.getsourcelines(recording.Block.forward)[1] + 1
+    assert products[0]["source"].endswith(f"recording.py:{line}")
+    assert {group["name"]: group["count"] for group in listing["repeats"]}["blocks.*.norm"] == 3
+
+    alone = modelwhy.json("ops", stack_dump, etrecord)["ops"]
+    assert [row["module"] for row in alone[:2]] == ["blocks.0.norm", "blocks.0"]
+
+
+def test_modules_are_repeated_blocks_without_an_etrecord(modelwhy, stack, stack_dump):
+    for files in ([stack], [stack_dump]):
+        groups = modelwhy.json("ops", *files, "--by", "module")["groups"]
+        counts = {group["name"]: group["count"] for group in groups}
+        assert counts.keys() == {"block1.0", "block1.1", "block1.2", "(other)"}
+        assert counts["(other)"] == 1
+
+
+def test_events_of_other_delegates_are_rows(modelwhy, tmp_path):
+    ms = 1_000_000
+    hostile = "\x1b[2Jshader"
+    call = [
+        recording.event("ETVK_EXECUTE", 0, 1 * ms, 9 * ms, delegated=True),
+        recording.event("copy", 0, 2 * ms, 3 * ms, delegated=True),
+        recording.event(hostile, 0, 3 * ms, 8 * ms, delegated=True),
+        recording.event("DELEGATE_CALL", 0, 0, 10 * ms),
+        recording.event("Method::execute", 0, 0, 10 * ms),
+    ]
+    dump = recording.dump_of([call], tmp_path / "dump")
+    listing = modelwhy.json("ops", dump)
+    assert {row["type"]: row["time_ms"] for row in listing["ops"]} == {"copy": 1, hostile: 5}
+    assert listing["rest_ms"] == 4
+    assert "\x1b" not in modelwhy("ops", dump).stdout + modelwhy(dump).stdout
+
+
+def test_a_saved_profile_is_evidence(modelwhy, refusal, vocoder, stack, tmp_path):
+    saved = tmp_path / "saved.json"
+    saved.write_text(modelwhy("profile", vocoder, "--json").stdout)
+    profile = json.loads(saved.read_text())
+    for files in ([saved], [saved, vocoder]):
+        assert modelwhy.json("ops", *files)["ops"] == profile["ops"]
+        explained = modelwhy.json(*files)
+        assert explained["measurement"]["call_ms"] == profile["call_ms"]
+        assert explained["roofline"] == profile["roofline"]
+    assert explained["findings"][0]["id"] == "constant-work"
+    assert "is not a profile of" in refusal(stack, saved)
+
+
+def test_a_profile_of_the_first_release_opens(modelwhy, vocoder):
+    saved = Path(__file__).with_name("saved") / "profile-1.json"
+    profile = json.loads(saved.read_text())
+    rows = modelwhy.json("ops", saved)["ops"]
+    assert [{key: row[key] for key in profile["ops"][0]} for row in rows] == profile["ops"]
+    assert modelwhy.json(saved, vocoder)["findings"][0]["id"] == "constant-work"
