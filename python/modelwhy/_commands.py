@@ -83,6 +83,7 @@ def profile(
     threads: int | None = None,
     timeout: float | None = None,
     compute_units: ComputeUnits | None = None,
+    report: Files = (),
 ) -> Profile:
     """Times the load, the first call and later calls. A Core ML model needs a Mac."""
     with Call("profile") as call:
@@ -91,7 +92,7 @@ def profile(
         call.add_inputs(inputs)
         call.add_shapes(shapes)
         call.add_flags(method=method, threads=threads, timeout=timeout, compute_units=compute_units)
-        return call.run(Profile)
+        return call.run(Profile, report)
 
 
 def compare(

@@ -1,6 +1,11 @@
+#include <unistd.h>
+
+#include "base/error.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
+#include "cli/report_files.h"
 #include "report/json.h"
+#include "report/mac_report.h"
 #include "report/text.h"
 
 namespace modelwhy {
@@ -13,18 +18,42 @@ class ProfileCommand : public Command {
   }
 
   std::vector<Flags> flags() override {
-    return {model_flags(model_), json_flag(json_), sweep_flags(model_)};
+    Flag units = coreml_flags(model_)[0];
+    units.help = "What Core ML may use: all, cpu-ane, cpu-gpu or cpu (default: each in turn)";
+    return {model_flags(model_, "A .pte, or on a Mac an .mlpackage, .mlmodelc or .mlmodel"),
+            json_flag(json_),
+            reports_.flag(),
+            sweep_flags(model_),
+            {units}};
   }
 
   std::string run(Page& page) override {
-    const Profile result = profile(model_);
+    if (is_coreml_model(model_.path)) return run_on_mac(page);
+    if (!model_.compute_units.empty())
+      fail("{}: --compute-units is for Core ML models; a .pte holds its own", model_.path);
+    const Profile result = reports_.of(files_of(model_), [&] { return profile(model_); });
     if (json_) return profile_json(result);
     write_profile(page, result);
     return page.text();
   }
 
+  std::string run_on_mac(Page& page) const {
+    const auto progress = [](const std::string& step) {
+      if (isatty(STDERR_FILENO) != 0) warn(step);
+    };
+    MacReport result;
+    reports_.of(files_of(model_), [&] {
+      result = profile_on_mac(model_, progress);
+      return result.listing;
+    });
+    if (json_) return mac_profile_json(result);
+    write_mac_profile(page, result);
+    return page.text();
+  }
+
   ModelOptions model_;
   bool json_ = false;
+  ReportFiles reports_{"profile"};
 };
 
 }  // namespace

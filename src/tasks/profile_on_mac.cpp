@@ -32,8 +32,8 @@ OpListing listing_of(const coreml::Program& program, const coreml::MacRun& run,
 
 MacReport profile_on_mac(const ModelOptions& options,
                          const std::function<void(const std::string&)>& progress) {
-  if (options.run.threads != 0)
-    fail("{}: Core ML chooses its own threads; leave out --threads", options.path);
+  if (!options.settings.empty() || !options.runner.empty())
+    fail("{}: --threads, --load, --weight-cache and --runner are for a .pte", options.path);
   const coreml::Program program =
       coreml::read_program(options.path, {options.method, options.inputs.shapes});
   MacReport report{.profile =

@@ -129,9 +129,11 @@ def test_one_line_repairs_a_program(exported, tmp_path):
         torch.testing.assert_close(loaded.forward(inputs)[0], module(*inputs))
 
 
-def test_a_program_is_profiled_with_its_data(exported):
+def test_a_program_is_profiled_with_its_data(exported, tmp_path):
     _, (x, scale), program = exported
-    result = checked(api.profile(program, inputs={"x": x.requires_grad_(), "file": scale.numpy()}))
+    inputs = {"x": x.requires_grad_(), "file": scale.numpy()}
+    result = checked(api.profile(program, inputs=inputs, report=tmp_path / "ops.csv"))
+    assert "addmm" in (tmp_path / "ops.csv").read_text()
     assert result.call_ms.median > 0 and "addmm" in str(result)
     assert "aten::addmm.out" in api.kernels(program).operators
     assert api.compare(program, program).json["models"]["after"]["path"] == "after.pte"

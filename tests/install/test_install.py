@@ -1,0 +1,147 @@
+"""Installs modelwhy as a user does, from a copy of the checkout that is then removed."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+SYSTEM_LIBRARY = re.compile(r"lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+)\.so")
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads ELF files")
+
+
+def run(*command, **options):
+    result = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+class Installation:
+    """A new environment. pip builds under `scratch`, which `install` then removes."""
+
+    def __init__(self, folder):
+        self.folder, self.scratch = folder, folder / "scratch"
+        self.source = self.scratch / "source"
+        self.venv = folder / "venv"
+        run(sys.executable, "-m", "venv", "--without-pip", self.venv)
+        files = run("git", "ls-files", "--cached", "--others", "--exclude-standard", cwd=ROOT)
+        for name in files.splitlines():
+            if (ROOT / name).exists():
+                (self.source / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy(ROOT / name, self.source / name)
+        shutil.copy(ROOT / "examples/vocoder.pte", folder)
+
+    def pip(self, *arguments):
+        env = os.environ | {
+            "TMPDIR": str(self.scratch),
+            "MODELWHY_CACHE": str(self.scratch / "cache"),
+            # As in the release preset, whose objects then serve.
+            "CXX": "c++",
+            "CMAKE_CXX_COMPILER_LAUNCHER": "ccache",
+            "CCACHE_BASEDIR": str(self.scratch),
+            "CCACHE_NOHASHDIR": "1",
+            "CMAKE_BUILD_PARALLEL_LEVEL": str(os.cpu_count()),
+        }
+        run(sys.executable, "-m", "pip", "--python", self.venv / "bin/python", *arguments, env=env)
+
+    def install(self, requirement):
+        self.pip("install", requirement)
+        shutil.rmtree(self.scratch)
+        (self.package,) = self.venv.glob("lib/*/site-packages/modelwhy")
+
+    def __call__(self, program, *arguments, **env):
+        env = {"HOME": str(self.folder), "PATH": ""} | env
+        return run(self.venv / "bin" / program, *arguments, cwd=self.folder, env=env)
+
+    def assert_explains_and_repairs(self):
+        before = json.loads(self("modelwhy", "vocoder.pte", "--json"))
+        assert before["basis"] == "measured" and before["findings"][0]["id"] == "constant-work"
+        self("modelwhy", "fix", "vocoder.pte", "-o", "fast.pte", "--no-time")
+        script = "import modelwhy; print([f.id for f in modelwhy.explain('fast.pte').findings])"
+        assert "constant-work" not in self("python", "-c", script)
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    installation = Installation(tmp_path_factory.mktemp("wheel"))
+    installation.pip("wheel", "--wheel-dir", installation.folder, installation.source)
+    (installation.wheel,) = installation.folder.glob("*.whl")
+    installation.install(installation.wheel)
+    return installation
+
+
+def test_the_wheel_explains_and_repairs(installed):
+    installed.assert_explains_and_repairs()
+
+
+def test_a_git_url_explains_and_repairs(tmp_path):
+    installation = Installation(tmp_path)
+    git = [
+        "git",
+        "-C",
+        installation.source,
+        "-c",
+        "user.name=test",
+        "-c",
+        "user.email=test@invalid",
+    ]
+    for command in [["init"], ["add", "."], ["commit", "-m", "All"]]:
+        run(*git, *command)
+    installation.install(f"git+{installation.source.as_uri()}")
+    installation.assert_explains_and_repairs()
+
+
+def test_the_wheel_is_small_and_brings_nothing_else(installed):
+    assert installed.wheel.stat().st_size < 25e6
+    assert "-py3-none-" in installed.wheel.name
+    assert {path.name.split("-")[0] for path in installed.package.parent.iterdir()} == {"modelwhy"}
+    assert "modelwhy/py.typed" in zipfile.ZipFile(installed.wheel).namelist()
+
+
+def test_the_version_names_the_runtime(installed, modelwhy):
+    version = installed("python", "-m", "modelwhy", "--version")
+    assert version == modelwhy("--version").stdout
+    assert version.startswith(f"modelwhy {installed.wheel.name.split('-')[1]} (ExecuTorch ")
+
+
+def test_only_the_c_libraries_come_from_the_system(installed, tmp_path):
+    """Not even with another release of the runtime on the library path."""
+    for library in (installed.package / "lib").iterdir():
+        (tmp_path / library.name).symlink_to(library)
+    env = os.environ | {"LD_LIBRARY_PATH": str(tmp_path)}
+    for program in [installed.package / "modelwhy", installed.package / "modelwhy-run"]:
+        assert re.findall(r"PATH\).*\[(.*)\]", run("readelf", "-d", program)) == ["$ORIGIN/lib"]
+        libraries = re.findall(r"(\S+) => (\S+)", run("ldd", program, env=env))
+        folders = {Path(path).parent for name, path in libraries if not SYSTEM_LIBRARY.match(name)}
+        assert folders == {installed.package / "lib"}
+
+
+def test_each_library_has_its_licence(installed):
+    licenses = [path.name.lower() for path in (installed.package / "licenses").iterdir()]
+    other_names = {"crypto": "ssl", "z": "zlib"}
+    names = {re.match(r"lib([a-z0-9]+)", path.name)[1] for path in installed.package.glob("lib/*")}
+    names |= {"cli11", "flatbuffers", "nlohmann", "toml", "coremltools", "xnnpack", "lgpl"}
+    for name in names:
+        assert any(other_names.get(name, name) in file for file in licenses), name
+
+
+def test_python_runners_use_the_environments_python(installed, tmp_path):
+    """The stand-in for a Mac leads to the import of coremltools, which this environment lacks."""
+    shutil.copy(ROOT / "tests/coreml/mac/sitecustomize.py", tmp_path)
+    model = tmp_path / "model.mil"
+    model.write_text(
+        "program(1.3) { func main<ios18>(tensor<fp16, [4]> x) {\n"
+        "tensor<fp16, [4]> y = relu(x = x); } -> (y); }"
+    )
+    with pytest.raises(
+        AssertionError, match=rf"needs coremltools .* in {installed.venv}/bin/python"
+    ):
+        path = str(ROOT / "tests/coreml/mac")
+        installed("modelwhy", "profile", model, PYTHONPATH=str(tmp_path), PATH=path)
