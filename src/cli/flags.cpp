@@ -37,7 +37,7 @@ auto vary(ModelOptions& model, T Setting::*field, T (*parse)(const std::string&)
     for (size_t i = 0, count = settings.size(); i < count; ++i) {
       if (settings[i].*field != first) continue;
       if (!is_first) settings.push_back(settings[i]);
-      (is_first ? settings[i] : settings.back()).*field = parse(text);
+      settings[is_first ? i : settings.size() - 1].*field = parse(text);
     }
     is_first = false;
     model.run.threads = settings[0].threads;

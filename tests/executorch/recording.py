@@ -24,8 +24,10 @@ def read(path):
 
 
 def write(dump, path):
-    """flatc writes no size before the buffer, so one is added."""
-    body = serialize.serialize_to_etdump_flatcc(dump)
+    """The serializer writes no size before the buffer. Four more bytes keep its fields aligned."""
+    plain = serialize.serialize_to_etdump_flatcc(dump)
+    root = int.from_bytes(plain[:4], "little") + 4
+    body = root.to_bytes(4, "little") + plain[4:8] + bytes(4) + plain[8:]
     path.write_bytes(len(body).to_bytes(4, "little") + body)
     return path
 

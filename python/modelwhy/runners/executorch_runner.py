@@ -38,7 +38,7 @@ def bindings() -> Any:
         library = importlib.import_module("executorch.extension.pybindings.portable_lib")
     except ModuleNotFoundError as error:
         raise RuntimeError(
-            f"{sys.executable} lacks '{error.name}'; set MODELWHY_PYTHON to a Python with executorch"
+            f"{sys.executable} lacks '{error.name}'; set MODELWHY_PYTHON to one with executorch"
         ) from None
     # Imported before the runtime, the quantized kernels make XNNPACK several times slower.
     for kernels in (

@@ -84,14 +84,25 @@ class Salvager {
     budget_ -= count;
     // The block's name was written first, so the block is whole if that is there.
     text(follow(table + kWord));
+    // Only tensors follow the event of the whole load or call, whose vtable marks the timed ones.
+    uint64_t last = list + count * kWord;
+    while (last > list && !is_whole_method(follow(last))) last -= kWord;
+    if (last == list) fail("no load or call");
     std::vector<DumpEvent> events;
-    // The last event is the whole load or call, so its vtable is that of the timed ones.
-    for (uint64_t i = 1; i <= count; ++i) {
-      const uint64_t entry = follow(list + i * kWord);
-      if (vtable_of(entry) == vtable_of(follow(list + count * kWord)))
-        events.push_back(event(follow(entry + kWord)));
+    for (uint64_t item = list + kWord; item <= last; item += kWord) {
+      if (vtable_of(follow(item)) == vtable_of(follow(last)))
+        events.push_back(event(follow(follow(item) + kWord)));
     }
     return events;
+  }
+
+  bool is_whole_method(uint64_t entry) const {
+    try {
+      const std::string_view name = event(follow(entry + kWord)).name;
+      return name == "Method::execute" || name == "Program::load_method";
+    } catch (const Error&) {
+      return false;
+    }
   }
 
   DumpEvent event(uint64_t table) const {

@@ -40,7 +40,7 @@ std::string describe(const Step& step) {
 }
 
 // XNNPACK drops, adds and rewrites small nodes, but keeps nearly every product and its type.
-std::string unlike_nodes(const Step& step, const Ops& nodes, const Graph& method) {
+std::string unlike_nodes(const Step& step, const Ops& nodes, const Graph& method, bool may_be_cut) {
   struct Census {
     int64_t products = 0;
     int64_t quantized = 0;
@@ -64,9 +64,12 @@ std::string unlike_nodes(const Step& step, const Ops& nodes, const Graph& method
     held.convolutions += node->kind == Kind::Convolution ? 1 : 0;
   }
   const int64_t slack = held.products / 20;
-  if (std::abs(traced.products - held.products) > slack ||
-      traced.convolutions > held.convolutions ||
-      std::abs(traced.quantized - held.quantized) > slack) {
+  const auto differs = [&](int64_t Census::*count) {
+    return traced.*count > held.*count + slack ||
+           (!may_be_cut && traced.*count < held.*count - slack);
+  };
+  if (differs(&Census::products) || differs(&Census::quantized) ||
+      traced.convolutions > held.convolutions) {
     const auto text = [](const Census& census) {
       return fmt::format("{} ({} quantized, {})", count_of(census.products, "product"),
                          census.quantized, count_of(census.convolutions, "convolution"));
@@ -107,8 +110,10 @@ std::string match_route(Route& route, const Graph& method) {
     if (!is_same(step, op))
       return fmt::format("at instruction {} it runs {}, where {} has {}", step.instruction,
                          describe(step), method.name, op.is_kernel() ? op.name : "a delegate call");
+    const bool may_be_cut = !route.is_whole && &step == &route.steps.back();
     if (!op.is_xnnpack() || step.inner.empty()) continue;
-    if (const std::string events = unlike_nodes(step, found->second, method); !events.empty())
+    if (const std::string events = unlike_nodes(step, found->second, method, may_be_cut);
+        !events.empty())
       return fmt::format("the XNNPACK call at instruction {} of {} shows {}", step.instruction,
                          method.name, events);
   }

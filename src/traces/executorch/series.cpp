@@ -93,6 +93,12 @@ class RouteBuilder {
   }
 
   Route finish(bool follows_load) {
+    if (!inner_.empty()) {  // a table that ends inside a delegate call
+      Series parent{.ms = std::vector<double>(in_steps_.size())};
+      for (const Series* child : inner_)
+        std::ranges::transform(parent.ms, child->ms, parent.ms.begin(), std::plus());
+      add_step(Step::Sort::Delegate, parent);
+    }
     const Series steps_alone{.ms = in_steps_};
     const Series& call = call_ != nullptr ? *call_ : steps_alone;
     route_.is_whole = call_ != nullptr;
