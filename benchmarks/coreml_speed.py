@@ -6,12 +6,10 @@ Each is timed as a whole process. Most of coremltools' time is its import, which
 if that is installed, so the load alone is given too.
 """
 
-import os
-import subprocess
 import sys
-import time
-from dataclasses import dataclass
 from statistics import median
+
+from processes import run
 
 TURNS = 11
 CALLS_PER_TURN = 15
@@ -27,24 +25,6 @@ spec = model.get_spec()
 load(spec, spec.specificationVersion, model.weights_dir)
 print(time.perf_counter() - start)
 """
-
-
-@dataclass(frozen=True)
-class Run:
-    seconds: float
-    peak_mb: float
-    output: str
-
-
-def run(*command: str) -> Run:
-    start = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as child:
-        assert child.stdout
-        output = child.stdout.read()
-        _, status, usage = os.wait4(child.pid, 0)
-    if status != 0:
-        sys.exit(f"{command[0]} failed")
-    return Run(time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6, output)
 
 
 def main(modelwhy: str, package: str) -> None:

@@ -1,7 +1,7 @@
 #include "cost/roofline.h"
 
 #include <algorithm>
-#include <set>
+#include <map>
 
 #include "cost/work.h"
 
@@ -15,18 +15,21 @@ bool is_integer_product(const Graph& graph, const Op& op) {
   return is_product(op.kind) && !op.inputs.empty() && bits_of(graph[op.inputs[0]].dtype) == 8;
 }
 
-// By op: the bytes of the weights that it is the first to read. A lookup reads only some rows.
+// By op: the bytes of weights that it is the first to read. A slice or a lookup reads only a part.
 std::vector<double> weight_bytes_of(const Graph& graph) {
   std::vector<double> bytes;
-  std::set<const uint8_t*> read;
+  std::map<const uint8_t*, int64_t> unread;
   for (const Op& op : graph.ops) {
     double& own = bytes.emplace_back();
-    if (op.kind == Kind::Gather || op.kind == Kind::Slice || op.kind >= Kind::View) continue;
+    if (op.kind >= Kind::View || op.outputs.empty()) continue;
+    const bool reads_part = op.kind == Kind::Gather || op.kind == Kind::Slice;
     for (const ValueId input : op.inputs) {
       const Value& value = graph[input];
-      const bool is_weight = value.is_constant() || value.storage == Storage::External;
-      if (is_weight && read.insert(value.data.data()).second)
-        own += static_cast<double>(value.bytes());
+      if (!value.is_constant() && value.storage != Storage::External) continue;
+      int64_t& left = unread.try_emplace(value.data.data(), value.bytes()).first->second;
+      const int64_t read = reads_part ? std::min(left, graph[op.outputs[0]].bytes()) : left;
+      left -= read;
+      own += static_cast<double>(read);
     }
   }
   return bytes;

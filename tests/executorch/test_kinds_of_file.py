@@ -129,6 +129,14 @@ def test_custom_ops_of_an_llm_are_kept(modelwhy, cache, tmp_path):
     assert stock.largest_error(stock.load(old), stock.load(new), calls) < 3e-2
 
 
+def test_an_llm_is_timed_on_the_users_package(modelwhy, cache):
+    model = cached(cache, write_llm, write_llm)
+    flags = ["--shape", "0=1x4", "--json"]
+    report = json.loads(modelwhy(model, *flags, env={"MODELWHY_PYTHON": sys.executable}).stdout)
+    assert report["basis"] == "measured" and "Python" in report["measurement"]["runner"]
+    assert "llama::" in modelwhy.json(model, "--runner", "bundled")["not_run"]
+
+
 def write_with_other_delegate(path):
     from executorch.backends.vulkan.partitioner.vulkan_partitioner import VulkanPartitioner
     from executorch.exir.dialects._ops import ops

@@ -221,6 +221,47 @@ def test_events_of_other_delegates_are_rows(modelwhy, tmp_path):
     assert "\x1b" not in modelwhy("ops", dump).stdout + modelwhy(dump).stdout
 
 
+def write_coreml(path):
+    from executorch.backends.apple.coreml.partition import CoreMLPartitioner
+
+    from executorch import exir
+
+    model = torch.nn.Sequential(
+        torch.nn.Conv2d(64, 64, 3), torch.nn.ReLU(), torch.nn.Conv2d(64, 8, 3)
+    )
+    program = torch.export.export(model.eval(), (torch.randn(1, 64, 64, 64),))
+    lowered = exir.to_edge_transform_and_lower(program, partitioner=[CoreMLPartitioner()])
+    path.write_bytes(lowered.to_executorch().buffer)
+
+
+def test_coreml_events_give_devices_and_times(modelwhy, refusal, cache, stack, tmp_path):
+    model, ms = cached(cache, write_coreml, write_coreml), 1_000_000
+    ops = modelwhy.json("ops", model)["ops"]
+    assert [row["type"] for row in ops] == ["cast", "conv", "relu", "conv", "cast"]
+    units, edges, events = ["CPU", "GPU", "GPU", "NE", "CPU"], [0, 1, 5, 6, 9, 10], []
+    for row, unit, start, end in zip(ops, units, edges, edges[1:], strict=False):
+        fields = {
+            "preferredComputeUnit": unit,
+            "supportedComputeUnits": [unit, "CPU"],
+            "outputNames": [row["name"]],
+            "operatorName": f"ios17.{row['type']}",
+            "estimatedCost": (end - start) / 10,
+        }
+        metadata = json.dumps(fields).encode()
+        events.insert(0, recording.event(row["name"], 0, start * ms, end * ms, True, metadata))
+    events += [
+        recording.event(name, 0, 0, 10 * ms) for name in ("DELEGATE_CALL", "Method::execute")
+    ]
+    dump = recording.dump_of([events] * 2, tmp_path / "dump")
+    for files in ([dump], [model, dump]):
+        rows = modelwhy.json("ops", *files)["ops"]
+        assert [row["device"] for row in rows] == ["cpu", "gpu", "gpu", "ane", "cpu"]
+        assert [row["time_ms"] for row in rows] == pytest.approx([1, 4, 1, 3, 1])
+        assert {row["basis"] for row in rows} == {"planned"}
+    assert modelwhy.json(model, dump, "--wall", "1s", "--calls", 100)["wall"]["outside_ms"] == 0
+    assert "is not a recording of" in refusal(stack, dump)
+
+
 def test_a_saved_profile_is_evidence(modelwhy, refusal, vocoder, stack, tmp_path):
     saved = tmp_path / "saved.json"
     saved.write_text(modelwhy("profile", vocoder, "--json").stdout)

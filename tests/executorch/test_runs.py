@@ -8,6 +8,7 @@ import sys
 
 import pytest
 import recording
+import torch
 
 
 def findings(result, *severities):
@@ -74,6 +75,32 @@ def test_uneven_delegates_suggest_too_many_threads(modelwhy, stack, timed):
     # A device that throttles slows the kernels too.
     every_op = dict.fromkeys(["product", "node", "cumsum", "native_layer_norm"], stalls)
     assert "too-many-threads" not in findings(modelwhy.json(stack, timed(**every_op)))
+
+
+def test_a_fixed_wait_in_small_nodes_suggests_too_many_threads(modelwhy, corpus, tmp_path):
+    """As recorded with 16 threads on two cores: each node takes 60 microseconds more."""
+    model = corpus("resnet18")
+    calls = [("forward", [torch.randn(1, 3, 224, 224)])] * 2
+    recorded = recording.record(model, tmp_path / "recorded", calls)
+
+    def found(wait_ms):
+        def duration(event, call):
+            return wait_ms + (2 if "Conv" in (event.delegate_debug_id_str or "") else 0.008)
+
+        dump = recording.retimed(recorded, tmp_path / "dump", duration)
+        return findings(modelwhy.json(model, dump), "low", "medium", "high")
+
+    assert "too-many-threads" in found(0.06)
+    assert "too-many-threads" not in found(0)
+
+
+def test_sampled_stacks_show_the_build(modelwhy, stack, tmp_path):
+    def found(kernel):
+        (tmp_path / "stacks").write_text(f"main;xnn_run_operator;{kernel} 900\nmain;memcpy 100\n")
+        return findings(modelwhy.json(stack, tmp_path / "stacks", "--no-run"))
+
+    assert "90%" in found("xnn_f32_gemm_minmax_ukernel_4x4__scalar")["slow-runtime"]["message"]
+    assert "slow-runtime" not in found("xnn_f32_gemm_minmax_ukernel_6x8__aarch64_neonfma_lane_ld64")
 
 
 def test_a_sweep_times_each_setting(modelwhy, stack, tmp_path):

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "cost/executorch_time.h"
 #include "rules/runtime/rule.h"
 
 namespace modelwhy::runtime_rules {
@@ -46,7 +47,15 @@ std::optional<Finding> from_sweep(const Evidence& evidence, OpTimes& times) {
               : "")};
 }
 
-// A recording does not give the thread count. But a thread that has lost its core stalls the
+Finding suspicion(std::string message) {
+  return {
+      .subject = "what looks like threads that wait for each other",
+      .message = std::move(message),
+      .certainty = Certainty::Suspected,
+      .evidence = "A recording does not give the number of threads; time the device with fewer."};
+}
+
+// A thread that has lost its core stalls the
 // delegate's nodes, which share out their work, and not the kernels, which mostly do not.
 std::optional<Finding> from_unevenness(const Evidence& evidence, OpTimes& times) {
   constexpr size_t kLeastCalls = 5;
@@ -69,11 +78,46 @@ std::optional<Finding> from_unevenness(const Evidence& evidence, OpTimes& times)
   for (size_t i = 0; i < times.op_ms.size(); ++i) {
     if (evidence.method.ops[i].is_xnnpack()) times.op_ms[i] = times.op_low_ms[i];
   }
-  return Finding{
-      .subject = "what looks like threads that wait for each other",
-      .message = fmt::format("XNNPACK's nodes take {} in a typical call, but {} at their best.",
-                             format_ms(typical), format_ms(best)),
-      .certainty = Certainty::Suspected};
+  return suspicion(fmt::format("XNNPACK's nodes take {} in a typical call, but {} at their best.",
+                               format_ms(typical), format_ms(best)));
+}
+
+// Waking more threads than there are cores adds a fixed wait to each node, which the small ones
+// show. In recordings of five models on 2 cores they took 8 to 21 microseconds with 2 threads,
+// and 32 to 101 with 16, mostly over twice what the large nodes suggest.
+std::optional<Finding> from_small_nodes(const Evidence& evidence, OpTimes& times) {
+  constexpr double kTinyMs = 0.001;  // as predicted; such a node runs on one thread
+  constexpr double kSmallMs = 0.012;
+  constexpr double kLargeMs = 0.03;
+  constexpr double kLeastStalledMs = 0.03;
+  constexpr double kOutOfStep = 1.8;
+  constexpr size_t kLeastNodes = 5;
+  const Graph& method = evidence.method;
+  if (evidence.measured->threads > 0 || method.values.empty()) return {};
+  const OpTimes predicted = predicted_times(method);
+  std::vector<double> slownesses;
+  std::vector<double> small_ms;
+  std::vector<double> small_predicted_ms;
+  for (size_t i = 0; i < method.ops.size(); ++i) {
+    if (!method.ops[i].is_xnnpack() || predicted.op_ms[i] <= kTinyMs || times.op_ms[i] == 0)
+      continue;
+    if (predicted.op_ms[i] > kLargeMs) {
+      slownesses.push_back(times.op_ms[i] / predicted.op_ms[i]);
+    } else if (predicted.op_ms[i] <= kSmallMs) {
+      small_ms.push_back(times.op_ms[i]);
+      small_predicted_ms.push_back(predicted.op_ms[i]);
+    }
+  }
+  if (slownesses.empty() || small_ms.size() < kLeastNodes) return {};
+  const double typical_ms = spread_of(small_ms).median;
+  const double due_ms = spread_of(small_predicted_ms).median * spread_of(slownesses).median;
+  const double wait_ms = typical_ms - due_ms;
+  if (typical_ms < kLeastStalledMs || typical_ms < kOutOfStep * due_ms) return {};
+  for (size_t i = 0; i < method.ops.size(); ++i) {
+    if (method.ops[i].is_xnnpack()) times.op_ms[i] -= std::min(wait_ms, times.op_ms[i]);
+  }
+  return suspicion(fmt::format("A small XNNPACK node takes {}, where the large ones suggest {}.",
+                               format_ms(typical_ms), format_ms(due_ms)));
 }
 
 std::optional<Finding> from_samples(const Breakdown& samples) {
@@ -91,9 +135,9 @@ std::optional<Finding> from_samples(const Breakdown& samples) {
 
 std::optional<Finding> find(const Evidence& evidence, OpTimes& times) {
   std::optional<Finding> found;
-  if (evidence.measured != nullptr)
-    found = evidence.measured->variants.empty() ? from_unevenness(evidence, times)
-                                                : from_sweep(evidence, times);
+  for (const auto look : {from_sweep, from_unevenness, from_small_nodes}) {
+    if (!found && evidence.measured != nullptr) found = look(evidence, times);
+  }
   return found || evidence.samples == nullptr ? found : from_samples(*evidence.samples);
 }
 
@@ -105,7 +149,8 @@ const Rule kTooManyThreads = {
      "core, or on none, holds up every node: one phone took 6.7 ms on four threads and 79 ms on "
      "eight. The finding comes from timing fewer threads in turns, which is done when there are "
      "more than four or more than the cores, or with `profile --threads 1,2,4`. In a recording it "
-     "is a suspicion, from nodes whose times vary widely between calls.",
+     "is a suspicion, from nodes whose times vary widely between calls, or from a fixed wait in "
+     "each small node.",
      "Use as many threads as there are performance cores, or fewer: call "
      "`get_threadpool()->_unsafe_reset_threadpool(n)` before the model is loaded. The default has "
      "counted the cores wrongly on some phones and on x86.",

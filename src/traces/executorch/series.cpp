@@ -69,7 +69,8 @@ void mend_units(std::vector<Series>& events, Recording& recording) {
 
 class RouteBuilder {
  public:
-  explicit RouteBuilder(size_t calls) : first_(calls > 1 ? 1 : 0), in_steps_(calls) {}
+  RouteBuilder(size_t calls, bool follows_load)
+      : follows_load_(follows_load), first_(follows_load && calls > 1 ? 1 : 0), in_steps_(calls) {}
 
   void add(const Series& event) {
     static const std::map<std::string_view, Step::Sort> kSorts = {
@@ -92,7 +93,7 @@ class RouteBuilder {
     }
   }
 
-  Route finish(bool follows_load) {
+  Route finish() {
     if (!inner_.empty()) {  // a table that ends inside a delegate call
       Series parent{.ms = std::vector<double>(in_steps_.size())};
       for (const Series* child : inner_)
@@ -104,7 +105,7 @@ class RouteBuilder {
     route_.is_whole = call_ != nullptr;
     route_.calls = call.ms.size();
     route_.total_ms = sum(call.ms);
-    if (follows_load && !call.spread) route_.first_call_ms = call.ms.at(0);
+    if (follows_load_ && !call.spread) route_.first_call_ms = call.ms.at(0);
     route_.call_ms = later(call);
     route_.between_ms = median_less(call.ms, in_steps_);
     return std::move(route_);
@@ -133,6 +134,7 @@ class RouteBuilder {
     return route_.steps.emplace_back(std::move(step));
   }
 
+  bool follows_load_;
   std::ptrdiff_t first_;  // of the later calls
   std::vector<double> in_steps_;
   Route route_;
@@ -146,10 +148,10 @@ class RouteBuilder {
 void add_route(std::vector<Series> events, Recording& recording) {
   if (events.empty()) return;
   mend_units(events, recording);
-  RouteBuilder builder(events[0].ms.size());
-  for (const Series& event : events) builder.add(event);
   // A tracer that was emptied after the load starts at some later call.
-  recording.routes.push_back(builder.finish(recording.load_ms.has_value()));
+  RouteBuilder builder(events[0].ms.size(), recording.load_ms.has_value());
+  for (const Series& event : events) builder.add(event);
+  recording.routes.push_back(builder.finish());
 }
 
 }  // namespace modelwhy::executorch
