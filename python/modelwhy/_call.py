@@ -31,7 +31,6 @@ File = str | os.PathLike[str]
 Files = File | Sequence[File]
 Source = File | bytes | bytearray | memoryview | ProgramManager | CoreMLModel | Result
 Sources = Source | Sequence[Source]
-Shapes = Mapping[str, Sequence[int]] | Mapping[int, Sequence[int]]
 
 ResultType = TypeVar("ResultType", bound=Result)
 
@@ -40,6 +39,18 @@ def each(value: Any) -> list[Any]:
     if value is None:
         return []
     return list(value) if isinstance(value, list | tuple | set | frozenset) else [value]
+
+
+def flags_for(**options: object) -> list[str]:
+    """True is a switch, a list repeats its flag, and None and False are left out."""
+    flags = []
+    for name, values in options.items():
+        flag = "--" + name.replace("_", "-")
+        for value in each(values):
+            if value is not False:
+                text = os.fspath(value) if isinstance(value, os.PathLike) else value
+                flags.append(flag if value is True else f"{flag}={text}")
+    return flags
 
 
 def arrays_in(inputs: Any, name: str | None = None) -> Iterator[tuple[str | None, Any]]:
@@ -78,43 +89,18 @@ class Call:
         for number, source in enumerate(each(sources), 1):
             self.add_file(source, f"{name}{number}")
 
-    def add_flags(self, **flags: object) -> None:
-        """True is a switch, a list repeats its flag, and None and False are left out."""
-        for name, values in flags.items():
-            flag = "--" + name.replace("_", "-")
-            for value in each(values):
-                if value is not False:
-                    text = os.fspath(value) if isinstance(value, os.PathLike) else str(value)
-                    self._arguments += [flag] if value is True else [f"{flag}={text}"]
-
-    def add_data(self, data: Sources) -> None:
-        """Adds `data`, and the .ptd files of the models that were added."""
-        given = [self._path_of(one, f"data{i}") for i, one in enumerate(each(data), 1)]
-        self.add_flags(data=[*self.data_files, *given])
-
-    def add_shapes(self, shapes: Shapes | None) -> None:
-        for name, shape in (shapes or {}).items():
-            self.add_flags(shape=f"{name}={'x'.join(map(str, shape))}")
-
-    def add_inputs(self, inputs: object) -> None:
-        if inputs is None or isinstance(inputs, str | os.PathLike):
-            return self.add_flags(inputs=inputs)
-        import numpy as np
-
-        path = self._folder / "inputs.npz"
-        with zipfile.ZipFile(path, "w") as archive:
-            for position, (name, value) in enumerate(arrays_in(inputs)):
-                array = np.asarray(value)
-                if array.dtype.kind not in "biuf":
-                    raise TypeError(
-                        f"input {position} is a {type(value).__name__}, not an array or a number"
-                    )
-                with archive.open(f"{name or position}.npy", "w", force_zip64=True) as member:
-                    np.save(member, array)
-        self.add_flags(inputs=path)
-
-    def run(self, kind: type[ResultType], report: Files = ()) -> ResultType:
-        reports = [f"--report={os.fspath(path)}" for path in each(report)]
+    def run(self, kind: type[ResultType], /, **options: Any) -> ResultType:
+        reports = flags_for(report=options.pop("report", None))
+        data = enumerate(each(options.pop("data", None)), 1)
+        shapes = (options.pop("shapes", None) or {}).items()
+        self._arguments += flags_for(
+            data=[*self.data_files, *(self._path_of(one, f"data{i}") for i, one in data)],
+            shape=[f"{name}={'x'.join(map(str, shape))}" for name, shape in shapes],
+            inputs=self._inputs_file(options.pop("inputs", None)),
+            no_run=not options.pop("run", True),
+            no_time=not options.pop("time", True),
+        )
+        self._arguments += flags_for(**options)
         status, output, messages = self._execute("--json", *reports)
         if not output:
             error = {1: CheckFailed, 2: InputError}.get(status, Error)
@@ -130,6 +116,23 @@ class Call:
         status, *streams = execute([self._command, *self._arguments, *flags])
         output, messages = (text.replace(f"{self._folder}{os.sep}", "") for text in streams)
         return status, output, [line.removeprefix("modelwhy: ") for line in messages.splitlines()]
+
+    def _inputs_file(self, inputs: object) -> File | None:
+        if inputs is None or isinstance(inputs, str | os.PathLike):
+            return inputs
+        import numpy as np
+
+        path = self._folder / "inputs.npz"
+        with zipfile.ZipFile(path, "w") as archive:
+            for position, (name, value) in enumerate(arrays_in(inputs)):
+                array = np.asarray(value)
+                if array.dtype.kind not in "biuf":
+                    raise TypeError(
+                        f"input {position} is a {type(value).__name__}, not an array or a number"
+                    )
+                with archive.open(f"{name or position}.npy", "w", force_zip64=True) as member:
+                    np.save(member, array)
+        return path
 
     def _path_of(self, source: Any, name: str) -> str:
         if isinstance(source, str | os.PathLike):

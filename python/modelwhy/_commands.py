@@ -1,163 +1,84 @@
-"""A function for each command. A keyword has the meaning of the flag with its name."""
+"""A function for each command."""
+
+from __future__ import annotations
 
 import shutil
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING
 
-from ._call import Call, File, Files, Shapes, Source, Sources, each
+from ._call import Call, File, Source, each
 from .results import Comparison, Explanation, Kernels, OpListing, Profile, Repair, Size
 
-ComputeUnits = Literal["all", "cpu-ane", "cpu-gpu", "cpu"]
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from .options import (
+        CompareOptions,
+        ExplainOptions,
+        FixOptions,
+        OpsOptions,
+        ProfileOptions,
+        SizeOptions,
+    )
 
 
-def explain(
-    model: Source,
-    *evidence: Source,
-    inputs: object = None,
-    shapes: Shapes | None = None,
-    data: Sources = (),
-    method: str | None = None,
-    run: bool = True,
-    threads: int | None = None,
-    timeout: float | None = None,
-    compute_units: ComputeUnits | None = None,
-    report: Files = (),
-) -> Explanation:
-    """Says why a model is slow. A .pte is run for a few seconds, unless `run` is false."""
+def explain(model: Source, *evidence: Source, **options: Unpack[ExplainOptions]) -> Explanation:
+    """Says why a model is slow. A .pte without timings is run for a few seconds, or not with
+    `run=False`. `inputs` are its example inputs."""
     with Call("explain") as call:
         call.add_file(model)
         call.add_files(evidence, "evidence")
-        call.add_data(data)
-        call.add_inputs(inputs)
-        call.add_shapes(shapes)
-        call.add_flags(method=method, no_run=not run, threads=threads, timeout=timeout)
-        call.add_flags(compute_units=compute_units)
-        return call.run(Explanation, report)
+        return call.run(Explanation, **options)
 
 
-def fix(
-    model: Source,
-    output: File,
-    *,
-    inputs: object = None,
-    shapes: Shapes | None = None,
-    data: Sources = (),
-    method: str | None = None,
-    allow: str | Sequence[str] = (),
-    skip: str | Sequence[str] = (),
-    runtime: str | None = None,
-    tolerance: float | None = None,
-    time: bool = True,
-    force: bool = False,
-    threads: int | None = None,
-    timeout: float | None = None,
-) -> Repair:
+def fix(model: Source, output: File, **options: Unpack[FixOptions]) -> Repair:
     """Writes a faster model with the same outputs, or else a copy.
 
-    The .ptd files of a program manager are written beside `output`. Raises CheckFailed, and writes
-    nothing, if the outputs would differ.
+    `allow` admits lossy rewrites, such as "int8". The .ptd files of a program manager are written
+    beside `output`. Raises CheckFailed, and writes nothing, if the outputs would differ.
     """
     with Call("fix") as call:
         call.add_file(model)
-        call.add_data(data)
-        call.add_inputs(inputs)
-        call.add_shapes(shapes)
-        call.add_flags(output=output, method=method, allow=allow, skip=skip, runtime=runtime)
-        call.add_flags(tolerance=tolerance, no_time=not time, force=force)
-        call.add_flags(threads=threads, timeout=timeout)
-        repair = call.run(Repair)
-        if not (repair.changed and "embed-data" in each(allow)):
+        repair = call.run(Repair, output=output, **options)
+        if not (repair.changed and "embed-data" in each(options.get("allow"))):
             for file in call.data_files:
                 shutil.move(file, Path(output).with_name(file.name))
         return repair
 
 
-def profile(
-    model: Source,
-    *,
-    inputs: object = None,
-    shapes: Shapes | None = None,
-    data: Sources = (),
-    method: str | None = None,
-    threads: int | None = None,
-    timeout: float | None = None,
-    compute_units: ComputeUnits | None = None,
-    report: Files = (),
-) -> Profile:
+def profile(model: Source, **options: Unpack[ProfileOptions]) -> Profile:
     """Times the load, the first call and later calls. A Core ML model needs a Mac."""
     with Call("profile") as call:
         call.add_file(model)
-        call.add_data(data)
-        call.add_inputs(inputs)
-        call.add_shapes(shapes)
-        call.add_flags(method=method, threads=threads, timeout=timeout, compute_units=compute_units)
-        return call.run(Profile, report)
+        return call.run(Profile, **options)
 
 
-def compare(
-    before: Source,
-    after: Source,
-    *,
-    shapes: Shapes | None = None,
-    data: Sources = (),
-    method: str | None = None,
-    compute_units: ComputeUnits | None = None,
-    report: Files = (),
-) -> Comparison:
+def compare(before: Source, after: Source, **options: Unpack[CompareOptions]) -> Comparison:
     """Says what differs between two models or two profiles."""
     with Call("compare") as call:
         call.add_file(before, "before")
         call.add_file(after, "after")
-        call.add_data(data)
-        call.add_shapes(shapes)
-        call.add_flags(method=method, compute_units=compute_units)
-        return call.run(Comparison, report)
+        return call.run(Comparison, **options)
 
 
-def ops(
-    model: Source,
-    *evidence: Source,
-    by: Literal["type", "device"] | None = None,
-    shapes: Shapes | None = None,
-    data: Sources = (),
-    method: str | None = None,
-    compute_units: ComputeUnits | None = None,
-    report: Files = (),
-) -> OpListing:
+def ops(model: Source, *evidence: Source, **options: Unpack[OpsOptions]) -> OpListing:
     """Lists each op: where it runs, at what cost, and why there."""
     with Call("ops") as call:
         call.add_file(model)
         call.add_files(evidence, "evidence")
-        call.add_data(data)
-        call.add_shapes(shapes)
-        call.add_flags(by=by, method=method, compute_units=compute_units)
-        return call.run(OpListing, report)
+        return call.run(OpListing, **options)
 
 
-def size(
-    model: Source,
-    *,
-    inputs: object = None,
-    shapes: Shapes | None = None,
-    data: Sources = (),
-    method: str | None = None,
-    run: bool = True,
-    threads: int | None = None,
-    timeout: float | None = None,
-) -> Size:
+def size(model: Source, **options: Unpack[SizeOptions]) -> Size:
     """Says where the file's bytes and the memory go."""
     with Call("size") as call:
         call.add_file(model)
-        call.add_data(data)
-        call.add_inputs(inputs)
-        call.add_shapes(shapes)
-        call.add_flags(method=method, no_run=not run, threads=threads, timeout=timeout)
-        return call.run(Size)
+        return call.run(Size, **options)
 
 
 def kernels(*models: Source) -> Kernels:
     """Lists the kernels and backends that a selective build must link to load these programs."""
     with Call("kernels") as call:
         call.add_files(models, "model")
+        call.data_files.clear()  # weights need no kernels
         return call.run(Kernels)

@@ -55,6 +55,9 @@ class Op(Cost):
     basis: Basis
     inputs: list[str]
     outputs: list[str]
+    module: str | None
+    source: str | None
+    least_ms: float | None
 
 
 class Group(Cost):
@@ -88,13 +91,35 @@ class Finding(Record):
 
 
 class Measurement(Record):
-    """Only on a Mac can a time be None: there, a step may hang or fail."""
+    """A recording may lack a time, and on a Mac a step may hang or fail."""
 
     threads: int | None
     load_ms: float | None
     first_call_ms: float | None
     call_ms: Spread | None
-    calls: int
+    calls: int | None
+    recorded_in: str | None
+
+
+class Roofline(Record):
+    least_ms: float
+    bound: Literal["memory", "arithmetic"]
+
+
+class Wall(Record):
+    wall_ms: float
+    load_ms: float
+    calls: float
+    calls_ms: float
+    outside_ms: float
+    sentence: str
+
+
+class Variant(Measurement):
+    load: Literal["read", "map"]
+    weight_cache: bool
+    ratio: float
+    peak_bytes: int
 
 
 class Problem(Record):
@@ -152,6 +177,16 @@ def _share(share: float | None) -> str:
     return "" if share is None else f"{share:.1%}"
 
 
+def _findings(findings: list[Finding]) -> Iterator[str]:
+    for number, finding in enumerate(findings, 1):
+        facts = [_share(finding.share), finding.severity, "fixable" if finding.fixable else ""]
+        yield from ("", f"{number}. {finding.id}   {', '.join(filter(None, facts))}")
+        yield f"   {finding.message}"
+        for op in finding.ops[:3]:
+            yield f"     #{op.index}  {op.type}  {_share(op.share)}  {', '.join(op.inputs)}"
+        yield from (f"   {line}" for line in finding.advice.splitlines())
+
+
 def _wrapped(paragraph: str) -> str:
     """Escapes control characters too, since the text may come from a model."""
     text = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in paragraph)
@@ -185,13 +220,15 @@ class Explanation(Result):
     summary: str
     basis: Basis
     measurement: Measurement | None
+    roofline: Roofline | None
+    wall: Wall | None
     not_run: str | None
     plan: Plan | None
     findings: list[Finding]
 
     @property
     def ran_model(self) -> bool:
-        return bool(self.measurement or self.not_run)
+        return bool(self.not_run or (self.measurement and not self.measurement.recorded_in))
 
     def _paragraphs(self) -> Iterator[str]:
         yield f"{self.model.path}: {self.model.format}, {self.model.signature}"
@@ -201,13 +238,9 @@ class Explanation(Result):
         elif self.not_run:
             yield f"Not run, so times are predicted: {self.not_run}"
         yield from ("", self.summary)
-        for number, finding in enumerate(self.findings, 1):
-            facts = [_share(finding.share), finding.severity, "fixable" if finding.fixable else ""]
-            yield from ("", f"{number}. {finding.id}   {', '.join(filter(None, facts))}")
-            yield f"   {finding.message}"
-            for op in finding.ops[:3]:
-                yield f"     #{op.index}  {op.type}  {_share(op.share)}  {', '.join(op.inputs)}"
-            yield from (f"   {line}" for line in finding.advice.splitlines())
+        if self.wall:
+            yield self.wall.sentence
+        yield from _findings(self.findings)
 
 
 class OpListing(Result):
@@ -223,6 +256,9 @@ class OpListing(Result):
 class Profile(OpListing, Measurement):
     summary: str | None
     runs: list[MacRun] | None
+    variants: list[Variant] | None
+    roofline: Roofline | None
+    findings: list[Finding] | None
 
     @property
     def ran_model(self) -> bool:
@@ -234,9 +270,14 @@ class Profile(OpListing, Measurement):
             yield from (f"Measured on {self['machine']}", "", self["summary"], "")
             yield from (f"{run.compute_units:8} {_times(run) or 'no load'}" for run in self.runs)
             return
-        yield from (f"Measured: {_times(self)}", "", "The costliest ops:")
+        yield f"Measured: {_times(self)}"
+        for one in self.variants or []:
+            cache = ", weight cache" if one.weight_cache else ""
+            yield f"  threads {one.threads}, {one.load}{cache}: {_times(one)}"
+        yield from ("", "The costliest ops:")
         for op in sorted(self.ops, key=lambda op: -(op.share or 0))[:10]:
             yield f"  {_share(op.share):>6}  #{op.index} {op.type} ({op.device})"
+        yield from _findings(self.findings or [])
 
 
 class Repair(Result):
@@ -282,6 +323,19 @@ class Comparison(Result):
     significant: bool | None
     rows: list[Change]
     findings: FindingChanges
+
+    @property
+    def ran_model(self) -> bool:
+        sides = self.json.get("models", {}).values()
+        return self.basis == "measured" and not all(side["records"] for side in sides)
+
+    def _paragraphs(self) -> Iterator[str]:
+        yield self.summary
+        noise = "" if self.significant else ", which is within the noise"
+        yield f"A call of B takes {self.ratio:.2f} times as long as one of A{noise}."
+        yield from self.notes
+        for side, findings in {"A": self.findings.lost, "B": self.findings.gained}.items():
+            yield from (f"Only in {side}: {one.id}. {one.message}" for one in findings)
 
 
 class Part(Record):

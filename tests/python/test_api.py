@@ -1,6 +1,7 @@
 import json
 import os
 import pickle
+import re
 import sys
 import tempfile
 import types
@@ -11,6 +12,7 @@ import modelwhy as api
 import numpy as np
 import pytest
 import torch
+from modelwhy import options
 from modelwhy._record import Record
 
 TESTS = Path(__file__).resolve().parents[1]
@@ -88,7 +90,10 @@ def checked(result):
     [
         (lambda: api.explain(VOCODER, run=False), ["explain", VOCODER, "--no-run"]),
         (lambda: api.ops(str(VOCODER), by="type"), ["ops", VOCODER, "--by", "type"]),
-        (lambda: api.compare(VOCODER, VOCODER), ["compare", VOCODER, VOCODER]),
+        (
+            lambda: api.compare(VOCODER, VOCODER, run=False),
+            ["compare", VOCODER, VOCODER, "--no-run"],
+        ),
         (lambda: api.size(VOCODER, run=False), ["size", VOCODER, "--no-run"]),
         (lambda: api.kernels(VOCODER), ["kernels", VOCODER]),
         (
@@ -108,11 +113,13 @@ def test_a_measured_result_prints_without_a_second_run(modelwhy, tmp_path, monke
     counting.write_text(f'#!/bin/sh\necho "$1" >> {tmp_path}/calls\nexec {modelwhy.path} "$@"\n')
     counting.chmod(0o700)
     monkeypatch.setenv("MODELWHY", str(counting))
-    result = checked(api.explain(VOCODER.read_bytes(), threads=1))
+    result = checked(api.explain(VOCODER.read_bytes(), threads=1, wall="3s", calls=2))
+    assert (result.wall.wall_ms, result.wall.calls) == (3000, 2)
     assert result.measurement.threads == 1 and result.model.path == "model"
     assert "1. constant-work" in str(result) and "later calls" in str(result)
     assert "Memory" in str(checked(api.size(VOCODER)))
-    assert (tmp_path / "calls").read_text().split() == ["explain", "size"]
+    assert "times as long" in str(checked(api.compare(VOCODER, VOCODER)))
+    assert (tmp_path / "calls").read_text().split() == ["explain", "size", "compare"]
 
 
 def test_one_line_repairs_a_program(exported, tmp_path):
@@ -132,11 +139,16 @@ def test_one_line_repairs_a_program(exported, tmp_path):
 def test_a_program_is_profiled_with_its_data(exported, tmp_path):
     _, (x, scale), program = exported
     inputs = {"x": x.requires_grad_(), "file": scale.numpy()}
-    result = checked(api.profile(program, inputs=inputs, report=tmp_path / "ops.csv"))
+    result = checked(
+        api.profile(program, inputs=inputs, threads=[1, 2], report=tmp_path / "ops.csv")
+    )
     assert "addmm" in (tmp_path / "ops.csv").read_text()
     assert result.call_ms.median > 0 and "addmm" in str(result)
+    assert [variant.threads for variant in result.variants] == [1, 2]
+    assert api.explain(program, result).measurement.call_ms == result.call_ms
+    assert checked(api.compare(result, result)).text.startswith("A  model.pte")
     assert "aten::addmm.out" in api.kernels(program).operators
-    assert api.compare(program, program).json["models"]["after"]["path"] == "after.pte"
+    assert api.compare(program, program, run=False).json["models"]["after"]["path"] == "after.pte"
 
 
 def test_a_coremltools_model_is_explained(package):
@@ -157,6 +169,16 @@ def test_stacks_are_explained_and_reports_written(tmp_path):
     assert "gemm" in str(result) and "gemm" in (tmp_path / "flames.svg").read_text()
 
 
+@pytest.mark.parametrize("command", ["explain", "fix", "profile", "compare", "ops", "size"])
+def test_each_declared_keyword_is_a_flag(modelwhy, command):
+    flags = set(re.findall(r"^ +(?:-\w,)?--([\w-]+)", modelwhy(command, "--help").stdout, re.M))
+    renamed = {"shape": "shapes", "no-run": "run", "no-time": "time"}
+    keywords = {
+        renamed.get(flag, flag).replace("-", "_") for flag in flags - {"help", "json", "output"}
+    }
+    assert keywords >= set(getattr(options, f"{command.title()}Options").__annotations__)
+
+
 def test_unknown_fields_are_kept():
     result = api.Explanation({"new": {"parts": [{"a": 1}]}, "findings": [{"id": "x", "rank": 2}]})
     result = pickle.loads(pickle.dumps(result))
@@ -167,7 +189,7 @@ def test_unknown_fields_are_kept():
 
 
 def test_text_from_a_model_cannot_steer_a_terminal():
-    assert str(api.Comparison({"summary": "a\x1b[2J\nb"})) == r"a\x1b[2J\nb"
+    assert str(api.results.Result({"summary": "a\x1b[2J\nb"})) == r"a\x1b[2J\nb"
 
 
 def test_errors_say_what_is_wrong(exported, tmp_path, monkeypatch):
@@ -180,6 +202,7 @@ def test_errors_say_what_is_wrong(exported, tmp_path, monkeypatch):
         (api.InputError, "--allow", lambda: api.fix(VOCODER, "out.pte", allow="all")),
         (api.InputError, "has no input 'y'", lambda: api.profile(VOCODER, shapes={"y": (1, 2)})),
         (api.CheckFailed, "vocoder", lambda: api.fix(VOCODER, "out.pte", tolerance=0.0)),
+        (api.InputError, "--treads", lambda: api.profile(VOCODER, treads=2)),
         (TypeError, r"a Scaled; .* to_executorch\(\)", lambda: api.explain(module)),
         (TypeError, "input 1 is a str", lambda: api.profile(program, inputs=[x, "text"])),
     ]:

@@ -1,0 +1,61 @@
+"""The keywords of the commands. Each has the meaning of the flag with its name."""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal, TypedDict
+
+from ._call import File, Files, Sources
+
+
+class ModelOptions(TypedDict, total=False):
+    data: Sources
+    method: str
+    shapes: Mapping[str, Sequence[int]] | Mapping[int, Sequence[int]]
+
+
+class RunOptions(ModelOptions, total=False):
+    inputs: object
+    threads: int | Sequence[int]  # several only for `profile`
+    timeout: float
+    runner: Literal["bundled", "python"]
+
+
+class CoreMLOptions(TypedDict, total=False):
+    compute_units: Literal["all", "cpu-ane", "cpu-gpu", "cpu"]
+
+
+class EvidenceOptions(CoreMLOptions, total=False):
+    rates: File
+    tick_rate: float
+    report: Files
+
+
+class CompareOptions(RunOptions, EvidenceOptions, total=False):
+    run: bool
+
+
+class ExplainOptions(CompareOptions, total=False):
+    wall: str
+    calls: int
+
+
+class FixOptions(RunOptions, total=False):
+    allow: str | Sequence[str]
+    skip: str | Sequence[str]
+    runtime: str
+    tolerance: float
+    time: bool
+    force: bool
+
+
+class ProfileOptions(RunOptions, CoreMLOptions, total=False):
+    load: str | Sequence[str]
+    weight_cache: str | Sequence[str]
+    report: Files
+
+
+class OpsOptions(ModelOptions, EvidenceOptions, total=False):
+    by: Literal["type", "module", "device"]
+
+
+class SizeOptions(RunOptions, total=False):
+    run: bool
