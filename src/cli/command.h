@@ -40,6 +40,8 @@ class Command {
   virtual std::vector<Flags> flags() = 0;
   // Returns what goes to standard output.
   virtual std::string run(Page& page) = 0;
+  // After run(): whether its result calls for exit status 1.
+  virtual bool has_failed() const { return false; }
 };
 
 // One line on standard error.

@@ -2,10 +2,13 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
-#include <map>
+#include <filesystem>
 
 #include "base/error.h"
+#include "base/suggest.h"
 #include "cli/commands.h"
+#include "cli/help.h"
+#include "cli/terminal.h"
 
 namespace modelwhy {
 namespace {
@@ -22,7 +25,12 @@ void add_flag(CLI::App& app, const Flag& flag) {
   if (flag.repeated || flag.is_list) option->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
   if (flag.repeated && is_positional) option->expected(1, -1)->allow_extra_args();
   if (flag.is_list) option->delimiter(',');
-  if (!flag.choices.empty()) option->check(CLI::IsMember(flag.choices).description(""));
+  if (!flag.choices.empty()) {
+    option->check([choices = flag.choices](const std::string& word) {
+      if (std::ranges::count(choices, word) > 0) return std::string();
+      return fmt::format("there is no '{}'; {}", word, suggestion(word, choices));
+    });
+  }
   if (const auto& range = flag.whole_range)
     option->check(CLI::Range(range->first, range->second).description(""));
   if (const auto& range = flag.range)
@@ -31,40 +39,85 @@ void add_flag(CLI::App& app, const Flag& flag) {
   option->each(flag.take);
 }
 
+// A first word that is no command is the default command's model, unless it looks like a slip.
+void refuse_mistyped_command(const std::string& word, std::vector<std::string> names) {
+  std::error_code unreadable;
+  if (word.find_first_of("./") != std::string::npos || std::filesystem::exists(word, unreadable))
+    return;
+  names.insert(names.end(), {"--help", "--version"});
+  if (!nearest(word, names).empty())
+    fail("there is no command or file '{}'; {}", word, suggestion(word, names));
+}
+
+// Such a flag is the cause of whatever else the parser objects to.
+void refuse_unknown_flag(const CLI::App& parser) {
+  std::vector<std::string> names;
+  for (const CLI::Option* option : parser.get_options()) {
+    for (const std::string& name : option->get_lnames()) names.push_back("--" + name);
+  }
+  for (const std::string& word : parser.remaining()) {
+    const std::string name = word.substr(0, word.find('='));
+    if (name.starts_with('-') && name != "--")
+      fail("{} has no flag {}; {}", parser.get_name(), name, suggestion(name, names, "see --help"));
+  }
+}
+
+Page help_page() {
+  constexpr size_t kLongestLine = 100;
+  Terminal terminal = standard_output();
+  terminal.width = std::min(terminal.width, kLongestLine);
+  terminal.fits_tables = true;
+  return Page(terminal);
+}
+
+// False if it only printed the command's help.
+bool take_flags(Command& command, std::vector<std::string> words) {
+  CLI::App parser("", command.help().name);
+  for (const Flags& group : command.flags()) {
+    for (const Flag& flag : group) add_flag(parser, flag);
+  }
+  std::ranges::reverse(words);
+  try {
+    parser.parse(words);
+    return true;
+  } catch (const CLI::CallForHelp&) {
+    Page page = help_page();
+    write_command_help(page, command);
+    print(page.text());
+    return false;
+  } catch (const CLI::ParseError& error) {
+    refuse_unknown_flag(parser);
+    const std::string_view message = error.what();
+    fail("{}{}", message, message.ends_with('?') ? "" : "; see --help");
+  }
+}
+
 }  // namespace
 
 std::unique_ptr<Command> parse_command(int argc, char** argv) {
-  CLI::App app("Says why an on-device model is slow, and writes a faster one.", "modelwhy");
-  app.set_version_flag("--version",
-                       "modelwhy " MODELWHY_VERSION " (ExecuTorch " EXECUTORCH_VERSION ")");
-  app.footer("Example: modelwhy model.pte");
-  app.require_subcommand(1);
-  std::map<std::string, std::unique_ptr<Command>> commands;
-  for (const auto make : kCommands) {
-    std::unique_ptr<Command> command = make();
-    const Command::Help help = command->help();
-    CLI::App& parser = *app.add_subcommand(help.name, help.summary);
-    parser.footer("Example: " + help.example);
-    for (const Flags& group : command->flags()) {
-      for (const Flag& flag : group) add_flag(parser, flag);
-    }
-    commands[help.name] = std::move(command);
-  }
+  std::vector<std::unique_ptr<Command>> commands;
+  std::vector<std::string> names;
+  for (const auto make : kCommands) names.push_back(commands.emplace_back(make())->help().name);
 
   std::vector<std::string> words(argv + 1, argv + argc);
-  if (words.empty()) words = {"--help"};
-  if (!commands.contains(words[0]) && app.get_option_no_throw(words[0]) == nullptr)
-    words.insert(words.begin(), "explain");
-  std::ranges::reverse(words);
-  try {
-    app.parse(words);
-  } catch (const CLI::Success& request) {
-    app.exit(request);
+  if (words.empty() || words[0] == "--help" || words[0] == "-h") {
+    Page page = help_page();
+    write_program_help(page, commands);
+    print(page.text());
     return {};
-  } catch (const CLI::ParseError& error) {
-    fail("{}; see --help", error.what());
   }
-  return std::move(commands.at(app.get_subcommands().at(0)->get_name()));
+  if (words[0] == "--version") {
+    print("modelwhy " MODELWHY_VERSION " (ExecuTorch " EXECUTORCH_VERSION ")\n");
+    return {};
+  }
+  size_t chosen = 0;
+  if (const auto name = std::ranges::find(names, words[0]); name != names.end()) {
+    chosen = name - names.begin();
+    words.erase(words.begin());
+  } else if (words.size() == 1 || !words[0].starts_with('-')) {
+    refuse_mistyped_command(words[0], names);
+  }
+  return take_flags(*commands[chosen], words) ? std::move(commands[chosen]) : nullptr;
 }
 
 }  // namespace modelwhy

@@ -8,6 +8,7 @@ namespace modelwhy {
 struct Terminal {
   size_t width = 100;
   bool colour = false;
+  bool fits_tables = false;  // to the width; a pipe or a file gets them whole
 };
 
 // Builds a text report. Everything passes through printable(), since it may come from a model.
@@ -24,7 +25,7 @@ class Page {
   void paragraph(const std::string& text, Style style = Style::Plain, size_t indent = 0);
 
   // `alignment` has an 'l' or 'r' for each column. Without a `header`, no row is set apart. An
-  // empty column is left out.
+  // empty column is left out. Put the columns that matter least to the right: see fit_columns().
   void table(const std::vector<std::string>& header, std::vector<std::vector<std::string>> rows,
              std::string_view alignment, size_t indent = 0);
 

@@ -1,6 +1,7 @@
 #include "rules/catalog.h"
 
 #include "base/error.h"
+#include "base/suggest.h"
 #include "rules/coreml/diagnose.h"
 #include "rules/executorch/diagnose.h"
 #include "rules/runtime/diagnose.h"
@@ -15,10 +16,12 @@ std::vector<RuleDoc> all_rules() {
 }
 
 RuleDoc find_rule(std::string_view id) {
+  std::vector<std::string> ids;
   for (const RuleDoc& rule : all_rules()) {
     if (rule.id == id) return rule;
+    ids.emplace_back(rule.id);
   }
-  fail("there is no finding '{}'; `modelwhy rules` lists them", id);
+  fail("there is no finding '{}'; {}", id, suggestion(id, ids, "`modelwhy rules` lists them"));
 }
 
 }  // namespace modelwhy

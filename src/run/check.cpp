@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "base/progress.h"
 
 namespace modelwhy {
 namespace {
@@ -11,10 +12,14 @@ namespace {
 // Appends each call's results as it goes, so that a failure shows which call it was.
 void record(const Program& program, const std::vector<Values>& calls, const RunOptions& options,
             std::vector<Values>& results) {
+  const Progress progress("Checking the outputs");
   results.clear();
   Runner runner(options);
   const Runner::Session session = runner.load(program);
-  for (const Values& inputs : calls) results.push_back(runner.run(session, inputs));
+  for (const Values& inputs : calls) {
+    progress.step(fmt::format("call {} of {}", results.size() + 1, calls.size()));
+    results.push_back(runner.run(session, inputs));
+  }
 }
 
 bool same_literal(const Attr& a, const Attr& b) {

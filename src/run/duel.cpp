@@ -2,6 +2,7 @@
 
 #include <chrono>
 
+#include "base/progress.h"
 #include "run/turns.h"
 
 namespace modelwhy {
@@ -13,11 +14,13 @@ Duel duel(const std::array<Contender, 2>& contenders, const RunOptions& options)
   constexpr std::chrono::seconds kPatience(15);
   const auto deadline = std::chrono::steady_clock::now() + kPatience;
 
+  const Progress progress("Timing the two models in turns");
   Runner runner(options);
   Duel result;
   std::vector<double> ratios;
   std::array<std::vector<double>, 2> times;
   for (size_t least = 6;;) {
+    progress.step("round " + std::to_string(ratios.size() + 1));
     const size_t first = ratios.size() % 2;
     std::vector<Entrant> entrants;
     for (const size_t side : {first, 1 - first})

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/progress.h"
 #include "executorch/writer.h"
 #include "executorch/xnn_nodes.h"
 #include "run/turns.h"
@@ -60,6 +61,7 @@ double best_seconds(Runner& runner, const Probe& probe) {
 }  // namespace
 
 Limits measure_limits(const RunOptions& options, bool with_int8) {
+  const Progress progress("Measuring this machine's limits");
   Runner runner({.threads = options.threads});
   const auto flops = [&](const Probe& probe) {
     return probe.flops() / best_seconds(runner, probe);

@@ -4,6 +4,8 @@
 #include <deque>
 #include <numeric>
 
+#include "base/progress.h"
+#include "base/text.h"
 #include "cost/executorch_time.h"
 #include "run/turns.h"
 #include "traces/executorch/etdump.h"
@@ -24,6 +26,7 @@ double sum(const std::vector<double>& items) {
 
 Measurement measure(const Program& program, const Graph& graph, const Values& inputs,
                     const RunOptions& options) {
+  const Progress progress("Running the model");
   Runner runner(options);
   const Entrant untraced(runner, program, inputs);
   const Runner::Session& plain = untraced.session;
@@ -37,6 +40,7 @@ Measurement measure(const Program& program, const Graph& graph, const Values& in
   constexpr size_t kMostCalls = 5000;
   std::vector<double> calls = runner.call(plain, 1);
   while (calls.size() < least || (sum(calls) < kUntracedMs && calls.size() < kMostCalls)) {
+    progress.step(count_of(calls.size(), "call") + " timed");
     const auto more =
         runner.call(plain, calls_within(kUntracedMs / 10, calls.back(), 1, kMostCalls / 10));
     calls.insert(calls.end(), more.begin(), more.end());
@@ -45,6 +49,7 @@ Measurement measure(const Program& program, const Graph& graph, const Values& in
   result.calls = calls.size();
   runner.unload(plain);
 
+  const Progress tracing("Timing each op");
   const Runner::Session traced = runner.load(program, true);
   runner.set_inputs(traced, inputs);
   runner.call(traced, 1);
@@ -62,6 +67,7 @@ Measurement measure(const Program& program, const Graph& graph, const Values& in
 std::vector<Variant> sweep(const Program& program, const Values& inputs, RunOptions options,
                            const std::vector<Setting>& settings) {
   constexpr double kVariantMs = 700;
+  const Progress progress("Timing " + count_of(settings.size(), "setting") + " in turns");
   // A process has one thread pool, and one peak of memory.
   std::deque<Runner> runners;
   std::vector<Entrant> entrants;
@@ -86,6 +92,7 @@ std::vector<Variant> sweep(const Program& program, const Values& inputs, RunOpti
 
 Race race(const Program& first, const Program& second, const Values& inputs,
           const RunOptions& options) {
+  const Progress progress("Timing the old and the new file in turns");
   Runner runner(options);
   std::vector<Entrant> entrants = {{runner, first, inputs}, {runner, second, inputs}};
   take_turns(entrants, kRaceMs, entrants[0].first_call_ms > kLongCallMs ? 2 : 7);

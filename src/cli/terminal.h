@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "report/page.h"
+
+// All that the program writes goes through here, or through warn().
+namespace modelwhy {
+
+Terminal standard_output();
+
+// A reader that has gone, as `head` does, is no error.
+void print(const std::string& text);
+
+// Keeps one line of progress on standard error, if that is a terminal.
+void show_progress();
+
+}  // namespace modelwhy
