@@ -13,11 +13,12 @@ std::unique_ptr<Command> compare_command();
 std::unique_ptr<Command> profile_command();
 std::unique_ptr<Command> size_command();
 std::unique_ptr<Command> kernels_command();
+std::unique_ptr<Command> check_command();
 std::unique_ptr<Command> rules_command();
 
 // In the order of --help. The first is the default.
 constexpr std::unique_ptr<Command> (*kCommands[])() = {
-    explain_command, fix_command,  ops_command,     compare_command,
-    profile_command, size_command, kernels_command, rules_command};
+    explain_command, fix_command,     ops_command,   compare_command, profile_command,
+    size_command,    kernels_command, check_command, rules_command};
 
 }  // namespace modelwhy

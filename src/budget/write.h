@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+
+#include "budget/budget.h"
+
+namespace modelwhy::budget {
+
+// A limit that a model with this value meets, with some room for change.
+Limit limit_around(const MetricDoc& doc, double value);
+
+// A commented file of these limits and acceptances, which fails on findings to act on.
+std::string first_budget_text(const std::vector<Limit>& limits,
+                              const std::vector<Acceptance>& accepted);
+
+// Only appends, so that the user's comments and layout stay.
+std::string with_acceptance(std::string text, const Acceptance& acceptance);
+
+}  // namespace modelwhy::budget

@@ -1,0 +1,60 @@
+#include "base/error.h"
+#include "cli/commands.h"
+#include "cli/flags.h"
+#include "report/check_report.h"
+
+namespace modelwhy {
+namespace {
+
+class CheckCommand : public Command {
+  Help help() const override {
+    return {"check", "Hold a model to a budget, and exit with status 1 if it is over",
+            "modelwhy check model.pte --budget budget.toml"};
+  }
+
+  std::vector<Flags> flags() override {
+    return {model_flags(model_, kAnyModel),
+            evidence_flags(model_),
+            {{"--budget", "FILE", "The budget, in TOML", store(options_.budget_path), true},
+             {"--init", "", "Write a first budget that this model meets", set(options_.init)},
+             {"--force", "", "With --init, replace the file if it exists", set(options_.force)},
+             {.name = "--accept",
+              .value = "ID",
+              .help = "Add this finding to those that the budget accepts",
+              .take = store(acceptance_.id),
+              .excludes = "--init"},
+             {"--reason", "TEXT", "Why it is accepted", store(acceptance_.reason)},
+             {"--no-run", "", "Estimate the slowdown against the baseline; do not time it",
+              set(model_.may_run, false)}},
+            json_flag(json_),
+            run_flags(model_),
+            coreml_flags(model_)};
+  }
+
+  std::string run(Page& page) override {
+    const bool has_reason = acceptance_.reason.find_first_not_of(" \t\n") != std::string::npos;
+    if (acceptance_.id.empty() == has_reason) fail("--accept and --reason go together; give both");
+    if (options_.force && !options_.init) fail("--force goes with --init");
+    if (has_reason) options_.acceptance = acceptance_;
+    const BudgetCheck result = check_budget(model_, options_);
+    for (const std::string& warning : result.explanation.overview.warnings) warn(warning);
+    is_over_ = !result.passed;
+    if (json_) return check_json(result);
+    write_check(page, result);
+    return page.text();
+  }
+
+  bool has_failed() const override { return is_over_; }
+
+  ModelOptions model_;
+  CheckOptions options_;
+  budget::Acceptance acceptance_;
+  bool json_ = false;
+  bool is_over_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> check_command() { return std::make_unique<CheckCommand>(); }
+
+}  // namespace modelwhy

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "budget/budget.h"
+#include "tasks/explain.h"
+#include "tasks/slowdown.h"
+
+namespace modelwhy {
+
+struct CheckOptions {
+  std::string budget_path;
+  bool init = false;                             // write the budget first, from the model
+  bool force = false;                            // even over a file
+  std::optional<budget::Acceptance> acceptance;  // to add to the budget first
+};
+
+struct LimitResult {
+  budget::Limit limit;
+  double value = 0;
+  std::optional<Basis> basis;
+  bool passed = true;
+};
+
+struct Ruling {
+  bool passed = true;
+  std::string reason;  // if the finding is accepted
+};
+
+struct BudgetCheck {
+  budget::Budget budget;
+  bool wrote_budget = false;
+  Explanation explanation;
+  std::vector<LimitResult> limits;
+  std::vector<Ruling> rulings;  // one for each of the explanation's findings
+  std::vector<budget::Acceptance> unused_acceptances;
+  std::optional<Slowdown> slowdown;
+
+  bool passed = true;
+  std::string summary;
+};
+
+// Only a baseline makes it run the model. Fails if the budget asks what cannot be known.
+BudgetCheck check_budget(ModelOptions model, const CheckOptions& options);
+
+}  // namespace modelwhy
