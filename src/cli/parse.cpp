@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/suggest.h"
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/help.h"
 #include "cli/terminal.h"
@@ -28,6 +29,8 @@ void add_flag(CLI::App& app, const Flag& flag) {
   if (!flag.choices.empty()) {
     option->check([choices = flag.choices](const std::string& word) {
       if (std::ranges::count(choices, word) > 0) return std::string();
+      if (nearest(word, choices).empty())
+        return fmt::format("{} not in {{{}}}", word, join(choices, ","));
       return fmt::format("there is no '{}'; {}", word, suggestion(word, choices));
     });
   }

@@ -136,7 +136,7 @@ def test_a_slip_gets_a_suggestion(refusal, tmp_path, call, meant):
 def test_a_word_like_no_other_gets_no_guess(refusal, tmp_path):
     assert "No such file" in refusal("resnet", cwd=tmp_path)
     assert "No such file" in refusal("size.pte", cwd=tmp_path)
-    assert "type, module, device" in refusal("ops", "model.pte", "--by", "colour")
+    assert "{type,module,device}" in refusal("ops", "model.pte", "--by", "colour")
 
 
 def test_a_file_wins_over_a_suggestion(modelwhy, vocoder, tmp_path):
