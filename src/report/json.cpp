@@ -132,6 +132,10 @@ Json json_of(const ComparisonRow& row, const Comparison& comparison) {
 
 }  // namespace
 
+Json untimed_findings_json(const std::vector<Finding>& findings) {
+  return json_of(findings, {.basis = Basis::Measured});
+}
+
 Json overview_json(const Overview& overview) {
   return {{"path", overview.path},
           {"format", overview.format},

@@ -11,6 +11,10 @@ Json json_of(const Measurement& measured);
 Json json_of(const Roofline& roofline);
 Json json_of(const Wall& wall);
 
+struct Finding;
+// For measured findings that name no op.
+Json untimed_findings_json(const std::vector<Finding>& findings);
+
 template <typename T>
 Json json_of(const std::optional<T>& value) {
   return value ? json_of(*value) : Json();

@@ -1,5 +1,5 @@
 #include "profile/profile.h"
-#include "report/json_parts.h"
+#include "report/measurement_json.h"
 #include "report/stacks.h"
 
 namespace modelwhy {
@@ -74,7 +74,7 @@ std::string stack_profile_json(const StackProfile& profile) {
                         {"stacks", source_of(profile)},
                         {"summary", profile.summary},
                         {"basis", kBasis},
-                        {"findings", Json::array()},
+                        {"findings", untimed_findings_json(profile.findings)},
                         {"notes", profile.notes},
                         {"classes", groups_of(profile, "type")},
                         {"signs", signs},

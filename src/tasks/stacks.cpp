@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "rules/runtime/diagnose.h"
 #include "traces/stacks/reader.h"
 
 namespace modelwhy {
@@ -59,21 +60,6 @@ std::string summary_of(const Breakdown& breakdown) {
   return summary + ".";
 }
 
-std::string note_on(const Breakdown::BuildSign& seen) {
-  constexpr std::string_view kMeanings[][2] = {
-      {"XNNPACK microkernels that use no vector instructions",
-       "Check that the build has the processor's extensions on, and that cpuinfo detects them."},
-      {"portable kernels that have optimized twins",
-       "Build with EXECUTORCH_BUILD_KERNELS_OPTIMIZED=ON, and link optimized_native_cpu_ops_lib."},
-      {"trivial accessors",
-       "An optimizing compiler inlines these, so suspect a debug build; set "
-       "CMAKE_BUILD_TYPE=Release."},
-      {"threads that spin for want of work", "Try fewer threads."}};
-  const auto& [what, advice] = kMeanings[static_cast<size_t>(seen.sign)];
-  return fmt::format("{} of the samples are in {}, such as {}. {}", format_share(seen.share), what,
-                     seen.example, advice);
-}
-
 std::optional<std::string> note_on_symbols(const Breakdown& breakdown) {
   constexpr size_t kMostNamed = 3;
   double share = 0;
@@ -100,16 +86,13 @@ std::optional<std::string> note_on_symbols(const Breakdown& breakdown) {
       format_share(share), join(places, ", "), guessed);
 }
 
-std::vector<std::string> notes_on(const Stacks& stacks, const Breakdown& breakdown) {
-  // Between two parallel ops a healthy pool spins too.
-  constexpr double kMuchSpinning = 0.25;
+std::vector<std::string> notes_on(const Stacks& stacks, const Breakdown& breakdown,
+                                  const std::vector<Finding>& findings) {
   // With 100 samples, a share is good to about 10 points.
   constexpr double kFewSamples = 100;
   std::vector<std::string> notes;
-  for (const Breakdown::BuildSign& seen : breakdown.signs) {
-    if (seen.share >= (seen.sign == Sign::SpinningThreads ? kMuchSpinning : kWorthAWord))
-      notes.push_back(note_on(seen));
-  }
+  for (const Finding& finding : findings)
+    notes.push_back(fmt::format("{}: {} {}", finding.id, finding.message, finding.advice));
   if (const auto note = note_on_symbols(breakdown)) notes.push_back(*note);
   double in_python = 0;
   for (const Breakdown::HotFrame& frame : breakdown.frames)
@@ -200,7 +183,10 @@ StackProfile profile_stacks(const std::vector<std::string>& paths) {
   StackProfile profile{parts.size() == 1 ? std::move(parts[0]) : sum_of(parts)};
   profile.breakdown = break_down(profile.stacks);
   profile.summary = summary_of(profile.breakdown);
-  profile.notes = notes_on(profile.stacks, profile.breakdown);
+  OpTimes no_ops;
+  profile.findings =
+      runtime_rules::diagnose({.method = Graph(), .samples = &profile.breakdown}, no_ops);
+  profile.notes = notes_on(profile.stacks, profile.breakdown, profile.findings);
   if (paths.size() > 1) {
     profile.notes.insert(profile.notes.begin(),
                          "The files are added up. To set two against each other, use `modelwhy "

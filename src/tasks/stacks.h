@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "profile/breakdown.h"
+#include "rules/finding.h"
 
 // What explain, ops and compare do when they are given sampled stacks and no model.
 namespace modelwhy {
@@ -13,7 +14,8 @@ struct StackProfile {
   Stacks stacks;  // its warnings name their files
   Breakdown breakdown;
   std::string summary;
-  std::vector<std::string> notes;  // signs of a slow build, and what the samples cannot show
+  std::vector<std::string> notes;  // the findings in words, and what the samples cannot show
+  std::vector<Finding> findings;
 
   std::optional<double> ms_of_share(double share) const {
     return stacks.ms_of(share * stacks.total);

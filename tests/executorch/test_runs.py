@@ -97,7 +97,9 @@ def test_a_fixed_wait_in_small_nodes_suggests_too_many_threads(modelwhy, corpus,
 def test_sampled_stacks_show_the_build(modelwhy, stack, tmp_path):
     def found(kernel):
         (tmp_path / "stacks").write_text(f"main;xnn_run_operator;{kernel} 900\nmain;memcpy 100\n")
-        return findings(modelwhy.json(stack, tmp_path / "stacks", "--no-run"))
+        alone = findings(modelwhy.json(tmp_path / "stacks"))
+        assert alone.keys() <= findings(modelwhy.json(stack, tmp_path / "stacks", "--no-run")).keys()
+        return alone
 
     assert "90%" in found("xnn_f32_gemm_minmax_ukernel_4x4__scalar")["slow-runtime"]["message"]
     assert "slow-runtime" not in found("xnn_f32_gemm_minmax_ukernel_6x8__aarch64_neonfma_lane_ld64")

@@ -142,18 +142,21 @@ std::optional<Finding> from_samples(const Breakdown& samples) {
        "XNNPACK microkernels that use no vector instructions", kBuildNative},
       {Sign::PortableKernels, "portable kernels where optimized ones exist",
        "portable kernels that have optimized twins", kBuildOptimized}};
+  std::optional<Finding> finding;
   for (const auto& [sign, subject, place, advice] : kMeanings) {
     const Breakdown::BuildSign* seen = samples.find(sign);
     if (seen == nullptr || seen->share < kMediumShare / 2) continue;
+    const char* space = finding ? " " : "";
+    if (!finding) finding = {.subject = subject};
     // Accessors are only the part of a debug build's cost that has a name.
-    return Finding{
-        .severity = sign == Sign::DebugBuild ? Severity::High : severity_of_share(seen->share),
-        .subject = subject,
-        .message = fmt::format("{} of the samples are in {}, such as {}.",
-                               format_share(seen->share), place, seen->example),
-        .advice = advice};
+    finding->severity =
+        std::min(finding->severity,
+                 sign == Sign::DebugBuild ? Severity::High : severity_of_share(seen->share));
+    finding->message += fmt::format("{}{} of the samples are in {}, such as {}.", space,
+                                    format_share(seen->share), place, seen->example);
+    finding->advice += fmt::format("{}{}", space, advice);
   }
-  return {};
+  return finding;
 }
 
 std::optional<Finding> from_recording(const Evidence& evidence, OpTimes& times) {
