@@ -1,5 +1,8 @@
 // XNNPACK convolves NHWC tensors with [out, height, width, in / groups] filters. It finds the
-// depthwise case by itself. A 1-D convolution becomes one of height 1.
+// depthwise case by itself. A 1-D convolution becomes one of height 1, and a 3-D one a sum
+// of 2-D ones, one for each tap in depth, with the planes as their batch.
+
+#include <algorithm>
 
 #include "passes/build.h"
 #include "passes/passes.h"
@@ -29,49 +32,120 @@ ValueId filter_of(Rewriter& r, ValueId weight, bool transposed, int64_t groups) 
                  {groups * s[1], s[2], s[3], s[0] / groups});
 }
 
+// A kernel's arguments, for two axes or for three.
+struct Convolution {
+  bool transposed;
+  int64_t groups;
+  Ints stride;
+  Ints padding;
+  Ints dilation;
+  Ints adjustment;
+
+  // Over the last two axes. `weight` is in PyTorch's order.
+  ValueId of_images(Rewriter& r, ValueId images, ValueId weight, ValueId bias) const;
+  ValueId of_volumes(Rewriter& r, ValueId volumes, ValueId weight, ValueId bias) const;
+};
+
+ValueId Convolution::of_images(Rewriter& r, ValueId images, ValueId weight, ValueId bias) const {
+  const ValueId filter = filter_of(r, weight, transposed, groups);
+  const Ints size = r[filter].shape;
+  const size_t w = stride.size() - 1;
+  const size_t h = w - 1;
+  require(adjustment[h] < stride[h] && adjustment[w] < stride[w]);
+  return node(
+      r, transposed ? "ConvTranspose2d" : "Conv2d",
+      bias == kNoValue ? std::vector{images, filter} : std::vector{images, filter, bias},
+      {Attr::of_int("padding_top", padding[h]), Attr::of_int("padding_right", padding[w]),
+       Attr::of_int("padding_bottom", padding[h]), Attr::of_int("padding_left", padding[w]),
+       Attr::of_int("kernel_height", size[1]), Attr::of_int("kernel_width", size[2]),
+       Attr::of_int("subsampling_height", stride[h]), Attr::of_int("subsampling_width", stride[w]),
+       Attr::of_int("dilation_height", dilation[h]), Attr::of_int("dilation_width", dilation[w]),
+       Attr::of_int("group_input_channels", size[3]),
+       Attr::of_int("group_output_channels", size[0] / groups), Attr::of_int("groups", groups),
+       Attr::of_int("adjustment_height", adjustment[h]),
+       Attr::of_int("adjustment_width", adjustment[w])});
+}
+
+// `count` planes of [batch, depth, plane] from `start` on, with zeros for those outside it.
+ValueId planes_from(Rewriter& r, ValueId x, int64_t start, int64_t count) {
+  const int64_t depth = r[x].shape[1];
+  const int64_t before = std::max<int64_t>(-start, 0);
+  const int64_t after = std::max<int64_t>(start + count - depth, 0);
+  const int64_t inside = count - before - after;
+  if (inside > 0) x = slice(r, x, 1, start + before, inside);
+  if (inside == count) return x;
+  x = node(r, "StaticConstantPad", {x},
+           {Attr::of_ints("pre_paddings", {0, before, 0}),
+            Attr::of_ints("post_paddings", {0, after, 0}), Attr::of_float("padding_value", 0)});
+  return inside > 0 ? x : slice(r, x, 1, start + before, count);
+}
+
+ValueId Convolution::of_volumes(Rewriter& r, ValueId volumes, ValueId weight, ValueId bias) const {
+  const Ints in = r[volumes].shape;
+  const Ints size = r[weight].shape;
+  const int64_t batch = in[0];
+  const int64_t step = stride[0];
+  const int64_t reach = dilation[0] * (size[2] - 1) + 1 - 2 * padding[0];
+  require(!r[volumes].dynamic && step > 0);
+  const int64_t depth =
+      transposed ? (in[1] - 1) * step + reach + adjustment[0] : (in[1] - reach) / step + 1;
+  // Makes runs of `from` planes into runs of `to`, by dropping the later ones or adding zeros.
+  const auto respace = [&](ValueId x, int64_t from, int64_t to) {
+    const Ints s = r[x].shape;
+    const ValueId runs = reshape(r, x, {batch * s[1] / from, from, s[2]});
+    return reshape(r, planes_from(r, runs, 0, to), {batch, s[1] / from * to, s[2]});
+  };
+  ValueId sum = kNoValue;
+  for (int64_t tap = 0; tap < size[2]; ++tap) {
+    const int64_t offset = tap * dilation[0] - padding[0];
+    ValueId x = reshape(r, volumes, {batch, in[1], in[2] * in[3] * in[4]});
+    if (!transposed) x = respace(planes_from(r, x, offset, depth * step), step, 1);
+    const int64_t planes = r[x].shape[1];
+    x = of_images(r, reshape(r, x, {batch * planes, in[2], in[3], in[4]}),
+                  reshape(r, slice(r, weight, 2, tap, 1), {size[0], size[1], size[3], size[4]}),
+                  tap == 0 && !transposed ? bias : kNoValue);
+    const Ints out = r[x].shape;
+    if (transposed) {
+      x = respace(reshape(r, x, {batch, planes, out[1] * out[2] * out[3]}), 1, step);
+      x = reshape(r, planes_from(r, x, -offset, depth), {batch * depth, out[1], out[2], out[3]});
+    }
+    sum = tap == 0 ? x : binary(r, "Add", sum, x);
+  }
+  if (transposed && bias != kNoValue) sum = binary(r, "Add", sum, bias);
+  const Ints out = r[sum].shape;
+  return reshape(r, sum, {batch, depth, out[1], out[2], out[3]});
+}
+
 }  // namespace
 
 void lower_convolution(Rewriter& r, const Op& op) {
   if (op.type != "convolution") return;
-  const size_t spatial_axes = r[op.input("input")].rank() - 2;
+  const size_t axes = r[op.input("input")].rank() - 2;
   const bool transposed = op.integer("transposed") != 0;
-  const int64_t groups = op.integer("groups");
+  require(axes >= 1 && axes <= 3 && op.integer("groups") > 0);
+  require(r[op.input("weight")].is_constant() && r[op.input("weight")].rank() == axes + 2);
+  const Convolution convolution{transposed,
+                                op.integer("groups"),
+                                per_axis(op, "stride", axes, 1),
+                                per_axis(op, "padding", axes, 0),
+                                per_axis(op, "dilation", axes, 1),
+                                transposed ? per_axis(op, "output_padding", axes, 0) : Ints(3)};
   const ValueId bias = op.input("bias");
-  require((spatial_axes == 1 || spatial_axes == 2) && groups > 0);
-  require(r[op.input("weight")].is_constant() && r[op.input("weight")].rank() == spatial_axes + 2);
-
-  const ValueId filter = filter_of(r, as_images(r, operand(r, op, "weight")), transposed, groups);
-  const Ints size = r[filter].shape;
-  const Ints stride = per_axis(op, "stride", spatial_axes, 1);
-  const Ints padding = per_axis(op, "padding", spatial_axes, 0);
-  const Ints dilation = per_axis(op, "dilation", spatial_axes, 1);
-  const Ints adjustment = transposed ? per_axis(op, "output_padding", spatial_axes, 0) : Ints{0, 0};
-  require(adjustment[0] < stride[0] && adjustment[1] < stride[1]);
+  const ValueId stored_bias = bias != kNoValue && r[bias].is_constant() ? bias : kNoValue;
+  const ValueId weight = operand(r, op, "weight");
+  Ints channels_last = identity_order(axes + 2);
+  std::rotate(channels_last.begin() + 1, channels_last.begin() + 2, channels_last.end());
 
   // Transposing before the reshape keeps a dynamic length on an axis of its own.
-  const ValueId input = operand(r, op, "input");
-  const Ints shape = r[input].shape;
-  const ValueId images = spatial_axes == 2 ? transpose(r, input, {0, 2, 3, 1})
-                                           : reshape(r, transpose(r, input, {0, 2, 1}),
-                                                     {shape[0], 1, shape[2], shape[1]});
-  std::vector inputs = {images, filter};
-  const bool has_stored_bias = bias != kNoValue && r[bias].is_constant();
-  if (has_stored_bias) inputs.push_back(bias);
-  ValueId result = node(
-      r, transposed ? "ConvTranspose2d" : "Conv2d", inputs,
-      {Attr::of_int("padding_top", padding[0]), Attr::of_int("padding_right", padding[1]),
-       Attr::of_int("padding_bottom", padding[0]), Attr::of_int("padding_left", padding[1]),
-       Attr::of_int("kernel_height", size[1]), Attr::of_int("kernel_width", size[2]),
-       Attr::of_int("subsampling_height", stride[0]), Attr::of_int("subsampling_width", stride[1]),
-       Attr::of_int("dilation_height", dilation[0]), Attr::of_int("dilation_width", dilation[1]),
-       Attr::of_int("group_input_channels", size[3]),
-       Attr::of_int("group_output_channels", size[0] / groups), Attr::of_int("groups", groups),
-       Attr::of_int("adjustment_height", adjustment[0]),
-       Attr::of_int("adjustment_width", adjustment[1])});
-  if (bias != kNoValue && !has_stored_bias) result = binary(r, "Add", result, bias);
-  if (spatial_axes == 2) return replace_kernel(r, op, transpose(r, result, {0, 3, 1, 2}));
-  const Ints made = r[result].shape;
-  replace_kernel(r, op, transpose(r, reshape(r, result, {made[0], made[2], made[3]}), {0, 2, 1}));
+  ValueId x = transpose(r, operand(r, op, "input"), channels_last);
+  const Ints in = r[x].shape;
+  if (axes == 1) x = reshape(r, x, {in[0], 1, in[1], in[2]});
+  x = axes == 3 ? convolution.of_volumes(r, x, weight, stored_bias)
+                : convolution.of_images(r, x, as_images(r, weight), stored_bias);
+  if (bias != stored_bias) x = binary(r, "Add", x, bias);
+  const Ints out = r[x].shape;
+  if (axes == 1) x = reshape(r, x, {out[0], out[2], out[3]});
+  replace_kernel(r, op, transpose(r, x, inverse_of(channels_last)));
 }
 
 }  // namespace modelwhy::passes

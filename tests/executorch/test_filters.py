@@ -147,3 +147,39 @@ def test_long_depthwise_filter_over_any_length(m, x):
 )
 def test_other_grouped_filters_are_left(m, x):
     return m.small(x), m.multiplied(x), m.grouped(x)
+
+
+@case(
+    (2, 4, 7, 6, 5),
+    members={
+        "plain": partial(nn.Conv3d, 4, 6, 3, padding=1),
+        "strided": partial(nn.Conv3d, 6, 6, (2, 3, 1), stride=(3, 1, 2), groups=2, bias=False),
+        "dilated": partial(nn.Conv3d, 6, 3, (3, 1, 2), dilation=(3, 1, 2), padding=(4, 0, 1)),
+    },
+    by="convolutions",
+)
+def test_convolutions_of_volumes(m, x):
+    return m.dilated(m.strided(m.plain(x).relu()))
+
+
+@case(
+    (2, 4, 3, 4, 5),
+    members={
+        "doubling": partial(nn.ConvTranspose3d, 4, 6, 2, stride=2),
+        "padded": partial(nn.ConvTranspose3d, 4, 2, 3, 3, padding=2, output_padding=1, groups=2),
+    },
+    by="convolutions",
+)
+def test_transposed_convolutions_of_volumes(m, x):
+    return m.doubling(x), m.padded(x)
+
+
+@case(
+    (1, 2, 0, 4, 4),
+    dynamic=((2,),),
+    members={"c": partial(nn.Conv3d, 2, 2, 3, padding=1)},
+    not_by="convolutions",
+    kernels="convolution",
+)
+def test_convolution_of_a_volume_of_any_depth_is_left(m, x):
+    return m.c(x)

@@ -98,7 +98,9 @@ def test_sampled_stacks_show_the_build(modelwhy, stack, tmp_path):
     def found(kernel):
         (tmp_path / "stacks").write_text(f"main;xnn_run_operator;{kernel} 900\nmain;memcpy 100\n")
         alone = findings(modelwhy.json(tmp_path / "stacks"))
-        assert alone.keys() <= findings(modelwhy.json(stack, tmp_path / "stacks", "--no-run")).keys()
+        assert (
+            alone.keys() <= findings(modelwhy.json(stack, tmp_path / "stacks", "--no-run")).keys()
+        )
         return alone
 
     assert "90%" in found("xnn_f32_gemm_minmax_ukernel_4x4__scalar")["slow-runtime"]["message"]
