@@ -178,3 +178,10 @@ def test_a_baseline_is_timed_in_turns(check, repaired):
     slowdown = check(text, "--threads", "1", status=1)["slowdown"]
     assert slowdown["basis"] == "measured" and slowdown["low"] > slowdown["max_ratio"] == 1.1
     assert "estimate" in check(text, "--no-run", status=1)["slowdown"]["notes"][-1]
+
+
+def test_the_budget_in_the_manual_opens(check, pytestconfig, repaired, tmp_path):
+    (tmp_path / "released").mkdir()
+    shutil.copy(repaired, tmp_path / "released/model.pte")
+    page = (pytestconfig.rootpath / "docs/budgets.md").read_text()
+    check(page.split("```toml")[1].split("```")[0], "--no-run", model=repaired)
