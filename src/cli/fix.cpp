@@ -17,26 +17,30 @@ int runtime_minor(const std::string& text) {
 }
 
 Flags repair_flags(FixOptions& fix) {
-  std::vector<std::string> skippable = passes::pass_names();
-  skippable.emplace_back("all");
   return {
-      {"-o,--output", "OUT", "The file to write", store(fix.output), true},
+      {"-o,--output", "OUT", "The file or package to write", store(fix.output), true},
       {.name = "--allow",
        .value = "WHAT",
        .help = "int8: quantize large products, which changes results; embed-data: move .ptd "
-               "weights into the file",
+               "weights into the file; fp16: make Core ML's fp32 ops fp16, which changes results",
        .take =
            [&](const std::string& what) {
-             (what == "int8" ? fix.passes.allow_int8 : fix.embed_data) = true;
+             (what == "int8"   ? fix.passes.allow_int8
+              : what == "fp16" ? fix.allow_fp16
+                               : fix.embed_data) = true;
            },
        .is_list = true,
-       .choices = {"int8", "embed-data"}},
+       .choices = {"int8", "embed-data", "fp16"}},
+      {.name = "--split",
+       .value = "N",
+       .help = "Cut a Core ML model into N packages, in the folder OUT",
+       .take = [&](const std::string& text) { fix.parts = std::stoul(text); },
+       .whole_range = {{2, 1000}}},
       {.name = "--skip",
        .value = "PASS",
        .help = "Leave out a pass, or all; may be repeated",
        .take = [&](const std::string& pass) { fix.passes.skip.insert(pass); },
-       .is_list = true,
-       .choices = skippable},
+       .is_list = true},
       {"--runtime", "X.Y", "The oldest ExecuTorch that must run the result (default: 1.0)",
        [&](const std::string& text) { fix.passes.runtime_minor = runtime_minor(text); }},
       {.name = "--tolerance",
@@ -55,7 +59,8 @@ class FixCommand : public Command {
   }
 
   std::vector<Flags> flags() override {
-    return {model_flags(model_), json_flag(json_), repair_flags(fix_), run_flags(model_)};
+    return {model_flags(model_), json_flag(json_), repair_flags(fix_), run_flags(model_),
+            coreml_flags(model_)};
   }
 
   std::string run(Page& page) override {

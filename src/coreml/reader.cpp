@@ -24,24 +24,6 @@ std::string add_file(Builder& builder, const Bytes& file, const Folder& folder) 
   return "model";
 }
 
-// The outermost model folders in an archive, or else its .mlmodel and .mil files.
-std::vector<std::string> models_in(const Folder& archive) {
-  std::vector<std::string> folders;
-  std::vector<std::string> files;
-  for (const std::string& path : archive.list()) {
-    const std::string folder = path.substr(0, path.rfind('/') + 1);
-    const auto holds_it = [&](const std::string& outer) { return folder.starts_with(outer); };
-    if (std::ranges::any_of(folders, holds_it)) continue;
-    if (is_model_folder(archive.at(folder))) {
-      folders.push_back(folder);
-    } else if (path.ends_with(".mlmodel") || path.ends_with(".mil")) {
-      files.push_back(path);
-    }
-  }
-  folders.insert(folders.end(), files.begin(), files.end());
-  return folders;
-}
-
 std::string add_archive(Builder& builder, const Folder& archive) {
   const std::vector<std::string> models = models_in(archive);
   if (models.empty()) fail("the zip archive holds no Core ML model");

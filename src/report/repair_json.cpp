@@ -1,3 +1,4 @@
+#include "report/coreml_repair_text.h"
 #include "report/json.h"
 #include "report/json_parts.h"
 
@@ -11,6 +12,38 @@ Json json_of(const FileFacts& facts) {
           {"delegate_calls", facts.delegate_calls},
           {"call_ms", nullptr},
           {"load_ms", nullptr}};
+}
+
+Json json_of(const CoreMLFacts& facts) {
+  Json findings = Json::array();
+  for (const auto& [id, severity] : facts.findings)
+    findings.push_back({{"id", id}, {"severity", name_of(severity)}});
+  return {{"ops", facts.ops},
+          {"devices", facts.ops_by_device},
+          {"switches", facts.switches},
+          {"basis", "predicted"},
+          {"findings", findings}};
+}
+
+Json coreml_json(const Repair& repair) {
+  const CoreMLRepair& coreml = *repair.coreml;
+  Json left_alone = Json::array();
+  for (const CoreMLRepair::LeftAlone& left : coreml.left_alone)
+    left_alone.push_back({{"pass", left.pass}, {"reason", left.reason}, {"ops", left.ops}});
+  Json parts = Json::array();
+  for (const CoreMLRepair::Part& part : coreml.parts) {
+    parts.push_back({{"path", part.path},
+                     {"ops", part.ops},
+                     {"file_bytes", part.file_bytes},
+                     {"inputs", part.inputs},
+                     {"outputs", part.outputs}});
+  }
+  return {{"before", json_of(coreml.before)},
+          {"after", json_of(coreml.after)},
+          {"checked_regions", coreml.checked_regions},
+          {"left_alone", left_alone},
+          {"parts", parts},
+          {"measure", measuring_commands(repair)}};
 }
 
 }  // namespace
@@ -31,10 +64,11 @@ std::string repair_json(const Repair& repair) {
       {"tolerance", repair.tolerance},
       {"checked_calls", repair.checked_calls},
       {"checked_whole", repair.checked_whole},
-      {"needs", {{"runtime", repair.needs.runtime}, {"backends", repair.needs.backends}}},
+      {"needs", {{"runtime", or_null(repair.needs.runtime)}, {"backends", repair.needs.backends}}},
       {"before", json_of(repair.before)},
       {"after", json_of(repair.after)},
-      {"notes", repair.notes}};
+      {"notes", repair.notes},
+      {"coreml", repair.coreml ? coreml_json(repair) : Json()}};
   if (repair.race) {
     fields["speedup"] = repair.race->speedup.median;
     fields["calls_to_repay_load"] = or_null(calls_to_repay_load(*repair.race));

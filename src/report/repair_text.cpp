@@ -1,8 +1,10 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "base/text.h"
+#include "report/coreml_repair_text.h"
 #include "report/text.h"
 
 namespace modelwhy {
@@ -32,15 +34,33 @@ std::string load_change(const Race& race) {
   return text;
 }
 
-}  // namespace
+std::string size_change(const Repair& repair, size_t FileFacts::*field) {
+  return change(format_bytes(static_cast<double>(repair.before.*field)),
+                format_bytes(static_cast<double>(repair.after.*field)));
+}
 
-void write_repair(Page& page, const Repair& repair) {
-  if (!repair.changed) {
-    page.paragraph(fmt::format("Nothing gained: {}. {} is an unchanged copy.",
-                               repair.unchanged_because, repair.output),
-                   Page::Style::Strong);
-    return;
-  }
+std::vector<std::vector<std::string>> executorch_rows(const Repair& repair) {
+  const auto counts = [&](size_t FileFacts::*field) {
+    return change(std::to_string(repair.before.*field), std::to_string(repair.after.*field));
+  };
+  std::vector<std::vector<std::string>> rows = {
+      {"Outputs", fmt::format("largest error {:.1e} of the largest value, over {} (limit {:.0e})",
+                              repair.max_error.value_or(0), count_of(repair.checked_calls, "call"),
+                              repair.tolerance)},
+      {"Calls", fmt::format("kernels {}, delegates {}", counts(&FileFacts::kernel_calls),
+                            counts(&FileFacts::delegate_calls))},
+      {"Size",
+       fmt::format("file {}, planned memory {}", size_change(repair, &FileFacts::file_bytes),
+                   size_change(repair, &FileFacts::planned_bytes))}};
+  if (repair.race) rows.push_back({"Load", load_change(*repair.race)});
+  rows.push_back(
+      {"Needs", fmt::format("ExecuTorch {} or later{}", repair.needs.runtime,
+                            repair.needs.backends.empty() ? "; no new kernel or backend"
+                                                          : ", and now the XNNPACK backend")});
+  return rows;
+}
+
+void write_changes(Page& page, const Repair& repair) {
   page.paragraph(headline(repair), Page::Style::Good);
   page.blank();
   std::vector<std::vector<std::string>> rows;
@@ -50,29 +70,29 @@ void write_repair(Page& page, const Repair& repair) {
   page.table({}, rows, "lrl", 2);
   if (!rows.empty()) page.blank();
 
-  const auto counts = [&](size_t FileFacts::*field) {
-    return change(std::to_string(repair.before.*field), std::to_string(repair.after.*field));
-  };
-  const auto sizes = [&](size_t FileFacts::*field) {
-    return change(format_bytes(static_cast<double>(repair.before.*field)),
-                  format_bytes(static_cast<double>(repair.after.*field)));
-  };
-  rows = {
-      {"Outputs", fmt::format("largest error {:.1e} of the largest value, over {} (limit {:.0e})",
-                              repair.max_error.value_or(0), count_of(repair.checked_calls, "call"),
-                              repair.tolerance)},
-      {"Calls", fmt::format("kernels {}, delegates {}", counts(&FileFacts::kernel_calls),
-                            counts(&FileFacts::delegate_calls))},
-      {"Size", fmt::format("file {}, planned memory {}", sizes(&FileFacts::file_bytes),
-                           sizes(&FileFacts::planned_bytes))}};
-  if (repair.race) rows.push_back({"Load", load_change(*repair.race)});
-  rows.push_back(
-      {"Needs", fmt::format("ExecuTorch {} or later{}", repair.needs.runtime,
-                            repair.needs.backends.empty() ? "; no new kernel or backend"
-                                                          : ", and now the XNNPACK backend")});
+  rows = repair.is_rebuilt ? executorch_rows(repair) : decltype(rows)();
+  if (repair.coreml && repair.coreml->changed)
+    std::ranges::move(coreml_rows(repair), std::back_inserter(rows));
+  if (!repair.is_rebuilt) rows.push_back({"Size", size_change(repair, &FileFacts::file_bytes)});
   page.table({}, rows, "ll", 2);
   page.blank();
+}
+
+}  // namespace
+
+void write_repair(Page& page, const Repair& repair) {
+  if (repair.changed) {
+    write_changes(page, repair);
+  } else {
+    page.paragraph(fmt::format("Nothing gained: {}. {} is an unchanged copy.",
+                               repair.unchanged_because, repair.output),
+                   Page::Style::Strong);
+  }
+  if (repair.coreml) write_left_alone(page, repair);
   for (const std::string& note : repair.notes) page.paragraph(note);
+  if (!repair.coreml || !repair.coreml->changed) return;
+  if (!repair.notes.empty() || !repair.coreml->left_alone.empty()) page.blank();
+  write_next_steps(page, repair);
 }
 
 }  // namespace modelwhy

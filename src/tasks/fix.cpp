@@ -5,12 +5,14 @@
 #include <numeric>
 
 #include "base/error.h"
+#include "base/suggest.h"
 #include "base/text.h"
 #include "cost/executorch_time.h"
 #include "executorch/reader.h"
 #include "executorch/writer.h"
 #include "executorch/xnn_nodes.h"
 #include "passes/embed_data.h"
+#include "tasks/coreml_fix.h"
 #include "tasks/fix_check.h"
 
 namespace modelwhy {
@@ -66,7 +68,6 @@ bool is_predicted_faster(const Model& old_model, const Model& new_model) {
 }
 
 Repair unchanged(const Model& model, const std::string& output, std::string reason) {
-  publish_file(model.path, output);
   return {.output = output,
           .unchanged_because = std::move(reason),
           .before = facts_of(model),
@@ -90,21 +91,24 @@ void add_notes(Repair& repair, const FixOptions& options) {
   repair.notes.emplace_back("An ETRecord of the old file does not apply to the new one.");
 }
 
-}  // namespace
-
-std::optional<size_t> calls_to_repay_load(const Race& race) {
-  const double cost = race.second_load_ms - race.first_load_ms;
-  const double gain = race.first_ms - race.second_ms;
-  if (cost <= 0 || gain <= 0) return {};
-  return static_cast<size_t>(std::ceil(cost / gain));
+void require_known_passes(const std::set<std::string>& names) {
+  const std::vector<std::string> for_pte = passes::pass_names();
+  const std::vector<std::string> for_coreml = coreml::pass_names();
+  std::vector<std::string> known = {"all"};
+  for (const auto* some : {&for_pte, &for_coreml})
+    known.insert(known.end(), some->begin(), some->end());
+  for (const std::string& name : names) {
+    if (std::ranges::count(known, name) > 0) continue;
+    if (!nearest(name, known).empty())
+      fail("--skip: there is no '{}'; {}", name, suggestion(name, known));
+    fail("--skip: {} not in {{{},all}} for a .pte, or in {{{}}} for Core ML", name,
+         join(for_pte, ","), join(for_coreml, ","));
+  }
 }
 
-Repair fix(const ModelOptions& model_options, const FixOptions& options) {
-  const Model old_model = open_model(model_options);
-  std::vector<std::string> inputs = model_options.data_paths;
-  inputs.insert(inputs.end(), {model_options.path, model_options.inputs.npz_path});
-  require_safe_output(options.output, inputs);
-  require_weights(old_model);
+// Writes the rebuilt file to `candidate`, and says whether that is the one to keep.
+Repair rebuild(const Model& old_model, const ModelOptions& model_options, const FixOptions& options,
+               const std::string& candidate) {
   const Values example =
       example_inputs(old_model.method(model_options.method), model_options.inputs);
   for (const Graph& graph : old_model.methods) {
@@ -114,9 +118,8 @@ Repair fix(const ModelOptions& model_options, const FixOptions& options) {
         fmt::format("{} cannot be rewritten, because {}", graph.name, graph.rewrite_obstacle));
   }
 
-  TempDir scratch;
-  const std::string candidate = scratch.new_path(".pte");
-  Repair repair{.output = options.output, .changed = true, .before = facts_of(old_model)};
+  Repair repair{
+      .output = options.output, .changed = true, .is_rebuilt = true, .before = facts_of(old_model)};
   within(old_model.path, [&] {
     Model model = old_model;
     if (options.embed_data) passes::embed_data(model);
@@ -148,7 +151,38 @@ Repair fix(const ModelOptions& model_options, const FixOptions& options) {
                                  repair.race->speedup.median));
   }
   add_notes(repair, options);
-  publish_file(candidate, options.output);
+  return repair;
+}
+
+}  // namespace
+
+std::optional<size_t> calls_to_repay_load(const Race& race) {
+  const double cost = race.second_load_ms - race.first_load_ms;
+  const double gain = race.first_ms - race.second_ms;
+  if (cost <= 0 || gain <= 0) return {};
+  return static_cast<size_t>(std::ceil(cost / gain));
+}
+
+Repair fix(const ModelOptions& model_options, const FixOptions& options) {
+  require_known_passes(options.passes.skip);
+  if (is_coreml_model(model_options.path)) return fix_package(model_options, options);
+  const Model old_model = open_model(model_options);
+  if (options.parts > 1)
+    fail("{}: is a .pte, and --split is for a Core ML package", old_model.path);
+  if (options.allow_fp16 && !calls_coreml(old_model))
+    fail("{}: holds no Core ML model, which is what --allow fp16 converts", old_model.path);
+  std::vector<std::string> inputs = model_options.data_paths;
+  inputs.insert(inputs.end(), {model_options.path, model_options.inputs.npz_path});
+  require_safe_output(options.output, inputs);
+  require_weights(old_model);
+
+  std::optional<PayloadRepair> payloads;
+  if (calls_coreml(old_model)) payloads.emplace(old_model, model_options, options);
+  TempDir scratch;
+  const std::string candidate = scratch.new_path(".pte");
+  Repair repair = rebuild(old_model, model_options, options, candidate);
+  const std::string& result = repair.is_rebuilt ? candidate : old_model.path;
+  publish_file(payloads ? payloads->apply(result, repair) : result, options.output);
   return repair;
 }
 

@@ -5,6 +5,7 @@
 
 #include "passes/pipeline.h"
 #include "run/measure.h"
+#include "tasks/coreml_repair.h"
 #include "tasks/open.h"
 
 namespace modelwhy {
@@ -13,6 +14,8 @@ struct FixOptions {
   std::string output;
   passes::Options passes;
   bool embed_data = false;
+  bool allow_fp16 = false;
+  size_t parts = 1;  // how many packages a Core ML model is split into
   std::optional<double> tolerance;
   bool time = true;
   bool force = false;  // write the rebuilt file even if nothing is gained
@@ -33,6 +36,7 @@ struct Repair {
 
   std::string output;
   bool changed = false;
+  bool is_rebuilt = false;  // the ExecuTorch program was lifted and written anew
   std::string unchanged_because;
   std::vector<passes::PassResult> passes;
   FileFacts before;
@@ -45,6 +49,7 @@ struct Repair {
   bool checked_whole = true;  // false: only the stretches between ops that cannot run here
   std::optional<Race> race;
   std::vector<std::string> notes;
+  std::optional<CoreMLRepair> coreml;
 };
 
 // The repaired file does not give the old one's outputs. Nothing was written.

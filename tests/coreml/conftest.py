@@ -46,3 +46,18 @@ def cases(cache, shared):
             [sys.executable, "-B", shared / "corpus/build_coreml.py", folder], check=True
         )
     return folder
+
+
+@pytest.fixture(scope="session")
+def package(built):
+    """A model of repairable.py, by name."""
+    import repairable
+
+    return lambda name: built(repairable.write, name) / "model.mlpackage"
+
+
+@pytest.fixture
+def repaired(modelwhy, package, tmp_path):
+    from repairing import repair
+
+    return lambda name, *flags, **more: repair(modelwhy, package(name), tmp_path, *flags, **more)

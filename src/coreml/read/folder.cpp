@@ -15,15 +15,6 @@ namespace fs = std::filesystem;
 // Deeper than any package, and it ends a loop of symbolic links.
 constexpr int kDeepest = 8;
 
-std::string inside(const std::string& path) {
-  const fs::path normal = fs::path(path).lexically_normal();
-  if (normal.is_absolute() || (!normal.empty() && *normal.begin() == "..") ||
-      path.find('\0') != std::string::npos) {
-    fail("the path '{}' leads outside the package", path);
-  }
-  return normal == "." ? "" : normal.string();
-}
-
 Bytes extract(zip_t* archive, zip_uint64_t index) {
   const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(zip_fopen_index(archive, index, 0),
                                                                 zip_fclose);
@@ -42,6 +33,15 @@ Bytes extract(zip_t* archive, zip_uint64_t index) {
 }
 
 }  // namespace
+
+std::string path_inside(const std::string& path) {
+  const fs::path normal = fs::path(path).lexically_normal();
+  if (normal.is_absolute() || (!normal.empty() && *normal.begin() == "..") ||
+      path.find('\0') != std::string::npos) {
+    fail("the path '{}' leads outside the package", path);
+  }
+  return normal == "." ? "" : normal.string();
+}
 
 bool is_zip(const Bytes& file) { return file.has_at(0, "PK\x03\x04"); }
 
@@ -63,7 +63,7 @@ Folder Folder::of_zip(const Bytes& archive) {
     if (zip_stat_index(opened, i, 0, &entry) != 0) fail("{}", zip_strerror(opened));
     std::string name = entry.name;
     std::ranges::replace(name, '\\', '/');  // as Windows PowerShell writes them
-    name = inside(name);
+    name = path_inside(name);
     // The Finder adds a shadow of each file under __MACOSX.
     if (name.empty() || name.ends_with('/') || name.starts_with("__MACOSX/")) continue;
     files[name] = {entry.size, [zip, i] { return extract(zip.get(), i); }};
@@ -72,7 +72,7 @@ Folder Folder::of_zip(const Bytes& archive) {
 }
 
 std::string Folder::locate(const std::string& path) const {
-  return (fs::path(root_) / inside(path)).string();
+  return (fs::path(root_) / path_inside(path)).string();
 }
 
 Folder Folder::at(const std::string& path) const {

@@ -41,6 +41,9 @@ class Folder {
   std::shared_ptr<const Files> files_;  // null on disk
 };
 
+// A relative path in its shortest form. Fails if it leads outside its folder.
+std::string path_inside(const std::string& path);
+
 bool is_zip(const Bytes& file);
 
 }  // namespace modelwhy::coreml

@@ -4,13 +4,12 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "coreml/blobs.h"
 #include "coreml/node.h"
 
 namespace modelwhy::coreml::mil {
 namespace {
 
-// An offset into a weight file points at a record of 64 bytes:
-//   u32 0xDEADBEEF, u32 type, u64 size in bytes, u64 offset of the data, padding
 // Only the few constants that an analysis needs are read, so a weight file costs no memory.
 class WeightFiles {
  public:
@@ -18,13 +17,14 @@ class WeightFiles {
       : builder_(builder), folder_(folder), are_expected_(are_expected) {}
 
   void check(const Literal& literal, uint64_t bytes) {
-    const std::string path = path_of(literal);
+    const std::string path = weight_path(literal.blob_path.value_or(""));
     if (!sizes_.contains(path)) sizes_[path] = folder_.size_of(path);
     const std::optional<uint64_t> size = sizes_[path];
     if (!size) {
       if (!are_expected_) return;
       builder_.remark(missing_weights_remark(path));
-    } else if (literal.blob_offset > *size || kRecordBytes + bytes > *size - literal.blob_offset) {
+    } else if (literal.blob_offset > *size ||
+               kBlobRecordBytes + bytes > *size - literal.blob_offset) {
       builder_.remark(fmt::format(
           "The weight file {} is too short for this model. Is it a Git LFS pointer, or cut off?",
           path));
@@ -32,14 +32,11 @@ class WeightFiles {
   }
 
   Bytes contents(const Literal& literal) {
-    const std::string path = path_of(literal);
+    const std::string path = weight_path(literal.blob_path.value_or(""));
     if (!sizes_[path]) return {};
     try {
       if (!files_.contains(path)) files_[path] = folder_.read(path);
-      const Bytes record = files_[path].slice(literal.blob_offset, kRecordBytes, "a record");
-      if (record.read<uint32_t>(0, "") != kSentinel) fail("no record at {}", literal.blob_offset);
-      return files_[path].slice(record.read<uint64_t>(16, ""), record.read<uint64_t>(8, ""),
-                                "data");
+      return blob_at(files_[path], literal.blob_offset).data;
     } catch (const Error&) {
       builder_.remark(fmt::format("The weight file {} is damaged.", path));
       return {};
@@ -47,29 +44,12 @@ class WeightFiles {
   }
 
  private:
-  static constexpr uint64_t kRecordBytes = 64;
-  static constexpr uint32_t kSentinel = 0xDEADBEEF;
-
-  static std::string path_of(const Literal& literal) {
-    constexpr std::string_view kPrefix = "@model_path/";
-    const std::string path = literal.blob_path.value_or("");
-    return path.starts_with(kPrefix) ? path.substr(kPrefix.size()) : path;
-  }
-
   Builder& builder_;
   const Folder& folder_;
   bool are_expected_;
   std::map<std::string, std::optional<uint64_t>> sizes_;
   std::map<std::string, Bytes> files_;
 };
-
-Value value_of(const std::string& name, const Type& type) {
-  Value value = declared_value(name, type.dtype, type.shape);
-  if (type.form == Type::Form::Text || type.form == Type::Form::Other) {
-    value = {.literal = Attr{}, .name = name};
-  }
-  return value;
-}
 
 // The value under `key` in a list of pairs, or an empty one.
 const Attr& entry(const Attr& pairs, std::string_view key) {
@@ -104,26 +84,6 @@ void read_flexibility(const Attr& information, Input& input) {
       input.enumerated.push_back(shape);
     }
   }
-}
-
-std::vector<Input> inputs_of(const Function& function, const std::vector<Input>& described) {
-  const auto information = function.attributes.find("FlexibleShapeInformation");
-  std::vector<Input> inputs;
-  for (const auto& [name, type] : function.body.inputs) {
-    const auto found = std::ranges::find(described, name, &Input::name);
-    Input input = found == described.end() ? Input{.name = name} : *found;
-    input.dtype = type.dtype;
-    input.is_state = type.form == Type::Form::State;
-    const bool is_fixed = std::ranges::count(type.shape, -1) == 0;
-    if (is_fixed || input.default_shape.size() != type.shape.size()) {
-      input.default_shape = type.shape;
-    }
-    if (information != function.attributes.end()) read_flexibility(information->second.tree, input);
-    inputs.push_back(std::move(input));
-  }
-  // The compiler sorts a function's inputs; sorting them here makes both forms read alike.
-  std::ranges::sort(inputs, {}, &Input::name);
-  return inputs;
 }
 
 // The op that expands a weight in blocks also spells one scale for a tensor, or for each channel.
@@ -251,6 +211,34 @@ class Lowering {
 };
 
 }  // namespace
+
+Value value_of(const std::string& name, const Type& type) {
+  Value value = declared_value(name, type.dtype, type.shape);
+  if (type.form == Type::Form::Text || type.form == Type::Form::Other) {
+    value = {.literal = Attr{}, .name = name};
+  }
+  return value;
+}
+
+std::vector<Input> inputs_of(const Function& function, const std::vector<Input>& described) {
+  const auto information = function.attributes.find("FlexibleShapeInformation");
+  std::vector<Input> inputs;
+  for (const auto& [name, type] : function.body.inputs) {
+    const auto found = std::ranges::find(described, name, &Input::name);
+    Input input = found == described.end() ? Input{.name = name} : *found;
+    input.dtype = type.dtype;
+    input.is_state = type.form == Type::Form::State;
+    const bool is_fixed = std::ranges::count(type.shape, -1) == 0;
+    if (is_fixed || input.default_shape.size() != type.shape.size()) {
+      input.default_shape = type.shape;
+    }
+    if (information != function.attributes.end()) read_flexibility(information->second.tree, input);
+    inputs.push_back(std::move(input));
+  }
+  // The compiler sorts a function's inputs; sorting them here makes both forms read alike.
+  std::ranges::sort(inputs, {}, &Input::name);
+  return inputs;
+}
 
 void add_function(Builder& builder, const Function& function, Stage stage, const Folder& folder) {
   stage.form = Form::Program;

@@ -12,7 +12,7 @@ namespace {
 
 namespace pb = CoreML::Specification::MILSpec;
 
-Type tensor_type(const pb::TensorType& tensor) {
+const std::map<int, DType>& data_types() {
   static const std::map<int, DType> dtypes = {
       {pb::BOOL, DType::Bool},        {pb::FLOAT16, DType::F16},
       {pb::FLOAT32, DType::F32},      {pb::FLOAT64, DType::F64},
@@ -25,36 +25,18 @@ Type tensor_type(const pb::TensorType& tensor) {
       {pb::UINT16, DType::U16},       {pb::UINT32, DType::U32},
       {pb::UINT64, DType::U64},       {pb::FLOAT8E4M3FN, DType::F8E4M3FN},
       {pb::FLOAT8E5M2, DType::F8E5M2}};
+  return dtypes;
+}
+
+Type tensor_type(const pb::TensorType& tensor) {
   if (tensor.datatype() == pb::STRING) return {.form = Type::Form::Text};
-  const auto found = dtypes.find(tensor.datatype());
-  if (found == dtypes.end() || tensor.rank() < 0) return {.form = Type::Form::Other};
+  const auto found = data_types().find(tensor.datatype());
+  if (found == data_types().end() || tensor.rank() < 0) return {.form = Type::Form::Other};
   Type type{.dtype = found->second};
   for (const pb::Dimension& size : tensor.dimensions()) {
     type.shape.push_back(size.has_constant() ? static_cast<int64_t>(size.constant().size()) : -1);
   }
   return type;
-}
-
-Type type_of(const pb::ValueType& type) {
-  if (type.has_tensortype()) return tensor_type(type.tensortype());
-  if (!type.has_statetype()) return {.form = Type::Form::Other};
-  Type state = type_of(type.statetype().wrappedtype());
-  state.form = Type::Form::State;
-  return state;
-}
-
-Bytes data_of(DType dtype, const pb::TensorValue& tensor) {
-  const auto encoded = [&](const auto& field) {
-    return encode_elements(dtype, {field.values().begin(), field.values().end()});
-  };
-  if (tensor.has_bytes()) {
-    return Bytes::copy(tensor.bytes().values().data(), tensor.bytes().values().size());
-  }
-  if (dtype > DType::F64 || dtype == DType::I4) return {};
-  if (tensor.has_floats()) return encoded(tensor.floats());
-  if (tensor.has_ints()) return encoded(tensor.ints());
-  if (tensor.has_bools()) return encoded(tensor.bools());
-  return tensor.has_longints() ? encoded(tensor.longints()) : encoded(tensor.doubles());
 }
 
 Literal literal_of(const pb::Value& value) {
@@ -107,6 +89,36 @@ Operation operation_of(const pb::Operation& source) {
 }
 
 }  // namespace
+
+Type type_of(const pb::ValueType& type) {
+  if (type.has_tensortype()) return tensor_type(type.tensortype());
+  if (!type.has_statetype()) return {.form = Type::Form::Other};
+  Type state = type_of(type.statetype().wrappedtype());
+  state.form = Type::Form::State;
+  return state;
+}
+
+Bytes data_of(DType dtype, const pb::TensorValue& tensor) {
+  const auto encoded = [&](const auto& field) {
+    return encode_elements(dtype, {field.values().begin(), field.values().end()});
+  };
+  if (tensor.has_bytes()) {
+    return Bytes::copy(tensor.bytes().values().data(), tensor.bytes().values().size());
+  }
+  if (dtype == DType::F32 && tensor.has_floats()) {
+    return Bytes::copy(tensor.floats().values().data(),
+                       tensor.floats().values_size() * sizeof(float));
+  }
+  if (dtype > DType::F64 || dtype == DType::I4) return {};
+  if (tensor.has_floats()) return encoded(tensor.floats());
+  if (tensor.has_ints()) return encoded(tensor.ints());
+  if (tensor.has_bools()) return encoded(tensor.bools());
+  return tensor.has_longints() ? encoded(tensor.longints()) : encoded(tensor.doubles());
+}
+
+int data_type_of(DType dtype) {
+  return std::ranges::find(data_types(), dtype, &std::pair<const int, DType>::second)->first;
+}
 
 Function from_proto(const std::string& name, const pb::Function& function) {
   static const std::map<std::string, int> ios_versions = {

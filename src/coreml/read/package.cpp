@@ -18,11 +18,9 @@
 namespace modelwhy::coreml {
 namespace {
 
-constexpr const char* kManifest = "Manifest.json";
 constexpr const char* kMetadata = "metadata.json";
 constexpr const char* kArchive = "coremldata.bin";
 constexpr const char* kMil = "model.mil";
-constexpr const char* kUsualSpec = "Data/com.apple.CoreML/model.mlmodel";
 constexpr int kDeepestPipeline = 8;
 
 std::string root_item(const Json& manifest, const Folder& package) {
@@ -34,10 +32,7 @@ std::string root_item(const Json& manifest, const Folder& package) {
 }
 
 void add_package(Builder& builder, const Folder& package) {
-  const std::string path = within(kManifest, [&] {
-    return read_json(package.read(kManifest).text(),
-                     [&](const Json& manifest) { return root_item(manifest, package); });
-  });
+  const std::string path = spec_path_in(package);
   within(path, [&] {
     add_spec(builder, package.read(path), package.at(std::filesystem::path(path).parent_path()));
   });
@@ -112,6 +107,30 @@ void add_compiled(Builder& builder, const Folder& folder, int depth) {
 bool is_package(const Folder& folder) { return folder.has(kManifest) || folder.has(kUsualSpec); }
 
 }  // namespace
+
+std::vector<std::string> models_in(const Folder& archive) {
+  std::vector<std::string> folders;
+  std::vector<std::string> files;
+  for (const std::string& path : archive.list()) {
+    const std::string folder = path.substr(0, path.rfind('/') + 1);
+    const auto holds_it = [&](const std::string& outer) { return folder.starts_with(outer); };
+    if (std::ranges::any_of(folders, holds_it)) continue;
+    if (is_model_folder(archive.at(folder))) {
+      folders.push_back(folder);
+    } else if (path.ends_with(".mlmodel") || path.ends_with(".mil")) {
+      files.push_back(path);
+    }
+  }
+  folders.insert(folders.end(), files.begin(), files.end());
+  return folders;
+}
+
+std::string spec_path_in(const Folder& package) {
+  return within(kManifest, [&] {
+    return read_json(package.read(kManifest).text(),
+                     [&](const Json& manifest) { return root_item(manifest, package); });
+  });
+}
 
 bool is_model_folder(const Folder& folder) {
   return is_package(folder) || is_compiled(folder) || is_compiled(folder.at("model0"));

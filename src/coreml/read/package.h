@@ -8,6 +8,15 @@
 
 namespace modelwhy::coreml {
 
+constexpr const char* kManifest = "Manifest.json";
+constexpr const char* kUsualSpec = "Data/com.apple.CoreML/model.mlmodel";
+
+// Where the manifest says that the protobuf is.
+std::string spec_path_in(const Folder& package);
+
+// The outermost model folders in an archive, or else its .mlmodel and .mil files.
+std::vector<std::string> models_in(const Folder& archive);
+
 // Whether `folder` itself is an .mlpackage or an .mlmodelc.
 bool is_model_folder(const Folder& folder);
 

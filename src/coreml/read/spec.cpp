@@ -79,10 +79,7 @@ void add_program(Builder& builder, const pb::Model& model, const Folder& folder)
   names.reserve(functions.size());
   for (const auto& [name, function] : functions) names.push_back(name);
   const std::string name = builder.choose_function(names, description.defaultfunctionname());
-  Stage stage{.inputs = features_of(description.input())};
-  for (const pb::FunctionDescription& function : description.functions()) {
-    if (function.name() == name) stage.inputs = features_of(function.input());
-  }
+  Stage stage{.inputs = described_inputs(description, name)};
   mil::add_function(builder, mil::from_proto(name, *functions.at(name)), std::move(stage), folder);
 }
 
@@ -113,6 +110,14 @@ void add_model(Builder& builder, const pb::Model& model, const Folder& folder) {
 }
 
 }  // namespace
+
+std::vector<Input> described_inputs(const pb::ModelDescription& description,
+                                    const std::string& name) {
+  for (const pb::FunctionDescription& function : description.functions()) {
+    if (function.name() == name) return features_of(function.input());
+  }
+  return features_of(description.input());
+}
 
 bool looks_like_spec(const Bytes& file) { return file.has_at(0, "\x08") && file.has_at(2, "\x12"); }
 

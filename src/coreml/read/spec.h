@@ -5,7 +5,15 @@
 #include "coreml/read/builder.h"
 #include "coreml/read/folder.h"
 
+namespace CoreML::Specification {
+class ModelDescription;
+}
+
 namespace modelwhy::coreml {
+
+// The inputs of the function `name`, without its states.
+std::vector<Input> described_inputs(const CoreML::Specification::ModelDescription& description,
+                                    const std::string& name);
 
 // A protobuf has no magic number. This looks for the two fields with which a model begins.
 bool looks_like_spec(const Bytes& file);

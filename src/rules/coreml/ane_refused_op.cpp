@@ -2,6 +2,7 @@
 #include <map>
 #include <utility>
 
+#include "passes/coreml/matchers.h"
 #include "rules/coreml/rule.h"
 
 namespace modelwhy::coreml {
@@ -84,6 +85,14 @@ void add_remedy(const Node& node, Cause cause, Sign& sign) {
       "Engine.";
 }
 
+bool is_repaired(const Evidence& evidence, const Node& node) {
+  const ValueId weight = node.op().input("weight");
+  const OpId source = weight == kNoValue ? kNoOp : evidence.flow.producer(weight);
+  const auto expansion = source == kNoOp ? std::nullopt : std::optional(evidence.node(source));
+  return has_cascade(node, evidence.chip.limits) ||
+         can_split_layer(node, expansion, evidence.chip.limits);
+}
+
 Sign of_costly(const Evidence& evidence, const std::vector<OpId>& ops, const Loss& loss) {
   const bool is_recorded = evidence.plan.basis == Basis::Planned;
   const OpId worst =
@@ -100,7 +109,9 @@ Sign of_costly(const Evidence& evidence, const std::vector<OpId>& ops, const Los
             .message = fmt::format("The Neural Engine refuses {}.", refusals_of(evidence, ops)),
             .evidence = is_recorded ? "Core ML's own plan says so."
                                     : "The limits were recorded on an M4; older chips refuse more.",
-            .ops = ops};
+            .ops = ops,
+            .fixable = any_repaired(evidence, ops,
+                                    [&](const Node& node) { return is_repaired(evidence, node); })};
   if (!matters) {
     sign.message += " At this size that costs little or nothing.";
     return sign;
@@ -189,7 +200,9 @@ const Rule kAneRefusedOp = {
      "last is no fault, and neither is a model too small for the Neural Engine. `modelwhy ops` "
      "gives the limit that each op breaks.",
      "Move the ops to the caller, stay within the limit, or load with "
-     "`ct.ComputeUnit.CPU_AND_GPU`."},
+     "`ct.ComputeUnit.CPU_AND_GPU`.",
+     "Turns a max pool that is too wide into a cascade, and splits a layer with too many outputs. "
+     "The concat that joins those stays refused."},
     find};
 
 }  // namespace modelwhy::coreml

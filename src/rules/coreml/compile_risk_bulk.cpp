@@ -115,7 +115,10 @@ void find_risky_bulk(const Evidence& evidence, Signs& signs) {
   const bool has_work = std::ranges::any_of(
       evidence.plan.ops, [](const Placement& op) { return op.supported && !op.refusal; });
   if (!has_work) return;
+  const size_t first = signs.size();
   for (const auto find : {find_chains, find_attention_stack, find_bulk}) find(evidence, signs);
+  for (size_t i = first; i < signs.size() && evidence.program.functions.size() == 1; ++i)
+    signs[i].advice += or_fix_with(evidence.program, "--split 4");
 }
 
 }  // namespace modelwhy::coreml

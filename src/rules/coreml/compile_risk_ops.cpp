@@ -1,13 +1,13 @@
 #include <algorithm>
 
 #include "cost/coreml/work.h"
+#include "passes/coreml/matchers.h"
 #include "rules/coreml/compile_risks.h"
 
 namespace modelwhy::coreml {
 namespace {
 
 // Each threshold is the smallest figure in a report; the signs quote them.
-constexpr int64_t kLongestPoolStride = 4;
 constexpr int64_t kSlowKernel = 13;
 constexpr int64_t kRefusedAverageWindow = 28;
 constexpr double kLargeActivationBytes = 64e6;
@@ -28,10 +28,6 @@ std::string window_of(const Node& node) {
   return if_known(describe).value_or("its stride is not known");
 }
 
-bool is_global(const Node& pool) {
-  return size_of(pool.output(), -1) == 1 && size_of(pool.output(), -2) == 1;
-}
-
 std::vector<OpId> large_results(const Evidence& evidence, double bytes) {
   return accepted(evidence, [&](const Node& node) {
     return node.family() != Family::Weight && bytes_in(node.output()) >= bytes;
@@ -40,8 +36,7 @@ std::vector<OpId> large_results(const Evidence& evidence, double bytes) {
 
 void find_pool_strides(const Evidence& evidence, Signs& signs) {
   const std::vector<OpId> ops = accepted(evidence, [](const Node& node) {
-    return node.type() == "max_pool" && std::ranges::max(node.strides()) > kLongestPoolStride &&
-           !is_global(node);
+    return node.type() == "max_pool" && has_risky_stride(node);
   });
   if (ops.empty()) return;
   const std::string pools =
@@ -57,7 +52,10 @@ void find_pool_strides(const Evidence& evidence, Signs& signs) {
                    "CPU and GPU; the cause was never confirmed.",
        .advice = "Use a cascade of smaller pools, which gives the same maximum.",
        .code = "x = F.max_pool2d(F.max_pool2d(x, 4), 2)  # for F.max_pool2d(x, 8)",
-       .ops = ops});
+       .ops = ops,
+       .fixable = any_repaired(evidence, ops, [&](const Node& node) {
+         return has_cascade(node, evidence.chip.limits);
+       })});
 }
 
 void find_average_windows(const Evidence& evidence, Signs& signs) {

@@ -31,6 +31,7 @@ Finding finding_of(const Rule& rule, Signs signs, const Plan& plan) {
                   .subject = signs[0].headline,
                   .message = gathered(signs, &Sign::message, " "),
                   .advice = gathered(signs, &Sign::advice, " "),
+                  .fixable = std::ranges::any_of(signs, &Sign::fixable),
                   .certainty = signs[0].certainty,
                   .evidence = gathered(signs, &Sign::evidence, " "),
                   .code = gathered(signs, &Sign::code, "\n")};

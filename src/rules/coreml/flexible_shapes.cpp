@@ -145,6 +145,9 @@ Signs find(const Evidence& evidence) {
     if (!signs[0].loss) signs[0].ops.clear();
     signs.push_back(of_dynamic_ops(evidence, ops));
   }
+  const Input& named = ranged == inputs.end() ? *inputs[0] : **ranged;
+  signs.back().advice += or_fix_with(
+      evidence.program, fmt::format("--shape {}={}", named.name, format_shape(named.shape)));
   const auto is_unbounded = [](const Input* input) {
     return std::ranges::any_of(input->ranges, [](SizeRange range) { return range.high < 0; });
   };
@@ -168,7 +171,8 @@ const Rule kFlexibleShapes = {
      "([report](https://github.com/apple/coremltools/issues/1909)). `--shape` shows the plan at "
      "another shape.",
      "Convert at fixed shapes, one model or function for each. Padding an input to a fixed size is "
-     "not exact in general."},
+     "not exact in general.",
+     "`--shape NAME=SHAPE` fixes the inputs, and folds away the ops that compute sizes."},
     find,
     true};
 

@@ -22,7 +22,8 @@ Signs find(const Evidence& evidence) {
            count_of(ops.size(), "op"), evidence.census(ops),
            matters ? "" : " At this size that costs little or nothing."),
        .evidence = "Apple documents this in the coremltools guide to typed execution.",
-       .advice = "Convert at fp16, and compare the outputs: in some models fp16 ruins accuracy.",
+       .advice = "Convert at fp16, and compare the outputs: in some models fp16 ruins accuracy." +
+                 or_fix_with(evidence.program, "--allow fp16"),
        .code = evidence.program.is_in_pte
                    ? "specs = "
                      "CoreMLBackend.generate_compile_specs(compute_precision=ct.precision.FLOAT16)"
@@ -41,7 +42,9 @@ const Rule kFp32Compute = {
      "share is what the planner would "
      "save at fp16. Source: [typed "
      "execution](https://apple.github.io/coremltools/docs-guides/source/typed-execution.html).",
-     "Convert with `compute_precision=ct.precision.FLOAT16`, and compare the outputs."},
+     "Convert with `compute_precision=ct.precision.FLOAT16`, and compare the outputs.",
+     "`--allow fp16` converts the ops and their weights, keeps the types of inputs and outputs, "
+     "and compares the results."},
     find,
     true};
 

@@ -1,3 +1,5 @@
+#include "coreml/write/inline_weights.h"
+
 #include <set>
 
 #include "rules/coreml/rule.h"
@@ -5,17 +7,9 @@
 namespace modelwhy::coreml {
 namespace {
 
-constexpr int64_t kLeastElements = 1024;
 constexpr double kLowBytes = 64e3;
 constexpr double kMediumBytes = 500e3;
 constexpr double kHighBytes = 20e6;
-
-// coremltools itself keeps booleans in the program, and wide integers too before iOS 18.
-bool belongs_in_weight_file(const Value& value) {
-  const bool is_storable =
-      value.dtype != DType::Bool && (is_float(value.dtype) || bits_of(value.dtype) <= 8);
-  return value.is_inline && value.is_tensor() && is_storable && value.elements() >= kLeastElements;
-}
 
 Signs find(const Evidence& evidence) {
   std::set<const Value*> weights;
@@ -52,7 +46,9 @@ Signs find(const Evidence& evidence) {
                "ct.convert(program, pass_pipeline=ct.PassPipeline.EMPTY, skip_model_load=True,\n"
                "           minimum_deployment_target=ct.target(spec.specificationVersion),\n"
                "           compute_precision=ct.precision.FLOAT32).save(\"rewritten.mlpackage\")",
-       .ops = ops}};
+       .ops = ops,
+       .fixable = std::ranges::any_of(
+           ops, [&](OpId id) { return is_editable(*evidence.program.stage_of(id)); })}};
 }
 
 }  // namespace
@@ -66,7 +62,8 @@ const Rule kInlineWeights = {
      "[a measured "
      "case](https://github.com/christopherthompson81/vernacula/blob/05b8cb97/docs/"
      "coreml_onnx_playbook.md).",
-     "Write the model again with coremltools, which moves the weights to the weight file."},
+     "Write the model again with coremltools, which moves the weights to the weight file.",
+     "Moves them to the weight file, bit for bit, and stores equal ones once."},
     find};
 
 }  // namespace modelwhy::coreml

@@ -1,12 +1,12 @@
 #include <algorithm>
 
+#include "passes/coreml/matchers.h"
 #include "rules/coreml/rule.h"
 
 namespace modelwhy::coreml {
 namespace {
 
-constexpr double kManyQueries = 1280;  // where coremltools' own pass starts to slice
-constexpr double kManyKeys = 32768;    // failed to compile; 8,192 compiled
+constexpr double kManyKeys = 32768;  // failed to compile; 8,192 compiled
 
 Signs find(const Evidence& evidence) {
   if (!evidence.may_use_ane()) return {};
@@ -14,7 +14,7 @@ Signs find(const Evidence& evidence) {
   std::vector<OpId> many_queries;
   std::vector<OpId> many_keys;
   for (const Attention& attention : attentions_in(evidence)) {
-    if (attention.is_fused && attention.queries >= kManyQueries) {
+    if (if_known([&] { return has_many_queries(evidence.node(attention.op)); }).value_or(false)) {
       many_queries.push_back(attention.op);
       most.queries = std::max(most.queries, attention.queries);
     }
@@ -53,7 +53,8 @@ Signs find(const Evidence& evidence) {
                  "pipeline.insert_pass(0, \"common::scaled_dot_product_attention_sliced_q\")\n"
                  "model = ct.convert(traced, inputs=inputs, pass_pipeline=pipeline,\n"
                  "                   minimum_deployment_target=ct.target.iOS18)",
-         .ops = many_queries});
+         .ops = many_queries,
+         .fixable = any_repaired(evidence, many_queries, can_slice_attention)});
   }
   return signs;
 }
@@ -66,7 +67,8 @@ const Rule kLongAttention = {
      "([measurement](https://github.com/apple/coremltools/pull/2418)). Attention in any spelling "
      "over 32,768 keys is reported to fail "
      "to compile ([report](https://github.com/Pummelchen/NVMAI/issues/7)).",
-     "Add the pass `common::scaled_dot_product_attention_sliced_q`, and keep the keys to 8,192."},
+     "Add the pass `common::scaled_dot_product_attention_sliced_q`, and keep the keys to 8,192.",
+     "Runs the fused op on 16 or more slices of the queries, if their number is fixed."},
     find};
 
 }  // namespace modelwhy::coreml

@@ -1,24 +1,9 @@
+#include "passes/coreml/matchers.h"
 #include "rules/coreml/requantize_pairs.h"
 #include "rules/coreml/rule.h"
 
 namespace modelwhy::coreml {
 namespace {
-
-bool same_argument(const Node& a, const Node& b, std::string_view name) {
-  const bool is_shared = a.op().input(name) == b.op().input(name);
-  const auto numbers = [&](const Node& node) {
-    return node.has(name) ? node.numbers(name) : std::vector<double>{0};
-  };
-  return is_shared || numbers(a) == numbers(b);
-}
-
-bool cancels(const Node& dequantize, const Node& quantize) {
-  return dequantize.type() == "dequantize" &&
-         dequantize.tensor("input").dtype == quantize.output().dtype &&
-         same_argument(dequantize, quantize, "scale") &&
-         same_argument(dequantize, quantize, "zero_point") &&
-         (quantize.tensor("scale").elements() == 1 || same_argument(dequantize, quantize, "axis"));
-}
 
 Signs find(const Evidence& evidence) {
   constexpr size_t kMostNamed = 3;
@@ -32,24 +17,26 @@ Signs find(const Evidence& evidence) {
   if (ops.empty()) return {};
   const std::string count = count_of(ops.size() / 2, "pair");
   const Loss loss{evidence.share_of(ops) * evidence.plan.ops_ms(), evidence.share_of(ops)};
-  return {{.severity = severity_of(loss),
-           .certainty = Certainty::Certain,
-           .headline = fmt::format("Dequantize and quantize cancel in {}", count),
-           .message = fmt::format("A dequantize is followed by a quantize with the same scale, "
-                                  "zero point and axis, which cancels it, in {}: {}{}.",
-                                  count, join(pairs, ", "),
-                                  ops.size() / 2 > pairs.size() ? ", and so on" : ""),
-           .evidence = "coremltools removes exactly such pairs, in a pass that did not run after "
-                       "they were made.",
-           .advice = "Run that pass last.",
-           .code = "pipeline = "
-                   "ct.PassPipeline.DEFAULT\npipeline.append_pass(\"common::dequantize_quantize_"
-                   "pair_elimination\")\n"
-                   "pipeline.append_pass(\"common::dead_code_elimination\")\n"
-                   "model = ct.convert(traced, inputs=inputs, pass_pipeline=pipeline,\n"
-                   "                   minimum_deployment_target=ct.target.iOS18)",
-           .ops = ops,
-           .loss = loss}};
+  return {
+      {.severity = severity_of(loss),
+       .certainty = Certainty::Certain,
+       .headline = fmt::format("Dequantize and quantize cancel in {}", count),
+       .message = fmt::format("A dequantize is followed by a quantize with the same scale, "
+                              "zero point and axis, which cancels it, in {}: {}{}.",
+                              count, join(pairs, ", "),
+                              ops.size() / 2 > pairs.size() ? ", and so on" : ""),
+       .evidence = "coremltools removes exactly such pairs, in a pass that did not run after "
+                   "they were made.",
+       .advice = "Run that pass last.",
+       .code = "pipeline = "
+               "ct.PassPipeline.DEFAULT\npipeline.append_pass(\"common::dequantize_quantize_"
+               "pair_elimination\")\n"
+               "pipeline.append_pass(\"common::dead_code_elimination\")\n"
+               "model = ct.convert(traced, inputs=inputs, pass_pipeline=pipeline,\n"
+               "                   minimum_deployment_target=ct.target.iOS18)",
+       .ops = ops,
+       .loss = loss,
+       .fixable = std::ranges::any_of(ops, [&](OpId id) { return is_editable(evidence, id); })}};
 }
 
 }  // namespace
@@ -71,7 +58,8 @@ const Rule kRedundantRequantize = {
      "The pair cancels only in this order, and only with equal type, scale, zero point and axis. "
      "The other order, quantize then "
      "dequantize, is necessary and is never reported.",
-     "Append `common::dequantize_quantize_pair_elimination` to the pass pipeline."},
+     "Append `common::dequantize_quantize_pair_elimination` to the pass pipeline.",
+     "Removes those pairs, and no others."},
     find};
 
 }  // namespace modelwhy::coreml

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -23,6 +24,7 @@ struct Sign {
   std::string code;
   std::vector<OpId> ops;
   std::optional<Loss> loss;  // none for what costs load time, or an unknown amount
+  bool fixable = false;      // by `fix` with no flag
 };
 
 using Signs = std::vector<Sign>;
@@ -34,6 +36,23 @@ struct Rule {
 };
 
 Severity severity_of(const Loss& loss);
+
+// A stage that stands for a record has no op set.
+inline bool is_editable(const Stage& stage) { return stage.ios_version > 0 && !stage.is_compiled; }
+// Whether `fix` rewrites ops where this one stands: not in a compiled model, a loop or a branch.
+bool is_editable(const Evidence& evidence, OpId op);
+
+// Whether `fix` can rewrite one of `ops`, going by the matcher of a repair.
+template <typename Matcher>
+bool any_repaired(const Evidence& evidence, const std::vector<OpId>& ops, Matcher matches) {
+  return std::ranges::any_of(ops, [&](OpId id) {
+    return is_editable(evidence, id) &&
+           if_known([&]() -> bool { return matches(evidence.node(id)); }).value_or(false);
+  });
+}
+
+// A sentence to end advice with, if `fix` takes the model with that flag.
+std::string or_fix_with(const Program& program, const std::string& flag);
 
 // Code that loads the model for the CPU and GPU alone.
 std::string avoid_ane_code(const Program& program);

@@ -1,0 +1,129 @@
+#include "coreml/evaluate/evaluate.h"
+
+#include <algorithm>
+#include <cmath>
+#include <random>
+
+#include "base/error.h"
+#include "coreml/evaluate/kernels.h"
+#include "coreml/read/shapes.h"
+
+namespace modelwhy::coreml {
+namespace {
+
+// An activation of 1 GB in fp32, and the widest layer of a large language model.
+constexpr int64_t kMostElements = int64_t{1} << 28;
+constexpr int64_t kMostWeights = int64_t{1} << 31;
+
+void require_room(const Value& tensor) {
+  const int64_t most = tensor.expanded ? kMostWeights : kMostElements;
+  const auto is_long = [&](int64_t size) { return size > most; };
+  if (tensor.elements() > most || std::ranges::any_of(tensor.shape, is_long))
+    fail("{} is too large to evaluate", tensor.describe());
+}
+
+Kernel kernel_of(const std::string& type) {
+  static const Kernels kernels = [] {
+    Kernels all;
+    for (const auto group : {elementwise_kernels, movement_kernels, product_kernels,
+                             reduction_kernels, weight_kernels, window_kernels})
+      all.merge(group());
+    return all;
+  }();
+  const auto found = kernels.find(type);
+  if (found == kernels.end() && type != "split") fail("the evaluator has no {}", type);
+  return found == kernels.end() ? nullptr : found->second;
+}
+
+void compute(Graph& graph, const Op& op, Kernel kernel) {
+  const Node node(graph, op);
+  if (op.outputs.empty()) throw NotKnown();
+  const std::vector<Ints> shapes = node.family() == Family::Weight
+                                       ? std::vector<Ints>{shape_of(node.output())}
+                                       : infer_shapes(node);
+  for (size_t i = 0; i < op.outputs.size(); ++i) {
+    Value& output = graph[op.outputs[i]];
+    output.shape = shapes.at(i);
+    output.sized = true;
+    require_room(output);
+  }
+  const std::vector<Bytes> results =
+      kernel == nullptr ? split_parts(node) : std::vector{kernel(node)};
+  for (size_t i = 0; i < op.outputs.size(); ++i) {
+    Value& output = graph[op.outputs[i]];
+    output.data = results.at(i);
+    if (static_cast<int64_t>(output.data.size()) != output.bytes()) throw NotKnown();
+  }
+}
+
+}  // namespace
+
+double number_or(const Node& node, std::string_view name, double fallback) {
+  return node.has(name) ? node.numbers(name).at(0) : fallback;
+}
+
+const Value& Run::operator[](ValueId id) const {
+  const auto found = tensors_.find(id);
+  return found == tensors_.end() ? graph_[id] : found->second;
+}
+
+void Run::step(const Op& op) {
+  const Kernel kernel = kernel_of(op.type);
+  Graph scope;
+  Op local = op;
+  for (ValueId& id : local.inputs) {
+    const Value& input = (*this)[id];
+    const bool has_data = has(id) && static_cast<int64_t>(input.data.size()) == input.bytes();
+    if (!has_data && op.type != "shape")
+      fail("{}", input.is_constant() ? "a weight cannot be read" : "an input cannot be evaluated");
+    id = scope.add(input);
+  }
+  for (ValueId& id : local.outputs) id = scope.add(graph_[id]);
+  try {
+    compute(scope, local, kernel);
+  } catch (const NotKnown&) {
+    fail("the evaluator does not take these arguments of {}", op.type);
+  } catch (const std::out_of_range&) {
+    fail("the arguments of {} do not fit each other", op.type);
+  }
+  for (size_t i = 0; i < op.outputs.size(); ++i) set(op.outputs[i], scope[local.outputs[i]]);
+}
+
+Value random_tensor(Value type, double low, double high, uint64_t seed) {
+  type.sized = true;
+  type.expanded = false;
+  require_room(type);
+  // The standard fixes this engine's sequence, but not that of its distributions.
+  std::mt19937_64 engine(seed);
+  const bool is_whole = !is_float(type.dtype);
+  Sink sink(type.dtype);
+  for (int64_t left = type.elements(); left > 0; --left) {
+    const double share = static_cast<double>(engine() >> 11U) * 0x1p-53;
+    sink.push(is_whole ? std::floor(low + share * (high + 1 - low)) : low + share * (high - low));
+  }
+  type.data = sink.take();
+  return type;
+}
+
+double error_between(const Value& expected, const Value& actual) {
+  if (expected.shape != actual.shape || expected.dtype != actual.dtype) return INFINITY;
+  if (expected.data.text() == actual.data.text()) return 0;
+  if (!is_float(expected.dtype)) return INFINITY;
+  Source wanted(expected);
+  Source given(actual);
+  double largest = 0;
+  double error = 0;
+  for (int64_t left = expected.elements(); left > 0; --left) {
+    const double a = wanted.next();
+    const double b = given.next();
+    if (std::isfinite(a) && std::isfinite(b)) {
+      largest = std::max(largest, std::abs(a));
+      error = std::max(error, std::abs(a - b));
+    } else if (a != b && !(std::isnan(a) && std::isnan(b))) {
+      return INFINITY;
+    }
+  }
+  return error == 0 ? 0 : error / largest;
+}
+
+}  // namespace modelwhy::coreml

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "graph/graph.h"
+
+// The reference evaluator. Each op computes in fp32 or better, and rounds to the type of its
+// output.
+namespace modelwhy::coreml {
+
+// Tensors for some of the values of a graph. Constants have theirs from the start.
+class Run {
+ public:
+  explicit Run(const Graph& graph) : graph_(graph) {}
+
+  bool has(ValueId id) const { return tensors_.contains(id) || graph_[id].is_constant(); }
+  const Value& operator[](ValueId id) const;
+  void set(ValueId id, Value tensor) { tensors_[id] = std::move(tensor); }
+  void drop(ValueId id) { tensors_.erase(id); }
+
+  // Computes the op's outputs, at the shapes that its inputs have here. Fails, with the reason, for
+  // an op that has no kernel, lacks an input, or is too large.
+  void step(const Op& op);
+
+ private:
+  const Graph& graph_;
+  std::map<ValueId, Value> tensors_;
+};
+
+// Numbers from `low` to `high`, the same on every machine for one `seed`.
+Value random_tensor(Value type, double low, double high, uint64_t seed);
+
+// The largest difference, as a share of the largest value of `expected`. It is infinite if shapes,
+// integers, infinities or NaNs differ.
+double error_between(const Value& expected, const Value& actual);
+
+}  // namespace modelwhy::coreml

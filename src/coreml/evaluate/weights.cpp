@@ -1,0 +1,86 @@
+// The ops that expand compressed weights. Before iOS 18, indices and masks are packed into bytes.
+
+#include "coreml/evaluate/kernels.h"
+#include "coreml/read/axes.h"
+
+namespace modelwhy::coreml {
+namespace {
+
+// (data - offset) * scale, where blocks of the data share an offset and a scale.
+Bytes rescaled(const Node& node, const Value& data, const Value& scale, const Value* offset) {
+  const Ints shape = offset == nullptr ? scale.shape : broadcast_shape(scale.shape, offset->shape);
+  const auto spread = [&](const Value& tensor) {
+    const std::vector<double> numbers = loaded(tensor);
+    std::vector<double> result;
+    walk(stretched_offsets(tensor.shape, shape), [&](int64_t i) { result.push_back(numbers[i]); });
+    return result;
+  };
+  const std::vector<double> scales = spread(scale);
+  const std::vector<double> offsets =
+      offset == nullptr ? std::vector<double>(scales.size()) : spread(*offset);
+  Source source(data);
+  Sink sink(node.output().dtype);
+  walk(stretched_offsets(shape, data.shape),
+       [&](int64_t block) { sink.push((source.next() - offsets[block]) * scales[block]); });
+  return sink.take();
+}
+
+Bytes affine(const Node& node) {
+  const Value& data = node.tensor("quantized_data");
+  const int64_t axis = node.integer("axis");
+  const Value zero = along(node.tensor("zero_point"), data.rank(), axis);
+  return rescaled(node, data, along(node.tensor("scale"), data.rank(), axis), &zero);
+}
+
+Bytes blockwise(const Node& node) {
+  return rescaled(node, node.tensor("data"), node.tensor("scale"),
+                  node.has("offset") ? &node.tensor("offset") : nullptr);
+}
+
+Value unpacked(const Node& node, std::string_view name, DType dtype) {
+  if (!node.has("shape")) return node.tensor(name);
+  return {.dtype = dtype, .shape = node.output().shape, .data = node.tensor(name).data};
+}
+
+Bytes palette(const Node& node) {
+  static const std::map<int64_t, DType> index_types = {{2, DType::U1},  {4, DType::U2},
+                                                       {8, DType::U3},  {16, DType::U4},
+                                                       {64, DType::U6}, {256, DType::U8}};
+  Ints tables = node.shape("lut");
+  if (!node.has("shape") && size_at(tables, -1) != 1) throw NotKnown();  // entries are vectors
+  if (!node.has("shape")) tables.pop_back();
+  const int64_t entries = size_at(tables, -1);
+  tables.pop_back();
+  const std::vector<double> lut = loaded(node.tensor("lut"));
+  Source indices(unpacked(node, "indices", index_types.at(entries)));
+  Sink sink(node.output().dtype);
+  walk(stretched_offsets(tables, node.output().shape), [&](int64_t table) {
+    sink.push(lut.at(table * entries + static_cast<int64_t>(indices.next())));
+  });
+  return sink.take();
+}
+
+Bytes sparse(const Node& node) {
+  Source mask(unpacked(node, "mask", DType::U1));
+  Source data(node.tensor("nonzero_data"));
+  Sink sink(node.output().dtype);
+  for (int64_t left = node.output().elements(); left > 0; --left)
+    sink.push(mask.next() != 0 ? data.next() : 0);
+  return sink.take();
+}
+
+Bytes widened(const Node& node) {
+  return stored(node.output().dtype, loaded<float>(node.tensor("source_val")));
+}
+
+}  // namespace
+
+Kernels weight_kernels() {
+  return {{"constexpr_affine_dequantize", affine},
+          {"constexpr_blockwise_shift_scale", blockwise},
+          {"constexpr_lut_to_dense", palette},
+          {"constexpr_sparse_to_dense", sparse},
+          {"constexpr_cast", widened}};
+}
+
+}  // namespace modelwhy::coreml

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "coreml/read/folder.h"
+#include "coreml/write/function.h"
+
+namespace modelwhy::coreml {
+
+// An .mlpackage, open for editing. Whatever is not edited is saved as it was read.
+class Package {
+ public:
+  explicit Package(Folder folder);
+  ~Package();
+  Package(const Package&) = delete;
+  Package& operator=(const Package&) = delete;
+
+  // The functions of its ML Program, or of those in its pipeline.
+  std::vector<std::string> function_names() const;
+  bool is_pipeline() const;
+  const std::set<std::string>& unreadable_weight_files() const;
+
+  // With the sizes of flexible inputs at `shapes`, or else at their defaults.
+  Function lift(size_t index, const std::map<std::string, Ints>& shapes = {}) const;
+  // Takes a function that was lifted since the last change to it.
+  void store(size_t index, const Function& function);
+
+  // Both return how many weights they changed.
+  size_t move_inline_weights();
+  size_t merge_duplicate_weights();
+
+  // Ends the editing.
+  void save(const std::string& directory);
+
+ private:
+  struct Contents;
+  std::unique_ptr<Contents> contents_;
+};
+
+}  // namespace modelwhy::coreml

@@ -1,0 +1,215 @@
+#include "passes/coreml/editor.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/error.h"
+#include "coreml/evaluate/evaluate.h"
+#include "coreml/evaluate/numbers.h"
+#include "coreml/read/shapes.h"
+
+namespace modelwhy::coreml {
+namespace {
+
+// Integers take their whole range and floats all their digits, so that any loss shows.
+Value sample_of(Value type, size_t whole_axes, uint64_t seed) {
+  constexpr int64_t kUnknownSize = 16;
+  for (const int64_t axis : type.sized ? Ints() : type.free_axes) type.shape[axis] = kUnknownSize;
+  for (size_t axis = 0; type.rank() - axis > whole_axes; ++axis)
+    type.shape[axis] = std::min<int64_t>(type.shape[axis], 2);
+  if (is_float(type.dtype)) return random_tensor(type, -2, 2, seed);
+  const double count = type.dtype == DType::Bool ? 2 : std::exp2(bits_of(type.dtype));
+  const double low = name_of(type.dtype).starts_with('i') ? -count / 2 : 0;
+  return random_tensor(type, low, low + count - 1, seed);
+}
+
+// Equal for regions that differ only in names.
+std::string fingerprint(const Graph& graph, const std::vector<const Op*>& ops, ValueId result) {
+  std::map<ValueId, size_t> numbers;
+  std::string text;
+  const auto add = [&](ValueId id) {
+    const Value& value = graph[id];
+    const auto [entry, is_new] = numbers.try_emplace(id, numbers.size());
+    text += fmt::format(" {}", entry->second);
+    if (!is_new) return;
+    text += value.is_tensor() ? value.describe() : value.literal->text;
+    if (value.is_constant()) text += sha256_hex(value.data);
+  };
+  for (const Op* op : ops) {
+    text += op->type;
+    for (const Attr& attr : op->attrs) text += attr.name;
+    std::ranges::for_each(op->inputs, add);
+    std::ranges::for_each(op->outputs, add);
+  }
+  add(result);
+  return text;
+}
+
+}  // namespace
+
+Editor::Editor(Function& function, Checks& checks)
+    : function_(function),
+      checks_(checks),
+      named_outside_(function.graph.outputs.begin(), function.graph.outputs.end()) {
+  for (const Op& op : function.graph.ops) {
+    if (op.find(kCaptured)) named_outside_.insert(op.inputs.begin(), op.inputs.end());
+    if (op.type == "write_state") written_to_state_.insert(op.input("data"));
+  }
+}
+
+size_t Editor::sweep(Function& function, Checks& checks, const Rewrite& rewrite) {
+  Graph& graph = function.graph;
+  const std::set<ValueId> dead_before = unused_values(graph);
+  Editor editor(function, checks);
+  const auto update = [&](std::vector<ValueId>& values) {
+    for (ValueId& id : values) {
+      if (editor.replacements_.contains(id)) id = editor.replacements_[id];
+    }
+  };
+  for (Op& op : graph.ops) {
+    update(op.inputs);
+    editor.offered_ = editor.ops_.size();
+    editor.append(std::move(op));
+    const Op& offered = editor.ops_.back();
+    if (offered.outputs.size() != 1 || dead_before.contains(offered.outputs[0])) continue;
+    editor.first_emitted_ = static_cast<ValueId>(graph.values.size());
+    editor.is_replaced_ = false;
+    try {
+      rewrite(editor, Node(graph, offered));
+    } catch (const NotKnown&) {  // it is not the op that the rewrite looks for
+    } catch (const Error& error) {
+      checks.leave_alone(graph[offered.outputs[0]].name, error.what());
+    }
+    if (!editor.is_replaced_) editor.ops_.resize(editor.offered_ + 1);
+  }
+  graph.ops.assign(std::move_iterator(editor.ops_.begin()), std::move_iterator(editor.ops_.end()));
+  update(graph.outputs);
+  remove_unused(graph, dead_before);
+  return editor.replacements_.size();
+}
+
+void Editor::append(Op op) {
+  for (const ValueId id : op.outputs) producers_[id] = ops_.size();
+  ops_.push_back(std::move(op));
+}
+
+std::optional<Node> Editor::source(ValueId value) const {
+  const auto found = producers_.find(value);
+  if (found == producers_.end()) return std::nullopt;
+  return Node(function_.graph, ops_[found->second]);
+}
+
+ValueId Editor::constant(Value value) {
+  std::vector<Op> made;
+  const ValueId id =
+      function_.add_constant(std::move(value), graph()[offered()].name + "_const", made);
+  append(made[0]);
+  return id;
+}
+
+ValueId Editor::numbers(DType dtype, const Ints& numbers) {
+  return constant(constant_of(dtype, {std::ssize(numbers)}, stored(dtype, numbers)));
+}
+
+ValueId Editor::number(DType dtype, int64_t number) {
+  return constant(constant_of(dtype, {}, stored(dtype, Ints{number})));
+}
+
+ValueId Editor::emit(Op op, Value output) {
+  op.outputs = {function_.add(std::move(output), graph()[offered()].name + "_" + op.type)};
+  append(op);
+  return op.outputs[0];
+}
+
+ValueId Editor::emit(std::string type, const Arguments& arguments) {
+  Op op{.type = std::move(type), .outputs = {offered()}};
+  for (const auto& [name, values] : arguments) pass(op, name, values);
+  Value output = like(graph()[offered()], graph()[offered()].dtype);
+  output.shape = infer_shapes(Node(graph(), op))[0];
+  return emit(std::move(op), std::move(output));
+}
+
+bool Editor::may_stand_in(ValueId value) const {
+  const Value& old = function_.graph[offered()];
+  const Value& other = function_.graph[value];
+  if (!old.is_tensor() || !other.is_tensor() || other.name.empty()) return false;
+  const bool is_computed = other.storage == Storage::Computed && !other.expanded;
+  // Core ML has no public rule on what a state may be given, so it gets what an op computed.
+  if (written_to_state_.contains(offered()) && !is_computed) return false;
+  if (!named_outside_.contains(offered())) return true;
+  return is_computed && !named_outside_.contains(value) && old.free_axes == other.free_axes;
+}
+
+// The ops that compute `value` from what is in `seen`, from constants and from the inputs.
+void Editor::collect(ValueId value, std::set<ValueId>& seen, std::vector<const Op*>& ops) const {
+  const std::optional<Node> node = source(value);
+  if (!node || node->type() == "const" || !seen.insert(value).second) return;
+  for (const ValueId input : node->op().inputs) collect(input, seen, ops);
+  ops.push_back(&node->op());
+}
+
+void Editor::check(ValueId value, size_t whole_axes) {
+  std::vector<ValueId> read = {value};
+  for (size_t i = offered_ + 1; i < ops_.size(); ++i)
+    read.insert(read.end(), ops_[i].inputs.begin(), ops_[i].inputs.end());
+  std::erase_if(read, [&](ValueId id) { return id >= first_emitted_ || is_weight(graph()[id]); });
+  const std::set<ValueId> inputs(read.begin(), read.end());
+  std::set<ValueId> seen = inputs;
+  std::vector<const Op*> ops;
+  collect(offered(), seen, ops);
+  collect(value, seen, ops);
+  const std::string region = fingerprint(graph(), ops, value);
+  if (!checks_.passed.contains(region)) {
+    Run run(graph());
+    for (const ValueId id : inputs) run.set(id, sample_of(graph()[id], whole_axes, id));
+    for (const Op* op : ops) run.step(*op);
+    checks_.judge(graph()[offered()].name, error_between(run[offered()], run[value]), 0);
+    checks_.passed.insert(region);
+  }
+  ++checks_.regions;
+}
+
+void Editor::replace_with(ValueId value, size_t whole_axes) {
+  if (!may_stand_in(value)) return;
+  check(value, whole_axes);
+  const ValueId old = offered();
+  const bool is_named = named_outside_.contains(old);
+  if (is_named || value >= first_emitted_) std::swap(graph()[old].name, graph()[value].name);
+  if (is_named) named_outside_.insert(value);
+  replacements_[old] = value;
+  is_replaced_ = true;
+}
+
+std::set<ValueId> unused_values(const Graph& graph) {
+  std::vector<bool> is_read(graph.values.size());
+  for (const ValueId id : graph.outputs) is_read[id] = true;
+  for (const Op& op : graph.ops) {
+    for (const ValueId id : op.inputs) is_read[id] = true;
+  }
+  std::set<ValueId> unused;
+  for (const Op& op : graph.ops) {
+    if (std::ranges::none_of(op.outputs, [&](ValueId id) { return is_read[id]; }))
+      unused.insert(op.outputs.begin(), op.outputs.end());
+  }
+  return unused;
+}
+
+std::vector<Op> remove_unused(Graph& graph, const std::set<ValueId>& spared) {
+  std::vector<bool> is_needed(graph.values.size());
+  for (const ValueId id : graph.outputs) is_needed[id] = true;
+  for (const ValueId id : spared) is_needed[id] = true;
+  std::vector<Op> kept;
+  std::vector<Op> removed;
+  for (size_t i = graph.ops.size(); i-- > 0;) {
+    Op& op = graph.ops[i];
+    const bool stays =
+        !op.pure || std::ranges::any_of(op.outputs, [&](ValueId id) { return is_needed[id]; });
+    for (const ValueId id : op.inputs) is_needed[id] = is_needed[id] || stays;
+    (stays ? kept : removed).push_back(std::move(op));
+  }
+  std::ranges::reverse(kept);
+  graph.ops = std::move(kept);
+  return removed;
+}
+
+}  // namespace modelwhy::coreml

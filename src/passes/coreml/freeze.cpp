@@ -1,0 +1,128 @@
+// With the inputs fixed, every size that follows from them is known, and what is computed from
+// sizes and constants alone is computed here, once.
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "coreml/evaluate/evaluate.h"
+#include "coreml/read/shapes.h"
+#include "passes/coreml/repairs.h"
+
+namespace modelwhy::coreml {
+namespace {
+
+// A mask over 1,024 tokens. Anything larger is cheaper to compute than to store.
+constexpr int64_t kMostFolded = 1 << 20;
+
+class Freezer {
+ public:
+  Freezer(Function& function, Checks& checks)
+      : function_(function), graph_(function.graph), checks_(checks), run_(function.graph) {}
+
+  size_t freeze() {
+    const std::set<ValueId> dead_before = unused_values(graph_);
+    for (const ValueId id : graph_.inputs) {
+      if (graph_[id].free_axes.empty()) continue;
+      if (!graph_[id].sized)
+        fail("input '{0}' has no default shape; give one with --shape {0}=...", graph_[id].name);
+      fix(id, graph_[id].shape);
+    }
+    size_t count = affected_.size();
+    if (count == 0) return 0;
+    function_.is_frozen = true;
+    for (Op& op : graph_.ops) {
+      if (std::ranges::none_of(op.inputs, [&](ValueId id) { return affected_.contains(id); })) {
+        compute_small_constant(op);
+        continue;
+      }
+      within(fmt::format("at this shape, {} '{}' does not fit", op.type, name_of(op)),
+             [&] { size_outputs(op); });
+      count += fold(op) ? 1 : 0;
+    }
+    remove_unused(graph_, dead_before);
+    return count;
+  }
+
+ private:
+  std::string name_of(const Op& op) const {
+    return op.outputs.empty() ? "" : graph_[op.outputs[0]].name;
+  }
+
+  void fix(ValueId id, const Ints& shape) {
+    Value& value = graph_[id];
+    bool agrees = shape.size() == value.rank();
+    for (int64_t axis = 0; agrees && axis < std::ssize(shape); ++axis)
+      agrees = shape[axis] == value.shape[axis] || std::ranges::count(value.free_axes, axis) > 0;
+    if (!agrees)
+      fail("it gives {}, but the model says {}", format_shape(shape), format_shape(value.shape));
+    if (!value.free_axes.empty()) affected_.insert(id);
+    value.shape = shape;
+    value.free_axes.clear();
+    value.sized = true;
+  }
+
+  void size_outputs(const Op& op) {
+    const auto shapes = if_known([&] { return infer_shapes(Node(graph_, op)); });
+    for (size_t i = 0; shapes && i < op.outputs.size(); ++i) {
+      if (graph_[op.outputs[i]].is_tensor()) fix(op.outputs[i], (*shapes)[i]);
+    }
+  }
+
+  bool can_compute(const Op& op) const {
+    const auto is_small = [&](ValueId id) {
+      const Value& value = graph_[id];
+      return value.is_tensor() && value.free_axes.empty() && value.elements() <= kMostFolded;
+    };
+    const auto is_known = [&](ValueId id) {
+      const bool needs_only_shape = op.type == "shape" && graph_[id].free_axes.empty();
+      return needs_only_shape || run_.has(id);
+    };
+    const Family family = family_of(op.type);
+    return op.pure && op.type != "const" && family != Family::Random && family != Family::Weight &&
+           std::ranges::all_of(op.outputs, is_small) && std::ranges::all_of(op.inputs, is_known);
+  }
+
+  // Such an op stays as it is, but the sizes may meet its result.
+  void compute_small_constant(const Op& op) {
+    try {
+      if (can_compute(op)) run_.step(op);
+    } catch (const Error&) {  // then neither is anything folded that needs it
+    }
+  }
+
+  bool fold(Op& op) {
+    if (!can_compute(op)) return false;
+    try {
+      run_.step(op);
+    } catch (const Error& error) {
+      checks_.leave_alone(name_of(op), error.what());
+      return false;
+    }
+    for (const ValueId id : op.outputs) {
+      // The reader has worked out the small ones with code of its own.
+      if (!graph_[id].data.empty()) {
+        checks_.judge(graph_[id].name, error_between(graph_[id], run_[id]), 0);
+        ++checks_.regions;
+      }
+      graph_[id].data = run_[id].data;
+      affected_.insert(id);
+    }
+    const ValueId id = op.outputs[0];
+    if (op.outputs.size() > 1 || std::ranges::count(graph_.outputs, id) > 0) return false;
+    graph_[id].storage = Storage::Constant;
+    op = {.type = "const", .outputs = {id}};
+    return true;
+  }
+
+  Function& function_;
+  Graph& graph_;
+  Checks& checks_;
+  Run run_;
+  std::set<ValueId> affected_;  // whose shape or contents have become known
+};
+
+}  // namespace
+
+size_t freeze(Function& function, Checks& checks) { return Freezer(function, checks).freeze(); }
+
+}  // namespace modelwhy::coreml

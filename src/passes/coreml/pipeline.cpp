@@ -1,0 +1,173 @@
+#include "passes/coreml/pipeline.h"
+
+#include <algorithm>
+#include <variant>
+
+#include "base/error.h"
+#include "base/progress.h"
+#include "coreml/evaluate/numbers.h"
+#include "graph/elements.h"
+#include "passes/coreml/repairs.h"
+
+namespace modelwhy::coreml {
+namespace {
+
+constexpr double kHalfTolerance = 1e-2;  // as for a .pte in fp16
+
+std::map<ValueId, Value> examples_for(const Graph& graph, const std::vector<Value>& arrays) {
+  std::vector<ValueId> inputs = graph.inputs;
+  std::erase_if(inputs, [&](ValueId id) { return graph[id].storage == Storage::State; });
+  std::map<ValueId, Value> examples;
+  for (size_t i = 0; i < arrays.size(); ++i) {
+    Value array = arrays[i];
+    const auto named = std::ranges::find_if(
+        inputs, [&](ValueId id) { return graph[id].name + ".npy" == array.name; });
+    if (named == inputs.end() && (i >= inputs.size() || !array.name.starts_with("arr_")))
+      fail("--inputs: {} is not an input of {}", array.name, graph.signature());
+    const ValueId id = named == inputs.end() ? inputs[i] : *named;
+    if (array.logical_shape() != graph[id].shape) {
+      fail("--inputs: {} is {}, but '{}' is {}", array.name, format_shape(array.logical_shape()),
+           graph[id].name, format_shape(graph[id].shape));
+    }
+    if (!array.dim_order.empty()) array.data = transposed_data(array, inverse_of(array.dim_order));
+    examples[id] = like(graph[id], graph[id].dtype);
+    examples[id].data = stored(graph[id].dtype, elements_of(array));
+  }
+  return examples;
+}
+
+size_t freeze_if_asked(Function& function, Checks& checks, const RepairOptions& options) {
+  return options.shapes.empty() || function.graph.name != options.function
+             ? 0
+             : freeze(function, checks);
+}
+
+size_t convert_if_asked(Function& function, Checks& checks, const RepairOptions& options) {
+  if (!options.allow_fp16) return 0;
+  const bool has_examples = function.graph.name == options.function;
+  return convert_to_fp16(
+      function, checks, options.tolerance.value_or(kHalfTolerance),
+      examples_for(function.graph, has_examples ? options.examples : std::vector<Value>()));
+}
+
+size_t clear_dead_ops(Function& function, Checks& /*checks*/, const RepairOptions& /*options*/) {
+  return remove_dead_ops(function);
+}
+
+template <auto kRewrite>
+size_t swept(Function& function, Checks& checks, const RepairOptions& options) {
+  return Editor::sweep(function, checks, [&](Editor& editor, const Node& node) {
+    if constexpr (std::is_invocable_v<decltype(kRewrite), Editor&, const Node&>) {
+      kRewrite(editor, node);
+    } else {
+      kRewrite(editor, node, options.limits);
+    }
+  });
+}
+
+using FunctionPass = size_t (*)(Function&, Checks&, const RepairOptions&);
+using PackagePass = size_t (Package::*)();
+
+struct Pass {
+  std::string_view name;
+  std::string_view description;
+  std::variant<FunctionPass, PackagePass> body;
+  bool repeats = true;  // one repair can lay another bare, so most run until none finds anything
+};
+
+// Freezing comes before the repairs that need fixed sizes, and fp16 before those that clear up its
+// casts or add ops for it to evaluate. Weights come last, when all that there will be are known.
+const Pass kPasses[] = {
+    {"dead-ops", "ops removed whose results nothing uses", clear_dead_ops},
+    {"freeze", "inputs fixed, and ops on their sizes folded", freeze_if_asked, false},
+    {"fp16", "ops converted from fp32 to fp16", convert_if_asked, false},
+    {"copies", "one-input concats and other plain copies removed", swept<drop_copy>},
+    {"casts", "casts removed that give back their input", swept<cancel_casts>},
+    {"requantize", "quantizes removed that undo a dequantize", swept<cancel_requantize>},
+    {"transposes", "transposes removed that undo each other", swept<cancel_transposes>},
+    {"max-pools", "max pools turned into cascades of small ones", swept<cascade_pool>},
+    {"wide-layers", "layers over the axis limit split by outputs", swept<split_layer>},
+    {"attention", "attention ops sliced by queries", swept<slice_attention>},
+    {"inline-weights", "constants moved to the weight file", &Package::move_inline_weights},
+    {"duplicates", "weights merged with equal ones", &Package::merge_duplicate_weights},
+};
+
+bool is_skipped(const Pass& pass, const RepairOptions& options) {
+  return options.skip.contains(std::string(pass.name)) || options.skip.contains("all");
+}
+
+}  // namespace
+
+std::vector<std::string> pass_names() {
+  std::vector<std::string> names;
+  for (const Pass& pass : kPasses) names.emplace_back(pass.name);
+  return names;
+}
+
+size_t Repairer::repair_function(Function& function) {
+  const Progress progress("Repairing and checking");
+  size_t total = 0;
+  for (bool is_first = true;; is_first = false) {
+    const size_t before = total;
+    for (const Pass& pass : kPasses) {
+      const FunctionPass* body = std::get_if<FunctionPass>(&pass.body);
+      if (body == nullptr || is_skipped(pass, options_) || !(is_first || pass.repeats)) continue;
+      checks_.pass = pass.name;
+      progress.step(checks_.pass);
+      const size_t count = (*body)(function, checks_, options_);
+      counts_[pass.name] += count;
+      total += count;
+    }
+    if (total == before) return total;
+  }
+}
+
+bool Repairer::repair(const Folder& folder, const std::string& directory) {
+  Package package(folder);
+  const std::set<std::string>& unreadable = package.unreadable_weight_files();
+  if (options_.allow_fp16 && !unreadable.empty())
+    fail("--allow fp16 needs the weight file {}, which is missing or damaged", *unreadable.begin());
+  unreadable_files_.insert(unreadable.begin(), unreadable.end());
+  const std::vector<std::string> names = package.function_names();
+  std::vector<Function> functions;
+  bool has_changed = false;
+  for (size_t i = 0; i < names.size(); ++i) {
+    functions.push_back(names[i] == options_.function ? package.lift(i, options_.shapes)
+                                                      : package.lift(i));
+    if (repair_function(functions[i]) == 0) continue;
+    package.store(i, functions[i]);
+    has_changed = true;
+  }
+  for (const Pass& pass : kPasses) {
+    const PackagePass* body = std::get_if<PackagePass>(&pass.body);
+    const size_t count = body == nullptr || is_skipped(pass, options_) ? 0 : (package.**body)();
+    counts_[pass.name] += count;
+    has_changed |= count > 0;
+  }
+  if (has_changed) save_checked(package, functions, directory);
+  return has_changed;
+}
+
+std::vector<passes::PassResult> Repairer::passes() const {
+  std::vector<passes::PassResult> results;
+  for (const Pass& pass : kPasses) {
+    const auto found = counts_.find(pass.name);
+    if (found != counts_.end() && found->second > 0)
+      results.push_back({std::string(pass.name), std::string(pass.description), found->second});
+  }
+  return results;
+}
+
+void save_checked(Package& package, const std::vector<Function>& functions,
+                  const std::string& directory) {
+  package.save(directory);
+  try {
+    const Package saved{Folder(directory)};
+    for (size_t i = 0; i < functions.size(); ++i) require_same(functions[i], saved.lift(i));
+  } catch (const Error& error) {
+    throw Mismatch(
+        fmt::format("the package did not read back as it was written: {}", error.what()));
+  }
+}
+
+}  // namespace modelwhy::coreml

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <vector>
+
+#include "coreml/write/function.h"
+
+namespace modelwhy::coreml {
+
+// Cuts a function into `count` that run one after the other. Each takes inputs of the whole and
+// outputs of earlier parts, by name. Fails if there are too few places to cut.
+std::vector<Function> split_function(Function function, size_t count);
+
+}  // namespace modelwhy::coreml

@@ -1,0 +1,127 @@
+#include "report/coreml_repair_text.h"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <utility>
+
+#include "base/text.h"
+
+namespace modelwhy {
+namespace {
+
+// "30 ops (28 ane, 2 cpu), 1 switch"
+std::string placement_of(const CoreMLFacts& facts) {
+  std::vector<std::string> devices;
+  for (const auto& [device, count] : facts.ops_by_device)
+    devices.push_back(count == facts.ops ? "all " + device : fmt::format("{} {}", count, device));
+  return fmt::format(
+      "{} ({}){}", count_of(facts.ops, "op"), join(devices, ", "),
+      facts.switches > 0 ? ", " + count_of(facts.switches, "switch", "switches") : "");
+}
+
+// For each finding that is more than a note, its severity before and after.
+std::vector<std::string> finding_changes(const CoreMLRepair& repair) {
+  std::vector<std::string> ids;
+  std::map<std::string, std::array<std::string_view, 2>> severities;
+  for (const int side : {0, 1}) {
+    for (const auto& [id, severity] : (side == 0 ? repair.before : repair.after).findings) {
+      if (severity == Severity::Note) continue;
+      const auto [entry, is_new] = severities.insert({id, {"none", "none"}});
+      if (is_new) ids.push_back(id);
+      entry->second[side] = name_of(severity);
+    }
+  }
+  for (std::string& id : ids)
+    id = fmt::format("{}: {} -> {}", id, severities[id][0], severities[id][1]);
+  return ids;
+}
+
+std::string outputs_of(const CoreMLRepair& repair) {
+  const std::string regions = count_of(repair.checked_regions, "changed region");
+  if (repair.checked_regions == 0)
+    return "no arithmetic changed; ops and weights read back bit for bit";
+  if (repair.max_error == 0)
+    return fmt::format("the same bits in {}, by the reference evaluator", regions);
+  return fmt::format(
+      "largest error {:.1e} of the largest value (limit {:.0e}), by the reference evaluator",
+      repair.max_error, repair.tolerance);
+}
+
+std::string shortened(std::vector<std::string> names) {
+  constexpr size_t kMostNamed = 3;
+  const size_t count = names.size();
+  if (count <= kMostNamed) return join(names, ", ");
+  names.resize(kMostNamed - 1);
+  return fmt::format("{} and {} more", join(names, ", "), count - names.size());
+}
+
+void write_chain(Page& page, const Repair& repair) {
+  std::vector<std::vector<std::string>> rows;
+  for (const CoreMLRepair::Part& part : repair.coreml->parts) {
+    rows.push_back({part.path.substr(repair.output.size() + 1), std::to_string(part.ops),
+                    format_bytes(static_cast<double>(part.file_bytes)), shortened(part.inputs),
+                    shortened(part.outputs)});
+  }
+  page.table({"part", "ops", "size", "takes", "gives"}, rows, "lrrll", 2);
+  page.blank();
+  page.paragraph(
+      "Run the parts in order. Each takes its inputs, by name, from yours and from the outputs "
+      "before it:");
+  page.line(
+      fmt::format(
+          "parts = [ct.models.MLModel(f\"{{folder}}/part-{{n}}.mlpackage\") for n in range(1, {})]",
+          rows.size() + 1),
+      Page::Style::Plain, 2);
+  for (const char* line :
+       {"values = dict(inputs)", "for part in parts:",
+        "    values.update(part.predict({name: values[name] for name in part.input_description}))"})
+    page.line(line, Page::Style::Plain, 2);
+  page.blank();
+}
+
+}  // namespace
+
+std::vector<std::vector<std::string>> coreml_rows(const Repair& repair) {
+  const CoreMLRepair& coreml = *repair.coreml;
+  std::vector<std::vector<std::string>> rows = {
+      {repair.is_rebuilt ? "Core ML" : "Outputs", outputs_of(coreml)}};
+  if (coreml.before.ops > 0)
+    rows.push_back(
+        {"Predicted", placement_of(coreml.before) + " -> " + placement_of(coreml.after)});
+  const char* label = "Findings";
+  for (const std::string& change : finding_changes(coreml))
+    rows.push_back({std::exchange(label, ""), change});
+  return rows;
+}
+
+void write_left_alone(Page& page, const Repair& repair) {
+  for (const CoreMLRepair::LeftAlone& left : repair.coreml->left_alone) {
+    page.paragraph(
+        fmt::format("Pass {} left {} alone ({}), as it could not be checked: {}.", left.pass,
+                    count_of(left.ops.size(), "op"), shortened(left.ops), left.reason),
+        Page::Style::Warning);
+  }
+}
+
+void write_next_steps(Page& page, const Repair& repair) {
+  if (!repair.coreml->parts.empty()) write_chain(page, repair);
+  page.paragraph("Core ML was not run, so no gain is known. To measure it, on a Mac:");
+  for (const std::string& command : measuring_commands(repair))
+    page.line(command, Page::Style::Good, 2);
+}
+
+std::vector<std::string> measuring_commands(const Repair& repair) {
+  const auto profile = [](const std::string& path, const std::string& name) {
+    return fmt::format("modelwhy profile {} --json > {}.json", shell_quoted(path), name);
+  };
+  std::vector<std::string> commands = {profile(repair.coreml->input, "before")};
+  for (const CoreMLRepair::Part& part : repair.coreml->parts)
+    commands.push_back(profile(part.path, fmt::format("part-{}", commands.size())));
+  if (commands.size() == 1)
+    commands.insert(commands.end(),
+                    {profile(repair.output, "after"), "modelwhy compare before.json after.json"});
+  return commands;
+}
+
+}  // namespace modelwhy

@@ -1,0 +1,309 @@
+#include "tasks/coreml_fix.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "coreml/payload.h"
+#include "coreml/read/package.h"
+#include "coreml/reader.h"
+#include "coreml/write/package_files.h"
+#include "coreml/write/staged_folder.h"
+#include "executorch/segment_patch.h"
+#include "passes/coreml/split.h"
+#include "run/npz.h"
+#include "tasks/coreml_explain.h"
+
+namespace modelwhy {
+namespace {
+
+using coreml::Folder;
+using coreml::StagedFolder;
+
+constexpr std::string_view kPackageSuffix = ".mlpackage";
+
+coreml::RepairOptions repair_options(const ModelOptions& model_options, const FixOptions& options) {
+  return {.skip = options.passes.skip,
+          .limits = coreml::load_chip(model_options.rates_path).limits,
+          .allow_fp16 = options.allow_fp16,
+          .tolerance = options.tolerance};
+}
+
+template <typename Action>
+auto checked(const std::string& path, Action&& action) {
+  try {
+    return within(path, action);
+  } catch (const coreml::Mismatch& mismatch) {
+    throw CheckFailed(fmt::format(
+        "{}: the repair failed its check, so nothing was written: {} (see --tolerance and --skip)",
+        path, mismatch.what()));
+  }
+}
+
+void add_facts(const std::string& path, ModelOptions options, CoreMLFacts& facts) {
+  options.path = path;
+  Subject subject = open_subject(options);
+  if (!subject.program) return;  // another method of the .pte calls Core ML
+  const Explanation explanation = explain_coreml(std::move(subject), options);
+  facts.ops += explanation.ops.rows.size();
+  for (const OpRow& row : explanation.ops.rows) {
+    if (!row.device.empty()) ++facts.ops_by_device[row.device];
+  }
+  if (explanation.ops.planning) facts.switches += explanation.ops.planning->switches.size();
+  for (const Finding& finding : explanation.findings) {
+    const auto known =
+        std::ranges::find(facts.findings, finding.id, &std::pair<std::string, Severity>::first);
+    if (known == facts.findings.end()) {
+      facts.findings.emplace_back(finding.id, finding.severity);
+    } else {
+      known->second = std::min(known->second, finding.severity);
+    }
+  }
+}
+
+CoreMLRepair& add_results(const coreml::Repairer& repairer, const std::string& input,
+                          Repair& repair) {
+  const coreml::Checks& checks = repairer.checks();
+  CoreMLRepair& result = repair.coreml.emplace(
+      CoreMLRepair{input, checks.regions, checks.max_error, checks.tolerance});
+  for (const auto& [cause, ops] : checks.left_alone)
+    result.left_alone.push_back({cause.first, cause.second, {ops.begin(), ops.end()}});
+  repair.max_error = std::max(repair.max_error.value_or(0), checks.max_error);
+  repair.tolerance = std::max(repair.tolerance, checks.tolerance);
+  for (const std::string& file : repairer.unreadable_files()) {
+    repair.notes.push_back(fmt::format(
+        "The weight file {} is missing or damaged. It is the same in the output, which Core ML "
+        "cannot load until that is put right.",
+        file));
+  }
+  return result;
+}
+
+void require_repairable(const coreml::Program& program, const ModelOptions& model_options,
+                        const FixOptions& options) {
+  if (std::ranges::any_of(program.stages, &coreml::Stage::is_compiled))
+    fail(
+        "is compiled, and only Core ML can write that form; give fix the .mlpackage that it was "
+        "compiled from");
+  if (!program.has(coreml::Form::Program)) {
+    fail(
+        "is a NeuralNetwork, and fix repairs ML Programs; give it the .mlpackage from "
+        "ct.convert(..., convert_to=\"mlprogram\")");
+  }
+  if (options.passes.allow_int8)
+    fail("--allow int8 is for a .pte; quantize a Core ML model with coremltools.optimize");
+  if (options.embed_data || !model_options.data_paths.empty())
+    fail("{} is for a .pte, and this is a Core ML model",
+         options.embed_data ? "--allow embed-data" : "--data");
+  if (options.passes.runtime_minor != 0)
+    fail("--runtime is for a .pte, and this is a Core ML model");
+  const bool freezes = !model_options.inputs.shapes.empty();
+  if (program.stages.size() > 1 && (freezes || options.parts > 1))
+    fail("is a pipeline, and {} takes one model; give it a stage on its own",
+         freezes ? "--shape" : "--split");
+  if (program.functions.size() > 1 && options.parts > 1)
+    fail("has {} functions, and --split takes a model with one", program.functions.size());
+}
+
+std::vector<CoreMLRepair::Part> write_parts(const Folder& whole, size_t count,
+                                            const std::string& directory) {
+  const coreml::Package package(whole);
+  if (package.is_pipeline())
+    fail("is a pipeline, and --split takes one model; give it a stage on its own");
+  if (!package.unreadable_weight_files().empty())
+    fail("--split needs the weight file {}, which is missing or damaged",
+         *package.unreadable_weight_files().begin());
+  std::vector<CoreMLRepair::Part> parts;
+  for (const coreml::Function& function : coreml::split_function(package.lift(0), count)) {
+    const std::string name = coreml::part_name(parts.size());
+    const std::string path = directory + "/" + name;
+    coreml::Package copy(whole);
+    copy.store(0, function);
+    coreml::save_checked(copy, {function}, path);
+    const Graph& graph = function.graph;
+    CoreMLRepair::Part part{name,
+                            graph.ops.size() - std::ranges::count(graph.ops, "const", &Op::type),
+                            Folder(path).total_bytes()};
+    for (const ValueId id : graph.inputs) part.inputs.push_back(graph[id].name);
+    for (const ValueId id : graph.outputs) part.outputs.push_back(graph[id].name);
+    parts.push_back(std::move(part));
+  }
+  return parts;
+}
+
+// The parts go in a folder, which must not pass for a package itself.
+std::string output_of(const FixOptions& options) {
+  std::string path = options.output;
+  while (path.size() > 1 && path.ends_with('/')) path.pop_back();
+  if (options.parts > 1 && path.ends_with(kPackageSuffix))
+    path.resize(path.size() - kPackageSuffix.size());
+  return path;
+}
+
+void add_notes(const coreml::Program& program, const ModelOptions& model_options,
+               const FixOptions& options, Repair& repair) {
+  const auto ran = [&](std::string_view pass) {
+    return std::ranges::count(repair.passes, pass, &passes::PassResult::name) > 0;
+  };
+  if (ran("freeze")) {
+    std::vector<std::string> shapes;
+    for (const coreml::Input& input : program.stages[0].inputs) {
+      if (!input.is_state) shapes.push_back(input.name + "=" + coreml::format_shape(input.shape));
+    }
+    const bool has_others = program.functions.size() > 1;
+    repair.notes.push_back(fmt::format(
+        "{} takes only {}.{}",
+        has_others ? "Function " + program.graph.name + " now" : "The new model",
+        join(shapes, ", "), has_others ? " --method chooses another function to freeze." : ""));
+  }
+  if (ran("fp16") && model_options.inputs.npz_path.empty())
+    repair.notes.emplace_back(
+        "fp16 was checked on random inputs. Real ones may overflow where those did not; give some "
+        "with --inputs.");
+  if (options.parts == 1 && !repair.output.ends_with(kPackageSuffix))
+    repair.notes.push_back(fmt::format("{} is a package. Core ML wants its name to end in {}.",
+                                       repair.output, kPackageSuffix));
+}
+
+}  // namespace
+
+Repair fix_package(const ModelOptions& model_options, const FixOptions& options) {
+  const std::string& path = model_options.path;
+  const bool splits = options.parts > 1;
+  const coreml::Program program =
+      coreml::read_program(path, {model_options.method, model_options.inputs.shapes});
+  within(path, [&] { require_repairable(program, model_options, options); });
+  Repair repair{.output = output_of(options),
+                .before = {.file_bytes = program.file_bytes},
+                .checked_whole = false};
+  StagedFolder staged(repair.output,
+                      splits ? StagedFolder::Holds::Parts : StagedFolder::Holds::Package, path);
+
+  coreml::RepairOptions wanted = repair_options(model_options, options);
+  wanted.function = program.graph.name;
+  wanted.shapes = model_options.inputs.shapes;
+  if (!model_options.inputs.npz_path.empty())
+    wanted.examples = read_npz(model_options.inputs.npz_path);
+  coreml::Repairer repairer(std::move(wanted));
+  std::vector<CoreMLRepair::Part> parts;
+  checked(path, [&] {
+    const Folder package = coreml::package_at(path);
+    const std::string whole = splits ? staged.scratch("whole") : staged.path();
+    repair.changed = repairer.repair(package, whole);
+    if (splits)
+      parts = write_parts(repair.changed ? Folder(whole) : package, options.parts, staged.path());
+    repair.changed |= splits;
+    if (!repair.changed) coreml::write_package(package, {}, whole);
+  });
+
+  repair.passes = repairer.passes();
+  if (splits)
+    repair.passes.push_back({"split", "packages, cut where the fewest bytes cross", parts.size()});
+  if (!repair.changed) repair.unchanged_because = "no repair applies to it";
+  repair.after.file_bytes = Folder(staged.path()).total_bytes();
+  CoreMLRepair& result = add_results(repairer, path, repair);
+  add_facts(path, model_options, result.before);
+  ModelOptions after = model_options;
+  if (splits) after.inputs.shapes.clear();
+  if (!splits) add_facts(staged.path(), after, result.after);
+  for (CoreMLRepair::Part& part : parts) {
+    add_facts(staged.path() + "/" + part.path, after, result.after);
+    part.path = repair.output + "/" + part.path;
+  }
+  result.parts = std::move(parts);
+  result.changed = repair.changed;
+  add_notes(program, model_options, options, repair);
+  staged.publish();
+  return repair;
+}
+
+bool calls_coreml(const Model& model) {
+  return std::ranges::any_of(model.methods,
+                             [](const Graph& method) { return coreml::calls_coreml(method); });
+}
+
+PayloadRepair::PayloadRepair(const Model& model, const ModelOptions& model_options,
+                             const FixOptions& options)
+    : model_options_(model_options), repairer_(repair_options(model_options, options)) {
+  const Bytes file = Bytes::map_file(model.path);
+  std::set<std::string_view> seen;
+  for (const Graph& method : model.methods) {
+    try {
+      coreml::read_delegates(model, method, {});
+    } catch (const Error& error) {
+      if (options.allow_fp16) throw;
+      notes_.insert(fmt::format("Core ML was left alone in {}, as it cannot be read: {}.",
+                                method.name, error.what()));
+      is_readable_ = false;
+      continue;
+    }
+    for (const Op& op : method.ops) {
+      if (!coreml::is_coreml_call(op)) continue;
+      checked(fmt::format("{}: the Core ML call at instruction {} of {}", model.path,
+                          op.instruction, method.name),
+              [&] {
+                const Bytes data = coreml::model_called_by(op, model).data;
+                if (!seen.insert(data.text()).second) return;
+                if (executorch::has_segment(file, data)) return repair_payload(data);
+                notes_.emplace(
+                    "A Core ML model stands in the program itself, and was left alone. Export with "
+                    "extract_delegate_segments=True.");
+              });
+    }
+  }
+}
+
+void PayloadRepair::repair_payload(const Bytes& data) {
+  constexpr const char* kPackage = "model.mlpackage";
+  const Folder root = coreml::unflatten(data);
+  if (coreml::is_model_folder(root.at("model.mlmodelc"))) {
+    notes_.emplace(
+        "A Core ML model is stored compiled, and was left alone. To have it repaired, export with "
+        "MODEL_TYPE.MODEL.");
+    return;
+  }
+  const std::string directory = scratch_.new_path("");
+  if (!repairer_.repair(root.at(kPackage), directory + "/" + kPackage)) return;
+  coreml::NewFiles beside;
+  for (const std::string& path : root.list()) {
+    if (!path.starts_with(std::string(kPackage) + "/")) beside[path] = {root.read(path)};
+  }
+  coreml::write_files(beside, directory);
+  coreml::renew_identifier(directory);
+  replacements_[data.text()] = coreml::flatten(directory);
+}
+
+std::string PayloadRepair::apply(const std::string& path, Repair& repair) {
+  std::string patched = path;
+  if (!replacements_.empty()) {
+    patched = scratch_.new_path(".pte");
+    const Bytes file = Bytes::map_file(path);
+    write_file(patched, within(model_options_.path, [&] {
+                 return executorch::with_segments_replaced(file, replacements_);
+               }));
+    repair.changed = true;
+    repair.checked_whole = false;
+    repair.unchanged_because.clear();
+    repair.after.file_bytes = std::filesystem::file_size(patched);
+    repair.notes.push_back(fmt::format(
+        "{} a new identifier, so a device compiles anew and does not use its cache of the old one.",
+        replacements_.size() == 1 ? "The Core ML package has"
+                                  : "Each changed Core ML package has"));
+  }
+  for (passes::PassResult& pass : repairer_.passes())
+    repair.passes.push_back({pass.name, "Core ML: " + pass.description, pass.count});
+  repair.notes.insert(repair.notes.end(), notes_.begin(), notes_.end());
+  ModelOptions options = model_options_;
+  if (!std::exchange(options.inputs.shapes, {}).empty())
+    repair.notes.emplace_back(
+        "In a .pte, --shape only chooses the inputs of the check. It freezes nothing.");
+  CoreMLRepair& result = add_results(repairer_, model_options_.path, repair);
+  result.changed = !replacements_.empty();
+  if (!is_readable_) return patched;
+  add_facts(model_options_.path, options, result.before);
+  add_facts(patched, options, result.after);
+  return patched;
+}
+
+}  // namespace modelwhy

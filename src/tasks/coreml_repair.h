@@ -1,0 +1,45 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "rules/finding.h"
+
+namespace modelwhy {
+
+// What `explain` predicts of one file, or of all the parts of a split model.
+struct CoreMLFacts {
+  size_t ops = 0;
+  std::map<std::string, size_t> ops_by_device;
+  size_t switches = 0;
+  std::vector<std::pair<std::string, Severity>> findings;  // by id, the gravest first
+};
+
+// What `fix` did to Core ML models, beyond what it reports for any file.
+struct CoreMLRepair {
+  struct LeftAlone {
+    std::string pass;
+    std::string reason;
+    std::vector<std::string> ops;  // by the names of their outputs
+  };
+  struct Part {
+    std::string path;
+    size_t ops = 0;
+    size_t file_bytes = 0;
+    std::vector<std::string> inputs;
+    std::vector<std::string> outputs;
+  };
+
+  std::string input;
+  size_t checked_regions = 0;
+  double max_error = 0;
+  double tolerance = 0;
+  std::vector<LeftAlone> left_alone;
+  CoreMLFacts before;
+  CoreMLFacts after;
+  std::vector<Part> parts;
+  bool changed = false;  // a .pte may change while its Core ML models do not
+};
+
+}  // namespace modelwhy
