@@ -38,9 +38,10 @@ class ExplainOptions(CompareOptions, total=False):
     calls: int
 
 
-class FixOptions(RunOptions, total=False):
+class FixOptions(RunOptions, CoreMLOptions, total=False):
     allow: str | Sequence[str]
     skip: str | Sequence[str]
+    split: int
     runtime: str
     tolerance: float
     time: bool

@@ -151,8 +151,34 @@ class Pass(Record):
 
 
 class Needs(Record):
-    runtime: str
+    runtime: str | None
     backends: list[str]
+
+
+class Placement(Record):
+    ops: int
+    switches: int
+    findings: list[Record]
+
+
+class LeftAlone(Record):
+    reason: str
+
+
+class Package(Record):
+    path: str
+    ops: int
+    inputs: list[str]
+    outputs: list[str]
+
+
+class CoreMLRepair(Record):
+    before: Placement
+    after: Placement
+    checked_regions: int
+    left_alone: list[LeftAlone]
+    parts: list[Package]
+    measure: list[str]
 
 
 class Change(Record):
@@ -292,6 +318,7 @@ class Repair(Result):
     needs: Needs
     before: Record
     after: Record
+    coreml: CoreMLRepair | None
     notes: list[str]
 
     @property
@@ -301,6 +328,7 @@ class Repair(Result):
     def _paragraphs(self) -> Iterator[str]:
         if not self.changed:
             yield f"Nothing gained: {self.unchanged_because}. {self.output} is an unchanged copy."
+            yield from self._left_alone()
             return
         where = "" if self.checked_whole else ", between the ops that cannot run here"
         speed = (
@@ -311,8 +339,16 @@ class Repair(Result):
         yield ""
         if self.max_error is not None:
             yield f"The largest error is {self.max_error:.1e} of the largest output."
-        yield f"Needs {', '.join([f'ExecuTorch {self.needs.runtime}', *self.needs.backends])}."
+        if self.needs.runtime:
+            yield f"Needs {', '.join([f'ExecuTorch {self.needs.runtime}', *self.needs.backends])}."
+        for part in self.coreml.parts if self.coreml else []:
+            yield f"{part.path}: {', '.join(part.inputs)} -> {', '.join(part.outputs)}"
+        yield from self._left_alone()
         yield from self.notes
+
+    def _left_alone(self) -> Iterator[str]:
+        for one in self.coreml.left_alone if self.coreml else []:
+            yield f"Left alone by {one['pass']}: {one.reason}"
 
 
 class Comparison(Result):

@@ -57,7 +57,9 @@ def package():
 
     @mb.program(input_specs=[mb.TensorSpec((1, 64, 64, 64))])
     def program(x):
-        return mb.conv(x=x, weight=np.ones((64, 64, 3, 3), np.float32))
+        for weight in np.random.default_rng(0).normal(0, 0.05, (2, 64, 64, 3, 3)):
+            x = mb.conv(x=x, weight=weight.astype(np.float32))
+        return x
 
     return ct.convert(program, compute_precision=ct.precision.FLOAT32, skip_model_load=True)
 
@@ -156,6 +158,15 @@ def test_a_coremltools_model_is_explained(package):
     assert result.findings[0].id == "fp32-compute"
     assert str(result).startswith("model.mlpackage: Core ML package")
     assert api.compare(package, package).ratio == 1
+
+
+def test_a_coremltools_model_is_repaired(package, tmp_path):
+    repair = checked(api.fix(package, tmp_path / "half.mlpackage", allow="fp16"))
+    assert repair.changed and "ExecuTorch" not in str(repair)
+    assert "fp32-compute" not in [finding.id for finding in api.explain(repair.output).findings]
+    split = checked(api.fix(package, tmp_path / "parts", split=2))
+    assert [os.path.isdir(part.path) for part in split.coreml.parts] == [True, True]
+    assert split.coreml.parts[1].outputs[0] in str(split)
 
 
 def test_a_result_is_evidence():
