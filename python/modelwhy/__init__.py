@@ -4,11 +4,23 @@ print(modelwhy.explain(program))
 modelwhy.fix(program, "model.pte")
 """
 
-from ._commands import compare, explain, fix, kernels, ops, profile, size
+from ._commands import check, compare, explain, fix, kernels, ops, profile, size
 from ._executable import CheckFailed, Error, InputError
-from .results import Comparison, Explanation, Finding, Kernels, Op, OpListing, Profile, Repair, Size
+from .results import (
+    Check,
+    Comparison,
+    Explanation,
+    Finding,
+    Kernels,
+    Op,
+    OpListing,
+    Profile,
+    Repair,
+    Size,
+)
 
 __all__ = [
+    "Check",
     "CheckFailed",
     "Comparison",
     "Error",
@@ -21,6 +33,7 @@ __all__ = [
     "Profile",
     "Repair",
     "Size",
+    "check",
     "compare",
     "explain",
     "fix",

@@ -108,7 +108,7 @@ class Call:
         for message in messages:
             warnings.warn(message, stacklevel=3)
         result = kind(json.loads(output))
-        if not result.ran_model:
+        if not result.has_effects:
             result.text = self._execute()[1]
         return result
 

@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ._call import Call, File, Source, each
-from .results import Comparison, Explanation, Kernels, OpListing, Profile, Repair, Size
+from .results import Check, Comparison, Explanation, Kernels, OpListing, Profile, Repair, Size
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
     from .options import (
+        CheckOptions,
         CompareOptions,
         ExplainOptions,
         FixOptions,
@@ -82,3 +83,11 @@ def kernels(*models: Source) -> Kernels:
         call.add_files(models, "model")
         call.data_files.clear()  # weights need no kernels
         return call.run(Kernels)
+
+
+def check(model: Source, *evidence: Source, budget: File, **options: Unpack[CheckOptions]) -> Check:
+    """Holds a model to a budget. The result is false if the model is over it."""
+    with Call("check") as call:
+        call.add_file(model)
+        call.add_files(evidence, "evidence")
+        return call.run(Check, budget=budget, **options)

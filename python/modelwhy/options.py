@@ -60,3 +60,11 @@ class OpsOptions(ModelOptions, EvidenceOptions, total=False):
 
 class SizeOptions(RunOptions, total=False):
     run: bool
+
+
+class CheckOptions(RunOptions, CoreMLOptions, total=False):
+    init: bool
+    force: bool
+    accept: str
+    reason: str
+    run: bool

@@ -3,7 +3,7 @@
 import json
 import os
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from ._record import Record
@@ -203,7 +203,7 @@ def _share(share: float | None) -> str:
     return "" if share is None else f"{share:.1%}"
 
 
-def _findings(findings: list[Finding]) -> Iterator[str]:
+def _findings(findings: Sequence[Finding]) -> Iterator[str]:
     for number, finding in enumerate(findings, 1):
         facts = [_share(finding.share), finding.severity, "fixable" if finding.fixable else ""]
         yield from ("", f"{number}. {finding.id}   {', '.join(filter(None, facts))}")
@@ -223,10 +223,11 @@ class Result(Record):
     """The result of a command. It prints as a report."""
 
     schema: int
-    text: str | None = None  # the executable's own report, unless that would run the model again
+    text: str | None = None  # the executable's own report, from a second call
 
     @property
-    def ran_model(self) -> bool:
+    def has_effects(self) -> bool:
+        """Whether the command may have run the model or written a file, so is not called again."""
         return False
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -253,7 +254,7 @@ class Explanation(Result):
     findings: list[Finding]
 
     @property
-    def ran_model(self) -> bool:
+    def has_effects(self) -> bool:
         return bool(self.not_run or (self.measurement and not self.measurement.recorded_in))
 
     def _paragraphs(self) -> Iterator[str]:
@@ -287,7 +288,7 @@ class Profile(OpListing, Measurement):
     findings: list[Finding] | None
 
     @property
-    def ran_model(self) -> bool:
+    def has_effects(self) -> bool:
         return True
 
     def _paragraphs(self) -> Iterator[str]:
@@ -322,7 +323,7 @@ class Repair(Result):
     notes: list[str]
 
     @property
-    def ran_model(self) -> bool:
+    def has_effects(self) -> bool:
         return True
 
     def _paragraphs(self) -> Iterator[str]:
@@ -361,7 +362,7 @@ class Comparison(Result):
     findings: FindingChanges
 
     @property
-    def ran_model(self) -> bool:
+    def has_effects(self) -> bool:
         sides = self.json.get("models", {}).values()
         return self.basis == "measured" and not all(side["records"] for side in sides)
 
@@ -394,7 +395,7 @@ class Size(Result):
     memory: Memory
 
     @property
-    def ran_model(self) -> bool:
+    def has_effects(self) -> bool:
         return self.memory.measured_peak_bytes is not None
 
     def _paragraphs(self) -> Iterator[str]:
@@ -409,3 +410,39 @@ class Kernels(Result):
     backends: list[str]
     cmake_flags: list[str]
     notes: list[str]
+
+
+class Limit(Record):
+    key: str
+    limit: float
+    value: float
+    basis: Basis | None
+    passed: bool
+
+
+class JudgedFinding(Finding):
+    passed: bool
+    accepted: str | None
+
+
+class Check(Result):
+    model: Model
+    budget: str
+    passed: bool
+    summary: str
+    limits: list[Limit]
+    slowdown: Record | None
+    findings: list[JudgedFinding]
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    @property
+    def has_effects(self) -> bool:
+        return True
+
+    def _paragraphs(self) -> Iterator[str]:
+        yield self.summary
+        for one in self.limits:
+            yield f"  {one.key} = {one.limit:,}: {one.value:,}, {'ok' if one.passed else 'FAILED'}"
+        yield from _findings([finding for finding in self.findings if not finding.passed])

@@ -1,5 +1,3 @@
-#include <unistd.h>
-
 #include "base/error.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
@@ -38,12 +36,9 @@ class ProfileCommand : public Command {
   }
 
   std::string run_on_mac(Page& page) const {
-    const auto progress = [](const std::string& step) {
-      if (isatty(STDERR_FILENO) != 0) warn(step);
-    };
     MacReport result;
     reports_.of(files_of(model_), [&] {
-      result = profile_on_mac(model_, progress);
+      result = profile_on_mac(model_);
       return result.listing;
     });
     if (json_) return mac_profile_json(result);

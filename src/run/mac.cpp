@@ -5,6 +5,7 @@
 #include <fstream>
 
 #include "base/files.h"
+#include "base/progress.h"
 #include "coreml/read/folder.h"
 #include "coreml/read/json.h"
 #include "run/child.h"
@@ -127,6 +128,7 @@ class Trial {
  public:
   Trial(const coreml::Program& program, const MacOptions& options, const std::string& units)
       : options_(options),
+        progress_("Measuring with compute units " + units),
         run_{.units = units},
         model_{{"model", program.path},
                {"copy", scratch_.new_path(extension_for(program))},
@@ -143,7 +145,7 @@ class Trial {
 
  private:
   bool attempt(Step step, const std::function<void()>& action) {
-    options_.progress(fmt::format("{}: {}", run_.units, coreml::kStepIds[static_cast<int>(step)]));
+    progress_.step(std::string(coreml::kStepIds[static_cast<size_t>(step)]));
     try {
       action();
       return true;
@@ -202,6 +204,7 @@ class Trial {
   }
 
   const MacOptions& options_;
+  Progress progress_;
   TempDir scratch_;
   MacRun run_;
   Json model_;

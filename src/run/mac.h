@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <string>
 
 #include "coreml/program.h"
@@ -12,7 +11,6 @@ struct MacOptions {
   std::string compute_units;  // empty: each setting
   std::string npz_path;       // empty: made-up inputs
   double timeout_s = 0;
-  std::function<void(const std::string&)> progress;
 };
 
 // Measures the model through coremltools. A step that hangs or fails is part of the result. Fails

@@ -30,15 +30,14 @@ OpListing listing_of(const coreml::Program& program, const coreml::MacRun& run,
 
 }  // namespace
 
-MacReport profile_on_mac(const ModelOptions& options,
-                         const std::function<void(const std::string&)>& progress) {
+MacReport profile_on_mac(const ModelOptions& options) {
   if (!options.settings.empty() || !options.runner.empty())
     fail("{}: --threads, --load, --weight-cache and --runner are for a .pte", options.path);
   const coreml::Program program =
       coreml::read_program(options.path, {options.method, options.inputs.shapes});
-  MacReport report{.profile =
-                       measure_on_mac(program, {options.compute_units, options.inputs.npz_path,
-                                                options.run.timeout_s, progress})};
+  MacReport report{
+      .profile = measure_on_mac(
+          program, {options.compute_units, options.inputs.npz_path, options.run.timeout_s})};
   report.summary = coreml::verdict_on(report.profile);
   report.listing = listing_of(program, report.profile.runs[0], options);
   report.listing.overview.device_times = report.profile.runs[0].times;

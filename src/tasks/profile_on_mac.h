@@ -1,7 +1,5 @@
 #pragma once
 
-#include <functional>
-
 #include "tasks/explain.h"
 #include "traces/coreml/mac_profile.h"
 
@@ -13,8 +11,6 @@ struct MacReport {
   OpListing listing;  // as planned in the first run; predicted if that has no plan
 };
 
-// `progress` is told of each step as it begins.
-MacReport profile_on_mac(const ModelOptions& options,
-                         const std::function<void(const std::string&)>& progress);
+MacReport profile_on_mac(const ModelOptions& options);
 
 }  // namespace modelwhy

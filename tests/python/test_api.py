@@ -180,7 +180,9 @@ def test_stacks_are_explained_and_reports_written(tmp_path):
     assert "gemm" in str(result) and "gemm" in (tmp_path / "flames.svg").read_text()
 
 
-@pytest.mark.parametrize("command", ["explain", "fix", "profile", "compare", "ops", "size"])
+@pytest.mark.parametrize(
+    "command", ["explain", "fix", "profile", "compare", "ops", "size", "check"]
+)
 def test_each_declared_keyword_is_a_flag(modelwhy, command):
     flags = set(re.findall(r"^ +(?:-\w,)?--([\w-]+)", modelwhy(command, "--help").stdout, re.M))
     renamed = {"shape": "shapes", "no-run": "run", "no-time": "time"}
@@ -188,6 +190,14 @@ def test_each_declared_keyword_is_a_flag(modelwhy, command):
         renamed.get(flag, flag).replace("-", "_") for flag in flags - {"help", "json", "output"}
     }
     assert keywords >= set(getattr(options, f"{command.title()}Options").__annotations__)
+
+
+def test_a_model_over_its_budget_is_a_false_result(tmp_path):
+    budget = tmp_path / "budget.toml"
+    assert checked(api.check(VOCODER, budget=budget, init=True))
+    budget.write_text('[limits]\nmax_file_size = "1 kB"\n[findings]\nfail_on = "high"\n')
+    result = checked(api.check(VOCODER, budget=budget))
+    assert not result and "FAILED" in str(result) and "constant-work" in str(result)
 
 
 def test_unknown_fields_are_kept():
