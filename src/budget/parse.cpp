@@ -1,3 +1,7 @@
+// toml++ asserts that a key follows "[" (or assumes it, under NDEBUG) just before it reports that
+// none does. So its assertions must do nothing.
+#undef NDEBUG
+#define TOML_ASSERT(condition) static_cast<void>(0)
 #include <toml++/toml.h>
 
 #include <algorithm>
@@ -193,8 +197,7 @@ Budget parse_budget(const std::string& text, const std::string& path) {
   const toml::table document = document_of(text, path);
   if (const toml::node* schema = document.get("schema");
       schema != nullptr && schema->value_exact<int64_t>() != kSchema)
-    refuse(*schema, "this release reads only schema = {}; a later one needs a newer modelwhy",
-           kSchema);
+    refuse(*schema, "schema must be the number {}; a higher one needs a newer modelwhy", kSchema);
   section_of(document, "");
 
   Budget budget{.path = path};

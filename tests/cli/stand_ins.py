@@ -34,9 +34,13 @@ def write_executorch(folder):
 def write_coreml(folder):
     model = nn.Sequential(*(nn.Conv2d(3, 3, 3, padding=1) for _ in range(8)))
     traced = torch.jit.trace(model.eval(), torch.randn(1, 3, 64, 64))
-    side = ct.RangeDim(32, 512, default=64)
-    inputs = [ct.TensorType("image", (1, 3, side, side))]
-    for kind, name in (("mlprogram", "any.mlpackage"), ("neuralnetwork", "any.mlmodel")):
+    flexible = ct.RangeDim(32, 512, default=64)
+    for name, kind, side in (
+        ("any.mlpackage", "mlprogram", 64),
+        ("flexible.mlpackage", "mlprogram", flexible),
+        ("any.mlmodel", "neuralnetwork", 64),
+    ):
+        inputs = [ct.TensorType("image", (1, 3, side, side))]
         converted = ct.convert(traced, inputs=inputs, convert_to=kind, skip_model_load=True)
         converted.save(str(folder / name))
 

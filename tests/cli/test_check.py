@@ -138,6 +138,7 @@ def test_accepting_keeps_the_file_and_any_reason(modelwhy, check, refusal, vocod
         ('[findings]\nfail_on = "error"', "the choices are high, medium, low, note"),
         ('[limits]\nmax_file_size = "1,5 MB"', ":2: max_file_size must be a size like"),
         ("[limits]\nmax_file_size = 25 MB", ":2: is not TOML"),
+        ("[=limits]", ":1: is not TOML"),
         ("[limits]\nmin_delegated_share = 95", ":2: min_delegated_share must be a share"),
         ("[limits]\nmin_delegated_share = nan", ":2: min_delegated_share must be a share"),
         ("[limits]\nmax_device_switches = -1", ":2: max_device_switches must be a whole"),

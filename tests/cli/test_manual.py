@@ -127,7 +127,8 @@ def run(modelwhy, written, tmp_path, request):
 
     def call(words):
         for name in set(files_in(words)) - {"any.toml"}:
-            source = source_of(name)
+            is_flexible = name == "any.mlpackage" and "--shape" in words
+            source = source_of("flexible.mlpackage" if is_flexible else name)
             assert source.exists(), f"{name} has no stand-in"
             (shutil.copytree if source.is_dir() else shutil.copy)(source, tmp_path / name)
         if "--init" not in words:
