@@ -44,6 +44,7 @@ target_link_libraries(
   PUBLIC fmt::fmt
   PRIVATE coreml_support executorch_schemas nlohmann_json::nlohmann_json OpenSSL::Crypto PkgConfig::libzip
           pugixml::pugixml)
+include(cmake/Report.cmake)
 
 add_executable(modelwhy-run runner/main.cpp runner/session.cpp)
 target_link_libraries(modelwhy-run PRIVATE executorch_runtime nlohmann_json::nlohmann_json)

@@ -2,80 +2,67 @@
 
 #include <algorithm>
 #include <cctype>
+#include <filesystem>
 
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "cli/flags.h"
 #include "report/flame.h"
+#include "report/html/html.h"
+#include "report/markdown.h"
 #include "report/rows_csv.h"
 #include "tasks/compare.h"
-#include "tasks/profile.h"
+#include "tasks/fix.h"
 #include "tasks/stacks.h"
 
 namespace modelwhy {
 namespace {
 
-// The ops or the stacks that a result is about. A comparison has two.
-struct Side {
-  const Overview* overview = nullptr;
-  const OpTable* ops = nullptr;
-  const StackProfile* profile = nullptr;
-
-  Flame flame(OpLayout layout) const {
-    if (profile != nullptr) return flame_of(profile->stacks);
-    return flame_of(*ops, overview->path, overview->method.empty() ? "model" : overview->method,
-                    layout);
-  }
-};
-
-template <typename Result>
-std::vector<Side> sides_of(const Result& result) {
-  if constexpr (std::is_same_v<Result, StackProfile>) {
-    return {{.profile = &result}};
-  } else if constexpr (std::is_same_v<Result, Comparison> ||
-                       std::is_same_v<Result, StackComparison>) {
-    return {sides_of(result.before)[0], sides_of(result.after)[0]};
-  } else if constexpr (std::is_same_v<Result, Repair>) {
-    return {};
-  } else {
-    return {{&result.overview, &result.ops}};
-  }
+Flame flame_of(const Side& side, OpLayout layout) {
+  if (side.profile != nullptr) return flame_of(side.profile->stacks);
+  const std::string& method = side.overview->method;
+  return flame_of(*side.ops, side.overview->path, method.empty() ? "model" : method, layout);
 }
 
 struct Request {
-  Reported result;
-  std::vector<Side> sides;
+  const Digest& digest;
+  const ModelOptions& options;
   OpLayout layout;
 };
 
+// Modules that are only numbered repeats have no source line, and are used only when asked for.
 OpLayout layout_for(const std::vector<Side>& sides, const std::string& by) {
-  const bool has_modules = std::ranges::all_of(sides, [](const Side& side) {
-    return side.ops != nullptr && std::ranges::any_of(side.ops->rows, [](const OpRow& row) {
-             return !row.module.empty();
+  const bool has_modules = std::ranges::all_of(sides, [&](const Side& side) {
+    return side.ops != nullptr && std::ranges::any_of(side.ops->rows, [&](const OpRow& row) {
+             return !row.module.empty() && (by == "module" || !row.source.empty());
            });
   });
   return has_modules && by != "device" ? OpLayout::ByModule : OpLayout::ByDevice;
 }
 
+std::string html(const Request& request) { return html_report(request.digest, request.options); }
+
+std::string markdown(const Request& request) { return markdown_report(request.digest); }
+
 std::string svg(const Request& request) {
-  const Flame first = request.sides[0].flame(request.layout);
-  if (request.sides.size() == 1) return flame_svg(first);
-  return differential_svg(first, request.sides[1].flame(request.layout));
+  const Flame first = flame_of(request.digest.sides[0], request.layout);
+  if (request.digest.sides.size() == 1) return flame_svg(first);
+  return differential_svg(first, flame_of(request.digest.sides[1], request.layout));
 }
 
 std::string folded(const Request& request) {
-  return folded_text(request.sides[0].flame(request.layout));
+  return folded_text(flame_of(request.digest.sides[0], request.layout));
 }
 
 std::string trace(const Request& request) {
   std::vector<Flame> flames;
-  for (const Side& side : request.sides) flames.push_back(side.flame(OpLayout::InOrder));
+  for (const Side& side : request.digest.sides) flames.push_back(flame_of(side, OpLayout::InOrder));
   return trace_json(flames);
 }
 
 std::string csv(const Request& request) {
-  const Side& side = request.sides[0];
+  const Side& side = request.digest.sides[0];
   return side.profile != nullptr ? frames_csv(*side.profile) : ops_csv(*side.ops);
 }
 
@@ -90,6 +77,8 @@ struct Format {
 };
 
 constexpr Format kFormats[] = {
+    {".html", "explain ops profile compare fix size", html},
+    {".md", "explain ops profile compare fix size", markdown},
     {".svg", "explain ops profile compare", svg},
     {".folded", "explain ops profile", folded},
     {".trace.json", "explain ops profile compare", trace},
@@ -114,6 +103,34 @@ const Format& format_for(const std::string& path, const std::string& command) {
        extensions_for(command));
 }
 
+// Words any result. A repair is shown with both its files, which are explained but not run again.
+class Digester {
+ public:
+  explicit Digester(ModelOptions options) : options_(std::move(options)) {
+    options_.may_run = false;
+  }
+
+  template <typename Result>
+  Digest operator()(const Result* result) {
+    return digest_of(*result);
+  }
+
+  Digest operator()(const Repair* repair) {
+    ModelOptions after = options_;
+    after.path = repair->output;
+    // A model that was cut into parts is a folder of several.
+    if (repair->changed &&
+        (!std::filesystem::is_directory(after.path) || is_coreml_model(after.path)))
+      return digest_of(*repair, digest_of(both_.emplace(compare(options_, after))));
+    return digest_of(*repair, digest_of(input_.emplace(explain(options_, false))));
+  }
+
+ private:
+  ModelOptions options_;
+  std::optional<Explanation> input_;
+  std::optional<Comparison> both_;
+};
+
 }  // namespace
 
 Flags ReportFiles::flag() {
@@ -126,17 +143,20 @@ Flags ReportFiles::flag() {
            .repeated = true}};
 }
 
-void ReportFiles::check(const std::vector<std::string>& other_files) const {
+void ReportFiles::check(const Inputs& inputs) const {
   for (const std::string& path : paths_) {
     format_for(path, command_);
-    require_safe_output(path, other_files);
+    require_safe_output(path, inputs);
   }
 }
 
-void ReportFiles::write(const Reported& result) const {
+void ReportFiles::write(const Reported& result, const Inputs& inputs) const {
   if (paths_.empty()) return;
-  const std::vector<Side> sides = std::visit([](auto* one) { return sides_of(*one); }, result);
-  const Request request{result, sides, layout_for(sides, by_)};
+  const ModelOptions options = inputs.options != nullptr ? *inputs.options : ModelOptions();
+  Digester digester(options);
+  Digest digest = std::visit(digester, result);
+  digest.command = command_;
+  const Request request{digest, options, layout_for(digest.sides, by_)};
   // All are made before any appears.
   TempDir folder;
   std::vector<std::string> drafts;
@@ -154,11 +174,11 @@ std::vector<std::string> positionals_of(const ModelOptions& model) {
   return paths;
 }
 
-std::vector<std::string> files_of(const ModelOptions& model) {
+Inputs files_of(const ModelOptions& model) {
   std::vector<std::string> paths = positionals_of(model);
   paths.insert(paths.end(), model.data_paths.begin(), model.data_paths.end());
   paths.insert(paths.end(), {model.inputs.npz_path, model.rates_path});
-  return paths;
+  return {paths, &model};
 }
 
 }  // namespace modelwhy

@@ -14,11 +14,21 @@ struct ModelOptions;
 struct OpListing;
 struct Profile;
 struct Repair;
+struct SizeAccount;
 struct StackComparison;
 struct StackProfile;
 
 using Reported = std::variant<const Explanation*, const OpListing*, const Profile*, const Repair*,
-                              const Comparison*, const StackProfile*, const StackComparison*>;
+                              const Comparison*, const SizeAccount*, const StackProfile*,
+                              const StackComparison*>;
+
+// The files that a command works on, which no report may replace.
+struct Inputs : std::vector<std::string> {
+  Inputs(std::vector<std::string> paths, const ModelOptions* options = nullptr)
+      : std::vector<std::string>(std::move(paths)), options(options) {}
+
+  const ModelOptions* options;  // how the model among them is read, if that is known
+};
 
 // The files that --report asks for. A command lists flag() among its flags, and wraps its work:
 //
@@ -28,21 +38,21 @@ class ReportFiles {
   explicit ReportFiles(std::string command) : command_(std::move(command)) {}
 
   Flags flag();
-  // How a flame graph groups ops: "device", "module", or else by module where ops have one.
+  // How a flame graph groups ops: "device", "module", or else by module where the source names it.
   void group_by(const std::string& by) { by_ = by; }
 
-  // Fails before `work` if a report cannot be written, or is one of `other_files`.
+  // Fails before `work` if a report cannot be written, or is one of `inputs`.
   template <typename Work>
-  auto of(const std::vector<std::string>& other_files, Work work) const {
-    check(other_files);
+  auto of(const Inputs& inputs, Work work) const {
+    check(inputs);
     auto result = work();
-    write(&result);
+    write(&result, inputs);
     return result;
   }
 
  private:
-  void check(const std::vector<std::string>& other_files) const;
-  void write(const Reported& result) const;
+  void check(const Inputs& inputs) const;
+  void write(const Reported& result, const Inputs& inputs) const;
 
   std::string command_;
   std::string by_;
@@ -52,6 +62,6 @@ class ReportFiles {
 // The model and its evidence, as they were given.
 std::vector<std::string> positionals_of(const ModelOptions& model);
 // Those, and every other file that is read.
-std::vector<std::string> files_of(const ModelOptions& model);
+Inputs files_of(const ModelOptions& model);
 
 }  // namespace modelwhy

@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 #include "cli/flags.h"
+#include "cli/report_files.h"
 #include "report/size_report.h"
 
 namespace modelwhy {
@@ -13,13 +14,15 @@ class SizeCommand : public Command {
   std::vector<Flags> flags() override {
     return {model_flags(model_, kAnyModel),
             json_flag(json_),
+            reports_.flag(),
             {{"--no-run", "", "Do not run the model to measure its memory",
               set(model_.may_run, false)}},
             run_flags(model_)};
   }
 
   std::string run(Page& page) override {
-    const SizeAccount result = account_for_size(model_);
+    const SizeAccount result =
+        reports_.of(files_of(model_), [&] { return account_for_size(model_); });
     if (!result.not_run.empty()) warn(result.not_run);
     if (json_) return size_json(result);
     write_size(page, result);
@@ -28,6 +31,7 @@ class SizeCommand : public Command {
 
   ModelOptions model_;
   bool json_ = false;
+  ReportFiles reports_{"size"};
 };
 
 }  // namespace

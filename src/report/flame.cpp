@@ -66,24 +66,6 @@ std::string device_of(const OpRow& row) {
   return row.device.empty() ? std::string(kUnknownDevice) : row.device;
 }
 
-// The last is for what is on no one device.
-std::vector<Flame::Category> devices_in(const OpTable& table) {
-  static const std::map<std::string_view, std::string_view> kColours = {
-      {kKernelDevice, "#e69f00"}, {kXnnpackDevice, "#56b4e9"}, {"cpu", "#e69f00"},
-      {"gpu", "#f0e442"},         {"ane", "#56b4e9"},          {kUnknownDevice, "#999999"}};
-  constexpr std::string_view kSpare[] = {"#009e73", "#cc79a7", "#0072b2", "#d55e00"};
-  std::vector<Flame::Category> devices;
-  size_t spare = 0;
-  for (const OpGroup& group : group_ops(table, "device")) {
-    const auto known = kColours.find(group.name);
-    devices.push_back(
-        {group.name, std::string(known != kColours.end() ? known->second
-                                                         : kSpare[spare++ % std::size(kSpare)])});
-  }
-  devices.push_back({"between ops", "#d0d4d9"});
-  return devices;
-}
-
 // Ops that follow each other share a span if this is equal and not empty.
 std::string span_of(const OpRow& row, const OpTable& table) {
   if (table.planning) return device_of(row);
@@ -150,6 +132,23 @@ Flame flame_of(const Stacks& stacks) {
   return flame;
 }
 
+std::vector<Flame::Category> devices_in(const OpTable& table) {
+  static const std::map<std::string_view, std::string_view> kColours = {
+      {kKernelDevice, "#e69f00"}, {kXnnpackDevice, "#56b4e9"}, {"cpu", "#e69f00"},
+      {"gpu", "#f0e442"},         {"ane", "#56b4e9"},          {kUnknownDevice, "#999999"}};
+  constexpr std::string_view kSpare[] = {"#009e73", "#cc79a7", "#0072b2", "#d55e00"};
+  std::vector<Flame::Category> devices;
+  size_t spare = 0;
+  for (const OpGroup& group : group_ops(table, "device")) {
+    const auto known = kColours.find(group.name);
+    devices.push_back(
+        {group.name, std::string(known != kColours.end() ? known->second
+                                                         : kSpare[spare++ % std::size(kSpare)])});
+  }
+  devices.push_back({"between ops", "#d0d4d9"});
+  return devices;
+}
+
 Flame flame_of(const OpTable& table, const std::string& title, const std::string& method,
                OpLayout layout) {
   const bool has_times = table.has_times() && table.total_ms > 0;
@@ -188,9 +187,10 @@ Flame flame_of(const OpTable& table, const std::string& title, const std::string
     std::erase(details, "");
     const double cost = has_times ? row.time_ms.value_or(0) : row.share.value_or(0) * 1e6;
     builder.count_in(device, cost);
-    builder.append(parent,
-                   {name, layout == OpLayout::InOrder ? row.type : name,
-                    builder[parent].key + ";" + shapes_of(row), join(details, "; "), device, cost});
+    const size_t leaf = builder.append(
+        parent, {name, layout == OpLayout::InOrder ? row.type : name,
+                 builder[parent].key + ";" + shapes_of(row), join(details, "; "), device, cost});
+    builder[leaf].row = &row - table.rows.data();
   }
   if (has_times && table.rest_ms > 0) {
     const std::string name = "(between ops)";

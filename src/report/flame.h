@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <vector>
@@ -22,6 +23,7 @@ struct Flame {
     size_t parent = 0;
     size_t depth = 0;
     std::vector<size_t> children;
+    std::optional<size_t> row;  // of the op that it stands for
   };
   struct Category {
     std::string name;
@@ -51,9 +53,20 @@ enum class OpLayout {
   InOrder,   // method > delegate call or run of one device > op
 };
 
+// The last is for what is on no one device.
+std::vector<Flame::Category> devices_in(const OpTable& table);
 // Coloured by device. Fails if the table has neither times nor shares.
 Flame flame_of(const OpTable& table, const std::string& title, const std::string& method,
                OpLayout layout);
+
+// From "vanished" to "new", in blue against orange, which colour-blind readers tell apart.
+const std::vector<Flame::Category>& kinds_of_change();
+// For each node of either graph, a position in that list.
+std::array<std::vector<size_t>, 2> changes_between(const Flame& before, const Flame& after);
+
+// Without control characters, U+FFFE, U+FFFF and bytes that are not UTF-8, none of which XML
+// admits.
+std::string legal_text(const std::string& text);
 
 // Each is one <svg> element, with no script and no ids, so a page can hold several.
 std::string flame_svg(const Flame& flame);

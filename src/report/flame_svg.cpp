@@ -24,19 +24,6 @@ constexpr double kRowHeight = 17;
 constexpr double kCharacterWidth = 6.7;  // of a monospace font at 11 pixels
 constexpr double kNarrowest = 0.2;
 
-// XML admits neither control characters, nor U+FFFE and U+FFFF, nor bytes that are not UTF-8.
-std::string legal(const std::string& text) {
-  using nlohmann::json;
-  std::string result =
-      json::parse(json(printable(text)).dump(-1, ' ', false, json::error_handler_t::replace));
-  for (const char* illegal : {"\xEF\xBF\xBE", "\xEF\xBF\xBF"}) {
-    for (size_t at = 0; (at = result.find(illegal, at)) != std::string::npos;)
-      result[at + 2] = '\xBD';
-  }
-  return result;
-}
-
-// Too long a name loses its namespaces first, and then its end.
 std::string fitted(std::string label, double width) {
   constexpr double kPadding = 5;
   const auto room = static_cast<size_t>(std::max(0.0, width - kPadding) / kCharacterWidth);
@@ -134,7 +121,7 @@ class Canvas {
     constexpr double kBaseline = 12;
     pugi::xml_node node = parent.append_child("text");
     set(node, {{"x", number(x)}, {"y", number(y + kBaseline)}});
-    node.text() = legal(text).c_str();
+    node.text() = legal_text(text).c_str();
     return node;
   }
 
@@ -155,12 +142,12 @@ class Canvas {
     std::string amount = fmt::format("{:.6f}", node.total);
     amount.erase(amount.find_last_not_of('0') + 1);
     if (amount.ends_with('.')) amount.pop_back();
-    std::string text = legal(fmt::format("{} ({} {}, {:.2f}%)", node.name, amount, flame.unit,
-                                         100 * node.total / flame.total()));
+    std::string text = legal_text(fmt::format("{} ({} {}, {:.2f}%)", node.name, amount, flame.unit,
+                                              100 * node.total / flame.total()));
     const bool adds_time = flame.ms_per_unit && flame.unit != "ms";
     for (const std::string& line :
          {adds_time ? format_ms(node.total * *flame.ms_per_unit) : "", remark, node.detail}) {
-      if (!line.empty()) text += '\n' + legal(line);
+      if (!line.empty()) text += '\n' + legal_text(line);
     }
     return text;
   }
@@ -190,7 +177,56 @@ std::map<std::string, double> amounts_in(const Flame& flame, double scale) {
   return amounts;
 }
 
-// Blue against orange, which colour-blind readers tell apart.
+// Of times if both graphs have them, and otherwise of shares.
+class Difference {
+ public:
+  Difference(const Flame& before, const Flame& after)
+      : has_times_(before.ms_per_unit && after.ms_per_unit),
+        before_(amounts_in(before, scale_of(before))),
+        after_(amounts_in(after, scale_of(after))) {}
+
+  bool has_times() const { return has_times_; }
+  double size_of(const Flame& flame) const { return flame.total() * scale_of(flame); }
+
+  size_t kind_of(const Flame::Node& node) {
+    const double before = before_[node.key];
+    const double after = after_[node.key];
+    if (before == 0 || after == 0) return after == 0 ? 0 : kinds_of_change().size() - 1;
+    constexpr double kBounds[] = {0.5, 0.9, 1.1, 2};
+    return 1 + std::ranges::count_if(kBounds, [&](double bound) { return after / before > bound; });
+  }
+
+  Look look_of(const Flame::Node& node) {
+    const auto shown = has_times_ ? format_ms : format_share;
+    const auto& [name, colour, amount] = kinds_of_change()[kind_of(node)];
+    return {colour, fmt::format("{}: {} in all of A, {} in all of B", name,
+                                shown(before_[node.key]), shown(after_[node.key]))};
+  }
+
+ private:
+  double scale_of(const Flame& flame) const {
+    return has_times_ ? flame.ms_per_unit.value_or(1) : 1 / flame.total();
+  }
+
+  bool has_times_;
+  std::map<std::string, double> before_;
+  std::map<std::string, double> after_;
+};
+
+}  // namespace
+
+std::string legal_text(const std::string& text) {
+  using nlohmann::json;
+  std::string result =
+      json::parse(json(printable(text)).dump(-1, ' ', false, json::error_handler_t::replace));
+  for (const char* illegal : {"\xEF\xBF\xBE", "\xEF\xBF\xBF"}) {
+    for (size_t at = 0; (at = result.find(illegal, at)) != std::string::npos;)
+      result[at + 2] = '\xBD';
+  }
+  return result;
+}
+
+// Too long a name loses its namespaces first, and then its end.
 const std::vector<Flame::Category>& kinds_of_change() {
   static const std::vector<Flame::Category> kKinds = {
       {"vanished", "#08519c"},   {"halved or less", "#6baed6"}, {"shrank", "#c6dbef"},
@@ -199,15 +235,13 @@ const std::vector<Flame::Category>& kinds_of_change() {
   return kKinds;
 }
 
-const Flame::Category& change_between(double before, double after) {
-  if (before == 0 || after == 0)
-    return after == 0 ? kinds_of_change().front() : kinds_of_change().back();
-  constexpr double kBounds[] = {0.5, 0.9, 1.1, 2};
-  return kinds_of_change()[1 + std::ranges::count_if(
-                                   kBounds, [&](double bound) { return after / before > bound; })];
+std::array<std::vector<size_t>, 2> changes_between(const Flame& before, const Flame& after) {
+  Difference difference(before, after);
+  std::array<std::vector<size_t>, 2> kinds;
+  for (const Flame::Node& node : before.nodes) kinds[0].push_back(difference.kind_of(node));
+  for (const Flame::Node& node : after.nodes) kinds[1].push_back(difference.kind_of(node));
+  return kinds;
 }
-
-}  // namespace
 
 std::string flame_svg(const Flame& flame) {
   std::vector<Flame::Category> legend;
@@ -224,30 +258,18 @@ std::string flame_svg(const Flame& flame) {
 }
 
 std::string differential_svg(const Flame& before, const Flame& after) {
-  const bool has_times = before.ms_per_unit && after.ms_per_unit;
-  const auto scale_of = [&](const Flame& flame) {
-    return has_times ? *flame.ms_per_unit : 1 / flame.total();
-  };
-  const auto size_of = [&](const Flame& flame) { return flame.total() * scale_of(flame); };
-  std::map<std::string, double> in_before = amounts_in(before, scale_of(before));
-  std::map<std::string, double> in_after = amounts_in(after, scale_of(after));
-  const auto look = [&](const Flame::Node& node) {
-    const auto shown = has_times ? format_ms : format_share;
-    const double a = in_before[node.key];
-    const double b = in_after[node.key];
-    const auto& [name, colour, amount] = change_between(a, b);
-    return Look{colour,
-                fmt::format("{}: {} in all of A, {} in all of B", name, shown(a), shown(b))};
-  };
+  Difference difference(before, after);
+  const auto look = [&](const Flame::Node& node) { return difference.look_of(node); };
   Canvas canvas;
   canvas.heading("From A to B");
-  canvas.caption(has_times ? "Widths are times, on one scale. Colours show the change in time."
-                           : "Widths and colours show shares, which are not times.");
+  canvas.caption(difference.has_times()
+                     ? "Widths are times, on one scale. Colours show the change in time."
+                     : "Widths and colours show shares, which are not times.");
   canvas.legend(kinds_of_change());
-  const double largest = std::max(size_of(before), size_of(after));
+  const double largest = std::max(difference.size_of(before), difference.size_of(after));
   for (const auto& [letter, flame] : {std::pair("A  ", &before), std::pair("B  ", &after)}) {
     canvas.heading(letter + title_of(*flame));
-    canvas.graph(*flame, kInnerWidth * size_of(*flame) / largest, look);
+    canvas.graph(*flame, kInnerWidth * difference.size_of(*flame) / largest, look);
   }
   return canvas.finish();
 }

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+// Any result in one shape, worded once, for the HTML report and its Markdown form.
+namespace modelwhy {
+
+struct Comparison;
+struct Explanation;
+struct Finding;
+struct OpListing;
+struct OpTable;
+struct Overview;
+struct Profile;
+struct Repair;
+struct SizeAccount;
+struct StackComparison;
+struct StackProfile;
+
+// What a result is about: ops, sampled stacks or a file's size. A comparison has two.
+struct Side {
+  const Overview* overview = nullptr;
+  const OpTable* ops = nullptr;
+  const StackProfile* profile = nullptr;
+  const SizeAccount* size = nullptr;
+  std::string label;  // "A", "Before"; empty if it is the only one
+};
+
+// It points into the result, which must outlive it.
+struct Digest {
+  struct Figure {
+    std::string name;
+    std::vector<std::string> values;  // one, or before and after
+    std::string basis;
+  };
+  struct Entry {
+    const Finding* finding = nullptr;
+    size_t side = 0;
+    std::string status;  // "only in A", "repaired"
+  };
+  struct Chart {
+    struct Row {
+      std::string name;
+      std::vector<double> amounts;  // one, or before and after
+      std::vector<std::string> texts;
+    };
+    std::string title;
+    std::string basis;
+    std::string key;  // "type" or "device", if the rows name groups of ops
+    std::vector<Row> rows;
+    std::string caption;
+  };
+
+  std::string command;  // left for the caller to fill in
+  std::string title;
+  std::string verdict;
+  std::vector<std::string> notes;    // what qualifies the verdict
+  std::vector<std::string> context;  // the files, and where the figures come from
+  std::vector<Figure> figures;
+  std::vector<std::vector<std::string>> steps;  // of a repair: a name and what was done
+  std::vector<Entry> findings;
+  std::vector<Chart> charts;
+  std::vector<Side> sides;
+  bool has_one_scale = true;  // false: the two sides' times cannot be compared
+};
+
+Digest digest_of(const Explanation& explanation);
+Digest digest_of(const OpListing& listing);
+Digest digest_of(const Profile& profile);
+Digest digest_of(const Comparison& comparison);
+Digest digest_of(const SizeAccount& account);
+Digest digest_of(const StackProfile& profile);
+Digest digest_of(const StackComparison& comparison);
+// `files` is the digest of the old file compared with the new, or of the old file alone.
+Digest digest_of(const Repair& repair, Digest files);
+
+// "177 ms, 98% of a call, measured". Empty if the finding has no cost.
+std::string cost_of(const Finding& finding, const OpTable& ops);
+
+}  // namespace modelwhy

@@ -1,0 +1,178 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "report/digest_parts.h"
+#include "report/measurement_text.h"
+#include "tasks/compare.h"
+#include "tasks/fix.h"
+
+// The digests of `compare` and `fix`.
+namespace modelwhy {
+namespace {
+
+constexpr std::string_view kLost = "only in A";
+constexpr std::string_view kGained = "only in B";
+
+Digest::Chart chart_of(std::vector<ComparisonRow> rows, const std::string& key,
+                       const Comparison& comparison) {
+  const OpTable& a = comparison.before.ops;
+  const OpTable& b = comparison.after.ops;
+  const bool is_timed = a.basis == Basis::Measured && b.basis == Basis::Measured;
+  if (is_timed) {
+    std::ranges::stable_sort(rows, std::greater(), [](const ComparisonRow& row) {
+      return std::max(row.before.time_ms, row.after.time_ms);
+    });
+  }
+  if (rows.size() > kMostChartRows) {
+    ComparisonRow others{fmt::format("({} more)", rows.size() - kMostChartRows + 1)};
+    for (; rows.size() >= kMostChartRows; rows.pop_back()) {
+      others.before += rows.back().before;
+      others.after += rows.back().after;
+    }
+    rows.push_back(others);
+  }
+  Digest::Chart chart{fmt::format("{} by {}", is_timed ? "Time" : "Ops", key), "", key};
+  if (is_timed || (key == "device" && a.planning && b.planning)) {
+    chart.basis = word_for(a.basis) + (a.basis == b.basis ? "" : " and " + word_for(b.basis));
+  }
+  for (const ComparisonRow& row : rows) {
+    Digest::Chart::Row& drawn = chart.rows.emplace_back(Digest::Chart::Row{row.name});
+    for (const OpGroup* group : {&row.before, &row.after}) {
+      drawn.amounts.push_back(is_timed ? group->time_ms : static_cast<double>(group->count));
+      drawn.texts.push_back(count_of(group->count, "op") +
+                            (is_timed ? ", " + format_ms(group->time_ms) : ""));
+    }
+  }
+  return chart;
+}
+
+std::string verdict_of(const Comparison& comparison, const Ratio& interval) {
+  const double ratio = comparison.ratio.value_or(1);
+  const std::string verdict = !comparison.significant    ? "Too few calls to tell"
+                              : !*comparison.significant ? "The difference is noise"
+                              : ratio < 1 ? fmt::format("B is {:.3g} times as fast", 1 / ratio)
+                                          : "B is slower";
+  return fmt::format("{}: a call of B takes {:.3g} to {:.3g} times as long as one of A.", verdict,
+                     interval.low, interval.high);
+}
+
+std::string verdict_of(const Repair& repair) {
+  const std::string output = file_name_of(repair.output);
+  if (!repair.changed)
+    return fmt::format("Nothing gained: {}. {} is an unchanged copy.", repair.unchanged_because,
+                       output);
+  if (!repair.race) return fmt::format("Wrote {}; it was not timed.", output);
+  return fmt::format("{} is {:.3g} times as fast{}.", output, repair.race->speedup.median,
+                     repair.checked_whole ? "" : " between the ops that cannot run here");
+}
+
+std::vector<std::string> bytes_of(uint64_t before, uint64_t after) {
+  return {format_bytes(static_cast<double>(before)), format_bytes(static_cast<double>(after))};
+}
+
+std::vector<std::string> counts_of(size_t before, size_t after) {
+  return {std::to_string(before), std::to_string(after)};
+}
+
+void add_figures(Digest& digest, const Repair& repair) {
+  const FileFacts& before = repair.before;
+  const FileFacts& after = repair.after;
+  std::vector<Digest::Figure>& figures = digest.figures;
+  if (const auto& race = repair.race) {
+    const std::string basis = word_for(Basis::Measured);
+    figures = {{"Call", {format_ms(race->first_ms), format_ms(race->second_ms)}, basis},
+               {"Load", {format_ms(race->first_load_ms), format_ms(race->second_load_ms)}, basis},
+               {"File", bytes_of(before.file_bytes, after.file_bytes)}};
+    digest.context.push_back(
+        fmt::format("Whole calls were timed in turns on this machine, with {}.",
+                    count_of(race->threads, "thread")));
+  }
+  if (repair.needs.runtime.empty()) return;
+  figures.push_back({"Kernel calls", counts_of(before.kernel_calls, after.kernel_calls)});
+  figures.push_back({"Delegate calls", counts_of(before.delegate_calls, after.delegate_calls)});
+  figures.push_back(
+      {"Arenas", bytes_of(before.planned_bytes, after.planned_bytes), word_for(Basis::Planned)});
+  digest.notes.push_back(fmt::format("It needs ExecuTorch {} or later{}{}.", repair.needs.runtime,
+                                     repair.needs.backends.empty() ? "" : ", and now ",
+                                     join(repair.needs.backends, " and ")));
+}
+
+}  // namespace
+
+Digest digest_of(const Comparison& comparison) {
+  const Explanation& a = comparison.before;
+  const Explanation& b = comparison.after;
+  Digest digest{
+      .title = file_name_of(a.overview.path) + " against " + file_name_of(b.overview.path),
+      .verdict = comparison.summary,
+      .notes = comparison.notes,
+      .charts = {chart_of(comparison.types, "type", comparison),
+                 chart_of(comparison.devices, "device", comparison)},
+      .sides = {{.overview = &a.overview, .ops = &a.ops, .label = "A"},
+                {.overview = &b.overview, .ops = &b.ops, .label = "B"}},
+      .has_one_scale = comparison.ratio && a.ops.basis == b.ops.basis};
+  if (comparison.interval) {
+    digest.notes.insert(digest.notes.begin(), comparison.summary);
+    digest.verdict = verdict_of(comparison, *comparison.interval);
+  }
+  for (const Side& side : digest.sides) add_context(digest, side);
+  for (const Explanation* one : {&a, &b}) {
+    if (one->measurement)
+      digest.context.push_back((one == &a ? "A: " : "B: ") + origin_of(*one->measurement) + ".");
+  }
+  const std::string basis = word_for(comparison.basis);
+  if (const auto& ms = comparison.call_ms) {
+    digest.figures.push_back({"Call", {format_ms(ms->at(0)), format_ms(ms->at(1))}, basis});
+  } else if (comparison.ratio) {
+    digest.figures.push_back(
+        {"Time of a call", {"1x", fmt::format("{:.3g}x", *comparison.ratio)}, basis});
+  }
+  digest.figures.push_back({"Ops", counts_of(a.ops.rows.size(), b.ops.rows.size())});
+  if (a.ops.planning && b.ops.planning) {
+    digest.figures.push_back(
+        {"Device switches",
+         counts_of(a.ops.planning->switches.size(), b.ops.planning->switches.size()),
+         word_for(std::max(a.ops.basis, b.ops.basis))});
+  }
+  digest.figures.push_back({"File", bytes_of(a.overview.file_bytes, b.overview.file_bytes)});
+  for (const Finding& finding : comparison.lost)
+    digest.findings.push_back({&finding, 0, std::string(kLost)});
+  for (const Finding& finding : comparison.gained)
+    digest.findings.push_back({&finding, 1, std::string(kGained)});
+  for (const Finding& finding : comparison.kept)
+    digest.findings.push_back({&finding, 1, "in both"});
+  return digest;
+}
+
+Digest digest_of(const Repair& repair, Digest files) {
+  Digest digest = std::move(files);
+  digest.title = file_name_of(digest.sides[0].overview->path);
+  digest.verdict = verdict_of(repair);
+  if (!repair.changed) return digest;
+  digest.notes.clear();
+  digest.context.clear();
+  const bool has_both = digest.sides.size() == 2;
+  digest.sides[0].label = "Before";
+  if (has_both) digest.sides[1].label = "After";
+  for (const Side& side : digest.sides) add_context(digest, side);
+  for (Digest::Entry& entry : digest.findings) {
+    entry.status = !has_both                 ? "before"
+                   : entry.status == kLost   ? "repaired"
+                   : entry.status == kGained ? "new"
+                                             : "remains";
+  }
+  if (repair.max_error) {
+    digest.notes.push_back(fmt::format(
+        "The largest error measured is {:.1e} of the largest value; the limit is {:.0e}.",
+        *repair.max_error, repair.tolerance));
+  }
+  add_figures(digest, repair);
+  digest.notes.insert(digest.notes.end(), repair.notes.begin(), repair.notes.end());
+  for (const passes::PassResult& pass : repair.passes)
+    digest.steps.push_back({pass.name, std::to_string(pass.count), pass.description});
+  return digest;
+}
+
+}  // namespace modelwhy

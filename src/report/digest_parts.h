@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+
+#include "profile/profile.h"
+#include "report/digest.h"
+
+// What the digests of several results share.
+namespace modelwhy {
+
+constexpr size_t kMostChartRows = 8;
+
+// The last part of a path.
+std::string file_name_of(const std::string& path);
+std::string word_for(Basis basis);
+// "12 ms, 40%"
+std::string time_and_share(std::optional<double> ms, double share);
+
+// "model.pte: ExecuTorch with XNNPACK, 2.7 MB, forward(f32[1,80,64])", and the remarks on it.
+void add_context(Digest& digest, const Side& side);
+
+}  // namespace modelwhy

@@ -1,0 +1,49 @@
+// Unpacks what side_data.cpp wrote.
+
+function rowsOf(columns) {
+  const rows = d3.range(columns?.count ?? 0).map((index) => ({ index }));
+  const fill = (group, value) => {
+    for (const [name, cells] of Object.entries(group ?? {})) {
+      for (const row of rows) row[name] = value(cells[cells.length > 1 ? row.index : 0]);
+    }
+  };
+  fill(columns?.words, (place) => columns.texts[place]);
+  fill(columns?.numbers, (number) => number);
+  return rows;
+}
+
+function readReport(text) {
+  const report = JSON.parse(text);
+  const colours = new Map();
+  for (const side of report.sides) {
+    side.rows = rowsOf(side.rows);
+    side.noun = side.isSampled ? "function" : "op";
+    side.hasShares = side.rows.some((row) => row.share > 0);
+    side.hasTimes = side.rows.some((row) => row.ms > 0);
+    for (const { name, colour } of side.devices ?? []) {
+      if (!colours.has(name)) colours.set(name, colour);
+    }
+    for (const row of side.rows) row.readers = [];
+    for (const row of side.rows) {
+      row.side = side;
+      row.colour = colours.get(row.device);
+      row.title = side.isSampled ? row.type : `#${row.index} ${row.type}`;
+      row.sources = (row.sources ?? []).map((index) => side.rows[index]);
+      for (const source of row.sources) source.readers.push(row);
+    }
+  }
+  for (const finding of report.findings) {
+    finding.rows = finding.rows.map((index) => report.sides[finding.side].rows[index]);
+  }
+  return Object.assign(report, { colours });
+}
+
+function costOf(row) {
+  const cost = joined([formatMs(row.ms), formatShare(row.share)]);
+  return cost && `${cost}, ${row.basis ?? row.side.basis}`;
+}
+
+const shapesOf = (row) => joined([row.inputs, row.outputs], " → ");
+const describeRow = (row) => [row.title, joined([row.device, costOf(row)]), row.outputs, row.reason];
+const costliest = (rows) =>
+  rows.reduce((best, row) => (row.share > best.share ? row : best), rows[0]);

@@ -1,0 +1,114 @@
+#include "tasks/anatomy.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <set>
+
+#include "base/error.h"
+#include "coreml/reader.h"
+#include "executorch/reader.h"
+#include "tasks/subject.h"
+
+namespace modelwhy {
+namespace {
+
+// An op without a row, such as a view, passes its own sources on.
+std::vector<std::vector<size_t>> sources_in(const Graph& graph, const OpTable& table) {
+  std::vector<std::optional<size_t>> row_of(graph.ops.size());
+  for (size_t row = table.rows.size(); row-- > 0;) {
+    const auto op = static_cast<size_t>(table.rows[row].op);
+    if (op < row_of.size()) row_of[op] = row;
+  }
+  std::vector<std::vector<size_t>> sources(table.rows.size());
+  std::vector<std::set<size_t>> makers(graph.values.size());
+  for (size_t id = 0; id < graph.ops.size(); ++id) {
+    std::set<size_t> rows;
+    for (const ValueId input : graph.ops[id].inputs)
+      rows.insert(makers.at(input).begin(), makers.at(input).end());
+    if (const auto row = row_of[id]) {
+      sources[*row].assign(rows.begin(), rows.end());
+      rows = {*row};
+    }
+    for (const ValueId output : graph.ops[id].outputs) makers.at(output) = rows;
+  }
+  return sources;
+}
+
+std::vector<std::vector<size::Range>> weights_in(const Bytes& file, const Graph& graph,
+                                                 const OpTable& table) {
+  const Dataflow flow(graph);
+  std::vector<std::vector<size::Range>> weights(table.rows.size());
+  for (size_t row = 0; row < table.rows.size(); ++row) {
+    const auto op = static_cast<size_t>(table.rows[row].op);
+    if (op >= graph.ops.size()) continue;
+    for (const ValueId input : graph.ops[op].inputs) {
+      const Bytes& data = graph[flow.root(input)].data;
+      if (data.empty() || std::less()(data.data(), file.data()) ||
+          !std::less()(data.data(), file.data() + file.size()))
+        continue;
+      weights[row].push_back({static_cast<uint64_t>(data.data() - file.data()), data.size()});
+    }
+  }
+  return weights;
+}
+
+// Finds what each op reads. False if the file holds no graph.
+bool trace_ops(const ModelOptions& options, const OpTable& ops, Anatomy& anatomy) {
+  const Bytes file =
+      std::filesystem::is_directory(options.path) ? Bytes() : Bytes::map_file(options.path);
+  if (!executorch::is_pte(file)) {
+    const std::optional<coreml::Program> program = open_subject(options).program;
+    if (program) anatomy.sources = sources_in(program->graph, ops);
+    return program.has_value();
+  }
+  const Model model = executorch::read_pte(options.path, file, options.data_paths);
+  const Graph& method = model.method(options.method);
+  std::optional<coreml::Program> program;
+  if (coreml::calls_coreml(method))
+    program = coreml::read_delegates(model, method, {.shapes = options.inputs.shapes});
+  const Graph& graph = program ? program->graph : method;
+  anatomy.sources = sources_in(graph, ops);
+  anatomy.weights = weights_in(file, graph, ops);
+  return true;
+}
+
+// A recording may list several rows for one op: the events inside a closed delegate.
+std::vector<size::LivePoint> live_by_row(const std::vector<size::LivePoint>& points,
+                                         const OpTable& table) {
+  std::vector<size::LivePoint> live;
+  size_t used = 0;
+  for (size_t row = 0; row < table.rows.size(); ++row) {
+    if (row == 0 || table.rows[row].op != table.rows[row - 1].op) ++used;
+    if (used > points.size()) return {};
+    live.push_back(points[used - 1]);
+  }
+  if (used < points.size()) live.clear();
+  return live;
+}
+
+}  // namespace
+
+Anatomy anatomy_of(const Overview& overview, const OpTable& ops, const ModelOptions& options) {
+  const ModelOptions model{.path = overview.path,
+                           .data_paths = options.data_paths,
+                           .method = overview.methods.size() > 1 ? overview.method : "",
+                           .inputs = options.inputs,
+                           .may_run = false};
+  Anatomy anatomy;
+  try {
+    if (!trace_ops(model, ops, anatomy))
+      return {.missing = "A recording holds no graph; give the model too."};
+    SizeAccount& size = anatomy.size.emplace(account_for_size(model));
+    if (size.overview.signature == overview.signature) {
+      anatomy.live = live_by_row(size.memory.live, ops);
+    } else {
+      size.memory = {};
+      anatomy.missing = "For the memory at these shapes, run `modelwhy size` with --shape.";
+    }
+  } catch (const Error& error) {
+    anatomy.missing = error.what();
+  }
+  return anatomy;
+}
+
+}  // namespace modelwhy
