@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
+#include "cli/report_files.h"
 #include "report/json.h"
 #include "report/text.h"
 
@@ -59,12 +60,14 @@ class FixCommand : public Command {
   }
 
   std::vector<Flags> flags() override {
-    return {model_flags(model_), json_flag(json_), repair_flags(fix_), run_flags(model_),
-            coreml_flags(model_)};
+    return {model_flags(model_), json_flag(json_),  reports_.flag(),
+            repair_flags(fix_),  run_flags(model_), coreml_flags(model_)};
   }
 
   std::string run(Page& page) override {
-    const Repair result = fix(model_, fix_);
+    Inputs files = files_of(model_);
+    files.push_back(fix_.output);
+    const Repair result = reports_.of(files, [&] { return fix(model_, fix_); });
     if (json_) return repair_json(result);
     write_repair(page, result);
     return page.text();
@@ -73,6 +76,7 @@ class FixCommand : public Command {
   ModelOptions model_;
   FixOptions fix_;
   bool json_ = false;
+  ReportFiles reports_{"fix"};
 };
 
 }  // namespace

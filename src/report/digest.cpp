@@ -142,7 +142,7 @@ std::string cost_of(const Finding& finding, const OpTable& ops) {
 void add_context(Digest& digest, const Side& side) {
   const Overview& overview = *side.overview;
   digest.context.push_back(
-      fmt::format("{}{}: {}{}{}{}{}.{}", side.label.empty() ? "" : side.label + " is ",
+      fmt::format("{}{} ({}{}{}{}{}).{}", side.label.empty() ? "" : side.label + ": ",
                   overview.path, overview.format, overview.delegates.empty() ? "" : " with ",
                   join(overview.delegates, " and "), overview.signature.empty() ? "" : ", ",
                   overview.signature, side.ops != nullptr ? basis_of(*side.ops) : ""));

@@ -38,6 +38,7 @@ struct Digest {
     const Finding* finding = nullptr;
     size_t side = 0;
     std::string status;  // "only in A", "repaired"
+    std::string was;     // the first side's severity, if that was another
   };
   struct Chart {
     struct Row {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "report/coreml_repair_text.h"
 #include "report/digest_parts.h"
 #include "report/measurement_text.h"
 #include "tasks/compare.h"
@@ -76,11 +77,12 @@ std::vector<std::string> counts_of(size_t before, size_t after) {
   return {std::to_string(before), std::to_string(after)};
 }
 
-void add_figures(Digest& digest, const Repair& repair) {
+void add_rebuilding(Digest& digest, const Repair& repair) {
   const FileFacts& before = repair.before;
   const FileFacts& after = repair.after;
   std::vector<Digest::Figure>& figures = digest.figures;
   if (const auto& race = repair.race) {
+    digest.has_one_scale = false;  // a predicted ratio would compete with the measured one
     const std::string basis = word_for(Basis::Measured);
     figures = {{"Call", {format_ms(race->first_ms), format_ms(race->second_ms)}, basis},
                {"Load", {format_ms(race->first_load_ms), format_ms(race->second_load_ms)}, basis},
@@ -89,14 +91,30 @@ void add_figures(Digest& digest, const Repair& repair) {
         fmt::format("Whole calls were timed in turns on this machine, with {}.",
                     count_of(race->threads, "thread")));
   }
-  if (repair.needs.runtime.empty()) return;
   figures.push_back({"Kernel calls", counts_of(before.kernel_calls, after.kernel_calls)});
   figures.push_back({"Delegate calls", counts_of(before.delegate_calls, after.delegate_calls)});
   figures.push_back(
       {"Arenas", bytes_of(before.planned_bytes, after.planned_bytes), word_for(Basis::Planned)});
+  digest.notes.push_back(fmt::format(
+      "The largest error measured is {:.1e} of the largest value, over {}; the limit is {:.0e}.",
+      repair.max_error.value_or(0), count_of(repair.checked_calls, "call"), repair.tolerance));
   digest.notes.push_back(fmt::format("It needs ExecuTorch {} or later{}{}.", repair.needs.runtime,
                                      repair.needs.backends.empty() ? "" : ", and now ",
                                      join(repair.needs.backends, " and ")));
+}
+
+void add_notes(Digest& digest, const Repair& repair) {
+  std::vector<std::string>& notes = digest.notes;
+  notes.insert(notes.end(), repair.notes.begin(), repair.notes.end());
+  if (!repair.coreml) return;
+  for (const CoreMLRepair::LeftAlone& left : repair.coreml->left_alone) {
+    notes.push_back(fmt::format("Pass {} left {} alone, as it could not be checked: {}.", left.pass,
+                                count_of(left.ops.size(), "op"), left.reason));
+  }
+  if (!repair.coreml->changed) return;
+  notes.push_back(fmt::format("Core ML's outputs: {}.", coreml_rows(repair)[0][1]));
+  notes.push_back(fmt::format("Core ML was not run, so no gain is known. On a Mac, run `{}`.",
+                              join(measuring_commands(repair), "`, then `")));
 }
 
 }  // namespace
@@ -127,7 +145,7 @@ Digest digest_of(const Comparison& comparison) {
     digest.figures.push_back({"Call", {format_ms(ms->at(0)), format_ms(ms->at(1))}, basis});
   } else if (comparison.ratio) {
     digest.figures.push_back(
-        {"Time of a call", {"1x", fmt::format("{:.3g}x", *comparison.ratio)}, basis});
+        {"Time of a call", {"1.00x", fmt::format("{:#.3g}x", *comparison.ratio)}, basis});
   }
   digest.figures.push_back({"Ops", counts_of(a.ops.rows.size(), b.ops.rows.size())});
   if (a.ops.planning && b.ops.planning) {
@@ -141,8 +159,12 @@ Digest digest_of(const Comparison& comparison) {
     digest.findings.push_back({&finding, 0, std::string(kLost)});
   for (const Finding& finding : comparison.gained)
     digest.findings.push_back({&finding, 1, std::string(kGained)});
-  for (const Finding& finding : comparison.kept)
-    digest.findings.push_back({&finding, 1, "in both"});
+  for (const Finding& finding : comparison.kept) {
+    const auto old = std::ranges::find(a.findings, finding.id, &Finding::id);
+    const bool has_moved = old != a.findings.end() && old->severity != finding.severity;
+    digest.findings.push_back(
+        {&finding, 1, "in both", has_moved ? std::string(name_of(old->severity)) : ""});
+  }
   return digest;
 }
 
@@ -150,7 +172,10 @@ Digest digest_of(const Repair& repair, Digest files) {
   Digest digest = std::move(files);
   digest.title = file_name_of(digest.sides[0].overview->path);
   digest.verdict = verdict_of(repair);
-  if (!repair.changed) return digest;
+  if (!repair.changed) {
+    add_notes(digest, repair);
+    return digest;
+  }
   digest.notes.clear();
   digest.context.clear();
   const bool has_both = digest.sides.size() == 2;
@@ -163,13 +188,8 @@ Digest digest_of(const Repair& repair, Digest files) {
                    : entry.status == kGained ? "new"
                                              : "remains";
   }
-  if (repair.max_error) {
-    digest.notes.push_back(fmt::format(
-        "The largest error measured is {:.1e} of the largest value; the limit is {:.0e}.",
-        *repair.max_error, repair.tolerance));
-  }
-  add_figures(digest, repair);
-  digest.notes.insert(digest.notes.end(), repair.notes.begin(), repair.notes.end());
+  if (repair.is_rebuilt) add_rebuilding(digest, repair);
+  add_notes(digest, repair);
   for (const passes::PassResult& pass : repair.passes)
     digest.steps.push_back({pass.name, std::to_string(pass.count), pass.description});
   return digest;

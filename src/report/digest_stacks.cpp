@@ -15,8 +15,8 @@ void add_totals(Digest& digest) {
   Digest::Figure functions{"Functions"};
   for (const Side& side : digest.sides) {
     const Stacks& stacks = side.profile->stacks;
-    digest.context.push_back(fmt::format("{}{}: {}, {} {}.",
-                                         side.label.empty() ? "" : side.label + " is ", stacks.path,
+    digest.context.push_back(fmt::format("{}{} ({}, {} {}).",
+                                         side.label.empty() ? "" : side.label + ": ", stacks.path,
                                          stacks.format, format_count(stacks.total), stacks.unit));
     for (const std::string& warning : stacks.warnings)
       digest.notes.push_back("Warning: " + warning);

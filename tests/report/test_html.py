@@ -145,6 +145,19 @@ def test_stacks_side_by_side(modelwhy, opened, report):
     assert column(page, "type")[0] == modelwhy.json(files[1])["frames"][0]["name"]
 
 
+def test_a_repair_shows_before_beside_after(modelwhy, opened, vocoder, tmp_path):
+    path, fast = tmp_path / "fix.html", tmp_path / "fast.pte"
+    repair = modelwhy.json("fix", vocoder, "-o", fast, "--no-time", "--report", path)
+    page = opened(path)
+    assert page.locator(".steps th").all_text_contents() == [p["name"] for p in repair["passes"]]
+    assert page.locator(".finding .status").first.inner_text() == "repaired"
+    for view in CANVASES:
+        assert page.locator(f"#{view} .caption strong").all_text_contents() == ["Before", "After"]
+    page.get_by_role("button", name="After", exact=True).click()
+    rows = len(modelwhy.json("ops", fast)["ops"])
+    assert page.get_attribute(".table", "aria-rowcount") == str(rows + 1)
+
+
 def test_size_and_ops(opened, report, vocoder):
     assert sections(opened(report("size", vocoder, "--no-run"))) == ["totals", "memory", "bytes"]
     assert "timeline" in sections(opened(report("ops", vocoder)))

@@ -46,13 +46,25 @@ function bytesPlot(side, longest, selection) {
         if (to < 0 || from > width || from === to) continue;
         context.fillStyle = part.colour;
         context.fillRect(from, 0, to - from - (to - from > 4), HEIGHT);
-        drawLabel(context, part.name, part.colour, Math.max(from, 0), Math.min(to, width), HEIGHT / 2);
+        drawLabel(
+          context,
+          part.name,
+          part.colour,
+          Math.max(from, 0),
+          Math.min(to, width),
+          HEIGHT / 2,
+        );
       }
       const underline = (rows, colour) => {
         context.fillStyle = themeColour(colour);
         for (const row of rows) {
           for (const [offset, bytes] of (row?.side === side && row.weights) || []) {
-            context.fillRect(x(offset), HEIGHT + 2, Math.max(2, x(offset + bytes) - x(offset)), MARK);
+            context.fillRect(
+              x(offset),
+              HEIGHT + 2,
+              Math.max(2, x(offset + bytes) - x(offset)),
+              MARK,
+            );
           }
         }
       };

@@ -44,6 +44,8 @@ function costOf(row) {
 }
 
 const shapesOf = (row) => joined([row.inputs, row.outputs], " → ");
-const describeRow = (row) => [row.title, joined([row.device, costOf(row)]), row.outputs, row.reason];
+const describeRow = (
+  row,
+) => [row.title, joined([row.device, costOf(row)]), row.outputs, row.reason];
 const costliest = (rows) =>
   rows.reduce((best, row) => (row.share > best.share ? row : best), rows[0]);

@@ -54,7 +54,7 @@ function choice(label, names, choose) {
   node.show = (chosen) =>
     [...node.children].forEach((button, i) => button.setAttribute("aria-pressed", i === chosen));
   names.forEach((name, i) =>
-    node.append(el("button", { onclick: () => (node.show(i), choose(i)) }, name)),
+    node.append(el("button", { onclick: () => (node.show(i), choose(i)) }, name))
   );
   node.show(0);
   return node;

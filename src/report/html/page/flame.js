@@ -2,7 +2,7 @@
 
 const FRAME_HEIGHT = 20;
 
-// A d3 hierarchy whose nodes have a `start` and a `share`, of 1 in all, and the rows they stand for.
+// A d3 hierarchy. Each node has a `start` and a `share` of the whole, and the rows it stands for.
 function flameTree(flame, side) {
   const frames = rowsOf(flame.nodes);
   const byFrame = new Map();
@@ -45,15 +45,18 @@ function flamePlot(flame, side, size, byChange, selection) {
   function draw(context, x, width) {
     const [holder, ink] = [themeColour("line"), themeColour("ink")];
     const marked = [];
-    for (const pending = [root]; pending.length > 0; ) {
+    for (const pending = [root]; pending.length > 0;) {
       const node = pending.pop();
       const [from, to] = ends(node).map(x);
       if (to < 0 || from > width || to - from < 0.25) continue;
       const colour = isHolder(node) ? holder : categoryOf(node).colour;
       const box = [from, node.depth * FRAME_HEIGHT, to - from - (to - from > 3), FRAME_HEIGHT - 1];
-      context.globalAlpha = selection.rows.size === 0 || node.isLit ? 1 : FADED;
-      context.fillStyle = colour;
+      const lit = selection.touches(side) ? node.litShare / node.share : 1;
+      Object.assign(context, { fillStyle: colour, globalAlpha: 1 });
+      context.fillRect(box[0], box[1], box[2] * lit, box[3]);
+      context.globalAlpha = FADED;
       context.fillRect(...box);
+      if (lit > 0.5) context.globalAlpha = 1;
       const middle = box[1] + FRAME_HEIGHT / 2;
       drawLabel(context, node.label, colour, Math.max(from, 0), Math.min(to, width), middle);
       if (cursor ? node === cursor : node.rows.includes(selection.current)) marked.push(box);
@@ -107,12 +110,11 @@ function flamePlot(flame, side, size, byChange, selection) {
     },
   });
   plot.canvas.addEventListener("blur", () => ((cursor = null), plot.draw()));
-  // Ops light the groups that hold them. A function lights only its own frames.
+  // Ops light their part of the groups that hold them. A function lights only its own frames.
   plot.follow = () => {
     root.eachAfter((node) => {
-      node.isLit =
-        node.rows.some((row) => selection.rows.has(row)) ||
-        (!side.isSampled && node.children?.some((child) => child.isLit));
+      const held = side.isSampled ? 0 : d3.sum(node.children ?? [], (child) => child.litShare);
+      node.litShare = node.rows.some((row) => selection.rows.has(row)) ? node.share : held;
     });
     plot.draw();
   };
@@ -124,7 +126,9 @@ function flameView(report, selection) {
   const sides = report.sides.filter((side) => side.flame);
   if (sides.length === 0) return false;
   const modes = [{ name: sides[0].isSampled ? "By class" : "By device", key: "flame" }];
-  if (sides.every((side) => side.moduleFlame)) modes.push({ name: "By module", key: "moduleFlame" });
+  if (sides.every((side) => side.moduleFlame)) {
+    modes.push({ name: "By module", key: "moduleFlame" });
+  }
   if (sides[0].flame.changes) modes.unshift({ name: "By change", key: "flame", byChange: true });
   const hasTimes = report.hasOneScale && sides.every((side) => side.flame.ms);
   const longest = d3.max(sides, (side) => side.flame.ms);
@@ -133,7 +137,7 @@ function flameView(report, selection) {
   const show = (index) => {
     const { key, byChange } = modes[index];
     plots = sides.map((side) =>
-      flamePlot(side[key], side, hasTimes ? side.flame.ms / longest : 1, byChange, selection),
+      flamePlot(side[key], side, hasTimes ? side.flame.ms / longest : 1, byChange, selection)
     );
     const used = new Set(plots.flatMap((plot) => plot.categories));
     const all = sides.flatMap((side) => side[key][byChange ? "changes" : "categories"]);

@@ -65,8 +65,12 @@ function graphAround(centre, selection) {
     .attr("tabindex", 0)
     .attr("role", "button")
     .on("click", visit)
-    .on("keydown", (node) => onKeys({ Enter: () => visit(node), " ": () => visit(node) })(d3.event));
-  const box = (boxWidth) => nodes.append("rect").attr("width", boxWidth).attr("height", NODE.height);
+    .on(
+      "keydown",
+      (node) => onKeys({ Enter: () => visit(node), " ": () => visit(node) })(d3.event),
+    );
+  const box = (boxWidth) =>
+    nodes.append("rect").attr("width", boxWidth).attr("height", NODE.height);
   box(6).attr("fill", ({ row }) => row.colour);
   box(NODE.width).attr("class", "outline");
   const line = (y, most, text) =>
@@ -74,10 +78,16 @@ function graphAround(centre, selection) {
       .append("text")
       .attr("x", 12)
       .attr("y", y)
-      .text(({ row }) => (text(row).length > most ? `${text(row).slice(0, most - 1)}…` : text(row)));
+      .text((
+        { row },
+      ) => (text(row).length > most ? `${text(row).slice(0, most - 1)}…` : text(row)));
   const unseen = (row) => [...row.sources, ...row.readers].filter((one) => !rows.has(one)).length;
   line(16, 20, (row) => row.title);
-  line(31, 25, (row) => joined([row.device, formatShare(row.share), unseen(row) && `+${unseen(row)}`], " · "))
+  line(
+    31,
+    25,
+    (row) => joined([row.device, formatShare(row.share), unseen(row) && `+${unseen(row)}`], " · "),
+  )
     .attr("class", "detail");
   nodes.append("title").text(({ row }) => joined(describeRow(row), "\n"));
   return svg.node();
@@ -90,7 +100,10 @@ function inspector(selection) {
     const facts = [
       ["Name", row.name],
       ["Module", joined([row.module, row.source])],
-      ["Device", joined([row.device, row.supported !== row.device && row.supported], "; could run on ")],
+      [
+        "Device",
+        joined([row.device, row.supported !== row.device && row.supported], "; could run on "),
+      ],
       ["Why there", joined([row.reason, row.disagreement], "; ")],
       ["Cost", costOf(row)],
       ["Limit", row.leastMs != null && `${formatMs(row.leastMs)}, predicted`],

@@ -13,12 +13,24 @@ function selectionBar(selection) {
 
 function showReport(report) {
   const selection = new Selection();
-  const views = [stepsView, findingsView, totalsView, timelineView, opsView, flameView, memoryView, bytesView];
+  const views = [
+    stepsView,
+    findingsView,
+    totalsView,
+    timelineView,
+    opsView,
+    flameView,
+    memoryView,
+    bytesView,
+  ];
   const sections = views.map((view) => view(report, selection)).filter(Boolean);
   const link = (node) => linkTo(node.id, node.querySelector("h2").textContent);
   document.title = `${report.title}: modelwhy ${report.command}`;
   document.querySelector("main").append(verdictView(report), ...sections);
-  document.querySelector("nav").append(el("div.links", sections.map(link)), selectionBar(selection));
+  document.querySelector("nav").append(
+    el("div.links", sections.map(link)),
+    selectionBar(selection),
+  );
   selection.focus(costliest(report.sides.find((side) => side.rows.length > 0)?.rows ?? []));
   document.onkeydown = (event) => {
     if (event.target.matches("input[type=search]")) return;

@@ -12,11 +12,13 @@ function memoryPlot(side, points, { most, longest }, selection) {
     for (const bytes of y.ticks(3)) context.fillRect(0, Math.round(y(bytes)), width, 1);
     const area = d3.area().curve(d3.curveStepAfter).context(context);
     area.x((point) => x(point.index)).y0(y(0));
-    context.globalAlpha = selection.rows.size > 0 ? 0.35 : 1;
-    for (const [colour, bytes] of [
-      ["bar-light", liveBytes],
-      ["bar", (point) => point.own],
-    ]) {
+    context.globalAlpha = selection.touches(side) ? 0.35 : 1;
+    for (
+      const [colour, bytes] of [
+        ["bar-light", liveBytes],
+        ["bar", (point) => point.own],
+      ]
+    ) {
       context.beginPath();
       area.y1((point) => y(bytes(point)))(steps);
       context.fillStyle = themeColour(colour);
@@ -52,7 +54,7 @@ function memoryPlot(side, points, { most, longest }, selection) {
     keys: keysAlong(side, selection),
   });
   selection.watch(() =>
-    plot.reveal(selection.current?.side === side ? selection.current.index : undefined),
+    plot.reveal(selection.current?.side === side ? selection.current.index : undefined)
   );
   return plot;
 }
@@ -71,7 +73,9 @@ function memoryView(report, selection) {
     const op = side.rows[peak.index]?.title ?? `#${peak.index}`;
     const node = sideCaption(side, `Peak of ${formatBytes(liveBytes(peak))} at ${op}`, "predicted");
     const { arenaBytes } = side.memory;
-    if (arenaBytes != null) node.append(`Arenas of ${formatBytes(arenaBytes)}`, basisTag("planned"));
+    if (arenaBytes != null) {
+      node.append(`Arenas of ${formatBytes(arenaBytes)}`, basisTag("planned"));
+    }
     return node;
   };
   const remarks = new Set(sides.flatMap((side) => side.memory.remarks));

@@ -75,9 +75,9 @@ class Plot {
   // Draws again, panned so that `value` is in sight.
   reveal(value) {
     const [from, to] = this.x?.domain() ?? [];
-    if (value < from || value > to)
+    if (value < from || value > to) {
       d3.select(this.canvas).call(this.zoom.translateTo, this.whole(value), 0);
-    else this.draw();
+    } else this.draw();
   }
 
   showTip(thing, x, y) {
@@ -119,7 +119,11 @@ class Plot {
 // `plots()` gives the plots that the buttons act on.
 function zoomButtons(plots) {
   const button = (text, label, action) =>
-    el("button", { "aria-label": label, title: label, onclick: () => plots().forEach(action) }, text);
+    el(
+      "button",
+      { "aria-label": label, title: label, onclick: () => plots().forEach(action) },
+      text,
+    );
   return el(
     "div.choice",
     button("−", "Zoom out", (plot) => plot.zoomBy(0.5)),
@@ -137,7 +141,12 @@ function drawLabel(context, text, fill, from, to, y) {
   context.save();
   context.fillStyle = isFaded ? themeColour("faint") : d3.lab(fill).l < 52 ? "#fff" : "#000";
   context.globalAlpha = 1;
-  context.fillText(fitting < text.length ? `${text.slice(0, fitting - 1)}…` : text, from + 4, y, room);
+  context.fillText(
+    fitting < text.length ? `${text.slice(0, fitting - 1)}…` : text,
+    from + 4,
+    y,
+    room,
+  );
   context.restore();
 }
 

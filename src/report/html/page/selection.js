@@ -4,6 +4,7 @@ class Selection {
   name = "";
   rows = new Set();
   current = null;
+  #sides = new Set();
   #watchers = [];
 
   // `watcher` is told whether the set changed, or only the current row.
@@ -38,7 +39,12 @@ class Selection {
     return this.rows.size > 0 && !this.rows.has(row);
   }
 
+  touches(side) {
+    return this.#sides.has(side);
+  }
+
   #tell(isNewSet) {
+    if (isNewSet) this.#sides = new Set([...this.rows].map((row) => row.side));
     for (const watcher of this.#watchers) watcher(isNewSet);
   }
 }

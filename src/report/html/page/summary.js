@@ -7,8 +7,8 @@ function verdictView(report) {
     "header",
     el("p.subject", `modelwhy ${report.command}`, el("strong", report.title)),
     el("h1", report.verdict),
-    el("ul.notes", report.notes.map((note) => el("li", withCode(note)))),
     el("dl.figures", report.figures.map(figure)),
+    el("ul.notes", report.notes.map((note) => el("li", withCode(note)))),
     report.context.map((line) => el("p.context", line)),
   );
 }
@@ -33,7 +33,11 @@ function findingCard(finding, selection) {
       if (selection.owner !== finding) select();
       selection.focus(row);
     });
-    return el("li", link, el("span", joined([row.device, formatMs(row.ms), shapesOf(row)], "  ·  ")));
+    return el(
+      "li",
+      link,
+      el("span", joined([row.device, costOf(row), shapesOf(row)], "  ·  ")),
+    );
   };
   const labelled = (label, text) => text && el("p", el("strong", `${label} `), withCode(text));
   const card = el(
@@ -42,6 +46,7 @@ function findingCard(finding, selection) {
       "div.title",
       el("span.severity", finding.severity),
       el("h3", finding.id),
+      finding.was && el("span.status", `was ${finding.was}`),
       finding.status && el("span.status", finding.status),
       finding.fixable && !finding.status && el("span.status", "modelwhy fix repairs this"),
       el("span.cost", finding.cost),
@@ -51,7 +56,7 @@ function findingCard(finding, selection) {
     !isBrief && [
       rows.length > 0 && el("ul.examples", rows.slice(0, MOST_OPS).map(opLink)),
       finding.severity !== "note" &&
-        labelled("How sure:", finding.certainty && `${finding.certainty}. ${finding.evidence}`),
+      labelled("How sure:", finding.certainty && `${finding.certainty}. ${finding.evidence}`),
       labelled("Remedy:", finding.advice),
       finding.code.length > 0 && el("pre", { tabindex: 0 }, finding.code.join("\n")),
     ],

@@ -66,7 +66,7 @@ class RowTable {
           column,
           "columnheader",
           el("button", { onclick: () => this.sortBy(column) }, column.title),
-        ),
+        )
       ),
     );
     this.list();
@@ -97,14 +97,20 @@ class RowTable {
     const { key, sign } = this.sort;
     const words = this.search.value.toLowerCase().split(/\s+/).filter(Boolean);
     const isListed = (row) =>
-      !(this.onlySelected.checked && selection.fades(row)) && (!words.length || matches(row, words));
+      !(this.onlySelected.checked && selection.fades(row)) &&
+      (!words.length || matches(row, words));
     this.rows = side.rows
       .filter(isListed)
       .sort((a, b) => sign * d3.ascending(a[key] ?? -1, b[key] ?? -1));
     this.onlySelected.disabled = selection.rows.size === 0;
-    const of = this.rows.length < side.rows.length ? `${this.rows.length.toLocaleString("en")} of ` : "";
+    const of = this.rows.length < side.rows.length
+      ? `${this.rows.length.toLocaleString("en")} of `
+      : "";
     const share = side.hasShares && formatShare(d3.sum(this.rows, (row) => row.share));
-    const text = joined([of + countOf(side.rows.length, side.noun), share && `${share} of the time`]);
+    const text = joined([
+      of + countOf(side.rows.length, side.noun),
+      share && `${share} of the time`,
+    ]);
     this.count.replaceChildren(text, basisTag(side.basis));
     this.columns.forEach((column, i) => {
       const order = column.key !== key ? "none" : sign > 0 ? "ascending" : "descending";
@@ -129,7 +135,12 @@ class RowTable {
   line(row, place) {
     const cells = this.columns.map((column) => {
       const text = column.format ? column.format(row[column.key]) : row[column.key];
-      const cell = this.cell(column, "gridcell", column.key === "device" && swatch(row.colour), text);
+      const cell = this.cell(
+        column,
+        "gridcell",
+        column.key === "device" && swatch(row.colour),
+        text,
+      );
       return Object.assign(cell, { title: column.isNumber ? "" : text });
     });
     const line = el("div.row", {
@@ -140,8 +151,9 @@ class RowTable {
       onclick: () => this.selection.focus(row),
     });
     line.append(...cells);
-    if (row === this.selection.current)
-      this.node.setAttribute("aria-activedescendant", (line.id = "current-row"));
+    if (row === this.selection.current) {
+      this.node.setAttribute("aria-activedescendant", line.id = "current-row");
+    }
     return line;
   }
 

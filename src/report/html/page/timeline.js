@@ -38,11 +38,18 @@ function timelinePlot(side, selection, { widthOf, extent, tick }) {
         context.fillStyle = row.colour;
         context.fillRect(from, top(row), Math.max(1, to - from - (to - from > 4)), LANE - 2);
         const left = Math.max(from, plot.view.left);
-        drawLabel(context, row.type, row.colour, left, Math.min(to, width), top(row) + LANE / 2 - 1);
+        drawLabel(
+          context,
+          row.type,
+          row.colour,
+          left,
+          Math.min(to, width),
+          top(row) + LANE / 2 - 1,
+        );
       }
     };
     drawRows(side.rows);
-    if (selection.rows.size > 0) {
+    if (selection.touches(side)) {
       Object.assign(context, { globalAlpha: 1 - FADED, fillStyle: themeColour("well") });
       lanes.forEach((_, i) => context.fillRect(0, SWITCH_LANE + i * LANE, width, LANE - 2));
       context.globalAlpha = 1;
@@ -68,13 +75,15 @@ function timelinePlot(side, selection, { widthOf, extent, tick }) {
       lanes.forEach((name, i) => context.fillText(name, 0, SWITCH_LANE + (i + 0.5) * LANE, 62));
     },
     at: (value) => side.rows[d3.bisectRight(starts, value) - 1],
-    describe: (row) => [...describeRow(row), switches.has(row.index) && "A switch comes before it."],
+    describe: (
+      row,
+    ) => [...describeRow(row), switches.has(row.index) && "A switch comes before it."],
     click: (row) => selection.focus(row),
     keys: keysAlong(side, selection),
   });
   measure();
   selection.watch(() =>
-    plot.reveal(selection.current?.side === side ? starts[selection.current.index] : undefined),
+    plot.reveal(selection.current?.side === side ? starts[selection.current.index] : undefined)
   );
   return Object.assign(plot, { measure });
 }
@@ -94,7 +103,7 @@ function timelineView(report, selection) {
       widthOf: (row) => scale.widthOf(row),
       tick: (value) => scale.tick(value),
       extent: () => d3.max(sides, ({ rows }) => d3.sum(rows, scale.widthOf)),
-    }),
+    })
   );
   const choose = (index) => {
     scale = scales[index];
