@@ -94,7 +94,8 @@ void write_figures(Document& document, const std::vector<Digest::Figure>& figure
 void write_finding(Document& document, const Digest::Entry& entry, const OpTable& ops) {
   constexpr size_t kMostOps = 3;
   const Finding& finding = *entry.finding;
-  std::vector<std::string> facts = {std::string(name_of(finding.severity)), entry.was.empty() ? "" : "was " + entry.was, entry.status,
+  std::vector<std::string> facts = {std::string(name_of(finding.severity)),
+                                    entry.was.empty() ? "" : "was " + entry.was, entry.status,
                                     cost_of(finding, ops)};
   std::erase(facts, "");
   document.block(fmt::format("**{}** ({})", escaped(finding.id), escaped(join(facts, "; "))));

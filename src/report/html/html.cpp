@@ -21,7 +21,7 @@ Json json_of(const Digest::Entry& entry, const OpTable& ops) {
   return {{"id", finding.id},
           {"severity", name_of(finding.severity)},
           {"status", entry.status},
-{"was", entry.was},
+          {"was", entry.was},
           {"cost", cost_of(finding, ops)},
           {"message", finding.message},
           {"advice", finding.advice},
