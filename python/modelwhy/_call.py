@@ -90,7 +90,8 @@ class Call:
             self.add_file(source, f"{name}{number}")
 
     def run(self, kind: type[ResultType], /, **options: Any) -> ResultType:
-        reports = flags_for(report=options.pop("report", None))
+        page = self._folder / "report.html" if kind.has_page else None
+        reports = flags_for(report=options.pop("report", None)) + flags_for(report=page)
         data = enumerate(each(options.pop("data", None)), 1)
         shapes = (options.pop("shapes", None) or {}).items()
         self._arguments += flags_for(
@@ -108,14 +109,19 @@ class Call:
         for message in messages:
             warnings.warn(message, stacklevel=3)
         result = kind(json.loads(output))
+        if page:
+            result.html = self._without_folder(page.read_text(encoding="utf-8"))
         if not result.has_effects:
             result.text = self._execute()[1]
         return result
 
     def _execute(self, *flags: str) -> tuple[int, str, list[str]]:
         status, *streams = execute([self._command, *self._arguments, *flags])
-        output, messages = (text.replace(f"{self._folder}{os.sep}", "") for text in streams)
+        output, messages = map(self._without_folder, streams)
         return status, output, [line.removeprefix("modelwhy: ") for line in messages.splitlines()]
+
+    def _without_folder(self, text: str) -> str:
+        return text.replace(f"{self._folder}{os.sep}", "")
 
     def _inputs_file(self, inputs: object) -> File | None:
         if inputs is None or isinstance(inputs, str | os.PathLike):

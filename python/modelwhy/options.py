@@ -42,6 +42,7 @@ class FixOptions(RunOptions, CoreMLOptions, total=False):
     allow: str | Sequence[str]
     skip: str | Sequence[str]
     split: int
+    report: Files
     runtime: str
     tolerance: float
     time: bool
@@ -59,6 +60,7 @@ class OpsOptions(ModelOptions, EvidenceOptions, total=False):
 
 
 class SizeOptions(RunOptions, total=False):
+    report: Files
     run: bool
 
 

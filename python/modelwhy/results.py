@@ -4,7 +4,8 @@ import json
 import os
 import textwrap
 from collections.abc import Iterator, Sequence
-from typing import Literal
+from html import escape
+from typing import ClassVar, Literal
 
 from ._record import Record
 
@@ -224,6 +225,8 @@ class Result(Record):
 
     schema: int
     text: str | None = None  # the executable's own report, from a second call
+    html: str | None = None  # what --report FILE.html writes
+    has_page: ClassVar[bool] = True
 
     @property
     def has_effects(self) -> bool:
@@ -234,6 +237,15 @@ class Result(Record):
         """Writes what `--json` prints."""
         with open(path, "w") as file:
             json.dump(self.json, file, indent=2)
+
+    def _repr_html_(self) -> str | None:
+        """In a frame, which keeps the page's styles and scripts apart from the notebook's."""
+        if self.html is None:
+            return None
+        return (
+            '<iframe title="modelwhy report" sandbox="allow-scripts" '
+            f'style="width: 100%; height: 700px; border: 0" srcdoc="{escape(self.html)}"></iframe>'
+        )
 
     def _paragraphs(self) -> Iterator[str]:
         yield self.json.get("summary", "")
@@ -406,6 +418,8 @@ class Size(Result):
 
 
 class Kernels(Result):
+    has_page = False
+
     operators: list[str]
     backends: list[str]
     cmake_flags: list[str]
@@ -426,6 +440,8 @@ class JudgedFinding(Finding):
 
 
 class Check(Result):
+    has_page = False
+
     model: Model
     budget: str
     passed: bool

@@ -1,3 +1,4 @@
+import html
 import json
 import os
 import pickle
@@ -77,7 +78,8 @@ def assert_typed(value, hint, place):
     elif issubclass(hint, Record):
         assert type(value) is hint, place
         for name, field in typing.get_type_hints(hint).items():
-            assert_typed(getattr(value, name), field, f"{place}.{name}")
+            if typing.get_origin(field) is not typing.ClassVar:
+                assert_typed(getattr(value, name), field, f"{place}.{name}")
     else:
         assert isinstance(value, int | float if hint is float else hint), place
 
@@ -198,6 +200,14 @@ def test_a_model_over_its_budget_is_a_false_result(tmp_path):
     budget.write_text('[limits]\nmax_file_size = "1 kB"\n[findings]\nfail_on = "high"\n')
     result = checked(api.check(VOCODER, budget=budget))
     assert not result and "FAILED" in str(result) and "constant-work" in str(result)
+
+
+def test_a_notebook_shows_the_html_report(modelwhy, tmp_path):
+    modelwhy("explain", VOCODER, "--no-run", "--report", tmp_path / "report.html")
+    cell = api.explain(VOCODER, run=False)._repr_html_()
+    page = re.fullmatch(r'<iframe [^<>]*srcdoc="([^"<>]*)"></iframe>', cell)[1]
+    assert html.unescape(page) == (tmp_path / "report.html").read_text()
+    assert api.kernels(VOCODER)._repr_html_() is None
 
 
 def test_unknown_fields_are_kept():
