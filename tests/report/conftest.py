@@ -41,13 +41,9 @@ def opened(browser):
             page.on(event, faults.append)
         page.on("request", lambda asked: asked.url == path.as_uri() or faults.append(asked))
         page.goto(path.as_uri())
-        settle(page)
+        page.wait_for_function("document.querySelector('canvas').width !== 300")  # painted
         return page
 
     yield open_page
     context.close()
     assert faults == []
-
-
-def settle(page):
-    page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")

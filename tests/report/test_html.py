@@ -11,8 +11,13 @@ STACKS = Path(__file__).parents[1] / "stacks/recorded"
 CANVASES = ("timeline", "flame", "memory", "bytes")
 
 
+def settle(page):
+    page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
+
+
 def pictures(page):
     script = "canvas => canvas.toDataURL()"
+    settle(page)
     return {name: page.locator(f"#{name} canvas").first.evaluate(script) for name in CANVASES}
 
 
@@ -73,8 +78,10 @@ def test_the_keyboard_reaches_everything(page):
         assert current(page) == 1
     whole = page.text_content("#memory .axis")
     page.keyboard.press("+")
+    settle(page)
     assert page.text_content("#memory .axis") != whole
     page.keyboard.press("0")
+    settle(page)
     assert page.text_content("#memory .axis") == whole
     page.locator(".node:not(.current)").first.press("Enter")
     assert current(page) != 1
@@ -89,6 +96,7 @@ def test_the_graph_shows_what_feeds_an_op(page):
     # The example ends in a convolution and a tanh.
     timeline = page.locator("#timeline canvas")
     page.get_by_role("button", name="Equal widths").click()
+    settle(page)
     timeline.click(position={"x": timeline.bounding_box()["width"] - 3, "y": 30})
     last = current(page)
     titles = page.locator(".node text:not(.detail)").all_text_contents()

@@ -76,7 +76,7 @@ Json rows_of(const OpTable& table, const Anatomy& anatomy) {
     columns.rounded("flops", row.has_work ? std::optional(row.flops) : std::nullopt);
     columns.rounded("bytes", row.has_work ? std::optional(row.bytes) : std::nullopt);
     columns.rounded("leastMs", row.least_ms);
-    if (!anatomy.sources.empty()) columns.number("sources", anatomy.sources[i]);
+    if (!anatomy.sources.empty()) columns.number("sourceRows", anatomy.sources[i]);
     if (anatomy.weights.empty()) continue;
     Json weights = Json::array();
     for (const size::Range& range : anatomy.weights[i])

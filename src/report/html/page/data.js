@@ -1,15 +1,24 @@
 // Unpacks what side_data.cpp wrote.
 
+// A row reads its cells from the columns as they are asked for, so a long table costs little.
 function rowsOf(columns) {
-  const rows = d3.range(columns?.count ?? 0).map((index) => ({ index }));
-  const fill = (group, value) => {
+  class Row {
+    constructor(index) {
+      this.index = index;
+    }
+  }
+  const define = (group, value) => {
     for (const [name, cells] of Object.entries(group ?? {})) {
-      for (const row of rows) row[name] = value(cells[cells.length > 1 ? row.index : 0]);
+      Object.defineProperty(Row.prototype, name, {
+        get() {
+          return value(cells[cells.length > 1 ? this.index : 0]);
+        },
+      });
     }
   };
-  fill(columns?.words, (place) => columns.texts[place]);
-  fill(columns?.numbers, (number) => number);
-  return rows;
+  define(columns?.words, (place) => columns.texts[place]);
+  define(columns?.numbers, (number) => number);
+  return d3.range(columns?.count ?? 0).map((index) => new Row(index));
 }
 
 function readReport(text) {
@@ -28,7 +37,7 @@ function readReport(text) {
       row.side = side;
       row.colour = colours.get(row.device);
       row.title = side.isSampled ? row.type : `#${row.index} ${row.type}`;
-      row.sources = (row.sources ?? []).map((index) => side.rows[index]);
+      row.sources = (row.sourceRows ?? []).map((index) => side.rows[index]);
       for (const source of row.sources) source.readers.push(row);
     }
   }

@@ -5,31 +5,31 @@ const liveBytes = (point) => point.own + point.delegate;
 function memoryPlot(side, points, { most, longest }, selection) {
   const HEIGHT = 130;
   const y = d3.scaleLinear([0, most || 1], [HEIGHT - 1, 8]).nice(3);
-  const steps = [...points, { ...points.at(-1), index: points.length }];
 
   function draw(context, x, width) {
     context.fillStyle = themeColour("line");
     for (const bytes of y.ticks(3)) context.fillRect(0, Math.round(y(bytes)), width, 1);
-    const area = d3.area().curve(d3.curveStepAfter).context(context);
-    area.x((point) => x(point.index)).y0(y(0));
-    context.globalAlpha = selection.touches(side) ? 0.35 : 1;
-    for (
-      const [colour, bytes] of [
-        ["bar-light", liveBytes],
-        ["bar", (point) => point.own],
-      ]
-    ) {
-      context.beginPath();
-      area.y1((point) => y(bytes(point)))(steps);
-      context.fillStyle = themeColour(colour);
-      context.fill();
-    }
-    Object.assign(context, { globalAlpha: 1, fillStyle: themeColour("accent") });
-    const column = ({ index }) => {
-      const top = Math.min(y(liveBytes(points[index])), HEIGHT - 4);
-      return [x(index), top, Math.max(1, x(index + 1) - x(index)), HEIGHT - top];
+    const column = ({ index }, bytes = liveBytes) => {
+      const top = Math.min(y(bytes(points[index])), HEIGHT - 2);
+      const left = Math.floor(x(index));
+      return [left, top, Math.max(1, Math.floor(x(index + 1)) - left), HEIGHT - top];
     };
-    for (const row of selection.rows) if (row.side === side) context.fillRect(...column(row));
+    // Of the ops that share a pixel, the tallest is drawn.
+    const fill = (rows, colour, bytes) => {
+      const tallest = new Map();
+      for (const { index } of rows) {
+        const pixel = Math.floor(x(index));
+        const other = tallest.get(pixel);
+        if (!other || bytes(points[index]) > bytes(other)) tallest.set(pixel, points[index]);
+      }
+      context.fillStyle = themeColour(colour);
+      for (const point of tallest.values()) context.fillRect(...column(point, bytes));
+    };
+    context.globalAlpha = selection.touches(side) ? 0.35 : 1;
+    fill(points, "bar-light", liveBytes);
+    fill(points, "bar", (point) => point.own);
+    context.globalAlpha = 1;
+    fill([...selection.rows].filter((row) => row.side === side), "accent", liveBytes);
     Object.assign(context, { strokeStyle: themeColour("ink"), lineWidth: 2 });
     if (selection.current?.side === side) context.strokeRect(...column(selection.current));
   }

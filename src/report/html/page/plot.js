@@ -22,11 +22,20 @@ class Plot {
     d3.select(this.canvas).call(this.zoom).on("dblclick.zoom", null).style("touch-action", "pan-y");
     this.canvas.style.height = `${view.height}px`;
     this.#listen();
-    new ResizeObserver(() => this.draw()).observe(this.node);
+    new ResizeObserver(() => this.#paint()).observe(this.node);
     matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.draw());
   }
 
+  // Once for each frame, however often it is asked.
   draw() {
+    if (!this.x) return; // it has no size yet, and is painted when it gets one
+    this.frame ??= requestAnimationFrame(() => {
+      this.frame = null;
+      this.#paint();
+    });
+  }
+
+  #paint() {
     const { left, height, tick } = this.view;
     const width = this.canvas.clientWidth;
     if (width <= left) return;

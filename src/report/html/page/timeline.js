@@ -32,9 +32,12 @@ function timelinePlot(side, selection, { widthOf, extent, tick }) {
     drawSwitches(context, x);
     // Thin ops overlap, so what is faded is drawn solid and then veiled as a whole.
     const drawRows = (rows) => {
+      const lastPixel = new Map(); // by device: of many ops in a pixel, one is drawn
       for (const row of rows) {
         const [from, to] = span(x, row);
         if (to < 0 || from > width || row.side !== side) continue;
+        if (to - from < 1 && lastPixel.get(row.device) === Math.floor(from)) continue;
+        lastPixel.set(row.device, Math.floor(from));
         context.fillStyle = row.colour;
         context.fillRect(from, top(row), Math.max(1, to - from - (to - from > 4)), LANE - 2);
         const left = Math.max(from, plot.view.left);
