@@ -74,18 +74,17 @@ OpRow row_in(const Json& fields, size_t index) {
 }
 
 Measurement measurement_in(const Json& fields) {
-  Measurement measured{
-      .runner = field_in<std::string>(fields, "runner"),
-      .threads = fields.at("threads"),
-      .cores = field_in<int>(fields, "cores"),
-      .load_ms = fields.at("load_ms").get<double>(),
-      .first_call_ms = fields.at("first_call_ms").get<double>(),
-      .call_ms = spread_in(fields.at("call_ms")),
-      .calls = fields.at("calls"),
-      .traced_call_ms = fields.at("traced_call_ms"),
-      .times = {.basis = Basis::Measured,
-                .delegate_overhead_ms = {field_in<double>(fields, "delegate_overhead_ms")},
-                .rest_ms = fields.at("rest_ms")}};
+  Measurement measured{.runner = field_in<std::string>(fields, "runner"),
+                       .threads = fields.at("threads"),
+                       .cores = field_in<int>(fields, "cores"),
+                       .load_ms = fields.at("load_ms").get<double>(),
+                       .first_call_ms = fields.at("first_call_ms").get<double>(),
+                       .call_ms = spread_in(fields.at("call_ms")),
+                       .calls = fields.at("calls"),
+                       .traced_call_ms = fields.at("traced_call_ms")};
+  measured.times = {.basis = Basis::Measured,
+                    .delegate_overhead_ms = {field_in<double>(fields, "delegate_overhead_ms")},
+                    .rest_ms = fields.at("rest_ms")};
   if (const auto limits = optional_in<Json>(fields, "limits")) {
     measured.limits = {limits->at("flops_per_s"), field_in<double>(*limits, "int8_ops_per_s"),
                        limits->at("memory_bytes_per_s"), limits->at("cache_bytes_per_s")};
@@ -106,18 +105,19 @@ Profile profile_in(const Json& fields) {
   if (fields.at("schema") != 1)
     fail("has schema {}, from a later release of modelwhy", fields["schema"].dump());
   const Json& model = fields.at("model");
-  Profile profile{.overview = {.path = model.at("path"),
-                               .format = model.at("format"),
-                               .delegates = model.at("delegates"),
-                               .file_bytes = model.at("file_bytes"),
-                               .method = model.at("method"),
-                               .signature = model.at("signature"),
-                               .methods = model.at("methods"),
-                               .remarks = model.at("remarks")},
-                  .measurement = measurement_in(fields),
-                  .ops = {.basis = Basis::Measured,
-                          .total_ms = fields.at("total_ms"),
-                          .rest_ms = fields.at("rest_ms")}};
+  // Not one nested initializer: GCC 12 frees its finished parts twice if a later one throws.
+  Profile profile;
+  profile.overview = {.path = model.at("path"),
+                      .format = model.at("format"),
+                      .delegates = model.at("delegates"),
+                      .file_bytes = model.at("file_bytes"),
+                      .method = model.at("method"),
+                      .signature = model.at("signature"),
+                      .methods = model.at("methods"),
+                      .remarks = model.at("remarks")};
+  profile.measurement = measurement_in(fields);
+  profile.ops = {
+      .basis = Basis::Measured, .total_ms = fields.at("total_ms"), .rest_ms = fields.at("rest_ms")};
   for (const Json& row : fields.at("ops")) {
     profile.ops.rows.push_back(row_in(row, profile.ops.rows.size()));
     profile.measurement.times.op_ms.push_back(row.at("time_ms"));

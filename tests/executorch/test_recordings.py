@@ -281,3 +281,10 @@ def test_a_profile_of_the_first_release_opens(modelwhy, vocoder):
     rows = modelwhy.json("ops", saved)["ops"]
     assert [{key: row[key] for key in profile["ops"][0]} for row in rows] == profile["ops"]
     assert modelwhy.json(saved, vocoder)["findings"][0]["id"] == "constant-work"
+
+
+def test_a_saved_profile_that_lacks_a_field_is_refused(refusal, tmp_path):
+    profile = json.loads((Path(__file__).with_name("saved") / "profile-1.json").read_text())
+    for key in ("threads", "call_ms", "rest_ms", "total_ms", "ops"):
+        (tmp_path / "saved").write_text(json.dumps({k: v for k, v in profile.items() if k != key}))
+        assert f"'{key}' not found" in refusal(tmp_path / "saved")
