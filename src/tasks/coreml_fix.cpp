@@ -157,6 +157,12 @@ void add_notes(const coreml::Program& program, const ModelOptions& model_options
         has_others ? "Function " + program.graph.name + " now" : "The new model",
         join(shapes, ", "), has_others ? " --method chooses another function to freeze." : ""));
   }
+  const size_t notably_larger = repair.before.file_bytes + repair.before.file_bytes / 20;
+  if (ran("wide-layers") && repair.after.file_bytes > notably_larger) {
+    repair.notes.emplace_back(
+        "The package grew, since another op still needs the whole weight of a layer that was "
+        "split. --skip wide-layers avoids that.");
+  }
   if (ran("fp16") && model_options.inputs.npz_path.empty())
     repair.notes.emplace_back(
         "fp16 was checked on random inputs. Real ones may overflow where those did not; give some "

@@ -168,6 +168,16 @@ def wide_sparse():
     return cto.prune_weights(wide_conv(), config)
 
 
+def wide_tied():
+    table = weights(WIDE, 8)
+
+    def body(tokens):
+        shared = mb.const(val=table)
+        return mb.linear(x=mb.gather(x=shared, indices=tokens), weight=shared)
+
+    return model(body, tensor(3, dtype=types.int32))
+
+
 def attentions():
     def body(q, k, mask):
         def attend(query, **options):
@@ -321,6 +331,15 @@ def transformer():
     )
 
 
+def flexible_image():
+    sizes = ct.EnumeratedShapes([(1, 3, 32, 48), (1, 3, 64, 96)])
+    source = program(lambda x: conv(x, 3), tensor(*sizes.symbolic_shape, dtype=types.fp32))
+    made = convert(source, inputs=[ct.ImageType("x0", sizes)])
+    spec = made.get_spec()  # the converter gives image outputs only to a framework's model
+    spec.description.output[0].type.CopyFrom(spec.description.input[0].type)
+    return ct.models.MLModel(spec, weights_dir=made.weights_dir, skip_model_load=True)
+
+
 def fixed_reshape():
     return ranged(lambda x: mb.reshape(x=x, shape=[4, 8]), (2, ct.RangeDim(8, 64, default=16)))
 
@@ -362,6 +381,8 @@ def kernels():
             mb.pixel_unshuffle(x=x, downscale_factor=np.uint32(2)),
             mb.slice_by_index(x=x, begin=[1, 3, 0, -2], end=[2, 0, 5, 8], stride=[1, -1, 2, 1]),
             mb.gather(x=x, indices=[[5, 0], [1, 1]], axis=2),
+            mb.gather_along_axis(x=x, indices=np.arange(192).reshape(2, 4, 3, 8) % 5, axis=2),
+            mb.gather_nd(x=x, indices=[[[3, 5], [0, 1]], [[2, 2], [1, 4]]], batch_dims=1),
             mb.stack(values=mb.split(x=x, num_splits=2, axis=3), axis=1),
             mb.tile(x=mb.reverse(x=x, axes=[1]), reps=[1, 2, 1, 2]),
             mb.band_part(x=x, lower=1, upper=2),

@@ -69,6 +69,12 @@ def test_a_wide_layer_is_split_and_stays_compressed(repaired, kind):
     result.assert_same_results()
 
 
+def test_a_tied_weight_serves_the_embedding_still(repaired):
+    result = repaired("wide_tied")
+    assert "The package grew" in result.report["notes"][0]
+    result.assert_same_results()
+
+
 def test_a_sparse_layer_is_left_alone(repaired, modelwhy):
     result = repaired("wide_sparse")
     assert not result.report["changed"]

@@ -23,6 +23,14 @@ def test_a_frozen_transformer_computes_no_sizes(repaired):
     result.assert_same_results(sizes=SHORT_SIZES)
 
 
+def test_a_frozen_image_has_one_size(repaired):
+    result = repaired("flexible_image", "--shape", "x0=1x3x64x96")
+    for feature in [*result.new.spec.description.input, *result.new.spec.description.output]:
+        image = feature.type.imageType
+        assert (image.height, image.width, image.WhichOneof("SizeFlexibility")) == (64, 96, None)
+    result.assert_same_results(sizes={"x0": (1, 3, 64, 96)})
+
+
 def test_the_evaluator_agrees_with_pytorch(repaired):
     result = repaired("kernels", "--shape", "x0=1x1")
     assert set(result.new.census()) == {"add", "reduce_sum"}

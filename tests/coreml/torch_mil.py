@@ -246,6 +246,10 @@ OPS = {
     "reverse": lambda x, axes: x.flip(ints(axes)),
     "band_part": lambda x, lower, upper: x.triu(-int(lower)).tril(int(upper)),
     "gather": lambda x, indices, axis, **_: np.take(x.numpy(), indices.long(), int(axis)),
+    "gather_along_axis": lambda x, indices, axis, **_: x.gather(int(axis), indices.long()),
+    "gather_nd": lambda x, indices, **_: torch.stack(  # with one batch axis
+        [part[index.long().unbind(-1)] for part, index in zip(x, indices, strict=True)]
+    ),
     "pixel_shuffle": lambda x, upscale_factor: F.pixel_shuffle(x, int(upscale_factor)),
     "pixel_unshuffle": lambda x, downscale_factor: F.pixel_unshuffle(x, int(downscale_factor)),
     "shape": lambda x: np.array(x.shape),

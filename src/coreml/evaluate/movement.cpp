@@ -129,15 +129,54 @@ Bytes bilinear(const Node& node) {
   return sink.take();
 }
 
+int64_t wrapped(double index, int64_t size) {
+  if (!(index >= -size && index < size)) fail("an index is out of range");
+  return std::llround(index < 0 ? index + size : index);
+}
+
 Bytes gather(const Node& node) {
   if (node.flag("batch_dims")) throw NotKnown();
   const Value& x = node.tensor("x");
   Offsets offsets = plain_offsets(x.shape);
   Ints& axis = offsets[axis_in(x.rank(), node.integer("axis", 0))];
   Ints taken;
-  for (const int64_t index : node.ints("indices"))
-    taken.push_back(axis.at(index < 0 ? index + std::ssize(axis) : index));
+  for (const double index : loaded(node.tensor("indices")))
+    taken.push_back(axis[wrapped(index, std::ssize(axis))]);
   axis = taken;
+  return picked(x, offsets).data;
+}
+
+Bytes gather_along_axis(const Node& node) {
+  const Value& x = node.tensor("x");
+  const Ints& shape = node.shape("indices");
+  const int64_t axis = axis_in(x.rank(), node.integer("axis", 0));
+  Offsets starts = plain_offsets(x.shape);
+  for (int64_t i = 0; i < std::ssize(starts); ++i)
+    starts[i] = i == axis ? Ints(shape.at(i)) : part_of(starts[i], 0, shape.at(i));
+  const int64_t stride = strides_of(x.shape)[axis];
+  Source indices(node.tensor("indices"));
+  Ints taken;
+  walk(starts, [&](int64_t start) {
+    taken.push_back(start + wrapped(indices.next(), x.shape[axis]) * stride);
+  });
+  return picked(x, {taken}).data;
+}
+
+Bytes gather_nd(const Node& node) {
+  const Value& x = node.tensor("x");
+  const Ints& shape = node.shape("indices");
+  const int64_t batch_axes = node.integer("batch_dims", 0);
+  const int64_t end = batch_axes + shape.back();
+  const Ints strides = strides_of(x.shape);
+  const int64_t per_batch = element_count(part_of(shape, batch_axes, std::ssize(shape) - 1));
+  Source indices(node.tensor("indices"));
+  Offsets offsets = {Ints(element_count(part_of(shape, 0, std::ssize(shape) - 1))),
+                     identity_order(element_count(part_of(x.shape, end, std::ssize(x.shape))))};
+  for (int64_t i = 0; i < std::ssize(offsets[0]); ++i) {
+    if (batch_axes > 0) offsets[0][i] = i / per_batch * strides.at(batch_axes - 1);
+    for (int64_t axis = batch_axes; axis < end; ++axis)
+      offsets[0][i] += wrapped(indices.next(), x.shape[axis]) * strides[axis];
+  }
   return picked(x, offsets).data;
 }
 
@@ -214,6 +253,8 @@ Kernels movement_kernels() {
           {"resize_nearest_neighbor", nearest},
           {"upsample_bilinear", bilinear},
           {"gather", gather},
+          {"gather_along_axis", gather_along_axis},
+          {"gather_nd", gather_nd},
           {"pixel_shuffle", shuffle},
           {"pixel_unshuffle", shuffle},
           {"depth_to_space", shuffle},

@@ -81,7 +81,10 @@ void load(const Value& tensor, int64_t first, std::span<Number> numbers) {
     for (Number& number : numbers) {
       std::memcpy(&item, next, sizeof(item));
       next += sizeof(item);
-      number = table != nullptr ? table[static_cast<uint16_t>(item)] : static_cast<Number>(item);
+      number = static_cast<Number>(item);
+      if constexpr (std::is_same_v<decltype(item), uint16_t>) {
+        if (table != nullptr) number = table[item];
+      }
     }
   });
 }

@@ -4,7 +4,6 @@
 #include "coreml/write/weight_store.h"
 
 namespace CoreML::Specification {
-class Model;
 class ModelDescription;
 namespace MILSpec {
 class Block;

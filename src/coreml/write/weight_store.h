@@ -15,7 +15,7 @@ struct BlobPlace {
   std::string file_name;  // "@model_path/weights/weight.bin"
   uint64_t offset = 0;
 
-  auto operator<=>(const BlobPlace&) const = default;
+  auto operator<=>(const BlobPlace&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 // The weight files of a package while it is edited. A file is written anew only if the blobs in use

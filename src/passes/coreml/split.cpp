@@ -128,6 +128,7 @@ class Splitter {
     for (int64_t step = 1; step < std::ssize(steps_); ++step) {
       if (width[step] > 0 && std::isfinite(width[step])) places.push_back(step);
     }
+    if (places.empty()) fail("--split {}: the model cannot be cut anywhere{}", count, obstacle());
     if (places.size() + 1 < count) {
       fail("--split {}: the model can be cut in only {}{}", count, count_of(places.size(), "place"),
            obstacle());
