@@ -42,6 +42,7 @@ class FixOptions(RunOptions, CoreMLOptions, total=False):
     allow: str | Sequence[str]
     skip: str | Sequence[str]
     split: int
+    rates: File
     report: Files
     runtime: str
     tolerance: float

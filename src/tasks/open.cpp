@@ -78,7 +78,7 @@ void require_model(const std::string& path) {
 Model open_model(const ModelOptions& options) {
   require_model(options.path);
   if (is_coreml_model(options.path))
-    fail("{}: is a Core ML model, which only explain, ops and compare take", options.path);
+    fail("{}: is a Core ML model, and this needs a .pte", options.path);
   return executorch::read_pte(options.path, mapped(options.path), options.data_paths);
 }
 

@@ -28,7 +28,7 @@ bool is_equivalent(const Stages& stages, const Window& whole, int64_t length) {
     for (int64_t i = 0; i < outputs_of(window, std::ssize(spans)); ++i) {
       const int64_t start = i * window.stride - window.before;
       const int64_t first = std::max<int64_t>(start, 0);
-      const int64_t last = std::min(start + window.size, std::ssize(spans)) - 1;
+      const int64_t last = std::min<int64_t>(start + window.size, std::ssize(spans)) - 1;
       if (first > last) return Spans();
       results.emplace_back(spans[first].first, spans[last].second);
     }
