@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cctype>
-#include <filesystem>
 
 #include "base/error.h"
 #include "base/files.h"
@@ -118,10 +117,11 @@ class Digester {
   Digest operator()(const Repair* repair) {
     ModelOptions after = options_;
     after.path = repair->output;
-    // A model that was cut into parts is a folder of several.
-    if (repair->changed &&
-        (!std::filesystem::is_directory(after.path) || is_coreml_model(after.path)))
-      return digest_of(*repair, digest_of(both_.emplace(compare(options_, after))));
+    try {
+      if (repair->changed) return digest_of(*repair, digest_of(both_.emplace(compare(options_, after))));
+    } catch (const Error&) {
+      // The output is not one model, as when it was cut into parts. It is written all the same.
+    }
     return digest_of(*repair, digest_of(input_.emplace(explain(options_, false))));
   }
 

@@ -41,7 +41,7 @@ def opened(browser):
             page.on(event, faults.append)
         page.on("request", lambda asked: asked.url == path.as_uri() or faults.append(asked))
         page.goto(path.as_uri())
-        page.wait_for_function("document.querySelector('canvas').width !== 300")  # painted
+        page.frames[-1].wait_for_selector("canvas[width]")  # painted
         return page
 
     yield open_page

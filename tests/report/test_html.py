@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import modelwhy as api
 import pytest
 from hostile import hostile_plan, hostile_stacks
 from large_report import chain_of_ops
@@ -164,6 +165,23 @@ def test_a_repair_shows_before_beside_after(modelwhy, opened, vocoder, tmp_path)
     page.get_by_role("button", name="After", exact=True).click()
     rows = len(modelwhy.json("ops", fast)["ops"])
     assert page.get_attribute(".table", "aria-rowcount") == str(rows + 1)
+
+
+def test_the_page_works_in_a_notebook(modelwhy, opened, vocoder, tmp_path, monkeypatch):
+    monkeypatch.setenv("MODELWHY", str(modelwhy.path))
+    notebook = tmp_path / "notebook.html"
+    notebook.write_text(api.explain(vocoder, run=False)._repr_html_())
+    frame = opened(notebook).frame_locator("iframe")
+    frame.locator(".examples a").first.click()
+    assert "constant-work" in frame.locator("[role=status]").inner_text()
+
+
+def test_memory_agrees_with_size(modelwhy, vocoder, page):
+    live = modelwhy.json("size", vocoder, "--no-run")["memory"]["live"]
+    peak = max(live, key=lambda point: point["bytes"] + point["delegate_bytes"])
+    kilobytes = round((peak["bytes"] + peak["delegate_bytes"]) / 1000)
+    expected = f"Peak of {kilobytes} kB at #{peak['index']} {peak['type']}"
+    assert page.inner_text("#memory .caption").startswith(expected)
 
 
 def test_size_and_ops(opened, report, vocoder):
