@@ -118,7 +118,8 @@ class Digester {
     ModelOptions after = options_;
     after.path = repair->output;
     try {
-      if (repair->changed) return digest_of(*repair, digest_of(both_.emplace(compare(options_, after))));
+      if (repair->changed)
+        return digest_of(*repair, digest_of(both_.emplace(compare(options_, after))));
     } catch (const Error&) {
       // The output is not one model, as when it was cut into parts. It is written all the same.
     }

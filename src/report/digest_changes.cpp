@@ -180,7 +180,11 @@ Digest digest_of(const Repair& repair, Digest files) {
   digest.context.clear();
   const bool has_both = digest.sides.size() == 2;
   digest.sides[0].label = "Before";
-  if (has_both) digest.sides[1].label = "After";
+  if (has_both) {
+    digest.sides[1].label = "After";
+  } else {
+    for (Digest::Figure& figure : digest.figures) figure.name += ", before";
+  }
   for (const Side& side : digest.sides) add_context(digest, side);
   for (Digest::Entry& entry : digest.findings) {
     entry.status = !has_both                 ? "before"
