@@ -102,23 +102,23 @@ class Call:
             no_time=not options.pop("time", True),
         )
         self._arguments += flags_for(**options)
-        status, output, messages = self._execute("--json", *reports)
+        status, *streams = execute(
+            [self._command, *self._arguments, "--json", "--with-text", *reports]
+        )
+        output, errors = map(self._without_folder, streams)
+        messages = [line.removeprefix("modelwhy: ") for line in errors.splitlines()]
         if not output:
             error = {1: CheckFailed, 2: InputError}.get(status, Error)
             raise error("\n".join(messages) or f"the executable ended with status {status}")
         for message in messages:
             warnings.warn(message, stacklevel=3)
-        result = kind(json.loads(output))
+        fields = json.loads(output)
+        text = fields.pop("text")
+        result = kind(fields)
+        result.text = text
         if page:
             result.html = self._without_folder(page.read_text(encoding="utf-8"))
-        if not result.has_effects:
-            result.text = self._execute()[1]
         return result
-
-    def _execute(self, *flags: str) -> tuple[int, str, list[str]]:
-        status, *streams = execute([self._command, *self._arguments, *flags])
-        output, messages = map(self._without_folder, streams)
-        return status, output, [line.removeprefix("modelwhy: ") for line in messages.splitlines()]
 
     def _without_folder(self, text: str) -> str:
         return text.replace(f"{self._folder}{os.sep}", "")

@@ -2,8 +2,6 @@
 
 import json
 import os
-import textwrap
-from collections.abc import Iterator, Sequence
 from html import escape
 from typing import ClassVar, Literal
 
@@ -194,44 +192,13 @@ class FindingChanges(Record):
     kept: list[Finding]
 
 
-def _times(measured: Measurement) -> str:
-    call_ms = measured.call_ms.median if measured.call_ms else None
-    steps = {"load": measured.load_ms, "first call": measured.first_call_ms, "later calls": call_ms}
-    return ", ".join(f"{step} {ms:,.2f} ms" for step, ms in steps.items() if ms is not None)
-
-
-def _share(share: float | None) -> str:
-    return "" if share is None else f"{share:.1%}"
-
-
-def _findings(findings: Sequence[Finding]) -> Iterator[str]:
-    for number, finding in enumerate(findings, 1):
-        facts = [_share(finding.share), finding.severity, "fixable" if finding.fixable else ""]
-        yield from ("", f"{number}. {finding.id}   {', '.join(filter(None, facts))}")
-        yield f"   {finding.message}"
-        for op in finding.ops[:3]:
-            yield f"     #{op.index}  {op.type}  {_share(op.share)}  {', '.join(op.inputs)}"
-        yield from (f"   {line}" for line in finding.advice.splitlines())
-
-
-def _wrapped(paragraph: str) -> str:
-    """Escapes control characters too, since the text may come from a model."""
-    text = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in paragraph)
-    return textwrap.fill(text, 100, subsequent_indent=" " * (len(text) - len(text.lstrip())))
-
-
 class Result(Record):
     """The result of a command. It prints as a report."""
 
     schema: int
-    text: str | None = None  # the executable's own report, from a second call
+    text: str = ""  # what the command prints without --json
     html: str | None = None  # what --report FILE.html writes
     has_page: ClassVar[bool] = True
-
-    @property
-    def has_effects(self) -> bool:
-        """Whether the command may have run the model or written a file, so is not called again."""
-        return False
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes what `--json` prints."""
@@ -247,11 +214,8 @@ class Result(Record):
             f'style="width: 100%; height: 700px; border: 0" srcdoc="{escape(self.html)}"></iframe>'
         )
 
-    def _paragraphs(self) -> Iterator[str]:
-        yield self.json.get("summary", "")
-
     def __repr__(self) -> str:
-        return (self.text or "\n".join(map(_wrapped, self._paragraphs()))).rstrip()
+        return self.text.rstrip()
 
 
 class Explanation(Result):
@@ -264,22 +228,6 @@ class Explanation(Result):
     not_run: str | None
     plan: Plan | None
     findings: list[Finding]
-
-    @property
-    def has_effects(self) -> bool:
-        return bool(self.not_run or (self.measurement and not self.measurement.recorded_in))
-
-    def _paragraphs(self) -> Iterator[str]:
-        yield f"{self.model.path}: {self.model.format}, {self.model.signature}"
-        yield from self.model.remarks
-        if self.measurement:
-            yield f"Measured: {_times(self.measurement)}"
-        elif self.not_run:
-            yield f"Not run, so times are predicted: {self.not_run}"
-        yield from ("", self.summary)
-        if self.wall:
-            yield self.wall.sentence
-        yield from _findings(self.findings)
 
 
 class OpListing(Result):
@@ -299,25 +247,6 @@ class Profile(OpListing, Measurement):
     roofline: Roofline | None
     findings: list[Finding] | None
 
-    @property
-    def has_effects(self) -> bool:
-        return True
-
-    def _paragraphs(self) -> Iterator[str]:
-        yield f"{self.model.path}: {self.model.format}, {self.model.signature}"
-        if self.runs:
-            yield from (f"Measured on {self['machine']}", "", self["summary"], "")
-            yield from (f"{run.compute_units:8} {_times(run) or 'no load'}" for run in self.runs)
-            return
-        yield f"Measured: {_times(self)}"
-        for one in self.variants or []:
-            cache = ", weight cache" if one.weight_cache else ""
-            yield f"  threads {one.threads}, {one.load}{cache}: {_times(one)}"
-        yield from ("", "The costliest ops:")
-        for op in sorted(self.ops, key=lambda op: -(op.share or 0))[:10]:
-            yield f"  {_share(op.share):>6}  #{op.index} {op.type} ({op.device})"
-        yield from _findings(self.findings or [])
-
 
 class Repair(Result):
     output: str
@@ -334,35 +263,6 @@ class Repair(Result):
     coreml: CoreMLRepair | None
     notes: list[str]
 
-    @property
-    def has_effects(self) -> bool:
-        return True
-
-    def _paragraphs(self) -> Iterator[str]:
-        if not self.changed:
-            yield f"Nothing gained: {self.unchanged_because}. {self.output} is an unchanged copy."
-            yield from self._left_alone()
-            return
-        where = "" if self.checked_whole else ", between the ops that cannot run here"
-        speed = (
-            f"{self.speedup:.2f}x as fast on this machine{where}" if self.speedup else "not timed"
-        )
-        yield from (f"Wrote {self.output}: {speed}.", "")
-        yield from (f"  {one.name:20} {one.count:5}  {one.description}" for one in self.passes)
-        yield ""
-        if self.max_error is not None:
-            yield f"The largest error is {self.max_error:.1e} of the largest output."
-        if self.needs.runtime:
-            yield f"Needs {', '.join([f'ExecuTorch {self.needs.runtime}', *self.needs.backends])}."
-        for part in self.coreml.parts if self.coreml else []:
-            yield f"{part.path}: {', '.join(part.inputs)} -> {', '.join(part.outputs)}"
-        yield from self._left_alone()
-        yield from self.notes
-
-    def _left_alone(self) -> Iterator[str]:
-        for one in self.coreml.left_alone if self.coreml else []:
-            yield f"Left alone by {one['pass']}: {one.reason}"
-
 
 class Comparison(Result):
     summary: str
@@ -372,19 +272,6 @@ class Comparison(Result):
     significant: bool | None
     rows: list[Change]
     findings: FindingChanges
-
-    @property
-    def has_effects(self) -> bool:
-        sides = self.json.get("models", {}).values()
-        return self.basis == "measured" and not all(side["records"] for side in sides)
-
-    def _paragraphs(self) -> Iterator[str]:
-        yield self.summary
-        noise = "" if self.significant else ", which is within the noise"
-        yield f"A call of B takes {self.ratio:.2f} times as long as one of A{noise}."
-        yield from self.notes
-        for side, findings in {"A": self.findings.lost, "B": self.findings.gained}.items():
-            yield from (f"Only in {side}: {one.id}. {one.message}" for one in findings)
 
 
 class Part(Record):
@@ -405,16 +292,6 @@ class Size(Result):
     file_bytes: int
     parts: list[Part]
     memory: Memory
-
-    @property
-    def has_effects(self) -> bool:
-        return self.memory.measured_peak_bytes is not None
-
-    def _paragraphs(self) -> Iterator[str]:
-        yield self.summary
-        for title, parts in {"The file:": self.parts, "Memory:": self.memory.parts}.items():
-            yield from ("", title)
-            yield from (f"  {part.bytes:15,.0f} B  {part.name}" for part in parts)
 
 
 class Kernels(Result):
@@ -452,13 +329,3 @@ class Check(Result):
 
     def __bool__(self) -> bool:
         return self.passed
-
-    @property
-    def has_effects(self) -> bool:
-        return True
-
-    def _paragraphs(self) -> Iterator[str]:
-        yield self.summary
-        for one in self.limits:
-            yield f"  {one.key} = {one.limit:,}: {one.value:,}, {'ok' if one.passed else 'FAILED'}"
-        yield from _findings([finding for finding in self.findings if not finding.passed])

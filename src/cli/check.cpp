@@ -1,6 +1,7 @@
 #include "base/error.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
+#include "cli/output.h"
 #include "report/check_report.h"
 
 namespace modelwhy {
@@ -26,7 +27,7 @@ class CheckCommand : public Command {
              {"--reason", "TEXT", "Why it is accepted", store(acceptance_.reason)},
              {"--no-run", "", "Estimate the slowdown against the baseline; do not time it",
               set(model_.may_run, false)}},
-            json_flag(json_),
+            output_.flags(),
             run_flags(model_),
             coreml_flags(model_)};
   }
@@ -39,9 +40,8 @@ class CheckCommand : public Command {
     const BudgetCheck result = check_budget(model_, options_);
     for (const std::string& warning : result.explanation.overview.warnings) warn(warning);
     is_over_ = !result.passed;
-    if (json_) return check_json(result);
-    write_check(page, result);
-    return page.text();
+    return output_.of(
+        page, [&] { return check_json(result); }, [&] { write_check(page, result); });
   }
 
   bool has_failed() const override { return is_over_; }
@@ -49,7 +49,7 @@ class CheckCommand : public Command {
   ModelOptions model_;
   CheckOptions options_;
   budget::Acceptance acceptance_;
-  bool json_ = false;
+  Output output_;
   bool is_over_ = false;
 };
 

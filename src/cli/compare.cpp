@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 #include "cli/flags.h"
+#include "cli/output.h"
 #include "cli/report_files.h"
 #include "report/json.h"
 #include "report/stacks.h"
@@ -18,7 +19,7 @@ class CompareCommand : public Command {
   std::vector<Flags> flags() override {
     return {model_flags(model_, "A: any model, recording or saved profile, or sampled stacks"),
             {{"OTHER", "", "B: another", store(other_path_), true}},
-            json_flag(json_),
+            output_.flags(),
             reports_.flag(),
             no_run_flag(model_),
             tick_rate_flag(model_),
@@ -33,9 +34,8 @@ class CompareCommand : public Command {
     const Comparison result = reports_.of(files(), [&] { return compare(model_, other); });
     for (const std::string& warning : result.before.overview.warnings) warn(warning);
     for (const std::string& warning : result.after.overview.warnings) warn(warning);
-    if (json_) return comparison_json(result);
-    write_comparison(page, result);
-    return page.text();
+    return output_.of(
+        page, [&] { return comparison_json(result); }, [&] { write_comparison(page, result); });
   }
 
   std::string run_on_stacks(Page& page) const {
@@ -43,20 +43,20 @@ class CompareCommand : public Command {
         reports_.of(files(), [&] { return compare_stacks(model_.path, other_path_); });
     for (const std::string& warning : result.before.stacks.warnings) warn(warning);
     for (const std::string& warning : result.after.stacks.warnings) warn(warning);
-    if (json_) return stack_comparison_json(result);
-    write_stack_comparison(page, result);
-    return page.text();
+    return output_.of(
+        page, [&] { return stack_comparison_json(result); },
+        [&] { write_stack_comparison(page, result); });
   }
 
-  std::vector<std::string> files() const {
-    std::vector<std::string> paths = files_of(model_);
+  Inputs files() const {
+    Inputs paths = files_of(model_);
     paths.push_back(other_path_);
     return paths;
   }
 
   ModelOptions model_;
   std::string other_path_;
-  bool json_ = false;
+  Output output_;
   ReportFiles reports_{"compare"};
 };
 

@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 #include "cli/flags.h"
+#include "cli/output.h"
 #include "cli/report_files.h"
 #include "report/json.h"
 #include "report/stacks.h"
@@ -16,7 +17,7 @@ class ExplainCommand : public Command {
   std::vector<Flags> flags() override {
     return {model_flags(model_, kAnyModel),
             evidence_flags(model_),
-            json_flag(json_),
+            output_.flags(),
             reports_.flag(),
             timing_flags(model_),
             run_flags(model_),
@@ -29,22 +30,22 @@ class ExplainCommand : public Command {
         reports_.of(files_of(model_), [&] { return explain(model_, model_.may_run); });
     for (const std::string& warning : result.overview.warnings) warn(warning);
     if (!result.not_run.empty()) warn(result.not_run);
-    if (json_) return explanation_json(result);
-    write_explanation(page, result, model_);
-    return page.text();
+    return output_.of(
+        page, [&] { return explanation_json(result); },
+        [&] { write_explanation(page, result, model_); });
   }
 
   std::string run_on_stacks(Page& page) const {
     const StackProfile result =
         reports_.of(files_of(model_), [&] { return profile_stacks(positionals_of(model_)); });
     for (const std::string& warning : result.stacks.warnings) warn(warning);
-    if (json_) return stack_profile_json(result);
-    write_stack_profile(page, result);
-    return page.text();
+    return output_.of(
+        page, [&] { return stack_profile_json(result); },
+        [&] { write_stack_profile(page, result); });
   }
 
   ModelOptions model_;
-  bool json_ = false;
+  Output output_;
   ReportFiles reports_{"explain"};
 };
 

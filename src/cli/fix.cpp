@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
+#include "cli/output.h"
 #include "cli/report_files.h"
 #include "report/json.h"
 #include "report/text.h"
@@ -60,7 +61,7 @@ class FixCommand : public Command {
   }
 
   std::vector<Flags> flags() override {
-    return {model_flags(model_), json_flag(json_),  reports_.flag(),
+    return {model_flags(model_), output_.flags(),   reports_.flag(),
             repair_flags(fix_),  run_flags(model_), coreml_flags(model_)};
   }
 
@@ -68,14 +69,13 @@ class FixCommand : public Command {
     Inputs files = files_of(model_);
     files.push_back(fix_.output);
     const Repair result = reports_.of(files, [&] { return fix(model_, fix_); });
-    if (json_) return repair_json(result);
-    write_repair(page, result);
-    return page.text();
+    return output_.of(
+        page, [&] { return repair_json(result); }, [&] { write_repair(page, result); });
   }
 
   ModelOptions model_;
   FixOptions fix_;
-  bool json_ = false;
+  Output output_;
   ReportFiles reports_{"fix"};
 };
 

@@ -1,6 +1,7 @@
 #include "base/error.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
+#include "cli/output.h"
 #include "report/kernels_report.h"
 
 namespace modelwhy {
@@ -18,23 +19,22 @@ class KernelsCommand : public Command {
               .take = append(paths_),
               .required = true,
               .repeated = true}},
-            json_flag(json_),
+            output_.flags(),
             {{.name = "--yaml",
               .help = "Print the operators as a file for EXECUTORCH_SELECT_OPS_YAML",
               .take = set(yaml_)}}};
   }
 
   std::string run(Page& page) override {
-    if (json_ && yaml_) fail("--json excludes --yaml; see --help");
+    if (output_.is_json() && yaml_) fail("--json excludes --yaml; see --help");
     const KernelNeeds needs = kernel_needs(paths_);
-    if (json_) return kernels_json(needs);
     if (yaml_) return kernels_yaml(needs);
-    write_kernels(page, needs);
-    return page.text();
+    return output_.of(
+        page, [&] { return kernels_json(needs); }, [&] { write_kernels(page, needs); });
   }
 
   std::vector<std::string> paths_;
-  bool json_ = false;
+  Output output_;
   bool yaml_ = false;
 };
 

@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 #include "cli/flags.h"
+#include "cli/output.h"
 #include "cli/report_files.h"
 #include "report/json.h"
 #include "report/stacks.h"
@@ -17,7 +18,7 @@ class OpsCommand : public Command {
   std::vector<Flags> flags() override {
     return {model_flags(model_, kAnyModel),
             evidence_flags(model_),
-            json_flag(json_),
+            output_.flags(),
             reports_.flag(),
             by_flag(by_),
             shape_flag(model_),
@@ -29,22 +30,21 @@ class OpsCommand : public Command {
     reports_.group_by(by_);
     const OpListing result = reports_.of(files_of(model_), [&] { return list_ops(model_); });
     for (const std::string& warning : result.overview.warnings) warn(warning);
-    if (json_) return ops_json(result, by_);
-    write_ops(page, result, by_);
-    return page.text();
+    return output_.of(
+        page, [&] { return ops_json(result, by_); }, [&] { write_ops(page, result, by_); });
   }
 
   std::string run_on_stacks(Page& page) const {
     const StackProfile result =
         reports_.of(files_of(model_), [&] { return profile_stacks(positionals_of(model_)); });
     for (const std::string& warning : result.stacks.warnings) warn(warning);
-    if (json_) return stack_frames_json(result, by_);
-    write_stack_frames(page, result, by_);
-    return page.text();
+    return output_.of(
+        page, [&] { return stack_frames_json(result, by_); },
+        [&] { write_stack_frames(page, result, by_); });
   }
 
   ModelOptions model_;
-  bool json_ = false;
+  Output output_;
   ReportFiles reports_{"ops"};
   std::string by_;
 };

@@ -1,6 +1,7 @@
 #include "base/error.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
+#include "cli/output.h"
 #include "cli/report_files.h"
 #include "report/json.h"
 #include "report/mac_report.h"
@@ -19,7 +20,7 @@ class ProfileCommand : public Command {
     Flag units = coreml_flags(model_)[0];
     units.help = "What Core ML may use: all, cpu-ane, cpu-gpu or cpu (default: each in turn)";
     return {model_flags(model_, "A .pte, or on a Mac an .mlpackage, .mlmodelc or .mlmodel"),
-            json_flag(json_),
+            output_.flags(),
             reports_.flag(),
             sweep_flags(model_),
             {units}};
@@ -30,9 +31,8 @@ class ProfileCommand : public Command {
     if (!model_.compute_units.empty())
       fail("{}: --compute-units is for Core ML models; a .pte holds its own", model_.path);
     const Profile result = reports_.of(files_of(model_), [&] { return profile(model_); });
-    if (json_) return profile_json(result);
-    write_profile(page, result);
-    return page.text();
+    return output_.of(
+        page, [&] { return profile_json(result); }, [&] { write_profile(page, result); });
   }
 
   std::string run_on_mac(Page& page) const {
@@ -41,13 +41,12 @@ class ProfileCommand : public Command {
       result = profile_on_mac(model_);
       return result.listing;
     });
-    if (json_) return mac_profile_json(result);
-    write_mac_profile(page, result);
-    return page.text();
+    return output_.of(
+        page, [&] { return mac_profile_json(result); }, [&] { write_mac_profile(page, result); });
   }
 
   ModelOptions model_;
-  bool json_ = false;
+  Output output_;
   ReportFiles reports_{"profile"};
 };
 

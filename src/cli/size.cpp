@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 #include "cli/flags.h"
+#include "cli/output.h"
 #include "cli/report_files.h"
 #include "report/size_report.h"
 
@@ -13,7 +14,7 @@ class SizeCommand : public Command {
 
   std::vector<Flags> flags() override {
     return {model_flags(model_, kAnyModel),
-            json_flag(json_),
+            output_.flags(),
             reports_.flag(),
             {{"--no-run", "", "Do not run the model to measure its memory",
               set(model_.may_run, false)}},
@@ -24,13 +25,12 @@ class SizeCommand : public Command {
     const SizeAccount result =
         reports_.of(files_of(model_), [&] { return account_for_size(model_); });
     if (!result.not_run.empty()) warn(result.not_run);
-    if (json_) return size_json(result);
-    write_size(page, result);
-    return page.text();
+    return output_.of(
+        page, [&] { return size_json(result); }, [&] { write_size(page, result); });
   }
 
   ModelOptions model_;
-  bool json_ = false;
+  Output output_;
   ReportFiles reports_{"size"};
 };
 

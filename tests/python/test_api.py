@@ -220,7 +220,7 @@ def test_unknown_fields_are_kept():
 
 
 def test_text_from_a_model_cannot_steer_a_terminal():
-    assert str(api.results.Result({"summary": "a\x1b[2J\nb"})) == r"a\x1b[2J\nb"
+    assert r"a\x1b[2J" in str(api.explain(b"main;a\x1b[2J 100\nmain;b 100\n"))
 
 
 def test_errors_say_what_is_wrong(exported, tmp_path, monkeypatch):
