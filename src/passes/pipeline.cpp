@@ -5,6 +5,7 @@
 #include <variant>
 
 #include "base/error.h"
+#include "base/progress.h"
 #include "base/text.h"
 #include "passes/match.h"
 #include "passes/means.h"
@@ -93,10 +94,13 @@ size_t run_to_rest(Graph& graph, const Options& options, Rule rule) {
 using Counts = std::map<std::string_view, size_t>;
 
 void run_stage(Graph& graph, const Options& options, std::string_view stage, Counts& counts) {
+  const Progress progress((options.dry_run ? "Looking for repairs to " : "Rewriting ") +
+                          graph.name);
   for (const std::string& name : split(stage, ' ')) {
     if (options.skip.contains(name) || options.skip.contains("all") ||
         (name == "int8" && !options.allow_int8))
       continue;
+    progress.step(name);
     const Pass& pass = *std::ranges::find(kPasses, name, &Pass::name);
     within(fmt::format("pass {}", name), [&] {
       const Rule* rule = std::get_if<Rule>(&pass.body);
