@@ -51,8 +51,8 @@ double relative_error(const Value& expected, const Value& actual) {
   return difference == 0 ? 0 : difference / largest;
 }
 
-Comparison compare_outputs(const Program& old_program, const Program& new_program,
-                           std::vector<Values> calls, const RunOptions& options) {
+OutputCheck compare_outputs(const Program& old_program, const Program& new_program,
+                            std::vector<Values> calls, const RunOptions& options) {
   std::vector<Values> expected;
   while (expected.size() != calls.size()) {
     try {
@@ -69,7 +69,7 @@ Comparison compare_outputs(const Program& old_program, const Program& new_progra
   } catch (const Error& error) {
     return {calls.size(), INFINITY, fmt::format("it did not run ({})", error.what())};
   }
-  Comparison result{.calls = calls.size()};
+  OutputCheck result{.calls = calls.size()};
   for (size_t call = 0; call < calls.size(); ++call) {
     if (actual[call].size() != expected[call].size())
       return {calls.size(), INFINITY, "it has another number of outputs"};

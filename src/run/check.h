@@ -11,7 +11,7 @@ namespace modelwhy {
 // types, the shapes, any integer or any non-finite element differ.
 double relative_error(const Value& expected, const Value& actual);
 
-struct Comparison {
+struct OutputCheck {
   size_t calls = 0;
   double max_error = 0;
   std::string place;  // of that error, or why the new program did not run
@@ -19,7 +19,7 @@ struct Comparison {
 
 // Makes the same calls, in order, of two programs, so that their states are compared too. Calls
 // after the first that the old program refuses are left out; if it refuses the first, this fails.
-Comparison compare_outputs(const Program& old_program, const Program& new_program,
-                           std::vector<Values> calls, const RunOptions& options);
+OutputCheck compare_outputs(const Program& old_program, const Program& new_program,
+                            std::vector<Values> calls, const RunOptions& options);
 
 }  // namespace modelwhy

@@ -60,7 +60,7 @@ void check_method(const CheckSubject& subject, size_t index, Repair& repair) {
                     old_method.name, join(foreign, ", ")));
   }
 
-  const Comparison compared =
+  const OutputCheck compared =
       compare_outputs(old_program, new_program, calls, subject.model_options.run);
   if (compared.max_error > repair.tolerance) {
     throw CheckFailed(
