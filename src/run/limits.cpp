@@ -37,8 +37,13 @@ Graph graph_of(const Probe& probe) {
   const ValueId weight = add({probe.side, probe.side}, Storage::Constant);
   graph.outputs = graph.inputs = {add({probe.rows, probe.side}, Storage::Input)};
   for (int layer = 0; layer < probe.layers; ++layer) {
-    Op& op =
-        graph.ops.emplace_back(executorch::xnn_op("FullyConnected", {graph.outputs[0], weight}));
+    std::vector inputs = {graph.outputs[0], weight};
+    // Equal layers would become calls of one delegate, which packs the weight once.
+    if (probe.dtype == DType::F32) {
+      inputs.push_back(add({probe.side}, Storage::Constant));
+      graph[inputs[2]].data = Bytes::of(std::vector<float>(probe.side, static_cast<float>(layer)));
+    }
+    Op& op = graph.ops.emplace_back(executorch::xnn_op("FullyConnected", inputs));
     graph.outputs = op.outputs = {add({probe.rows, probe.side}, Storage::Computed)};
   }
   return graph;
