@@ -193,7 +193,7 @@ class FindingChanges(Record):
 
 
 class Result(Record):
-    """The result of a command. It prints as a report."""
+    """The result of a command. It prints as the report, or as its fields if made from JSON."""
 
     schema: int
     text: str = ""  # what the command prints without --json
@@ -215,7 +215,7 @@ class Result(Record):
         )
 
     def __repr__(self) -> str:
-        return self.text.rstrip()
+        return self.text.rstrip() or super().__repr__()
 
 
 class Explanation(Result):

@@ -121,7 +121,7 @@ def test_a_measured_result_prints_without_a_second_run(modelwhy, tmp_path, monke
     assert (result.wall.wall_ms, result.wall.calls) == (3000, 2)
     assert result.measurement.threads == 1 and result.model.path == "model"
     assert "1. constant-work" in str(result) and "later calls" in str(result)
-    assert "Memory" in str(checked(api.size(VOCODER)))
+    assert "in memory" in str(checked(api.size(VOCODER)))
     assert "times as long" in str(checked(api.compare(VOCODER, VOCODER)))
     assert (tmp_path / "calls").read_text().split() == ["explain", "size", "compare"]
 
@@ -173,8 +173,9 @@ def test_a_coremltools_model_is_repaired(package, tmp_path):
 
 def test_a_result_is_evidence():
     saved = checked(api.Profile(json.loads(MAC_PROFILE.read_text())))
-    assert saved.runs[0].problems[0].timed_out and "had not ended" in str(saved)
-    assert api.explain(saved).findings[0].id == "ane-compile-risk"
+    assert saved.runs[0].problems[0].timed_out and str(saved).startswith("Profile(schema=1")
+    explained = api.explain(saved)
+    assert explained.findings[0].id == "ane-compile-risk" and "had not ended" in str(explained)
 
 
 def test_stacks_are_explained_and_reports_written(tmp_path):
