@@ -8,9 +8,8 @@ from ._executable import BUNDLED, environment
 
 
 def main() -> None:
-    # Python ignores these, and a program that it becomes would too.
+    # Python ignores this, and a program that it becomes would too.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
     os.execve(BUNDLED, [BUNDLED, *sys.argv[1:]], environment())
 
 

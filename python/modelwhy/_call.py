@@ -2,14 +2,15 @@
 
 import json
 import os
-import tempfile
 import warnings
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 from ._executable import CheckFailed, Error, InputError, execute
+from ._warden import scratch_folder
 from .results import Result
 
 
@@ -71,15 +72,15 @@ class Call:
     def __init__(self, command: str) -> None:
         self._command = command
         self._arguments: list[str] = []
-        self._scratch = tempfile.TemporaryDirectory(prefix="modelwhy-")
-        self._folder = Path(self._scratch.name)
+        self._scratch = ExitStack()
+        self._folder = self._scratch.enter_context(scratch_folder())
         self.data_files: list[Path] = []  # the .ptd files of program managers
 
     def __enter__(self) -> "Call":
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._scratch.cleanup()
+        self._scratch.close()
 
     def add_file(self, source: Source, name: str = "model") -> None:
         path = self._path_of(source, name)
@@ -106,7 +107,7 @@ class Call:
             [self._command, *self._arguments, "--json", "--with-text", *reports]
         )
         output, errors = map(self._without_folder, streams)
-        messages = [line.removeprefix("modelwhy: ") for line in errors.splitlines()]
+        messages = [line.removeprefix("modelwhy: ") for line in errors.split("\n") if line]
         if not output:
             error = {1: CheckFailed, 2: InputError}.get(status, Error)
             raise error("\n".join(messages) or f"the executable ended with status {status}")

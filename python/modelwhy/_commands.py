@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import shutil
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ._call import Call, File, Source, each
+from ._warden import scratch_folder
 from .results import Check, Comparison, Explanation, Kernels, OpListing, Profile, Repair, Size
 
 if TYPE_CHECKING:
@@ -38,12 +40,17 @@ def fix(model: Source, output: File, **options: Unpack[FixOptions]) -> Repair:
     `allow` admits lossy rewrites, such as "int8". The .ptd files of a program manager are written
     beside `output`. Raises CheckFailed, and writes nothing, if the outputs would differ.
     """
-    with Call("fix") as call:
+    with Call("fix") as call, ExitStack() as stack:
         call.add_file(model)
+        # Copied first, so that a full disk cannot leave a new model beside old weights.
+        drafts = []
+        if call.data_files:
+            folder = stack.enter_context(scratch_folder(Path(output).parent))
+            drafts = [Path(shutil.copy(file, folder)) for file in call.data_files]
         repair = call.run(Repair, output=output, **options)
         if not (repair.changed and "embed-data" in each(options.get("allow"))):
-            for file in call.data_files:
-                shutil.move(file, Path(output).with_name(file.name))
+            for draft in drafts:
+                draft.replace(Path(output).with_name(draft.name))
         return repair
 
 

@@ -5,6 +5,8 @@ import subprocess
 import sys
 from collections.abc import Sequence
 
+from ._warden import if_killed
+
 BUNDLED = os.path.join(os.path.dirname(__file__), "modelwhy")
 
 
@@ -44,7 +46,8 @@ def execute(arguments: Sequence[str]) -> tuple[int, str, str]:
         ) from None
     with child:
         try:
-            output, messages = child.communicate()
+            with if_killed('kill "$1"', str(child.pid)):
+                output, messages = child.communicate()
         except BaseException:
             child.terminate()  # unlike a kill, this lets it remove what it had begun to write
             child.wait()

@@ -1,31 +1,112 @@
 #include "base/files.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
-#include <cstdlib>
 #include <filesystem>
-#include <fstream>
+#include <random>
+#include <utility>
 
 #include "base/error.h"
 #include "base/interrupt.h"
+#include "base/no_room.h"
+#include "base/warden.h"
 
 namespace modelwhy {
+namespace {
 
 namespace fs = std::filesystem;
+
+[[noreturn]] void fail_to_write(const std::string& path, int cause) {
+  const std::string message = fmt::format("{}: cannot be written: {}", path, std::strerror(cause));
+  if (cause == ENOSPC || cause == EDQUOT || cause == EFBIG) throw NoRoom(message);
+  throw Error(message);
+}
+
+// Not mkdtemp, because a warden must know a name before it exists.
+std::string unguessable_name() {
+  std::random_device source;
+  return fmt::format("modelwhy-{:08x}{:08x}", source(), source());
+}
+
+class OpenFile {
+ public:
+  // Errors name `shown_as`.
+  OpenFile(const std::string& path, int flags, std::string shown_as)
+      : shown_as_(std::move(shown_as)),
+        descriptor_(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | flags, DEFFILEMODE)) {
+    require(descriptor_ >= 0);
+  }
+  ~OpenFile() {
+    if (descriptor_ >= 0) ::close(descriptor_);
+  }
+  OpenFile(const OpenFile&) = delete;
+  OpenFile& operator=(const OpenFile&) = delete;
+
+  void append(const Bytes& bytes) const {
+    constexpr size_t kBetweenInterrupts = size_t{16} << 20U;
+    for (size_t done = 0; done < bytes.size();) {
+      stop_if_interrupted();
+      const ssize_t count = write(descriptor_, bytes.data() + done,
+                                  std::min(bytes.size() - done, kBetweenInterrupts));
+      require(count >= 0);
+      done += count;
+    }
+  }
+
+  // A file system without modes or without fsync is no reason to fail.
+  void set_mode(mode_t mode) const { fchmod(descriptor_, mode); }
+  void sync() const { require(fsync(descriptor_) == 0 || errno == EINVAL || errno == ENOTSUP); }
+
+  // A network file system may report a full disk only now.
+  void close() { require(::close(std::exchange(descriptor_, -1)) == 0); }
+
+ private:
+  void require(bool is_done) const {
+    if (!is_done) fail_to_write(shown_as_, errno);
+  }
+
+  std::string shown_as_;
+  int descriptor_;
+};
+
+// Beside its destination, because a rename is atomic only within one file system.
+struct PartialPath {
+  explicit PartialPath(const std::string& destination)
+      : path(fs::path(destination).replace_filename("." + unguessable_name() + ".partial")) {
+    warden::remove_if_killed(path);
+  }
+  ~PartialPath() {
+    unlink(path.c_str());
+    warden::forget(path);
+  }
+  PartialPath(const PartialPath&) = delete;
+  PartialPath& operator=(const PartialPath&) = delete;
+
+  std::string path;
+};
+
+}  // namespace
 
 TempDir::TempDir() {
   std::error_code error;
   const fs::path parent = fs::temp_directory_path(error);
   if (error) fail("no directory for temporary files (TMPDIR): {}", error.message());
-  path_ = parent / "modelwhy-XXXXXX";
-  if (mkdtemp(path_.data()) == nullptr) fail("{}: {}", parent.string(), std::strerror(errno));
+  path_ = parent / unguessable_name();
+  warden::remove_if_killed(path_);
+  if (mkdir(path_.c_str(), S_IRWXU) == 0) return;
+  const int cause = errno;
+  warden::forget(path_);
+  fail_to_write(parent, cause);
 }
 
 TempDir::~TempDir() {
   std::error_code ignored;
   fs::remove_all(path_, ignored);
+  warden::forget(path_);
 }
 
 std::string TempDir::new_path(const std::string& suffix) {
@@ -33,10 +114,9 @@ std::string TempDir::new_path(const std::string& suffix) {
 }
 
 void write_file(const std::string& path, const std::vector<Bytes>& pieces) {
-  std::ofstream file(path, std::ios::binary | std::ios::trunc);
-  for (const Bytes& piece : pieces) file << piece.text();
+  OpenFile file(path, O_TRUNC, path);
+  for (const Bytes& piece : pieces) file.append(piece);
   file.close();
-  if (!file) fail("{}: cannot be written: {}", path, std::strerror(errno));
 }
 
 void require_safe_output(const std::string& path, const std::vector<std::string>& inputs) {
@@ -49,27 +129,22 @@ void require_safe_output(const std::string& path, const std::vector<std::string>
   if (fs::exists(path, missing) && !fs::is_regular_file(path, missing)) {
     fail("{}: exists and is not a regular file", path);
   }
-  if (fs::path(path).filename().empty()) fail("'{}' is not a file name", path);
-  if (access(fs::absolute(path).parent_path().c_str(), W_OK) != 0) {
-    fail("{}: cannot be written: {}", path, std::strerror(errno));
-  }
+  if (path.empty()) fail("'' is not a file name");
+  if (path.ends_with('/')) fail("'{}' is not a file name, since it ends in a slash", path);
+  if (access((fs::absolute(path).parent_path() / ".").c_str(), W_OK) != 0)
+    fail_to_write(path, errno);
 }
 
 void publish_file(const std::string& source, const std::string& destination) {
-  // Beside the destination, because a rename is atomic only within one file system.
-  const std::string partial = fmt::format("{}.{}.partial", destination, getpid());
-  try {
-    fs::copy_file(source, partial, fs::copy_options::overwrite_existing);
-    fs::permissions(partial, fs::perms::owner_write, fs::perm_options::add);
-    stop_if_interrupted();
-    fs::rename(partial, destination);
-  } catch (const fs::filesystem_error& error) {
-    unlink(partial.c_str());
-    fail("{}: cannot be written: {}", destination, error.code().message());
-  } catch (const Interrupted&) {
-    unlink(partial.c_str());
-    throw;
-  }
+  const PartialPath partial(destination);
+  OpenFile file(partial.path, O_EXCL, destination);
+  if (struct stat earlier{}; stat(destination.c_str(), &earlier) == 0)
+    file.set_mode((earlier.st_mode & ACCESSPERMS) | S_IWUSR);
+  file.append(within(source, [&] { return Bytes::map_file(source); }));
+  file.sync();
+  file.close();
+  stop_if_interrupted();
+  if (rename(partial.path.c_str(), destination.c_str()) != 0) fail_to_write(destination, errno);
 }
 
 }  // namespace modelwhy

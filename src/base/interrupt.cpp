@@ -11,6 +11,7 @@ volatile std::sig_atomic_t received = 0;
 }  // namespace
 
 void defer_interrupts() {
+  std::signal(SIGXFSZ, SIG_IGN);  // a write past `ulimit -f` then fails as on a full disk
   for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
     struct sigaction action {};
     sigaction(signal, nullptr, &action);

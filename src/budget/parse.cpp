@@ -2,6 +2,7 @@
 // none does. So its assertions must do nothing.
 #undef NDEBUG
 #define TOML_ASSERT(condition) static_cast<void>(0)
+#define TOML_MAX_NESTED_VALUES 64
 #include <toml++/toml.h>
 
 #include <algorithm>
@@ -12,6 +13,8 @@
 #include <sstream>
 
 #include "base/error.h"
+#include "base/file_kind.h"
+#include "base/limits.h"
 #include "base/suggest.h"
 #include "budget/budget.h"
 #include "rules/catalog.h"
@@ -183,7 +186,19 @@ Baseline baseline_of(const toml::table& table, const std::filesystem::path& fold
   return baseline;
 }
 
+void require_parsable(const std::string& text) {
+  static_assert(TOML_MAX_NESTED_VALUES == kDeepestNesting);
+  constexpr size_t kMostBytes = 1'000'000;
+  // toml++ recurses for each level. It bounds those of brackets, but not those of a.dotted.key.
+  constexpr size_t kMostDots = 2000;
+  require_within_limit(text.size(), kMostBytes, "bytes, too many for a budget");
+  const auto verdict = foreign_verdict(Bytes::copy(text.data(), text.size()));
+  if (verdict && !text.empty()) fail("{}", *verdict);
+  require_within_limit(std::ranges::count(text, '.'), kMostDots, "dots, which nest keys");
+}
+
 toml::table document_of(const std::string& text, const std::string& path) {
+  within(path, [&] { require_parsable(text); });
   try {
     return toml::parse(text, path);
   } catch (const toml::parse_error& error) {

@@ -1,5 +1,6 @@
 #include <csignal>
 #include <cstdlib>
+#include <new>
 
 #include "base/interrupt.h"
 #include "cli/parse.h"
@@ -21,7 +22,9 @@ int main(int argc, char** argv) {
     if (!command) return EXIT_SUCCESS;
     show_progress();
     Page page(standard_output());
-    print(command->run(page));
+    const std::string result = command->run(page);
+    stop_if_interrupted();
+    print(result);
     return command->has_failed() ? kCheckFailed : EXIT_SUCCESS;
   } catch (const Interrupted& interrupt) {
     std::signal(interrupt.signal, SIG_DFL);
@@ -30,6 +33,9 @@ int main(int argc, char** argv) {
   } catch (const CheckFailed& failure) {
     warn(failure.what());
     return kCheckFailed;
+  } catch (const std::bad_alloc&) {
+    warn("ran out of memory");
+    return kWrongCall;
   } catch (const std::exception& error) {
     warn(error.what());
     return kWrongCall;

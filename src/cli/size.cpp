@@ -3,6 +3,7 @@
 #include "cli/output.h"
 #include "cli/report_files.h"
 #include "report/size_report.h"
+#include "tasks/data_files.h"
 
 namespace modelwhy {
 namespace {
@@ -22,6 +23,7 @@ class SizeCommand : public Command {
   }
 
   std::string run(Page& page) override {
+    map_data_files(model_.data_paths);  // for its messages
     const SizeAccount result =
         reports_.of(files_of(model_), [&] { return account_for_size(model_); });
     if (!result.not_run.empty()) warn(result.not_run);

@@ -11,6 +11,7 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "base/interrupt.h"
 #include "base/progress.h"
 #include "base/text.h"
 #include "cli/command.h"
@@ -79,9 +80,11 @@ void print(const std::string& text) {
 }
 
 void show_progress() {
-  if (isatty(STDERR_FILENO) == 0 || !takes_escapes()) return;
-  Progress::listen(
-      [](const std::string& task, const std::string& step) { progress_line.show(task, step); });
+  const bool is_shown = isatty(STDERR_FILENO) != 0 && takes_escapes();
+  Progress::listen([is_shown](const std::string& task, const std::string& step) {
+    if (!task.empty()) stop_if_interrupted();  // the end of a task is told by a destructor
+    if (is_shown) progress_line.show(task, step);
+  });
 }
 
 void warn(const std::string& message) {

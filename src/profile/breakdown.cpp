@@ -16,15 +16,23 @@ std::vector<Row> largest_first(const std::map<Key, Row>& by_key) {
   return rows;
 }
 
-std::string caller_in(const Stack& stack, const Stacks& stacks, const Classifier& classifier) {
-  if (const auto kernel = classifier.kernel_of(stack.frames))
-    return stacks.frames[*kernel].short_name();
+// Many stacks share a frame, and each row holds a copy of its name.
+std::vector<std::string> short_names_in(const Stacks& stacks) {
+  constexpr size_t kLongest = 2000;
+  std::vector<std::string> names;
+  names.reserve(stacks.frames.size());
+  for (const Frame& frame : stacks.frames) names.push_back(frame.short_name().substr(0, kLongest));
+  return names;
+}
+
+std::optional<FrameId> caller_in(const Stack& stack, const Stacks& stacks,
+                                 const Classifier& classifier) {
+  if (const auto kernel = classifier.kernel_of(stack.frames)) return kernel;
   // The outermost frame of perf's stacks is the thread's name.
   for (size_t i = stack.frames.size() - 1; i > 0; --i) {
-    const Frame& frame = stacks.frames[stack.frames[i]];
-    if (!frame.symbol.empty()) return frame.short_name();
+    if (!stacks.frames[stack.frames[i]].symbol.empty()) return stack.frames[i];
   }
-  return "";
+  return std::nullopt;
 }
 
 }  // namespace
@@ -41,6 +49,7 @@ const Breakdown::BuildSign* Breakdown::find(Sign sign) const {
 
 Breakdown break_down(const Stacks& stacks) {
   const Classifier classifier(stacks.frames);
+  const std::vector<std::string> names = short_names_in(stacks);
   std::map<Activity, Breakdown::Class> classes;
   std::map<std::tuple<std::string, std::string, std::string, Activity>, Breakdown::HotFrame> frames;
   std::map<std::string, Breakdown::Unnamed> unnamed;
@@ -51,8 +60,8 @@ Breakdown break_down(const Stacks& stacks) {
     classes.try_emplace(activity, Breakdown::Class{activity}).first->second.share += share;
 
     const Frame& leaf = stacks.frames[stack.frames.back()];
-    const Breakdown::HotFrame row{leaf.short_name(),
-                                  leaf.symbol.empty() ? caller_in(stack, stacks, classifier) : "",
+    const auto caller = leaf.symbol.empty() ? caller_in(stack, stacks, classifier) : std::nullopt;
+    const Breakdown::HotFrame row{names[stack.frames.back()], caller ? names[*caller] : "",
                                   leaf.library, activity};
     frames.try_emplace({row.name, row.caller, row.library, activity}, row).first->second.share +=
         share;
@@ -70,7 +79,7 @@ Breakdown break_down(const Stacks& stacks) {
   for (const auto& [sign, shares] : sightings) {
     const auto hottest =
         std::ranges::max_element(shares, {}, [](const auto& entry) { return entry.second; });
-    Breakdown::BuildSign& row = signs[sign] = {sign, 0, stacks.frames[hottest->first].short_name()};
+    Breakdown::BuildSign& row = signs[sign] = {sign, 0, names[hottest->first]};
     for (const auto& entry : shares) row.share += entry.second;
   }
   return {largest_first(classes), largest_first(frames), largest_first(unnamed),

@@ -18,6 +18,7 @@
 
 #include "base/error.h"
 #include "base/interrupt.h"
+#include "base/warden.h"
 
 namespace modelwhy {
 namespace {
@@ -27,6 +28,7 @@ constexpr int kCannotStart = 127;  // as in a shell
 constexpr int kPollMs = 100;       // how soon an interrupt is noticed
 
 [[noreturn]] void become(const std::vector<char*>& arguments, int channel, const char* log_path) {
+  setpgid(0, 0);
 #ifdef __linux__
   prctl(PR_SET_PDEATHSIG, SIGKILL);
 #endif
@@ -37,6 +39,16 @@ constexpr int kPollMs = 100;       // how soon an interrupt is noticed
   fcntl(kChildChannel, F_SETFD, 0);
   execvp(arguments[0], arguments.data());
   _exit(kCannotStart);
+}
+
+// The child leads a process group, so that what it has started ends with it: the Python behind a
+// wrapper script, say. Returns its status.
+int end_group(pid_t child) {
+  kill(-child, SIGKILL);
+  warden::forget(child);
+  int status = 0;
+  waitpid(child, &status, 0);
+  return status;
 }
 
 }  // namespace
@@ -61,19 +73,23 @@ Child::Child(const std::vector<std::string>& command, const std::string& log_pat
     close(channel_);
     fail("cannot start the runner: {}", std::strerror(errno));
   }
+  setpgid(pid_, pid_);  // here too, since either process may run first
+  warden::end_if_killed(pid_);
 }
 
 Child::~Child() {
   close(channel_);
-  if (pid_ <= 0) return;
-  kill(pid_, SIGKILL);
-  waitpid(pid_, nullptr, 0);
+  if (pid_ > 0) end_group(pid_);
 }
 
 void Child::report_death() {
   int status = 0;
-  if (pid_ > 0) waitpid(std::exchange(pid_, -1), &status, 0);
-  stop_if_interrupted();  // Ctrl-C reaches the child too
+  if (pid_ > 0) {
+    siginfo_t ignored{};
+    waitid(P_PID, pid_, &ignored, WEXITED | WNOWAIT);  // for its own status, not our signal's
+    status = end_group(std::exchange(pid_, -1));
+  }
+  stop_if_interrupted();
   if (WIFSIGNALED(status)) fail("the runtime crashed ({})", strsignal(WTERMSIG(status)));
   if (WEXITSTATUS(status) == kCannotStart) fail("cannot start {}", program_);
   fail("the runner exited with status {}", WEXITSTATUS(status));

@@ -4,15 +4,15 @@
 
 #include "run/npz.h"
 
-#include <zip.h>
-
 #include <algorithm>
-#include <array>
 #include <charconv>
 #include <map>
 
 #include "base/error.h"
+#include "base/file_kind.h"
+#include "base/limits.h"
 #include "base/text.h"
+#include "base/zip.h"
 
 namespace modelwhy {
 namespace {
@@ -29,7 +29,8 @@ DType dtype_from(std::string_view descr) {
   static const std::map<std::string_view, DType> kTypes = {
       {"|b1", Bool}, {"|i1", I8},  {"<i2", I16}, {"<i4", I32}, {"<i8", I64}, {"|u1", U8},
       {"<u2", U16},  {"<u4", U32}, {"<u8", U64}, {"<f2", F16}, {"<f4", F32}, {"<f8", F64}};
-  if (!kTypes.contains(descr)) fail("has type '{}', which is not a little-endian number", descr);
+  if (!kTypes.contains(descr))
+    fail("has type '{:.40}', which is not a little-endian number", descr);
   return kTypes.at(descr);
 }
 
@@ -42,7 +43,9 @@ Value read_npy(const Bytes& file) {
   const std::string_view header = file.slice(start, length, "the header").text();
 
   Value array{.dtype = dtype_from(between(header, "'descr': '", '\''))};
-  for (const std::string& item : split(between(header, "'shape': (", ')'), ',')) {
+  const std::string_view shape = between(header, "'shape': (", ')');
+  require_within_limit(std::ranges::count(shape, ',') + 1, kHighestRank, "axes");
+  for (const std::string& item : split(shape, ',')) {
     const size_t digits = std::min(item.find_first_not_of(' '), item.size());
     int64_t size = -1;
     std::from_chars(item.data() + digits, item.data() + item.size(), size);
@@ -57,32 +60,19 @@ Value read_npy(const Bytes& file) {
   return array;
 }
 
-Bytes read_entry(zip_t* archive, zip_uint64_t index) {
-  const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> entry(zip_fopen_index(archive, index, 0),
-                                                                 zip_fclose);
-  if (!entry) fail("{}", zip_strerror(archive));
-  std::vector<uint8_t> contents;
-  std::array<uint8_t, 1 << 16> buffer{};
-  while (const zip_int64_t count = zip_fread(entry.get(), buffer.data(), buffer.size())) {
-    if (count < 0) fail("{}", zip_file_strerror(entry.get()));
-    contents.insert(contents.end(), buffer.begin(), buffer.begin() + count);
-  }
-  return Bytes::of(std::move(contents));
-}
-
 }  // namespace
 
 Values read_npz(const std::string& path) {
+  // numpy.savez_compressed shrinks a cache of zeros a thousandfold.
+  constexpr uint64_t kAllowance = uint64_t{256} << 20U;
   return within(path, [&] {
-    Bytes::map_file(path);  // for its messages about missing and empty files
-    const std::unique_ptr<zip_t, decltype(&zip_discard)> archive(
-        zip_open(path.c_str(), ZIP_RDONLY, nullptr), zip_discard);
-    if (!archive) fail("is not an .npz file; save the inputs with numpy.savez");
+    const Bytes file = map_input(path);
+    if (!Zip::is_one(file)) fail("is not an .npz file; save the inputs with numpy.savez");
+    Zip archive(file, kAllowance);
     Values arrays;
-    for (zip_int64_t i = 0; i < zip_get_num_entries(archive.get(), 0); ++i) {
-      const std::string name = zip_get_name(archive.get(), i, 0);
-      arrays.push_back(within(name, [&] { return read_npy(read_entry(archive.get(), i)); }));
-      arrays.back().name = name;
+    for (const Zip::Member& member : archive.members()) {
+      arrays.push_back(within(member.name, [&] { return read_npy(archive.read(member)); }));
+      arrays.back().name = member.name;
     }
     return arrays;
   });

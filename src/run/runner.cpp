@@ -1,10 +1,12 @@
 #include "run/runner.h"
 
+#include <algorithm>
 #include <filesystem>
 #include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "base/no_room.h"
 #include "executorch/scalar_types.h"
 #include "run/locate.h"
 
@@ -57,6 +59,16 @@ Bytes take_file(const std::string& path) {
   return bytes;
 }
 
+// JSON holds only UTF-8, and a file's name may be any bytes.
+std::string name_for_runner(const std::string& path, TempDir& scratch) {
+  if (std::ranges::all_of(path, [](unsigned char byte) { return byte < 0x80; })) return path;
+  std::string link = scratch.new_path("");
+  std::error_code error;
+  std::filesystem::create_symlink(std::filesystem::absolute(path), link, error);
+  if (error) fail("{}: cannot be written: {}", link, error.message());
+  return link;
+}
+
 }  // namespace
 
 Runner::Runner(const RunOptions& options)
@@ -84,9 +96,12 @@ json Runner::ask(const Session& session, const char* action, json request) {
   std::filesystem::resize_file(log_path_, 0, not_yet_made);
   try {
     json reply = json::parse(child_.exchange(request.dump(), options_.timeout_s));
-    if (reply.contains("error"))
-      fail("{} failed with {}", action, reply["error"].get<std::string>());
-    return reply;
+    if (!reply.contains("error")) return reply;
+    const std::string cause = reply["error"];
+    if (cause.starts_with("cannot write "))
+      throw NoRoom(request.value("file", "") + ": cannot be written: no room for the runner's " +
+                   action);
+    fail("{} failed with {}", action, cause);
   } catch (const Error& error) {
     fail("{}{}", error.what(), logged_cause());
   } catch (const json::exception& error) {
@@ -96,9 +111,12 @@ json Runner::ask(const Session& session, const char* action, json request) {
 
 Runner::Session Runner::load(const Program& program, bool traced) {
   Session session{.number = sessions_++};
+  std::vector<std::string> data_paths = program.data_paths;
+  for (std::string& path : data_paths) path = name_for_runner(path, scratch_);
+  const std::string path = name_for_runner(program.path, scratch_);
   const json reply = ask(session, "load",
-                         {{"model", program.path},
-                          {"data", program.data_paths},
+                         {{"model", path},
+                          {"data", data_paths},
                           {"method", program.method},
                           {"trace", traced},
                           {"map", options_.map_file},

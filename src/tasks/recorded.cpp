@@ -83,10 +83,9 @@ void add_remarks(const Recording& recording, const Routes& shown, Profile& profi
 
 Profile alone(const Recording& recording) {
   const Routes shown = {*std::ranges::max_element(recording.routes, {}, time_in)};
-  Profile profile{.overview = {.path = recording.path,
-                               .format = recording.format,
-                               .file_bytes = recording.file_bytes},
-                  .measurement = measurement_of(recording, shown)};
+  Profile profile{.measurement = measurement_of(recording, shown)};
+  profile.overview = {
+      .path = recording.path, .format = recording.format, .file_bytes = recording.file_bytes};
   profile.ops = step_table(shown[0], profile.measurement.times);
   add_remarks(recording, shown, profile);
   return profile;

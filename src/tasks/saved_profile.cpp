@@ -2,17 +2,19 @@
 
 #include "tasks/saved_profile.h"
 
-#include <filesystem>
-
+#include "base/limits.h"
 #include "base/text.h"
 #include "coreml/read/json.h"
 #include "executorch/kernels.h"
 #include "executorch/xnn_nodes.h"
+#include "traces/checked_json.h"
 
 namespace modelwhy {
 namespace {
 
 using coreml::Json;
+
+constexpr double kMostWork = 1e30;  // flops and bytes, and their rates
 
 template <typename T>
 std::optional<T> optional_in(const Json& fields, const char* key) {
@@ -21,12 +23,42 @@ std::optional<T> optional_in(const Json& fields, const char* key) {
 }
 
 template <typename T>
-T field_in(const Json& fields, const char* key, T otherwise = {}) {
-  return optional_in<T>(fields, key).value_or(otherwise);
+T field_in(const Json& fields, const char* key) {
+  return optional_in<T>(fields, key).value_or(T());
+}
+
+// Fails, naming `key`, if `read` does.
+template <typename Read>
+auto checked(const Json& fields, const char* key, Read read) {
+  const Json& number = fields.at(key);
+  return within(key, [&] { return read(number); });
+}
+
+double amount_in(const Json& fields, const char* key, double most = kLargestAmount) {
+  return checked(fields, key, [&](double number) {
+    if (number < 0 || number > most) fail("{} is out of range", number);
+    return number;
+  });
+}
+
+double work_in(const Json& fields, const char* key) {
+  const bool is_given = fields.contains(key) && !fields[key].is_null();
+  return is_given ? amount_in(fields, key, kMostWork) : 0;
+}
+
+uint64_t whole_in(const Json& fields, const char* key) {
+  return checked(fields, key, [](const Json& number) { return count_in(number); });
+}
+
+int small_count_in(const Json& fields, const char* key, int otherwise) {
+  if (!fields.contains(key) || fields[key].is_null()) return otherwise;
+  return checked(fields, key, [](const Json& number) {
+    return static_cast<int>(count_in(number, kMostModelOps));
+  });
 }
 
 Spread spread_in(const Json& fields) {
-  return {fields.at("median"), fields.at("low"), fields.at("high")};
+  return {amount_in(fields, "median"), amount_in(fields, "low"), amount_in(fields, "high")};
 }
 
 Kind kind_of(const OpRow& row) {
@@ -60,14 +92,14 @@ OpRow row_in(const Json& fields, size_t index) {
             .reason = field_in<std::string>(fields, "reason"),
             .inputs = fields.at("inputs"),
             .outputs = fields.at("outputs"),
-            .time_ms = fields.at("time_ms").get<double>(),
-            .share = fields.at("share").get<double>(),
+            .time_ms = amount_in(fields, "time_ms"),
+            .share = amount_in(fields, "share"),
             .basis = Basis::Measured,
-            .flops = field_in<double>(fields, "flops"),
-            .bytes = field_in<double>(fields, "bytes"),
-            .instruction = field_in(fields, "instruction", -1),
-            .node = field_in(fields, "node", -1),
-            .least_ms = optional_in<double>(fields, "least_ms")};
+            .flops = work_in(fields, "flops"),
+            .bytes = work_in(fields, "bytes"),
+            .instruction = small_count_in(fields, "instruction", -1),
+            .node = small_count_in(fields, "node", -1)};
+  if (optional_in<double>(fields, "least_ms")) row.least_ms = amount_in(fields, "least_ms");
   row.kind = kind_of(row);
   if (!row.outputs.empty()) row.result_elements = elements_in(row.outputs[0]);
   return row;
@@ -75,56 +107,61 @@ OpRow row_in(const Json& fields, size_t index) {
 
 Measurement measurement_in(const Json& fields) {
   Measurement measured{.runner = field_in<std::string>(fields, "runner"),
-                       .threads = fields.at("threads"),
-                       .cores = field_in<int>(fields, "cores"),
-                       .load_ms = fields.at("load_ms").get<double>(),
-                       .first_call_ms = fields.at("first_call_ms").get<double>(),
+                       .threads = small_count_in(fields, "threads", 0),
+                       .cores = small_count_in(fields, "cores", 0),
+                       .load_ms = amount_in(fields, "load_ms"),
+                       .first_call_ms = amount_in(fields, "first_call_ms"),
                        .call_ms = spread_in(fields.at("call_ms")),
-                       .calls = fields.at("calls"),
-                       .traced_call_ms = fields.at("traced_call_ms")};
+                       .calls = whole_in(fields, "calls"),
+                       .traced_call_ms = amount_in(fields, "traced_call_ms")};
   measured.times = {.basis = Basis::Measured,
-                    .delegate_overhead_ms = {field_in<double>(fields, "delegate_overhead_ms")},
-                    .rest_ms = fields.at("rest_ms")};
+                    .delegate_overhead_ms = {work_in(fields, "delegate_overhead_ms")},
+                    .rest_ms = amount_in(fields, "rest_ms")};
   if (const auto limits = optional_in<Json>(fields, "limits")) {
-    measured.limits = {limits->at("flops_per_s"), field_in<double>(*limits, "int8_ops_per_s"),
-                       limits->at("memory_bytes_per_s"), limits->at("cache_bytes_per_s")};
+    measured.limits = {amount_in(*limits, "flops_per_s", kMostWork),
+                       work_in(*limits, "int8_ops_per_s"),
+                       amount_in(*limits, "memory_bytes_per_s", kMostWork),
+                       amount_in(*limits, "cache_bytes_per_s", kMostWork)};
   }
   for (const Json& variant : field_in<Json>(fields, "variants")) {
-    measured.variants.push_back(
-        {{variant.at("threads"), variant.at("load") == "map", variant.at("weight_cache")},
-         variant.at("load_ms"),
-         variant.at("first_call_ms"),
-         spread_in(variant.at("call_ms")),
-         variant.at("ratio"),
-         variant.at("peak_bytes")});
+    measured.variants.push_back({{small_count_in(variant, "threads", 0),
+                                  variant.at("load") == "map", variant.at("weight_cache")},
+                                 amount_in(variant, "load_ms"),
+                                 amount_in(variant, "first_call_ms"),
+                                 spread_in(variant.at("call_ms")),
+                                 amount_in(variant, "ratio"),
+                                 amount_in(variant, "peak_bytes")});
   }
   return measured;
 }
 
 Profile profile_in(const Json& fields) {
   if (fields.at("schema") != 1)
-    fail("has schema {}, from a later release of modelwhy", fields["schema"].dump());
+    fail("has schema {}, from a later release of modelwhy", count_in(fields["schema"]));
   const Json& model = fields.at("model");
   // Not one nested initializer: GCC 12 frees its finished parts twice if a later one throws.
   Profile profile;
   profile.overview = {.path = model.at("path"),
                       .format = model.at("format"),
                       .delegates = model.at("delegates"),
-                      .file_bytes = model.at("file_bytes"),
+                      .file_bytes = whole_in(model, "file_bytes"),
                       .method = model.at("method"),
                       .signature = model.at("signature"),
                       .methods = model.at("methods"),
                       .remarks = model.at("remarks")};
   profile.measurement = measurement_in(fields);
-  profile.ops = {
-      .basis = Basis::Measured, .total_ms = fields.at("total_ms"), .rest_ms = fields.at("rest_ms")};
+  profile.ops = {.basis = Basis::Measured,
+                 .total_ms = amount_in(fields, "total_ms"),
+                 .rest_ms = amount_in(fields, "rest_ms")};
+  require_within_limit(fields.at("ops").size(), kMostModelOps, "ops");
   for (const Json& row : fields.at("ops")) {
     profile.ops.rows.push_back(row_in(row, profile.ops.rows.size()));
-    profile.measurement.times.op_ms.push_back(row.at("time_ms"));
+    profile.measurement.times.op_ms.push_back(amount_in(row, "time_ms"));
   }
   if (const auto roofline = optional_in<Json>(fields, "roofline")) {
-    profile.roofline = {roofline->at("least_ms"), roofline->at("flops"),
-                        roofline->at("weight_bytes"), roofline->at("bound") == "memory"};
+    profile.roofline = {amount_in(*roofline, "least_ms"), amount_in(*roofline, "flops", kMostWork),
+                        amount_in(*roofline, "weight_bytes", kMostWork),
+                        roofline->at("bound") == "memory"};
   }
   return profile;
 }
@@ -132,20 +169,17 @@ Profile profile_in(const Json& fields) {
 }  // namespace
 
 bool is_saved_profile(const std::string& path) {
-  std::error_code unreadable;
-  if (!std::filesystem::is_regular_file(path, unreadable)) return false;
-  const Bytes file = within(path, [&] { return Bytes::map_file(path); });
   constexpr size_t kSniffed = 256;
-  const std::string_view text = file.text();
-  const auto has = [&](std::string_view mark) { return text.find(mark) != std::string_view::npos; };
-  const std::string_view start = text.substr(0, kSniffed);
-  return start.find('{') < start.find('"') && start.find('\0') == std::string_view::npos &&
-         has("\"traced_call_ms\"") && has("\"ExecuTorch\"");
+  const std::string start(start_of_evidence(path).text().substr(0, kSniffed));
+  if (start.find('{') >= start.find('"') || start.find('\0') != std::string::npos) return false;
+  const Bytes file = within(path, [&] { return evidence_in(path); });
+  const auto has = [&](const char* mark) { return file.text().find(mark) != std::string::npos; };
+  return has("\"traced_call_ms\"") && has("\"ExecuTorch\"");
 }
 
 Profile read_saved_profile(const std::string& path) {
   Profile profile = within(path, [&] {
-    return coreml::read_json(Bytes::map_file(path).text(), [](const Json& fields) {
+    return read_shallow_json(evidence_in(path).text(), [](const Json& fields) {
       if (!fields.contains("traced_call_ms"))
         fail("is the JSON of another command; save that of `modelwhy profile`");
       return profile_in(fields);

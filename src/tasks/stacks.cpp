@@ -6,6 +6,7 @@
 #include <map>
 
 #include "base/error.h"
+#include "base/file_kind.h"
 #include "base/text.h"
 #include "rules/runtime/diagnose.h"
 #include "traces/stacks/reader.h"
@@ -198,8 +199,8 @@ StackProfile profile_stacks(const std::vector<std::string>& paths) {
 StackComparison compare_stacks(const std::string& before, const std::string& after) {
   for (const auto& [path, other] : {std::pair(before, after), std::pair(after, before)}) {
     if (is_stacks(path)) continue;
-    if (std::error_code error; !std::filesystem::exists(path, error))
-      fail("{}: No such file or directory", path);
+    if (std::error_code error; !std::filesystem::is_directory(path, error))
+      within(path, [&file = path] { map_input(file); });
     fail("{}: holds no sampled stacks, so it cannot be compared with {}, which does", path, other);
   }
   StackComparison comparison{profile_stacks({before}), profile_stacks({after})};

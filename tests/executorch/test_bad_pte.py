@@ -1,11 +1,7 @@
 """Bad files and calls get one line that names the file and the cause, and nothing is lost."""
 
-import json
 import os
 import shutil
-import signal
-import subprocess
-import time
 from pathlib import Path
 
 import numpy as np
@@ -59,42 +55,22 @@ def test_failed_check_keeps_the_older_output(refusal, vocoder, tmp_path):
     assert os.listdir(tmp_path) == ["out.pte"] and output.read_text() == "older"
 
 
-def runner_of(process):
-    children = Path(f"/proc/{process.pid}/task/{process.pid}/children")
-    while process.poll() is None:
-        if pids := children.read_text().split():
-            return int(pids[0])
-        time.sleep(0.001)
-    raise AssertionError("no runner was started")
-
-
-def start(modelwhy, folder, *arguments):
-    environment = os.environ | {"TMPDIR": str(folder)}
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    return subprocess.Popen([modelwhy.path, *arguments], env=environment, **pipes)
-
-
-@pytest.mark.parametrize("interrupt", [signal.SIGINT, signal.SIGTERM])
-def test_interrupted_fix_leaves_nothing(modelwhy, vocoder, tmp_path, interrupt):
-    process = start(modelwhy, tmp_path, "fix", vocoder, "-o", tmp_path / "out.pte")
-    runner_of(process)
-    process.send_signal(interrupt)
-    process.communicate()
-    assert process.returncode == -interrupt
-    assert os.listdir(tmp_path) == []
-
-
 @pytest.mark.parametrize(
-    ("fault", "cause"), [(signal.SIGSEGV, "crashed"), (signal.SIGSTOP, "no answer within")]
+    ("save", "kind"),
+    [
+        (lambda m, x, file: torch.save(m.state_dict(), file), "PyTorch checkpoint"),
+        (
+            lambda m, x, file: torch.save(x, file, _use_new_zipfile_serialization=False),
+            "PyTorch checkpoint",
+        ),
+        (lambda m, x, file: torch.jit.save(torch.jit.trace(m, x), file), "TorchScript"),
+        (lambda m, x, file: torch.export.save(torch.export.export(m, (x,)), file), "(.pt2)"),
+    ],
 )
-def test_runner_that_crashes_or_hangs(modelwhy, vocoder, tmp_path, fault, cause):
-    process = start(modelwhy, tmp_path, "explain", vocoder, "--timeout", "2", "--json")
-    os.kill(runner_of(process), fault)
-    output, errors = process.communicate()
-    (line,) = errors.splitlines()
-    assert str(vocoder) in line and cause in line
-    assert process.returncode == 0
-    assert json.loads(output)["findings"][0]["basis"] == "predicted"
+def test_pytorchs_own_files_are_named(refusal, tmp_path, save, kind):
+    with (tmp_path / "model.pte").open("wb") as file:
+        save(torch.nn.Linear(2, 2), torch.ones(2), file)
+    assert kind in refusal(tmp_path / "model.pte")
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,11 @@
 #include "traces/coreml/formats.h"
 
 #include <algorithm>
-#include <cmath>
 #include <cstdlib>
 
 #include "base/error.h"
 #include "base/text.h"
+#include "traces/evidence_file.h"
 
 namespace modelwhy::coreml {
 
@@ -22,7 +22,7 @@ std::vector<std::string_view> lines_of(std::string_view text) {
 }
 
 double checked_cost(double cost) {
-  if (!std::isfinite(cost) || cost < 0) fail("{} cannot be a cost", cost);
+  if (!is_amount(cost)) fail("{} cannot be a cost", cost);
   return cost;
 }
 

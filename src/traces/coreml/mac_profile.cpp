@@ -17,6 +17,7 @@
 #include "base/text.h"
 #include "coreml/op_types.h"
 #include "coreml/read/json.h"
+#include "traces/checked_json.h"
 #include "traces/coreml/formats.h"
 
 namespace modelwhy::coreml {
@@ -49,7 +50,7 @@ Problem problem_in(const Json& problem) {
 MacRun run_in(const Json& saved, const std::string& machine) {
   MacRun run{.units = saved.at("compute_units"),
              .first_call_ms = amount_in(saved, "first_call_ms"),
-             .calls = saved.at("calls"),
+             .calls = count_in(saved.at("calls")),
              .ops = planned_ops_in(saved.at("ops"))};
   // Apart, because GCC 12 destroys a nested aggregate twice if a later member throws.
   run.times = {machine, amount_in(saved, "compile_ms"), amount_in(saved, "load_ms"),
@@ -116,7 +117,7 @@ void choose_run(Record& record, const std::string& units) {
 }
 
 Record read_mac_profile(std::string_view text, const std::string& function) {
-  return read_json(text, [&](const Json& saved) {
+  return read_shallow_json(text, [&](const Json& saved) {
     Record record{.format = "Core ML profile",
                   .mac = std::make_shared<MacProfile>(profile_in(saved))};
     if (!function.empty() && function != record.mac->function)

@@ -41,10 +41,13 @@ Row fields_in(std::string_view line) {
 }
 
 Row backends_in(const std::map<size_t, Row>& rows, size_t count) {
+  constexpr size_t kLongestName = 100;  // each op gets a copy
   Row backends(count);
   for (const auto& [line, row] : rows) {
     for (size_t i = 0; i < count; ++i) {
-      if (!row[kFirstBackend + i].empty()) backends[i] = row[kFirstBackend + i];
+      const std::string& name = row[kFirstBackend + i];
+      if (name.size() > kLongestName) fail("line {}: '{:.40}...' is not a backend", line, name);
+      if (!name.empty()) backends[i] = name;
     }
   }
   return backends;

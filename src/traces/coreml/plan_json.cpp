@@ -6,6 +6,7 @@
 //               "deviceUsage": {"preferred": {"cpu": {}}, "supported": [{"cpu": {}}]},
 //               "estimatedCost": 0.25}]}
 
+#include "traces/checked_json.h"
 #include "traces/coreml/device_usage.h"
 #include "traces/coreml/formats.h"
 
@@ -35,7 +36,7 @@ void add_info(const Json& info, ByFunction& functions) {
 
 Record read_plan_json(std::string_view text, const std::string& function) {
   ByFunction functions;
-  read_json(text, [&](const Json& file) {
+  read_shallow_json(text, [&](const Json& file) {
     size_t index = 0;
     for (const Json& info : (file.contains("result") ? file["result"] : file).at("infos")) {
       within(fmt::format("infos[{}]", index++),

@@ -5,7 +5,7 @@
 //
 // An earlier version wrote "cost 5.662 us", which is the same share times 1000, and not a time.
 
-#include <regex>
+#include <algorithm>
 
 #include "base/error.h"
 #include "coreml/op_types.h"
@@ -14,25 +14,46 @@
 namespace modelwhy::coreml {
 namespace {
 
-constexpr size_t kLongestLine = 2000;  // std::regex recurses for each character
+constexpr auto kNowhere = std::string_view::npos;
 
-RecordedOp op_in(const std::string& line) {
-  static const std::regex pattern(
-      R"((operation|layer) (.+), device <ML(CPU|GPU|NeuralEngine)ComputeDevice[^>]*>[^,]*(, cost (\S+?) ?(%|us))?$)");
-  std::smatch parts;
-  if (line.size() > kLongestLine || !std::regex_search(line, parts, pattern) ||
-      (parts[1] == "operation" && !parts[4].matched)) {
-    fail("expected 'operation TYPE, device <DEVICE>, cost NUMBER%'");
-  }
-  RecordedOp op{.device = parts[3] == "CPU"   ? Device::Cpu
-                          : parts[3] == "GPU" ? Device::Gpu
-                                              : Device::Ane};
-  if (parts[1] == "layer") {
-    op.name = parts[2];
+[[noreturn]] void refuse_line() {
+  fail("expected 'operation TYPE, device <DEVICE>, cost NUMBER%'");
+}
+
+Device device_at(std::string_view text) {
+  if (text.starts_with("CPUComputeDevice")) return Device::Cpu;
+  if (text.starts_with("GPUComputeDevice")) return Device::Gpu;
+  if (!text.starts_with("NeuralEngineComputeDevice")) refuse_line();
+  return Device::Ane;
+}
+
+double share_in(std::string_view cost) {
+  const bool is_percent = cost.ends_with('%');
+  if (!is_percent && !cost.ends_with("us")) refuse_line();
+  cost.remove_suffix(is_percent ? 1 : 2);
+  if (cost.ends_with(' ')) cost.remove_suffix(1);
+  return cost_in(cost) / (is_percent ? 100 : 1000);
+}
+
+RecordedOp op_in(std::string_view line) {
+  constexpr std::string_view kDevice = ", device <ML";
+  constexpr std::string_view kCost = ", cost ";
+  const size_t device = line.rfind(kDevice);
+  const size_t closing = line.find('>', device);
+  const size_t word = std::min(line.find("operation "), line.find("layer "));
+  if (closing == kNowhere || word > device) refuse_line();
+  const size_t start = line.find(' ', word) + 1;
+  if (start >= device) refuse_line();
+  const std::string_view subject = line.substr(start, device - start);
+  RecordedOp op{.device = device_at(line.substr(device + kDevice.size()))};
+  if (line[word] == 'l') {
+    op.name = subject;
     return op;
   }
-  op.type = without_opset(parts[2].str());
-  op.share = cost_in(parts[5].str()) / (parts[6] == "%" ? 100 : 1000);
+  const size_t cost = line.find(kCost, closing);
+  if (cost == kNowhere) refuse_line();
+  op.type = without_opset(subject);
+  op.share = share_in(line.substr(cost + kCost.size()));
   return op;
 }
 
@@ -46,8 +67,7 @@ Record read_plan_log(std::string_view text, const std::string& /*function*/) {
       return lines[i].find(mark) != std::string_view::npos;
     };
     if (!has(", device <") && !(has("operation") && has("ComputeDevice"))) continue;
-    record.ops.push_back(
-        within(fmt::format("line {}", i + 1), [&] { return op_in(std::string(lines[i])); }));
+    record.ops.push_back(within(fmt::format("line {}", i + 1), [&] { return op_in(lines[i]); }));
   }
   return record;
 }

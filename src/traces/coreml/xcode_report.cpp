@@ -14,15 +14,14 @@
 #include <algorithm>
 
 #include "coreml/op_types.h"
+#include "traces/checked_json.h"
 #include "traces/coreml/device_usage.h"
 #include "traces/coreml/formats.h"
 
 namespace modelwhy::coreml {
 namespace {
 
-void add_block(const Json& block, std::vector<RecordedOp>& ops, int depth) {
-  constexpr int kDeepest = 64;
-  if (depth > kDeepest) fail("blocks are nested too deeply");
+void add_block(const Json& block, std::vector<RecordedOp>& ops) {
   for (const Json& operation : block.at("operations")) {
     RecordedOp op{.type =
                       std::string(without_opset(operation.at("operatorName").get<std::string>()))};
@@ -33,7 +32,7 @@ void add_block(const Json& block, std::vector<RecordedOp>& ops, int depth) {
     read_device_usage(operation, op);
     ops.push_back(std::move(op));
     if (!operation.contains("blocks")) continue;
-    for (const Json& inner : operation["blocks"]) add_block(inner, ops, depth + 1);
+    for (const Json& inner : operation["blocks"]) add_block(inner, ops);
   }
 }
 
@@ -50,7 +49,7 @@ std::vector<RecordedOp> ops_in(const Json& structure, const std::string& functio
   const Json& functions = structure["program"].at("_0").at("functions");
   std::vector<std::string> names;
   for (const auto& item : functions.items()) names.push_back(item.key());
-  add_block(functions.at(choose_function(names, function)).at("block"), ops, 0);
+  add_block(functions.at(choose_function(names, function)).at("block"), ops);
   return ops;
 }
 
@@ -71,8 +70,8 @@ DeviceTimes times_in(const Json& report) {
   const Json& results = report.at("deviceResults");
   const Json info = report.value("deviceInfo", Json::object());
   const std::vector<double> loads = samples_ms(results, "load");
-  const size_t group = std::max<size_t>(
-      results.value("perfRunConfig", Json::object()).value("loadCount", loads.size()), 1);
+  const Json config = results.value("perfRunConfig", Json::object());
+  const size_t group = std::max<size_t>(count_in(config.value("loadCount", Json(loads.size()))), 1);
   std::vector<double> cold;
   std::vector<double> cached;
   for (size_t i = 0; i < loads.size(); ++i) (i % group == 0 ? cold : cached).push_back(loads[i]);
@@ -89,14 +88,14 @@ DeviceTimes times_in(const Json& report) {
 
 std::optional<DeviceSet> units_in(const Json& report) {
   constexpr std::array<std::string_view, 4> kMLComputeUnits = {"cpu", "cpu-gpu", "all", "cpu-ane"};
-  const size_t code = report.value("computeUnit", kMLComputeUnits.size());
+  const size_t code = count_in(report.value("computeUnit", Json(kMLComputeUnits.size())));
   return code < kMLComputeUnits.size() ? compute_units(kMLComputeUnits[code]) : std::nullopt;
 }
 
 }  // namespace
 
 Record read_xcode_report(std::string_view text, const std::string& function) {
-  return read_json(text, [&](const Json& report) {
+  return read_shallow_json(text, [&](const Json& report) {
     return Record{.format = "Xcode performance report",
                   .ops = ops_in(report.at("deviceResults").at("modelStructure"), function),
                   .units = units_in(report),

@@ -6,7 +6,7 @@
 
 #include "traces/executorch/coreml_events.h"
 
-#include "coreml/read/json.h"
+#include "traces/checked_json.h"
 
 namespace modelwhy::executorch {
 namespace {
@@ -23,7 +23,7 @@ Device device_named(const std::string& name) {
 std::optional<coreml::RecordedOp> coreml_op_of(const Step::Inner& event) {
   if (event.metadata.find("\"operatorName\"") == std::string::npos) return std::nullopt;
   return within("the metadata of '" + event.name + "'", [&] {
-    return coreml::read_json(event.metadata, [](const Json& fields) {
+    return read_shallow_json(event.metadata, [](const Json& fields) {
       const std::string type = fields.at("operatorName");
       coreml::RecordedOp op{.type = type.substr(type.find('.') + 1),
                             .supported = coreml::DeviceSet{}};

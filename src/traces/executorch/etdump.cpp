@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "traces/evidence_file.h"
 #include "traces/executorch/etdump_blocks.h"
 #include "traces/executorch/series.h"
 
@@ -73,7 +74,9 @@ class Collector {
 
  private:
   double ms(uint64_t start, uint64_t end) const {
-    return end < start ? 0 : static_cast<double>(end - start) / ticks_per_ms_;
+    const double span = end < start ? 0 : static_cast<double>(end - start) / ticks_per_ms_;
+    if (!is_amount(span)) fail("has an event of {:g} ms; is --tick-rate right?", span);
+    return span;
   }
 
   void add_call(std::vector<DumpEvent>& events) {

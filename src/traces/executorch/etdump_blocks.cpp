@@ -127,16 +127,25 @@ class Salvager {
 }  // namespace
 
 size_t read_blocks(const Bytes& file, const Take& take) {
+  // The tracer writes each event's text anew, but a FlatBuffer lets all events point at one.
+  constexpr uint64_t kMostReuse = 8;
+  uint64_t text_bytes = 0;
+  const Take take_checked = [&](std::vector<DumpEvent>& events) {
+    for (const DumpEvent& event : events) text_bytes += event.name.size() + event.metadata.size();
+    if (text_bytes > kMostReuse * file.size())
+      fail("damaged: its events hold more text than it does");
+    take(events);
+  };
   constexpr unsigned kMaxDepth = 64;
   const uint64_t size = file.read<uint32_t>(0, "the size") + kWord;
   if (size <= file.size() && size < FLATBUFFERS_MAX_BUFFER_SIZE) {
     flatbuffers::Verifier verifier(file.data(), size, kMaxDepth, size / kWord);
     if (etdump::VerifySizePrefixedETDumpBuffer(verifier)) {
-      read_whole(*etdump::GetSizePrefixedETDump(file.data()), take);
+      read_whole(*etdump::GetSizePrefixedETDump(file.data()), take_checked);
       return 0;
     }
   }
-  return Salvager(file).read(take);
+  return Salvager(file).read(take_checked);
 }
 
 }  // namespace modelwhy::executorch

@@ -10,8 +10,8 @@
 #include <filesystem>
 
 #include "base/text.h"
-#include "coreml/read/folder.h"
-#include "coreml/read/json.h"
+#include "base/zip.h"
+#include "traces/checked_json.h"
 
 namespace modelwhy::executorch {
 namespace {
@@ -65,15 +65,22 @@ void add_origins(const Json& program, MethodOrigins& method) {
   }
 }
 
+template <typename Reader>
+void read_member(Zip& archive, const std::string& name, Reader reader) {
+  const Zip::Member* member = archive.find(name);
+  if (member == nullptr) fail("is an ETRecord without its {}", name);
+  within(name, [&] { read_shallow_json(archive.read(*member).text(), reader); });
+}
+
 template <typename Take>
-void for_each_instruction(const coreml::Folder& archive, const std::string& member, Take take) {
-  within(member, [&] {
-    coreml::read_json(archive.read(member).text(), [&](const Json& methods) {
-      for (const auto& [name, instructions] : methods.items()) {
-        for (const auto& [number, entry] : instructions.items())
-          take(name, static_cast<int32_t>(std::strtol(number.c_str(), nullptr, 10)), entry);
-      }
-    });
+void for_each_instruction(Zip& archive, const std::string& member, EtRecord& record, Take take) {
+  read_member(archive, member, [&](const Json& methods) {
+    for (const auto& [name, instructions] : methods.items()) {
+      if (instructions.empty()) continue;
+      MethodOrigins& method = record.methods[name];
+      for (const auto& [number, entry] : instructions.items())
+        take(method, static_cast<int32_t>(std::strtol(number.c_str(), nullptr, 10)), entry);
+    }
   });
 }
 
@@ -88,28 +95,26 @@ bool is_etrecord(const std::string& path) {
 
 EtRecord read_etrecord(const std::string& path) {
   return within(path, [&] {
-    const coreml::Folder archive = coreml::Folder::of_zip(Bytes::map_file(path));
+    Zip archive(Bytes::map_file(path));
     EtRecord record{.path = path};
-    for_each_instruction(archive, "debug_handle_map",
-                         [&](const std::string& method, int32_t instruction, const Json& entry) {
-                           auto& handles = record.methods[method].handles[instruction];
+    for_each_instruction(archive, "debug_handle_map", record,
+                         [](MethodOrigins& method, int32_t instruction, const Json& entry) {
+                           auto& handles = method.handles[instruction];
                            for (const Json& handle : entry) {
                              if (handle.is_number_integer()) handles.push_back(handle);
                            }
                          });
-    for_each_instruction(archive, "delegate_map",
-                         [&](const std::string& method, int32_t instruction, const Json& entry) {
-                           record.methods[method].delegates[instruction] = entry.at("name");
+    for_each_instruction(archive, "delegate_map", record,
+                         [](MethodOrigins& method, int32_t instruction, const Json& entry) {
+                           method.delegates[instruction] = entry.at("name");
                          });
     for (auto& entry : record.methods) {
       // Older releases keep one graph, without a method's name.
       std::string member = "edge_dialect_exported_program";
-      if (archive.has(member + "/" + entry.first)) member += "/" + entry.first;
-      if (!archive.has(member)) continue;
-      within(member, [&] {
-        coreml::read_json(archive.read(member).text(),
-                          [&](const Json& program) { add_origins(program, entry.second); });
-      });
+      if (archive.find(member + "/" + entry.first) != nullptr) member += "/" + entry.first;
+      if (archive.find(member) == nullptr) continue;
+      read_member(archive, member,
+                  [&](const Json& program) { add_origins(program, entry.second); });
     }
     return record;
   });

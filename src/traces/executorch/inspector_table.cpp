@@ -11,11 +11,12 @@
 #include <csv.h>
 
 #include <algorithm>
-#include <cmath>
 #include <map>
 
 #include "base/error.h"
+#include "base/file_kind.h"
 #include "base/text.h"
+#include "traces/evidence_file.h"
 #include "traces/executorch/series.h"
 
 namespace modelwhy::executorch {
@@ -28,15 +29,15 @@ constexpr std::string_view kBar = "│";
 
 // From the start of the header's line.
 std::string_view table_in(std::string_view text) {
-  constexpr size_t kSearched = 1U << 20U;  // a log may come first
-  const std::string_view start = text.substr(0, kSearched);
-  for (size_t at = start.find(kNameColumn); at != std::string_view::npos;
-       at = start.find(kNameColumn, at + 1)) {
-    const std::string_view rest = text.substr(start.find_last_of("\r\n", at) + 1);
-    const std::string_view line = rest.substr(0, rest.find_first_of("\r\n"));
+  const std::string_view start = text.substr(0, kEvidenceStart);
+  for (size_t at = start.find(kNameColumn); at != std::string_view::npos;) {
+    const size_t first = start.find_last_of("\r\n", at) + 1;
+    const size_t last = start.find_first_of("\r\n", at);
     for (const char* column : {"p50", "avg", "raw"}) {
-      if (line.find(column) != std::string_view::npos) return rest;
+      if (start.substr(first, last - first).find(column) != std::string_view::npos)
+        return text.substr(first);
     }
+    at = start.find(kNameColumn, last);
   }
   return {};
 }
@@ -79,7 +80,7 @@ std::vector<double> numbers_in(const std::string& cell) {
     const char* start = item.c_str() + (item.find_last_of("[(") + 1);
     char* end = nullptr;
     const double number = std::strtod(start, &end);
-    if (end == start || !std::isfinite(number) || number < 0) return {};
+    if (end == start || !is_amount(number)) return {};
     if (std::string_view(end).find_first_not_of(")] ") != std::string_view::npos) return {};
     numbers.push_back(number);
   }
@@ -219,9 +220,7 @@ bool is_inspector_table(std::string_view text) {
 }
 
 Recording read_inspector_table(std::string_view text) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
-  const std::vector<Cells> rows = cells_in(table_in(text));
+  const std::vector<Cells> rows = cells_in(without_byte_order_mark(table_in(text)));
   TableReader reader(rows[0]);
   for (const Cells& row : rows) reader.add(row);
   return reader.finish();

@@ -2,59 +2,9 @@
 
 #include <algorithm>
 
-#include "cost/work.h"
-#include "executorch/xnn_nodes.h"
+#include "traces/executorch/alignment.h"
 
 namespace modelwhy::executorch {
-namespace {
-
-// How well an operator's name fits a node: 0 not at all, 1 as XNNPACK may rewrite it, 2 exactly.
-int fit(const Op& node, std::string_view trace_name, std::string_view name) {
-  if (name.substr(0, name.find(" (")) == trace_name) return 2;
-  const auto mentions = [&](std::string_view word) {
-    return name.find(word) != std::string_view::npos;
-  };
-  if (is_product(node.kind)) {
-    return mentions("Fully Connected") || mentions("Matrix Multiply") ? 1 : 0;
-  }
-  if (node.moves_bytes()) return mentions("Copy") || mentions("Reshape") ? 1 : 0;
-  const bool is_elementwise = node.kind == Kind::Unary || node.kind == Kind::Binary;
-  return is_elementwise && mentions("Elementwise") ? 1 : 0;
-}
-
-}  // namespace
-
-std::vector<int> align_operators(const std::vector<const Op*>& nodes,
-                                 const std::vector<Step::Inner>& operators) {
-  // best[i][j]: the score of nodes from i on against operators from j on.
-  std::vector best(nodes.size() + 1, std::vector<int32_t>(operators.size() + 1));
-  std::vector<std::string_view> names;
-  names.reserve(nodes.size());
-  for (const Op* node : nodes) names.push_back(find_node_type(node->type)->trace_name);
-  const auto paired = [&](size_t i, size_t j) {
-    const int score = fit(*nodes[i], names[i], operators[j].name);
-    return score > 0 ? score + best[i + 1][j + 1] : 0;
-  };
-  for (size_t i = nodes.size(); i-- > 0;) {
-    for (size_t j = operators.size(); j-- > 0;)
-      best[i][j] = std::max({paired(i, j), best[i + 1][j], best[i][j + 1]});
-  }
-  std::vector<int> owners(operators.size(), -1);
-  for (size_t i = 0, j = 0; i < nodes.size() && j < operators.size();) {
-    if (paired(i, j) == best[i][j] && best[i][j] > 0) {
-      owners[j++] = static_cast<int>(i++);
-    } else if (best[i + 1][j] == best[i][j]) {
-      ++i;
-    } else {
-      ++j;
-    }
-  }
-  // An added operator prepares the input of the next one.
-  for (size_t j = owners.size(); j-- > 1;) {
-    if (owners[j - 1] < 0) owners[j - 1] = owners[j];
-  }
-  return owners;
-}
 
 OpsByInstruction ops_by_instruction(const Graph& graph) {
   OpsByInstruction ops_at;

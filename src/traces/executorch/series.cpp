@@ -7,6 +7,8 @@
 #include <numeric>
 #include <utility>
 
+#include "base/limits.h"
+
 namespace modelwhy::executorch {
 namespace {
 
@@ -146,7 +148,13 @@ class RouteBuilder {
 }  // namespace
 
 void add_route(std::vector<Series> events, Recording& recording) {
+  // Each route is later held against every method, and against the other routes.
+  constexpr size_t kMostRoutes = 2000;
   if (events.empty()) return;
+  if (recording.routes.size() == kMostRoutes)
+    fail("has calls that ran more than {} different sequences of ops", kMostRoutes);
+  // A kernel has two events.
+  require_within_limit(events.size(), 2 * kMostModelOps, "events in one call");
   mend_units(events, recording);
   // A tracer that was emptied after the load starts at some later call.
   RouteBuilder builder(events[0].ms.size(), recording.load_ms.has_value());

@@ -14,6 +14,7 @@
 #include <pugixml.hpp>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "traces/stacks/formats.h"
 
 namespace modelwhy::stacks {
@@ -28,6 +29,7 @@ struct Box {
   double right = 0;
   double own = 0;  // the count that no callee has claimed
   const Box* caller = nullptr;
+  FrameId id = 0;
 };
 
 using Row = std::vector<Box>;
@@ -70,6 +72,15 @@ double count_in(const Row& row) {
 
 bool is_root(const Row& row) { return row.size() == 1 && row[0].name == "all"; }
 
+// A box of a few bytes stands for a whole stack, and takes as many steps to link as it is deep.
+void require_few_frames(const std::vector<Row>& rows) {
+  constexpr uint64_t kMostFrames = 20'000'000;  // 100,000 boxes, 200 deep
+  require_shallow_stack(rows.size() - 1);
+  uint64_t frames = 0;
+  for (size_t depth = 0; depth < rows.size(); ++depth) frames += depth * rows[depth].size();
+  require_within_limit(frames, kMostFrames, "frames in its stacks");
+}
+
 std::vector<Row> rows_from_the_root(const Drawing& drawing) {
   std::vector<Row> rows;
   for (const auto& entry : drawing.rows)
@@ -110,16 +121,17 @@ void link_callers(std::vector<Row>& rows) {
   }
 }
 
-Stacks stacks_of(const std::vector<Row>& rows) {
+Stacks stacks_of(std::vector<Row>& rows) {
   constexpr double kRoundingError = 1e-9;
   const Box* root = is_root(rows[0]) ? rows[0].data() : nullptr;
   StacksBuilder builder;
-  for (const Row& row : rows) {
-    for (const Box& box : row) {
+  for (Row& row : rows) {
+    for (Box& box : row) {
+      if (&box != root) box.id = builder.id_of(frame_spelled(box.name));
       if (box.own <= box.count * kRoundingError) continue;
       std::vector<FrameId> frames;
       for (const Box* at = &box; at != nullptr && at != root; at = at->caller)
-        frames.push_back(builder.id_of(frame_spelled(at->name)));
+        frames.push_back(at->id);
       if (&box == root) frames = {builder.id_of({std::string(kNotDrawn)})};
       std::ranges::reverse(frames);
       builder.add(frames, box.own);
@@ -163,6 +175,7 @@ Stacks read_flame_graph(std::string_view text) {
   if (drawing.own_roots > 1) fail("holds two flame graphs; give the files that it was drawn from");
 
   std::vector<Row> rows = rows_from_the_root(drawing);
+  require_few_frames(rows);
   link_callers(rows);
   Stacks stacks = stacks_of(rows);
   stacks.format = "flame graph";

@@ -5,9 +5,15 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "base/error.h"
 #include "base/text.h"
+#include "traces/evidence_file.h"
 
 namespace modelwhy::stacks {
+
+void require_shallow_stack(size_t frames) {
+  if (frames > kDeepestStack) fail("has a stack of more than {} frames", kDeepestStack);
+}
 
 std::string_view trimmed(std::string_view text) {
   constexpr std::string_view kSpace = " \t\r\n";
@@ -24,14 +30,14 @@ std::string_view take_line(std::string_view& text) {
 }
 
 std::optional<double> amount_in(std::string_view text) {
-  constexpr size_t kMostDigits = 30;  // so that no sum overflows
+  constexpr size_t kMostDigits = 30;
   if (text.empty() || text.size() > kMostDigits ||
       text.find_first_not_of("0123456789.") != std::string_view::npos)
     return std::nullopt;
   const std::string digits(text);
   char* end = nullptr;
   const double amount = std::strtod(digits.c_str(), &end);
-  return *end == '\0' ? std::optional(amount) : std::nullopt;
+  return *end == '\0' && is_amount(amount) ? std::optional(amount) : std::nullopt;
 }
 
 void Skipped::add(size_t line_number, std::string_view line) {

@@ -19,6 +19,10 @@ Stacks read_perf_script(std::string_view text);
 bool is_svg(std::string_view head);
 Stacks read_flame_graph(std::string_view text);
 
+// perf stops at 127 frames by default, and Python at 1,000 calls. Reports recurse for each.
+constexpr size_t kDeepestStack = 4000;
+void require_shallow_stack(size_t frames);
+
 std::string_view trimmed(std::string_view text);
 // Takes the first line off `text`. Its indentation stays.
 std::string_view take_line(std::string_view& text);

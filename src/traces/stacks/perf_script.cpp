@@ -145,6 +145,7 @@ class Parser {
     } else if (std::optional<Frame> frame = parse_frame(line); frame && heading_) {
       has_call_graph_ = true;
       frames_.push_back(std::move(*frame));
+      require_shallow_stack(frames_.size());
     } else if (!heading_ || !is_source_line(line)) {
       skipped_.add(number, line);
       // Without its innermost frame, a sample would be charged to the wrong function.

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "base/bytes.h"
 #include "base/error.h"
+#include "base/file_kind.h"
 #include "base/text.h"
-#include "coreml/read/folder.h"
+#include "base/zip.h"
 #include "coreml/reader.h"
 #include "traces/stacks/formats.h"
 
@@ -18,34 +18,37 @@ Stacks refuse_perf_data(std::string_view /*text*/) {
   fail("is perf's binary recording; give the text of `perf script`, made where it was recorded");
 }
 
-std::string_view text_of(const Bytes& file) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  return file.text().substr(file.has_at(0, kByteOrderMark) ? kByteOrderMark.size() : 0);
-}
+constexpr size_t kHeadBytes = 1U << 18U;  // one stack of C++ templates can take tens of kB
 
 Reader reader_for(const Bytes& file) {
-  constexpr size_t kHeadBytes = 1U << 18U;  // one stack of C++ templates can take tens of kB
-  const std::string_view head = text_of(file).substr(0, kHeadBytes);
+  const std::string_view head = without_byte_order_mark(file.text().substr(0, kHeadBytes));
   if (head.starts_with("PERFILE2")) return refuse_perf_data;
-  if (head.find('\0') != std::string_view::npos) return nullptr;
+  if (head.find('\0') != std::string_view::npos || foreign_verdict(file)) return nullptr;
   if (stacks::is_svg(head)) return stacks::read_flame_graph;
   if (stacks::is_perf_script(head)) return stacks::read_perf_script;
   return stacks::is_folded(head) ? stacks::read_folded : nullptr;
 }
 
-// The file itself, or those in a zip, if they hold stacks.
-std::map<std::string, Bytes> profiles_in(const std::string& path) {
-  const Bytes file = Bytes::map_file(path);
-  std::map<std::string, Bytes> found;
-  if (!coreml::is_zip(file)) {
-    if (reader_for(file) != nullptr) found[path] = file;
-  } else if (!coreml::is_model(path)) {
-    const auto folder = coreml::Folder::of_zip(file);
-    for (const std::string& name : folder.list()) {
-      if (const Bytes entry = folder.read(name); reader_for(entry) != nullptr) found[name] = entry;
-    }
+std::vector<Zip::Member> profiles_in(Zip& zip) {
+  std::vector<Zip::Member> found;
+  for (const Zip::Member& member : zip.members()) {
+    if (reader_for(zip.read_start(member, kHeadBytes)) != nullptr) found.push_back(member);
   }
   return found;
+}
+
+// The file itself, or the one in a zip that holds stacks.
+Bytes profile_in(const std::string& path) {
+  Bytes file = map_input(path);
+  if (!Zip::is_one(file)) return file;
+  Zip zip(file);
+  const std::vector<Zip::Member> found = profiles_in(zip);
+  if (found.size() <= 1) return found.empty() ? Bytes() : zip.read(found[0]);
+  std::vector<std::string> names;
+  names.reserve(found.size());
+  for (const Zip::Member& member : found) names.push_back(member.name);
+  fail("holds {} profiles ({}); unzip it, and give one, or two to compare", found.size(),
+       join(names, ", "));
 }
 
 // flamegraph.pl --reverse puts the running frame at the root, and does not say so.
@@ -55,7 +58,7 @@ bool is_reversed(const Stacks& stacks) {
     const std::string& callee = stacks.frames[callee_id].symbol;
     return (caller.starts_with("__libc_start_") && callee == "main") ||
            (caller.starts_with("__libc_start_main") && callee == "__libc_start_call_main") ||
-           (caller.find("clone") != std::string::npos && callee == "start_thread");
+           (callee == "start_thread" && caller.find("clone") != std::string::npos);
   };
   double lead = 0;
   for (const auto& [frames, weight] : stacks.stacks) {
@@ -71,7 +74,10 @@ bool is_reversed(const Stacks& stacks) {
 
 bool is_stacks(const std::string& path) {
   try {
-    return !profiles_in(path).empty();
+    const Bytes file = map_input(path);
+    if (!Zip::is_one(file)) return reader_for(file) != nullptr;
+    Zip zip(file);
+    return !profiles_in(zip).empty() && !coreml::is_model(path);
   } catch (const Error&) {
     return false;  // whoever opens it next says why
   }
@@ -79,16 +85,10 @@ bool is_stacks(const std::string& path) {
 
 Stacks read_stacks(const std::string& path) {
   return within(path, [&] {
-    const std::map<std::string, Bytes> found = profiles_in(path);
-    if (found.empty()) fail("is not folded stacks, the text of `perf script` or a flame graph");
-    if (found.size() > 1) {
-      std::vector<std::string> names;
-      for (const auto& entry : found) names.push_back(entry.first);
-      fail("holds {} profiles ({}); unzip it, and give one, or two to compare", found.size(),
-           join(names, ", "));
-    }
-    const Bytes& file = found.begin()->second;
-    Stacks stacks = reader_for(file)(text_of(file));
+    const Bytes file = profile_in(path);
+    const Reader reader = reader_for(file);
+    if (reader == nullptr) fail("is not folded stacks, the text of `perf script` or a flame graph");
+    Stacks stacks = reader(without_byte_order_mark(file.text()));
     if (stacks.stacks.empty()) fail("holds no samples");
     if (is_reversed(stacks)) {
       for (Stack& stack : stacks.stacks) std::ranges::reverse(stack.frames);
