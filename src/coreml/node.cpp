@@ -27,7 +27,9 @@ double bytes_in(const Value& value) {
 }
 
 std::vector<double> contents_of(const Value& value) {
+  constexpr int64_t kMostRead = 1 << 20;  // these are parameters, never weights
   const int64_t count = element_count(shape_of(value));
+  if (count > kMostRead) throw NotKnown();
   const bool is_readable = value.dtype <= DType::F64 && value.dtype != DType::I4;
   if (!is_readable || static_cast<int64_t>(value.data.size()) != value.bytes()) throw NotKnown();
   std::vector<double> elements(count);

@@ -14,7 +14,8 @@
 #include <filesystem>
 #include <sstream>
 
-#include "coreml/read/json.h"
+#include "coreml/read/bounds.h"
+#include "coreml/read/model_json.h"
 
 namespace modelwhy::coreml {
 namespace {
@@ -25,18 +26,21 @@ constexpr std::string_view kBackend = "CoreMLBackend";
 constexpr std::string_view kReferenceMagic = "CMJR";
 constexpr size_t kLongestIndex = 1U << 20U;
 
-// Children come before their folder, and each has one, so no index can make this loop or swell.
+// A node is taken from the list as it is read, so no index can make this loop or swell.
 void collect(Json& nodes, size_t index, const std::string& path, const Bytes& payload,
-             Folder::Files& files) {
+             Folder::Files& files, int depth = 0) {
+  require_shallow(depth, "folders");
   const Json node = std::exchange(nodes.at(index), nullptr);
   if (node.at("kind") == 0) {
     const Json& region = node.at("dataRegion");
-    const Bytes data = payload.slice(region.at("offset"), region.at("size"), path);
+    const Bytes data =
+        payload.slice(integer_in(region.at("offset")), integer_in(region.at("size")), path);
     files[path] = {data.size(), [data] { return Bytes(data); }};
     return;
   }
   for (const auto& [name, child] : node.at("children").items()) {
-    collect(nodes, child, path.empty() ? name : fmt::format("{}/{}", path, name), payload, files);
+    collect(nodes, integer_in(child), path.empty() ? name : fmt::format("{}/{}", path, name),
+            payload, files, depth + 1);
   }
 }
 
@@ -68,7 +72,9 @@ bool is_coreml_call(const Op& op) { return op.payload && op.device == kBackend; 
 CalledModel model_called_by(const Op& call, const Model& model) {
   const Bytes& data = call.payload->data;
   if (!data.has_at(0, kReferenceMagic)) return {data};
-  return read_json(data.text().substr(kReferenceMagic.size()), [&](const Json& reference) {
+  const std::string_view text = data.text().substr(kReferenceMagic.size());
+  require_modest_json(text);
+  return read_json(text, [&](const Json& reference) {
     const std::string key = reference.at("key");
     if (!model.named_data.contains(key)) fail("its model '{}' is not in the file", key);
     return CalledModel{model.named_data.at(key), reference.value("functionName", "")};
@@ -81,11 +87,14 @@ Folder unflatten(const Bytes& payload) {
   std::istringstream backwards(std::string(text.rbegin(), text.rbegin() + length));
   return within("the index of its files", [&] {
     return reading_json([&] {
+      require_modest_json(backwards.str());
       Json index;
       backwards >> index;
       Folder::Files files;
       collect(index.at("nodes"), index.at("nodes").size() - 1, "", payload, files);
-      return Folder(std::move(files));
+      Folder folder(std::move(files));
+      if (folder.total_bytes() > payload.size()) fail("its files overlap");
+      return folder;
     });
   });
 }

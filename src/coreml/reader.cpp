@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <new>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -28,8 +29,10 @@ std::string add_archive(Builder& builder, const Folder& archive) {
   const std::vector<std::string> models = models_in(archive);
   if (models.empty()) fail("the zip archive holds no Core ML model");
   if (models.size() > 1) {
-    fail("the zip archive holds {} models ({}); unzip it and name one", models.size(),
-         join(models, ", "));
+    constexpr std::ptrdiff_t kMostNamed = 5;
+    const auto end = models.begin() + std::min(std::ssize(models), kMostNamed);
+    fail("the zip archive holds {} models ({}{}); unzip it and name one", models.size(),
+         join(std::vector(models.begin(), end), ", "), end == models.end() ? "" : ", ...");
   }
   const std::string& path = models[0];
   if (path.empty()) return add_model_folder(builder, archive);
@@ -61,37 +64,47 @@ void require_network(Program& program) {
       "The file holds no layers for {}, so no device or cost is given there.", join(opaque, ", ")));
 }
 
+Program program_at(const std::string& path, const ReadOptions& options) {
+  Program program{.path = path};
+  program.graph.name = "main";
+  Builder builder(program, options);
+  std::string storage;
+  std::error_code unreadable;
+  if (fs::is_directory(path, unreadable)) {
+    storage = add_model_folder(builder, Folder(path));
+    program.file_bytes = Folder(path).total_bytes();
+  } else {
+    const Bytes file = Bytes::map_file(path);
+    storage = is_zip(file) ? add_archive(builder, Folder::of_zip(file))
+                           : add_file(builder, file, Folder(fs::absolute(path).parent_path()));
+    program.file_bytes = file.size();
+  }
+  require_network(program);
+  if (program.functions.empty()) builder.choose_function({"main"}, "main");
+  builder.finish();
+  program.format = format_of(program, storage);
+  return program;
+}
+
 }  // namespace
 
 bool is_model(const std::string& path) {
   std::error_code unreadable;
-  if (fs::is_directory(path, unreadable)) return is_model_folder(Folder(path));
+  if (fs::is_directory(path, unreadable)) {
+    within(path, [&] { require_link_targets(path); });
+    return is_model_folder(Folder(path));
+  }
   const Bytes file = within(path, [&] { return Bytes::map_file(path); });
   if (is_zip(file)) return within(path, [&] { return !models_in(Folder::of_zip(file)).empty(); });
   return looks_like_spec(file) || mil::is_text(file.text());
 }
 
 Program read_program(const std::string& path, const ReadOptions& options) {
-  return within(path, [&] {
-    Program program{.path = path, .graph = {.name = "main"}};
-    Builder builder(program, options);
-    std::string storage;
-    std::error_code unreadable;
-    if (fs::is_directory(path, unreadable)) {
-      storage = add_model_folder(builder, Folder(path));
-      program.file_bytes = Folder(path).total_bytes();
-    } else {
-      const Bytes file = Bytes::map_file(path);
-      storage = is_zip(file) ? add_archive(builder, Folder::of_zip(file))
-                             : add_file(builder, file, Folder(fs::absolute(path).parent_path()));
-      program.file_bytes = file.size();
-    }
-    require_network(program);
-    if (program.functions.empty()) builder.choose_function({"main"}, "main");
-    builder.finish();
-    program.format = format_of(program, storage);
-    return program;
-  });
+  try {
+    return within(path, [&] { return program_at(path, options); });
+  } catch (const std::bad_alloc&) {
+    fail("{}: is too large to read in the memory that there is", path);
+  }
 }
 
 }  // namespace modelwhy::coreml

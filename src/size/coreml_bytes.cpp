@@ -7,8 +7,8 @@
 
 #include <filesystem>
 
-#include "coreml/read/json.h"
 #include "coreml/read/mil_text.h"
+#include "coreml/read/model_json.h"
 #include "coreml/read/spec.h"
 #include "size/formats.h"
 
@@ -94,6 +94,7 @@ std::string espresso_dtype(const std::string& key) {
 
 void label_espresso(Ledger& ledger, const Bytes& net, const Bytes& file) {
   std::map<uint64_t, Weight> described;
+  coreml::require_modest_json(net.text());
   coreml::read_json(net.text(), [&](const coreml::Json& network) {
     for (const coreml::Json& layer : network.at("layers")) {
       const auto describe = [&](const std::string& key, const coreml::Json& number) {

@@ -8,6 +8,7 @@
 #include <climits>
 
 #include "base/error.h"
+#include "coreml/read/fields.h"
 #include "size/formats.h"
 
 namespace modelwhy::size {
@@ -79,7 +80,7 @@ class SpecWalker {
   explicit SpecWalker(Ledger& ledger) : ledger_(ledger) {}
 
   // `name` is that of the layer or op that holds the message.
-  void walk(const Span& message, std::string name) {
+  void walk(const Span& message, std::string_view name) {
     if (message.type == pb::WeightParams::descriptor()) return add_layer_weight(message, name);
     if (message.type == mil::Value::descriptor()) return add_value(message, name);
     if (message.type == pb::ModelDescription::descriptor())
@@ -94,7 +95,7 @@ class SpecWalker {
   std::vector<BlobReference> references;
 
  private:
-  void add_layer_weight(const Span& weight, const std::string& name) {
+  void add_layer_weight(const Span& weight, std::string_view name) {
     const Span quantization = weight["quantization"];
     const uint64_t bits = quantization.parsed<pb::QuantizationParams>().numberofbits();
     const std::pair<const char*, std::string> forms[] = {
@@ -103,18 +104,18 @@ class SpecWalker {
         {"int8RawValue", "i8"},
         {"rawValue", fmt::format("u{}", bits == 0 ? 8 : bits)}};
     for (const auto& [field, dtype] : forms)
-      ledger_.add_weight({weight[field].data, dtype, {}, name});
+      ledger_.add_weight({weight[field].data, dtype, {}, std::string(name)});
     ledger_.label(quantization.data, PartKind::Weights, "weight scales");
   }
 
-  void add_value(const Span& value, const std::string& name) {
+  void add_value(const Span& value, std::string_view name) {
     const Span blob = value["blobFileValue"];
     const std::vector<Span> lists = value["immediateValue"]["tensor"].children();
     const Bytes data = lists.empty() ? Bytes() : lists[0]["values"].data;
     if (blob.type == nullptr && data.size() < kLeastInlineBytes) return;
     const auto type = value["type"]["tensorType"].parsed<mil::TensorType>();
     if (type.datatype() == mil::STRING) return;
-    Weight weight{data, short_name(type.datatype()), {}, name};
+    Weight weight{data, short_name(type.datatype()), {}, std::string(name)};
     for (const mil::Dimension& size : type.dimensions())
       weight.shape.push_back(static_cast<int64_t>(size.constant().size()));
     if (blob.type == nullptr) return ledger_.add_weight(std::move(weight));
@@ -129,7 +130,8 @@ class SpecWalker {
 
 std::vector<BlobReference> label_spec(Ledger& ledger, const Bytes& file) {
   const Span model{file, nullptr, pb::Model::descriptor()};
-  model.parsed<pb::Model>();  // which also bounds the depth of the walk
+  pb::Model parsed;
+  coreml::parse_protobuf(file, parsed);  // which also bounds the depth of the walk
   SpecWalker walker(ledger);
   walker.walk(model, "");
   return std::move(walker.references);

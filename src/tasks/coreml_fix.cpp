@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <new>
 
 #include "base/error.h"
+#include "base/no_room.h"
 #include "base/text.h"
+#include "coreml/node.h"
 #include "coreml/payload.h"
 #include "coreml/read/package.h"
 #include "coreml/reader.h"
@@ -38,6 +41,10 @@ auto checked(const std::string& path, Action&& action) {
     throw CheckFailed(fmt::format(
         "{}: the repair failed its check, so nothing was written: {} (see --tolerance and --skip)",
         path, mismatch.what()));
+  } catch (const coreml::NotKnown&) {
+    fail("{}: an op lacks an argument that it must have", path);
+  } catch (const std::bad_alloc&) {
+    fail("{}: is too large to repair in the memory that there is", path);
   }
 }
 
@@ -71,12 +78,7 @@ CoreMLRepair& add_results(const coreml::Repairer& repairer, const std::string& i
     result.left_alone.push_back({cause.first, cause.second, {ops.begin(), ops.end()}});
   repair.max_error = std::max(repair.max_error.value_or(0), checks.max_error);
   repair.tolerance = std::max(repair.tolerance, checks.tolerance);
-  for (const std::string& file : repairer.unreadable_files()) {
-    repair.notes.push_back(fmt::format(
-        "The weight file {} is missing or damaged. It is the same in the output, which Core ML "
-        "cannot load until that is put right.",
-        file));
-  }
+  repair.notes.insert(repair.notes.end(), repairer.notes().begin(), repairer.notes().end());
   return result;
 }
 
@@ -111,11 +113,15 @@ std::vector<CoreMLRepair::Part> write_parts(const Folder& whole, size_t count,
   const coreml::Package package(whole);
   if (package.is_pipeline())
     fail("is a pipeline, and --split takes one model; give it a stage on its own");
-  if (!package.unreadable_weight_files().empty())
-    fail("--split needs the weight file {}, which is missing or damaged",
-         *package.unreadable_weight_files().begin());
+  for (const auto& [path, fault] : package.unreadable_weight_files())
+    fail("--split needs the weight file {}, which {}", path, fault);
+  if (package.unknown_fields() > 0)
+    fail("has fields newer than modelwhy knows, so --split cannot tell which part they belong to");
+  coreml::Function uncut = package.lift(0);
+  if (!uncut.graph.rewrite_obstacle.empty())
+    fail("--split cannot cut the model, because {}", uncut.graph.rewrite_obstacle);
   std::vector<CoreMLRepair::Part> parts;
-  for (const coreml::Function& function : coreml::split_function(package.lift(0), count)) {
+  for (const coreml::Function& function : coreml::split_function(std::move(uncut), count)) {
     const std::string name = coreml::part_name(parts.size());
     const std::string path = directory + "/" + name;
     coreml::Package copy(whole);
@@ -193,7 +199,7 @@ Repair fix_package(const ModelOptions& model_options, const FixOptions& options)
     wanted.examples = read_npz(model_options.inputs.npz_path);
   coreml::Repairer repairer(std::move(wanted));
   std::vector<CoreMLRepair::Part> parts;
-  checked(path, [&] {
+  const auto write = [&] {
     const Folder package = coreml::package_at(path);
     const std::string whole = splits ? staged.scratch("whole") : staged.path();
     repair.changed = repairer.repair(package, whole);
@@ -201,7 +207,12 @@ Repair fix_package(const ModelOptions& model_options, const FixOptions& options)
       parts = write_parts(repair.changed ? Folder(whole) : package, options.parts, staged.path());
     repair.changed |= splits;
     if (!repair.changed) coreml::write_package(package, {}, whole);
-  });
+  };
+  try {
+    checked(path, write);
+  } catch (const NoRoom& full) {
+    throw NoRoom(staged.in_terms_of_destination(full.what()));
+  }
 
   repair.passes = repairer.passes();
   if (splits)

@@ -141,28 +141,37 @@ def test_nothing_else_is_replaced(refusal, copy_of, tmp_path):
     assert files_in(tmp_path) == before
 
 
-def test_a_full_disk_leaves_the_old_output(refusal, package, tmp_path):
+@pytest.mark.parametrize("flags", [(), ("--skip", "all"), ("--split", 2)])
+def test_a_full_disk_leaves_the_old_output(modelwhy, refusal, copy_of, package, tmp_path, flags):
     def limit_file_size():
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
         resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
 
-    output = shutil.copytree(package("pools"), tmp_path / "out.mlpackage")
-    line = refusal("fix", package("inline"), "-o", output, preexec_fn=limit_file_size)
-    assert "cannot be written" in line
-    assert files_in(output) == files_in(package("pools"))
-    assert list(tmp_path.iterdir()) == [output]
+    source, output = copy_of("inline"), tmp_path / "out"
+    modelwhy("fix", package("cancelling"), "-o", output, *flags)
+    before = files_in(tmp_path)
+    line = refusal("fix", source, "-o", output, *flags, preexec_fn=limit_file_size)
+    assert line == f"modelwhy: {output}: cannot be written: File too large"
+    assert files_in(tmp_path) == before
+    assert set(tmp_path.iterdir()) == {source, output}
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_signal_leaves_nothing(modelwhy, cases, tmp_path, number):
     source = cases / "esrgan-fixed.mlpackage"
+    before = files_in(source)
     call = [modelwhy.path, "fix", source, "-o", tmp_path / "parts", "--split", "100"]
     with subprocess.Popen(call) as process:
         while not list(tmp_path.glob("*/new/*")) and process.poll() is None:
             time.sleep(0.01)
         process.send_signal(number)
     assert process.returncode == -number
+    assert not (tmp_path / "parts").exists()
+    for _ in range(3000 if number == signal.SIGKILL else 0):  # another process tidies up
+        if not list(tmp_path.iterdir()):
+            break
+        time.sleep(0.01)
     assert not list(tmp_path.iterdir())
+    assert files_in(source) == before
 
 
 def test_other_forms_and_flags_get_one_line(refusal, package, data, pytestconfig, tmp_path):

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "coreml/evaluate/kernels.h"
+#include "coreml/read/bounds.h"
 #include "coreml/read/shapes.h"
 
 namespace modelwhy::coreml {
@@ -14,11 +15,13 @@ namespace {
 // An activation of 1 GB in fp32, and the widest layer of a large language model.
 constexpr int64_t kMostElements = int64_t{1} << 28;
 constexpr int64_t kMostWeights = int64_t{1} << 31;
+// A kernel keeps an offset for each position along an axis.
+constexpr int64_t kLongestAxis = int64_t{1} << 26;
 
 void require_room(const Value& tensor) {
   const int64_t most = tensor.expanded ? kMostWeights : kMostElements;
-  const auto is_long = [&](int64_t size) { return size > most; };
-  if (tensor.elements() > most || std::ranges::any_of(tensor.shape, is_long))
+  const auto is_long = [](int64_t size) { return size > kLongestAxis; };
+  if (extent_of(tensor.shape) > most || std::ranges::any_of(tensor.shape, is_long))
     fail("{} is too large to evaluate", tensor.describe());
 }
 
@@ -76,6 +79,8 @@ void Run::step(const Op& op) {
     const bool has_data = has(id) && static_cast<int64_t>(input.data.size()) == input.bytes();
     if (!has_data && op.type != "shape")
       fail("{}", input.is_constant() ? "a weight cannot be read" : "an input cannot be evaluated");
+    // No data bounds the other axes of an empty tensor.
+    if (input.is_tensor() && input.elements() == 0) require_room(input);
     id = scope.add(input);
   }
   for (ValueId& id : local.outputs) id = scope.add(graph_[id]);

@@ -56,6 +56,10 @@ Bytes join_values(const Node& node) {
   const int64_t axis = axis_in(shape.size(), node.integer("axis"));
   size_t rows = element_count(part_of(shape, 0, axis));
   if (node.flag("interleave")) rows *= values[0]->shape.at(axis);
+  int64_t total = 0;
+  for (const Value* value : values) total += static_cast<int64_t>(value->data.size());
+  if (total != node.output().bytes()) throw NotKnown();
+  if (total == 0) return {};
   std::vector<uint8_t> result;
   for (size_t row = 0; row < rows; ++row) {
     for (const Value* value : values) {

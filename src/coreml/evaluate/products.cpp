@@ -31,12 +31,13 @@ Value last_axes_swapped(const Value& tensor) {
   return transposed(tensor, order);
 }
 
-// [..., m, k] and [..., n, k] give [..., m, n].
-std::vector<float> product_of(const Value& x, const Value& y) {
+// [..., m, k] and [..., n, k] give [..., m, n], which must be as large as the op's output.
+std::vector<float> product_of(const Node& node, const Value& x, const Value& y) {
   const Ints batch = broadcast_shape(batch_of(x), batch_of(y));
   const int64_t m = size_from_end(x, -2);
   const int64_t n = size_from_end(y, -2);
   const int64_t count = element_count(joined(batch, {m, n}));
+  if (count == 0 || count != node.output().elements()) throw NotKnown();
   require_time_for(static_cast<double>(count) * size_of(x, -1));
   const Ints left = matrices_of(x, batch);
   const Ints right = matrices_of(y, batch);
@@ -56,7 +57,7 @@ Bytes linear(const Node& node) {
   const int64_t rows = element_count(part_of(x.shape, 0, std::ssize(x.shape) - 1));
   if (node.tensor("weight").rank() != 2) throw NotKnown();
   std::vector<float> result =
-      product_of(reshaped(x, {rows, x.shape.back()}), node.tensor("weight"));
+      product_of(node, reshaped(x, {rows, x.shape.back()}), node.tensor("weight"));
   if (node.has("bias")) {
     const auto bias = loaded<float>(reshaped(node.tensor("bias"), {node.shape("weight")[0]}));
     for (size_t i = 0; i < result.size(); ++i) result[i] += bias[i % bias.size()];
@@ -71,7 +72,7 @@ Bytes matmul(const Node& node) {
     return swaps ? last_axes_swapped(tensor) : tensor;
   };
   return stored(node.output().dtype,
-                product_of(as_rows(node.tensor("x"), node.flag("transpose_x")),
+                product_of(node, as_rows(node.tensor("x"), node.flag("transpose_x")),
                            as_rows(node.tensor("y"), !node.flag("transpose_y"))));
 }
 
@@ -86,7 +87,7 @@ Bytes einsum(const Node& node) {
   Value result = with_batch(node.output());
   result.shape = permuted(result.shape, heads_first);
   result.data =
-      stored(result.dtype, product_of(transposed(with_batch(*values.at(0)), heads_first),
+      stored(result.dtype, product_of(node, transposed(with_batch(*values.at(0)), heads_first),
                                       transposed(with_batch(*values.at(1)), {0, 2, 3, 1})));
   return transposed(result, heads_first).data;
 }
@@ -108,6 +109,8 @@ Bytes attention(const Node& node) {
   const int64_t keys = size_from_end(key, -2);
   const int64_t width = size_from_end(value, -2);
   require_time_for(2 * elements_in(query) * static_cast<double>(keys));
+  constexpr int64_t kMostKeys = 1 << 20;  // each has a score for a panel of queries
+  if (keys > kMostKeys) fail("attention over {} keys is too large to evaluate", keys);
   const Ints batch = batch_of(query);
   if (batch_of(key) != batch || batch_of(value) != batch) throw NotKnown();
   std::optional<Value> mask;

@@ -9,6 +9,7 @@ namespace {
 // (data - offset) * scale, where blocks of the data share an offset and a scale.
 Bytes rescaled(const Node& node, const Value& data, const Value& scale, const Value* offset) {
   const Ints shape = offset == nullptr ? scale.shape : broadcast_shape(scale.shape, offset->shape);
+  if (element_count(shape) > data.elements() || data.shape != node.output().shape) throw NotKnown();
   const auto spread = [&](const Value& tensor) {
     const std::vector<double> numbers = loaded(tensor);
     std::vector<double> result;
@@ -52,6 +53,7 @@ Bytes palette(const Node& node) {
   const int64_t entries = size_at(tables, -1);
   tables.pop_back();
   const std::vector<double> lut = loaded(node.tensor("lut"));
+  if (is_float(node.tensor("indices").dtype)) throw NotKnown();
   Source indices(unpacked(node, "indices", index_types.at(entries)));
   Sink sink(node.output().dtype);
   walk(stretched_offsets(tables, node.output().shape), [&](int64_t table) {

@@ -20,7 +20,7 @@ class Taps {
         strides_(strides_of(input_)),
         is_transposed_(node.type() == "conv_transpose"),
         offsets_(windows_.size()) {
-    constexpr int64_t kMostTaps = 1 << 24;
+    constexpr int64_t kMostTaps = 1 << 20;
     if (element_count(node.kernel()) > kMostTaps) throw NotKnown();
   }
 
@@ -93,6 +93,7 @@ Bytes pool(const Node& node) {
 // For each group, a row for each output channel, of its taps with the input channels innermost.
 std::vector<Matrix> filters_of(const Node& node, int64_t groups) {
   const Value& weight = node.tensor("weight");
+  if (weight.rank() != node.shape().size()) throw NotKnown();
   if (groups < 1 || groups > weight.shape[0]) throw NotKnown();
   const Value grouped = reshaped(
       weight, {groups, weight.shape[0] / groups, weight.shape[1], element_count(node.kernel())});
@@ -117,7 +118,9 @@ Bytes convolve(const Node& node) {
   const int64_t inputs = taps.inputs();
   const int64_t outputs = taps.outputs();
   const int64_t length = depth * element_count(node.kernel());
-  if (length * made != node.tensor("weight").elements()) throw NotKnown();
+  if (element_count({length, made}) != node.tensor("weight").elements() ||
+      node.output().shape[0] != batch)
+    throw NotKnown();
   require_time_for(elements_in(node.output()) * static_cast<double>(length));
   const std::vector<float> x =
       loaded<float>(transposed(reshaped(node.tensor("x"), {batch, channels, inputs}), {0, 2, 1}));

@@ -4,7 +4,9 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/interrupt.h"
 #include "base/text.h"
+#include "coreml/read/bounds.h"
 #include "coreml/read/fold.h"
 #include "coreml/read/shapes.h"
 
@@ -49,7 +51,7 @@ Value declared_value(std::string name, DType dtype, const Ints& shape) {
     value.shape[axis] = 1;
     value.sized = false;
   }
-  element_count(value.shape);
+  require_possible(value.shape);
   return value;
 }
 
@@ -59,12 +61,16 @@ std::string missing_weights_remark(const std::string& path) {
 }
 
 void Builder::remark(const std::string& text) {
-  if (std::ranges::count(program_.remarks, text) == 0) program_.remarks.push_back(text);
+  constexpr size_t kMostRemarks = 50;  // one for each op would bury the report
+  std::vector<std::string>& remarks = program_.remarks;
+  if (remarks.size() > kMostRemarks || std::ranges::count(remarks, text) > 0) return;
+  remarks.push_back(remarks.size() < kMostRemarks ? text : "Further remarks are left out.");
 }
 
 std::string Builder::choose_function(const std::vector<std::string>& names,
                                      const std::string& usual) {
   if (names.empty()) fail("has no functions");
+  require_within_limit(names.size(), kLongestList, "functions");
   const auto is_there = [&](const std::string& name) {
     return std::ranges::count(names, name) > 0;
   };
@@ -84,9 +90,11 @@ Ints Builder::choose_shape(const Input& input, const Stage& stage) {
     if (value.sized && accepts(input, value.shape)) return value.shape;
   }
   auto given = options_.shapes.find(input.name);
+  if (options_.shapes.empty()) return input.default_shape;
   // An attention mask follows its tokens.
   for (const Input& other : stage.inputs) {
-    if (given == options_.shapes.end() && vary_together(input, other)) {
+    if (given == options_.shapes.end() && options_.shapes.contains(other.name) &&
+        vary_together(input, other)) {
       given = options_.shapes.find(other.name);
     }
   }
@@ -104,10 +112,13 @@ Ints Builder::choose_shape(const Input& input, const Stage& stage) {
 }
 
 void Builder::begin_stage(Stage stage) {
+  require_at_most(program_.stages.size() + 1, kLongestList, "stages");
+  require_within_limit(stage.inputs.size(), kLongestList, "inputs");
   scope_.clear();
   if (program_.is_in_pte) features_.clear();
   stage.first_op = stage.end_op = graph().ops.size();
   for (Input& input : stage.inputs) {
+    require_within_limit(input.enumerated.size(), kLongestList, "shapes for one input");
     input.shape = choose_shape(input, stage);
     Value value = declared_value(input.name, input.dtype, input.shape);
     if (value.sized && input.shape.size() == input.default_shape.size()) {
@@ -126,6 +137,7 @@ void Builder::begin_stage(Stage stage) {
 
 void Builder::end_stage(const std::vector<std::string>& outputs) {
   program_.stages.back().end_op = graph().ops.size();
+  require_within_limit(outputs.size(), kLongestList, "outputs");
   if (!program_.is_in_pte) graph().outputs.clear();
   for (const std::string& name : outputs) {
     if (!has(name)) continue;  // a classifier's labels come from no layer
@@ -148,6 +160,8 @@ ValueId Builder::add_value(Value value) {
 }
 
 void Builder::add_op(Op op, std::vector<Value> outputs, Shapes shapes) {
+  stop_if_interrupted();
+  require_at_most(++op_count_, kMostModelOps, "ops");
   op.kind = kind_of(op.type);
   if (family_of(op.type) == Family::Unknown && program_.stages.back().form != Form::Opaque) {
     remark(

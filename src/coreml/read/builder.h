@@ -52,6 +52,7 @@ class Builder {
   ReadOptions options_;
   std::unordered_map<std::string, ValueId> scope_;
   std::unordered_map<std::string, ValueId> features_;  // what earlier stages of a pipeline pass on
+  uint64_t op_count_ = 0;
   bool has_misfit_ = false;
 };
 

@@ -16,19 +16,22 @@
 #include "base/text.h"
 #include "coreml/node.h"
 #include "coreml/read/axes.h"
-#include "coreml/read/json.h"
+#include "coreml/read/bounds.h"
+#include "coreml/read/model_json.h"
+#include "coreml/read/weight_files.h"
 
 namespace modelwhy::coreml {
 namespace {
 
 constexpr const char* kShapes = "model.espresso.shape";
+constexpr const char* kWeights = "model.espresso.weights";
 
 using Shapes = std::map<std::string, Ints>;
 
 Ints shape_in(const Json& sizes, const char* rank_key) {
   Ints shape;
-  for (const char* axis : {"seq", "n", "k", "h", "w"}) shape.push_back(sizes.value(axis, 1));
-  const int rank = std::clamp(sizes.value(rank_key, shape[0] == 1 ? 4 : 5), 1, 5);
+  for (const char* axis : {"seq", "n", "k", "h", "w"}) shape.push_back(integer_at(sizes, axis, 1));
+  const int rank = std::clamp(integer_at(sizes, rank_key, shape[0] == 1 ? 4 : 5), 1, 5);
   return part_of(shape, 5 - rank, 5);
 }
 
@@ -55,7 +58,7 @@ std::string type_of(const Json& layer) {
       {"reduce", "reduce_sum"},      {"custom", "custom_layer"}};
   const std::string type = layer.at("type");
   const auto numbered = [&](const char* key, const std::map<int, std::string>& names) {
-    const auto found = names.find(layer.value(key, 0));
+    const auto found = names.find(integer_at(layer, key, 0));
     return found == names.end() ? type : found->second;
   };
   if (type == "activation") {
@@ -76,16 +79,16 @@ std::string type_of(const Json& layer) {
   if (type == "upsample") {
     return numbered("mode", {{0, "upsample_nearest_neighbor"}, {1, "upsample_bilinear"}});
   }
-  if (type == "pool" && layer.value("is_global", 0) != 0) {
+  if (type == "pool" && integer_at(layer, "is_global", 0) != 0) {
     return numbered("avg_or_max", {{0, "reduce_mean"}, {1, "reduce_max"}});
   }
   if (type == "pool") return numbered("avg_or_max", {{0, "avg_pool"}, {1, "max_pool"}});
-  if (type == "inner_product" && layer.value("is_lookup", 0) != 0) return "gather";
+  if (type == "inner_product" && integer_at(layer, "is_lookup", 0) != 0) return "gather";
   return renamed.contains(type) ? renamed.at(type) : type;
 }
 
 void add_parameters(const Json& layer, Graph& graph, Op& op) {
-  const auto size = [&](const char* key) { return int64_t{layer.value(key, 1)}; };
+  const auto size = [&](const char* key) { return int64_t{integer_at(layer, key, 1)}; };
   const auto add_weight = [&](const char* name, const Ints& shape) {
     Value weight =
         declared_value("", layer.contains("blob_weights") ? DType::F32 : DType::F16, shape);
@@ -107,9 +110,10 @@ void add_parameters(const Json& layer, Graph& graph, Op& op) {
     op.set(Attr::of_ints("strides", {size("stride_y"), size("stride_x")}));
   }
   if (family == Family::Linear) add_weight("weight", {size("nC"), size("nB")});
-  if (family == Family::MatMul) op.set(Attr::of_int("transpose_x", layer.value("transpose_x", 0)));
+  if (family == Family::MatMul)
+    op.set(Attr::of_int("transpose_x", integer_at(layer, "transpose_x", 0)));
   if (family == Family::Recurrent) {
-    if (layer.value("encoder_bidirectional_mode", 0) != 0)
+    if (integer_at(layer, "encoder_bidirectional_mode", 0) != 0)
       op.set(Attr::of_text("direction", "bidirectional"));
     add_weight("weight_ih", {4 * size("hidden_size"), size("input_size")});
     add_weight("weight_hh", {4 * size("hidden_size"), size("hidden_size")});
@@ -147,19 +151,24 @@ void add_layers(Builder& builder, const Json& layers, const Shapes& shapes, Stag
   const std::vector<Input> described = std::exchange(stage.inputs, {});
   std::set<std::string> defined;
   std::vector<std::string> outputs;
+  std::set<std::string> unread;
+  require_within_limit(layers.size(), kMostModelOps, "layers");
   for (const Json& layer : layers) {
     for (const std::string& name : split(layer.value("bottom", ""), ',')) {
-      std::erase(outputs, name);
+      unread.erase(name);
       if (!defined.insert(name).second) continue;
+      require_at_most(stage.inputs.size() + 1, kLongestList, "inputs");
       const auto found = std::ranges::find(described, name, &Input::name);
       stage.inputs.push_back(found == described.end() ? Input{.name = name} : *found);
       stage.inputs.back().default_shape = blob(name, shapes).shape;
     }
     for (const std::string& name : split(layer.value("top", ""), ',')) {
       defined.insert(name);
+      unread.insert(name);
       outputs.push_back(name);
     }
   }
+  std::erase_if(outputs, [&](const std::string& name) { return unread.erase(name) == 0; });
   stage.form = Form::Network;
   builder.begin_stage(stage);
   for (const Input& input : stage.inputs) {
@@ -181,15 +190,15 @@ void add_layers(Builder& builder, const Json& layers, const Shapes& shapes, Stag
 void add_espresso(Builder& builder, const Folder& folder, Stage stage) {
   Shapes shapes;
   if (folder.has(kShapes)) {
-    shapes = within(kShapes, [&] { return read_json(folder.read(kShapes).text(), read_shapes); });
+    shapes =
+        within(kShapes, [&] { return read_json(json_file(folder, kShapes).text(), read_shapes); });
   } else {
     builder.remark(fmt::format("{} is missing, so there are no shapes or costs.", kShapes));
   }
-  if (!folder.has("model.espresso.weights")) {
-    builder.remark(missing_weights_remark("model.espresso.weights"));
-  }
+  if (!folder.has(kWeights)) builder.remark(missing_weights_remark(kWeights));
+  if (const auto remark = stand_in_remark(folder, kWeights)) builder.remark(*remark);
   within(kEspressoNet, [&] {
-    read_json(folder.read(kEspressoNet).text(),
+    read_json(json_file(folder, kEspressoNet).text(),
               [&](const Json& net) { add_layers(builder, net.at("layers"), shapes, stage); });
   });
 }

@@ -4,6 +4,7 @@
 #include <google/protobuf/io/coded_stream.h>
 #include <google/protobuf/message.h>
 #include <google/protobuf/stubs/logging.h>
+#include <google/protobuf/unknown_field_set.h>
 
 #include <algorithm>
 #include <climits>
@@ -33,9 +34,9 @@ class DamageFinder {
       if (field != nullptr && field->is_repeated()) {
         place += fmt::format("[{}]", counts[field->number()]++);
       }
-      const bool is_sound =
-          tag >> 3U != 0 && depth < pb::io::CodedInputStream::GetDefaultRecursionLimit() &&
-          skip_value(tag & 7U, field, place, depth) && in_.CurrentPosition() <= end;
+      const bool is_sound = tag >> 3U != 0 && depth <= kDeepestMessage &&
+                            skip_value(tag & 7U, field, place, depth) &&
+                            in_.CurrentPosition() <= end;
       if (is_sound) continue;
       if (in_.CurrentPosition() >= size_) fail("cut off at byte {}, in {}", size_, place);
       fail("damaged at byte {}, in {}", start, place);
@@ -71,13 +72,23 @@ class DamageFinder {
 
 }  // namespace
 
-void parse_protobuf(const Bytes& data, pb::Message& message) {
-  if (data.size() > INT_MAX) fail("is larger than the 2 GB that a protobuf can hold");
-  const pb::LogSilencer silence;
-  if (message.ParseFromArray(data.data(), static_cast<int>(data.size()))) return;
+UnknownFields parse_protobuf(const Bytes& data, pb::Message& message) {
+  if (data.size() >= INT_MAX) fail("is larger than the 2 GB that a protobuf can hold");
   const pb::Descriptor& type = *message.GetDescriptor();
+  UnknownFields unknown = survey(data, type);
+  const pb::LogSilencer silence;
+  pb::io::CodedInputStream in(data.data(), static_cast<int>(data.size()));
+  in.SetRecursionLimit(kDeepestMessage + 1);
+  if (message.ParseFromCodedStream(&in) && in.ConsumedEntireMessage()) return unknown;
   DamageFinder(data).check(type, static_cast<int64_t>(data.size()), type.name(), 0);
   fail("damaged in a packed list of numbers");
+}
+
+bool has_unknown_fields(const pb::Message& message) {
+  return !message.GetReflection()->GetUnknownFields(message).empty() ||
+         std::ranges::any_of(Fields(message).all_children(), [](const auto& child) {
+           return has_unknown_fields(child.second.message());
+         });
 }
 
 const pb::FieldDescriptor* Fields::field(const std::string& name) const {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/bytes.h"
+#include "coreml/read/survey.h"
 #include "graph/tensor_type.h"
 
 namespace google::protobuf {
@@ -14,7 +15,10 @@ class FieldDescriptor;
 namespace modelwhy::coreml {
 
 // Fills `message`, or fails with the byte offset and the field at which the data goes wrong.
-void parse_protobuf(const Bytes& data, google::protobuf::Message& message);
+UnknownFields parse_protobuf(const Bytes& data, google::protobuf::Message& message);
+
+// Whether the message, or one inside it, has a field that the schema does not.
+bool has_unknown_fields(const google::protobuf::Message& message);
 
 // Reads a protobuf message by field name. The schema has some 160 kinds of layer and three kinds
 // of network with the same fields, which tables describe more plainly than generated classes do.

@@ -6,6 +6,8 @@
 
 #include "base/error.h"
 #include "coreml/read/axes.h"
+#include "coreml/read/bounds.h"
+#include "coreml/read/literals.h"
 
 namespace modelwhy::coreml {
 namespace {
@@ -18,6 +20,7 @@ constexpr int64_t kMostFolded = 32;
 // Element `index` of a tensor of `shape` is element `offset_of(position)` of `source`.
 template <typename OffsetOf>
 Numbers rearranged(const Numbers& source, const Ints& shape, OffsetOf&& offset_of) {
+  if (extent_of(shape) > kMostFolded) throw NotKnown();
   Numbers result(element_count(shape));
   Ints position(shape.size());
   for (int64_t index = 0; index < std::ssize(result); ++index) {
@@ -171,6 +174,11 @@ Numbers evaluate(const Node& node) {
   const std::string& type = node.type();
   const Value& output = node.output();
   if (type == "shape") return {node.shape().begin(), node.shape().end()};
+  if (type == "cast" && output.dtype == DType::Bool) {
+    Numbers truths = node.numbers("x");
+    for (double& x : truths) x = x != 0 ? 1 : 0;
+    return truths;
+  }
   if (type == "cast" || node.family() == Family::Reshape) return node.numbers("x");
   if (type == "concat" || type == "stack") return concat(node);
   if (type == "slice_by_index" || type == "slice_by_size") return slice(node);
@@ -193,11 +201,19 @@ Numbers evaluate(const Node& node) {
 std::optional<std::vector<double>> fold_sizes(const Node& node) {
   if (node.op().outputs.size() != 1) return std::nullopt;
   const Value& output = node.output();
-  const bool is_small = output.sized && output.is_tensor() && output.elements() <= kMostFolded;
+  const bool is_small = output.sized && output.is_tensor() && output.elements() > 0 &&
+                        output.elements() <= kMostFolded;
   if (!is_small || output.dtype > DType::F64 || output.dtype == DType::I4) return std::nullopt;
+  const auto is_large = [](const Value* input) {
+    return extent_of(input->shape) > kMostKeptElements;
+  };
+  const bool reads_inputs = node.type() != "shape" && node.family() != Family::Fill;
   try {
+    if (reads_inputs && std::ranges::any_of(node.inputs(), is_large)) return std::nullopt;
     Numbers result = evaluate(node);
-    const auto is_a_size = [](double number) { return std::abs(number) <= INT32_MAX; };
+    const auto is_a_size = [&](double number) {
+      return std::abs(number) <= INT32_MAX && is_in_range(output.dtype, number);
+    };
     if (std::ssize(result) == output.elements() && std::ranges::all_of(result, is_a_size)) {
       return result;
     }

@@ -1,35 +1,51 @@
 #include "coreml/read/folder.h"
 
-#include <zip.h>
-
 #include <algorithm>
 #include <filesystem>
 
 #include "base/error.h"
+#include "base/file_kind.h"
+#include "coreml/read/bounds.h"
+#include "coreml/read/unzip.h"
 
 namespace modelwhy::coreml {
 namespace {
 
 namespace fs = std::filesystem;
 
-// Deeper than any package, and it ends a loop of symbolic links.
-constexpr int kDeepest = 8;
-
-Bytes extract(zip_t* archive, zip_uint64_t index) {
-  const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(zip_fopen_index(archive, index, 0),
-                                                                zip_fclose);
-  if (!file) fail("cannot be unzipped: {}", zip_strerror(archive));
-  // The size in the archive's directory is not trusted with an allocation.
-  constexpr size_t kChunk = 1U << 20U;
-  std::vector<uint8_t> data;
-  for (zip_int64_t count = 1; count > 0;) {
-    const size_t size = data.size();
-    data.resize(size + kChunk);
-    count = zip_fread(file.get(), &data[size], kChunk);
-    if (count < 0) fail("cannot be unzipped: {}", zip_file_strerror(file.get()));
-    data.resize(size + count);
+// Follows symbolic links, but not one that leads back to a folder that holds it.
+class Lister {
+ public:
+  void add(const fs::path& directory, const std::string& prefix) {
+    std::error_code error;
+    const fs::path real = fs::canonical(directory, error);
+    if (error || std::ranges::count(open_, real) > 0) return;
+    require_shallow(static_cast<int>(open_.size()), "folders");
+    open_.push_back(real);
+    for (fs::directory_iterator entry(real, error); !error && entry != fs::directory_iterator();
+         entry.increment(error)) {
+      require_at_most(++entries_, kMostZipEntries, "files");
+      const std::string path = prefix + entry->path().filename().string();
+      std::error_code dangling;
+      if (entry->is_directory(dangling)) add(entry->path(), path + "/");
+      if (entry->is_regular_file(dangling)) paths.push_back(path);
+    }
+    open_.pop_back();
   }
-  return Bytes::of(std::move(data));
+
+  std::vector<std::string> paths;
+
+ private:
+  std::vector<fs::path> open_;
+  uint64_t entries_ = 0;
+};
+
+// As in a snapshot of the Hugging Face cache that was copied without its blobs.
+void require_target(const std::string& path) {
+  std::error_code error;
+  if (fs::exists(path, error)) return;
+  if (const fs::path target = fs::read_symlink(path, error); !error)
+    fail("is a symbolic link to {}, which leads to no file", target.string());
 }
 
 }  // namespace
@@ -45,31 +61,12 @@ std::string path_inside(const std::string& path) {
 
 bool is_zip(const Bytes& file) { return file.has_at(0, "PK\x03\x04"); }
 
-Folder Folder::of_zip(const Bytes& archive) {
-  zip_error_t error;
-  zip_error_init(&error);
-  zip_source_t* source = zip_source_buffer_create(archive.data(), archive.size(), 0, &error);
-  zip_t* opened = zip_open_from_source(source, ZIP_RDONLY, &error);
-  if (opened == nullptr) {
-    const std::string cause = zip_error_strerror(&error);
-    zip_error_fini(&error);
-    zip_source_free(source);
-    fail("the zip archive is truncated or damaged: {}", cause);
-  }
-  const std::shared_ptr<zip_t> zip(opened, [archive](zip_t* done) { zip_discard(done); });
-  Files files;
-  for (zip_int64_t i = 0; i < zip_get_num_entries(opened, 0); ++i) {
-    zip_stat_t entry;
-    if (zip_stat_index(opened, i, 0, &entry) != 0) fail("{}", zip_strerror(opened));
-    std::string name = entry.name;
-    std::ranges::replace(name, '\\', '/');  // as Windows PowerShell writes them
-    name = path_inside(name);
-    // The Finder adds a shadow of each file under __MACOSX.
-    if (name.empty() || name.ends_with('/') || name.starts_with("__MACOSX/")) continue;
-    files[name] = {entry.size, [zip, i] { return extract(zip.get(), i); }};
-  }
-  return Folder(std::move(files));
+bool is_added_by_macos(std::string_view path) {
+  const std::string_view name = path.substr(path.rfind('/') + 1);
+  return path.starts_with("__MACOSX/") || name == ".DS_Store" || name.starts_with("._");
 }
+
+Folder Folder::of_zip(const Bytes& archive) { return Folder(files_in_zip(archive)); }
 
 std::string Folder::locate(const std::string& path) const {
   return (fs::path(root_) / path_inside(path)).string();
@@ -93,10 +90,19 @@ std::optional<uint64_t> Folder::size_of(const std::string& path) const {
 
 Bytes Folder::read(const std::string& path) const {
   const std::string place = locate(path);
-  if (!files_) return Bytes::map_file(place);
+  if (!files_) {
+    require_target(place);
+    return Bytes::map_file(place);
+  }
   const auto found = files_->find(place);
   if (found == files_->end()) fail("No such file or directory");
   return found->second.read();
+}
+
+Bytes Folder::read_model_file(const std::string& path) const {
+  Bytes file = read(path);
+  if (const auto verdict = foreign_verdict(file)) fail("{}", *verdict);
+  return file;
 }
 
 std::vector<std::string> Folder::list() const {
@@ -107,17 +113,12 @@ std::vector<std::string> Folder::list() const {
       if (path.starts_with(prefix)) paths.push_back(path.substr(prefix.size()));
     }
   } else {
-    std::error_code error;
-    fs::recursive_directory_iterator entry(prefix, fs::directory_options::follow_directory_symlink,
-                                           error);
-    for (; !error && entry != fs::recursive_directory_iterator(); entry.increment(error)) {
-      if (entry.depth() >= kDeepest) entry.disable_recursion_pending();
-      const std::string path = entry->path().string().substr(prefix.size());
-      if (has(path)) paths.push_back(path);
-    }
+    Lister lister;
+    lister.add(prefix, "");
+    paths = std::move(lister.paths);
   }
   std::ranges::sort(paths, {}, [](const std::string& path) {
-    return std::pair(std::ranges::count(path, '/'), path);
+    return std::pair(std::ranges::count(path, '/'), std::string_view(path));
   });
   return paths;
 }

@@ -29,6 +29,8 @@ class Folder {
   bool has(const std::string& path) const { return size_of(path).has_value(); }
   std::optional<uint64_t> size_of(const std::string& path) const;
   Bytes read(const std::string& path) const;
+  // The same for a file that must be Core ML's: fails, naming it, for what a failed download left.
+  Bytes read_model_file(const std::string& path) const;
 
   // Every file, with those nearest the top first.
   std::vector<std::string> list() const;
@@ -45,5 +47,7 @@ class Folder {
 std::string path_inside(const std::string& path);
 
 bool is_zip(const Bytes& file);
+// The Finder's notes on a folder, or the shadow of a file in an archive or on a foreign disk.
+bool is_added_by_macos(std::string_view path);
 
 }  // namespace modelwhy::coreml

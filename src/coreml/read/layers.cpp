@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "coreml/node.h"
 #include "coreml/read/axes.h"
+#include "coreml/read/bounds.h"
 
 namespace modelwhy::coreml {
 namespace {
@@ -43,7 +44,7 @@ void choose_type(Layer& layer, const std::string& field, std::string_view types)
 void shape_weight(Layer& layer, const std::string& field, const std::string& name,
                   const Ints& shape) {
   const auto stored = std::ranges::find(layer.op.attrs, field, &Attr::name);
-  element_count(shape);
+  require_possible(shape);
   if (stored == layer.op.attrs.end()) {
     pass(layer.op, name,
          {layer.graph.add({.dtype = DType::F16, .shape = shape, .storage = Storage::Constant})});
@@ -318,7 +319,7 @@ void recurrent(Layer& layer) {
   if (is_two_way) layer.op.set(Attr::of_text("direction", "bidirectional"));
   const auto merge = [&](const std::string& name, int64_t columns, const auto& is_part) {
     Value merged{.dtype = DType::F16, .shape = {rows, columns}, .storage = Storage::Constant};
-    element_count(merged.shape);
+    require_possible(merged.shape);
     for (const Attr& attr : layer.op.attrs) {
       if (attr.type != Attr::Type::Input || !is_part(attr.name)) continue;
       Value& part = layer.graph[layer.op.inputs.at(attr.integer)];

@@ -4,52 +4,13 @@
 #include <cmath>
 
 #include "base/error.h"
-#include "coreml/blobs.h"
 #include "coreml/node.h"
+#include "coreml/read/bounds.h"
+#include "coreml/read/newer.h"
+#include "coreml/read/weight_files.h"
 
 namespace modelwhy::coreml::mil {
 namespace {
-
-// Only the few constants that an analysis needs are read, so a weight file costs no memory.
-class WeightFiles {
- public:
-  WeightFiles(Builder& builder, const Folder& folder, bool are_expected)
-      : builder_(builder), folder_(folder), are_expected_(are_expected) {}
-
-  void check(const Literal& literal, uint64_t bytes) {
-    const std::string path = weight_path(literal.blob_path.value_or(""));
-    if (!sizes_.contains(path)) sizes_[path] = folder_.size_of(path);
-    const std::optional<uint64_t> size = sizes_[path];
-    if (!size) {
-      if (!are_expected_) return;
-      builder_.remark(missing_weights_remark(path));
-    } else if (literal.blob_offset > *size ||
-               kBlobRecordBytes + bytes > *size - literal.blob_offset) {
-      builder_.remark(fmt::format(
-          "The weight file {} is too short for this model. Is it a Git LFS pointer, or cut off?",
-          path));
-    }
-  }
-
-  Bytes contents(const Literal& literal) {
-    const std::string path = weight_path(literal.blob_path.value_or(""));
-    if (!sizes_[path]) return {};
-    try {
-      if (!files_.contains(path)) files_[path] = folder_.read(path);
-      return blob_at(files_[path], literal.blob_offset).data;
-    } catch (const Error&) {
-      builder_.remark(fmt::format("The weight file {} is damaged.", path));
-      return {};
-    }
-  }
-
- private:
-  Builder& builder_;
-  const Folder& folder_;
-  bool are_expected_;
-  std::map<std::string, std::optional<uint64_t>> sizes_;
-  std::map<std::string, Bytes> files_;
-};
 
 // The value under `key` in a list of pairs, or an empty one.
 const Attr& entry(const Attr& pairs, std::string_view key) {
@@ -79,6 +40,7 @@ void read_flexibility(const Attr& information, Input& input) {
   }
   for (const Attr& choice : entry(information, "EnumeratedShapes").items) {
     if (choice.items.size() != 2) continue;
+    require_at_most(input.enumerated.size(), kLongestList, "shapes for one input");
     const Ints shape = sizes_in(entry(choice.items[1], input.name));
     if (!shape.empty() && std::ranges::count(input.enumerated, shape) == 0) {
       input.enumerated.push_back(shape);
@@ -222,6 +184,7 @@ Value value_of(const std::string& name, const Type& type) {
 
 std::vector<Input> inputs_of(const Function& function, const std::vector<Input>& described) {
   const auto information = function.attributes.find("FlexibleShapeInformation");
+  require_within_limit(function.body.inputs.size(), kLongestList, "inputs");
   std::vector<Input> inputs;
   for (const auto& [name, type] : function.body.inputs) {
     const auto found = std::ranges::find(described, name, &Input::name);
@@ -243,6 +206,8 @@ std::vector<Input> inputs_of(const Function& function, const std::vector<Input>&
 void add_function(Builder& builder, const Function& function, Stage stage, const Folder& folder) {
   stage.form = Form::Program;
   stage.ios_version = function.ios_version;
+  if (function.ios_version > kNewestIos)
+    builder.remark(newer_opset_remark(fmt::format("ios{}", function.ios_version)));
   stage.inputs = inputs_of(function, stage.inputs);
   builder.begin_stage(std::move(stage));
   const bool is_planner_dump = function.attributes.contains("Launch_bnns_ms");

@@ -6,6 +6,9 @@
 
 #include "base/error.h"
 #include "coreml/node.h"
+#include "coreml/read/bounds.h"
+#include "coreml/read/literals.h"
+#include "coreml/read/newer.h"
 
 namespace modelwhy::coreml::mil {
 namespace {
@@ -32,6 +35,7 @@ Type tensor_type(const pb::TensorType& tensor) {
   if (tensor.datatype() == pb::STRING) return {.form = Type::Form::Text};
   const auto found = data_types().find(tensor.datatype());
   if (found == data_types().end() || tensor.rank() < 0) return {.form = Type::Form::Other};
+  require_within_limit(tensor.dimensions_size(), kHighestRank, "axes");
   Type type{.dtype = found->second};
   for (const pb::Dimension& size : tensor.dimensions()) {
     type.shape.push_back(size.has_constant() ? static_cast<int64_t>(size.constant().size()) : -1);
@@ -100,7 +104,7 @@ Type type_of(const pb::ValueType& type) {
 
 Bytes data_of(DType dtype, const pb::TensorValue& tensor) {
   const auto encoded = [&](const auto& field) {
-    return encode_elements(dtype, {field.values().begin(), field.values().end()});
+    return data_of_numbers(dtype, {field.values().begin(), field.values().end()});
   };
   if (tensor.has_bytes()) {
     return Bytes::copy(tensor.bytes().values().data(), tensor.bytes().values().size());
@@ -121,8 +125,6 @@ int data_type_of(DType dtype) {
 }
 
 Function from_proto(const std::string& name, const pb::Function& function) {
-  static const std::map<std::string, int> ios_versions = {
-      {"CoreML5", 15}, {"CoreML6", 16}, {"CoreML7", 17}, {"CoreML8", 18}, {"CoreML9", 26}};
   const auto body = std::ranges::find_if(function.block_specializations(), [&](const auto& entry) {
     return entry.key() == function.opset();
   });
@@ -134,8 +136,7 @@ Function from_proto(const std::string& name, const pb::Function& function) {
     for (const pb::Operation& operation : block.operations()) take(operation_of(operation));
   };
   result.body.inputs = variables_of(function.inputs());
-  if (ios_versions.contains(function.opset()))
-    result.ios_version = ios_versions.at(function.opset());
+  result.ios_version = ios_version_of(function.opset());
   return result;
 }
 

@@ -22,11 +22,14 @@
 
 #include "base/error.h"
 #include "coreml/node.h"
+#include "coreml/read/bounds.h"
+#include "coreml/read/literals.h"
 
 namespace modelwhy::coreml::mil {
 namespace {
 
-constexpr int kDeepest = 64;
+// Of one literal. A classifier has some 20,000 labels.
+constexpr int64_t kMostItems = 1'000'000;
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 std::optional<DType> dtype_named(std::string_view name) {
@@ -164,7 +167,10 @@ class Parser {
     attributes();
     in_.expect("{");
     std::vector<Function> functions;
-    while (!in_.accept("}")) functions.push_back(function());
+    while (!in_.accept("}")) {
+      functions.push_back(function());
+      require_at_most(functions.size(), kLongestList, "functions");
+    }
     if (in_.peek() != 0) in_.expected("the end of the file");
     return functions;
   }
@@ -183,7 +189,8 @@ class Parser {
 
   template <typename Read>
   void nested(Read&& read) {
-    if (++depth_ > kDeepest) in_.mistake("nested too deeply");
+    if (++depth_ > kDeepestNesting)
+      in_.mistake(fmt::format("nested too deeply; the limit is {}", kDeepestNesting));
     read();
     --depth_;
   }
@@ -196,6 +203,8 @@ class Parser {
       if (!(size >= -1 && size <= INT32_MAX)) in_.mistake("impossible size");
       sizes.push_back(static_cast<int64_t>(size));
     });
+    if (sizes.size() > kHighestRank)
+      in_.mistake(fmt::format("a tensor has {} axes; the limit is {}", sizes.size(), kHighestRank));
     return sizes;
   }
 
@@ -229,6 +238,8 @@ class Parser {
   }
 
   Attr tree() {
+    if (++items_ > kMostItems)
+      in_.mistake(fmt::format("a statement has too many items; the limit is {}", kMostItems));
     if (in_.peek() == '"') return Attr::of_text("", in_.quoted());
     for (const std::string_view brackets : {"[]", "{}", "()"}) {
       if (!in_.accept(brackets.substr(0, 1))) continue;
@@ -277,7 +288,7 @@ class Parser {
         dtype != DType::I4) {
       std::vector<double> numbers;
       flatten(value.tree, numbers);
-      value.data = encode_elements(dtype, numbers);
+      value.data = data_of_numbers(dtype, numbers);
       value.tree.items = {};
     }
     return value;
@@ -335,10 +346,17 @@ class Parser {
     return block;
   }
 
+  void count_op(bool is_constant) {
+    if (is_constant) return require_at_most(++constants_, kMostConstants, "constants");
+    require_at_most(++ops_, kMostModelOps, "ops");
+  }
+
   Operation operation() {
     Operation op{.line = in_.line()};
+    items_ = 0;
     if (in_.after_word() != '(') list("=", [&] { op.outputs.push_back(variable()); });
     op.type = without_opset(in_.word());
+    count_op(op.type == "const");
     if (in_.accept("<")) list(">", [&] { in_.word(); });
     in_.expect("(");
     list(")", [&] {
@@ -373,6 +391,9 @@ class Parser {
 
   Scanner in_;
   int depth_ = 0;
+  int64_t items_ = 0;
+  uint64_t ops_ = 0;
+  uint64_t constants_ = 0;
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "coreml/read/axes.h"
+#include "coreml/read/bounds.h"
 #include "coreml/read/layers.h"
 
 namespace modelwhy::coreml {
@@ -29,7 +30,7 @@ class NetworkReader {
     Value value = stored_weight(parameters.child("data"));
     value.shape = parameters.ints("shape");
     if (is_rank5_ || !is_nd) value.shape = as_rank5(value.shape);
-    element_count(value.shape);
+    require_possible(value.shape);
     if (!layer.has("output")) fail("has no output");
     value.name = layer.texts("output")[0];
     builder_.add_value(std::move(value));

@@ -8,11 +8,13 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
 
+#include "coreml/read/bounds.h"
 #include "coreml/read/espresso.h"
-#include "coreml/read/json.h"
 #include "coreml/read/mil_graph.h"
 #include "coreml/read/mil_text.h"
+#include "coreml/read/model_json.h"
 #include "coreml/read/spec.h"
 
 namespace modelwhy::coreml {
@@ -21,6 +23,7 @@ namespace {
 constexpr const char* kMetadata = "metadata.json";
 constexpr const char* kArchive = "coremldata.bin";
 constexpr const char* kMil = "model.mil";
+// Lower than for a protobuf, because Linux follows only 40 symbolic links in one path.
 constexpr int kDeepestPipeline = 8;
 
 std::string root_item(const Json& manifest, const Folder& package) {
@@ -45,9 +48,17 @@ struct Description {
 
 Input input_of(const Json& schema) {
   Input input{.name = schema.at("name"), .is_image = schema.value("type", "") == "Image"};
-  const auto list = [&](const char* key) { return Json::parse(schema.value(key, "[]")); };
-  input.enumerated = list("enumeratedShapes").get<std::vector<Ints>>();
-  for (const Json& range : list("shapeRange")) input.ranges.push_back({range.at(0), range.at(1)});
+  const auto list = [&](const char* key) {
+    const std::string text = schema.value(key, "[]");
+    require_modest_json(text);
+    return Json::parse(text);
+  };
+  for (const Json& choice : list("enumeratedShapes")) {
+    Ints& shape = input.enumerated.emplace_back();
+    for (const Json& size : choice) shape.push_back(integer_in(size));
+  }
+  for (const Json& range : list("shapeRange"))
+    input.ranges.push_back({integer_in(range.at(0)), integer_in(range.at(1))});
   if (input.is_image) input.dtype = DType::U8;
   return input;
 }
@@ -55,11 +66,12 @@ Input input_of(const Json& schema) {
 Description description_in(const Folder& folder) {
   if (!folder.has(kMetadata)) return {};
   return within(kMetadata, [&] {
-    return read_json(folder.read(kMetadata).text(), [](const Json& file) {
+    return read_json(json_file(folder, kMetadata).text(), [](const Json& file) {
       const Json& model = file.at(0);
       Description description{.default_function = model.value("defaultFunctionName", "")};
       for (const Json& schema : model.value("inputSchema", Json::array())) {
         description.inputs.push_back(input_of(schema));
+        require_at_most(description.inputs.size(), kLongestList, "inputs");
       }
       return description;
     });
@@ -83,8 +95,9 @@ void add_compiled(Builder& builder, const Folder& folder, int depth) {
   const Description description = description_in(folder);
   Stage stage{.inputs = description.inputs, .is_compiled = true};
   if (folder.has(kMil)) {
-    return within(kMil,
-                  [&] { add_text_function(builder, folder.read(kMil), folder, description); });
+    return within(kMil, [&] {
+      add_text_function(builder, folder.read_model_file(kMil), folder, description);
+    });
   }
   if (folder.has(kEspressoNet)) return add_espresso(builder, folder, std::move(stage));
   if (depth > kDeepestPipeline) fail("pipelines are nested too deeply");
@@ -96,7 +109,8 @@ void add_compiled(Builder& builder, const Folder& folder, int depth) {
     return;
   }
   const std::string type = within(kArchive, [&] {
-    return model_type_name(folder.read(kArchive).read<uint32_t>(0, "the type of the model"));
+    return model_type_name(
+        folder.read_model_file(kArchive).read<uint32_t>(0, "the type of the model"));
   });
   if (type == "mlProgram") fail("{} is missing", kMil);
   if (type.starts_with("neuralNetwork")) fail("{} is missing", kEspressoNet);
@@ -111,15 +125,20 @@ bool is_package(const Folder& folder) { return folder.has(kManifest) || folder.h
 std::vector<std::string> models_in(const Folder& archive) {
   std::vector<std::string> folders;
   std::vector<std::string> files;
-  for (const std::string& path : archive.list()) {
-    const std::string folder = path.substr(0, path.rfind('/') + 1);
-    const auto holds_it = [&](const std::string& outer) { return folder.starts_with(outer); };
-    if (std::ranges::any_of(folders, holds_it)) continue;
-    if (is_model_folder(archive.at(folder))) {
-      folders.push_back(folder);
-    } else if (path.ends_with(".mlmodel") || path.ends_with(".mil")) {
-      files.push_back(path);
+  std::map<std::string, bool> is_model;
+  const auto lies_in_model = [&](const std::string& path) {
+    for (size_t end = 0;; end = path.find('/', end) + 1) {
+      const auto [folder, is_new] = is_model.try_emplace(path.substr(0, end));
+      if (is_new && is_model_folder(archive.at(folder->first))) {
+        folder->second = true;
+        folders.push_back(folder->first);
+      }
+      if (folder->second || path.find('/', end) == std::string::npos) return folder->second;
     }
+  };
+  for (const std::string& path : archive.list()) {
+    if (!lies_in_model(path) && (path.ends_with(".mlmodel") || path.ends_with(".mil")))
+      files.push_back(path);
   }
   folders.insert(folders.end(), files.begin(), files.end());
   return folders;
@@ -127,13 +146,21 @@ std::vector<std::string> models_in(const Folder& archive) {
 
 std::string spec_path_in(const Folder& package) {
   return within(kManifest, [&] {
-    return read_json(package.read(kManifest).text(),
+    return read_json(json_file(package, kManifest).text(),
                      [&](const Json& manifest) { return root_item(manifest, package); });
   });
 }
 
 bool is_model_folder(const Folder& folder) {
   return is_package(folder) || is_compiled(folder) || is_compiled(folder.at("model0"));
+}
+
+void require_link_targets(const std::string& directory) {
+  for (const char* name : {kManifest, kMil, kEspressoNet}) {
+    std::error_code missing;
+    if (std::filesystem::is_symlink(std::filesystem::path(directory) / name, missing))
+      within(name, [&] { Folder(directory).read(name); });
+  }
 }
 
 std::string add_model_folder(Builder& builder, const Folder& folder) {

@@ -19,6 +19,8 @@ std::vector<std::string> models_in(const Folder& archive);
 
 // Whether `folder` itself is an .mlpackage or an .mlmodelc.
 bool is_model_folder(const Folder& folder);
+// Fails if the file that would make `directory` one is a symbolic link that leads nowhere.
+void require_link_targets(const std::string& directory);
 
 // Adds the model that `folder` is, and returns the name of its format.
 std::string add_model_folder(Builder& builder, const Folder& folder);

@@ -9,9 +9,16 @@
 #include "base/text.h"
 #include "coreml/program.h"
 #include "coreml/read/axes.h"
+#include "coreml/read/bounds.h"
 
 namespace modelwhy::coreml {
 namespace {
+
+// One product of a size and an argument is in range, but a second may not be.
+int64_t times(int64_t size, int64_t factor) {
+  require_possible({size});
+  return size * factor;
+}
 
 Ints broadcast(const Node& node) {
   Ints shape;
@@ -30,6 +37,8 @@ Ints windowed(const Node& node) {
   const bool is_same = padding.starts_with("same");
   for (size_t i = 0; i < count; ++i) {
     int64_t& size = size_at(shape, static_cast<int64_t>(i - count));
+    if (std::min({kernel[i], strides[i], dilations[i]}) < 1)
+      fail("its window has a size or step under 1");
     const int64_t reach = (kernel[i] - 1) * dilations[i] + 1;
     const int64_t pad = pads[2 * i] + pads[2 * i + 1];
     if (node.type() == "conv_transpose") {
@@ -118,6 +127,7 @@ Ints reduce(const Node& node) {
 Ints reshape(const Node& node) {
   const Ints& input = node.shape();
   Ints shape = node.ints("shape");
+  require_within_limit(shape.size(), kHighestRank, "axes");
   // A zero copies the size of the axis that is as far from the end.
   for (int64_t i = -std::ssize(shape); i < 0; ++i) {
     if (size_at(shape, i) != 0 || element_count(input) == 0) continue;
@@ -148,6 +158,7 @@ Ints reshape_like(const Node& node) {
     const bool to_end = contents_of(*masks.at(i)).at(0) != 0;
     const int64_t end = to_end ? std::ssize(source) : position(ends.at(i));
     shape = joined(shape, part_of(source, position(begins.at(i)), end));
+    require_possible(shape);
   }
   return shape;
 }
@@ -314,9 +325,9 @@ Ints depth_to_space(const Node& node) {
 Ints space_to_depth(const Node& node) {
   Ints shape = node.shape();
   const int64_t block = block_size(node);
-  return with_last(shape,
-                   {size_at(shape, -3) * block * block, divide_down(size_at(shape, -2), block),
-                    divide_down(size_at(shape, -1), block)});
+  return with_last(
+      shape, {times(size_at(shape, -3) * block, block), divide_down(size_at(shape, -2), block),
+              divide_down(size_at(shape, -1), block)});
 }
 
 Ints move_batch(const Node& node) {
@@ -328,7 +339,7 @@ Ints move_batch(const Node& node) {
     const int64_t edge = edges[2 * i] + edges[2 * i + 1];
     int64_t& size = shape.at(2 + i);
     size = to_batch ? divide_down(size + edge, blocks[i]) : size * blocks[i] - edge;
-    shape[0] = to_batch ? shape[0] * blocks[i] : divide_down(shape[0], blocks[i]);
+    shape[0] = to_batch ? times(shape[0], blocks[i]) : divide_down(shape[0], blocks[i]);
   }
   return shape;
 }
@@ -478,10 +489,12 @@ std::vector<Ints> infer_shapes(const Node& node) {
     } else if (node.family() == Family::Recurrent) {
       shapes = recurrent(node);
     } else {
-      shapes.assign(node.op().outputs.size(), common_shape(node));
+      const Ints shape = common_shape(node);
+      require_possible(shape);
+      shapes.assign(node.op().outputs.size(), shape);
     }
     if (shapes.size() != node.op().outputs.size()) fail("it has the wrong number of outputs");
-    for (const Ints& shape : shapes) element_count(shape);
+    for (const Ints& shape : shapes) require_possible(shape);
     return shapes;
   } catch (const std::out_of_range&) {
     fail("an argument has too few axes or elements");

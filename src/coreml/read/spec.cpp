@@ -6,10 +6,13 @@
 #include <map>
 
 #include "base/error.h"
+#include "base/file_kind.h"
 #include "coreml/node.h"
+#include "coreml/read/bounds.h"
 #include "coreml/read/mil_graph.h"
 #include "coreml/read/mil_proto.h"
 #include "coreml/read/network.h"
+#include "coreml/read/newer.h"
 
 namespace modelwhy::coreml {
 namespace {
@@ -66,6 +69,7 @@ Input feature_of(const pb::FeatureDescription& feature) {
 
 template <typename Features>
 std::vector<Input> features_of(const Features& features) {
+  require_within_limit(features.size(), kLongestList, "inputs or outputs");
   std::vector<Input> inputs;
   for (const pb::FeatureDescription& feature : features) inputs.push_back(feature_of(feature));
   return inputs;
@@ -79,6 +83,8 @@ void add_program(Builder& builder, const pb::Model& model, const Folder& folder)
   names.reserve(functions.size());
   for (const auto& [name, function] : functions) names.push_back(name);
   const std::string name = builder.choose_function(names, description.defaultfunctionname());
+  const std::string& opset = functions.at(name)->opset();
+  if (ios_version_of(opset) == 0) builder.remark(newer_opset_remark(opset));
   Stage stage{.inputs = described_inputs(description, name)};
   mil::add_function(builder, mil::from_proto(name, *functions.at(name)), std::move(stage), folder);
 }
@@ -122,12 +128,11 @@ std::vector<Input> described_inputs(const pb::ModelDescription& description,
 bool looks_like_spec(const Bytes& file) { return file.has_at(0, "\x08") && file.has_at(2, "\x12"); }
 
 void add_spec(Builder& builder, const Bytes& file, const Folder& folder) {
-  if (file.empty()) fail("is empty");
-  if (file.has_at(0, "version https://git-lfs"))
-    fail("is a Git LFS pointer; run `git lfs pull` to get the model");
+  if (const auto verdict = foreign_verdict(file)) fail("{}", *verdict);
   google::protobuf::Arena arena;
   pb::Model& model = *google::protobuf::Arena::CreateMessage<pb::Model>(&arena);
-  parse_protobuf(file, model);
+  const UnknownFields unknown = parse_protobuf(file, model);
+  for (const std::string& remark : newer_schema_remarks(model, unknown)) builder.remark(remark);
   add_model(builder, model, folder);
 }
 

@@ -28,10 +28,19 @@ std::vector<const Op*> working_ops(const Graph& graph) {
 }  // namespace
 
 std::string unique_name(std::set<std::string>& names, const std::string& stem) {
-  std::string name = stem;
-  for (int number = 1; !names.insert(name).second; ++number)
-    name = fmt::format("{}_{}", stem, number);
-  return name;
+  const auto numbered = [&](size_t n) { return n == 0 ? stem : fmt::format("{}_{}", stem, n); };
+  // Doubling and then halving finds a free number in a few steps, after thousands of one stem.
+  size_t taken = 0;
+  size_t free = 0;
+  while (names.contains(numbered(free))) {
+    taken = free;
+    free = 2 * free + 1;
+  }
+  while (free - taken > 1) {
+    const size_t middle = (taken + free) / 2;
+    (names.contains(numbered(middle)) ? taken : free) = middle;
+  }
+  return *names.insert(numbered(free)).first;
 }
 
 ValueId Function::add(Value value, const std::string& stem) {

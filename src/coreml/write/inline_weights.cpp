@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "coreml/op_types.h"
+#include "coreml/read/fields.h"
 #include "coreml/read/mil_proto.h"
 #include "coreml/write/proto.h"
 
@@ -39,7 +40,7 @@ struct Search {
   bool has_large = false;
 
   void consider(Inline place) {
-    if (!place.value->has_immediatevalue()) return;
+    if (!place.value->has_immediatevalue() || has_unknown_fields(*place.value)) return;
     const Value constant = read_constant(*place.value, weights);
     const std::optional<Blob> blob = blob_of(constant, ios_version);
     if (!blob) return;
@@ -89,6 +90,7 @@ void hoist(const Inline& place, const std::string& name) {
 
 size_t move_inline_weights(pb::Function& function, WeightStore& weights) {
   Search search{weights, mil::from_proto("", function).ios_version};
+  if (search.ios_version == 0) return 0;  // an op set that is not known
   search.look_in(body_of(function));
   if (!search.has_large) return 0;
   std::set<std::string> names;

@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "coreml/read/fields.h"
+#include "coreml/read/newer.h"
 #include "coreml/read/package.h"
 #include "coreml/read/spec.h"
 #include "coreml/write/package_files.h"
@@ -64,6 +65,7 @@ struct Package::Contents {
   std::vector<spec::Model*> programs;
   std::vector<Entry> functions;
   std::optional<WeightStore> weights;
+  UnknownFields unknown;
 
   std::string spec_folder() const { return std::filesystem::path(spec_path).parent_path(); }
 
@@ -90,7 +92,7 @@ Package::Package(Folder folder) : contents_(new Contents{std::move(folder)}) {
   own.spec_path = spec_path_in(own.folder);
   const Bytes file = within(own.spec_path, [&] {
     Bytes data = own.folder.read(own.spec_path);
-    parse_protobuf(data, own.model);
+    own.unknown = parse_protobuf(data, own.model);
     return data;
   });
   find_programs(own.model, own.programs);
@@ -115,8 +117,25 @@ std::vector<std::string> Package::function_names() const {
 
 bool Package::is_pipeline() const { return !contents_->model.has_mlprogram(); }
 
-const std::set<std::string>& Package::unreadable_weight_files() const {
+const std::map<std::string, std::string>& Package::unreadable_weight_files() const {
   return contents_->weights->unreadable_files();
+}
+
+std::vector<std::string> Package::newer_parts() const {
+  return newer_schema_remarks(contents_->model, contents_->unknown);
+}
+
+size_t Package::unknown_fields() const { return contents_->unknown.count; }
+
+std::vector<Bytes> Package::blobs() const {
+  return contents_->with_places([&](const std::vector<BlobPlace>& places) {
+    std::vector<Bytes> all;
+    for (const BlobPlace& place : places) {
+      const Blob* blob = contents_->weights->find(place);
+      all.push_back(blob == nullptr ? Bytes() : blob->data);
+    }
+    return all;
+  });
 }
 
 Function Package::lift(size_t index, const std::map<std::string, Ints>& shapes) const {

@@ -1,7 +1,7 @@
 #pragma once
 
+#include <map>
 #include <memory>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -21,7 +21,13 @@ class Package {
   // The functions of its ML Program, or of those in its pipeline.
   std::vector<std::string> function_names() const;
   bool is_pipeline() const;
-  const std::set<std::string>& unreadable_weight_files() const;
+  // By path, what is wrong with each.
+  const std::map<std::string, std::string>& unreadable_weight_files() const;
+  // What is newer than the schema, a sentence each, and how many such fields there are.
+  std::vector<std::string> newer_parts() const;
+  size_t unknown_fields() const;
+  // The data of the blobs, in the order in which the programs refer to them.
+  std::vector<Bytes> blobs() const;
 
   // With the sizes of flexible inputs at `shapes`, or else at their defaults.
   Function lift(size_t index, const std::map<std::string, Ints>& shapes = {}) const;

@@ -5,7 +5,7 @@
 
 #include "base/files.h"
 #include "base/interrupt.h"
-#include "coreml/read/json.h"
+#include "coreml/read/model_json.h"
 #include "coreml/read/package.h"
 
 namespace modelwhy::coreml {
@@ -29,6 +29,7 @@ std::string uuid_of(std::string_view content) {
 
 // Returns the item's identifier.
 std::string add_item(Json& manifest, const fs::path& path, const char* description) {
+  if (!path.string().starts_with(kData)) fail("'{}' lies outside {}", path.string(), kData);
   const std::string below_data = path.string().substr(kData.size());
   std::string identifier = uuid_of(below_data);
   manifest["itemInfoEntries"][identifier] = {{"author", "com.apple.CoreML"},
@@ -120,7 +121,7 @@ void renew_identifier(const std::string& directory) {
   std::string digests;
   for (const std::string& path : folder.list()) digests += path + sha256_hex(folder.read(path));
   const Bytes renewed = within(kMetadata, [&] {
-    return read_json(folder.read(kMetadata).text(), [&](Json metadata) {
+    return read_json(json_file(folder, kMetadata).text(), [&](Json metadata) {
       metadata.at("identifier") = "executorch_" + uuid_of(digests);
       return bytes_of(metadata, -1);
     });

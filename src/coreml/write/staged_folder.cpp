@@ -1,13 +1,18 @@
 #include "coreml/write/staged_folder.h"
 
+#include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
+#include <cstdio>
 #include <filesystem>
+#include <random>
 
 #include "base/error.h"
 #include "base/interrupt.h"
+#include "base/warden.h"
 #include "coreml/read/package.h"
 
 namespace modelwhy::coreml {
@@ -44,11 +49,22 @@ bool is_package(const fs::path& path) {
 
 bool holds_only_parts(const fs::path& path) {
   std::error_code error;
-  const auto count = std::distance(fs::directory_iterator(path, error), {});
+  const auto count = std::count_if(fs::directory_iterator(path, error), {}, [](const auto& entry) {
+    return !is_added_by_macos(entry.path().filename().string());
+  });
   for (int i = 0; i < count; ++i) {
     if (!is_package(path / part_name(i))) return false;
   }
   return !error;
+}
+
+// Swaps two names in one step, where the file system can.
+bool exchange(const std::string& a, const std::string& b) {
+#ifdef __APPLE__
+  return renamex_np(a.c_str(), b.c_str(), RENAME_SWAP) == 0;
+#else
+  return renameat2(AT_FDCWD, a.c_str(), AT_FDCWD, b.c_str(), RENAME_EXCHANGE) == 0;
+#endif
 }
 
 }  // namespace
@@ -69,14 +85,22 @@ StagedFolder::StagedFolder(const std::string& destination, Holds holds, const st
       fail("{}: exists and is not the output of another --split; name another output", destination);
   }
   // Beside the destination, because a rename is atomic only within one file system.
-  workspace_ = destination_ + ".partial-XXXXXX";
-  if (mkdtemp(workspace_.data()) == nullptr)
-    fail("{}: cannot be written: {}", destination, std::strerror(errno));
+  // Not mkdtemp, because the warden must know a name before it exists.
+  std::random_device source;
+  workspace_ =
+      fs::path(destination_)
+          .replace_filename(fmt::format(".modelwhy-{:08x}{:08x}.partial", source(), source()));
+  warden::remove_if_killed(workspace_);
+  if (mkdir(workspace_.c_str(), S_IRWXU) == 0) return;
+  const int cause = errno;
+  warden::forget(workspace_);
+  fail("{}: cannot be written: {}", destination, std::strerror(cause));
 }
 
 StagedFolder::~StagedFolder() {
   std::error_code ignored;
   fs::remove_all(workspace_, ignored);
+  warden::forget(workspace_);
 }
 
 void StagedFolder::publish() {
@@ -84,6 +108,7 @@ void StagedFolder::publish() {
   const std::string old = scratch("old");
   std::error_code error;
   const bool replaces = fs::exists(fs::symlink_status(destination_, error));
+  if (replaces && exchange(path(), destination_)) return;
   error.clear();
   if (replaces) fs::rename(destination_, old, error);
   if (!error) fs::rename(path(), destination_, error);
@@ -91,6 +116,12 @@ void StagedFolder::publish() {
   std::error_code ignored;
   if (replaces) fs::rename(old, destination_, ignored);
   fail("{}: cannot be written: {}", destination_, error.message());
+}
+
+std::string StagedFolder::in_terms_of_destination(const std::string& message) const {
+  const size_t end = message.rfind(": cannot be written");
+  if (!message.starts_with(workspace_) || end == std::string::npos) return message;
+  return destination_ + message.substr(end);
 }
 
 std::string part_name(size_t index) { return fmt::format("part-{}.mlpackage", index + 1); }

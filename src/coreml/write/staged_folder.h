@@ -19,6 +19,8 @@ class StagedFolder {
   // A path on the same disk, which is removed with this object.
   std::string scratch(const std::string& name) const { return workspace_ + "/" + name; }
   void publish();
+  // A message that begins with a path in here, with the destination in the place of that path.
+  std::string in_terms_of_destination(const std::string& message) const;
 
  private:
   std::string destination_;

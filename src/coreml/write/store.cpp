@@ -22,7 +22,7 @@ class Writer {
       : function_(function), graph_(function.graph), weights_(weights) {}
 
   void write_op(const Op& op, pb::Operation& target) {
-    target.set_type(op.type);
+    if (op.instruction < 0) target.set_type(op.type);
     for (const Attr& attr : op.attrs) {
       if (attr.name != kCaptured) write_argument(op, attr, target);
     }

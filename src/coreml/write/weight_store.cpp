@@ -1,24 +1,48 @@
 #include "coreml/write/weight_store.h"
 
 #include <algorithm>
+#include <filesystem>
 
 #include "base/error.h"
+#include "coreml/read/weight_files.h"
 
 namespace modelwhy::coreml {
+namespace {
+
+std::string fault_of(const Folder& folder, const std::string& path) {
+  const std::string unknown = "is missing or damaged";
+  try {
+    const auto verdict = stand_in_for_weights(folder, path);
+    return verdict ? fmt::format("{} (it {})", unknown, *verdict) : unknown;
+  } catch (const Error&) {  // its path leads outside the package
+    return unknown;
+  }
+}
+
+}  // namespace
 
 WeightStore::WeightStore(const Folder& folder, const std::vector<BlobPlace>& used,
                          bool has_other_users)
     : first_used_(used.begin(), used.end()) {
+  // A file that goes by a second name would be laid out twice.
+  has_other_users |= std::ranges::any_of(first_used_, [](const BlobPlace& place) {
+    const auto plain = std::filesystem::path(weight_path(place.file_name)).lexically_normal();
+    return place.file_name != std::string(kModelPath) + plain.string();
+  });
   std::map<std::string, Bytes> files;
+  std::map<std::string, uint64_t> claimed;
   for (const BlobPlace& place : first_used_) {
     const std::string path = weight_path(place.file_name);
     if (has_other_users) fixed_.insert(place.file_name);
     if (unreadable_.contains(path)) continue;
     try {
       if (!files.contains(path)) files[path] = folder.read(path);
-      blobs_[place] = blob_at(files[path], place.offset);
+      const Blob blob = blob_at(files[path], place.offset);
+      // Blobs that overlap would make a small file into a huge one.
+      if ((claimed[place.file_name] += blob.data.size()) > files[path].size()) fail("overlap");
+      blobs_[place] = blob;
     } catch (const Error&) {
-      unreadable_.insert(path);
+      unreadable_[path] = fault_of(folder, path);
       fixed_.insert(place.file_name);
     }
   }

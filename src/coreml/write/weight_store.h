@@ -27,7 +27,8 @@ class WeightStore {
 
   // Null if its file is missing or damaged.
   const Blob* find(const BlobPlace& place) const;
-  const std::set<std::string>& unreadable_files() const { return unreadable_; }
+  // By path, what is wrong with each: "is missing or damaged".
+  const std::map<std::string, std::string>& unreadable_files() const { return unreadable_; }
 
   // The place is provisional until lay_out().
   BlobPlace add(Blob blob);
@@ -41,7 +42,7 @@ class WeightStore {
  private:
   std::map<BlobPlace, Blob> blobs_;
   std::set<BlobPlace> first_used_;
-  std::set<std::string> unreadable_;
+  std::map<std::string, std::string> unreadable_;
   std::set<std::string> fixed_;  // files that are copied as they are
   std::string file_for_new_;
 };

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/limits.h"
 #include "passes/coreml/repairs.h"
 
 namespace modelwhy::coreml {
@@ -24,7 +25,9 @@ bool holds(DType wide, DType narrow) {
 // A chain of casts gives back a value if each type on the way holds that value's type.
 void cancel_casts(Editor& editor, const Node& node) {
   const DType type = node.output().dtype;
-  for (std::optional<Node> cast = node; cast && cast->type() == "cast";
+  int length = 0;
+  for (std::optional<Node> cast = node;
+       cast && cast->type() == "cast" && ++length <= kDeepestNesting;
        cast = editor.source(cast->op().input("x"))) {
     const DType from = cast->tensor("x").dtype;
     if (from == type) return editor.replace_with(cast->op().input("x"), 1);

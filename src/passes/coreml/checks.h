@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <set>
 #include <stdexcept>
@@ -18,6 +19,7 @@ struct Checks {
   std::string pass;  // the one that is running
 
   size_t regions = 0;
+  int64_t sampled = 0;  // random elements, in all regions
   double max_error = 0;
   double tolerance = 0;  // the widest that was applied
   // By pass and reason, the values whose ops were not changed.

@@ -6,17 +6,26 @@
 #include "base/error.h"
 #include "coreml/evaluate/evaluate.h"
 #include "coreml/evaluate/numbers.h"
+#include "coreml/read/bounds.h"
 #include "coreml/read/shapes.h"
 
 namespace modelwhy::coreml {
 namespace {
 
+// A few bytes of a file can declare a tensor of any size. These keep its check within 2 GB, and
+// all of them within a minute; a mask over 8,192 tokens is the largest real input of a region.
+constexpr int64_t kMostSampled = int64_t{1} << 26;
+constexpr int64_t kMostSampledInAll = int64_t{1} << 30;
+
 // Integers take their whole range and floats all their digits, so that any loss shows.
-Value sample_of(Value type, size_t whole_axes, uint64_t seed) {
+Value sample_of(Value type, size_t whole_axes, uint64_t seed, Checks& checks) {
   constexpr int64_t kUnknownSize = 16;
   for (const int64_t axis : type.sized ? Ints() : type.free_axes) type.shape[axis] = kUnknownSize;
   for (size_t axis = 0; type.rank() - axis > whole_axes; ++axis)
     type.shape[axis] = std::min<int64_t>(type.shape[axis], 2);
+  if (extent_of(type.shape) > kMostSampled) fail("{} is too large to evaluate", type.describe());
+  if (checks.sampled > kMostSampledInAll) fail("the checks have used up their budget");
+  checks.sampled += type.elements();
   if (is_float(type.dtype)) return random_tensor(type, -2, 2, seed);
   const double count = type.dtype == DType::Bool ? 2 : std::exp2(bits_of(type.dtype));
   const double low = name_of(type.dtype).starts_with('i') ? -count / 2 : 0;
@@ -161,7 +170,7 @@ void Editor::check(ValueId value, size_t whole_axes) {
   const std::string region = fingerprint(graph(), ops, value);
   if (!checks_.passed.contains(region)) {
     Run run(graph());
-    for (const ValueId id : inputs) run.set(id, sample_of(graph()[id], whole_axes, id));
+    for (const ValueId id : inputs) run.set(id, sample_of(graph()[id], whole_axes, id, checks_));
     for (const Op* op : ops) run.step(*op);
     checks_.judge(graph()[offered()].name, error_between(run[offered()], run[value]), 0);
     checks_.passed.insert(region);
@@ -171,8 +180,13 @@ void Editor::check(ValueId value, size_t whole_axes) {
 
 void Editor::replace_with(ValueId value, size_t whole_axes) {
   if (!may_stand_in(value)) return;
-  check(value, whole_axes);
   const ValueId old = offered();
+  // The check shortens axes, so it may not see a size that differs.
+  const bool are_sized = graph()[old].sized && graph()[value].sized;
+  if (graph()[old].dtype != graph()[value].dtype ||
+      (are_sized && graph()[old].shape != graph()[value].shape))
+    fail("its type is not that of what would replace it");
+  check(value, whole_axes);
   const bool is_named = named_outside_.contains(old);
   if (is_named || value >= first_emitted_) std::swap(graph()[old].name, graph()[value].name);
   if (is_named) named_outside_.insert(value);

@@ -2,6 +2,11 @@
 
 #include <gtest/gtest.h>
 
+#include <cmath>
+
+#include "coreml/evaluate/evaluate.h"
+#include "coreml/evaluate/numbers.h"
+
 namespace modelwhy::coreml {
 namespace {
 
@@ -58,6 +63,83 @@ TEST(CoreMLEditor, LeavesAloneWhatCannotBeEvaluated) {
   EXPECT_EQ(function.graph.ops.size(), count);
   ASSERT_EQ(checks.left_alone.size(), 1);
   EXPECT_EQ(checks.left_alone.begin()->first.second, "the evaluator has no acos");
+}
+
+// x [4, 4] -> `type` -> y, with random constants of these shapes as further arguments.
+Function one_op(const std::string& type, const std::map<std::string, Ints>& weights) {
+  Function function;
+  Graph& graph = function.graph;
+  const Value tensor{.shape = {4, 4}};
+  graph.inputs = {function.add(tensor, "x")};
+  graph[graph.inputs[0]].storage = Storage::Input;
+  graph.outputs = {function.add(tensor, "y")};
+  Op op{.type = type, .outputs = graph.outputs};
+  pass(op, "x", graph.inputs);
+  for (const auto& [name, shape] : weights) {
+    const Bytes data = random_tensor({.shape = shape}, -1, 1, name.size()).data;
+    pass(op, name, {function.add_constant(constant_of(DType::F32, shape, data), name, graph.ops)});
+  }
+  graph.ops.push_back(op);
+  return function;
+}
+
+// Spells the op anew from the arguments that `change` leaves.
+size_t respelled(Function function,
+                 const std::function<void(Editor&, Editor::Arguments&)>& change) {
+  Checks checks;
+  return Editor::sweep(function, checks, [&](Editor& editor, const Node& node) {
+    if (node.type() == "const") return;
+    Editor::Arguments arguments;
+    for (const Attr& attr : node.op().attrs)
+      arguments.push_back({attr.name, {node.op().input(attr.name)}});
+    change(editor, arguments);
+    editor.replace_with(editor.emit(node.type(), arguments));
+  });
+}
+
+TEST(CoreMLEditor, CatchesADroppedBias) {
+  const Function linear = one_op("linear", {{"weight", {4, 4}}, {"bias", {4}}});
+  EXPECT_EQ(respelled(linear, [](Editor&, Editor::Arguments&) {}), 1);
+  const auto drop_bias = [](Editor&, Editor::Arguments& arguments) {
+    std::erase_if(arguments, [](const auto& argument) { return argument.first == "bias"; });
+  };
+  EXPECT_THROW(respelled(linear, drop_bias), Mismatch);
+}
+
+TEST(CoreMLEditor, CatchesAWrongAxis) {
+  const auto along = [](int64_t axis) {
+    return [axis](Editor& editor, Editor::Arguments& arguments) {
+      arguments.push_back({"axis", {editor.number(DType::I32, axis)}});
+    };
+  };
+  EXPECT_EQ(respelled(one_op("softmax", {}), along(1)), 1);
+  EXPECT_THROW(respelled(one_op("softmax", {}), along(0)), Mismatch);
+}
+
+TEST(CoreMLEditor, CatchesAWeightThatIsOffByOneBit) {
+  const auto nudge = [](Editor& editor, Editor::Arguments& arguments) {
+    Value weight = editor.graph()[arguments.back().second[0]];
+    std::vector<float> numbers = loaded<float>(weight);
+    for (float& number : numbers) number = std::nextafter(number, 2.0F);
+    weight.data = stored(DType::F32, numbers);
+    arguments.back().second = {editor.constant(weight)};
+  };
+  EXPECT_THROW(respelled(one_op("mul", {{"y", {4}}}), nudge), Mismatch);
+}
+
+// With all axes cut to 2, the values alone would agree.
+TEST(CoreMLEditor, RefusesAResultOfAnotherShape) {
+  Function function = one_op("relu", {});
+  Checks checks;
+  const auto shorten = [](Editor& editor, const Node& node) {
+    const ValueId part = editor.emit(
+        "slice_by_index", {{"x", node.op().inputs}, {"end", {editor.numbers(DType::I32, {3, 4})}}});
+    editor.replace_with(editor.emit("relu", {{"x", {part}}}), 0);
+  };
+  EXPECT_EQ(Editor::sweep(function, checks, shorten), 0);
+  ASSERT_EQ(checks.left_alone.size(), 1);
+  EXPECT_EQ(checks.left_alone.begin()->first.second,
+            "its type is not that of what would replace it");
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "coreml/evaluate/evaluate.h"
+#include "coreml/read/bounds.h"
 #include "coreml/read/shapes.h"
 #include "passes/coreml/repairs.h"
 
@@ -13,6 +14,12 @@ namespace {
 
 // A mask over 1,024 tokens. Anything larger is cheaper to compute than to store.
 constexpr int64_t kMostFolded = 1 << 20;
+// In one function, once for what follows from sizes and once for what may meet it. Lists of sizes
+// are not counted, since the shapes after them hang on them.
+constexpr int64_t kMostFoldedInAll = 1 << 26;
+constexpr int64_t kLongestSizes = 2 * kHighestRank;
+// The multiply-adds of a product or window, at worst.
+constexpr double kMostProducts = 0x1p32;
 
 class Freezer {
  public:
@@ -71,7 +78,7 @@ class Freezer {
   bool can_compute(const Op& op) const {
     const auto is_small = [&](ValueId id) {
       const Value& value = graph_[id];
-      return value.is_tensor() && value.free_axes.empty() && value.elements() <= kMostFolded;
+      return value.is_tensor() && value.free_axes.empty() && extent_of(value.shape) <= kMostFolded;
     };
     const auto is_known = [&](ValueId id) {
       const bool needs_only_shape = op.type == "shape" && graph_[id].free_axes.empty();
@@ -82,10 +89,27 @@ class Freezer {
            std::ranges::all_of(op.outputs, is_small) && std::ranges::all_of(op.inputs, is_known);
   }
 
+  void compute(const Op& op, int64_t& spent) {
+    int64_t made = 0;
+    int64_t read = 0;
+    for (const ValueId id : op.outputs) made += graph_[id].elements();
+    for (const ValueId id : op.inputs) read = std::max(read, graph_[id].elements());
+    if (op.type == "shape") read = 0;
+    const Family family = family_of(op.type);
+    const bool multiplies = is_contraction(family) || family == Family::Pool;
+    if (multiplies && static_cast<double>(made) * static_cast<double>(read) > kMostProducts)
+      fail("it is too much work to fold");
+    if (const int64_t cost = std::max(made, read); cost > kLongestSizes) {
+      if (cost > kMostFoldedInAll - spent) fail("folding has used up its budget");
+      spent += cost;
+    }
+    run_.step(op);
+  }
+
   // Such an op stays as it is, but the sizes may meet its result.
   void compute_small_constant(const Op& op) {
     try {
-      if (can_compute(op)) run_.step(op);
+      if (can_compute(op)) compute(op, spent_aside_);
     } catch (const Error&) {  // then neither is anything folded that needs it
     }
   }
@@ -93,7 +117,7 @@ class Freezer {
   bool fold(Op& op) {
     if (!can_compute(op)) return false;
     try {
-      run_.step(op);
+      compute(op, spent_);
     } catch (const Error& error) {
       checks_.leave_alone(name_of(op), error.what());
       return false;
@@ -118,6 +142,8 @@ class Freezer {
   Graph& graph_;
   Checks& checks_;
   Run run_;
+  int64_t spent_ = 0;
+  int64_t spent_aside_ = 0;
   std::set<ValueId> affected_;  // whose shape or contents have become known
 };
 

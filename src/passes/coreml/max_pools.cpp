@@ -71,6 +71,9 @@ Stages stages_of(Window rest, int64_t most_size, int64_t most_stride) {
 // of these windows repeat themselves well before the longest that is tried.
 Stages best_stages(const Window& whole, int64_t length, bool is_free, int64_t most_size,
                    int64_t most_stride) {
+  // Each further stride of a long axis adds one more window like those in its middle.
+  const int64_t ample = 3 * (whole.size + whole.stride);
+  if (length > ample) length = ample + (length - ample) % whole.stride;
   Window wanted = whole;
   if (!is_free && outputs_of(whole, length) == 1) wanted.stride = 0;
   Stages best;
@@ -78,7 +81,7 @@ Stages best_stages(const Window& whole, int64_t length, bool is_free, int64_t mo
     const Stages stages = stages_of(wanted, size, most_stride);
     bool fits = !stages.empty() && (best.empty() || stages.size() < best.size()) &&
                 is_equivalent(stages, whole, length);
-    for (int64_t other = 1; fits && is_free && other <= 3 * (whole.size + whole.stride); ++other)
+    for (int64_t other = 1; fits && is_free && other <= ample; ++other)
       fits = is_equivalent(stages, whole, other);
     if (fits) best = stages;
   }
@@ -89,6 +92,7 @@ Stages best_stages(const Window& whole, int64_t length, bool is_free, int64_t mo
 std::vector<Stages> cascade_of(const Node& node, const Limits& limits) {
   constexpr int64_t kLongestAxis = 1 << 20;
   constexpr int64_t kLongestWindow = 1 << 10;
+  constexpr int64_t kLongestFreeWindow = 1 << 7;  // the proof for every length takes its square
   if (node.type() != "max_pool") return {};
   const int64_t width = node.kernel().back();
   const bool is_refused = width > limits.max_pool_width && width != limits.max_pool_other_width;
@@ -99,8 +103,9 @@ std::vector<Stages> cascade_of(const Node& node, const Limits& limits) {
     const int64_t length = node.shape()[axis];
     const bool is_free = std::ranges::count(node.tensor("x").free_axes, axis) > 0;
     const bool pads_by_length = node.flag("ceil_mode") || node.text("pad_type").starts_with("same");
-    if (length > kLongestAxis ||
-        std::max({whole.size, whole.stride, whole.before, whole.after}) > kLongestWindow ||
+    if (length > kLongestAxis || std::min(whole.before, whole.after) < 0 ||
+        std::max({whole.size, whole.stride, whole.before, whole.after}) >
+            (is_free ? kLongestFreeWindow : kLongestWindow) ||
         (is_free && pads_by_length && whole.stride > 1))
       return {};
     const int64_t reach = (node.output().shape[axis] - 1) * whole.stride + whole.size;

@@ -4,6 +4,7 @@
 #include <variant>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/progress.h"
 #include "coreml/evaluate/numbers.h"
 #include "graph/elements.h"
@@ -96,6 +97,15 @@ bool is_skipped(const Pass& pass, const RepairOptions& options) {
   return options.skip.contains(std::string(pass.name)) || options.skip.contains("all");
 }
 
+void require_same_blobs(const std::vector<Bytes>& expected, const std::vector<Bytes>& actual) {
+  std::set<std::pair<const uint8_t*, const uint8_t*>> seen;  // many ops may share one
+  const auto are_same = [&](const Bytes& a, const Bytes& b) {
+    return a.size() == b.size() &&
+           (!seen.emplace(a.data(), b.data()).second || a.text() == b.text());
+  };
+  if (!std::ranges::equal(expected, actual, are_same)) fail("a weight differs");
+}
+
 }  // namespace
 
 std::vector<std::string> pass_names() {
@@ -104,37 +114,61 @@ std::vector<std::string> pass_names() {
   return names;
 }
 
+bool Repairer::may_rewrite(const Function& function) {
+  const Graph& graph = function.graph;
+  const auto unknown = std::ranges::find_if(graph.ops, [](const Op& op) {
+    return op.type != "const" && family_of(op.type) == Family::Unknown;
+  });
+  if (unknown != graph.ops.end())
+    notes_.insert(fmt::format(
+        "Ops that modelwhy does not know, such as '{}', are kept as they are.", unknown->type));
+  if (graph.rewrite_obstacle.empty()) return true;
+  if (options_.allow_fp16 || (!options_.shapes.empty() && graph.name == options_.function)) {
+    fail("{} cannot change function '{}', because {}",
+         options_.allow_fp16 ? "--allow fp16" : "--shape", graph.name, graph.rewrite_obstacle);
+  }
+  notes_.insert(fmt::format("The ops of function '{}' were left alone, because {}.", graph.name,
+                            graph.rewrite_obstacle));
+  return false;
+}
+
 size_t Repairer::repair_function(Function& function) {
   const Progress progress("Repairing and checking");
   size_t total = 0;
-  for (bool is_first = true;; is_first = false) {
+  for (int round = 0;; ++round) {
     const size_t before = total;
     for (const Pass& pass : kPasses) {
       const FunctionPass* body = std::get_if<FunctionPass>(&pass.body);
-      if (body == nullptr || is_skipped(pass, options_) || !(is_first || pass.repeats)) continue;
+      if (body == nullptr || is_skipped(pass, options_) || (round > 0 && !pass.repeats)) continue;
       checks_.pass = pass.name;
       progress.step(checks_.pass);
       const size_t count = (*body)(function, checks_, options_);
       counts_[pass.name] += count;
       total += count;
     }
-    if (total == before) return total;
+    // Each round undoes one more level of pairs that lie inside each other.
+    if (total == before || round == kDeepestNesting) return total;
   }
 }
 
 bool Repairer::repair(const Folder& folder, const std::string& directory) {
   Package package(folder);
-  const std::set<std::string>& unreadable = package.unreadable_weight_files();
-  if (options_.allow_fp16 && !unreadable.empty())
-    fail("--allow fp16 needs the weight file {}, which is missing or damaged", *unreadable.begin());
-  unreadable_files_.insert(unreadable.begin(), unreadable.end());
+  for (const auto& [path, fault] : package.unreadable_weight_files()) {
+    if (options_.allow_fp16) fail("--allow fp16 needs the weight file {}, which {}", path, fault);
+    notes_.insert(fmt::format(
+        "The weight file {} {}. It is the same in the output, which Core ML cannot load until that "
+        "is put right.",
+        path, fault));
+  }
+  for (const std::string& remark : package.newer_parts())
+    notes_.insert(remark + " What is not known is kept, and an op that has any is left alone.");
   const std::vector<std::string> names = package.function_names();
   std::vector<Function> functions;
   bool has_changed = false;
   for (size_t i = 0; i < names.size(); ++i) {
     functions.push_back(names[i] == options_.function ? package.lift(i, options_.shapes)
                                                       : package.lift(i));
-    if (repair_function(functions[i]) == 0) continue;
+    if (!may_rewrite(functions[i]) || repair_function(functions[i]) == 0) continue;
     package.store(i, functions[i]);
     has_changed = true;
   }
@@ -144,7 +178,8 @@ bool Repairer::repair(const Folder& folder, const std::string& directory) {
     counts_[pass.name] += count;
     has_changed |= count > 0;
   }
-  if (has_changed) save_checked(package, functions, directory);
+  if (has_changed && save_checked(package, functions, directory) < package.unknown_fields())
+    fail("the repair would drop a field that is newer than modelwhy knows");
   return has_changed;
 }
 
@@ -158,12 +193,15 @@ std::vector<passes::PassResult> Repairer::passes() const {
   return results;
 }
 
-void save_checked(Package& package, const std::vector<Function>& functions,
-                  const std::string& directory) {
+size_t save_checked(Package& package, const std::vector<Function>& functions,
+                    const std::string& directory) {
+  const std::vector<Bytes> blobs = package.blobs();
   package.save(directory);
   try {
     const Package saved{Folder(directory)};
     for (size_t i = 0; i < functions.size(); ++i) require_same(functions[i], saved.lift(i));
+    require_same_blobs(blobs, saved.blobs());  // those of inner blocks too
+    return saved.unknown_fields();
   } catch (const Error& error) {
     throw Mismatch(
         fmt::format("the package did not read back as it was written: {}", error.what()));

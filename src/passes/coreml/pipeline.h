@@ -36,19 +36,22 @@ class Repairer {
   // Those that changed something, in their order.
   std::vector<passes::PassResult> passes() const;
   const Checks& checks() const { return checks_; }
-  const std::set<std::string>& unreadable_files() const { return unreadable_files_; }
+  // What the user must know of the packages: parts that are missing, or newer than the schema.
+  const std::set<std::string>& notes() const { return notes_; }
 
  private:
+  bool may_rewrite(const Function& function);
   size_t repair_function(Function& function);
 
   RepairOptions options_;
   Checks checks_;
   std::map<std::string_view, size_t> counts_;
-  std::set<std::string> unreadable_files_;
+  std::set<std::string> notes_;
 };
 
 // Saves the package, reads it back, and throws Mismatch unless it holds just these functions.
-void save_checked(Package& package, const std::vector<Function>& functions,
-                  const std::string& directory);
+// Returns how many of its fields the schema does not have.
+size_t save_checked(Package& package, const std::vector<Function>& functions,
+                    const std::string& directory);
 
 }  // namespace modelwhy::coreml

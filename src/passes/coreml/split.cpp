@@ -80,14 +80,23 @@ class Splitter {
 
   // For the place before each step, the bytes that cross it, or infinity if it cannot be cut.
   std::vector<double> widths() const {
-    std::vector<double> bytes(steps_.size());
+    std::vector<double> bytes(steps_.size() + 1);
+    Ints barriers(bytes.size());
     for (const auto& [id, life] : lives_) {
       if (life.first < 0) continue;
       const Value& value = graph_[id];
-      const bool can_cross =
-          value.storage != Storage::State && carrier_of(value, whole_.ios_version);
-      for (int64_t step = life.first + 1; step <= life.last; ++step)
-        bytes[step] += can_cross ? static_cast<double>(value.bytes()) : INFINITY;
+      if (value.storage != Storage::State && carrier_of(value, whole_.ios_version)) {
+        bytes[life.first + 1] += static_cast<double>(value.bytes());
+        bytes[life.last + 1] -= static_cast<double>(value.bytes());
+      } else {
+        ++barriers[life.first + 1];
+        --barriers[life.last + 1];
+      }
+    }
+    std::partial_sum(bytes.begin(), bytes.end(), bytes.begin());
+    std::partial_sum(barriers.begin(), barriers.end(), barriers.begin());
+    for (size_t step = 0; step < bytes.size(); ++step) {
+      if (barriers[step] > 0) bytes[step] = INFINITY;
     }
     return bytes;
   }

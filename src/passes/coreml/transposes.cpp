@@ -1,3 +1,4 @@
+#include "base/limits.h"
 #include "coreml/read/axes.h"
 #include "passes/coreml/repairs.h"
 
@@ -6,7 +7,9 @@ namespace modelwhy::coreml {
 void cancel_transposes(Editor& editor, const Node& node) {
   const size_t rank = node.output().rank();
   Ints order = identity_order(rank);
-  for (std::optional<Node> step = node; step && step->type() == "transpose";
+  int length = 0;
+  for (std::optional<Node> step = node;
+       step && step->type() == "transpose" && ++length <= kDeepestNesting;
        step = editor.source(step->op().input("x"))) {
     Ints axes = step->ints("perm");
     for (int64_t& axis : axes) axis = axis_in(rank, axis);

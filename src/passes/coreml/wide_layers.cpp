@@ -12,7 +12,8 @@
 namespace modelwhy::coreml {
 namespace {
 
-constexpr int64_t kPartRows = 16384;  // the widest that an M2 takes
+constexpr int64_t kPartRows = 16384;    // the widest that an M2 takes
+constexpr int64_t kMostRows = 1 << 24;  // the largest vocabularies have 2^20 words
 
 // The arguments of an expansion that have a part for each row of the weight, or each block of rows.
 std::vector<std::string> arguments_by_row(const Node& expansion) {
@@ -87,7 +88,7 @@ bool can_split_layer(const Node& node, const std::optional<Node>& expansion, con
   const Value& weight = node.tensor("weight");
   const auto rows = static_cast<int64_t>(size_of(weight, 0));
   const auto is_long = [&](int64_t size) { return size > limits.axis; };
-  if (!is_long(rows) || std::ranges::any_of(node.shape(), is_long) ||
+  if (!is_long(rows) || rows > kMostRows || std::ranges::any_of(node.shape(), is_long) ||
       (node.has("bias") && !can_cut(node.tensor("bias"), rows)))
     return false;
   if (weight.is_constant()) return true;

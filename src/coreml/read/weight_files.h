@@ -1,0 +1,40 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "coreml/read/builder.h"
+#include "coreml/read/folder.h"
+#include "coreml/read/mil.h"
+
+namespace modelwhy::coreml {
+
+// What a failed download left in the place of a weight file: "is a Git LFS pointer; run ...".
+std::optional<std::string> stand_in_for_weights(const Folder& folder, const std::string& path);
+std::optional<std::string> stand_in_remark(const Folder& folder, const std::string& path);
+
+// Only the few constants that an analysis needs are read, so a weight file costs no memory.
+class WeightFiles {
+ public:
+  WeightFiles(Builder& builder, const Folder& folder, bool are_expected)
+      : builder_(builder), folder_(folder), are_expected_(are_expected) {}
+
+  // Remarks on a file that cannot hold this constant.
+  void check(const mil::Literal& literal, uint64_t bytes);
+  // Of a constant that was checked. Empty if its file does not give it.
+  Bytes contents(const mil::Literal& literal);
+
+ private:
+  struct File {
+    std::optional<uint64_t> size;  // none once the file is known to be of no use
+    std::optional<Bytes> data;
+  };
+
+  Builder& builder_;
+  const Folder& folder_;
+  bool are_expected_;
+  std::map<std::string, File> files_;
+};
+
+}  // namespace modelwhy::coreml

@@ -1,0 +1,9 @@
+"""A few of the programs of random_trials.py, and one for each fault that it has found."""
+
+import pytest
+from random_trials import trial
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_random_program_keeps_its_results(seed, tmp_path):
+    trial(seed, tmp_path)
