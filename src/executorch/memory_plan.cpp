@@ -82,10 +82,14 @@ std::vector<Block> live_blocks(const Graph& graph, const Dataflow& flow) {
 
 }  // namespace
 
-// Largest first, each into the lowest gap among the blocks that it conflicts with.
+// States first, in their old order, by which the check pairs them up. Then the largest first, each
+// into the lowest gap among the blocks that it conflicts with.
 MemoryPlan plan_memory(const Graph& graph, const Dataflow& flow) {
   std::vector<Block> blocks = live_blocks(graph, flow);
-  std::ranges::stable_sort(blocks, std::greater(), &Block::size);
+  std::ranges::stable_sort(blocks, {}, [&](const Block& block) {
+    const Value& owner = graph[block.owner];
+    return owner.storage == Storage::State ? std::pair(0, owner.offset) : std::pair(1, -block.size);
+  });
   MemoryPlan plan;
   std::vector<const Block*> placed;  // by offset
   for (Block& block : blocks) {

@@ -72,12 +72,15 @@ class MethodWriter {
     return static_cast<int32_t>(values_.size() - 1);
   }
 
+  // One table for all tensors with one root, which is how plan_verifier.cpp knows a view.
   Offset<fb::AllocationDetails> allocation(ValueId id) {
     const ValueId root = flow_.root(id);
     const Value& owner = graph_[root];
     if (owner.arena == 0 && !plan_.offsets.contains(root)) return {};
     const uint64_t offset = owner.arena == 0 ? plan_.offsets.at(root) : owner.offset;
-    return fb::CreateAllocationDetails(builder_, owner.arena == 0 ? kActivationArena : owner.arena,
+    Offset<fb::AllocationDetails>& place = places_[root];
+    if (!place.IsNull()) return place;
+    return place = fb::CreateAllocationDetails(builder_, owner.arena == 0 ? kActivationArena : owner.arena,
                                        offset & UINT32_MAX, offset >> 32);
   }
 
@@ -269,6 +272,7 @@ class MethodWriter {
   std::vector<Offset<fb::Operator>> operators_;
   std::vector<Offset<fb::BackendDelegate>> delegates_;
   std::map<ValueId, int32_t> indices_;
+  std::map<ValueId, Offset<fb::AllocationDetails>> places_;
   std::map<int64_t, int32_t> integers_;
   std::map<int64_t, int32_t> labels_;
   std::map<std::string, int32_t> operator_numbers_;

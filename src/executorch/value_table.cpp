@@ -167,8 +167,8 @@ ValueId ValueTable::define_input(int index) {
 
 ValueId ValueTable::add_state(int index, Value value) {
   value.storage = Storage::State;
-  if (const auto place = address(index); place && place->first != kActivationArena) {
-    value.arena = static_cast<int32_t>(place->first);
+  if (const auto place = address(index); place) {
+    if (place->first != kActivationArena) value.arena = static_cast<int32_t>(place->first);
     value.offset = place->second;
   }
   const ValueId id = bind(index, std::move(value));

@@ -91,7 +91,7 @@ void drop_copies(Rewriter& r, const Op& op) {
     case Kind::Slice:
     case Kind::Pad:
       // Equal bounds prove nothing if a size is symbolic or a padding is negative.
-      if (op.inputs.size() > 1 || op.type == "constant_pad_nd" ||
+      if (op.inputs.size() > 1 || (op.kind == Kind::Pad && op.is_kernel()) ||
           (result.dynamic && op.is_xnnpack()))
         return;
       [[fallthrough]];

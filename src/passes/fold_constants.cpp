@@ -2,6 +2,7 @@
 // running it on the stock runtime. So they are bit for bit what each call would have computed.
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "executorch/writer.h"
@@ -105,7 +106,12 @@ void fold_static_fill(Rewriter& r, const Op& op) {
   if (op.type != "full_like" || result.dynamic || result.bytes() > kSmallBytes ||
       result.dtype > DType::F64)
     return;
-  const std::vector elements(result.elements(), op.number("value"));
+  // A double holds every integer up to 2^53, and bf16 is not rounded here as the kernel rounds it.
+  constexpr double kLargestExact = 0x1p53;
+  const double number = uniform_value(r.graph(), r.flow(), op.outputs[0]).value_or(NAN);
+  require(is_float(result.dtype) ? !std::isnan(number) && (result.dtype != DType::BF16 || number == 0)
+                                 : std::abs(number) < kLargestExact);
+  const std::vector elements(result.elements(), number);
   r.replace(r.add_constant({.dtype = result.dtype,
                             .shape = result.shape,
                             .data = encode_elements(result.dtype, elements)}));

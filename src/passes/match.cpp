@@ -1,6 +1,7 @@
 #include "passes/match.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/error.h"
 #include "executorch/kernels.h"
@@ -61,8 +62,11 @@ std::optional<double> uniform_value(const Graph& graph, const Dataflow& flow, Va
   if (op.kind != Kind::Fill || !flow.is_stable(value)) return {};
   if (op.type == "zeros" || op.type == "ones") return op.type == "ones" ? 1 : 0;
   const Attr* filling = op.find("value");
-  return filling != nullptr && filling->is_number() ? std::optional(filling->as_number())
-                                                    : std::nullopt;
+  if (filling == nullptr || !filling->is_number()) return {};
+  const double number = filling->as_number();  // which the kernel converts to its result's type
+  const DType dtype = graph[value].dtype;
+  if (dtype == DType::Bool) return number != 0 ? 1 : 0;
+  return is_float(dtype) ? number : std::trunc(number);
 }
 
 bool keeps_memory_order(const Ints& shape, const Ints& order) {

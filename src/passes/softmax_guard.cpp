@@ -16,18 +16,27 @@ namespace {
 
 enum Part { kEqual, kIsLive, kAnyLive, kIsDead, kWhere };
 
+// Masks are often filled with the lowest float, and the sum of two such is -inf.
+bool is_moderate(double number) {
+  constexpr double kLargestScore = 1e15;
+  return std::abs(number) < kLargestScore;
+}
+
+// Whether the value holds only ordinary scores, and no part of a mask.
 bool is_finite(const Rewriter& r, ValueId value, int depth = 0) {
   constexpr int kMostSteps = 12;
-  if (const auto number = uniform_value(r.graph(), r.flow(), value)) return std::isfinite(*number);
+  if (const auto number = uniform_value(r.graph(), r.flow(), value)) return is_moderate(*number);
   if (r[value].is_constant()) {
     return is_plain_float(r[value]) && !r[value].data.empty() &&
-           std::ranges::all_of(elements_of(r[value]),
-                               [](double element) { return std::isfinite(element); });
+           std::ranges::all_of(elements_of(r[value]), is_moderate);
   }
   if (r.flow().producer(value) == kNoOp || !r.flow().is_stable(value) || depth > kMostSteps)
     return false;
   const Op& op = r.graph().ops[r.flow().producer(value)];
-  if (op.kind == Kind::MatMul || op.kind == Kind::Linear) return true;
+  if (op.kind == Kind::MatMul || op.kind == Kind::Linear) {  // whose bias may be a mask
+    const ValueId bias = op.is_xnnpack() && op.inputs.size() > 2 ? op.inputs[2] : op.input("bias");
+    return bias == kNoValue || !is_float(r[bias].dtype) || is_finite(r, bias, depth + 1);
+  }
   const std::string_view function = function_of(r.graph(), op);
   if (function == "Tanh" || function == "Sigmoid") return true;
   const bool only_moves =
@@ -36,7 +45,7 @@ bool is_finite(const Rewriter& r, ValueId value, int depth = 0) {
   if (!only_moves && function != "Add" && function != "Subtract" && function != "Multiply")
     return false;
   const Attr* literal = only_moves ? nullptr : op.find("other");
-  if (literal != nullptr && literal->is_number() && !std::isfinite(literal->as_number()))
+  if (literal != nullptr && literal->is_number() && !is_moderate(literal->as_number()))
     return false;
   return std::ranges::all_of(op.inputs, [&](ValueId input) {
     return !r[input].is_tensor() || !is_float(r[input].dtype) || is_finite(r, input, depth + 1);

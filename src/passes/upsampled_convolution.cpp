@@ -7,6 +7,7 @@
 #include "passes/build.h"
 #include "passes/filters.h"
 #include "passes/layout.h"
+#include "passes/nearest.h"
 #include "passes/passes.h"
 
 namespace modelwhy::passes {
@@ -24,6 +25,7 @@ int64_t whole_factor(const Rewriter& r, const Op& upsample, size_t axis) {
   const int64_t factor = to / from;
   require(stated.size() == 2 ? stated[axis - 1].as_number() == static_cast<double>(factor)
                              : !r[upsample.inputs[0]].dynamic);
+  require(repeats_evenly(from, factor));
   return factor;
 }
 

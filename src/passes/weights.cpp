@@ -106,6 +106,14 @@ ValueId matrix_times_vector(Rewriter& r, ValueId matrix, ValueId vector) {
   return constant(r, DType::F32, {shape[0]}, sums);
 }
 
+// The bias of a norm is; a shift of this size costs at most six of a float's 24 bits.
+bool is_small(const Value& shift) {
+  constexpr double kLargestShift = 64;
+  return shift.data.empty() || std::ranges::all_of(elements_of(shift), [](double x) {
+           return std::abs(x) <= kLargestShift;
+         });
+}
+
 void fold_before_layer(Rewriter& r, Layer layer) {
   const Chain moves = Chain::behind(r.graph(), r.flow(), layer.input, true);
   const Op* source = r.flow().source(moves.base);
@@ -115,9 +123,9 @@ void fold_before_layer(Rewriter& r, Layer layer) {
       !feeds_only_linear_layers(r, moves.base)) {
     return;
   }
-  // Subtracting a large mean after the product instead of before it would cancel digits.
-  require(affine->scales || !affine->inverse);
   const ValueId amount = per_channel(r, *affine, r[moves.base].shape.back());
+  // Taking off a large mean after the product instead of before it would cancel digits.
+  require(affine->scales || (!affine->inverse && is_small(r[amount])));
   if (affine->scales) {
     layer.weight = binary(r, "Multiply", layer.matrix(r), amount);
   } else {

@@ -26,6 +26,26 @@ bool same_literal(const Attr& a, const Attr& b) {
   return a.type == b.type && a.integer == b.integer && a.real == b.real && a.text == b.text;
 }
 
+template <typename Test>
+bool all_elements(const Value& tensor, Test test) {
+  for (int64_t i = 0, count = tensor.elements(); i < count; ++i) {
+    if (!test(element_at(tensor.dtype, tensor.data, i))) return false;
+  }
+  return true;
+}
+
+bool has_floats(const Value& value) {
+  return value.is_tensor() && is_float(value.dtype) && value.elements() > 0;
+}
+
+bool is_finite(const Value& value) {
+  return !has_floats(value) || all_elements(value, [](double x) { return std::isfinite(x); });
+}
+
+bool is_all_nan(const Value& value) {
+  return has_floats(value) && all_elements(value, [](double x) { return std::isnan(x); });
+}
+
 }  // namespace
 
 double relative_error(const Value& expected, const Value& actual) {
@@ -52,13 +72,16 @@ double relative_error(const Value& expected, const Value& actual) {
 }
 
 OutputCheck compare_outputs(const Program& old_program, const Program& new_program,
-                            std::vector<Values> calls, const RunOptions& options) {
+                            std::vector<Values> calls, const Values& zeros, const RunOptions& options) {
+  size_t ordinary = calls.size();
+  calls.push_back(zeros);
   std::vector<Values> expected;
   while (expected.size() != calls.size()) {
     try {
       record(old_program, calls, options, expected);
     } catch (const Error&) {
       if (expected.empty()) throw;
+      if (expected.size() < ordinary) --ordinary;
       calls.erase(calls.begin() + std::ssize(expected));
       expected.clear();
     }
@@ -69,17 +92,26 @@ OutputCheck compare_outputs(const Program& old_program, const Program& new_progr
   } catch (const Error& error) {
     return {calls.size(), INFINITY, fmt::format("it did not run ({})", error.what())};
   }
-  OutputCheck result{.calls = calls.size()};
+  OutputCheck result{.calls = calls.size(), .outputs = expected[0].size()};
   for (size_t call = 0; call < calls.size(); ++call) {
-    if (actual[call].size() != expected[call].size())
+    if (actual[call].size() != result.outputs)
       return {calls.size(), INFINITY, "it has another number of outputs"};
-    for (size_t output = 0; output < expected[call].size(); ++output) {
-      const double error = relative_error(expected[call][output], actual[call][output]);
+    for (size_t output = 0; output < result.outputs; ++output) {
+      const Value& before = expected[call].at(output);
+      const Value& after = actual[call][output];
+      if (call == ordinary && is_finite(before) && !is_finite(after))
+        return {calls.size(), INFINITY, fmt::format("output {} is not finite for zeros", output)};
+      const double error = call == ordinary ? 0 : relative_error(before, after);
       if (error <= result.max_error) continue;
       result.max_error = error;
       result.place = fmt::format("output {} of call {} differs by {:.2g} of its largest value",
                                  output, call, error);
     }
+  }
+  expected.resize(ordinary);
+  for (size_t output = 0; output < result.outputs; ++output) {
+    if (std::ranges::all_of(expected, [&](const Values& all) { return is_all_nan(all[output]); }))
+      result.blind.push_back(output);
   }
   return result;
 }

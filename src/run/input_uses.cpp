@@ -51,6 +51,28 @@ Ints index_limits(const Graph& graph) {
   return result;
 }
 
+// Walks back from each softmax, through sums and the ops that only move elements.
+std::vector<bool> additive_masks(const Graph& graph) {
+  std::vector<bool> added(graph.values.size());
+  std::vector<bool> used_otherwise(graph.values.size());
+  for (const ValueId output : graph.outputs) used_otherwise[output] = true;
+  for (size_t id = graph.ops.size(); id-- > 0;) {
+    const Op& op = graph.ops[id];
+    if (op.kind == Kind::Softmax || op.kind == Kind::Compare || op.kind == Kind::Scalar) continue;
+    const bool adds = op.type == "add" || op.type == "Add";
+    const bool passes_on = op.outputs.size() == 1 && !used_otherwise[op.outputs[0]] &&
+                           (adds || op.moves_bytes() || op.kind == Kind::View);
+    for (const ValueId input : op.inputs) {
+      if (!passes_on) used_otherwise[input] = true;
+      if (passes_on && (adds || added[op.outputs[0]])) added[input] = true;
+    }
+  }
+  std::vector<bool> masks;
+  masks.reserve(graph.inputs.size());
+  for (const ValueId input : graph.inputs) masks.push_back(added[input] && !used_otherwise[input]);
+  return masks;
+}
+
 // A size that a weight fixes is not tried: XNNPACK would read past the tensor, not refuse it.
 std::set<int64_t> varying_bounds(const Graph& graph) {
   std::set<int64_t> fixed;

@@ -11,6 +11,9 @@ namespace modelwhy {
 // or 0 if they select from none.
 Ints index_limits(const Graph& graph);
 
+// For each input, whether it is a float mask: one that is only added to the scores of a softmax.
+std::vector<bool> additive_masks(const Graph& graph);
+
 // The upper bounds of the input axes that seem to be dynamic.
 std::set<int64_t> varying_bounds(const Graph& graph);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <random>
 #include <set>
 
@@ -14,12 +15,20 @@
 namespace modelwhy {
 namespace {
 
+// What the elements of one call are like.
+struct Filling {
+  enum class Floats : uint8_t { Normal, Positive, Zero };
+  Floats floats = Floats::Normal;
+  double off = 0;          // the share of each mask that is off
+  bool scattered = false;  // anywhere, rather than at the end of its last axis
+};
+
 class InputMaker {
  public:
-  explicit InputMaker(const Graph& graph) : graph_(graph), limits_(index_limits(graph)) {}
+  explicit InputMaker(const Graph& graph)
+      : graph_(graph), limits_(index_limits(graph)), masks_(additive_masks(graph)) {}
 
-  // `off` is the share of each mask, at the end of its last axis, that is zero.
-  Values make(const std::vector<Ints>& shapes, double off) {
+  Values make(const std::vector<Ints>& shapes, const Filling& filling = {}) {
     Values values;
     for (size_t i = 0; i < shapes.size(); ++i) {
       Value& value = values.emplace_back(graph_[graph_.inputs[i]]);
@@ -28,8 +37,10 @@ class InputMaker {
       std::vector<double> elements(value.elements());
       const int64_t row = value.shape.empty() ? 1 : value.shape.back();
       for (int64_t j = 0; j < std::ssize(elements); ++j) {
-        const bool is_on = static_cast<double>(j % row) < (1 - off) * static_cast<double>(row);
-        elements[j] = element(value.dtype, limits_[i], is_on);
+        const auto place = static_cast<double>(filling.scattered ? random_() % row : j % row);
+        const bool is_on = place < (1 - filling.off) * static_cast<double>(row);
+        elements[j] = is_float(value.dtype) ? real(filling.floats, is_on || !masks_[i])
+                                            : whole(value.dtype, limits_[i], is_on);
       }
       value.data = encode_elements(value.dtype, elements);
     }
@@ -37,8 +48,14 @@ class InputMaker {
   }
 
  private:
-  double element(DType dtype, int64_t limit, bool is_on) {
-    if (is_float(dtype)) return std::normal_distribution()(random_);
+  double real(Filling::Floats floats, bool is_on) {
+    if (!is_on) return -std::numeric_limits<double>::infinity();
+    if (floats == Filling::Floats::Zero) return 0;
+    return floats == Filling::Floats::Positive ? std::uniform_real_distribution(0.01, 0.99)(random_)
+                                               : std::normal_distribution()(random_);
+  }
+
+  double whole(DType dtype, int64_t limit, bool is_on) {
     if (dtype == DType::U8 || dtype == DType::I8)
       limit = limit > 0 ? std::min<int64_t>(limit, INT8_MAX) : INT8_MAX;
     if (limit == 0 || dtype == DType::Bool) return is_on ? 1 : 0;
@@ -47,6 +64,7 @@ class InputMaker {
 
   const Graph& graph_;
   Ints limits_;
+  std::vector<bool> masks_;
   std::mt19937_64 random_{1};
 };
 
@@ -126,7 +144,7 @@ Values example_inputs(const Graph& graph, const InputOptions& options) {
     within("--shape", [&, &shape = shape] { require_fit(input, shape, i); });
     shapes[i] = permuted(shape, input.dim_order);
   }
-  return InputMaker(graph).make(shapes, 0);
+  return InputMaker(graph).make(shapes);
 }
 
 std::vector<Values> varied_inputs(const Graph& graph, const Values& example) {
@@ -134,18 +152,24 @@ std::vector<Values> varied_inputs(const Graph& graph, const Values& example) {
   constexpr double kSomeOff = 0.3;
   InputMaker maker(graph);
   const std::vector<Ints> largest = largest_shapes(graph);
-  maker.make(largest, 0);  // these may be the example
-  std::vector calls = {example, maker.make(largest, kSomeOff), maker.make(largest, 1)};
+  maker.make(largest);  // these may be the example
+  std::vector calls = {example, maker.make(largest, {.off = kSomeOff}), maker.make(largest, {.off = 1})};
   for (const int64_t bound : varying_bounds(graph)) {
     // Half, in case sizes must be multiples; an odd size; and the least that export allows. A size
     // of 1 would broadcast along an axis that is really fixed.
     for (const int64_t size : std::set<int64_t>{bound / 2, bound / 3 | 1, 2}) {
       if (size >= 2 && size < bound)
-        calls.push_back(maker.make(shrunk_shapes(graph, bound, size), kSomeOff));
+        calls.push_back(maker.make(shrunk_shapes(graph, bound, size), {.off = kSomeOff}));
     }
   }
-  calls.push_back(maker.make(largest, 0));
+  // A logarithm or a root of the others gives NaNs, which would agree whatever came after.
+  calls.push_back(maker.make(largest, {Filling::Floats::Positive, kSomeOff, true}));
+  calls.push_back(maker.make(largest));
   return calls;
+}
+
+Values zero_inputs(const Graph& graph) {
+  return InputMaker(graph).make(largest_shapes(graph), {Filling::Floats::Zero});
 }
 
 }  // namespace modelwhy

@@ -18,8 +18,11 @@ struct InputOptions {
 Values example_inputs(const Graph& graph, const InputOptions& options);
 
 // Calls that exercise a method: `example`, fresh values, masks with some and with all positions
-// off, and dynamic inputs at other sizes. The file does not say which axes may vary, so the method
-// may refuse some of these.
+// off, dynamic inputs at other sizes, and positive values. The file does not say which axes may
+// vary, so the method may refuse some of these.
 std::vector<Values> varied_inputs(const Graph& graph, const Values& example);
+
+// A call whose floats are all zero.
+Values zero_inputs(const Graph& graph);
 
 }  // namespace modelwhy

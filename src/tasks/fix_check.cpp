@@ -4,8 +4,10 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "executorch/plan_verifier.h"
 #include "passes/match.h"
 #include "run/check.h"
+#include "run/states.h"
 #include "run/stretches.h"
 
 namespace modelwhy {
@@ -32,54 +34,134 @@ double default_tolerance(const Model& model, const FixOptions& options) {
   return tolerance;
 }
 
-void check_method(const CheckSubject& subject, size_t index, Repair& repair) {
-  const Graph& old_method = subject.old_model.methods[index];
-  const bool is_chosen = &old_method == &subject.old_model.method(subject.model_options.method);
-  Program old_program = program_of(subject.old_model, old_method);
-  Program new_program = program_of(subject.new_model, old_method);
-  std::vector<Values> calls =
-      varied_inputs(old_method, is_chosen ? subject.example : example_inputs(old_method, {}));
+class MethodCheck {
+ public:
+  MethodCheck(const CheckSubject& subject, size_t index, Repair& repair)
+      : subject_(subject),
+        index_(index),
+        repair_(repair),
+        old_method_(subject.old_model.methods[index]),
+        new_method_(subject.new_model.methods.at(index)),
+        is_chosen_(&old_method_ == &subject.old_model.method(subject.model_options.method)),
+        example_(is_chosen_ ? subject.example : example_inputs(old_method_, {})) {}
 
-  TempDir scratch;
-  if (const std::vector<std::string> foreign = foreign_ops(old_method); !foreign.empty()) {
-    old_program.path = scratch.new_path(".pte");
-    new_program.path = scratch.new_path(".pte");
-    const Graph stretches = write_stretches(subject.old_model, old_method, old_program.path);
-    write_stretches(subject.new_model, subject.new_model.methods[index], new_program.path);
-    const Values example = calls[0];
-    calls = varied_inputs(stretches, example_inputs(stretches, {}));
-    if (std::ranges::none_of(stretches.inputs,
-                             [&](ValueId input) { return stretches[input].dynamic; })) {
-      std::ranges::copy(example, calls[0].begin());
+  void run() {
+    verify_plan();
+    const std::vector<std::string> foreign = foreign_ops(old_method_);
+    const Trial trial = foreign.empty() ? whole() : stretches(old_method_, new_method_);
+    const OutputCheck compared = compare(trial, "");
+    repair_.checked_calls += compared.calls;
+    report_blind_outputs(compared);
+    compare_states();
+    if (!foreign.empty()) {
+      repair_.checked_whole = false;
+      repair_.notes.push_back(
+          fmt::format("{} was not run whole, because {} cannot be run or repeated here. Those ops "
+                      "are kept as they were, and each stretch between them "
+                      "was checked on made-up inputs.",
+                      old_method_.name, join(foreign, ", ")));
     }
-    repair.checked_whole = false;
-    repair.notes.push_back(
-        fmt::format("{} was not run whole, because {} cannot be run or repeated here. Those ops "
-                    "are kept as they were, and each stretch between them "
-                    "was checked on made-up inputs.",
-                    old_method.name, join(foreign, ", ")));
+    if (is_chosen_ && subject_.options.time) {
+      repair_.race =
+          race(trial.old_program, trial.new_program, trial.calls[0], subject_.model_options.run);
+    }
   }
 
-  const OutputCheck compared =
-      compare_outputs(old_program, new_program, calls, subject.model_options.run);
-  if (compared.max_error > repair.tolerance) {
+ private:
+  struct Trial {
+    Program old_program;
+    Program new_program;
+    std::vector<Values> calls;
+    Values zeros;
+  };
+
+  [[noreturn]] void refuse(const std::string& cause) const {
     throw CheckFailed(
-        fmt::format("{}: the repair of {} failed its check, so nothing was written: {} (the limit "
-                    "is {:g}; see --tolerance and --skip)",
-                    subject.old_model.path, old_method.name, compared.place, repair.tolerance));
+        fmt::format("{}: the repair of {} failed its check, so nothing was written: {}",
+                    subject_.old_model.path, old_method_.name, cause));
   }
-  repair.max_error = std::max(repair.max_error.value_or(0), compared.max_error);
-  repair.checked_calls += compared.calls;
-  if (is_chosen && subject.options.time)
-    repair.race = race(old_program, new_program, calls[0], subject.model_options.run);
-}
+
+  void verify_plan() const {
+    const Bytes file = Bytes::map_file(subject_.new_model.path);
+    try {
+      executorch::verify_memory_plan(
+          file, index_, std::ranges::count(old_method_.values, Storage::State, &Value::storage));
+    } catch (const Error& error) {
+      refuse(error.what());
+    }
+  }
+
+  Trial whole() const {
+    return {program_of(subject_.old_model, old_method_),
+            program_of(subject_.new_model, old_method_), varied_inputs(old_method_, example_),
+            zero_inputs(old_method_)};
+  }
+
+  // Writes the two graphs as programs of their own, without the ops that cannot run here.
+  Trial stretches(const Graph& old_graph, const Graph& new_graph) {
+    Trial trial{program_of(subject_.old_model, old_method_),
+                program_of(subject_.new_model, old_method_)};
+    trial.old_program.path = scratch_.new_path(".pte");
+    trial.new_program.path = scratch_.new_path(".pte");
+    const Graph written = write_stretches(subject_.old_model, old_graph, trial.old_program.path);
+    write_stretches(subject_.new_model, new_graph, trial.new_program.path);
+    trial.calls = varied_inputs(written, example_inputs(written, {}));
+    trial.zeros = zero_inputs(written);
+    // Made-up inputs have their largest size, which the example's need not fit.
+    const auto varies = [&](ValueId input) { return written[input].dynamic; };
+    if (written.inputs.size() == example_.size() || std::ranges::none_of(written.inputs, varies))
+      std::ranges::copy(example_, trial.calls[0].begin());
+    return trial;
+  }
+
+  OutputCheck compare(const Trial& trial, std::string_view setting) {
+    OutputCheck compared = compare_outputs(trial.old_program, trial.new_program, trial.calls,
+                                           trial.zeros, subject_.model_options.run);
+    if (compared.max_error > repair_.tolerance) {
+      refuse(fmt::format("{}{} (the limit is {:g}; see --tolerance and --skip)", setting,
+                         compared.place, repair_.tolerance));
+    }
+    repair_.max_error = std::max(repair_.max_error.value_or(0), compared.max_error);
+    return compared;
+  }
+
+  void report_blind_outputs(const OutputCheck& compared) {
+    if (compared.blind.empty()) return;
+    if (compared.blind.size() == compared.outputs)
+      refuse("the old file gave only NaNs, so nothing could be compared (see --inputs)");
+    repair_.notes.push_back(
+        fmt::format("Output {} of {} held only NaNs in both files, so it was not really checked. "
+                    "Give real inputs with --inputs.",
+                    fmt::join(compared.blind, ", "), old_method_.name));
+  }
+
+  void compare_states() {
+    const std::optional<Graph> before = with_states_exposed(old_method_);
+    const std::optional<Graph> after = with_states_exposed(new_method_);
+    if (!before && !after) return;
+    if (!before || !after || before->outputs.size() != after->outputs.size())
+      refuse("it does not write the same states");
+    Trial trial = stretches(*before, *after);
+    trial.calls.resize(2);  // a cache can be large, and the second call builds on the first
+    compare(trial, "with its states as further outputs, ");
+  }
+
+  const CheckSubject& subject_;
+  size_t index_;
+  Repair& repair_;
+  const Graph& old_method_;
+  const Graph& new_method_;
+  bool is_chosen_;
+  Values example_;
+  TempDir scratch_;
+};
 
 }  // namespace
 
 void check_repair(const CheckSubject& subject, Repair& repair) {
   repair.tolerance =
       subject.options.tolerance.value_or(default_tolerance(subject.old_model, subject.options));
-  for (size_t i = 0; i < subject.old_model.methods.size(); ++i) check_method(subject, i, repair);
+  for (size_t i = 0; i < subject.old_model.methods.size(); ++i) MethodCheck(subject, i, repair).run();
 }
 
 }  // namespace modelwhy

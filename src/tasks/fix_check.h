@@ -12,8 +12,8 @@ struct CheckSubject {
   const Values& example;  // for the method that model_options names
 };
 
-// Compares the outputs of every method, times one, and records both in `repair`. Throws
-// CheckFailed if any output is further off than the tolerance.
+// Verifies the memory plan and compares the outputs and states of every method, times one, and
+// records the results in `repair`. Throws CheckFailed unless all is within the tolerance.
 void check_repair(const CheckSubject& subject, Repair& repair);
 
 }  // namespace modelwhy

@@ -1,0 +1,108 @@
+// modelwhy-faulty is modelwhy with this writer in place of its own. It makes the mistake that
+// MODELWHY_FAULT names, so that tests can see the check refuse it. It is never installed.
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+#include <map>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "executorch/container.h"
+#include "executorch/flat.h"
+#include "executorch/writer.h"
+#include "executorch/xnn_nodes.h"
+#include "passes/tidy.h"
+#include "program_generated.h"
+
+namespace modelwhy::executorch {
+
+void write_sound_pte(Model model, const std::string& path);  // writer.cpp's own, renamed
+
+namespace {
+
+Op& first_of(Graph& graph, std::string_view type) {
+  const auto found = std::ranges::find(graph.ops, type, &Op::type);
+  if (found == graph.ops.end()) fail("there is no {} to break", type);
+  return *found;
+}
+
+void drop_write_back(Graph& graph) {
+  const Op write_back = first_of(graph, "copy_");
+  std::erase_if(graph.ops, [&](const Op& op) { return op.outputs == write_back.outputs; });
+  passes::substitute(graph, {{write_back.outputs[0], write_back.inputs[0]}});
+}
+
+void write_back_negated(Graph& graph) {
+  Op& write_back = first_of(graph, "copy_");
+  Op negate = xnn_op("Negate", {write_back.inputs[1]});
+  negate.outputs = {write_back.inputs[1] = graph.add({.shape = graph[negate.inputs[0]].shape})};
+  graph.ops.insert(graph.ops.begin() + (&write_back - graph.ops.data()), negate);
+}
+
+// The new row goes into a copy of the cache, which this call reads and the next does not.
+void update_a_copy(Graph& graph) { graph[first_of(graph, "index_put").outputs[0]].overwrites = kNoValue; }
+
+// What keeps a fully masked row from becoming NaN is left out.
+void drop_floor(Graph& graph) {
+  const Op floor = first_of(graph, "Maximum");
+  passes::substitute(graph, {{floor.outputs[0], floor.inputs[0]}});
+}
+
+void drop_epsilon(Graph& graph) {
+  Value& epsilon = graph[first_of(graph, "Add").inputs[1]];
+  epsilon.data = encode_elements(epsilon.dtype, {0});
+}
+
+// Right at the largest size, and at no other.
+void freeze_size(Graph& graph) {
+  Op& reshape = first_of(graph, "StaticReshape");
+  reshape.set(Attr::of_ints("new_shape", graph[reshape.outputs[0]].shape));
+}
+
+const std::map<std::string_view, void (*)(Graph&)> kGraphFaults = {
+    {"wrong-axis", [](Graph& graph) { first_of(graph, "StaticTranspose").set(Attr::of_ints("perm", {2, 1, 0})); }},
+    {"dropped-bias", [](Graph& graph) { first_of(graph, "FullyConnected").inputs.resize(2); }},
+    {"swapped-outputs", [](Graph& graph) { std::ranges::reverse(graph.outputs); }},
+    {"stale-state", drop_write_back},
+    {"wrong-state", write_back_negated},
+    {"stale-cache", update_a_copy},
+    {"unguarded-softmax", drop_floor},
+    {"dropped-epsilon", drop_epsilon},
+    {"frozen-size", freeze_size}};
+
+// Overwrites the offset of a tensor that has one: a FlatBuffer leaves out a field that is 0.
+void misplace(const std::string& path, std::string_view fault) {
+  const Container container(Bytes::map_file(path));
+  const fb::ExecutionPlan& plan = *container.program().execution_plan()->Get(0);
+  const auto place_of = [&](int value) {
+    return plan.values()->Get(value)->val_as_Tensor()->allocation_info();
+  };
+  const auto [low, high] = std::ranges::minmax(
+      {place_of(plan.inputs()->Get(0)), place_of(plan.outputs()->Get(0))}, {},
+      &fb::AllocationDetails::memory_offset_low);
+  const std::map<std::string_view, uint32_t> offsets = {
+      {"same-memory", low->memory_offset_low()},
+      {"overlapping-memory", low->memory_offset_low() + 16},
+      {"outside-arena", plan.non_const_buffer_sizes()->Get(1) - 16}};
+  const uint8_t* field = reinterpret_cast<const flatbuffers::Table*>(high)->GetAddressOf(
+      fb::AllocationDetails::VT_MEMORY_OFFSET_LOW);
+  const Bytes& file = container.file();
+  std::vector<uint8_t> bytes(file.data(), file.data() + file.size());
+  std::memcpy(&bytes.at(field - file.data()), &offsets.at(fault), sizeof(uint32_t));
+  write_file(path, {Bytes::of(std::move(bytes))});
+}
+
+}  // namespace
+
+void write_pte(Model model, const std::string& path) {
+  const char* fault = std::getenv("MODELWHY_FAULT");
+  // The programs that fold constants or serve the check come from no file, and are left sound.
+  if (fault == nullptr || model.path.empty()) return write_sound_pte(std::move(model), path);
+  const auto in_graph = kGraphFaults.find(fault);
+  if (in_graph != kGraphFaults.end()) in_graph->second(model.methods.back());
+  write_sound_pte(std::move(model), path);
+  if (in_graph == kGraphFaults.end()) misplace(path, fault);
+}
+
+}  // namespace modelwhy::executorch

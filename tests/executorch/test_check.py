@@ -1,0 +1,163 @@
+"""The check can fail: a build of modelwhy that makes one mistake must refuse its own repair."""
+
+import os
+import subprocess
+
+import pytest
+import torch
+import torch.nn.functional as F
+from exporting import Net, Recipe, cached, exported
+from random_programs.memory import verify_plan
+
+LAYER = {"w": (8, 8), "b": (8,)}
+
+
+def cube(m, x):
+    y = F.linear(x.transpose(0, 1), m.w, m.b)
+    return y.tanh(), y.sigmoid()
+
+
+def logarithm_first(m, x):
+    return F.linear(x.log(), m.w, m.b)  # a row with a negative number becomes NaNs
+
+
+def ring(m, x):
+    """What is written now is read only eight calls later."""
+    oldest = m.rows[0] * 2
+    m.rows.copy_(torch.cat([m.rows[1:], x[None] * 3]))
+    return oldest
+
+
+def cache_read_at_its_position(m, row, position):
+    m.rows[position] = row
+    return m.rows[position] * 2
+
+
+def attention(m, q, mask):
+    return torch.ops.aten._safe_softmax(q @ q.T + mask, -1)
+
+
+def unit_rows(m, x):
+    return x * ((x * x).mean(-1, keepdim=True) + 1e-12).rsqrt()
+
+
+def heads(m, x):
+    return x.tanh().view(-1, 2, 4).sigmoid()
+
+
+def plain(function, *inputs, **options):
+    return Recipe(function, inputs, delegate=False, **options)
+
+
+CUBE = plain(cube, (8, 8, 8), members=LAYER)
+RING = plain(ring, (4,), buffers={"rows": (8, 4)})
+CACHE = plain(
+    cache_read_at_its_position, (1, 4), lambda _: torch.tensor([3]), buffers={"rows": (8, 4)}
+)
+FAULTS = [
+    ("wrong-axis", CUBE, "differs by"),
+    ("dropped-bias", CUBE, "differs by"),
+    ("dropped-bias", plain(logarithm_first, (1, 64), members={"w": (8, 64), "b": (8,)}), "differs"),
+    ("swapped-outputs", CUBE, "differs by"),
+    ("same-memory", CUBE, "overlap in memory"),
+    ("overlapping-memory", CUBE, "overlap in memory"),
+    ("outside-arena", CUBE, "outside its arena"),
+    ("stale-state", RING, "does not write the same states"),
+    ("wrong-state", RING, "with its states as further outputs"),
+    ("stale-cache", CACHE, "does not write the same states"),
+    ("unguarded-softmax", plain(attention, (6, 8), (6, 6)), "differs by inf"),
+    ("dropped-epsilon", plain(unit_rows, (4, 16)), "not finite for zeros"),
+    ("frozen-size", plain(heads, (0, 8), dynamic=((0,),)), "failed its check"),
+]
+
+
+@pytest.fixture
+def faulty_fix(modelwhy, tmp_path):
+    def fix(model, fault, *flags):
+        command = [modelwhy.path.with_name("modelwhy-faulty"), "fix", model, "--no-time", "--force"]
+        return subprocess.run(
+            [*command, "-o", tmp_path / "fixed.pte", *flags],
+            env=os.environ | ({"MODELWHY_FAULT": fault} if fault else {}),
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+
+    return fix
+
+
+def assert_refused(faulty_fix, folder, model, fault, cause, *flags):
+    result = faulty_fix(model, fault, *flags)
+    assert (result.returncode, result.stdout) == (1, ""), result.stderr
+    (line,) = result.stderr.splitlines()
+    assert str(model) in line and cause in line
+    assert not list(folder.iterdir())
+    assert faulty_fix(model, None).returncode == 0  # so the fault was the cause
+
+
+@pytest.mark.parametrize(
+    ("fault", "recipe", "cause"), FAULTS, ids=[f"{f}-{r.function.__name__}" for f, r, _ in FAULTS]
+)
+def test_fault_is_refused(faulty_fix, cache, tmp_path, fault, recipe, cause):
+    assert_refused(faulty_fix, tmp_path, exported(cache, recipe), fault, cause)
+
+
+def test_no_tolerance_excuses_a_memory_plan(faulty_fix, cache, tmp_path):
+    model = exported(cache, CUBE)
+    assert_refused(faulty_fix, tmp_path, model, "same-memory", "overlap", "--tolerance", "1e6")
+
+
+def write_shared_state(path):
+    from executorch.exir.passes import MemoryPlanningPass
+
+    from executorch import exir
+
+    def store(m, x):
+        m.kept.copy_(x.tanh())
+        return x * 2
+
+    methods = {"fetch": lambda m, x: m.kept * x, "store": store}
+    programs = {
+        name: torch.export.export(Net(function, {}, {"kept": (4,)}), (torch.ones(4),))
+        for name, function in methods.items()
+    }
+    config = exir.ExecutorchBackendConfig(
+        memory_planning_pass=MemoryPlanningPass(share_mutable_buffers=True)
+    )
+    path.write_bytes(exir.to_edge(programs).to_executorch(config).buffer)
+
+
+def test_state_that_only_another_method_reads(faulty_fix, cache, tmp_path):
+    model = cached(cache, write_shared_state, write_shared_state)
+    assert_refused(faulty_fix, tmp_path, model, "wrong-state", "states as further outputs")
+
+
+def test_shipped_executable_has_no_faults_to_ask_for(modelwhy):
+    assert b"MODELWHY_FAULT" not in modelwhy.path.read_bytes()
+    assert b"MODELWHY_FAULT" in modelwhy.path.with_name("modelwhy-faulty").read_bytes()
+
+
+def never_a_number(m, x):
+    return (-x.abs() - 1).log() * 2
+
+
+def test_outputs_that_are_always_nan_prove_nothing(refusal, cache, tmp_path):
+    model = exported(cache, plain(never_a_number, (4,)))
+    line = refusal("fix", model, "-o", tmp_path / "fixed.pte", "--force", status=1)
+    assert "only NaNs" in line and not list(tmp_path.iterdir())
+
+
+def test_independent_verifier_sees_a_bad_plan(modelwhy, cache, tmp_path):
+    from executorch.exir._serialize._program import deserialize_pte_binary
+    from random_programs.memory import verify_program
+
+    new = tmp_path / "fixed.pte"
+    modelwhy("fix", exported(cache, RING), "-o", new, "--no-time", "--force")
+    verify_plan(new)
+    for shift, problem in (4, "overwritten"), (1 << 20, "outside its arena"):
+        program = deserialize_pte_binary(new.read_bytes()).program
+        (plan,) = program.execution_plan
+        state, result = (plan.values[i].val.allocation_info for i in (0, plan.outputs[0]))
+        result.memory_offset_low = state.memory_offset_low + shift
+        with pytest.raises(AssertionError, match=problem):
+            verify_program(program)
