@@ -10,20 +10,43 @@
 
 #include "executorch/container.h"
 
+#include "executorch/first_ptd.h"
 #include "executorch/flat.h"
+#include "executorch/unknown_parts.h"
 #include "flat_tensor_generated.h"
 #include "program_generated.h"
 
 namespace modelwhy::executorch {
 namespace {
 
+constexpr uint32_t kLongestPteHeader = 32;
+constexpr uint32_t kLongestPtdHeader = 40;
+
+// The digits of an identifier change when older readers must not go on.
+void require_format(const Bytes& file, size_t offset, std::string_view known) {
+  if (!has_identifier(file, offset, known.substr(0, 2)) || file.has_at(offset, known)) return;
+  fail("is from another release of ExecuTorch: its format is {}, and modelwhy reads {}",
+       file.text().substr(offset, known.size()), known);
+}
+
+template <typename Root>
+std::string unknown_in_file(const Bytes& file, uint32_t longest_header, const Root& root,
+                            std::string_view name) {
+  if (file.has_at(8, "eh00") || file.has_at(8, "FH01")) {
+    const auto length = file.read<uint32_t>(12, "the header");
+    if (length > longest_header) return fmt::format("a header of {} bytes", length);
+  }
+  if (root.version() != 0) return fmt::format("version {} of {}", root.version(), name);
+  return unknown_part(root, name);
+}
+
+}  // namespace
+
 Bytes segment_at(const Bytes& file, uint64_t base, uint64_t offset, uint64_t size, size_t index) {
   if (size == 0) return {};
   const uint64_t start = base + offset < base ? UINT64_MAX : base + offset;
   return file.slice(start, size, fmt::format("segment {}", index));
 }
-
-}  // namespace
 
 Bytes flatbuffer_of(const Bytes& file) {
   const auto field = [&](uint64_t offset) { return file.read<uint64_t>(offset, "the header"); };
@@ -32,6 +55,8 @@ Bytes flatbuffer_of(const Bytes& file) {
 }
 
 Container::Container(Bytes file) : file_(std::move(file)) {
+  require_format(file_, 4, "ET12");
+  require_format(file_, 8, "eh00");
   const Bytes flatbuffer = flatbuffer_of(file_);
   if (file_.has_at(8, "eh00")) segment_base_ = file_.read<uint64_t>(24, "the header");
   program_ = &verified_root<fb::Program>(flatbuffer, "the program");
@@ -39,6 +64,10 @@ Container::Container(Bytes file) : file_(std::move(file)) {
   for (const fb::NamedData* entry : items_of(program_->named_data())) {
     named_data_.emplace(text_of(entry->key()), segment(entry->segment_index()));
   }
+}
+
+std::string Container::unknown_part() const {
+  return unknown_in_file(file_, kLongestPteHeader, *program_, "Program");
 }
 
 Bytes Container::segment(uint32_t index) const {
@@ -68,13 +97,17 @@ Bytes Container::initial_state(uint32_t index, uint64_t size) const {
 Bytes Container::payload(const fb::BackendDelegate& delegate) const {
   const auto& reference = required(delegate.processed(), "a delegate's data");
   if (reference.location() == fb::DataLocation::SEGMENT) return segment(reference.index());
+  if (reference.location() != fb::DataLocation::INLINE) return {};
   const auto* entry = item_of(program_->backend_delegate_data(), reference.index(), "payload");
   return bytes_of(entry->data(), file_);
 }
 
 NamedData read_ptd(const Bytes& file) {
   if (file.empty()) fail("is empty");
+  require_format(file, 4, "FT01");
+  require_format(file, 8, "FH01");
   if (!file.has_at(4, "FT01FH01")) fail("is not an ExecuTorch data file (.ptd)");
+  if (auto data = read_first_ptd(file)) return *std::move(data);
   const auto base = file.read<uint64_t>(32, "the header");
   const auto& table = verified_root<flat_tensor_flatbuffer::FlatTensor>(file, "the tensor table");
   NamedData data;
@@ -85,6 +118,11 @@ NamedData read_ptd(const Bytes& file) {
                  segment_at(file, base, segment->offset(), segment->size(), index));
   }
   return data;
+}
+
+std::string unknown_in_ptd(const Bytes& file) {
+  return unknown_in_file(file, kLongestPtdHeader,
+                         *flat_tensor_flatbuffer::GetFlatTensor(file.data()), "FlatTensor");
 }
 
 }  // namespace modelwhy::executorch

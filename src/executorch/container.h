@@ -25,6 +25,9 @@ class Container {
   const Bytes& file() const { return file_; }
   const NamedData& named_data() const { return named_data_; }
 
+  // The first thing in the header or the program that is not in our schema, or "".
+  std::string unknown_part() const;
+
   Bytes constant(uint32_t index, uint64_t size) const;
   Bytes initial_state(uint32_t index, uint64_t size) const;
   Bytes payload(const fb::BackendDelegate& delegate) const;
@@ -42,6 +45,10 @@ class Container {
 // The start of a .pte or .ptd, up to the end of its FlatBuffer.
 Bytes flatbuffer_of(const Bytes& file);
 
+Bytes segment_at(const Bytes& file, uint64_t base, uint64_t offset, uint64_t size, size_t index);
+
 NamedData read_ptd(const Bytes& file);
+// Like Container::unknown_part, for a .ptd in today's layout that has been read.
+std::string unknown_in_ptd(const Bytes& file);
 
 }  // namespace modelwhy::executorch

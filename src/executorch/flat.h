@@ -13,13 +13,25 @@
 // not prove that a field is present, or that an index is in range.
 namespace modelwhy::executorch {
 
+// Whether two `letters` and two digits, as in "ET12", stand at `offset`.
+inline bool has_identifier(const Bytes& bytes, size_t offset, std::string_view letters) {
+  const auto is_digit = [](char c) { return c >= '0' && c <= '9'; };
+  return bytes.has_at(offset, letters) && bytes.size() >= offset + 4 &&
+         std::ranges::all_of(bytes.text().substr(offset + 2, 2), is_digit);
+}
+
 template <typename Root>
-const Root& verified_root(const Bytes& bytes, std::string_view what) {
+bool is_valid(const Bytes& bytes) {
   constexpr unsigned kMaxDepth = 64;
   constexpr size_t kSmallestTable = 4;
   const size_t size = std::min<size_t>(bytes.size(), FLATBUFFERS_MAX_BUFFER_SIZE - 1);
   flatbuffers::Verifier verifier(bytes.data(), size, kMaxDepth, size / kSmallestTable);
-  if (!verifier.VerifyBuffer<Root>(nullptr)) fail("truncated or damaged: {} is not valid", what);
+  return verifier.VerifyBuffer<Root>(nullptr);
+}
+
+template <typename Root>
+const Root& verified_root(const Bytes& bytes, std::string_view what) {
+  if (!is_valid<Root>(bytes)) fail("truncated or damaged: {} is not valid", what);
   return *flatbuffers::GetRoot<Root>(bytes.data());
 }
 

@@ -36,6 +36,12 @@ class MethodReader {
         graph_.rewrite_obstacle = "it plans memory on another device";
       }
     }
+    for (const fb::EValue* value : items_of(plan_.values())) {
+      const fb::Tensor* tensor = value->val_as_Tensor();
+      const auto* extra = tensor != nullptr ? tensor->extra_tensor_info() : nullptr;
+      if (extra != nullptr && extra->device_type() != fb::DeviceType::CPU)
+        graph_.rewrite_obstacle = "it has tensors on another device";
+    }
     if (size_of(plan_.chains()) > 1) graph_.rewrite_obstacle = "it has several instruction chains";
 
     for (const int index : items_of(plan_.inputs()))
@@ -91,6 +97,9 @@ class MethodReader {
       op = plain_op("move", Kind::Move);
       op.inputs = {table_.read(move->move_from())};
       op.outputs = {table_.write(move->move_to(), op)};
+    } else if (instruction.instr_args_type() > fb::InstructionArguments::MAX) {
+      op = plain_op("unknown", Kind::Other);
+      op.pure = false;
     } else {
       op = plain_op("free", Kind::Free);
       op.inputs = {
@@ -157,8 +166,10 @@ class MethodReader {
     const XnnCall lifted{container_.payload(*delegate), items_of(call.args()), position_,
                          container_.named_data(), external_};
     if (text_of(delegate->id()) == kXnnpackBackend) {
-      const std::string obstacle = xnn_obstacle(lifted, table_);
-      if (obstacle.empty() && size_of(call.scratch()) == 0) {
+      std::string obstacle = xnn_obstacle(lifted, table_);
+      if (size_of(call.scratch()) > 0) obstacle = "it has scratch memory";
+      if (size_of(delegate->compile_specs()) > 0) obstacle = "it has compile specs";
+      if (obstacle.empty()) {
         const size_t first_node = graph_.ops.size();
         read_xnn_call(lifted, table_, graph_);
         // Nodes carry the payload too, which shows when one delegate is called many times.
@@ -170,7 +181,7 @@ class MethodReader {
       }
       remarks_.push_back(fmt::format("The XNNPACK call at instruction {} of {} is kept whole: {}.",
                                      position_, graph_.name,
-                                     obstacle.empty() ? "it has scratch memory" : obstacle));
+                                     obstacle));
     }
     Op op = plain_op("delegate", Kind::Delegate);
     op.name = op.device = text_of(delegate->id());

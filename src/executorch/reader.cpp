@@ -1,8 +1,11 @@
 #include "executorch/reader.h"
 
+#include "executorch/first_ptd.h"
 #include "executorch/flat.h"
 #include "executorch/method_reader.h"
+#include "executorch/release.h"
 #include "executorch/xnn_nodes.h"
+#include "executorch/xnn_reader.h"
 #include "program_generated.h"
 
 namespace modelwhy::executorch {
@@ -28,9 +31,56 @@ void account_for_keys(Model& model, const NamedData& own, const NamedData& exter
   }
 }
 
+// What is not understood cannot be written back, and the check could not tell that it was lost.
+void mark_other_release(Model& model, const std::string& cause) {
+  model.remarks.push_back(fmt::format(
+      "Warning: {}. This report may be incomplete, and `fix` leaves the file as it is.", cause));
+  for (Graph& graph : model.methods) {
+    graph.rewrite_obstacle = cause;
+    graph.metadata.emplace(kOtherReleaseKey, "");
+  }
+}
+
+std::string has_unknown(std::string_view file, const std::string& part) {
+  return fmt::format("{} has {}, which this version of modelwhy does not know", file, part);
+}
+
+std::string unknown_in_delegates(const Container& container) {
+  for (const fb::ExecutionPlan* plan : items_of(container.program().execution_plan())) {
+    for (const fb::BackendDelegate* delegate : items_of(plan->delegates())) {
+      if (text_of(delegate->id()) != kXnnpackBackend) continue;
+      if (std::string part = unknown_in_blob(container.payload(*delegate)); !part.empty())
+        return part;
+    }
+  }
+  return "";
+}
+
+void read_methods(const Container& container, const NamedData& external, Model& model) {
+  std::string unknown = container.unknown_part();
+  try {
+    for (const fb::ExecutionPlan* plan : items_of(container.program().execution_plan()))
+      model.methods.push_back(read_method(container, external, *plan, model.remarks));
+  } catch (const Error& error) {
+    if (unknown.empty()) throw;
+    fail("{}, and cannot be read without it ({})", has_unknown("the file", unknown), error.what());
+  }
+  if (unknown.empty()) unknown = unknown_in_delegates(container);
+  if (!unknown.empty()) mark_other_release(model, has_unknown("the file", unknown));
+}
+
+void examine_data_file(const std::string& path, const Bytes& file, Model& model) {
+  if (read_first_ptd(file)) {
+    mark_other_release(
+        model, path + " has the layout of ExecuTorch 0.6, which no later runtime reads");
+  } else if (const std::string unknown = unknown_in_ptd(file); !unknown.empty()) {
+    mark_other_release(model, has_unknown(path, unknown));
+  }
+}
+
 }  // namespace
 
-bool is_pte(const Bytes& file) { return file.has_at(4, "ET12"); }
+bool is_pte(const Bytes& file) { return has_identifier(file, 4, "ET"); }
 
 Model read_pte(const std::string& path, const Bytes& file,
                const std::vector<std::string>& data_paths) {
@@ -49,9 +99,9 @@ Model read_pte(const std::string& path, const Bytes& file,
     const Container container(file);
     Model model{
         .path = path, .data_paths = data_paths, .format = "ExecuTorch", .file_bytes = file.size()};
-    for (const fb::ExecutionPlan* plan : items_of(container.program().execution_plan())) {
-      model.methods.push_back(read_method(container, external, *plan, model.remarks));
-    }
+    read_methods(container, external, model);
+    for (size_t i = 0; i < data_files.size(); ++i)
+      examine_data_file(data_paths[i], data_files[i], model);
     account_for_keys(model, container.named_data(), external);
     return model;
   });

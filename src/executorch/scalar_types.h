@@ -4,8 +4,8 @@
 
 namespace modelwhy::executorch {
 
-// Between our types and the numbers of ExecuTorch's ScalarType. Both fail on a type that the other
-// side lacks.
+// Between our types and the numbers of ExecuTorch's ScalarType. A number that our schema lacks is
+// read as bytes, and Container::unknown_part reports it. A type that ExecuTorch lacks fails.
 DType dtype_from(int scalar_type);
 int scalar_type_of(DType dtype);
 

@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "executorch/flat.h"
+#include "executorch/unknown_parts.h"
 #include "executorch/xnn_nodes.h"
 #include "executorch/xnn_schema.h"
 
@@ -11,6 +12,8 @@ namespace {
 
 using Role = NodeField::Role;
 using Scheme = Quantization::Scheme;
+
+constexpr uint16_t kLongestHeader = 30;
 
 struct Blob {
   explicit Blob(const Bytes& whole) : flatbuffer(whole) {
@@ -22,12 +25,20 @@ struct Blob {
       constants =
           whole.slice(field(18), whole.read<uint64_t>(22, "an XNNPACK header"), "its constants");
     }
-    graph = &verified_root<xnn::XNNGraph>(flatbuffer, "an XNNPACK graph");
+    const bool is_newer = has_identifier(flatbuffer, 4, "XH") ||
+                          (has_identifier(flatbuffer, 4, "XN") && !flatbuffer.has_at(4, "XN00") &&
+                           !flatbuffer.has_at(4, "XN01"));
+    if (!whole.empty() && !is_newer)
+      graph = &verified_root<xnn::XNNGraph>(flatbuffer, "an XNNPACK graph");
+  }
+
+  std::vector<const xnn::XNode*> nodes() const {
+    return items_of(graph != nullptr ? graph->xnodes() : nullptr);
   }
 
   Bytes flatbuffer;
   std::optional<Bytes> constants;
-  const xnn::XNNGraph* graph;
+  const xnn::XNNGraph* graph = nullptr;  // none if its format or its place is unknown
 };
 
 const xnn::XNNTensorValue& tensor_of(const xnn::XValue& value) {
@@ -40,6 +51,12 @@ const xnn::XNNTensorValue& tensor_of(const xnn::XValue& value) {
 std::string_view type_of(const xnn::XNode& node) {
   const std::string_view name = xnn::EnumNameXNodeUnion(node.xnode_union_type());
   return name.starts_with("XNN") ? name.substr(3) : name;
+}
+
+bool is_of_unknown_kind(const xnn::XValue& value) {
+  const auto* quantized = value.xvalue_union_as_XNNQuantizedTensorValue();
+  return value.xvalue_union_type() > xnn::XValueUnion::MAX ||
+         (quantized != nullptr && quantized->quant_params_type() > xnn::XNNQuantParams::MAX);
 }
 
 class NodeReader {
@@ -205,8 +222,12 @@ class NodeReader {
       op.attrs.push_back(Attr::of_float("output_max", clamp->output_max()));
     }
     for (size_t slot = 0; slot < op.inputs.size(); ++slot) {
-      if (held_.contains(op.inputs[slot]) && !is_packed_at_load(graph_, op, slot)) {
-        graph_[op.inputs[slot]].inside_delegate = true;
+      // Runtimes before 1.4.1 free a held constant that they go on reading, such as PReLU's slope,
+      // so those that can be arguments become arguments. A batched product may pack its own.
+      Value& value = graph_[op.inputs[slot]];
+      if (held_.contains(op.inputs[slot]) && !is_packed_at_load(graph_, op, slot) &&
+          (value.quantization || op.kind == Kind::MatMul)) {
+        value.inside_delegate = true;
       }
     }
     for (const uint32_t id : outputs) op.outputs.push_back(output(id, op));
@@ -226,6 +247,7 @@ class NodeReader {
 
 std::string xnn_obstacle(const XnnCall& call, const ValueTable& table) {
   const Blob blob(call.blob);
+  if (blob.graph == nullptr) return "its format is unknown";
   for (const xnn::XNode* node : items_of(blob.graph->xnodes())) {
     if (find_node_type(type_of(*node)) == nullptr) {
       return fmt::format("it has a node of unknown kind {}",
@@ -233,6 +255,7 @@ std::string xnn_obstacle(const XnnCall& call, const ValueTable& table) {
     }
   }
   for (const xnn::XValue* value : items_of(blob.graph->xvalues())) {
+    if (is_of_unknown_kind(*value)) return "it has a value of unknown kind";
     const xnn::XNNTensorValue& tensor = tensor_of(*value);
     const auto dtype = dtype_from(tensor.datatype());
     if (!dtype || tensor.dq_datatype() != xnn::XNNDatatype::xnn_datatype_invalid) {
@@ -252,9 +275,35 @@ std::string xnn_obstacle(const XnnCall& call, const ValueTable& table) {
   return "";
 }
 
+std::string unknown_in_blob(const Bytes& blob) {
+  const Blob parts(blob);
+  if (blob.empty()) return "an XNNPACK delegate without data";
+  if (parts.graph == nullptr)
+    return fmt::format("XNNPACK data in the format {}", parts.flatbuffer.text().substr(4, 4));
+  if (parts.constants && blob.read<uint16_t>(8, "an XNNPACK header") > kLongestHeader)
+    return "a longer XNNPACK header";
+  if (std::string part = unknown_part(*parts.graph, "XNNGraph"); !part.empty()) return part;
+  for (const xnn::XNode* node : items_of(parts.graph->xnodes())) {
+    if (find_node_type(type_of(*node)) == nullptr)
+      return fmt::format("XNNPACK's {} node", type_of(*node));
+  }
+  for (const xnn::XValue* value : items_of(parts.graph->xvalues())) {
+    if (const uint32_t flags = tensor_of(*value).flags(); flags > (kXnnInputFlag | kXnnOutputFlag))
+      return fmt::format("an XNNPACK tensor with the flags {}", flags);
+  }
+  return "";
+}
+
+std::set<const NodeType*> node_types_in(const Bytes& blob) {
+  std::set<const NodeType*> types;
+  for (const xnn::XNode* node : Blob(blob).nodes()) types.insert(find_node_type(type_of(*node)));
+  types.erase(nullptr);
+  return types;
+}
+
 std::vector<uint32_t> debug_handles(const Bytes& blob) {
   std::vector<uint32_t> handles;
-  for (const xnn::XNode* node : items_of(Blob(blob).graph->xnodes()))
+  for (const xnn::XNode* node : Blob(blob).nodes())
     handles.push_back(node->debug_handle());
   return handles;
 }

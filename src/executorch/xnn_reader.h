@@ -1,9 +1,11 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
 #include "executorch/value_table.h"
+#include "executorch/xnn_nodes.h"
 
 namespace modelwhy::executorch {
 
@@ -17,6 +19,12 @@ struct XnnCall {
 
 // Why the blob can only be carried whole, or "" if its nodes can be read.
 std::string xnn_obstacle(const XnnCall& call, const ValueTable& table);
+
+// The first thing in the blob that is not in our schema, or that our runtime lacks, or "".
+std::string unknown_in_blob(const Bytes& blob);
+
+// The known types among its nodes.
+std::set<const NodeType*> node_types_in(const Bytes& blob);
 
 // What ties each node to the exported graph, in an ETRecord.
 std::vector<uint32_t> debug_handles(const Bytes& blob);

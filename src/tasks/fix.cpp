@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "cost/executorch_time.h"
 #include "executorch/reader.h"
+#include "executorch/release.h"
 #include "executorch/writer.h"
 #include "executorch/xnn_nodes.h"
 #include "passes/embed_data.h"
@@ -38,24 +39,22 @@ FileFacts facts_of(const Model& model) {
   return facts;
 }
 
-// The least minor release that has all of the model's XNNPACK nodes, or -1 if it has none.
-int xnnpack_release(const Model& model) {
-  int minor = -1;
-  for (const Graph& graph : model.methods) {
-    for (const Op& op : graph.ops) {
-      if (op.is_xnnpack())
-        minor = std::max(minor, executorch::find_node_type(op.type)->since_minor);
-      if (op.device == executorch::kXnnpackBackend) minor = std::max(minor, 0);
-    }
-  }
-  return minor;
-}
-
 Repair::Needs needs_of(const Model& old_model, const Model& new_model) {
-  Repair::Needs needs{fmt::format("1.{}", std::max(xnnpack_release(new_model), 0))};
-  if (xnnpack_release(old_model) < 0 && xnnpack_release(new_model) >= 0)
+  const std::optional<executorch::Release> release = executorch::least_release(new_model);
+  Repair::Needs needs{release ? release->name() : ""};
+  if (executorch::xnnpack_release(old_model) < 0 && executorch::xnnpack_release(new_model) >= 0)
     needs.backends.emplace_back(executorch::kXnnpackBackend);
   return needs;
+}
+
+// Rewrites add nothing past the target, but neither do they remove what the old file had.
+void note_missed_target(const Model& result, const FixOptions& options, Repair& repair) {
+  const std::optional<executorch::Release> release = executorch::least_release(result);
+  const int target = options.passes.runtime_minor;
+  if (!release || std::pair(release->minor, release->patch) <= std::pair(target, 0)) return;
+  repair.notes.push_back(
+      fmt::format("Like the old file, it needs a later ExecuTorch than 1.{}: {}, for {}.", target,
+                  release->name(), release->cause));
 }
 
 bool is_predicted_faster(const Model& old_model, const Model& new_model) {
@@ -67,13 +66,15 @@ bool is_predicted_faster(const Model& old_model, const Model& new_model) {
   return false;
 }
 
-Repair unchanged(const Model& model, const std::string& output, std::string reason) {
-  return {.output = output,
+Repair unchanged(const Model& model, const FixOptions& options, std::string reason) {
+  Repair repair{.output = options.output,
           .unchanged_because = std::move(reason),
           .before = facts_of(model),
           .after = facts_of(model),
           .needs = needs_of(model, model),
           .max_error = 0};
+  note_missed_target(model, options, repair);
+  return repair;
 }
 
 void add_notes(Repair& repair, const FixOptions& options) {
@@ -114,7 +115,7 @@ Repair rebuild(const Model& old_model, const ModelOptions& model_options, const 
   for (const Graph& graph : old_model.methods) {
     if (graph.rewrite_obstacle.empty()) continue;
     return unchanged(
-        old_model, options.output,
+        old_model, options,
         fmt::format("{} cannot be rewritten, because {}", graph.name, graph.rewrite_obstacle));
   }
 
@@ -124,7 +125,7 @@ Repair rebuild(const Model& old_model, const ModelOptions& model_options, const 
     Model model = old_model;
     if (options.embed_data) passes::embed_data(model);
     passes::Options pass_options = options.passes;
-    pass_options.runtime_minor = std::max(pass_options.runtime_minor, xnnpack_release(old_model));
+    pass_options.runtime_minor = std::max(pass_options.runtime_minor, executorch::xnnpack_release(old_model));
     pass_options.run = model_options.run;
     repair.passes = passes::simplify(model, pass_options);
     executorch::write_pte(std::move(model), candidate);
@@ -138,7 +139,7 @@ Repair rebuild(const Model& old_model, const ModelOptions& model_options, const 
                           static_cast<double>(repair.before.file_bytes);
   const bool is_wanted = options.force || options.embed_data;
   if (!is_wanted && !is_smaller && !is_predicted_faster(old_model, new_model)) {
-    return unchanged(old_model, options.output, "no rewrite would make it faster or smaller");
+    return unchanged(old_model, options, "no rewrite would make it faster or smaller");
   }
 
   within(old_model.path, [&] {
@@ -146,10 +147,11 @@ Repair rebuild(const Model& old_model, const ModelOptions& model_options, const 
   });
   if (!is_wanted && repair.race && repair.race->speedup.median < kClearlySlower &&
       repair.race->speedup.high < 1) {
-    return unchanged(old_model, options.output,
+    return unchanged(old_model, options,
                      fmt::format("the rewritten file ran at {:.2f}x of the old one's speed here",
                                  repair.race->speedup.median));
   }
+  note_missed_target(new_model, options, repair);
   add_notes(repair, options);
   return repair;
 }
@@ -177,7 +179,8 @@ Repair fix(const ModelOptions& model_options, const FixOptions& options) {
   require_weights(old_model);
 
   std::optional<PayloadRepair> payloads;
-  if (calls_coreml(old_model)) payloads.emplace(old_model, model_options, options);
+  // A field that we do not know might point into the segments, which that repair moves.
+  if (calls_coreml(old_model) && executorch::least_release(old_model)) payloads.emplace(old_model, model_options, options);
   TempDir scratch;
   const std::string candidate = scratch.new_path(".pte");
   Repair repair = rebuild(old_model, model_options, options, candidate);

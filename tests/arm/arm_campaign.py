@@ -1,0 +1,53 @@
+"""Runs old and repaired files on the aarch64 runtime. Run it with scripts/test-arm."""
+
+import argparse
+import contextlib
+import sys
+import tempfile
+from pathlib import Path
+
+import emulated
+import repairs
+
+# One with dot products and fp16 arithmetic, and one with neither.
+CPUS = "cortex-a76", "cortex-a53"
+LOADINGS = {
+    "read": {"map": False, "weight_cache": False},
+    "mapped": {"map": True, "weight_cache": False},
+    "read, with the weight cache": {"map": False, "weight_cache": True},
+}
+
+
+def faults_of(repair, runner):
+    expected = runner.outputs(repair.old, repair.data, repair.calls, **LOADINGS["mapped"])
+    if isinstance(expected, str):
+        yield f"the old file does not run: {expected}"
+        return
+    for name, loading in LOADINGS.items():
+        actual = runner.outputs(repair.new, repair.data, repair.calls, **loading)
+        if difference := repairs.difference(repair, expected, actual):
+            yield f"{name}: {difference}"
+
+
+def campaign(cpus, pattern, folder):
+    made = list(repairs.current_repairs(folder, ("1.0", "1.6"), pattern))
+    faults = [] if pattern else [f"no file has {kind}" for kind in repairs.not_covered(made)]
+    for cpu in cpus:
+        with contextlib.closing(emulated.Runner(cpu, folder)) as runner:
+            faults += [f"{r.name} on {cpu}: {fault}" for r in made for fault in faults_of(r, runner)]
+        print(f"{cpu}: {len(made)} repaired files, each loaded in {len(LOADINGS)} ways", flush=True)
+    print(*faults, f"{len(faults)} faults", sep="\n")
+    return bool(faults)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cpu", action="append", help=f"for qemu; default: {', '.join(CPUS)}")
+    parser.add_argument("-k", default="", metavar="PATTERN", help="only models with such a name")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        return campaign(options.cpu or CPUS, options.k, Path(folder))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

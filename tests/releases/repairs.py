@@ -1,0 +1,102 @@
+"""Repaired files for the campaigns: those of every test of a rewrite, and of samples.py."""
+
+import importlib
+import json
+import os
+import re
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+import samples
+import stock
+import torch
+from exporting import exported
+
+ROOT = Path(__file__).resolve().parents[2]
+MODELWHY = Path(os.environ.get("MODELWHY", ROOT / "build/release/modelwhy"))
+CACHE = Path(os.environ.get("MODELWHY_CACHE", Path.home() / ".cache/modelwhy"))
+
+# No pass makes these, and no exporter from 0.6 on.
+NEVER_WRITTEN = {"ArgMaxPooling2d", "ScaledDotProductAttention"}
+
+
+@dataclass
+class Repair:
+    name: str
+    old: Path
+    new: Path
+    data: Path | None
+    calls: list
+    report: dict
+
+
+def modelwhy(*arguments):
+    command = [MODELWHY, *map(str, arguments), "--json"]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    if result.returncode != 0:
+        raise RuntimeError(result.stderr)
+    return json.loads(result.stdout)
+
+
+def data_flags(old):
+    return ["--data", old.with_suffix(".ptd")] if old.with_suffix(".ptd").exists() else []
+
+
+def repair(name, recipe, old, folder, *flags):
+    new = folder / f"{name}.pte"
+    data = data_flags(old)
+    report = modelwhy("fix", old, "-o", new, "--no-time", "--force", "--threads", 1, *data, *flags)
+    torch.manual_seed(1)
+    calls = [recipe.make_inputs(length) for length in ((12, 24, 2) if recipe.dynamic else (12, 12))]
+    return Repair(name, old, new, data[1] if data else None, calls, report)
+
+
+def current_recipes():
+    recipes = samples.EVERY_RELEASE | samples.CURRENT_RELEASE
+    for path in sorted(ROOT.glob("tests/executorch/test_*.py")):
+        if "\n@case(" in path.read_text():
+            tests = vars(importlib.import_module(path.stem)).items()
+            recipes |= {name: test.recipe for name, test in tests if hasattr(test, "recipe")}
+    return recipes
+
+
+def current_repairs(folder, targets, pattern):
+    """Each model repaired for each of `targets`, and with int8, where that gives another file."""
+    variants = {target: ("--runtime", target) for target in targets} | {"int8": ("--allow", "int8")}
+    for name, recipe in current_recipes().items():
+        if not re.search(pattern, name):
+            continue
+        old, seen = exported(CACHE, recipe), set()
+        for label, flags in variants.items():
+            if label == "int8" and "int8" not in name:
+                continue
+            result = repair(f"{name}-{label}", recipe, old, folder, *flags)
+            if (contents := result.new.read_bytes()) not in seen:
+                seen.add(contents)
+                yield result
+
+
+def difference(repair, expected, actual):
+    """How two runs' outputs differ by more than `fix` allows, or ""."""
+    if isinstance(actual, str):
+        return " ".join(actual.split())[:400]
+    try:
+        error = max(
+            stock.error_between(*pair)
+            for call in zip(expected, actual, strict=True)
+            for pair in zip(*call, strict=True)
+        )
+    except AssertionError:
+        return "the outputs have other shapes, types or non-finite values"
+    return f"the outputs differ by {error:.2g}" if error > repair.report["tolerance"] else ""
+
+
+def not_covered(repairs):
+    """The kinds of node, and the one prim op that `fix` adds, that no repaired file has."""
+    schema = Path(stock.serialize.__file__).with_name("schema.fbs").read_text()
+    union = re.search(r"union XNodeUnion {(.*?)}", schema, re.DOTALL)[1]
+    missing = {*re.findall(r"^ *XNN(\w+)", union, re.MULTILINE), "et_view"} - NEVER_WRITTEN
+    for result in repairs:
+        missing -= {op["type"] for op in modelwhy("ops", result.new)["ops"]}
+    return sorted(missing)
