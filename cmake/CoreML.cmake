@@ -46,7 +46,7 @@ constexpr const char* kM4Rates = R"json(@m4_rates@)json";
 ]])
 
 add_library(coreml_support STATIC ${coreml_sources})
-target_compile_options(coreml_support PRIVATE -O1 -w)
+target_compile_options(coreml_support PRIVATE -O1 -w -fno-sanitize=all)
 # Parsing a program is a third of `explain`, and protobuf's inline code is full of debug checks.
 set_source_files_properties("${coreml_generated}/MIL.pb.cc" PROPERTIES COMPILE_OPTIONS "-O2;-DNDEBUG")
 target_include_directories(coreml_support SYSTEM PUBLIC "${coreml_generated}")

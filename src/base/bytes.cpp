@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <openssl/sha.h>
+#include <sanitizer/asan_interface.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -27,7 +28,13 @@ Bytes Bytes::map_file(const std::string& path) {
   const int cause = errno;
   close(file);
   if (address == MAP_FAILED) fail("cannot be mapped: {}", std::strerror(cause));
-  const std::shared_ptr<void> owner(address, [size](void* start) { munmap(start, size); });
+  // The rest of the last page can be read, which would hide an overrun from AddressSanitizer.
+  [[maybe_unused]] const size_t slack = align_up(size, getpagesize()) - size;
+  ASAN_POISON_MEMORY_REGION(static_cast<char*>(address) + size, slack);
+  const std::shared_ptr<void> owner(address, [=](void* start) {
+    ASAN_UNPOISON_MEMORY_REGION(static_cast<char*>(start) + size, slack);
+    munmap(start, size);
+  });
   return {owner, static_cast<const uint8_t*>(address), size};
 }
 
@@ -50,6 +57,16 @@ Bytes Bytes::slice(uint64_t offset, uint64_t size, std::string_view what) const 
 
 bool Bytes::has_at(size_t offset, std::string_view magic) const {
   return offset <= size_ && text().substr(offset).starts_with(magic);
+}
+
+std::string excerpts_of(const Bytes& bytes) {
+  constexpr size_t kPlaces = 16;
+  constexpr size_t kEach = 512;
+  if (bytes.size() <= kPlaces * kEach) return std::string(bytes.text());
+  std::string sample;
+  for (size_t i = 0; i < kPlaces; ++i)
+    sample += bytes.text().substr((bytes.size() - kEach) * i / (kPlaces - 1), kEach);
+  return sample;
 }
 
 std::string sha256_hex(const Bytes& bytes) {

@@ -51,6 +51,10 @@ class Bytes {
   size_t size_ = 0;
 };
 
+// The bytes themselves if they are few, or else a few kB from all over them. It tells weights apart
+// in a time that does not depend on their size, but does not prove two equal.
+std::string excerpts_of(const Bytes& bytes);
+
 std::string sha256_hex(const Bytes& bytes);
 
 constexpr uint64_t align_up(uint64_t size, uint64_t alignment) {

@@ -166,7 +166,8 @@ Verdict of_text(std::string_view text) {
   return std::nullopt;
 }
 
-// "No such file" would puzzle someone who can see the name in the folder.
+}  // namespace
+
 void require_target(const std::string& path) {
   std::error_code error;
   if (fs::exists(path, error)) return;
@@ -175,8 +176,6 @@ void require_target(const std::string& path) {
   if (path.ends_with('/') && fs::is_regular_file(fs::path(path).parent_path(), error))
     fail("is a file, not a folder; leave out the last slash");
 }
-
-}  // namespace
 
 Verdict foreign_verdict(const Bytes& file) {
   return Zip::is_one(file) ? of_pytorch(Zip(file)) : of_contents(file);

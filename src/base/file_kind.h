@@ -16,6 +16,10 @@ std::optional<std::string> foreign_verdict(const Bytes& file);
 // Of any file that the reader at hand has turned down, if its kind is known.
 std::optional<std::string> verdict_on(const Bytes& file);
 
+// Fails if `path` is a symbolic link that leads nowhere, as in a snapshot of the Hugging Face cache
+// that was copied without its blobs. "No such file" would puzzle someone who can see the name.
+void require_target(const std::string& path);
+
 // Fails with the cause if `path` cannot be read or is of a foreign kind.
 Bytes map_input(const std::string& path);
 

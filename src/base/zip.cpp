@@ -1,10 +1,12 @@
 #include "base/zip.h"
 
+#include <sys/stat.h>
 #include <zip.h>
 
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/interrupt.h"
 #include "base/limits.h"
 #include "base/text.h"
 
@@ -26,12 +28,19 @@ zip_t* open_archive(const Bytes& file) {
   fail("the zip archive is truncated or damaged: {}", cause);
 }
 
+bool is_link(zip_t* archive, uint64_t index) {
+  zip_uint8_t system = 0;
+  zip_uint32_t attributes = 0;
+  return zip_file_get_external_attributes(archive, index, 0, &system, &attributes) == 0 &&
+         system == ZIP_OPSYS_UNIX && S_ISLNK(attributes >> 16U);
+}
+
+}  // namespace
+
 bool is_added_by_macos(std::string_view path) {
   const std::string_view name = path.substr(path.rfind('/') + 1);
   return path.starts_with("__MACOSX/") || name == ".DS_Store" || name.starts_with("._");
 }
-
-}  // namespace
 
 bool Zip::is_one(const Bytes& file) {
   return file.has_at(0, "PK\x03\x04") || file.has_at(0, "PK\x05\x06");  // or an empty one
@@ -48,7 +57,8 @@ Zip::Zip(Bytes file, uint64_t allowance)
     if (zip_stat_index(archive_.get(), i, 0, &entry) != 0 || entry.name == nullptr)
       fail("the zip archive is damaged: {}", zip_strerror(archive_.get()));
     const std::string name = entry.name;
-    if (!name.ends_with('/') && !is_added_by_macos(name)) members_.push_back({name, entry.size, i});
+    if (!name.ends_with('/') && !is_added_by_macos(name))
+      members_.push_back({name, entry.size, i, is_link(archive_.get(), i)});
   }
 }
 
@@ -68,23 +78,31 @@ Bytes Zip::read_start(const Member& member, uint64_t most_bytes) {
          format_bytes(static_cast<double>(file_.size())));
   }
   bytes_read_ += size;
+  std::vector<char> data;  // grows as bytes come, since the stated size may be false
+  unzip(member, size,
+        [&](std::string_view chunk) { data.insert(data.end(), chunk.begin(), chunk.end()); });
+  return Bytes::of(std::move(data));
+}
+
+void Zip::unzip(const Member& member, uint64_t size,
+                const std::function<void(std::string_view)>& take) const {
   const std::unique_ptr<zip_file_t, int (*)(zip_file_t*)> entry(
       zip_fopen_index(archive_.get(), member.index, 0), zip_fclose);
   if (!entry) fail("cannot be unzipped: {}", zip_strerror(archive_.get()));
-  // Grows as bytes come, since the stated size may be false. The checksum is tested only by a read
-  // past the end.
-  constexpr uint64_t kChunk = 1U << 20U;
+  // The checksum is tested only by a read past the end.
   const uint64_t wanted = size + (size == member.size ? 1 : 0);
-  std::vector<uint8_t> data;
-  for (zip_int64_t count = 1; count > 0 && data.size() < wanted;) {
-    const size_t done = data.size();
-    data.resize(std::min(done + kChunk, wanted));
-    count = zip_fread(entry.get(), &data[done], data.size() - done);
+  std::string chunk(std::min<uint64_t>(wanted, 1U << 20U), '\0');
+  for (uint64_t done = 0; done < wanted;) {
+    stop_if_interrupted();
+    const zip_int64_t count =
+        zip_fread(entry.get(), chunk.data(), std::min<uint64_t>(chunk.size(), wanted - done));
     if (count < 0) fail("cannot be unzipped: {}", zip_file_strerror(entry.get()));
-    data.resize(done + count);
+    done += count;
+    if (done > size || (count == 0 && done < size))
+      fail("cannot be unzipped: it is not of the size that the zip states");
+    if (count == 0) return;
+    take(std::string_view(chunk).substr(0, count));
   }
-  if (data.size() != size) fail("cannot be unzipped: it is not of the size that the zip states");
-  return Bytes::of(std::move(data));
 }
 
 }  // namespace modelwhy

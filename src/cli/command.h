@@ -42,7 +42,12 @@ class Command {
   virtual std::string run(Page& page) = 0;
   // After run(): whether its result calls for exit status 1.
   virtual bool has_failed() const { return false; }
+
+  std::vector<std::string> files;  // its positional arguments
 };
+
+// Runs it, and turns what the standard library throws into an Error that names its files.
+std::string run_command(Command& command, Page& page);
 
 // One line on standard error.
 void warn(const std::string& message);

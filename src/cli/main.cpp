@@ -1,6 +1,5 @@
 #include <csignal>
 #include <cstdlib>
-#include <new>
 
 #include "base/interrupt.h"
 #include "cli/parse.h"
@@ -22,7 +21,7 @@ int main(int argc, char** argv) {
     if (!command) return EXIT_SUCCESS;
     show_progress();
     Page page(standard_output());
-    const std::string result = command->run(page);
+    const std::string result = run_command(*command, page);
     stop_if_interrupted();
     print(result);
     return command->has_failed() ? kCheckFailed : EXIT_SUCCESS;
@@ -33,9 +32,6 @@ int main(int argc, char** argv) {
   } catch (const CheckFailed& failure) {
     warn(failure.what());
     return kCheckFailed;
-  } catch (const std::bad_alloc&) {
-    warn("ran out of memory");
-    return kWrongCall;
   } catch (const std::exception& error) {
     warn(error.what());
     return kWrongCall;

@@ -14,7 +14,7 @@
 namespace modelwhy {
 namespace {
 
-void add_flag(CLI::App& app, const Flag& flag) {
+void add_flag(CLI::App& app, const Flag& flag, std::vector<std::string>& files) {
   const bool is_positional = !flag.name.starts_with('-');
   if (flag.value.empty() && !is_positional) {
     app.add_flag_callback(
@@ -40,6 +40,7 @@ void add_flag(CLI::App& app, const Flag& flag) {
     option->check(CLI::Range(range->first, range->second).description(""));
   if (!flag.excludes.empty()) option->excludes(flag.excludes);
   option->each(flag.take);
+  if (is_positional) option->each([&files](const std::string& word) { files.push_back(word); });
 }
 
 // A first word that is no command is the default command's model, unless it looks like a slip.
@@ -77,7 +78,7 @@ Page help_page() {
 bool take_flags(Command& command, std::vector<std::string> words) {
   CLI::App parser("", command.help().name);
   for (const Flags& group : command.flags()) {
-    for (const Flag& flag : group) add_flag(parser, flag);
+    for (const Flag& flag : group) add_flag(parser, flag, command.files);
   }
   std::ranges::reverse(words);
   try {

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "base/zip.h"
 #include "coreml/read/mil_text.h"
 #include "coreml/read/package.h"
 #include "coreml/read/spec.h"
@@ -75,8 +76,8 @@ Program program_at(const std::string& path, const ReadOptions& options) {
     program.file_bytes = Folder(path).total_bytes();
   } else {
     const Bytes file = Bytes::map_file(path);
-    storage = is_zip(file) ? add_archive(builder, Folder::of_zip(file))
-                           : add_file(builder, file, Folder(fs::absolute(path).parent_path()));
+    storage = Zip::is_one(file) ? add_archive(builder, Folder::of_zip(file))
+                                : add_file(builder, file, Folder(fs::absolute(path).parent_path()));
     program.file_bytes = file.size();
   }
   require_network(program);
@@ -95,7 +96,8 @@ bool is_model(const std::string& path) {
     return is_model_folder(Folder(path));
   }
   const Bytes file = within(path, [&] { return Bytes::map_file(path); });
-  if (is_zip(file)) return within(path, [&] { return !models_in(Folder::of_zip(file)).empty(); });
+  if (Zip::is_one(file))
+    return within(path, [&] { return !models_in(Folder::of_zip(file)).empty(); });
   return looks_like_spec(file) || mil::is_text(file.text());
 }
 

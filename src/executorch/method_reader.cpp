@@ -17,12 +17,13 @@ namespace {
 class MethodReader {
  public:
   MethodReader(const Container& container, const NamedData& external, const fb::ExecutionPlan& plan,
-               std::vector<std::string>& remarks)
+               Allowance& allowance, std::vector<std::string>& remarks)
       : container_(container),
         external_(external),
         plan_(plan),
+        allowance_(allowance),
         remarks_(remarks),
-        table_(container, external, plan, graph_) {}
+        table_(container, external, plan, graph_, allowance) {}
 
   Graph read() && {
     graph_.name = text_of(plan_.name());
@@ -54,6 +55,8 @@ class MethodReader {
  private:
   void read_chain(const fb::Chain& chain) {
     const auto instructions = items_of(chain.instructions());
+    allowance_.take_ops(instructions.size());
+    graph_.ops.reserve(graph_.ops.size() + instructions.size());
     std::set<int64_t> targets;
     for (const fb::Instruction* instruction : instructions) {
       const auto* jump = instruction->instr_args_as_JumpFalseCall();
@@ -127,6 +130,7 @@ class MethodReader {
       name += "." + overload;
     const Kernel* known = find_kernel(name);
     Op op = plain_op(kernel_type(name), known != nullptr ? known->kind : Kind::Other);
+    allowance_.take_bytes(2 * name.size());
     op.name = name;
     op.pure = is_pure_kernel(name);
 
@@ -141,8 +145,8 @@ class MethodReader {
     }
 
     const bool in_place = is_in_place_kernel(name);
-    if ((in_place || op.kind == Kind::View) && op.inputs.empty())
-      fail("damaged: {} has no tensor", name);
+    const bool reads_tensor = known != nullptr && op.kind != Kind::Fill && op.kind != Kind::Scalar;
+    if ((in_place || reads_tensor) && op.inputs.empty()) fail("damaged: {} has no tensor", name);
     const std::vector<int> results =
         table_.flatten(op.type == "et_copy_index" ? arguments[0] : arguments.back());
     for (const int result : results) {
@@ -152,6 +156,7 @@ class MethodReader {
     if (op.outputs.empty()) op.kind = Kind::Other;
     for (size_t i = first_result; i < arguments.size(); ++i) {
       Attr list{.type = Attr::Type::TensorList};
+      allowance_.take_bytes(table_.flatten(arguments[i]).size() * sizeof(Attr));
       for (const int result : table_.flatten(arguments[i])) {
         const size_t slot = std::ranges::find(results, result) - results.begin();
         list.items.push_back(Attr::of_slot(Attr::Type::Output, slot));
@@ -171,7 +176,10 @@ class MethodReader {
       if (size_of(delegate->compile_specs()) > 0) obstacle = "it has compile specs";
       if (obstacle.empty()) {
         const size_t first_node = graph_.ops.size();
+        const size_t first_value = graph_.values.size();
         read_xnn_call(lifted, table_, graph_);
+        allowance_.take_ops(std::max<size_t>(graph_.ops.size() - first_node, 1) - 1);
+        allowance_.take_bytes((graph_.values.size() - first_value) * sizeof(Value));
         // Nodes carry the payload too, which shows when one delegate is called many times.
         for (size_t id = first_node; id < graph_.ops.size(); ++id) {
           if (graph_.ops[id].is_xnnpack())
@@ -180,8 +188,7 @@ class MethodReader {
         return;
       }
       remarks_.push_back(fmt::format("The XNNPACK call at instruction {} of {} is kept whole: {}.",
-                                     position_, graph_.name,
-                                     obstacle));
+                                     position_, graph_.name, obstacle));
     }
     Op op = plain_op("delegate", Kind::Delegate);
     op.name = op.device = text_of(delegate->id());
@@ -234,6 +241,7 @@ class MethodReader {
   const Container& container_;
   const NamedData& external_;
   const fb::ExecutionPlan& plan_;
+  Allowance& allowance_;
   std::vector<std::string>& remarks_;
   Graph graph_;
   ValueTable table_;
@@ -245,9 +253,10 @@ class MethodReader {
 }  // namespace
 
 Graph read_method(const Container& container, const NamedData& external,
-                  const fb::ExecutionPlan& plan, std::vector<std::string>& remarks) {
+                  const fb::ExecutionPlan& plan, Allowance& allowance,
+                  std::vector<std::string>& remarks) {
   return within(fmt::format("method {}", text_of(plan.name())), [&] {
-    Graph graph = MethodReader(container, external, plan, remarks).read();
+    Graph graph = MethodReader(container, external, plan, allowance, remarks).read();
     verify(graph);
     return graph;
   });

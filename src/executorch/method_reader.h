@@ -6,6 +6,7 @@ namespace modelwhy::executorch {
 
 // Lifts one method. What it cannot read in full is noted in `remarks`.
 Graph read_method(const Container& container, const NamedData& external,
-                  const fb::ExecutionPlan& plan, std::vector<std::string>& remarks);
+                  const fb::ExecutionPlan& plan, Allowance& allowance,
+                  std::vector<std::string>& remarks);
 
 }  // namespace modelwhy::executorch

@@ -80,8 +80,9 @@ class MethodWriter {
     const uint64_t offset = owner.arena == 0 ? plan_.offsets.at(root) : owner.offset;
     Offset<fb::AllocationDetails>& place = places_[root];
     if (!place.IsNull()) return place;
-    return place = fb::CreateAllocationDetails(builder_, owner.arena == 0 ? kActivationArena : owner.arena,
-                                       offset & UINT32_MAX, offset >> 32);
+    return place = fb::CreateAllocationDetails(builder_,
+                                               owner.arena == 0 ? kActivationArena : owner.arena,
+                                               offset & UINT32_MAX, offset >> 32);
   }
 
   int32_t add_tensor(ValueId id) {

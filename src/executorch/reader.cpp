@@ -58,9 +58,10 @@ std::string unknown_in_delegates(const Container& container) {
 
 void read_methods(const Container& container, const NamedData& external, Model& model) {
   std::string unknown = container.unknown_part();
+  Allowance allowance;
   try {
     for (const fb::ExecutionPlan* plan : items_of(container.program().execution_plan()))
-      model.methods.push_back(read_method(container, external, *plan, model.remarks));
+      model.methods.push_back(read_method(container, external, *plan, allowance, model.remarks));
   } catch (const Error& error) {
     if (unknown.empty()) throw;
     fail("{}, and cannot be read without it ({})", has_unknown("the file", unknown), error.what());
@@ -71,8 +72,8 @@ void read_methods(const Container& container, const NamedData& external, Model& 
 
 void examine_data_file(const std::string& path, const Bytes& file, Model& model) {
   if (read_first_ptd(file)) {
-    mark_other_release(
-        model, path + " has the layout of ExecuTorch 0.6, which no later runtime reads");
+    mark_other_release(model,
+                       path + " has the layout of ExecuTorch 0.6, which no later runtime reads");
   } else if (const std::string unknown = unknown_in_ptd(file); !unknown.empty()) {
     mark_other_release(model, has_unknown(path, unknown));
   }

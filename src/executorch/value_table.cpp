@@ -9,7 +9,6 @@ namespace {
 
 using Tag = fb::KernelTypes;
 
-constexpr size_t kMaxRank = 16;  // the runtime's limit
 constexpr uint32_t kActivationArena = 1;
 
 Attr literal_of(const fb::EValue& entry) {
@@ -35,12 +34,16 @@ Attr literal_of(const fb::EValue& entry) {
   return attr;
 }
 
+size_t bytes_in(const Attr& literal) {
+  return literal.text.size() + literal.items.size() * sizeof(Attr);
+}
+
 Value tensor_type(const fb::Tensor& tensor) {
   Value value;
   value.dtype = dtype_from(static_cast<int>(tensor.scalar_type()));
   const Ints sizes = ints_of(tensor.sizes());
   const Ints order = ints_of(tensor.dim_order());
-  if (sizes.size() > kMaxRank) fail("damaged: a tensor has rank {}", sizes.size());
+  require_within_limit(sizes.size(), kHighestRank, "axes in a tensor");
   element_count(sizes);
   if (!sizes.empty() && !is_permutation(order, sizes.size())) {
     fail("damaged: a tensor's dim order is not a permutation");
@@ -72,11 +75,12 @@ Op view_op(ValueId source, ValueId view) {
 }
 
 ValueTable::ValueTable(const Container& container, const NamedData& external,
-                       const fb::ExecutionPlan& plan, Graph& graph)
+                       const fb::ExecutionPlan& plan, Graph& graph, Allowance& allowance)
     : container_(container),
       external_(external),
       plan_(plan),
       graph_(graph),
+      allowance_(allowance),
       current_(size_of(plan.values()), kNoValue) {
   find_assigned();
   // Buffers with a name or first contents exist even if no instruction touches them.
@@ -150,8 +154,14 @@ bool ValueTable::is_unwritten(int index) const {
          !is_external(*found);
 }
 
+ValueId ValueTable::add(Value value) {
+  allowance_.take_bytes(sizeof(Value) + value.name.size() + value.key.size() +
+                        (value.literal ? bytes_in(*value.literal) : 0));
+  return graph_.add(std::move(value));
+}
+
 ValueId ValueTable::bind(int index, Value value) {
-  const ValueId id = graph_.add(std::move(value));
+  const ValueId id = add(std::move(value));
   current_[index] = id;
   if (const auto place = address(index)) occupants_[*place] = id;
   return id;
@@ -180,7 +190,7 @@ ValueId ValueTable::read_tensor(int index) {
   const fb::Tensor& found = *tensor(index);
   Value value = tensor_type(found);
   if (const ValueId source = occupant(index); source != kNoValue) {
-    current_[index] = graph_.add(std::move(value));
+    current_[index] = add(std::move(value));
     graph_.ops.push_back(view_op(source, current_[index]));
     return current_[index];
   }
@@ -208,7 +218,7 @@ ValueId ValueTable::read(int index) {
   Value value = type_of(index);
   if (assigned_.contains(index)) return add_state(index, std::move(value));  // a loop's counter
   value.storage = Storage::Constant;
-  return graph_.add(std::move(value));
+  return add(std::move(value));
 }
 
 ValueId ValueTable::overwrite(int index, ValueId target) {
@@ -227,7 +237,7 @@ ValueId ValueTable::write(int index, const Op& op) {
   }
   if (op.kind == Kind::View || op.kind == Kind::Move) {  // these bring their own memory
     value.planned = false;
-    return current_[index] = graph_.add(std::move(value));
+    return current_[index] = add(std::move(value));
   }
   const ValueId previous = occupant(index);
   if (in_state_.contains(previous) || std::ranges::count(op.inputs, previous) > 0) {
@@ -250,8 +260,13 @@ std::vector<int> ValueTable::flatten(int index) const {
 }
 
 Attr ValueTable::argument(int index, Op& op) {
+  allowance_.take_bytes(sizeof(Attr));
   if (!is_list(index)) {
-    if (tensor(index) == nullptr && !assigned_.contains(index)) return literal_of(entry(index));
+    if (tensor(index) == nullptr && !assigned_.contains(index)) {
+      Attr literal = literal_of(entry(index));
+      allowance_.take_bytes(bytes_in(literal));
+      return literal;
+    }
     op.inputs.push_back(read(index));
     return Attr::of_slot(Attr::Type::Input, op.inputs.size() - 1);
   }

@@ -4,6 +4,7 @@
 #include <set>
 #include <vector>
 
+#include "executorch/allowance.h"
 #include "executorch/container.h"
 #include "graph/graph.h"
 
@@ -22,7 +23,7 @@ namespace modelwhy::executorch {
 class ValueTable {
  public:
   ValueTable(const Container& container, const NamedData& external, const fb::ExecutionPlan& plan,
-             Graph& graph);
+             Graph& graph, Allowance& allowance);
 
   ValueId define_input(int index);
   // The value now at `index`. May add a view or a state to the graph.
@@ -52,6 +53,7 @@ class ValueTable {
   static const fb::Tensor* as_tensor(const fb::EValue& entry);
   std::optional<Address> address(int index) const;
   ValueId occupant(int index) const;
+  ValueId add(Value value);
   ValueId bind(int index, Value value);
   ValueId read_tensor(int index);
   ValueId add_state(int index, Value value);
@@ -61,6 +63,7 @@ class ValueTable {
   const NamedData& external_;
   const fb::ExecutionPlan& plan_;
   Graph& graph_;
+  Allowance& allowance_;
   std::vector<ValueId> current_;
   std::set<int> assigned_;                // indices that some instruction writes
   std::map<Address, ValueId> occupants_;  // the last value written at each address

@@ -303,8 +303,7 @@ std::set<const NodeType*> node_types_in(const Bytes& blob) {
 
 std::vector<uint32_t> debug_handles(const Bytes& blob) {
   std::vector<uint32_t> handles;
-  for (const xnn::XNode* node : Blob(blob).nodes())
-    handles.push_back(node->debug_handle());
+  for (const xnn::XNode* node : Blob(blob).nodes()) handles.push_back(node->debug_handle());
   return handles;
 }
 

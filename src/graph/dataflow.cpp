@@ -11,7 +11,7 @@ Dataflow::Dataflow(const Graph& graph) : graph_(graph), facts_(graph.values.size
   };
   for (OpId id = 0; id < std::ssize(graph.ops); ++id) {
     const Op& op = graph.ops[id];
-    for (const ValueId input : op.inputs) facts_.at(input).consumers.push_back(id);
+    for (const ValueId input : op.inputs) ++facts_.at(input).uses;
     for (const ValueId output : op.outputs) {
       facts_.at(output).producer = id;
       const ValueId shared = op.kind == Kind::View ? op.inputs.at(0) : graph[output].overwrites;
@@ -21,10 +21,20 @@ Dataflow::Dataflow(const Graph& graph) : graph_(graph), facts_(graph.values.size
     if (op.kind == Kind::Move) mark_returned(op.inputs.at(0));
   }
   for (const ValueId output : graph.outputs) mark_returned(output);
-  for (size_t id = 0; id < facts_.size(); ++id) {
-    if (graph.values[id].storage == Storage::State) facts_[id].mutated = true;
-  }
+  for (size_t id = 0; const Value& value : graph.values)
+    facts_[id++].mutated |= value.storage == Storage::State;
+  list_consumers();
   find_constant_work();
+}
+
+void Dataflow::list_consumers() {
+  uint32_t end = 0;
+  for (Facts& value : facts_) value.first_consumer = end += value.uses;
+  consumers_.resize(end);
+  for (auto id = static_cast<OpId>(graph_.ops.size()); id-- > 0;) {
+    for (const ValueId input : graph_.ops[id].inputs)
+      consumers_[--facts_[input].first_consumer] = id;
+  }
 }
 
 void Dataflow::find_constant_work() {

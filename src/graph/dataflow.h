@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "graph/graph.h"
@@ -16,7 +17,9 @@ class Dataflow {
   explicit Dataflow(const Graph& graph);
 
   OpId producer(ValueId value) const { return facts(value).producer; }
-  const std::vector<OpId>& consumers(ValueId value) const { return facts(value).consumers; }
+  std::span<const OpId> consumers(ValueId value) const {
+    return {consumers_.data() + facts(value).first_consumer, facts(value).uses};
+  }
 
   // The value that owns the memory, behind any views and in-place writes.
   ValueId root(ValueId value) const;
@@ -48,7 +51,8 @@ class Dataflow {
  private:
   struct Facts {
     OpId producer = kNoOp;
-    std::vector<OpId> consumers;
+    uint32_t first_consumer = 0;
+    uint32_t uses = 0;
     ValueId root = kNoValue;
     bool returned = false;
     bool escapes = false;
@@ -56,10 +60,12 @@ class Dataflow {
     bool from_constants = false;
   };
   const Facts& facts(ValueId value) const;
+  void list_consumers();
   void find_constant_work();
 
   const Graph& graph_;
   std::vector<Facts> facts_;
+  std::vector<OpId> consumers_;  // of all values, one after the other
 };
 
 }  // namespace modelwhy

@@ -22,7 +22,18 @@ std::string_view name_of(DType dtype);
 int bits_of(DType dtype);
 bool is_float(DType dtype);
 
-using Ints = std::vector<int64_t>;
+// Sizes, axes and the like. A file can give an op a tensor of any rank, so every access is checked.
+struct Ints : std::vector<int64_t> {
+  using vector::vector;
+  Ints(std::vector<int64_t> items) : vector(std::move(items)) {}
+
+  int64_t& operator[](size_t index) { return at(index); }
+  const int64_t& operator[](size_t index) const { return at(index); }
+  int64_t& front() { return at(0); }
+  const int64_t& front() const { return at(0); }
+  int64_t& back() { return at(size() - 1); }
+  const int64_t& back() const { return at(size() - 1); }
+};
 
 // Fails on a negative size or a count that would overflow.
 int64_t element_count(const Ints& shape);

@@ -11,13 +11,15 @@
 namespace modelwhy::passes {
 namespace {
 
-bool same_constant(const Value& a, const Value& b) {
-  return a.same_type(b) && a.inside_delegate == b.inside_delegate &&
-         a.data.size() == b.data.size() &&
-         (a.data.data() == b.data.data() || a.data.text() == b.data.text());
+bool same_constant(const Value& a, const Value& b, const Options& options) {
+  if (!a.same_type(b) || a.inside_delegate != b.inside_delegate || a.data.size() != b.data.size())
+    return false;
+  if (a.data.data() == b.data.data()) return true;
+  return options.dry_run ? excerpts_of(a.data) == excerpts_of(b.data)
+                         : a.data.text() == b.data.text();
 }
 
-void merge_constants(Graph& graph) {
+void merge_constants(Graph& graph, const Options& options) {
   constexpr size_t kHashedBytes = 256;  // enough to tell weights apart without reading them all
   std::unordered_map<std::string_view, std::vector<ValueId>> candidates;
   std::map<ValueId, ValueId> same;
@@ -26,7 +28,7 @@ void merge_constants(Graph& graph) {
     if (!value.is_constant() || value.data.empty()) continue;
     std::vector<ValueId>& similar = candidates[value.data.text().substr(0, kHashedBytes)];
     const auto twin = std::ranges::find_if(
-        similar, [&](ValueId other) { return same_constant(value, graph[other]); });
+        similar, [&](ValueId other) { return same_constant(value, graph[other], options); });
     if (twin == similar.end()) {
       similar.push_back(id);
     } else {
@@ -56,8 +58,8 @@ std::string key_of(const Graph& graph, const Op& op) {
 
 }  // namespace
 
-size_t merge_duplicates(Graph& graph, const Options& /*options*/) {
-  merge_constants(graph);
+size_t merge_duplicates(Graph& graph, const Options& options) {
+  merge_constants(graph, options);
   const Dataflow flow(graph);
   std::unordered_map<std::string, const Op*> seen;
   std::map<ValueId, ValueId> same;

@@ -18,16 +18,26 @@ constexpr int64_t kSmallBytes = 4096;
 // Any other value may outgrow its sources by this much, or by a twentieth of all weights.
 constexpr int64_t kLeastGrowthAllowed = 1 << 20;
 constexpr int64_t kShareOfWeights = 20;
+// All that one pass stores, weights included. Dequantizing 4-bit weights makes them 8 times larger.
+constexpr int64_t kLeastBudget = 256 << 20;
+constexpr int64_t kBudgetInWeights = 10;
 
 class Selection {
  public:
-  explicit Selection(const Graph& graph) : graph_(graph), flow_(graph) {
+  explicit Selection(const Graph& graph) : graph_(graph), flow_(graph), from_too_large_(graph.values.size()) {
     int64_t weights = 0;
     for (const Value& value : graph.values)
       weights += value.is_constant() ? static_cast<int64_t>(value.data.size()) : 0;
     growth_allowed_ = std::max(kLeastGrowthAllowed, weights / kShareOfWeights);
+    const int64_t whole_budget = budget_ = std::max(kLeastBudget, kBudgetInWeights * weights);
     for (const Op& op : graph.ops) {
-      if (!op.outputs.empty() && flow_.is_input_independent(op.outputs[0])) continue;
+      if (!op.outputs.empty() && flow_.is_input_independent(op.outputs[0])) {
+        const bool is_out_of_reach = std::ranges::any_of(op.inputs, [&](ValueId input) {
+          return from_too_large_[input] || graph[input].bytes() > whole_budget;
+        });
+        for (const ValueId output : op.outputs) from_too_large_[output] = is_out_of_reach;
+        continue;
+      }
       for (const ValueId input : op.inputs) choose(input, is_weight(op, input));
     }
     for (const ValueId output : graph.outputs) choose(output, false);
@@ -36,20 +46,27 @@ class Selection {
   std::vector<ValueId> values() const { return {chosen_.begin(), chosen_.end()}; }
 
  private:
-  // A stored weight frees its layer for XNNPACK, which is worth any size.
+  // A stored weight frees its layer for XNNPACK, which is worth any growth.
   static bool is_weight(const Op& op, ValueId input) {
     return op.is_kernel() &&
            (op.kind == Kind::Convolution || op.kind == Kind::Linear || op.type == "mm") &&
            (input == op.input("weight") || input == op.input("bias"));
   }
 
-  int64_t source_bytes(ValueId value, std::set<ValueId>& seen) const {
-    if (!seen.insert(value).second) return 0;
-    if (flow_.producer(value) == kNoOp) return graph_[value].bytes();
-    int64_t bytes = 0;
-    for (const ValueId input : graph_.ops[flow_.producer(value)].inputs)
-      bytes += source_bytes(input, seen);
-    return bytes;
+  // Whether the constants that it is computed from have at least so many bytes.
+  bool has_sources_of(ValueId value, int64_t bytes) const {
+    std::set<ValueId> seen;
+    for (std::vector<ValueId> open = {value}; !open.empty() && bytes > 0;) {
+      const ValueId next = open.back();
+      open.pop_back();
+      if (!seen.insert(next).second) continue;
+      if (flow_.producer(next) == kNoOp) {
+        bytes -= graph_[next].bytes();
+      } else {
+        std::ranges::copy(graph_.ops[flow_.producer(next)].inputs, std::back_inserter(open));
+      }
+    }
+    return bytes <= 0;
   }
 
   bool is_worth_storing(ValueId value) const {
@@ -58,27 +75,35 @@ class Selection {
     if (maker != nullptr && (maker->type == "expand_copy" || maker->kind == Kind::Fill) &&
         maker->type != "arange")
       return false;
-    std::set<ValueId> seen;
-    return graph_[value].bytes() <= source_bytes(value, seen) + growth_allowed_;
+    return has_sources_of(value, graph_[value].bytes() - growth_allowed_);
   }
 
-  void choose(ValueId value, bool at_any_size) {
-    if (flow_.producer(value) == kNoOp || !flow_.is_input_independent(value) ||
-        chosen_.contains(value))
-      return;
-    const Value& type = graph_[value];
-    const bool can_be_stored =
-        type.is_tensor() && !type.quantization && !flow_.shares_returned_memory(value);
-    if (can_be_stored && (at_any_size || is_worth_storing(value))) {
-      chosen_.insert(value);
-    } else if (passed_over_.insert(value).second) {
-      for (const ValueId input : graph_.ops[flow_.producer(value)].inputs) choose(input, false);
+  // Chooses the value, or else what it is computed from.
+  void choose(ValueId first, bool at_any_growth) {
+    for (std::vector<ValueId> open = {first}; !open.empty(); at_any_growth = false) {
+      const ValueId value = open.back();
+      open.pop_back();
+      if (flow_.producer(value) == kNoOp || !flow_.is_input_independent(value) ||
+          chosen_.contains(value))
+        continue;
+      const Value& type = graph_[value];
+      const bool can_be_stored = type.is_tensor() && !type.quantization &&
+                                 !flow_.shares_returned_memory(value) && type.bytes() <= budget_ &&
+                                 !from_too_large_[value];
+      if (can_be_stored && (at_any_growth || is_worth_storing(value))) {
+        chosen_.insert(value);
+        budget_ -= type.bytes();
+      } else if (passed_over_.insert(value).second) {
+        std::ranges::copy(graph_.ops[flow_.producer(value)].inputs, std::back_inserter(open));
+      }
     }
   }
 
   const Graph& graph_;
   const Dataflow flow_;
   int64_t growth_allowed_ = 0;
+  int64_t budget_ = 0;
+  std::vector<bool> from_too_large_;  // computing it would take a tensor beyond the budget
   std::set<ValueId> chosen_;
   std::set<ValueId> passed_over_;
 };
@@ -109,8 +134,9 @@ void fold_static_fill(Rewriter& r, const Op& op) {
   // A double holds every integer up to 2^53, and bf16 is not rounded here as the kernel rounds it.
   constexpr double kLargestExact = 0x1p53;
   const double number = uniform_value(r.graph(), r.flow(), op.outputs[0]).value_or(NAN);
-  require(is_float(result.dtype) ? !std::isnan(number) && (result.dtype != DType::BF16 || number == 0)
-                                 : std::abs(number) < kLargestExact);
+  require(is_float(result.dtype)
+              ? !std::isnan(number) && (result.dtype != DType::BF16 || number == 0)
+              : std::abs(number) < kLargestExact);
   const std::vector elements(result.elements(), number);
   r.replace(r.add_constant({.dtype = result.dtype,
                             .shape = result.shape,

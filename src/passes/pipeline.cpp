@@ -80,12 +80,15 @@ constexpr std::string_view kFinishing =
 // clang-format on
 
 // A sweep matches the graph as it was, so each link of a chain of rewrites needs another.
-size_t run_to_rest(Graph& graph, const Options& options, Rule rule) {
+size_t run_to_rest(Graph& graph, const Options& options, Rule rule,
+                   std::optional<Rewriter>& rewriter) {
   constexpr int kMostSweeps = 16;
   size_t total = 0;
   for (int sweep = 0; sweep < kMostSweeps; ++sweep) {
-    const size_t count = Rewriter::sweep(graph, options, rule);
+    if (!rewriter) rewriter.emplace(graph, options);
+    const size_t count = rewriter->sweep(rule);
     if (count == 0) break;
+    rewriter.reset();
     total += count;
   }
   return total;
@@ -96,6 +99,7 @@ using Counts = std::map<std::string_view, size_t>;
 void run_stage(Graph& graph, const Options& options, std::string_view stage, Counts& counts) {
   const Progress progress((options.dry_run ? "Looking for repairs to " : "Rewriting ") +
                           graph.name);
+  std::optional<Rewriter> rewriter;  // most sweeps change nothing, and so share their analyses
   for (const std::string& name : split(stage, ' ')) {
     if (options.skip.contains(name) || options.skip.contains("all") ||
         (name == "int8" && !options.allow_int8))
@@ -104,9 +108,11 @@ void run_stage(Graph& graph, const Options& options, std::string_view stage, Cou
     const Pass& pass = *std::ranges::find(kPasses, name, &Pass::name);
     within(fmt::format("pass {}", name), [&] {
       const Rule* rule = std::get_if<Rule>(&pass.body);
-      counts[pass.name] += rule != nullptr ? run_to_rest(graph, options, *rule)
+      if (rule == nullptr) rewriter.reset();
+      const size_t count = rule != nullptr ? run_to_rest(graph, options, *rule, rewriter)
                                            : std::get<GraphPass>(pass.body)(graph, options);
-      verify(graph);
+      counts[pass.name] += count;
+      if (count > 0 || rule == nullptr) verify(graph);
     });
   }
 }

@@ -86,7 +86,7 @@ ValueId resized(Rewriter& r, const Op& op, ValueId images, const Ints& result) {
                  Attr::of_int("flags", op.integer("align_corners") != 0 ? kAlignCornersFlag : 0)});
   }
   require(result[0] % s[1] == 0 && result[1] % s[2] == 0 &&
- repeats_evenly(s[1], result[0] / s[1]) && repeats_evenly(s[2], result[1] / s[2]));
+          repeats_evenly(s[1], result[0] / s[1]) && repeats_evenly(s[2], result[1] / s[2]));
   const ValueId repeated = broadcast(r, reshape(r, images, {s[0] * s[1], 1, s[2], 1, s[3]}),
                                      {s[0] * s[1], result[0] / s[1], s[2], result[1] / s[2], s[3]});
   return reshape(r, repeated, {s[0], result[0], result[1], s[3]});

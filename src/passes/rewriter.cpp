@@ -17,25 +17,29 @@ void require(bool condition) {
 Rewriter::Rewriter(Graph& graph, const Options& options)
     : graph_(graph), options_(options), flow_(graph), varying_(graph) {}
 
-size_t Rewriter::sweep(Graph& graph, const Options& options, const Rule& rule) {
-  Rewriter rewriter(graph, options);
-  size_t count = 0;
-  for (const Op& op : graph.ops) {
-    if (rewriter.try_rule(rule, op)) {
-      ++count;
+size_t Rewriter::sweep(const Rule& rule) {
+  std::map<const Op*, std::vector<Op>> rewritten;
+  for (const Op& op : graph_.ops) {
+    if (try_rule(rule, op)) rewritten[&op] = std::move(ops_);
+    ops_.clear();
+  }
+  if (rewritten.empty()) return 0;
+  std::vector<Op> ops;
+  ops.reserve(graph_.ops.size());
+  for (Op& op : graph_.ops) {
+    if (const auto found = rewritten.find(&op); found != rewritten.end()) {
+      std::ranges::move(found->second, std::back_inserter(ops));
     } else {
-      rewriter.ops_.push_back(op);
+      ops.push_back(std::move(op));
     }
   }
-  if (count == 0) return 0;
-  graph.ops = std::move(rewriter.ops_);
-  tidy(graph);
-  return count;
+  graph_.ops = std::move(ops);
+  tidy(graph_);
+  return rewritten.size();
 }
 
 bool Rewriter::try_rule(const Rule& rule, const Op& op) {
   if (op.outputs.empty() || flow_.has_effects(op)) return false;
-  const auto first_new_op = std::ssize(ops_);
   current_ = &op;
   first_new_value_ = static_cast<ValueId>(graph_.values.size());
   replacements_.clear();
@@ -46,17 +50,17 @@ bool Rewriter::try_rule(const Rule& rule, const Op& op) {
     }
   } catch (const Error&) {  // also from an argument that is symbolic, where a literal was expected
     replacements_.clear();
+  } catch (const std::out_of_range&) {  // a tensor of another rank than the rule is for
+    replacements_.clear();
   }
   if (replacements_.empty()) {
-    ops_.resize(first_new_op);
     for (auto id = static_cast<size_t>(first_new_value_); id < graph_.values.size(); ++id)
       graph_.values[id].data = {};
     return false;
   }
 
   // A node that is only rebuilt keeps its place in the file, so that it does not count as removed.
-  const auto heir = std::find_if(ops_.begin() + first_new_op, ops_.end(),
-                                 [&](const Op& made) { return made.type == op.type; });
+  const auto heir = std::ranges::find(ops_, op.type, &Op::type);
   if (heir != ops_.end())
     std::tie(heir->instruction, heir->node) = std::tie(op.instruction, op.node);
 

@@ -19,8 +19,14 @@ class Rewriter {
  public:
   using Rule = std::function<void(Rewriter&, const Op&)>;
 
-  // Returns how many ops were replaced. Ops with effects are not shown to the rule.
-  static size_t sweep(Graph& graph, const Options& options, const Rule& rule);
+  Rewriter(Graph& graph, const Options& options);
+
+  // Returns how many ops were replaced. Ops with effects are not shown to the rule. The rewriter
+  // can sweep again only if that was none.
+  size_t sweep(const Rule& rule);
+  static size_t sweep(Graph& graph, const Options& options, const Rule& rule) {
+    return Rewriter(graph, options).sweep(rule);
+  }
 
   const Graph& graph() const { return graph_; }
   const Dataflow& flow() const { return flow_; }
@@ -37,7 +43,6 @@ class Rewriter {
   void replace(ValueId value, size_t slot = 0);
 
  private:
-  Rewriter(Graph& graph, const Options& options);
   bool try_rule(const Rule& rule, const Op& op);
   ValueId root(ValueId value) const;
   void require_may_share(ValueId old, ValueId value) const;

@@ -72,7 +72,8 @@ double relative_error(const Value& expected, const Value& actual) {
 }
 
 OutputCheck compare_outputs(const Program& old_program, const Program& new_program,
-                            std::vector<Values> calls, const Values& zeros, const RunOptions& options) {
+                            std::vector<Values> calls, const Values& zeros,
+                            const RunOptions& options) {
   size_t ordinary = calls.size();
   calls.push_back(zeros);
   std::vector<Values> expected;

@@ -153,7 +153,8 @@ std::vector<Values> varied_inputs(const Graph& graph, const Values& example) {
   InputMaker maker(graph);
   const std::vector<Ints> largest = largest_shapes(graph);
   maker.make(largest);  // these may be the example
-  std::vector calls = {example, maker.make(largest, {.off = kSomeOff}), maker.make(largest, {.off = 1})};
+  std::vector calls = {example, maker.make(largest, {.off = kSomeOff}),
+                       maker.make(largest, {.off = 1})};
   for (const int64_t bound : varying_bounds(graph)) {
     // Half, in case sizes must be multiples; an odd size; and the least that export allows. A size
     // of 1 would broadcast along an axis that is really fixed.

@@ -6,6 +6,7 @@
 
 #include "base/files.h"
 #include "base/progress.h"
+#include "base/zip.h"
 #include "coreml/read/folder.h"
 #include "coreml/read/json.h"
 #include "run/child.h"
@@ -94,7 +95,7 @@ std::string coremltools_version() {
 std::string extension_for(const coreml::Program& program) {
   const bool is_compiled = program.format.find("compiled") != std::string::npos;
   if (fs::is_directory(program.path)) return is_compiled ? ".mlmodelc" : ".mlpackage";
-  if (coreml::is_zip(Bytes::map_file(program.path))) fail("Core ML loads no zip; unzip it first");
+  if (Zip::is_one(Bytes::map_file(program.path))) fail("Core ML loads no zip; unzip it first");
   if (is_compiled) fail("Core ML cannot load this alone; give the .mlmodelc that holds it");
   return ".mlmodel";
 }

@@ -54,15 +54,22 @@ std::vector<Weight> weights_of(const Model& model) {
   return weights;
 }
 
-std::vector<Weight> merge_copies(std::vector<Weight> weights) {
+std::vector<Weight> merge_copies(std::vector<Weight> weights, bool by_excerpts) {
   // Ordered, not hashed: a comparison ends at the first difference, so few pages are read.
-  std::map<std::pair<size_t, std::string_view>, size_t> by_contents;
+  const auto is_less = [by_excerpts](const Bytes& a, const Bytes& b) {
+    constexpr size_t kStart = 64;
+    if (a.size() != b.size()) return a.size() < b.size();
+    if (const int order = a.text().substr(0, kStart).compare(b.text().substr(0, kStart)); order != 0)
+      return order < 0;
+    return by_excerpts ? excerpts_of(a) < excerpts_of(b) : a.text() < b.text();
+  };
+  std::map<Bytes, size_t, decltype(is_less)> by_contents(is_less);
   std::set<std::pair<const uint8_t*, size_t>> places;
   std::vector<Weight> merged;
   for (Weight& weight : weights) {
     const Bytes data = weight.data;
     if (data.empty() || !places.emplace(data.data(), data.size()).second) continue;
-    const auto [first, is_new] = by_contents.try_emplace({data.size(), data.text()}, merged.size());
+    const auto [first, is_new] = by_contents.try_emplace(data, merged.size());
     if (is_new) {
       merged.push_back(std::move(weight));
     } else {

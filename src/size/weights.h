@@ -22,7 +22,8 @@ struct Weight {
 std::vector<Weight> weights_of(const Model& model);
 
 // One weight for each contents, with the other places as its copies. The most bytes come first.
-std::vector<Weight> merge_copies(std::vector<Weight> weights);
+// With `by_excerpts`, large weights are not read whole, and may differ elsewhere.
+std::vector<Weight> merge_copies(std::vector<Weight> weights, bool by_excerpts = false);
 
 // XNNPACK's own copies of filters and biases, which it lays out for its kernels as a method loads.
 // Padding to its tiles is not counted.

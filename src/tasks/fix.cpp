@@ -68,11 +68,11 @@ bool is_predicted_faster(const Model& old_model, const Model& new_model) {
 
 Repair unchanged(const Model& model, const FixOptions& options, std::string reason) {
   Repair repair{.output = options.output,
-          .unchanged_because = std::move(reason),
-          .before = facts_of(model),
-          .after = facts_of(model),
-          .needs = needs_of(model, model),
-          .max_error = 0};
+                .unchanged_because = std::move(reason),
+                .before = facts_of(model),
+                .after = facts_of(model),
+                .needs = needs_of(model, model),
+                .max_error = 0};
   note_missed_target(model, options, repair);
   return repair;
 }
@@ -125,7 +125,8 @@ Repair rebuild(const Model& old_model, const ModelOptions& model_options, const 
     Model model = old_model;
     if (options.embed_data) passes::embed_data(model);
     passes::Options pass_options = options.passes;
-    pass_options.runtime_minor = std::max(pass_options.runtime_minor, executorch::xnnpack_release(old_model));
+    pass_options.runtime_minor =
+        std::max(pass_options.runtime_minor, executorch::xnnpack_release(old_model));
     pass_options.run = model_options.run;
     repair.passes = passes::simplify(model, pass_options);
     executorch::write_pte(std::move(model), candidate);
@@ -180,7 +181,8 @@ Repair fix(const ModelOptions& model_options, const FixOptions& options) {
 
   std::optional<PayloadRepair> payloads;
   // A field that we do not know might point into the segments, which that repair moves.
-  if (calls_coreml(old_model) && executorch::least_release(old_model)) payloads.emplace(old_model, model_options, options);
+  if (calls_coreml(old_model) && executorch::least_release(old_model))
+    payloads.emplace(old_model, model_options, options);
   TempDir scratch;
   const std::string candidate = scratch.new_path(".pte");
   Repair repair = rebuild(old_model, model_options, options, candidate);

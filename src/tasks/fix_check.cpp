@@ -161,7 +161,8 @@ class MethodCheck {
 void check_repair(const CheckSubject& subject, Repair& repair) {
   repair.tolerance =
       subject.options.tolerance.value_or(default_tolerance(subject.old_model, subject.options));
-  for (size_t i = 0; i < subject.old_model.methods.size(); ++i) MethodCheck(subject, i, repair).run();
+  for (size_t i = 0; i < subject.old_model.methods.size(); ++i)
+    MethodCheck(subject, i, repair).run();
 }
 
 }  // namespace modelwhy

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "base/zip.h"
 #include "coreml/read/folder.h"
 #include "coreml/reader.h"
 #include "executorch/reader.h"
@@ -86,7 +87,7 @@ SizeAccount account_for_coreml(const ModelOptions& options) {
     size::Files files;
     if (std::filesystem::is_directory(path)) {
       files = files_in(coreml::Folder(path));
-    } else if (const Bytes file = Bytes::map_file(path); coreml::is_zip(file)) {
+    } else if (const Bytes file = Bytes::map_file(path); Zip::is_one(file)) {
       files = files_in(coreml::Folder::of_zip(file));
       account.overview.remarks.emplace_back(
           "The bytes are those of the archive's files, unzipped.");

@@ -1,31 +1,14 @@
 #pragma once
 
-#include <algorithm>
-
-#include "base/limits.h"
-#include "coreml/read/json.h"
+#include "coreml/read/model_json.h"
 #include "traces/evidence_file.h"
 
 namespace modelwhy {
 
-// nlohmann parses any depth, but recurses to copy, compare or print a value.
-inline void require_shallow_json(std::string_view text) {
-  int depth = 0;
-  bool is_quoted = false;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const char c = text[i];
-    if (c == '"') is_quoted = !is_quoted;
-    if (c == '\\') ++i;
-    if (is_quoted) continue;
-    if (c == ']' || c == '}') depth = std::max(depth - 1, 0);
-    if ((c == '[' || c == '{') && ++depth > kDeepestNesting)
-      fail("nests its values more than {} deep", kDeepestNesting);
-  }
-}
-
+// Evidence may hold any number of values, since a saved profile must open whole.
 template <typename Reader>
 auto read_shallow_json(std::string_view text, Reader&& reader) {
-  require_shallow_json(text);
+  coreml::require_modest_json(text, UINT64_MAX);
   return coreml::read_json(text, std::forward<Reader>(reader));
 }
 

@@ -40,14 +40,6 @@ class Lister {
   uint64_t entries_ = 0;
 };
 
-// As in a snapshot of the Hugging Face cache that was copied without its blobs.
-void require_target(const std::string& path) {
-  std::error_code error;
-  if (fs::exists(path, error)) return;
-  if (const fs::path target = fs::read_symlink(path, error); !error)
-    fail("is a symbolic link to {}, which leads to no file", target.string());
-}
-
 }  // namespace
 
 std::string path_inside(const std::string& path) {
@@ -57,13 +49,6 @@ std::string path_inside(const std::string& path) {
     fail("the path '{}' leads outside the package", path);
   }
   return normal == "." ? "" : normal.string();
-}
-
-bool is_zip(const Bytes& file) { return file.has_at(0, "PK\x03\x04"); }
-
-bool is_added_by_macos(std::string_view path) {
-  const std::string_view name = path.substr(path.rfind('/') + 1);
-  return path.starts_with("__MACOSX/") || name == ".DS_Store" || name.starts_with("._");
 }
 
 Folder Folder::of_zip(const Bytes& archive) { return Folder(files_in_zip(archive)); }

@@ -46,8 +46,4 @@ class Folder {
 // A relative path in its shortest form. Fails if it leads outside its folder.
 std::string path_inside(const std::string& path);
 
-bool is_zip(const Bytes& file);
-// The Finder's notes on a folder, or the shadow of a file in an archive or on a foreign disk.
-bool is_added_by_macos(std::string_view path);
-
 }  // namespace modelwhy::coreml

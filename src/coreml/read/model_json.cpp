@@ -7,12 +7,12 @@
 namespace modelwhy::coreml {
 namespace {
 
-// A compiled layer has some 20 values in 500 bytes, and a large network 2,000 layers.
-constexpr uint64_t kMostValues = 8'000'000;
 constexpr uint64_t kMostBytes = uint64_t{256} << 20U;
 
 class Counter : public nlohmann::json_sax<Json> {
  public:
+  explicit Counter(uint64_t most_values) : most_values_(most_values) {}
+
   bool null() override { return count(); }
   bool boolean(bool /*value*/) override { return count(); }
   bool number_integer(number_integer_t /*value*/) override { return count(); }
@@ -33,7 +33,7 @@ class Counter : public nlohmann::json_sax<Json> {
 
  private:
   bool count() {
-    require_at_most(++values_, kMostValues, "values");
+    require_at_most(++values_, most_values_, "values");
     return true;
   }
 
@@ -42,14 +42,15 @@ class Counter : public nlohmann::json_sax<Json> {
     return true;
   }
 
+  uint64_t most_values_;
   uint64_t values_ = 0;
   int depth_ = 0;
 };
 
 }  // namespace
 
-void require_modest_json(std::string_view text) {
-  Counter counter;
+void require_modest_json(std::string_view text, uint64_t most_values) {
+  Counter counter(most_values);
   Json::sax_parse(text, &counter, Json::input_format_t::json, false);
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/files.h"
 #include "base/interrupt.h"
+#include "base/zip.h"
 #include "coreml/read/model_json.h"
 #include "coreml/read/package.h"
 
@@ -82,7 +83,7 @@ void make_directories(const fs::path& path) {
 Folder package_at(const std::string& path) {
   if (fs::is_directory(path)) return Folder(path);
   const Bytes file = Bytes::map_file(path);
-  if (!is_zip(file)) return wrapped(file, Folder(fs::absolute(path).parent_path()));
+  if (!Zip::is_one(file)) return wrapped(file, Folder(fs::absolute(path).parent_path()));
   const Folder archive = Folder::of_zip(file);
   const std::string inner = models_in(archive).at(0);
   if (inner.empty() || inner.ends_with('/')) return archive.at(inner);

@@ -13,6 +13,7 @@
 #include "base/error.h"
 #include "base/interrupt.h"
 #include "base/warden.h"
+#include "base/zip.h"
 #include "coreml/read/package.h"
 
 namespace modelwhy::coreml {

@@ -41,7 +41,9 @@ void write_back_negated(Graph& graph) {
 }
 
 // The new row goes into a copy of the cache, which this call reads and the next does not.
-void update_a_copy(Graph& graph) { graph[first_of(graph, "index_put").outputs[0]].overwrites = kNoValue; }
+void update_a_copy(Graph& graph) {
+  graph[first_of(graph, "index_put").outputs[0]].overwrites = kNoValue;
+}
 
 // What keeps a fully masked row from becoming NaN is left out.
 void drop_floor(Graph& graph) {
@@ -61,7 +63,10 @@ void freeze_size(Graph& graph) {
 }
 
 const std::map<std::string_view, void (*)(Graph&)> kGraphFaults = {
-    {"wrong-axis", [](Graph& graph) { first_of(graph, "StaticTranspose").set(Attr::of_ints("perm", {2, 1, 0})); }},
+    {"wrong-axis",
+     [](Graph& graph) {
+       first_of(graph, "StaticTranspose").set(Attr::of_ints("perm", {2, 1, 0}));
+     }},
     {"dropped-bias", [](Graph& graph) { first_of(graph, "FullyConnected").inputs.resize(2); }},
     {"swapped-outputs", [](Graph& graph) { std::ranges::reverse(graph.outputs); }},
     {"stale-state", drop_write_back},
@@ -78,9 +83,9 @@ void misplace(const std::string& path, std::string_view fault) {
   const auto place_of = [&](int value) {
     return plan.values()->Get(value)->val_as_Tensor()->allocation_info();
   };
-  const auto [low, high] = std::ranges::minmax(
-      {place_of(plan.inputs()->Get(0)), place_of(plan.outputs()->Get(0))}, {},
-      &fb::AllocationDetails::memory_offset_low);
+  const auto [low, high] =
+      std::ranges::minmax({place_of(plan.inputs()->Get(0)), place_of(plan.outputs()->Get(0))}, {},
+                          &fb::AllocationDetails::memory_offset_low);
   const std::map<std::string_view, uint32_t> offsets = {
       {"same-memory", low->memory_offset_low()},
       {"overlapping-memory", low->memory_offset_low() + 16},

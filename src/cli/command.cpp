@@ -1,0 +1,23 @@
+#include "cli/command.h"
+
+#include <new>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace modelwhy {
+
+std::string run_command(Command& command, Page& page) {
+  try {
+    return command.run(page);
+  } catch (const std::out_of_range&) {
+    fail(
+        "{}: damaged: an op lacks an argument or an axis that it needs. If its runtime runs it, "
+        "this is a bug in modelwhy",
+        join(command.files, ", "));
+  } catch (const std::bad_alloc&) {
+    fail("{}: needs more memory than there is", join(command.files, ", "));
+  }
+}
+
+}  // namespace modelwhy
