@@ -15,6 +15,7 @@ from functools import cache
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+TIDY = "clang-tidy-22"  # unlike older releases, it spends no time on system headers
 
 
 def output_of(*command: str | Path) -> str:
@@ -38,7 +39,7 @@ def stamp_of(entry: dict[str, str], build: Path, tool: str) -> str:
 
 def main(build: Path, stamps: Path) -> int:
     stamps.mkdir(parents=True, exist_ok=True)
-    tool = output_of("clang-tidy", "--version").splitlines()[0]
+    tool = output_of(TIDY, "--version").splitlines()[0]
     entries = json.loads((build / "compile_commands.json").read_text())
     entries = [entry for entry in entries if build not in Path(entry["file"]).parents]
     pending = {entry["file"]: stamps / stamp_of(entry, build, tool) for entry in entries}
@@ -46,7 +47,7 @@ def main(build: Path, stamps: Path) -> int:
     def passes(file: str) -> bool:
         if pending[file].exists():
             return True
-        command = ["clang-tidy", "--quiet", "-p", str(build), file]
+        command = [TIDY, "--quiet", "-p", str(build), file]
         result = subprocess.run(command, check=False, capture_output=True, text=True)
         if result.returncode == 0:
             pending[file].touch()

@@ -1,5 +1,5 @@
 // The facts come from the schemas and the kernel lists of each release's wheel.
-// tests/releases/campaign.py holds them against the wheels.
+// tests/releases/release_campaign.py holds them against the wheels.
 
 #include "executorch/release.h"
 

@@ -24,7 +24,8 @@ constexpr int64_t kBudgetInWeights = 10;
 
 class Selection {
  public:
-  explicit Selection(const Graph& graph) : graph_(graph), flow_(graph), from_too_large_(graph.values.size()) {
+  explicit Selection(const Graph& graph)
+      : graph_(graph), flow_(graph), from_too_large_(graph.values.size()) {
     int64_t weights = 0;
     for (const Value& value : graph.values)
       weights += value.is_constant() ? static_cast<int64_t>(value.data.size()) : 0;

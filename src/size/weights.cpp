@@ -59,7 +59,8 @@ std::vector<Weight> merge_copies(std::vector<Weight> weights, bool by_excerpts) 
   const auto is_less = [by_excerpts](const Bytes& a, const Bytes& b) {
     constexpr size_t kStart = 64;
     if (a.size() != b.size()) return a.size() < b.size();
-    if (const int order = a.text().substr(0, kStart).compare(b.text().substr(0, kStart)); order != 0)
+    if (const int order = a.text().substr(0, kStart).compare(b.text().substr(0, kStart));
+        order != 0)
       return order < 0;
     return by_excerpts ? excerpts_of(a) < excerpts_of(b) : a.text() < b.text();
   };

@@ -1,5 +1,7 @@
 #include "tasks/fix_check.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "base/error.h"

@@ -34,7 +34,9 @@ def campaign(cpus, pattern, folder):
     faults = [] if pattern else [f"no file has {kind}" for kind in repairs.not_covered(made)]
     for cpu in cpus:
         with contextlib.closing(emulated.Runner(cpu, folder)) as runner:
-            faults += [f"{r.name} on {cpu}: {fault}" for r in made for fault in faults_of(r, runner)]
+            faults += [
+                f"{r.name} on {cpu}: {fault}" for r in made for fault in faults_of(r, runner)
+            ]
         print(f"{cpu}: {len(made)} repaired files, each loaded in {len(LOADINGS)} ways", flush=True)
     print(*faults, f"{len(faults)} faults", sep="\n")
     return bool(faults)

@@ -10,7 +10,7 @@ import sys
 from signal import SIGHUP, SIGINT, SIGKILL, SIGTERM
 
 import pytest
-from processes import Run, held_at_first_file, wait_for
+from held_runs import Run, held_at_first_file, wait_for
 
 ENDINGS = pytest.mark.parametrize(
     ("send", "number"),

@@ -22,7 +22,7 @@ import coremltools as ct
 import numpy as np
 import torch
 from coremltools.converters.mil.mil import types
-from random_programs import Maker
+from random_mil import Maker
 from repairing import files_in, passes_of
 from torch_mil import Package, rounded
 

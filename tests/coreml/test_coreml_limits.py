@@ -112,7 +112,9 @@ def test_a_model_past_a_limit_is_refused(refusal, tmp_path, name):
     path.unlink()
 
 
-@pytest.mark.parametrize("contents", [nested_blocks(64), nested_pipelines(63), with_input([1] * 16)])
+@pytest.mark.parametrize(
+    "contents", [nested_blocks(64), nested_pipelines(63), with_input([1] * 16)]
+)
 @pytest.mark.parametrize("command", ["explain", "size"])
 def test_a_model_at_a_limit_is_read(modelwhy, tmp_path, contents, command):
     (tmp_path / "model").write_bytes(contents)

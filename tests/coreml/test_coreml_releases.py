@@ -79,7 +79,8 @@ def test_a_newer_schema_is_named(modelwhy, refusal, tmp_path):
     remarks = modelwhy.json(source)["model"]["remarks"]
     assert remarks == [
         "Specification version 11 is newer than modelwhy knows (10).",
-        "The file has 2 fields newer than modelwhy knows, the first being value 7 of ArrayDataType.",
+        "The file has 2 fields newer than modelwhy knows, "
+        "the first being value 7 of ArrayDataType.",
     ]
     report = modelwhy.json("fix", source, "-o", output)
     assert set(passes_of(report)) == {"dead-ops", "copies", "transposes", "max-pools"}

@@ -12,6 +12,13 @@ def vocoder():
     return Path(__file__).resolve().parents[2] / "examples/vocoder.pte"
 
 
+@pytest.fixture
+def schemas(cache, tmp_path):
+    from editing import Schemas
+
+    return Schemas(cache, tmp_path)
+
+
 @pytest.fixture(scope="session")
 def corpus(shared, cache):
     """Gives the path of a reference model, which is exported on first use."""

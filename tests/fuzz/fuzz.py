@@ -18,9 +18,14 @@ from readers import READERS
 ROOT = Path(__file__).resolve().parents[2]
 CACHE = Path(os.environ.get("MODELWHY_CACHE", Path.home() / ".cache/modelwhy"))
 SHARED = Path(os.environ.get("MODELWHY_SHARED", ROOT.parent / "shared"))
+SOUND_MODEL = ROOT / "tests/executorch/saved/releases/1.0/undelegated.pte"
 SEPARATOR = b"<next file>"
 LARGEST_INPUT = 32_000
-SEED_FOLDERS = [CACHE / "fuzz/files", CACHE / "exports", ROOT / "tests", SHARED / "coreml"]
+SEED_FOLDERS = [
+    *(CACHE / name for name in ("fuzz/files", "exports", "coreml-tests")),
+    ROOT / "tests",
+    SHARED / "coreml",
+]
 
 
 def seed_from(first, reader):
@@ -56,7 +61,7 @@ def run_fuzzer(reader, *arguments):
     command = [ROOT / "build/sanitize/fuzz/modelwhy-fuzz", *limits, *arguments]
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "given").mkdir()
-        shutil.copy(ROOT / "tests/fuzz/fixed.pte", Path(folder, "given"))
+        shutil.copy(SOUND_MODEL, Path(folder, "given/fixed.pte"))
         return subprocess.run(command, cwd=folder, env=environment, check=False).returncode == 0
 
 

@@ -24,8 +24,8 @@ WHEELS = {
 RELEASES = [*WHEELS, CURRENT]
 
 # What an export imports. The wheels ask for gigabytes more.
-IMPORTED = """filelock flatbuffers fsspec jinja2 mpmath==1.3.0 networkx numpy packaging pandas pyyaml
-    ruamel.yaml setuptools<80 sympy tabulate typing-extensions""".split()  # noqa: SIM905
+IMPORTED = """filelock flatbuffers fsspec jinja2 mpmath==1.3.0 networkx numpy packaging pandas
+    pyyaml ruamel.yaml setuptools<80 sympy tabulate typing-extensions""".split()  # noqa: SIM905
 # PyPI's torch does not load without CUDA's libraries, but never calls them here, so one set serves
 # all the releases of a major version.
 CUDA_12 = """cublas cuda-cupti cuda-nvrtc cuda-runtime cudnn cufft cufile curand cusolver cusparse

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/error.h"
 #include "coreml/evaluate/kernels.h"
 #include "coreml/evaluate/matrix.h"
 #include "coreml/read/axes.h"

@@ -15,7 +15,8 @@ constexpr double kLeastShare = 0.06;
 constexpr double kMediumBytes = 1e6;
 
 std::optional<Finding> find(const Model& model, const Graph& /*graph*/) {
-  std::vector<size::Weight> weights = size::merge_copies(size::weights_of(model), /*by_excerpts=*/true);
+  std::vector<size::Weight> weights =
+      size::merge_copies(size::weights_of(model), /*by_excerpts=*/true);
   double stored = 0;
   double repeated = 0;
   for (const size::Weight& weight : weights) {
@@ -46,7 +47,8 @@ const FileRule kDuplicateWeights = {
     {"duplicate-weights", "ExecuTorch", "The same weights are stored more than once.",
      "The exporter keeps the constants of kernels apart from those of XNNPACK. A table that serves "
      "both as the embedding and as the output layer is therefore written twice. This costs "
-     "download and disk, and no time in a call. `explain` compares only excerpts of large weights; `size` and `fix` compare every byte.",
+     "download and disk, and no time in a call. `explain` compares only excerpts of large weights; "
+     "`size` and `fix` compare every byte.",
      "Export methods that share weights into one file. A tied embedding is copied by the exporter "
      "itself, so repair the file.",
      "Stores equal bytes once. Weights in a .ptd are left."},

@@ -64,7 +64,9 @@ def with_filling(g):
     x, number = g.tensor(), g.pick(0, 0, 1, 1, 1.5, 0.5, "inf", "-inf")
     shape = g.pick(x.shape, g.broadcastable(x.shape), [2, *x.shape])
     dtype = "FLOAT" if isinstance(number, str) else g.pick("FLOAT", "FLOAT", "torch.int32")
-    filled = g.pick(f"torch.full({shape}, {number}, dtype={dtype})", f"torch.full_like({x}, {number})")
+    filled = g.pick(
+        f"torch.full({shape}, {number}, dtype={dtype})", f"torch.full_like({x}, {number})"
+    )
     if isinstance(number, str):
         return g.let(f"torch.{'minimum' if number == 'inf' else 'maximum'}({x}, {filled})")
     a, b = g.pick((x, filled), (filled, x))

@@ -139,7 +139,7 @@ class Builder:
     def do(self, line):
         try:
             for scope in self.scopes:
-                exec(line, scope)  # noqa: S102
+                exec(line, scope)
         except (RuntimeError, IndexError, ValueError, AssertionError) as error:
             raise Unfit from error
         self.program.lines.append(line)

@@ -12,21 +12,58 @@ from .program import Program
 
 # Each idiom with its odds.
 ANY_ORDER = {
-    a.unary: 4, a.root_or_logarithm: 2, a.binary: 5, a.with_number: 3, a.activation: 2,
-    a.channel_norm: 3, a.reduction: 4, m.join: 3, m.copy: 1, layers.convolution: 4, layers.depthwise: 1,
-    layers.narrow: 1, layers.transposed_convolution: 2, layers.pooling: 3, layers.resize: 2,
-}  # fmt: skip
+    a.unary: 4,
+    a.root_or_logarithm: 2,
+    a.binary: 5,
+    a.with_number: 3,
+    a.activation: 2,
+    a.channel_norm: 3,
+    a.reduction: 4,
+    m.join: 3,
+    m.copy: 1,
+    layers.convolution: 4,
+    layers.depthwise: 1,
+    layers.narrow: 1,
+    layers.transposed_convolution: 2,
+    layers.pooling: 3,
+    layers.resize: 2,
+}
 PURE = ANY_ORDER | {
-    a.with_filling: 2, a.selection: 2, a.casts: 2, a.repeated_work: 1, a.constant_work: 1,
-    a.softmax: 2, a.layer_norm: 2, m.reshape: 4, m.permute: 3, m.between_permutes: 2, m.cut: 3,
-    m.split: 2, m.pad: 2, m.expand: 2, m.gather: 2, m.row_writes: 1.5, layers.linear: 4, layers.product: 3,
-    layers.product_and_sum: 1, layers.multiply_and_sum: 2, layers.shared_weight: 1, layers.recurrence: 0.15,
-    layers.large_linear: 0.3, layers.fused_projection: 1, layers.attention: 1.5, layers.masked_softmax: 3,
-}  # fmt: skip
+    a.with_filling: 2,
+    a.selection: 2,
+    a.casts: 2,
+    a.repeated_work: 1,
+    a.constant_work: 1,
+    a.softmax: 2,
+    a.layer_norm: 2,
+    m.reshape: 4,
+    m.permute: 3,
+    m.between_permutes: 2,
+    m.cut: 3,
+    m.split: 2,
+    m.pad: 2,
+    m.expand: 2,
+    m.gather: 2,
+    m.row_writes: 1.5,
+    layers.linear: 4,
+    layers.product: 3,
+    layers.product_and_sum: 1,
+    layers.multiply_and_sum: 2,
+    layers.shared_weight: 1,
+    layers.recurrence: 0.15,
+    layers.large_linear: 0.3,
+    layers.fused_projection: 1,
+    layers.attention: 1.5,
+    layers.masked_softmax: 3,
+}
 WITH_EFFECTS = PURE | {
-    m.running_state: 2, m.window_state: 1, m.cache: 2, m.updated_input: 1.5, m.branch: 1,
+    m.running_state: 2,
+    m.window_state: 1,
+    m.cache: 2,
+    m.updated_input: 1.5,
+    m.branch: 1,
     m.loop: 0.3,
-}  # fmt: skip
+}
 # Most kernels refuse channels-last tensors.
 CHANNELS_LAST = ANY_ORDER | {m.memory_format: 3, m.permute: 2, m.reshape: 1, m.pad: 1, m.cut: 1}
 QUANTIZED = PURE | {layers.linear: 25, layers.convolution: 15}

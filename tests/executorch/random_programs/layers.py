@@ -119,8 +119,11 @@ def attention(g):
     q = g.like([batch, queries, heads * group, depth], stored=0)
     k, v = (g.like([batch, heads, keys, depth], stored=0.1) for _ in range(2))
     if group > 1:
-        repeat = g.pick(f"[:, :, None].expand(-1, -1, {group}, -1, -1).flatten(1, 2)",
-                        f".repeat_interleave({group}, 1)", f".repeat(1, {group}, 1, 1)")
+        repeat = g.pick(
+            f"[:, :, None].expand(-1, -1, {group}, -1, -1).flatten(1, 2)",
+            f".repeat_interleave({group}, 1)",
+            f".repeat(1, {group}, 1, 1)",
+        )
         k, v = f"{k}{repeat}", f"{v}{repeat}"
     shape = [batch, 1, q.shape[1], g.let(f"{k}", shared=False).shape[2]]
     mask = g.pick(lambda *_: None, lambda *_: "is_causal=True", boolean_mask, float_mask)(g, shape)

@@ -119,7 +119,9 @@ def expand(g):
         return g.let(f"{x}.repeat({[g.pick(1, 1, 2, 3) for _ in range(x.rank + g.pick(0, 1))]})")
     small = g.like(g.broadcastable(x.shape))
     if g.chance(0.6):
-        return g.let(f"{small}.expand({x.shape}) {g.pick(*'+*')} {g.like(g.broadcastable(x.shape))}")
+        return g.let(
+            f"{small}.expand({x.shape}) {g.pick(*'+*')} {g.like(g.broadcastable(x.shape))}"
+        )
     return g.let(f"{small}.expand({g.pick(x.shape, [2, *x.shape])})")
 
 
@@ -189,7 +191,9 @@ def cache(g):
         at = g.between(0, slots - 1)
         place = g.input([1], "index", slots) if g.chance(0.7) else f"{at}:{at + 1}"
         g.do(f"{state}[{':, ' * axis}{place}] = {x}.unsqueeze({axis})")
-    return g.let(f"{state} - {before}" if before else g.pick(f"{state}.sum({axis})", f"{state} * 2"))
+    return g.let(
+        f"{state} - {before}" if before else g.pick(f"{state}.sum({axis})", f"{state} * 2")
+    )
 
 
 def updated_input(g):

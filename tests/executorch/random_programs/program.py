@@ -101,7 +101,7 @@ class Program:
 
     def module(self, dtype, exported=False):
         names = namespace(dtype, exported)
-        exec(self.source(), names)  # noqa: S102
+        exec(self.source(), names)
         model = exporting.Net(names["forward"], {}, self.states)
         for name in self.weights:
             model.register_buffer(name, self.make_weight(name))
@@ -123,6 +123,8 @@ class Program:
         with torch.no_grad():
             if self.quantize:
                 model = exporting.quantized(model, inputs, self.quantize == "dynamic")
-            exported = torch.export.export(model, inputs, dynamic_shapes=(shapes,) if dims else None)
+            exported = torch.export.export(
+                model, inputs, dynamic_shapes=(shapes,) if dims else None
+            )
         path.parent.mkdir(parents=True, exist_ok=True)
         exporting.write_program(exported, path, self.delegate, self.planned)

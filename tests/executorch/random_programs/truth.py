@@ -68,7 +68,9 @@ class Truth:
             versions = [x._version for x in inputs]
             with torch.no_grad(), mode:
                 results = model(*inputs)
-            updated = [x for x, version in zip(inputs, versions) if x._version != version]
+            updated = [
+                x for x, version in zip(inputs, versions, strict=True) if x._version != version
+            ]
             yield [x.clone() for x in (*updated, *results)]  # as the exported method returns them
 
     @functools.cached_property

@@ -1,8 +1,8 @@
 """Tries `fix` on random programs. It resumes where it stopped, and prints its counts.
 
-    campaign.py 0 2000 results.jsonl            seeds 0 to 1999
-    campaign.py 0 2000 results.jsonl --faults   only those that failed, after a mend
-    campaign.py 17 18 results.jsonl --show      with the source of each program that fails
+    random_campaign.py 0 2000 results.jsonl            seeds 0 to 1999
+    random_campaign.py 0 2000 results.jsonl --faults   only those that failed, after a mend
+    random_campaign.py 17 18 results.jsonl --show      with the source of each program that fails
 
 Exports are cached, so a new results file repeats only the checks.
 """
@@ -41,7 +41,7 @@ def try_in_child(program, path, sender):
     with tempfile.TemporaryDirectory() as folder:
         try:
             sender.send(judge(program, path, Path(folder, "fixed.pte"), TOOL, calls, expected))
-        except Exception as error:  # noqa: BLE001
+        except Exception as error:
             sender.send(Verdict("crash", repr(error)))
 
 
@@ -51,7 +51,7 @@ def try_program(program):
     if not path.exists() and not refusal.exists():
         try:
             program.export(path)
-        except Exception as error:  # noqa: BLE001
+        except Exception as error:
             refusal.write_text(repr(error)[:300])
     if refusal.exists():
         return Verdict("does not export", refusal.read_text())

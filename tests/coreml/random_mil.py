@@ -70,7 +70,9 @@ class Maker:
         if self.chance(0.35):
             some = sorted(self.random.choice(LENGTHS, 3, replace=False).tolist())
             self.choices = some if self.chance(0.3) else LENGTHS
-        self.shape = [self.pick([1, 1, 2, 3, 5]) for _ in range(self.pick([1, 2, 3, 3, 4, 4, 4, 5]))]
+        self.shape = [
+            self.pick([1, 1, 2, 3, 5]) for _ in range(self.pick([1, 2, 3, 3, 4, 4, 4, 5]))
+        ]
         for axis in range(1, min(len(self.shape), 2) + 1):
             self.shape[-axis] = self.pick([1, 2, 7, 16, 17, 24, 33])
         self.free_axis = self.between(max(len(self.shape) - 2, 0), len(self.shape) - 1)
@@ -78,7 +80,9 @@ class Maker:
         self.declare("other", [self.between(1, 4) for _ in range(self.between(1, 4))], self.dtype)
         self.declare("whole", [self.between(1, 5)], types.int32)
         if self.target >= IOS18 and self.chance(0.3):
-            self.inputs["state"] = mb.StateTensorSpec(self.inputs["other"].sym_shape, dtype=types.fp16)
+            self.inputs["state"] = mb.StateTensorSpec(
+                self.inputs["other"].sym_shape, dtype=types.fp16
+            )
         if self.target >= IOS18 and self.chance(0.15):
             batch = [self.between(1, 3) for _ in range(self.between(1, 2))]
             queries, keys = self.pick([1279, 1280, 1281, 1297]), self.between(1, 7)
