@@ -36,7 +36,12 @@ def is_stopped(pid):
 class Run:
     """A command in a session of its own, with its own folder for temporary files."""
 
-    def __init__(self, command, scratch, environment=None, **options):
+    def __init__(self, command, scratch, environment=None, preexec_fn=lambda: None, **options):
+        def prepare():
+            for number in signal.SIGINT, signal.SIGHUP:  # which tests in the background ignore
+                signal.signal(number, signal.SIG_DFL)
+            preexec_fn()
+
         self.process = subprocess.Popen(
             list(map(str, command)),
             env=os.environ | {"TMPDIR": str(scratch)} | (environment or {}),
@@ -44,6 +49,7 @@ class Run:
             stderr=subprocess.PIPE,
             text=True,
             start_new_session=True,
+            preexec_fn=prepare,
             **options,
         )
         self.pid = self.process.pid
