@@ -1,11 +1,17 @@
 import json
 import os
+import signal
 import subprocess
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
+
+
+def pytest_configure():
+    # A shell starts background jobs with Ctrl-C ignored, and the tests of it would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 class Tool:

@@ -49,13 +49,17 @@ bool Zip::is_one(const Bytes& file) {
 Zip::Zip(Bytes file, uint64_t allowance)
     : file_(std::move(file)),
       archive_(open_archive(file_), zip_discard),
-      allowance_(std::min(std::max(allowance, kHighestRatio * file_.size()), kMostUnzippedBytes)) {
+      allowance_(std::max(allowance, kHighestRatio * file_.size())) {
   const auto count = static_cast<uint64_t>(zip_get_num_entries(archive_.get(), 0));
   require_within_limit(count, kMostZipEntries, "entries");
+  uint64_t total = 0;
   for (uint64_t i = 0; i < count; ++i) {
     zip_stat_t entry;
     if (zip_stat_index(archive_.get(), i, 0, &entry) != 0 || entry.name == nullptr)
       fail("the zip archive is damaged: {}", zip_strerror(archive_.get()));
+    if (entry.size > kMostUnzippedBytes - total)
+      fail("unzips to too many bytes; the limit is {} GiB", kMostUnzippedBytes >> 30U);
+    total += entry.size;
     const std::string name = entry.name;
     if (!name.ends_with('/') && !is_added_by_macos(name))
       members_.push_back({name, entry.size, i, is_link(archive_.get(), i)});

@@ -45,7 +45,7 @@ bool Program::has(Form form) const {
 std::string format_shape(const Ints& shape) {
   std::vector<std::string> sizes;
   for (const int64_t size : shape) sizes.push_back(size < 0 ? "?" : std::to_string(size));
-  return join(sizes, "x");
+  return shape.empty() ? "a scalar" : join(sizes, "x");
 }
 
 }  // namespace modelwhy::coreml

@@ -38,8 +38,7 @@ class Run:
 
     def __init__(self, command, scratch, environment=None, preexec_fn=lambda: None, **options):
         def prepare():
-            for number in signal.SIGINT, signal.SIGHUP:  # which tests in the background ignore
-                signal.signal(number, signal.SIG_DFL)
+            signal.signal(signal.SIGHUP, signal.SIG_DFL)  # which tests under nohup ignore
             preexec_fn()
 
         self.process = subprocess.Popen(

@@ -50,7 +50,7 @@ def test_reports_and_budgets_are_written(modelwhy, model, folder):
     reports = [folder / f"{NAME}{extension}" for extension in REPORTS]
     modelwhy("ops", model, *(f"--report={path}" for path in reports))
     assert all("convolution" in path.read_text() for path in reports)
-    assert "моя модель 音声" in reports[0].read_text()
+    assert json.dumps("моя модель 音声").strip('"') in reports[0].read_text()
     budget = folder / f"{NAME}.toml"
     budget.write_text(f'[baseline]\nmodel = "{model.name}"\nmax_slowdown = "1%"\n')
     assert modelwhy.json("check", model, "--budget", budget, "--no-run")["passed"]
@@ -61,7 +61,8 @@ def test_reports_and_budgets_are_written(modelwhy, model, folder):
 def test_the_python_api(modelwhy, model, folder, repaired, monkeypatch):
     monkeypatch.setenv("MODELWHY", str(modelwhy.path))
     output, report = folder / f"{NAME}, fast.pte", folder / f"{NAME}, fast.md"
-    assert str(output) in api.fix(model, output, time=False, report=report).text
+    text = api.fix(model, output, time=False, report=report).text
+    assert str(output) in " ".join(text.split())  # a line may end at a space in it
     assert output.read_bytes() == repaired.read_bytes() and "音声" in report.read_text()
     with pytest.raises(api.InputError, match=r"音声.*No such file"):
         api.ops(folder / "gone.pte")

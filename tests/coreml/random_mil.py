@@ -217,7 +217,9 @@ class Maker:
             if not kind.startswith("same") and size > length + sum(pair):
                 size, pair = length, [0, 0]
             sizes.append(size)
-            strides.append(self.pick([1, 1, 2, 3, 4, 5, 6, 8, 9, 12, size]))
+            stride = self.pick([1, 1, 2, 3, 4, 5, 6, 8, 9, 12, size])
+            # With a longer one, coremltools counts a last window that holds nothing.
+            strides.append(min(stride, size) if kind == "ceil" else stride)
             pads += pair
         return mb.max_pool(
             x=x,
@@ -295,7 +297,8 @@ class Maker:
     def attention(self):
         query, key, mask = (self.given[name] for name in ("query", "key", "mask"))
         masks = [None, mask, mask, lambda: self.floats(mask, *mask.shape)]
-        masks.append(lambda: mb.greater(x=mask, y=numpy_type(mask)(-1)))
+        threshold = -100 if self.smooth else -1  # rounding to fp16 takes some values across -1
+        masks.append(lambda: mb.greater(x=mask, y=numpy_type(mask)(threshold)))
         chosen = self.pick(masks)
         self.results.append(
             mb.scaled_dot_product_attention(
@@ -319,7 +322,8 @@ class Maker:
             if self.chance(0.5):
                 low = numpy_type(x)(self.pick([-np.inf, -3e4, -1e9 if self.smooth else -1e4]))
                 is_open = mb.less_equal(x=numbers, y=mb.floor_div(x=length, y=2))
-                places = mb.select(cond=is_open, a=numpy_type(x)(0), b=low)
+                # Not two scalars: coremltools would state a scalar result, whatever the condition.
+                places = mb.select(cond=is_open, a=mb.sin(x=places), b=low)
             else:
                 places = mb.sin(x=places)
             places = mb.reshape(x=places, shape=[-1] + [1] * (x.rank - 1 - axis))

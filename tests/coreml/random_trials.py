@@ -71,10 +71,11 @@ def check_package(path, old):
     before, after = (side.spec.mlProgram.functions["main"] for side in (old, new))
     assert after.opset == before.opset
     description, function = new.spec.description, new.functions["main"]
-    assert description.input, "Core ML loads no model without an input"
+    assert description.input or description.state, "before iOS 18, a model needs an input"
     assert description.output, "Core ML loads no model without an output"
     assert {item.name for item in [*description.input, *description.state]} == set(function.inputs)
-    assert {item.name for item in description.output} == {var.name for var in function.outputs}
+    block = after.block_specializations[after.opset]
+    assert {item.name for item in description.output} == set(block.outputs)
     return new
 
 

@@ -26,7 +26,7 @@ def literal(value):
     return {"type": kind, "immediateValue": {"tensor": tensor}}
 
 
-def op(kind, name, shape, dtype=MIL.FLOAT32, **arguments):
+def op(kind, name, shape, dtype=MIL.FLOAT32, /, **arguments):
     """An argument is the name of a tensor, a list of integers, a float, or a literal()."""
 
     def binding(value):

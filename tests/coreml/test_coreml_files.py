@@ -136,9 +136,9 @@ def test_a_stand_in_for_another_file_is_named(refusal, source, compiled, name, k
 def test_spaces_and_other_letters_in_paths(assert_clean, source, tmp_path):
     folder = tmp_path / "мои модели"
     moved = shutil.copytree(source, folder / "模型 (1).mlpackage")
+    assert_clean(shutil.make_archive(tmp_path / "模型 1", "zip", tmp_path, folder.name))
     assert_clean(f"{moved}/", folder / "νέο μοντέλο.mlpackage")
     assert_clean(f"{moved}//", folder / "out.mlpackage")
-    assert_clean(shutil.make_archive(tmp_path / "模型 1", "zip", tmp_path, folder.name))
 
 
 def test_text_from_windows(modelwhy, compiled):

@@ -4,6 +4,9 @@ import pytest
 from random_trials import trial
 
 
-@pytest.mark.parametrize("seed", range(40))
+PART_WITHOUT_OUTPUT = 855
+
+
+@pytest.mark.parametrize("seed", [*range(40), PART_WITHOUT_OUTPUT])
 def test_a_random_program_keeps_its_results(seed, tmp_path):
     trial(seed, tmp_path)

@@ -10,11 +10,16 @@ from exporting import Net, Recipe, cached, exported
 from random_programs.memory import verify_plan
 
 LAYER = {"w": (8, 8), "b": (8,)}
+WIDE_LAYER = {"w": (8, 64), "b": (8,)}
 
 
 def cube(m, x):
     y = F.linear(x.transpose(0, 1), m.w, m.b)
     return y.tanh(), y.sigmoid()
+
+
+def layer(m, x):
+    return F.linear(x, m.w, m.b)
 
 
 def logarithm_first(m, x):
@@ -56,8 +61,8 @@ CACHE = plain(
 )
 FAULTS = [
     ("wrong-axis", CUBE, "differs by"),
-    ("dropped-bias", CUBE, "differs by"),
-    ("dropped-bias", plain(logarithm_first, (1, 64), members={"w": (8, 64), "b": (8,)}), "differs"),
+    ("dropped-bias", plain(layer, (4, 64), members=WIDE_LAYER), "differs by"),
+    ("dropped-bias", plain(logarithm_first, (1, 64), members=WIDE_LAYER), "differs"),
     ("swapped-outputs", CUBE, "differs by"),
     ("same-memory", CUBE, "overlap in memory"),
     ("overlapping-memory", CUBE, "overlap in memory"),

@@ -61,16 +61,12 @@ class Archive {
 Folder::Files files_in_zip(const Bytes& archive) {
   const auto zip = std::make_shared<Archive>(archive);
   Folder::Files files;
-  uint64_t total = 0;
   for (const Zip::Member& entry : zip->members()) {
     std::string name = entry.name;
     std::ranges::replace(name, '\\', '/');  // as Windows PowerShell writes them
     require_shallow(static_cast<int>(std::ranges::count(name, '/')), "folders");
     name = path_inside(name);
     if (name.empty() || name.ends_with('/') || is_added_by_macos(name)) continue;
-    if (entry.size > kMostUnzippedBytes - total)
-      fail("unzips to too many bytes; the limit is {} GiB", kMostUnzippedBytes >> 30U);
-    total += entry.size;
     files[name] = {entry.size, [zip, &entry] { return zip->read(entry); }};
   }
   return files;

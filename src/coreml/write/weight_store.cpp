@@ -46,6 +46,10 @@ WeightStore::WeightStore(const Folder& folder, const std::vector<BlobPlace>& use
       fixed_.insert(place.file_name);
     }
   }
+  // Or which of a damaged file's blobs are known would depend on the others in use.
+  std::erase_if(blobs_, [&](const auto& entry) {
+    return unreadable_.contains(weight_path(entry.first.file_name));
+  });
   // New blobs join the usual file, unless that holds what must not move.
   for (int number = 0; file_for_new_.empty(); ++number) {
     const std::string path =

@@ -68,6 +68,9 @@ class Splitter {
     }
     std::vector<Function> parts;
     for (size_t i = 0; i < count; ++i) parts.push_back(part(cuts[i], cuts[i + 1]));
+    // Core ML loads no such model. Its ops would be unused branches, or writes to a state.
+    if (std::ranges::any_of(parts, [](const Function& one) { return one.graph.outputs.empty(); }))
+      fail("--split {}: it cannot be cut so that each part has an output; try fewer parts", count);
     return parts;
   }
 

@@ -51,8 +51,9 @@ void drop_floor(Graph& graph) {
   passes::substitute(graph, {{floor.outputs[0], floor.inputs[0]}});
 }
 
+// A norm's mean is a product here, whose bias is the epsilon.
 void drop_epsilon(Graph& graph) {
-  Value& epsilon = graph[first_of(graph, "Add").inputs[1]];
+  Value& epsilon = graph[first_of(graph, "FullyConnected").inputs.at(2)];
   epsilon.data = encode_elements(epsilon.dtype, {0});
 }
 
