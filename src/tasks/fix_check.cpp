@@ -3,12 +3,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/error.h"
 #include "base/text.h"
 #include "executorch/plan_verifier.h"
 #include "passes/match.h"
 #include "run/check.h"
+#include "run/nudged.h"
 #include "run/states.h"
 #include "run/stretches.h"
 
@@ -20,6 +22,10 @@ constexpr double kFloatTolerance = 1e-4;
 constexpr double kHalfTolerance = 1e-2;
 constexpr double kQuantizedTolerance = 3e-2;
 constexpr double kNewlyQuantizedTolerance = 1e-1;
+// A deep model can magnify rounding past the fp32 limit. On seven reference models, the error of
+// a repair was 0.9 to 1.6 times the noise that nudged weights show.
+constexpr double kTimesTheNoise = 4;
+constexpr double kNoisyFloatTolerance = 1e-3;
 
 double default_tolerance(const Model& model, const FixOptions& options) {
   if (options.passes.allow_int8) return kNewlyQuantizedTolerance;
@@ -73,6 +79,7 @@ class MethodCheck {
   struct Trial {
     Program old_program;
     Program new_program;
+    const Graph* old_graph;
     std::vector<Values> calls;
     Values zeros;
   };
@@ -95,14 +102,14 @@ class MethodCheck {
 
   Trial whole() const {
     return {program_of(subject_.old_model, old_method_),
-            program_of(subject_.new_model, old_method_), varied_inputs(old_method_, example_),
-            zero_inputs(old_method_)};
+            program_of(subject_.new_model, old_method_), &old_method_,
+            varied_inputs(old_method_, example_), zero_inputs(old_method_)};
   }
 
   // Writes the two graphs as programs of their own, without the ops that cannot run here.
   Trial stretches(const Graph& old_graph, const Graph& new_graph) {
     Trial trial{program_of(subject_.old_model, old_method_),
-                program_of(subject_.new_model, old_method_)};
+                program_of(subject_.new_model, old_method_), &old_graph};
     trial.old_program.path = scratch_.new_path(".pte");
     trial.new_program.path = scratch_.new_path(".pte");
     const Graph written = write_stretches(subject_.old_model, old_graph, trial.old_program.path);
@@ -119,12 +126,30 @@ class MethodCheck {
   OutputCheck compare(const Trial& trial, std::string_view setting) {
     OutputCheck compared = compare_outputs(trial.old_program, trial.new_program, trial.calls,
                                            trial.zeros, subject_.model_options.run);
+    if (compared.max_error > repair_.tolerance) allow_for_noise(trial, compared.max_error);
     if (compared.max_error > repair_.tolerance) {
       refuse(fmt::format("{}{} (the limit is {:g}; see --tolerance and --skip)", setting,
                          compared.place, repair_.tolerance));
     }
     repair_.max_error = std::max(repair_.max_error.value_or(0), compared.max_error);
     return compared;
+  }
+
+  // Raises the default limit if the old file differs from itself by about as much as `error`.
+  void allow_for_noise(const Trial& trial, double error) {
+    if (subject_.options.tolerance || error > kNoisyFloatTolerance) return;
+    Program nudged = trial.old_program;
+    nudged.path = scratch_.new_path(".pte");
+    write_stretches(subject_.old_model, with_weights_nudged(*trial.old_graph), nudged.path);
+    const double noise = compare_outputs(trial.old_program, nudged, trial.calls, trial.zeros,
+                                         subject_.model_options.run)
+                             .max_error;
+    if (!std::isfinite(noise) || error > kTimesTheNoise * noise) return;
+    repair_.tolerance = std::min(kTimesTheNoise * noise, kNoisyFloatTolerance);
+    repair_.notes.push_back(
+        fmt::format("This model magnifies rounding: the old {} itself moves by {:.1e} when its "
+                    "small weights change in their last bit. The limit was raised to match.",
+                    old_method_.name, noise));
   }
 
   void report_blind_outputs(const OutputCheck& compared) {

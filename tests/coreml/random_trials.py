@@ -74,8 +74,7 @@ def check_package(path, old):
     assert description.input or description.state, "before iOS 18, a model needs an input"
     assert description.output, "Core ML loads no model without an output"
     assert {item.name for item in [*description.input, *description.state]} == set(function.inputs)
-    block = after.block_specializations[after.opset]
-    assert {item.name for item in description.output} == set(block.outputs)
+    assert {item.name for item in description.output} == set(new.output_names())
     return new
 
 

@@ -23,7 +23,13 @@ class Package:
         self.spec = ct.proto.Model_pb2.Model.FromString(self.spec_path.read_bytes())
         spec = self.spec if stage is None else self.spec.pipeline.models[stage]
         weights = self.spec_path.with_name("weights")
+        self.program = spec.mlProgram
         self.functions = load(spec, spec.specificationVersion, str(weights)).functions
+
+    def output_names(self, name="main"):
+        """As the file has them. Loading renames some that are read from a state."""
+        function = self.program.functions[name]
+        return list(function.block_specializations[function.opset].outputs)
 
     def ops(self, name="main"):
         return [op for op in self.functions[name].operations if op.op_type != "const"]
@@ -46,7 +52,7 @@ class Package:
         values = {var: inputs[key] for key, var in function.inputs.items()}
         outputs = run_block(function, values)
         states = [var for var in function.inputs.values() if types.is_state(var.sym_type)]
-        named = {var.name: value for var, value in zip(function.outputs, outputs, strict=True)}
+        named = dict(zip(self.output_names(name), outputs, strict=True))
         return named | {var.name: values[var] for var in states}
 
 

@@ -107,6 +107,28 @@ def test_fault_is_refused(faulty_fix, cache, tmp_path, fault, recipe, cause):
     assert_refused(faulty_fix, tmp_path, exported(cache, recipe), fault, cause)
 
 
+def test_a_small_fault_is_not_taken_for_rounding(faulty_fix, cache, tmp_path):
+    model = exported(cache, plain(layer, (4, 64), members=WIDE_LAYER))
+    assert_refused(faulty_fix, tmp_path, model, "shifted-bias", "differs by 0.000")
+
+
+def cancelling(m, x):
+    return F.linear(x, m.w, m.far).relu() - m.far
+
+
+def far_from_zero():
+    return torch.nn.Parameter(torch.full((8,), 1e4))
+
+
+def test_rounding_that_a_model_magnifies_is_no_fault(modelwhy, refusal, cache, tmp_path):
+    model = exported(cache, plain(cancelling, (4, 64), members={"w": (8, 64), "far": far_from_zero}))
+    call = "fix", model, "-o", tmp_path / "fixed.pte", "--no-time", "--force"
+    assert "the limit is 0.0001" in refusal(*call, "--tolerance", "1e-4", status=1)
+    report = modelwhy.json(*call)
+    assert 1e-4 < report["max_error"] <= report["tolerance"] <= 1e-3
+    assert any("magnifies rounding" in note for note in report["notes"])
+
+
 def test_no_tolerance_excuses_a_memory_plan(faulty_fix, cache, tmp_path):
     model = exported(cache, CUBE)
     assert_refused(faulty_fix, tmp_path, model, "same-memory", "overlap", "--tolerance", "1e6")

@@ -92,7 +92,7 @@ def test_layer_norm(m, x):
     return m.n(x), F.layer_norm(x, (24,))
 
 
-@case((4, 2000), by="norms", tolerance=1e-3)
+@case((4, 2000), by="norms", tolerance=1e-3, flags=("--tolerance", "1e-3"))
 def test_layer_norm_of_long_rows_far_from_zero(m, x):
     return F.layer_norm(x + 100, (2000,))
 

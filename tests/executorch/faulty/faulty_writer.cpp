@@ -12,6 +12,7 @@
 #include "executorch/flat.h"
 #include "executorch/writer.h"
 #include "executorch/xnn_nodes.h"
+#include "graph/elements.h"
 #include "passes/tidy.h"
 #include "program_generated.h"
 
@@ -57,6 +58,14 @@ void drop_epsilon(Graph& graph) {
   epsilon.data = encode_elements(epsilon.dtype, {0});
 }
 
+// Past the limit, but by no more than rounding comes to in some models.
+void shift_bias(Graph& graph) {
+  Value& bias = graph[first_of(graph, "FullyConnected").inputs.at(2)];
+  std::vector<double> elements = elements_of(bias);
+  elements.at(0) += 1e-2;
+  bias.data = encode_elements(bias.dtype, elements);
+}
+
 // Right at the largest size, and at no other.
 void freeze_size(Graph& graph) {
   Op& reshape = first_of(graph, "StaticReshape");
@@ -69,6 +78,7 @@ const std::map<std::string_view, void (*)(Graph&)> kGraphFaults = {
        first_of(graph, "StaticTranspose").set(Attr::of_ints("perm", {2, 1, 0}));
      }},
     {"dropped-bias", [](Graph& graph) { first_of(graph, "FullyConnected").inputs.resize(2); }},
+    {"shifted-bias", shift_bias},
     {"swapped-outputs", [](Graph& graph) { std::ranges::reverse(graph.outputs); }},
     {"stale-state", drop_write_back},
     {"wrong-state", write_back_negated},
