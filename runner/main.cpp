@@ -28,7 +28,7 @@
 // The wheel exports these but leaves out their header.
 namespace executorch::extension {
 namespace threadpool {
-class ThreadPool {
+class ThreadPool {  // NOLINT(misc-use-internal-linkage)
  public:
   size_t get_thread_count() const;
   bool _unsafe_reset_threadpool(uint32_t count);

@@ -8,6 +8,7 @@ namespace modelwhy {
 namespace {
 
 class CheckCommand : public Command {
+ public:
   Help help() const override {
     return {"check", "Hold a model to a budget, and exit with status 1 if it is over",
             "modelwhy check model.pte --budget budget.toml"};
@@ -46,6 +47,7 @@ class CheckCommand : public Command {
 
   bool has_failed() const override { return is_over_; }
 
+ private:
   ModelOptions model_;
   CheckOptions options_;
   budget::Acceptance acceptance_;

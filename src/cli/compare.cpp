@@ -11,6 +11,7 @@ namespace modelwhy {
 namespace {
 
 class CompareCommand : public Command {
+ public:
   Help help() const override {
     return {"compare", "Say what differs between two models or recordings",
             "modelwhy compare float.pte int8.pte"};
@@ -38,6 +39,7 @@ class CompareCommand : public Command {
         page, [&] { return comparison_json(result); }, [&] { write_comparison(page, result); });
   }
 
+ private:
   std::string run_on_stacks(Page& page) const {
     const StackComparison result =
         reports_.of(files(), [&] { return compare_stacks(model_.path, other_path_); });

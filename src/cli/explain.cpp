@@ -10,6 +10,7 @@ namespace modelwhy {
 namespace {
 
 class ExplainCommand : public Command {
+ public:
   Help help() const override {
     return {"explain", "Say why a model is slow (the default command)", "modelwhy model.pte"};
   }
@@ -35,6 +36,7 @@ class ExplainCommand : public Command {
         [&] { write_explanation(page, result, model_); });
   }
 
+ private:
   std::string run_on_stacks(Page& page) const {
     const StackProfile result =
         reports_.of(files_of(model_), [&] { return profile_stacks(positionals_of(model_)); });

@@ -55,6 +55,7 @@ Flags repair_flags(FixOptions& fix) {
 }
 
 class FixCommand : public Command {
+ public:
   Help help() const override {
     return {"fix", "Write a faster file with the same outputs",
             "modelwhy fix model.pte -o model.fast.pte"};
@@ -73,6 +74,7 @@ class FixCommand : public Command {
         page, [&] { return repair_json(result); }, [&] { write_repair(page, result); });
   }
 
+ private:
   ModelOptions model_;
   FixOptions fix_;
   Output output_;

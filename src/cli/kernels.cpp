@@ -8,6 +8,7 @@ namespace modelwhy {
 namespace {
 
 class KernelsCommand : public Command {
+ public:
   Help help() const override {
     return {"kernels", "List the kernels and backends that a selective build must link",
             "modelwhy kernels encoder.pte decoder.pte"};
@@ -33,6 +34,7 @@ class KernelsCommand : public Command {
         page, [&] { return kernels_json(needs); }, [&] { write_kernels(page, needs); });
   }
 
+ private:
   std::vector<std::string> paths_;
   Output output_;
   bool yaml_ = false;

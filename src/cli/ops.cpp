@@ -10,6 +10,7 @@ namespace modelwhy {
 namespace {
 
 class OpsCommand : public Command {
+ public:
   Help help() const override {
     return {"ops", "List each op: where it runs, at what cost, and why there",
             "modelwhy ops model.mlpackage --by type"};
@@ -34,6 +35,7 @@ class OpsCommand : public Command {
         page, [&] { return ops_json(result, by_); }, [&] { write_ops(page, result, by_); });
   }
 
+ private:
   std::string run_on_stacks(Page& page) const {
     const StackProfile result =
         reports_.of(files_of(model_), [&] { return profile_stacks(positionals_of(model_)); });

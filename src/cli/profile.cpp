@@ -11,6 +11,7 @@ namespace modelwhy {
 namespace {
 
 class ProfileCommand : public Command {
+ public:
   Help help() const override {
     return {"profile", "Time the load, the first call, later calls and each op",
             "modelwhy profile model.pte --threads 4"};
@@ -35,6 +36,7 @@ class ProfileCommand : public Command {
         page, [&] { return profile_json(result); }, [&] { write_profile(page, result); });
   }
 
+ private:
   std::string run_on_mac(Page& page) const {
     MacReport result;
     reports_.of(files_of(model_), [&] {

@@ -7,6 +7,7 @@ namespace modelwhy {
 namespace {
 
 class RulesCommand : public Command {
+ public:
   Help help() const override {
     return {"rules", "Say what a finding means", "modelwhy rules constant-work"};
   }
@@ -29,6 +30,7 @@ class RulesCommand : public Command {
     return page.text();
   }
 
+ private:
   std::string id_;
   bool json_ = false;
   bool markdown_ = false;

@@ -9,6 +9,7 @@ namespace modelwhy {
 namespace {
 
 class SizeCommand : public Command {
+ public:
   Help help() const override {
     return {"size", "Say where the file's bytes and the memory go", "modelwhy size model.pte"};
   }
@@ -31,6 +32,7 @@ class SizeCommand : public Command {
         page, [&] { return size_json(result); }, [&] { write_size(page, result); });
   }
 
+ private:
   ModelOptions model_;
   Output output_;
   ReportFiles reports_{"size"};

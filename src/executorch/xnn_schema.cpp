@@ -36,7 +36,7 @@ std::vector<NodeField> fields_of(xnn::XNodeUnion node) {
   const flatbuffers::TypeTable& table =
       *nodes.type_refs[nodes.type_codes[static_cast<size_t>(node)].sequence_ref]();
   std::vector<NodeField> fields;
-  for (flatbuffers::voffset_t i = 0; i < table.num_elems; ++i) {
+  for (size_t i = 0; i < table.num_elems; ++i) {
     const std::string_view name = table.names[i];
     NodeField::Role role = NodeField::Role::Int;
     if (name.ends_with("_id")) {

@@ -15,6 +15,8 @@ namespace {
 
 // In a dry run, larger constants are left without data. No matcher looks into one.
 constexpr int64_t kDryRunElements = 1 << 14;
+// An outer product can be any size. Only fold_constants, which has a budget, stores a large one.
+constexpr int64_t kMostElementsGained = 1 << 18;
 
 template <typename Compute>
 ValueId derived_constant(Rewriter& r, const std::vector<ValueId>& sources, const Ints& shape,
@@ -258,6 +260,7 @@ ValueId binary(Rewriter& r, std::string_view type, ValueId a, ValueId b) {
     return node(r, type, {a, b});
   require(is_plain_float(r[a]) && is_plain_float(r[b]));
   const Ints shape = broadcast_shape(r[a].shape, r[b].shape);
+  require(element_count(shape) <= r[a].elements() + r[b].elements() + kMostElementsGained);
   return derived_constant(r, {a, b}, shape, [&] { return arithmetic(type, r[a], r[b], shape); });
 }
 

@@ -24,28 +24,30 @@ bool is_smooth_in_constants(const Op& op) {
 }
 
 bool is_small_weight(const Value& value) {
-  return value.is_tensor() && value.is_constant() && value.dtype == DType::F32 &&
-         !value.data.empty() && value.elements() <= kMostElements;
+  return value.is_tensor() && value.is_constant() && is_float(value.dtype) && !value.data.empty() &&
+         value.elements() <= kMostElements;
 }
 
+// The first byte of an element holds its last bits.
 Value nudged(const Value& weight, std::mt19937& random) {
-  std::vector<double> elements = elements_of(weight);
-  for (double& element : elements) {
-    const auto old = static_cast<float>(element);
-    const float next = std::nextafter(old, random() % 2 == 0 ? -INFINITY : INFINITY);
-    if (std::isnormal(old) && std::isnormal(next)) element = next;
+  const std::vector<double> elements = elements_of(weight);
+  std::vector<uint8_t> bytes(weight.data.data(), weight.data.data() + weight.data.size());
+  for (size_t i = 0; i < elements.size(); ++i) {
+    if (!std::isnormal(elements[i])) continue;
+    uint8_t& low = bytes.at(i * bits_of(weight.dtype) / 8);
+    low += low == UINT8_MAX || (low > 0 && random() % 2 == 0) ? -1 : 1;
   }
   return {.dtype = weight.dtype,
           .shape = weight.shape,
           .dim_order = weight.dim_order,
           .storage = Storage::Constant,
-          .data = encode_elements(weight.dtype, elements)};
+          .data = Bytes::of(std::move(bytes))};
 }
 
 }  // namespace
 
 Graph with_weights_nudged(Graph method) {
-  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): a check must repeat
+  std::mt19937 random(1);
   for (Op& op : method.ops) {
     if (!is_smooth_in_constants(op)) continue;
     for (ValueId& input : op.inputs) {

@@ -4,7 +4,7 @@
 
 namespace modelwhy {
 
-// The method with its small fp32 weights moved by their last bit. Every later sum then rounds in
+// The method with its small float weights moved by their last bit. Every later sum then rounds in
 // another way, so its outputs show how much of a difference is mere rounding.
 Graph with_weights_nudged(Graph method);
 

@@ -22,10 +22,10 @@ constexpr double kFloatTolerance = 1e-4;
 constexpr double kHalfTolerance = 1e-2;
 constexpr double kQuantizedTolerance = 3e-2;
 constexpr double kNewlyQuantizedTolerance = 1e-1;
-// A deep model can magnify rounding past the fp32 limit. On seven reference models, the error of
+// A deep model can magnify rounding past the limit. On seven reference models, the error of
 // a repair was 0.9 to 1.6 times the noise that nudged weights show.
 constexpr double kTimesTheNoise = 4;
-constexpr double kNoisyFloatTolerance = 1e-3;
+constexpr double kMostTimesTheDefault = 10;
 
 double default_tolerance(const Model& model, const FixOptions& options) {
   if (options.passes.allow_int8) return kNewlyQuantizedTolerance;
@@ -137,7 +137,9 @@ class MethodCheck {
 
   // Raises the default limit if the old file differs from itself by about as much as `error`.
   void allow_for_noise(const Trial& trial, double error) {
-    if (subject_.options.tolerance || error > kNoisyFloatTolerance) return;
+    const double usual = default_tolerance(subject_.old_model, subject_.options);
+    const double most = kMostTimesTheDefault * usual;
+    if (subject_.options.tolerance || usual > kHalfTolerance || error > most) return;
     Program nudged = trial.old_program;
     nudged.path = scratch_.new_path(".pte");
     write_stretches(subject_.old_model, with_weights_nudged(*trial.old_graph), nudged.path);
@@ -145,7 +147,7 @@ class MethodCheck {
                                          subject_.model_options.run)
                              .max_error;
     if (!std::isfinite(noise) || error > kTimesTheNoise * noise) return;
-    repair_.tolerance = std::min(kTimesTheNoise * noise, kNoisyFloatTolerance);
+    repair_.tolerance = std::min(kTimesTheNoise * noise, most);
     repair_.notes.push_back(
         fmt::format("This model magnifies rounding: the old {} itself moves by {:.1e} when its "
                     "small weights change in their last bit. The limit was raised to match.",

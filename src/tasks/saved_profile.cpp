@@ -50,8 +50,8 @@ uint64_t whole_in(const Json& fields, const char* key) {
   return checked(fields, key, [](const Json& number) { return count_in(number); });
 }
 
-int small_count_in(const Json& fields, const char* key, int otherwise) {
-  if (!fields.contains(key) || fields[key].is_null()) return otherwise;
+int small_count_in(const Json& fields, const char* key, std::optional<int> otherwise = {}) {
+  if (otherwise && (!fields.contains(key) || fields[key].is_null())) return *otherwise;
   return checked(fields, key, [](const Json& number) {
     return static_cast<int>(count_in(number, kMostModelOps));
   });
@@ -107,7 +107,7 @@ OpRow row_in(const Json& fields, size_t index) {
 
 Measurement measurement_in(const Json& fields) {
   Measurement measured{.runner = field_in<std::string>(fields, "runner"),
-                       .threads = small_count_in(fields, "threads", 0),
+                       .threads = small_count_in(fields, "threads"),
                        .cores = small_count_in(fields, "cores", 0),
                        .load_ms = amount_in(fields, "load_ms"),
                        .first_call_ms = amount_in(fields, "first_call_ms"),
@@ -124,8 +124,8 @@ Measurement measurement_in(const Json& fields) {
                        amount_in(*limits, "cache_bytes_per_s", kMostWork)};
   }
   for (const Json& variant : field_in<Json>(fields, "variants")) {
-    measured.variants.push_back({{small_count_in(variant, "threads", 0),
-                                  variant.at("load") == "map", variant.at("weight_cache")},
+    measured.variants.push_back({{small_count_in(variant, "threads"), variant.at("load") == "map",
+                                  variant.at("weight_cache")},
                                  amount_in(variant, "load_ms"),
                                  amount_in(variant, "first_call_ms"),
                                  spread_in(variant.at("call_ms")),

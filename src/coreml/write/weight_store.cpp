@@ -10,7 +10,7 @@ namespace modelwhy::coreml {
 namespace {
 
 std::string fault_of(const Folder& folder, const std::string& path) {
-  const std::string unknown = "is missing or damaged";
+  std::string unknown = "is missing or damaged";
   try {
     const auto verdict = stand_in_for_weights(folder, path);
     return verdict ? fmt::format("{} (it {})", unknown, *verdict) : unknown;
