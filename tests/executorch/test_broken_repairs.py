@@ -112,16 +112,14 @@ def test_a_small_fault_is_not_taken_for_rounding(faulty_fix, cache, tmp_path):
     assert_refused(faulty_fix, tmp_path, model, "shifted-bias", "differs by 0.000")
 
 
-def cancelling(m, x):
-    return F.linear(x, m.w, m.far).relu() - m.far
-
-
-def far_from_zero():
-    return torch.nn.Parameter(torch.full((8,), 1e4))
+def chaotic(m, x):
+    for _ in range(5):  # each magnifies a difference over three times
+        x = F.linear(x, m.w, m.b).sin()
+    return x
 
 
 def test_rounding_that_a_model_magnifies_is_no_fault(modelwhy, refusal, cache, tmp_path):
-    model = exported(cache, plain(cancelling, (4, 64), members={"w": (8, 64), "far": far_from_zero}))
+    model = exported(cache, plain(chaotic, (16, 24), members={"w": (24, 24), "b": (24,)}))
     call = "fix", model, "-o", tmp_path / "fixed.pte", "--no-time", "--force"
     assert "the limit is 0.0001" in refusal(*call, "--tolerance", "1e-4", status=1)
     report = modelwhy.json(*call)

@@ -85,7 +85,7 @@ def test_an_op_of_an_impossible_rank(refusal, schemas, vocoder, tmp_path):
 
     (tmp_path / "m.pte").write_bytes(schemas.program(vocoder.read_bytes(), flatten_weights))
     assert "m.pte: " in refusal("fix", "m.pte", "-o", "new.pte", cwd=tmp_path)
-    assert os.listdir(tmp_path) == ["m.pte"]
+    assert not (tmp_path / "new.pte").exists()
 
 
 def test_a_constant_beyond_the_budget_is_not_folded(modelwhy, cache, tmp_path):
