@@ -89,6 +89,9 @@ bool take_flags(Command& command, std::vector<std::string> words) {
     write_command_help(page, command);
     print(page.text());
     return false;
+  } catch (const CLI::RequiredError& error) {
+    refuse_unknown_flag(parser);
+    fail("{}, as in `{}`; see --help", error.what(), command.help().example);
   } catch (const CLI::ParseError& error) {
     refuse_unknown_flag(parser);
     const std::string_view message = error.what();

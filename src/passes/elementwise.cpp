@@ -15,9 +15,9 @@ ValueId power(Rewriter& r, ValueId x, double exponent) {
   constexpr double kLargestExponent = 8;
   if (exponent == 1) return x;
   if (exponent == 0.5) return node(r, "SquareRoot", {x});
-  if (exponent == -0.5) return node(r, "ReciprocalSquareRoot", {x});
-  require(exponent == std::round(exponent) && exponent != 0 &&
-          std::abs(exponent) <= kLargestExponent);
+  // Not ReciprocalSquareRoot, which gives NaN for 0.
+  require(exponent == -0.5 || (exponent == std::round(exponent) && exponent != 0 &&
+                               std::abs(exponent) <= kLargestExponent));
   if (exponent < 0) return binary(r, "Div", scalar(r, 1, x), power(r, x, -exponent));
   if (std::fmod(exponent, 2) == 0) return node(r, "Square", {power(r, x, exponent / 2)});
   return binary(r, "Multiply", power(r, x, exponent - 1), x);
@@ -30,6 +30,7 @@ double bound(const Op& op, std::string_view name, double otherwise) {
 ValueId unary(Rewriter& r, const Op& op, ValueId x) {
   if (op.type == "pow") return power(r, x, op.number("exponent"));
   if (op.type == "reciprocal") return power(r, x, -1);
+  if (op.type == "rsqrt") return power(r, x, -0.5);
   if (op.type == "relu") return clamp(r, x, 0, INFINITY);
   if (op.type == "clamp" || op.type == "hardtanh")
     return clamp(r, x, bound(op, "min", -INFINITY), bound(op, "max", INFINITY));

@@ -70,6 +70,9 @@ bool Rewriter::try_rule(const Rule& rule, const Op& op) {
                          ops_.back().kind != Kind::View;
     if (is_last) {
       ops_.back().outputs[0] = op.outputs[slot];
+      // A view had no memory of its own. Only for a result does the caller lend some.
+      if (op.kind == Kind::View && !flow_.is_returned(op.outputs[slot]))
+        graph_[op.outputs[slot]].planned = true;
     } else {
       ops_.push_back(executorch::view_op(value, op.outputs[slot]));
     }

@@ -131,9 +131,11 @@ Repair rebuild(const Model& old_model, const ModelOptions& model_options, const 
     repair.passes = passes::simplify(model, pass_options);
     executorch::write_pte(std::move(model), candidate);
   });
-  const Model new_model =
-      executorch::read_pte(candidate, Bytes::map_file(candidate),
-                           options.embed_data ? std::vector<std::string>() : old_model.data_paths);
+  const Model new_model = within(old_model.path + ": its repair cannot be read back", [&] {
+    return executorch::read_pte(
+        candidate, Bytes::map_file(candidate),
+        options.embed_data ? std::vector<std::string>() : old_model.data_paths);
+  });
   repair.after = facts_of(new_model);
   repair.needs = needs_of(old_model, new_model);
   const bool is_smaller = static_cast<double>(repair.after.file_bytes) * kNotablyLarger <

@@ -139,6 +139,11 @@ def test_a_word_like_no_other_gets_no_guess(refusal, tmp_path):
     assert "{type,module,device}" in refusal("ops", "model.pte", "--by", "colour")
 
 
+@pytest.mark.parametrize(("command", "flag"), [("fix", " -o "), ("check", " --budget ")])
+def test_a_missing_flag_gets_an_example(refusal, vocoder, command, flag):
+    assert flag in refusal(command, vocoder).partition(f"as in `modelwhy {command}")[2]
+
+
 def test_a_file_wins_over_a_suggestion(modelwhy, vocoder, tmp_path):
     shutil.copy(vocoder, tmp_path / "explian")
     assert "constant-work" in modelwhy("explian", "--no-run", cwd=tmp_path).stdout

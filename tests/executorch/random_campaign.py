@@ -27,7 +27,7 @@ from random_programs.judge import Verdict, judge, make_calls, run
 ROOT = Path(__file__).resolve().parents[2]
 TOOL = os.environ.get("MODELWHY", ROOT / "build/release/modelwhy")
 CACHE = Path(os.environ.get("MODELWHY_CACHE", Path.home() / ".cache/modelwhy"))
-NOT_TRIED = ("does not export", "does not run")
+NOT_TRIED = ("does not export", "does not run", "exported wrong")
 FAULTS = ("rejected", "error", "wrong", "bad plan", "crash")
 
 

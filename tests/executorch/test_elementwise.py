@@ -163,3 +163,13 @@ def test_cast_to_a_narrower_type_and_back_is_left(m, x):
 @case((3, 20), by="duplicates", counts={"Exp": 1, "Clamp": 2})
 def test_only_equal_computations_are_shared(m, x):
     return x.exp().clamp(0, 1) + x.exp().clamp(0, 2)
+
+
+@case((3, 20), delegate=False, by="elementwise")
+def test_inverse_root_of_zero_is_infinite(m, x):
+    return x.relu().rsqrt().clamp(max=10), x.relu().pow(-0.5).clamp(max=10)
+
+
+@case((0, 2, 6), dynamic=((0,),), delegate=False, kernels=None, counts={"StaticReshape": 1})
+def test_a_view_of_symbolic_size_gets_memory_when_it_becomes_a_node(m, x):
+    return x.tanh().reshape(1, -1, 12).cumsum(1)

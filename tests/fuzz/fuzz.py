@@ -57,7 +57,7 @@ def run_fuzzer(reader, *arguments):
         "MODELWHY_FUZZ_CALLS": reader.calls.replace("{}", reader.argument),
         "UBSAN_OPTIONS": "print_stacktrace=1",
     }
-    limits = ["-timeout=20", "-rss_limit_mb=2048", "-close_fd_mask=2"]
+    limits = ["-timeout=20", "-rss_limit_mb=2048"]
     command = [ROOT / "build/sanitize/fuzz/modelwhy-fuzz", *limits, *arguments]
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "given").mkdir()
@@ -76,6 +76,7 @@ def fuzz(name, minutes):
         f"-max_len={LARGEST_INPUT}",
         f"-artifact_prefix={corpus}-",
         "-print_final_stats=1",
+        "-close_fd_mask=2",
         "-entropic_scale_per_exec_time=1",
     )
 

@@ -1,5 +1,6 @@
 // modelwhy-faulty is modelwhy with this writer in place of its own. It makes the mistake that
 // MODELWHY_FAULT names, so that tests can see the check refuse it. It is never installed.
+// To study a repair that the check refuses, MODELWHY_KEEP names where to write a copy of it.
 
 #include <algorithm>
 #include <cstdlib>
@@ -113,6 +114,8 @@ void misplace(const std::string& path, std::string_view fault) {
 
 void write_pte(Model model, const std::string& path) {
   const char* fault = std::getenv("MODELWHY_FAULT");
+  const char* copy = std::getenv("MODELWHY_KEEP");
+  if (copy != nullptr && !model.path.empty()) write_sound_pte(model, copy);
   // The programs that fold constants or serve the check come from no file, and are left sound.
   if (fault == nullptr || model.path.empty()) return write_sound_pte(std::move(model), path);
   const auto in_graph = kGraphFaults.find(fault);

@@ -18,6 +18,7 @@ INT8_LIMIT = 1e-1
 # Past the limit, the new file may be this many times as far from the truth as the old one is, or
 # as rounding errors in the exact program would take it.
 SLACK = 4
+GROSS_ERROR = 0.25
 
 
 @dataclass
@@ -68,10 +69,25 @@ def mismatch(program, truth, call, output, old, new):
     return f"{after:.2g} from the truth; the old file {before:.2g}, rounding {rounding:.2g}"
 
 
+def is_exported_wrong(truth, expected):
+    """The exporter has faults too. Then no repair can agree with both the file and the program."""
+    for call, results in enumerate(expected):
+        for output, old in enumerate(results if truth.exact[call] else []):
+            exact = truth.exact[call][output]
+            rounding = max(distance(exact, shaken[call][output]) for shaken in truth.shaken)
+            largest = float(exact.double().nan_to_num(0, 0, 0).abs().max())
+            if math.inf > distance(exact, old) > GROSS_ERROR * largest + SLACK * rounding:
+                return True
+    return False
+
+
 def judge(program, old, new, tool, calls, expected):
     """`expected` holds what the old file returns for `calls`."""
     command = [tool, "fix", old, "-o", new, "--force", "--no-time", "--json", "--threads", "1"]
     fix = subprocess.run([*command, *program.flags], capture_output=True, text=True, check=False)
+    truth = Truth(program, calls)
+    if fix.returncode == 1 and is_exported_wrong(truth, expected):
+        return Verdict("exported wrong", fix.stderr.strip())
     if fix.returncode != 0:
         return Verdict("rejected" if fix.returncode == 1 else "error", fix.stderr.strip())
     report = json.loads(fix.stdout)
@@ -86,7 +102,6 @@ def judge(program, old, new, tool, calls, expected):
         actual = run(new, calls)
     except RuntimeError as error:
         return Verdict("wrong", f"it does not run: {error}", passes)
-    truth = Truth(program, calls)
     for call, results in enumerate(zip(expected, actual, strict=True)):
         for output, pair in enumerate(zip(*results, strict=True)):
             if problem := mismatch(program, truth, call, output, *pair):
