@@ -48,10 +48,10 @@ Session::Session(const json& request) : method_(request.at("method")) {
                                      std::move(tracer));
   check(module_->load_method(method_));
   load_ms_ = ms_since(start);
-  lend_output_memory();
+  make_output_memory();
 }
 
-void Session::lend_output_memory() {
+void Session::make_output_memory() {
   const auto meta = module_->method_meta(method_);
   check(meta.error());
   for (size_t i = 0; i < meta->num_outputs(); ++i) {
@@ -60,10 +60,8 @@ void Session::lend_output_memory() {
     check(info.error());
     if (info->is_memory_planned()) continue;
     const size_t size = info->nbytes() + kSpareBytes;
-    output_memory_.push_back(
-        make_tensor_ptr({static_cast<int>(size)}, std::vector<uint8_t>(size), ScalarType::Byte));
-    // A constant output is unplanned too, and refuses the memory.
-    (void)module_->set_output(method_, output_memory_.back(), i);
+    output_memory_[i] =
+        make_tensor_ptr({static_cast<int>(size)}, std::vector<uint8_t>(size), ScalarType::Byte);
   }
 }
 
@@ -100,6 +98,9 @@ void Session::set_inputs(const json& descriptions, const std::string& path) {
 }
 
 double Session::call() {
+  // Before each call, as the Python runtime does. A constant output refuses the memory.
+  for (const auto& [index, memory] : output_memory_)
+    (void)module_->set_output(method_, memory, index);
   const auto start = Clock::now();
   auto result = module_->execute(method_, inputs_);
   const double ms = ms_since(start);

@@ -5,6 +5,7 @@
 #include <executorch/extension/tensor/tensor_ptr.h>
 
 #include <deque>
+#include <map>
 #include <memory>
 #include <nlohmann/json_fwd.hpp>
 #include <string>
@@ -25,14 +26,14 @@ class Session {
   void save_trace(const std::string& path);
 
  private:
-  void lend_output_memory();
+  void make_output_memory();
 
   std::string method_;
   executorch::etdump::ETDumpGen* tracer_ = nullptr;  // owned by the module
   std::unique_ptr<executorch::extension::Module> module_;
   double load_ms_ = 0;
   std::vector<executorch::extension::TensorPtr> input_tensors_;
-  std::vector<executorch::extension::TensorPtr> output_memory_;
+  std::map<size_t, executorch::extension::TensorPtr> output_memory_;  // of the unplanned outputs
   std::deque<std::string> texts_;  // string inputs, and the views that the runtime takes of them
   std::deque<executorch::aten::ArrayRef<char>> text_views_;
   std::vector<executorch::runtime::EValue> inputs_;

@@ -65,10 +65,14 @@ Release release_of(const Graph& graph, const Op& op) {
   if (op.is_kernel()) {
     const auto* late = std::ranges::find(kLateKernels, op.name, &LateKernel::name);
     if (late != std::end(kLateKernels)) return {late->since_minor, 0, "the kernel " + op.name};
+    if (op.kind == Kind::Convolution && graph[op.outputs.at(0)].rank() == 5)
+      return {6, 0, "a 3-D convolution on a plain kernel"};
   } else if (op.kind == Kind::Delegate) {
     if (op.find("scratch") != nullptr) return {6, 0, "a delegate's scratch memory"};
   } else if (op.kind == Kind::Linear && graph[op.outputs.at(0)].dtype == DType::BF16) {
     return {5, 0, "a bf16 product in XNNPACK"};
+  } else if (op.kind == Kind::Convolution && graph[op.inputs.at(1)].dtype == DType::F16) {
+    return {kHalfFiltersSince, 0, "an fp16 filter in XNNPACK"};
   } else if (holds_unpacked_constant(graph, op)) {
     return {4, 1, fmt::format("a constant of {} that older runtimes free too early", op.name)};
   }

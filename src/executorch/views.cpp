@@ -1,13 +1,22 @@
 #include "executorch/views.h"
 
+#include <algorithm>
+
 #include "executorch/value_table.h"
 #include "executorch/xnn_nodes.h"
 
 namespace modelwhy::executorch {
 
+bool may_be_lent(const Graph& graph, const Dataflow& flow, ValueId value) {
+  return !graph[value].planned || std::ranges::any_of(flow.consumers(value), [&](OpId reader) {
+    return graph.ops[reader].kind == Kind::Move;
+  });
+}
+
 bool view_needs_instruction(const Graph& graph, const Dataflow& flow, const Op& view) {
-  const Value& owner = graph[flow.root(view.inputs[0])];
-  return graph[view.outputs[0]].dynamic || !owner.planned || owner.storage == Storage::External;
+  const ValueId owner = flow.root(view.inputs[0]);
+  return graph[view.outputs[0]].dynamic || may_be_lent(graph, flow, owner) ||
+         graph[owner].storage == Storage::External;
 }
 
 bool is_floating_view(const Graph& graph, const Dataflow& flow, const Op& op) {
@@ -22,8 +31,9 @@ void float_reshapes(Graph& graph) {
   for (Op& op : graph.ops) {
     if (!op.is_xnnpack() || op.kind != Kind::Reshape || !flow.is_movable(op)) continue;
     const Value& input = graph[op.inputs[0]];
-    const Value& output = graph[op.outputs[0]];
-    if (!output.planned || input.inside_delegate || cannot_leave_delegate(input)) continue;
+    if (may_be_lent(graph, flow, op.outputs[0]) || input.inside_delegate ||
+        cannot_leave_delegate(input))
+      continue;
     // A result must not become another name for an argument or a constant.
     const bool is_computed = graph[flow.root(op.inputs[0])].storage == Storage::Computed;
     if (flow.shares_returned_memory(op.outputs[0]) && !is_computed) continue;

@@ -4,6 +4,10 @@
 
 namespace modelwhy::executorch {
 
+// Whether the caller may give the tensor other memory. That goes for what a branch returns too:
+// once it is moved to an output, it is the tensor that the next set_output() redirects.
+bool may_be_lent(const Graph& graph, const Dataflow& flow, ValueId value);
+
 // Whether a view must be made at run time, by et_view. Otherwise it is a second entry in the
 // method's values with the same address.
 bool view_needs_instruction(const Graph& graph, const Dataflow& flow, const Op& view);

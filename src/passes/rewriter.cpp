@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "executorch/value_table.h"
+#include "executorch/views.h"
 #include "executorch/xnn_nodes.h"
 #include "passes/match.h"
 #include "passes/tidy.h"
@@ -126,8 +127,7 @@ void Rewriter::replace(ValueId value, size_t slot) {
                                    !graph_[value].is_constant() && current_->outputs.size() == 1 &&
                                    ops_.back().outputs[0] == value;
   if (!is_written_directly && root(value) != flow_.root(old)) {
-    if (!wanted.planned &&
-        current_->kind != Kind::View) {  // the caller lends it memory to copy into
+    if (executorch::may_be_lent(graph_, flow_, old) && current_->kind != Kind::View) {
       require(root(value) >= first_new_value_ && current_->outputs.size() == 1 && !wanted.dynamic &&
               is_movable_by_node(wanted));
       return replace(emit(executorch::xnn_op("StaticReshape", {value},

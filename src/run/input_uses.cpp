@@ -82,6 +82,9 @@ std::set<int64_t> varying_bounds(const Graph& graph) {
     const Value& input = graph[op.inputs[0]];
     if (op.is_xnnpack() && (op.kind == Kind::Linear || op.kind == Kind::Convolution))
       fixed.insert(input.shape.back());
+    // A kernel would refuse it, but not from a branch that the call does not take.
+    const ValueId rows = op.is_kernel() && op.kind == Kind::Linear ? op.input("input") : kNoValue;
+    if (rows != kNoValue && graph[rows].rank() > 0) fixed.insert(graph[rows].shape.back());
     if (op.type != "sym_size") continue;
     const auto axis = static_cast<size_t>(op.attr("dim").integer);
     if (axis < input.rank()) asked.insert(input.logical_shape()[axis]);

@@ -166,6 +166,9 @@ std::vector<Values> varied_inputs(const Graph& graph, const Values& example) {
   // A logarithm or a root of the others gives NaNs, which would agree whatever came after.
   calls.push_back(maker.make(largest, {Filling::Floats::Positive, kSomeOff, true}));
   calls.push_back(maker.make(largest));
+  // A branch may go wrong only when it is taken again.
+  if (std::ranges::count(graph.ops, Kind::Jump, &Op::kind) > 0)
+    calls.push_back(maker.make(largest, {.off = 1}));
   return calls;
 }
 

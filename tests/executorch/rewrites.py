@@ -47,7 +47,7 @@ def case(*inputs, by="", not_by="", kernels="", counts=None, flags=(), tolerance
         def test(modelwhy, cache, tmp_path):
             details.check(modelwhy, cache, tmp_path)
 
-        test.recipe = details.recipe
+        test.recipe, test.flags = details.recipe, flags
         return test
 
     return decorate

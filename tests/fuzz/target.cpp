@@ -4,7 +4,8 @@
 //   MODELWHY_FUZZ_FILES   paths, between spaces; an input holds their contents between separators
 //   MODELWHY_FUZZ_CALLS   command lines, between semicolons; an input's size chooses one
 //
-// Besides what the sanitizers find, it is a fault to throw anything but an Error that names a file.
+// Besides what the sanitizers find, it is a fault to throw anything but an Error that names a file,
+// or the refusal of a repair.
 
 #include <cstdlib>
 #include <filesystem>
@@ -13,6 +14,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "cli/parse.h"
+#include "tasks/fix.h"
 
 namespace modelwhy {
 namespace {
@@ -54,6 +56,7 @@ void try_input(std::string_view input) {
   try {
     Page page({});
     run_command(*commands[input.size() % commands.size()], page);
+  } catch (const CheckFailed&) {  // such as for weights that fp16 cannot hold
   } catch (const Error& error) {
     if (std::string_view(error.what()).find(kFolder) == std::string_view::npos) throw;
   }

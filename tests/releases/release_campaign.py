@@ -79,7 +79,8 @@ def faults_of(repair, exporter, outputs):
             yield "it was changed, but names no release"
         return
     expected = outputs[exporter][repair.old]
-    if repair.data and number(exporter) < (1, 0):  # those wheels take no .ptd from Python
+    # The early wheels take no .ptd from Python, and those before 1.4.1 crash on their own PReLU.
+    if isinstance(expected, str) or (repair.data and number(exporter) < (1, 0)):
         expected = outputs[CURRENT][repair.old]
     if isinstance(expected, str):
         yield f"the old file does not run: {expected}"
@@ -110,7 +111,7 @@ def campaign(releases, pattern, folder):
     kernels, outputs = {}, {}
     for release in releases:
         files = {r.new: r for r, _ in made}
-        files |= {r.old: r for r, by in made if by == release or (r.data and release == CURRENT)}
+        files |= {r.old: r for r, by in made if release in (by, CURRENT)}
         kernels[release], outputs[release] = run_on(release, files, folder)
         ran = sum(not isinstance(outputs[release][r.new], str) for r, _ in made)
         print(f"executorch {release} ran {ran} of {len(made)} repaired files", flush=True)

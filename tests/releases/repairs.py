@@ -52,12 +52,16 @@ def repair(name, recipe, old, folder, *flags):
     return Repair(name, old, new, data[1] if data else None, calls, report)
 
 
+def has_usual_limit(test):
+    return hasattr(test, "recipe") and "--tolerance" not in test.flags
+
+
 def current_recipes():
     recipes = samples.EVERY_RELEASE | samples.CURRENT_RELEASE
     for path in sorted(ROOT.glob("tests/executorch/test_*.py")):
         if "\n@case(" in path.read_text():
             tests = vars(importlib.import_module(path.stem)).items()
-            recipes |= {name: test.recipe for name, test in tests if hasattr(test, "recipe")}
+            recipes |= {name: test.recipe for name, test in tests if has_usual_limit(test)}
     return recipes
 
 
