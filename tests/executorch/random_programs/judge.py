@@ -88,6 +88,8 @@ def judge(program, old, new, tool, calls, expected):
     truth = Truth(program, calls)
     if fix.returncode == 1 and is_exported_wrong(truth, expected):
         return Verdict("exported wrong", fix.stderr.strip())
+    if "only NaNs" in fix.stderr and all(output.isnan().all() for output in expected[0]):
+        return Verdict("does not run", "it gives only NaNs")
     if fix.returncode != 0:
         return Verdict("rejected" if fix.returncode == 1 else "error", fix.stderr.strip())
     report = json.loads(fix.stdout)
