@@ -63,6 +63,11 @@ size_t merge_duplicates(Graph& graph, const Options& options) {
   const Dataflow flow(graph);
   std::unordered_map<std::string, const Op*> seen;
   std::map<ValueId, ValueId> same;
+  // A result of an op that was looked up may yet gain the readers of a twin.
+  std::vector<bool> may_gain(graph.values.size());
+  const auto is_read_once = [&](ValueId input) {
+    return flow.has_one_use(input) && !may_gain[input];
+  };
   size_t count = 0;
   for (Op& op : graph.ops) {
     for (ValueId& input : op.inputs) {
@@ -70,6 +75,9 @@ size_t merge_duplicates(Graph& graph, const Options& options) {
     }
     if (op.is_control_flow()) seen.clear();  // a branch may not have run
     if (!flow.is_movable(op) || op.outputs.empty()) continue;
+    // Keys are slow to make, and an op that reads a value alone has no twin.
+    if (std::ranges::any_of(op.inputs, is_read_once)) continue;
+    for (const ValueId output : op.outputs) may_gain[output] = true;
     const Op& first = *seen.try_emplace(key_of(graph, op), &op).first->second;
     const bool can_share =
         &first != &op &&

@@ -7,11 +7,11 @@
 namespace modelwhy::passes {
 namespace {
 
-void simplify_views(Graph& graph) {
+void simplify_views(Graph& graph, const Dataflow& flow) {
   std::map<ValueId, ValueId> same;
   std::map<ValueId, ValueId> viewed;  // the source of each static view
-  const Dataflow flow(graph);
   std::vector<Op> kept;
+  kept.reserve(graph.ops.size());
   for (Op& op : graph.ops) {
     if (op.kind == Kind::View && op.attrs.empty()) {
       ValueId& input = op.inputs[0];
@@ -38,11 +38,11 @@ void simplify_views(Graph& graph) {
   substitute(graph, same);
 }
 
-void remove_unused(Graph& graph) {
-  const Dataflow flow(graph);
+void remove_unused(Graph& graph, const Dataflow& flow) {
   std::vector<bool> needed(graph.values.size());
   for (const ValueId output : graph.outputs) needed[output] = true;
   std::vector<Op> kept;
+  kept.reserve(graph.ops.size());
   for (auto op = graph.ops.rbegin(); op != graph.ops.rend(); ++op) {
     const bool is_read =
         std::ranges::any_of(op->outputs, [&](ValueId output) { return needed[output]; });
@@ -63,6 +63,7 @@ void remove_unused(Graph& graph) {
 }  // namespace
 
 void substitute(Graph& graph, const std::map<ValueId, ValueId>& replacements) {
+  if (replacements.empty()) return;
   const auto update = [&](ValueId& value) {
     if (const auto found = replacements.find(value); found != replacements.end())
       value = found->second;
@@ -75,8 +76,9 @@ void substitute(Graph& graph, const std::map<ValueId, ValueId>& replacements) {
 }
 
 void tidy(Graph& graph) {
-  simplify_views(graph);
-  remove_unused(graph);
+  const Dataflow flow(graph);
+  simplify_views(graph, flow);
+  remove_unused(graph, flow);  // which asks only what an op itself tells
 }
 
 }  // namespace modelwhy::passes
