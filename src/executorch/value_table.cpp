@@ -189,7 +189,9 @@ ValueId ValueTable::add_state(int index, Value value) {
 ValueId ValueTable::read_tensor(int index) {
   const fb::Tensor& found = *tensor(index);
   Value value = tensor_type(found);
-  if (const ValueId source = occupant(index); source != kNoValue) {
+  // The result of `map` grows row by row, and may lie where a fixed tensor once did.
+  if (const ValueId source = occupant(index);
+      source != kNoValue && (!value.dynamic || graph_[source].dynamic)) {
     current_[index] = add(std::move(value));
     graph_.ops.push_back(view_op(source, current_[index]));
     return current_[index];

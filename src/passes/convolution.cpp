@@ -48,7 +48,8 @@ struct Convolution {
 };
 
 ValueId Convolution::of_images(Rewriter& r, ValueId images, ValueId weight, ValueId bias) const {
-  if (r[weight].dtype == DType::F16 && r.options().runtime_minor < executorch::kHalfFiltersSince) {
+  const bool takes_half = !transposed && r.options().runtime_minor >= executorch::kHalfFiltersSince;
+  if (r[weight].dtype == DType::F16 && !takes_half) {
     const auto widened = [&](ValueId x) { return x == kNoValue ? x : convert(r, x, DType::F32); };
     return convert(r, of_images(r, widened(images), widened(weight), widened(bias)), DType::F16);
   }

@@ -35,11 +35,21 @@ ValueId inverse_deviation(Rewriter& r, ValueId variance, double eps) {
   return node(r, "ReciprocalSquareRoot", {add(r, variance, eps)});
 }
 
+// Of equal values, only the rounding of their mean is left, and 1 / sqrt(eps) magnifies that: to
+// 0.1 with BERT's 1e-12. Taking off the mean of what is left removes it.
+template <typename Mean>
+ValueId centred_for(Rewriter& r, const Op& norm, ValueId x, Mean mean_of) {
+  constexpr double kLeastHarmlessEps = 1e-7;
+  const ValueId centred = binary(r, "Subtract", x, mean_of(x));
+  if (norm.number("eps") >= kLeastHarmlessEps) return centred;
+  return binary(r, "Subtract", centred, mean_of(centred));
+}
+
 ValueId layer_norm(Rewriter& r, const Op& op, ValueId x) {
   const Ints shape = op.ints("normalized_shape");
   require(shape.size() <= r[x].rank());
   const Ints axes = axes_from(r[x].rank() - shape.size(), r[x].rank());
-  const ValueId centred = binary(r, "Subtract", x, mean(r, x, axes));
+  const ValueId centred = centred_for(r, op, x, [&](ValueId y) { return mean(r, y, axes); });
   const ValueId scale =
       inverse_deviation(r, mean(r, node(r, "Square", {centred}), axes), op.number("eps"));
   const ValueId scaled = binary(r, "Multiply", binary(r, "Multiply", centred, scale),
@@ -52,7 +62,8 @@ template <typename Pool>
 ValueId norm_by_channels(Rewriter& r, const Op& op, ValueId x, Pool pool) {
   const Ints channels = channel_shape(r[x].shape);
   const Ints spatial = axes_from(2, r[x].rank());
-  const ValueId centred = binary(r, "Subtract", x, pool(mean(r, x, spatial)));
+  const ValueId centred =
+      centred_for(r, op, x, [&](ValueId y) { return pool(mean(r, y, spatial)); });
   const ValueId variance = pool(mean(r, node(r, "Square", {centred}), spatial));
   const ValueId scale = binary(r, "Multiply", inverse_deviation(r, variance, op.number("eps")),
                                parameter(r, op, "weight", channels, 1));

@@ -173,3 +173,8 @@ def test_inverse_root_of_zero_is_infinite(m, x):
 @case((0, 2, 6), dynamic=((0,),), delegate=False, kernels=None, counts={"StaticReshape": 1})
 def test_a_view_of_symbolic_size_gets_memory_when_it_becomes_a_node(m, x):
     return x.tanh().reshape(1, -1, 12).cumsum(1)
+
+
+@case((4, 10), by="norms")
+def test_layer_norm_of_equal_values_with_a_tiny_epsilon(m, x):
+    return F.layer_norm(F.pad(x, (0, 0, 1, 1), value=1.7), (10,), eps=1e-12)
