@@ -2,8 +2,8 @@
 
 usage: scale.py MODELWHY [MODEL...]
 
-The sizes take turns, and a cell is the median time and the peak memory of whole processes. Each
-MODEL is timed with `explain --no-run` too.
+The sizes take turns, and a cell is the median time of whole processes, with the peak memory of the
+largest. Each MODEL is timed with `explain --no-run` too.
 """
 
 import json
@@ -58,9 +58,12 @@ def in_turns(modelwhy: str, call: str, models: list[Path]) -> list[list[Run]]:
     return [list(runs) for runs in zip(*turns, strict=True)]
 
 
+def time_of(runs: list[Run]) -> str:
+    return f"{median(one.seconds for one in runs) * 1000:,.0f} ms"
+
+
 def cell(runs: list[Run]) -> str:
-    peak = max(one.peak_mb for one in runs)
-    return f"{median(one.seconds for one in runs) * 1000:,.0f} ms, {peak:,.0f} MB"
+    return f"{time_of(runs)}, {max(one.peak_mb for one in runs):,.0f} MB"
 
 
 def ratio(more: list[Run], fewer: list[Run]) -> str:
@@ -70,6 +73,8 @@ def ratio(more: list[Run], fewer: list[Run]) -> str:
 def main(modelwhy: str, *others: str) -> None:
     # In a process of its own, since a child's peak memory starts from that of its parent.
     subprocess.run([sys.executable, __file__, "--make", modelwhy], check=True)
+    for other in others:  # first, for the same reason
+        print(other, cell(in_turns(modelwhy, COMMANDS["explain --no-run"], [Path(other)])[0]))
     print("| Command | 2,000 ops | 20,000 | 200,000 | Last step | Large weights |")
     print("|---|--:|--:|--:|--:|--:|")
     for suffix in (".pte", ".mlpackage"):
@@ -78,10 +83,8 @@ def main(modelwhy: str, *others: str) -> None:
             if name == "kernels" and suffix != ".pte":
                 continue
             small, middle, large, heavy = in_turns(modelwhy, call, models)
-            cells = [cell(small), cell(middle), cell(large), ratio(large, middle) + "x"]
+            cells = [time_of(small), time_of(middle), cell(large), ratio(large, middle) + "x"]
             print(f"| `{name}`, {suffix} | {' | '.join(cells)} | {ratio(heavy, small)}x |")
-    for other in others:
-        print(other, cell(in_turns(modelwhy, COMMANDS["explain --no-run"], [Path(other)])[0]))
 
 
 if __name__ == "__main__":

@@ -9,7 +9,12 @@ import pytest
 
 PROGRAMS = 40
 # Other faults have tests beside those of their passes.
-MENDED = {"a branch returns a copy": 778, "only the other branch fixes a size": 1010, "an fp16 transposed convolution": 1169, "a loop's result": 1587}
+MENDED = {
+    "a branch returns a copy": 778,
+    "only the other branch fixes a size": 1010,
+    "an fp16 transposed convolution": 1169,
+    "a loop's result": 1587,
+}
 
 
 def outcomes_of(first, end, folder):

@@ -76,7 +76,10 @@ def is_exported_wrong(truth, expected):
             exact = truth.exact[call][output]
             rounding = max(distance(exact, shaken[call][output]) for shaken in truth.shaken)
             largest = float(exact.double().nan_to_num(0, 0, 0).abs().max())
-            if old.isnan().any() or math.inf > distance(exact, old) > GROSS_ERROR * largest + SLACK * rounding:
+            if (
+                old.isnan().any()
+                or math.inf > distance(exact, old) > GROSS_ERROR * largest + SLACK * rounding
+            ):
                 return True
     return False
 
