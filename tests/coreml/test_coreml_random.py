@@ -3,7 +3,6 @@
 import pytest
 from random_trials import trial
 
-
 PART_WITHOUT_OUTPUT = 855
 
 
