@@ -52,15 +52,24 @@ def distance(a, b):
     return float((a - b).abs().nan_to_num(math.inf, math.inf).masked_fill(same, 0).max())
 
 
+def largest_finite(x):
+    return float(x.double().nan_to_num(0, 0, 0).abs().max())
+
+
+def rounding_in(truth, call, output):
+    exact = truth.exact[call][output]
+    return max(distance(exact, shaken[call][output]) for shaken in truth.shaken)
+
+
 def mismatch(program, truth, call, output, old, new):
     if (old.shape, old.dtype, old.stride()) != (new.shape, new.dtype, new.stride()):
         return f"{new.dtype} {new.shape} {new.stride()} for {old.dtype} {old.shape} {old.stride()}"
     limit = INT8_LIMIT if "int8" in program.flags else LIMITS.get(program.dtype, FLOAT_LIMIT)
-    allowed = limit * float(old.double().nan_to_num(0, 0, 0).abs().max())
+    allowed = limit * largest_finite(old)
     if distance(old, new) <= allowed or truth.exact[call] is None:
         return None
     exact = truth.exact[call][output]
-    rounding = max(distance(exact, shaken[call][output]) for shaken in truth.shaken)
+    rounding = rounding_in(truth, call, output)
     exact = exact.to(old.dtype)
     before, after = distance(exact, old), distance(exact, new)
     excuse = max(error for error in (0, before, rounding) if math.isfinite(error))
@@ -74,8 +83,8 @@ def is_exported_wrong(truth, expected):
     for call, results in enumerate(expected):
         for output, old in enumerate(results if truth.exact[call] else []):
             exact = truth.exact[call][output]
-            rounding = max(distance(exact, shaken[call][output]) for shaken in truth.shaken)
-            largest = float(exact.double().nan_to_num(0, 0, 0).abs().max())
+            rounding = rounding_in(truth, call, output)
+            largest = largest_finite(exact)
             if (
                 old.isnan().any()
                 or math.inf > distance(exact, old) > GROSS_ERROR * largest + SLACK * rounding
