@@ -68,8 +68,11 @@ std::vector<int64_t> ints_of(const flatbuffers::Vector<T>* list) {
   return {items.begin(), items.end()};
 }
 
+// The runtime and our writer both take names as C strings.
 inline std::string text_of(const flatbuffers::String* text) {
-  return text == nullptr ? std::string() : text->str();
+  std::string result = text == nullptr ? std::string() : text->str();
+  if (result.find('\0') != std::string::npos) fail("damaged: a name has a zero byte in it");
+  return result;
 }
 
 // The part of `whole` that a list of bytes inside it covers.

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "executorch/flat.h"
 #include "executorch/kernels.h"
+#include "executorch/sanity.h"
 #include "executorch/xnn_nodes.h"
 #include "executorch/xnn_reader.h"
 #include "program_generated.h"
@@ -139,6 +140,7 @@ class MethodReader {
     if (arguments.empty()) fail("damaged: {} has no arguments", name);
     const size_t first_result = arguments.size() - result_arguments(op, arguments);
     if (first_result < names.size()) fail("damaged: {} has too few arguments", name);
+    op.attrs.reserve(arguments.size());
     for (size_t i = 0; i < first_result; ++i) {
       op.attrs.push_back(table_.argument(arguments[i], op));
       if (i < names.size()) op.attrs.back().name = names[i];
@@ -258,6 +260,7 @@ Graph read_method(const Container& container, const NamedData& external,
   return within(fmt::format("method {}", text_of(plan.name())), [&] {
     Graph graph = MethodReader(container, external, plan, allowance, remarks).read();
     verify(graph);
+    require_sane_ops(graph);
     return graph;
   });
 }

@@ -74,17 +74,42 @@ def test_a_file_past_a_limit_is_refused(refusal, tmp_path, excess, cause):
     assert "m.pte: " in line and cause in line
 
 
-def test_an_op_of_an_impossible_rank(refusal, schemas, vocoder, tmp_path):
-    def flatten_weights(program):
-        plan = method(program)
-        for instruction in plan["chains"][0]["instructions"]:
-            call = instruction["instr_args"]
-            is_kernel = instruction["instr_args_type"] == "KernelCall"
-            if is_kernel and "convolution" in plan["operators"][call.get("op_index", 0)]["name"]:
-                plan["values"][call["args"][1]]["val"].update(sizes=[], dim_order=[])
+def first_convolution(plan):
+    """The values that are its arguments."""
+    for instruction in plan["chains"][0]["instructions"]:
+        call = instruction["instr_args"]
+        is_kernel = instruction["instr_args_type"] == "KernelCall"
+        if is_kernel and "convolution" in plan["operators"][call.get("op_index", 0)]["name"]:
+            return [plan["values"][index]["val"] for index in call["args"]]
+    raise LookupError
 
-    (tmp_path / "m.pte").write_bytes(schemas.program(vocoder.read_bytes(), flatten_weights))
-    assert "m.pte: " in refusal("fix", "m.pte", "-o", "new.pte", cwd=tmp_path)
+
+def drop_the_filters_axes(plan):
+    first_convolution(plan)[1].update(sizes=[], dim_order=[])
+
+
+def widen_the_stride(plan):
+    plan["values"][first_convolution(plan)[3]["items"][0]]["val"]["int_val"] = 1 << 40
+
+
+def end_a_name_early(plan):
+    plan["operators"][0]["name"] += "\0more"
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (drop_the_filters_axes, "damaged: aten::convolution.out has the filter f32[]"),
+        (widen_the_stride, "a size or step of 1099511627776; the limit is 16777216"),
+        (end_a_name_early, "damaged: a name has a zero byte"),
+    ],
+)
+def test_an_impossible_op_is_refused(refusal, schemas, vocoder, tmp_path, damage, cause):
+    damaged = schemas.program(vocoder.read_bytes(), lambda program: damage(method(program)))
+    (tmp_path / "m.pte").write_bytes(damaged)
+    for call in ("explain", "m.pte", "--no-run"), ("fix", "m.pte", "-o", "new.pte"):
+        line = refusal(*call, cwd=tmp_path)
+        assert "m.pte: " in line and cause in line
     assert not (tmp_path / "new.pte").exists()
 
 
