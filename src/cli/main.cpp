@@ -1,3 +1,5 @@
+#include <mimalloc-new-delete.h>  // faster than malloc for the many small objects of a graph
+
 #include <csignal>
 #include <cstdlib>
 
