@@ -35,7 +35,7 @@ double window_size(const Op& op) {
 
 double flops_of(const Graph& graph, const Op& op) {
   if (op.inputs.empty() || op.outputs.empty()) return 0;
-  const Value& input = operand(graph, op, "input", 0);
+  const auto input = [&]() -> const Value& { return operand(graph, op, "input", 0); };
   const double made = elements(graph[op.outputs[0]]);
   switch (op.kind) {
     case Kind::Unary:
@@ -48,11 +48,11 @@ double flops_of(const Graph& graph, const Op& op) {
       return convolution_flops(graph, op);
     case Kind::Linear:
     case Kind::MatMul:
-      return input.rank() == 0 ? 0 : 2 * made * static_cast<double>(input.shape.back());
+      return input().rank() == 0 ? 0 : 2 * made * static_cast<double>(input().shape.back());
     case Kind::Pool:
-      return std::max(made * window_size(op), elements(input));
+      return std::max(made * window_size(op), elements(input()));
     case Kind::Reduce:
-      return elements(input);
+      return elements(input());
     case Kind::Softmax:
     case Kind::Norm:
       return kNormFlops * made;

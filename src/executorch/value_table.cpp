@@ -1,5 +1,7 @@
 #include "executorch/value_table.h"
 
+#include <algorithm>
+
 #include "executorch/flat.h"
 #include "executorch/scalar_types.h"
 #include "program_generated.h"
@@ -41,15 +43,17 @@ size_t bytes_in(const Attr& literal) {
 Value tensor_type(const fb::Tensor& tensor) {
   Value value;
   value.dtype = dtype_from(static_cast<int>(tensor.scalar_type()));
-  const Ints sizes = ints_of(tensor.sizes());
+  const Ints& sizes = value.shape = ints_of(tensor.sizes());
   const Ints order = ints_of(tensor.dim_order());
   require_within_limit(sizes.size(), kHighestRank, "axes in a tensor");
   element_count(sizes);
   if (!sizes.empty() && !is_permutation(order, sizes.size())) {
     fail("damaged: a tensor's dim order is not a permutation");
   }
-  if (!sizes.empty() && order != identity_order(sizes.size())) value.dim_order = order;
-  value.shape = permuted(sizes, value.dim_order);
+  if (!sizes.empty() && !std::ranges::is_sorted(order)) {
+    value.dim_order = order;
+    value.shape = permuted(sizes, order);
+  }
   value.dynamic = tensor.shape_dynamism() != fb::TensorShapeDynamism::STATIC;
   value.planned = tensor.allocation_info() != nullptr;
   if (const auto* extra = tensor.extra_tensor_info()) {
@@ -130,7 +134,10 @@ Value ValueTable::type_of(int index) const {
 std::optional<ValueTable::Address> ValueTable::address(int index) const {
   const fb::Tensor* found = tensor(index);
   if (found == nullptr || found->allocation_info() == nullptr) return {};
-  if (tensor_type(*found).bytes() == 0) return {};  // an empty tensor may be planned anywhere
+  // An empty tensor may be planned anywhere.
+  if (found->sizes() != nullptr &&
+      std::count(found->sizes()->begin(), found->sizes()->end(), 0) > 0)
+    return {};
   const fb::AllocationDetails& place = *found->allocation_info();
   return Address(place.memory_id(),
                  uint64_t{place.memory_offset_high()} << 32 | place.memory_offset_low());

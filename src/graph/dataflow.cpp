@@ -1,63 +1,68 @@
 #include "graph/dataflow.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace modelwhy {
 
-Dataflow::Dataflow(const Graph& graph) : graph_(graph), facts_(graph.values.size()) {
+const Dataflow::Facts Dataflow::kNoFacts;
+
+Dataflow::Dataflow(const Graph& graph) : graph_(graph) {
+  facts_.reserve(graph.values.size());
+  for (const Value& value : graph.values) {
+    facts_.push_back({.overwrites = value.overwrites,
+                      .mutated = value.storage == Storage::State,
+                      .from_constants = value.is_constant()});
+  }
+  follow_memory();
+  follow_data();
+}
+
+void Dataflow::follow_memory() {
   const auto mark_returned = [&](ValueId value) {
     facts_[value].returned = true;
     facts_[root(value)].escapes = true;
   };
-  for (OpId id = 0; id < std::ssize(graph.ops); ++id) {
-    const Op& op = graph.ops[id];
+  for (OpId id = 0; const Op& op : graph_.ops) {
     for (const ValueId input : op.inputs) ++facts_.at(input).uses;
     for (const ValueId output : op.outputs) {
       facts_.at(output).producer = id;
-      const ValueId shared = op.kind == Kind::View ? op.inputs.at(0) : graph[output].overwrites;
+      const ValueId shared = op.kind == Kind::View ? op.inputs.at(0) : facts_[output].overwrites;
       if (shared != kNoValue) facts_[output].root = root(shared);
     }
-    for (const ValueId mutated : mutated_by(op)) facts_[mutated].mutated = true;
+    if (has_effects(op)) {
+      for (const ValueId mutated : mutated_by(op)) facts_[mutated].mutated = true;
+    }
     if (op.kind == Kind::Move) mark_returned(op.inputs.at(0));
+    ++id;
   }
-  for (const ValueId output : graph.outputs) mark_returned(output);
-  for (size_t id = 0; const Value& value : graph.values)
-    facts_[id++].mutated |= value.storage == Storage::State;
-  list_consumers();
-  find_constant_work();
+  for (const ValueId output : graph_.outputs) mark_returned(output);
 }
 
-void Dataflow::list_consumers() {
+void Dataflow::follow_data() {
   uint32_t end = 0;
-  for (Facts& value : facts_) value.first_consumer = end += value.uses;
+  for (Facts& value : facts_) {
+    value.first_consumer = end;
+    end += std::exchange(value.uses, 0);
+  }
   consumers_.resize(end);
-  for (auto id = static_cast<OpId>(graph_.ops.size()); id-- > 0;) {
-    for (const ValueId input : graph_.ops[id].inputs)
-      consumers_[--facts_[input].first_consumer] = id;
+  for (OpId id = 0; const Op& op : graph_.ops) {
+    bool from_constants = true;
+    for (const ValueId input : op.inputs) {
+      Facts& value = facts_[input];
+      consumers_[value.first_consumer + value.uses++] = id;
+      from_constants &= value.from_constants;
+    }
+    if (from_constants && is_movable(op)) {
+      for (const ValueId output : op.outputs) facts_[output].from_constants = true;
+    }
+    ++id;
   }
-}
-
-void Dataflow::find_constant_work() {
-  for (const Op& op : graph_.ops) {
-    const bool constant = is_movable(op) && std::ranges::all_of(op.inputs, [&](ValueId input) {
-                            return is_input_independent(input);
-                          });
-    for (const ValueId output : op.outputs) facts_[output].from_constants = constant;
-  }
-}
-
-const Dataflow::Facts& Dataflow::facts(ValueId value) const {
-  static const Facts kNone;
-  return static_cast<size_t>(value) < facts_.size() ? facts_[value] : kNone;
-}
-
-ValueId Dataflow::root(ValueId value) const {
-  return facts(value).root == kNoValue ? value : facts(value).root;
 }
 
 bool Dataflow::has_effects(const Op& op) const {
   return !op.pure || op.is_control_flow() || std::ranges::any_of(op.outputs, [&](ValueId output) {
-    return graph_[output].overwrites != kNoValue;
+    return facts(output).overwrites != kNoValue;
   });
 }
 
@@ -71,7 +76,7 @@ std::vector<ValueId> Dataflow::mutated_by(const Op& op) const {
   std::vector<ValueId> roots;
   for (const ValueId output : op.outputs) {
     // What a move names may be written through either name.
-    if (graph_[output].overwrites != kNoValue || op.kind == Kind::Move)
+    if (facts(output).overwrites != kNoValue || op.kind == Kind::Move)
       roots.push_back(root(output));
   }
   if (op.pure && op.kind != Kind::Free) return roots;
@@ -88,7 +93,7 @@ const Op* Dataflow::source(ValueId value) const {
 }
 
 bool Dataflow::is_input_independent(ValueId value) const {
-  return graph_[value].is_constant() || facts(value).from_constants;
+  return facts(value).from_constants || graph_[value].is_constant();
 }
 
 }  // namespace modelwhy

@@ -22,7 +22,9 @@ class Dataflow {
   }
 
   // The value that owns the memory, behind any views and in-place writes.
-  ValueId root(ValueId value) const;
+  ValueId root(ValueId value) const {
+    return facts(value).root == kNoValue ? value : facts(value).root;
+  }
 
   // Whether the method or a branch of it returns this very value, or any with its memory.
   bool is_returned(ValueId value) const { return facts(value).returned; }
@@ -49,19 +51,25 @@ class Dataflow {
   bool is_input_independent(ValueId value) const;
 
  private:
+  // A Value spans several cache lines, so what walks over the ops need of it is copied here.
   struct Facts {
     OpId producer = kNoOp;
     uint32_t first_consumer = 0;
     uint32_t uses = 0;
     ValueId root = kNoValue;
+    ValueId overwrites = kNoValue;
     bool returned = false;
     bool escapes = false;
     bool mutated = false;
     bool from_constants = false;
   };
-  const Facts& facts(ValueId value) const;
-  void list_consumers();
-  void find_constant_work();
+  static const Facts kNoFacts;
+
+  const Facts& facts(ValueId value) const {
+    return static_cast<size_t>(value) < facts_.size() ? facts_[value] : kNoFacts;
+  }
+  void follow_memory();
+  void follow_data();
 
   const Graph& graph_;
   std::vector<Facts> facts_;

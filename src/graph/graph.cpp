@@ -27,6 +27,7 @@ const Graph& Model::method(const std::string& name) const {
 
 void verify(const Graph& graph) {
   std::vector<bool> assigned;
+  assigned.reserve(graph.values.size());
   for (const Value& value : graph.values) assigned.push_back(value.storage != Storage::Computed);
   for (const Op& op : graph.ops) {
     for (const ValueId input : op.inputs) {

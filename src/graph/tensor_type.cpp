@@ -91,7 +91,11 @@ int64_t byte_count(DType dtype, const Ints& shape) {
 }
 
 std::string describe(DType dtype, const Ints& shape) {
-  return fmt::format("{}[{}]", name_of(dtype), fmt::join(shape, ","));
+  std::string text(name_of(dtype));  // without fmt::format, as each operand of each op comes here
+  text += '[';
+  for (const int64_t size : shape) text.append(fmt::format_int(size).c_str()) += ',';
+  if (!shape.empty()) text.pop_back();
+  return text += ']';
 }
 
 double element_at(DType dtype, const Bytes& data, int64_t index) {

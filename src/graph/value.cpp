@@ -36,7 +36,8 @@ bool Value::same_type(const Value& other) const {
 std::string Value::describe() const {
   if (!is_tensor()) return literal->is_number() ? std::string(name_of(dtype)) : "other";
   if (!sized) return describe_unsized(*this);
-  std::string text = modelwhy::describe(dtype, logical_shape());
+  std::string text = dim_order.empty() ? modelwhy::describe(dtype, shape)
+                                       : modelwhy::describe(dtype, logical_shape());
   if (dynamic) text.insert(text.find('['), "<=");
   return text;
 }

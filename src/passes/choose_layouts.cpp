@@ -35,10 +35,13 @@ bool is_flexible(const Graph& graph, const Dataflow& flow, const Op& op) {
 
 class Planner {
  public:
-  explicit Planner(const Graph& graph) : graph_(graph), flow_(graph) { find_nets(); }
+  explicit Planner(const Graph& graph)
+      : graph_(graph), flow_(graph), nets_(graph.values.size()), pins_of_(graph.ops.size()) {
+    find_nets();
+  }
 
   Orders plan() {
-    for (const auto& [base, pins] : nets_) {
+    for (const std::vector<Pin>& pins : nets_) {
       for (const Pin& pin : pins) {
         if (!sets_order(pin)) continue;
         const Layout::Runs present = pin.layout.runs();
@@ -64,17 +67,21 @@ class Planner {
 
   void find_nets() {
     std::map<ValueId, Pin> forms;
+    const auto form_of = [&](ValueId value) {
+      const auto found = forms.find(value);
+      return found != forms.end() ? found->second : Pin{kNoOp, value, Layout(graph_[value].shape)};
+    };
     const auto attach = [&](ValueId value, OpId op) {
       if (graph_[value].is_constant() || !graph_[value].is_tensor()) return;
-      Pin pin =
-          forms.contains(value) ? forms.at(value) : Pin{kNoOp, value, Layout(graph_[value].shape)};
+      Pin pin = form_of(value);
       if (op != kNoOp) {
         Ints shape = graph_[value].shape;
         shape.insert(shape.begin(), graph_[graph_.ops[op].outputs[0]].rank() - shape.size(), 1);
-        pin = {op, pin.base, pin.layout.reshaped(shape).value_or(Layout(shape))};
+        std::optional<Layout> aligned = pin.layout.reshaped(shape);
+        pin = {op, pin.base, aligned ? std::move(*aligned) : Layout(shape)};
         pins_of_[op].push_back(pin);
       }
-      nets_[pin.base].push_back(pin);
+      nets_[pin.base].push_back(std::move(pin));
     };
     for (ValueId value = 0; value < std::ssize(graph_.values); ++value) {
       if (graph_[value].storage != Storage::Computed) attach(value, kNoOp);
@@ -82,11 +89,9 @@ class Planner {
     for (OpId id = 0; id < std::ssize(graph_.ops); ++id) {
       const Op& op = graph_.ops[id];
       if (is_rearranging(graph_, op) && flow_.is_movable(op)) {
-        const ValueId input = op.inputs[0];
-        const Pin from = forms.contains(input) ? forms.at(input)
-                                               : Pin{kNoOp, input, Layout(graph_[input].shape)};
-        if (const auto layout = from.layout.after(graph_, op)) {
-          forms.emplace(op.outputs[0], Pin{kNoOp, from.base, *layout});
+        const Pin from = form_of(op.inputs[0]);
+        if (auto layout = from.layout.after(graph_, op)) {
+          forms.emplace(op.outputs[0], Pin{kNoOp, from.base, std::move(*layout)});
           continue;
         }
       }
@@ -196,8 +201,8 @@ class Planner {
 
   const Graph& graph_;
   const Dataflow flow_;
-  std::map<ValueId, std::vector<Pin>> nets_;  // by base
-  std::map<OpId, std::vector<Pin>> pins_of_;
+  std::vector<std::vector<Pin>> nets_;     // by base
+  std::vector<std::vector<Pin>> pins_of_;  // by op
   std::set<std::pair<OpId, Ints>> tried_;
   std::set<ValueId> changed_;
   Orders chosen_;

@@ -1,9 +1,10 @@
 // Equal constants become one value, and so do the results of equal ops on equal inputs.
 
-#include <fmt/format.h>
-
 #include <algorithm>
-#include <unordered_map>
+#include <bit>
+#include <numeric>
+#include <ranges>
+#include <unordered_set>
 
 #include "passes/passes.h"
 #include "passes/tidy.h"
@@ -21,14 +22,21 @@ bool same_constant(const Value& a, const Value& b, const Options& options) {
 
 void merge_constants(Graph& graph, const Options& options) {
   constexpr size_t kHashedBytes = 256;  // enough to tell weights apart without reading them all
-  std::unordered_map<std::string_view, std::vector<ValueId>> candidates;
+  std::vector<std::pair<size_t, ValueId>> by_hash;
+  for (ValueId id = 0; const Value& value : graph.values) {
+    if (value.is_constant() && !value.data.empty())
+      by_hash.emplace_back(std::hash<std::string_view>()(value.data.text().substr(0, kHashedBytes)),
+                           id);
+    ++id;
+  }
+  std::ranges::sort(by_hash);
   std::map<ValueId, ValueId> same;
-  for (ValueId id = 0; id < std::ssize(graph.values); ++id) {
-    const Value& value = graph[id];
-    if (!value.is_constant() || value.data.empty()) continue;
-    std::vector<ValueId>& similar = candidates[value.data.text().substr(0, kHashedBytes)];
+  std::vector<ValueId> similar;
+  for (size_t i = 0; i < by_hash.size(); ++i) {
+    if (i > 0 && by_hash[i].first != by_hash[i - 1].first) similar.clear();
+    const ValueId id = by_hash[i].second;
     const auto twin = std::ranges::find_if(
-        similar, [&](ValueId other) { return same_constant(value, graph[other], options); });
+        similar, [&](ValueId other) { return same_constant(graph[id], graph[other], options); });
     if (twin == similar.end()) {
       similar.push_back(id);
     } else {
@@ -38,31 +46,61 @@ void merge_constants(Graph& graph, const Options& options) {
   substitute(graph, same);
 }
 
-void append(std::string& key, const Attr& attr) {
-  fmt::format_to(std::back_inserter(key), "({} {} {} {} {} {}", attr.name,
-                 static_cast<int>(attr.type), attr.integer, attr.real, attr.text.size(), attr.text);
-  for (const Attr& item : attr.items) append(key, item);
-  key += ')';
+// A node that a pass made has no flags, where one from the file has 0.
+auto stated_attrs(const Op& op) {
+  return op.attrs | std::views::filter([&op](const Attr& attr) {
+           return attr.integer != 0 || attr.name != "flags" || !op.is_xnnpack();
+         });
 }
 
-std::string key_of(const Graph& graph, const Op& op) {
-  std::string key = fmt::format("{} {}", op.name, fmt::join(op.inputs, ","));
-  for (const Attr& attr : op.attrs) {
-    const bool is_default = op.is_xnnpack() && attr.name == "flags" && attr.integer == 0;
-    if (!is_default) append(key, attr);
-  }
-  for (const ValueId output : op.outputs)
-    key += fmt::format("{}{}", graph[output].describe(), fmt::join(graph[output].dim_order, ","));
-  return key;
+// By bits, since 0 and -0 are not the same argument.
+int64_t pattern_of(double number) { return std::bit_cast<int64_t>(number); }
+
+bool same_attr(const Attr& a, const Attr& b) {
+  return a.type == b.type && a.integer == b.integer && pattern_of(a.real) == pattern_of(b.real) &&
+         a.name == b.name && a.text == b.text && std::ranges::equal(a.items, b.items, same_attr);
 }
+
+bool same_result(const Value& a, const Value& b) {
+  if (!a.is_tensor() || !b.is_tensor()) return a.describe() == b.describe();
+  return a.dtype == b.dtype && a.shape == b.shape && a.dim_order == b.dim_order &&
+         a.dynamic == b.dynamic;
+}
+
+// The hash and the equality of ops that compute the same.
+struct SameWork {
+  size_t operator()(const Op* op) const {
+    constexpr size_t kFnvPrime = 0x100000001b3;
+    size_t hash = op->name.size();
+    const auto mix = [&](int64_t number) { hash = (hash ^ number) * kFnvPrime; };
+    std::ranges::for_each(op->inputs, mix);
+    for (const Attr& attr : stated_attrs(*op)) {
+      mix(attr.integer ^ pattern_of(attr.real));
+      for (const Attr& item : attr.items) mix(item.integer);
+    }
+    std::ranges::for_each(graph[op->outputs[0]].shape, mix);
+    return hash;
+  }
+
+  bool operator()(const Op* a, const Op* b) const {
+    return a->inputs == b->inputs && a->name == b->name &&
+           std::ranges::equal(stated_attrs(*a), stated_attrs(*b), same_attr) &&
+           std::ranges::equal(a->outputs, b->outputs, [&](ValueId one, ValueId other) {
+             return same_result(graph[one], graph[other]);
+           });
+  }
+
+  const Graph& graph;
+};
 
 }  // namespace
 
 size_t merge_duplicates(Graph& graph, const Options& options) {
   merge_constants(graph, options);
   const Dataflow flow(graph);
-  std::unordered_map<std::string, const Op*> seen;
-  std::map<ValueId, ValueId> same;
+  std::unordered_set<const Op*, SameWork, SameWork> seen(0, {graph}, {graph});
+  std::vector<ValueId> same(graph.values.size());
+  std::iota(same.begin(), same.end(), 0);
   // A result of an op that was looked up may yet gain the readers of a twin.
   std::vector<bool> may_gain(graph.values.size());
   const auto is_read_once = [&](ValueId input) {
@@ -70,15 +108,12 @@ size_t merge_duplicates(Graph& graph, const Options& options) {
   };
   size_t count = 0;
   for (Op& op : graph.ops) {
-    for (ValueId& input : op.inputs) {
-      if (same.contains(input)) input = same.at(input);
-    }
-    if (op.is_control_flow()) seen.clear();  // a branch may not have run
+    for (ValueId& input : op.inputs) input = same[input];
+    if (op.is_control_flow()) seen.clear();                      // a branch may not have run
+    if (std::ranges::any_of(op.inputs, is_read_once)) continue;  // so it has no twin
     if (!flow.is_movable(op) || op.outputs.empty()) continue;
-    // Keys are slow to make, and an op that reads a value alone has no twin.
-    if (std::ranges::any_of(op.inputs, is_read_once)) continue;
     for (const ValueId output : op.outputs) may_gain[output] = true;
-    const Op& first = *seen.try_emplace(key_of(graph, op), &op).first->second;
+    const Op& first = **seen.insert(&op).first;
     const bool can_share =
         &first != &op &&
         std::ranges::equal(first.outputs, op.outputs, [&](ValueId kept, ValueId dropped) {
@@ -90,7 +125,7 @@ size_t merge_duplicates(Graph& graph, const Options& options) {
       same[op.outputs[slot]] = first.outputs[slot];
     if (op.kind != Kind::View) ++count;
   }
-  tidy(graph);
+  tidy(graph, flow);
   return count;
 }
 

@@ -40,6 +40,7 @@ Ints sorted_axes(const Ints& shape, Key key) {
 
 Layout::Layout(const Ints& shape) {
   const Ints strides = strides_of(shape);
+  axes_.reserve(shape.size());
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     axes_.push_back(shape[axis] == 1 ? Runs() : Runs{{shape[axis], strides[axis]}});
   }
@@ -47,6 +48,7 @@ Layout::Layout(const Ints& shape) {
 
 Ints Layout::shape() const {
   Ints sizes;
+  sizes.reserve(axes_.size());
   for (const Runs& axis : axes_) {
     sizes.push_back(1);
     for (const Run& run : axis) sizes.back() *= run.size;
@@ -56,6 +58,7 @@ Ints Layout::shape() const {
 
 Runs Layout::runs() const {
   Runs all;
+  all.reserve(axes_.size());
   for (const Runs& axis : axes_) all.insert(all.end(), axis.begin(), axis.end());
   return joined(all);
 }
@@ -70,6 +73,7 @@ std::optional<Layout> Layout::reshaped(const Ints& sizes) const {
   Runs rest = runs();
   auto next = rest.begin();
   Layout result;
+  result.axes_.reserve(sizes.size());
   for (int64_t size : sizes) {
     Runs& axis = result.axes_.emplace_back();
     while (size > 1) {

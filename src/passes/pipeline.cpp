@@ -1,7 +1,6 @@
 #include "passes/pipeline.h"
 
 #include <algorithm>
-#include <set>
 #include <variant>
 
 #include "base/error.h"
@@ -147,21 +146,26 @@ std::vector<PassResult> simplify(Model& model, const Options& options) {
   return results;
 }
 
-std::vector<bool> ops_repaired(const Graph& graph) {
-  std::vector<bool> repaired(graph.ops.size());
-  if (!graph.rewrite_obstacle.empty()) return repaired;
-  Graph simplified = graph;
+Graph dry_run(Graph graph) {
   Counts counts;
-  simplify_method(simplified, {.dry_run = true}, counts);
+  if (graph.rewrite_obstacle.empty()) simplify_method(graph, {.dry_run = true}, counts);
+  return graph;
+}
+
+std::vector<bool> ops_repaired(const Graph& graph, const Graph& simplified) {
   // A node that is only rebuilt keeps its place in the file. One with a new filter counts as new.
   const auto identity = [](const Graph& owner, const Op& op) {
     const bool has_filter = op.is_xnnpack() && op.kind == Kind::Convolution;
     return std::tuple(op.instruction, op.node, has_filter ? owner[op.inputs.at(1)].shape : Ints());
   };
-  std::set<std::tuple<int32_t, int32_t, Ints>> kept;
-  for (const Op& op : simplified.ops) kept.insert(identity(simplified, op));
-  for (size_t id = 0; id < repaired.size(); ++id)
-    repaired[id] = !kept.contains(identity(graph, graph.ops[id]));
+  std::vector<std::tuple<int32_t, int32_t, Ints>> kept;
+  kept.reserve(simplified.ops.size());
+  for (const Op& op : simplified.ops) kept.push_back(identity(simplified, op));
+  std::ranges::sort(kept);
+  std::vector<bool> repaired;
+  repaired.reserve(graph.ops.size());
+  for (const Op& op : graph.ops)
+    repaired.push_back(!std::ranges::binary_search(kept, identity(graph, op)));
   return repaired;
 }
 

@@ -19,7 +19,9 @@ std::vector<std::string> pass_names();
 // Rewrites every method. Returns the passes that changed something, in their order.
 std::vector<PassResult> simplify(Model& model, const Options& options);
 
-// For each op, whether simplify() would remove or replace it.
-std::vector<bool> ops_repaired(const Graph& graph);
+// What simplify() would make of a method, without the data of large new constants.
+Graph dry_run(Graph graph);
+// For each op, whether the dry run that gave `simplified` removed or replaced it.
+std::vector<bool> ops_repaired(const Graph& graph, const Graph& simplified);
 
 }  // namespace modelwhy::passes

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/interrupt.h"
 #include "executorch/value_table.h"
 #include "executorch/views.h"
 #include "executorch/xnn_nodes.h"
@@ -10,6 +11,30 @@
 #include "passes/tidy.h"
 
 namespace modelwhy::passes {
+namespace {
+
+struct Rewrite {
+  size_t place;
+  std::vector<Op> ops;  // at least one
+};
+
+// Works from the back, so that an op moves at most once.
+void splice(std::vector<Rewrite>& rewrites, std::vector<Op>& ops) {
+  const auto old_size = std::ssize(ops);
+  size_t added = 0;
+  for (const Rewrite& rewrite : rewrites) added += rewrite.ops.size() - 1;
+  ops.resize(ops.size() + added);
+  auto from = ops.begin() + old_size;
+  auto to = ops.end();
+  for (auto rewrite = rewrites.rbegin(); rewrite != rewrites.rend(); ++rewrite) {
+    const auto old = ops.begin() + static_cast<ptrdiff_t>(rewrite->place);
+    to = to == from ? old + 1 : std::move_backward(old + 1, from, to);
+    to = std::move_backward(rewrite->ops.begin(), rewrite->ops.end(), to);
+    from = old;
+  }
+}
+
+}  // namespace
 
 void require(bool condition) {
   if (!condition) fail("the rewrite does not apply");
@@ -19,24 +44,18 @@ Rewriter::Rewriter(Graph& graph, const Options& options)
     : graph_(graph), options_(options), flow_(graph), varying_(graph) {}
 
 size_t Rewriter::sweep(const Rule& rule) {
-  std::map<const Op*, std::vector<Op>> rewritten;
-  for (const Op& op : graph_.ops) {
-    if (try_rule(rule, op)) rewritten[&op] = std::move(ops_);
+  std::vector<Rewrite> rewrites;
+  for (size_t id = 0; id < graph_.ops.size(); ++id) {
+    if (try_rule(rule, graph_.ops[id])) {
+      stop_if_interrupted();
+      rewrites.push_back({id, std::move(ops_)});
+    }
     ops_.clear();
   }
-  if (rewritten.empty()) return 0;
-  std::vector<Op> ops;
-  ops.reserve(graph_.ops.size());
-  for (Op& op : graph_.ops) {
-    if (const auto found = rewritten.find(&op); found != rewritten.end()) {
-      std::ranges::move(found->second, std::back_inserter(ops));
-    } else {
-      ops.push_back(std::move(op));
-    }
-  }
-  graph_.ops = std::move(ops);
-  tidy(graph_);
-  return rewritten.size();
+  if (rewrites.empty()) return 0;
+  splice(rewrites, graph_.ops);
+  tidy(graph_, flow_);  // old values keep their ids, and no rewrite has effects
+  return rewrites.size();
 }
 
 bool Rewriter::try_rule(const Rule& rule, const Op& op) {
@@ -137,8 +156,8 @@ void Rewriter::replace(ValueId value, size_t slot) {
     }
     require_may_share(old, value);
     // et_view cannot change a dim order.
-    const bool needs_instruction =
-        wanted.dynamic || graph_[value].dynamic || !graph_[root(value)].planned;
+    const bool needs_instruction = wanted.dynamic || graph_[value].dynamic ||
+                                   executorch::may_be_lent(graph_, flow_, root(value));
     require(!needs_instruction || wanted.dim_order == graph_[value].dim_order);
   }
   replacements_[slot] = value;

@@ -11,8 +11,12 @@
 namespace modelwhy::passes {
 namespace {
 
+// For each state, the ops that read its memory, in order.
+using Readers = std::map<ValueId, std::vector<const Op*>>;
+
 // The op whose result `write_back` copies into a state, if it can write there itself.
-OpId update_behind(const Graph& graph, const Dataflow& flow, const Op& write_back) {
+OpId update_behind(const Graph& graph, const Dataflow& flow, const Readers& readers,
+                   const Op& write_back) {
   if (write_back.type != "copy_" || write_back.inputs.size() != 2) return kNoOp;
   const ValueId state = write_back.inputs[0];
   const ValueId updated = write_back.inputs[1];
@@ -30,11 +34,9 @@ OpId update_behind(const Graph& graph, const Dataflow& flow, const Op& write_bac
   // Nothing may read the old contents from the update on.
   const auto is_state = [&](ValueId value) { return flow.root(value) == state; };
   if (std::ranges::count_if(update.inputs, is_state) > 1) return kNoOp;
-  const bool is_read_later =
-      std::any_of(graph.ops.begin() + id + 1, graph.ops.end(), [&](const Op& op) {
-        return op.is_control_flow() ||
-               (&op != &write_back && std::ranges::any_of(op.inputs, is_state));
-      });
+  const bool is_read_later = std::ranges::any_of(readers.at(state), [&](const Op* reader) {
+    return reader > &update && reader != &write_back;
+  });
   return is_read_later ? kNoOp : id;
 }
 
@@ -43,8 +45,16 @@ OpId update_behind(const Graph& graph, const Dataflow& flow, const Op& write_bac
 size_t update_states_in_place(Graph& graph, const Options& /*options*/) {
   const Dataflow flow(graph);
   std::map<ValueId, ValueId> same;
+  Readers readers;
+  OpId last_control_flow = kNoOp;
   for (const Op& op : graph.ops) {
-    if (update_behind(graph, flow, op) == kNoOp) continue;
+    if (op.is_control_flow()) last_control_flow = static_cast<OpId>(&op - graph.ops.data());
+    for (const ValueId input : op.inputs) {
+      if (!flow.is_stable(input)) readers[flow.root(input)].push_back(&op);
+    }
+  }
+  for (const Op& op : graph.ops) {
+    if (update_behind(graph, flow, readers, op) <= last_control_flow) continue;
     graph[op.inputs[1]].overwrites = op.inputs[0];
     same[op.outputs[0]] = op.inputs[1];
   }

@@ -26,6 +26,7 @@ Mask unstated_sizes(const Attr& sizes) {
 }  // namespace
 
 VaryingAxes::VaryingAxes(const Graph& graph) : graph_(graph), fixed_(graph.values.size()) {
+  if (std::ranges::none_of(graph.values, &Value::dynamic)) return;
   for (size_t id = graph.ops.size(); id-- > 0;) pin_input(graph.ops[id]);
   for (const Op& op : graph.ops) add(op);
 }

@@ -46,6 +46,7 @@ bool OpTable::has_work() const {
 OpTable executorch_op_table(const Graph& graph, const OpTimes& times) {
   const Dataflow flow(graph);
   OpTable table{.basis = times.basis, .total_ms = times.total_ms(), .rest_ms = times.rest_ms};
+  table.rows.reserve(graph.ops.size());
   for (OpId id = 0; id < std::ssize(graph.ops); ++id) {
     const Op& op = graph.ops[id];
     if (op.instruction < 0) continue;

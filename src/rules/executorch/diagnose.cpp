@@ -32,18 +32,9 @@ bool is_mostly_repaired(const Evidence& evidence, std::vector<OpId> ops) {
   return !ops.empty() && evidence.time_of(ops) >= whole / 2;
 }
 
-}  // namespace
-
-std::vector<RuleDoc> docs() {
-  std::vector<RuleDoc> result;
-  for (const Rule* rule : kRules) result.push_back(rule->doc);
-  for (const FileRule* rule : kFileRules) result.push_back(rule->doc);
-  return result;
-}
-
-std::vector<Finding> diagnose(const Graph& graph, const OpTimes& times) {
-  Evidence evidence{graph, Dataflow(graph), times, passes::ops_repaired(graph),
-                    std::vector<bool>(graph.ops.size())};
+// Costliest first. No op's time is counted in two of them.
+std::vector<Finding> timed_findings(Evidence& evidence) {
+  const OpTimes& times = evidence.times;
   std::vector<Finding> findings;
   for (const Rule* rule : kRules) {
     std::optional<Finding> found = rule->find(evidence);
@@ -66,10 +57,26 @@ std::vector<Finding> diagnose(const Graph& graph, const OpTimes& times) {
   return findings;
 }
 
+}  // namespace
+
+std::vector<RuleDoc> docs() {
+  std::vector<RuleDoc> result;
+  for (const Rule* rule : kRules) result.push_back(rule->doc);
+  for (const FileRule* rule : kFileRules) result.push_back(rule->doc);
+  return result;
+}
+
 std::vector<Finding> diagnose(const Model& model, const Graph& graph, const OpTimes& times) {
-  std::vector<Finding> findings = diagnose(graph, times);
+  const Graph fixed = passes::dry_run(graph);
+  Evidence evidence{.graph = graph,
+                    .flow = Dataflow(graph),
+                    .times = times,
+                    .fixed = fixed,
+                    .repaired = passes::ops_repaired(graph, fixed),
+                    .claimed = std::vector<bool>(graph.ops.size())};
+  std::vector<Finding> findings = timed_findings(evidence);
   for (const FileRule* rule : kFileRules) {
-    std::optional<Finding> found = rule->find(model, graph);
+    std::optional<Finding> found = rule->find(model, evidence);
     if (!found) continue;
     found->id = rule->doc.id;
     if (found->advice.empty()) found->advice = rule->doc.remedy;

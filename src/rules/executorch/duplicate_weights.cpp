@@ -14,7 +14,7 @@ constexpr double kLeastBytes = 64e3;
 constexpr double kLeastShare = 0.06;
 constexpr double kMediumBytes = 1e6;
 
-std::optional<Finding> find(const Model& model, const Graph& /*graph*/) {
+std::optional<Finding> find(const Model& model, const Evidence& /*evidence*/) {
   std::vector<size::Weight> weights =
       size::merge_copies(size::weights_of(model), /*by_excerpts=*/true);
   double stored = 0;

@@ -10,8 +10,9 @@ namespace {
 
 constexpr double kLeastBytes = 1e6;
 
-std::optional<Finding> find(const Model& model, const Graph& graph) {
-  const Dataflow flow(graph);
+std::optional<Finding> find(const Model& model, const Evidence& evidence) {
+  const Graph& graph = evidence.graph;
+  const Dataflow& flow = evidence.flow;
   std::set<ValueId> tables;
   int64_t quantized_lead = 0;  // how many more parameters of layers are quantized than are not
   for (const Op& op : graph.ops) {

@@ -55,7 +55,8 @@ bool is_decoder(const Graph& graph, int64_t vocabulary) {
           std::ranges::count(graph.values, Storage::State, &Value::storage) > 0);
 }
 
-std::optional<Finding> find(const Model& model, const Graph& graph) {
+std::optional<Finding> find(const Model& model, const Evidence& evidence) {
+  const Graph& graph = evidence.graph;
   const std::vector<Lookup> lookups = lookups_in(graph);
   if (lookups.empty()) return {};
   const Lookup& words = *std::ranges::max_element(lookups, {}, &Lookup::vocabulary);

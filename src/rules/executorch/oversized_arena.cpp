@@ -61,7 +61,8 @@ std::optional<Finding> find_high_bound(const Model& model, const Graph& graph,
           "chunks, and return only the positions that are used."};
 }
 
-std::optional<Finding> find(const Model& model, const Graph& graph) {
+std::optional<Finding> find(const Model& model, const Evidence& evidence) {
+  const Graph& graph = evidence.graph;
   if (arena_of(graph) < kLeastBytes) return {};
   const size::Liveness live = size::liveness_of_method(graph).planned;
   const auto loose = find_loose_plan(model, graph, static_cast<double>(live.peak_bytes()));

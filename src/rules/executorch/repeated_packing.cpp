@@ -6,7 +6,6 @@
 #include "executorch/schedule.h"
 #include "executorch/views.h"
 #include "executorch/xnn_nodes.h"
-#include "passes/pipeline.h"
 #include "rules/executorch/rule.h"
 #include "size/weights.h"
 
@@ -39,18 +38,17 @@ std::vector<Op> loaded_nodes(Graph& graph) {
 }
 
 // Whether `fix` would spare at least three quarters of `repeated` bytes.
-bool is_cured(const Graph& graph, int64_t repeated) {
+bool is_cured(const Evidence& evidence, int64_t repeated) {
   const int64_t wanted = repeated - repeated / 4;
-  const int64_t before = size::packing_of({&graph}).repeated_bytes();
-  if (before < wanted || !graph.rewrite_obstacle.empty()) return false;
-  Model copy{.methods = {graph}};
-  passes::simplify(copy, {.dry_run = true});
-  Graph& fixed = copy.methods[0];
+  const int64_t before = size::packing_of({&evidence.graph}).repeated_bytes();
+  if (before < wanted || !evidence.graph.rewrite_obstacle.empty()) return false;
+  Graph fixed = evidence.fixed;
   fixed.ops = loaded_nodes(fixed);
   return before - size::packing_of({&fixed}).repeated_bytes() >= wanted;
 }
 
-std::optional<Finding> find(const Model& model, const Graph& graph) {
+std::optional<Finding> find(const Model& model, const Evidence& evidence) {
+  const Graph& graph = evidence.graph;
   std::vector<const Graph*> methods = {&graph};
   for (const Graph& method : model.methods) {
     if (&method != &graph) methods.push_back(&method);
@@ -71,7 +69,7 @@ std::optional<Finding> find(const Model& model, const Graph& graph) {
           format_bytes(static_cast<double>(packing.once_bytes)),
           format_bytes(static_cast<double>(packing.bytes))),
       .ops = packing.repeats[0],
-      .fixable = is_cured(graph, repeated)};
+      .fixable = is_cured(evidence, repeated)};
 }
 
 }  // namespace

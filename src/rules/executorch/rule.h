@@ -15,6 +15,7 @@ struct Evidence {
   const Graph& graph;
   const Dataflow flow;
   const OpTimes& times;
+  const Graph& fixed;          // what a dry run of `fix` makes of the graph
   std::vector<bool> repaired;  // by op: `fix` would remove or replace it
   std::vector<bool> claimed;   // by op: an earlier rule has explained it
 
@@ -54,7 +55,7 @@ struct Rule {
 // A rule about something other than the time of a call, which sets the severity and `fixable` too.
 struct FileRule {
   RuleDoc doc;
-  std::optional<Finding> (*find)(const Model&, const Graph& method);
+  std::optional<Finding> (*find)(const Model&, const Evidence&);
 };
 
 extern const Rule kConstantWork;
