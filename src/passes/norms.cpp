@@ -1,6 +1,7 @@
 // Norms as compositions of nodes, in single precision. The variance is taken of the centred
 // values: the shortcut through the mean of squares cancels badly when the mean is large.
 
+#include <algorithm>
 #include <cmath>
 
 #include "graph/elements.h"
@@ -35,21 +36,51 @@ ValueId inverse_deviation(Rewriter& r, ValueId variance, double eps) {
   return node(r, "ReciprocalSquareRoot", {add(r, variance, eps)});
 }
 
-// Of equal values, only the rounding of their mean is left, and 1 / sqrt(eps) magnifies that: to
-// 0.1 with BERT's 1e-12. Taking off the mean of what is left removes it.
-template <typename Mean>
-ValueId centred_for(Rewriter& r, const Op& norm, ValueId x, Mean mean_of) {
+bool has_tiny_eps(const Op& norm) {
   constexpr double kLeastHarmlessEps = 1e-7;
+  return norm.number("eps") < kLeastHarmlessEps;
+}
+
+// Whether a layer with weights made the elements along `axis`, so that they are all equal only by
+// chance. Not so for an input, or along the other axes of a blank image.
+bool comes_from_weights(const Rewriter& r, ValueId x, size_t axis, int depth = 0) {
+  constexpr int kDeepest = 8;
+  const Op* op = r.flow().source(x);
+  if (op == nullptr || op->inputs.empty() || depth > kDeepest || !r[x].dim_order.empty())
+    return false;
+  const size_t from_end = r[x].rank() - axis;
+  if (op->kind == Kind::Linear || op->type == "embedding" ||
+      (op->kind == Kind::Convolution && op->is_xnnpack()))
+    return from_end == 1;
+  if (op->kind == Kind::Transpose && (op->is_xnnpack() || op->type == "permute_copy")) {
+    const int64_t source = op->ints(op->is_xnnpack() ? "perm" : "dims")[axis];
+    return comes_from_weights(r, op->inputs[0], axis_of(source, r[x].rank()), depth + 1);
+  }
+  const std::string_view function = function_of(r.graph(), *op);
+  const bool keeps_differences = function == "Add" || function == "Multiply" ||
+                                 op->kind == Kind::Cast || (is_reshaping(*op) && from_end == 1);
+  return keeps_differences && std::ranges::any_of(op->inputs, [&](ValueId input) {
+           const size_t rank = r[input].rank();
+           return rank >= from_end && r[input].shape[rank - from_end] == r[x].shape[axis] &&
+                  comes_from_weights(r, input, rank - from_end, depth + 1);
+         });
+}
+
+// Of equal values, only the rounding of their mean is left, and 1 / sqrt(eps) magnifies that: to
+// 0.03 with 1e-5, and more with BERT's 1e-12. Taking off the mean of what is left removes it.
+template <typename Mean>
+ValueId centre(Rewriter& r, ValueId x, Mean mean_of, bool twice) {
   const ValueId centred = binary(r, "Subtract", x, mean_of(x));
-  if (norm.number("eps") >= kLeastHarmlessEps) return centred;
-  return binary(r, "Subtract", centred, mean_of(centred));
+  return twice ? binary(r, "Subtract", centred, mean_of(centred)) : centred;
 }
 
 ValueId layer_norm(Rewriter& r, const Op& op, ValueId x) {
   const Ints shape = op.ints("normalized_shape");
-  require(shape.size() <= r[x].rank());
+  require(!shape.empty() && shape.size() <= r[x].rank());
   const Ints axes = axes_from(r[x].rank() - shape.size(), r[x].rank());
-  const ValueId centred = centred_for(r, op, x, [&](ValueId y) { return mean(r, y, axes); });
+  const bool may_be_flat = !comes_from_weights(r, op.input("input"), r[x].rank() - 1);
+  const ValueId centred = centre(
+      r, x, [&](ValueId y) { return mean(r, y, axes); }, may_be_flat || has_tiny_eps(op));
   const ValueId scale =
       inverse_deviation(r, mean(r, node(r, "Square", {centred}), axes), op.number("eps"));
   const ValueId scaled = binary(r, "Multiply", binary(r, "Multiply", centred, scale),
@@ -62,13 +93,17 @@ template <typename Pool>
 ValueId norm_by_channels(Rewriter& r, const Op& op, ValueId x, Pool pool) {
   const Ints channels = channel_shape(r[x].shape);
   const Ints spatial = axes_from(2, r[x].rank());
-  const ValueId centred =
-      centred_for(r, op, x, [&](ValueId y) { return pool(mean(r, y, spatial)); });
-  const ValueId variance = pool(mean(r, node(r, "Square", {centred}), spatial));
+  const auto mean_of = [&](ValueId y) { return pool(mean(r, y, spatial)); };
+  const ValueId centred = centre(r, x, mean_of, has_tiny_eps(op));
+  const ValueId variance = mean_of(node(r, "Square", {centred}));
   const ValueId scale = binary(r, "Multiply", inverse_deviation(r, variance, op.number("eps")),
                                parameter(r, op, "weight", channels, 1));
-  return binary(r, "Add", binary(r, "Multiply", centred, scale),
-                parameter(r, op, "bias", channels, 0));
+  ValueId shift = parameter(r, op, "bias", channels, 0);
+  // A blank image makes each channel equal values, and their long sum rounds badly at any eps. Here
+  // what is left of the mean can come off the shift, which spares writing the tensor again.
+  if (!has_tiny_eps(op))
+    shift = binary(r, "Subtract", shift, binary(r, "Multiply", mean_of(centred), scale));
+  return binary(r, "Add", binary(r, "Multiply", centred, scale), shift);
 }
 
 ValueId group_norm(Rewriter& r, const Op& op, ValueId x) {

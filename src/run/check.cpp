@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/progress.h"
+#include "base/text.h"
 
 namespace modelwhy {
 namespace {
@@ -44,6 +45,14 @@ bool is_finite(const Value& value) {
 
 bool is_all_nan(const Value& value) {
   return has_floats(value) && all_elements(value, [](double x) { return std::isnan(x); });
+}
+
+// A file does not say which axes are dynamic, so its owner may see that these were never meant.
+std::string other_shapes(const Values& inputs, const Values& example) {
+  if (std::ranges::equal(inputs, example, {}, &Value::shape, &Value::shape)) return "";
+  std::vector<std::string> types;
+  for (const Value& input : inputs) types.push_back(describe(input.dtype, input.logical_shape()));
+  return ", for the inputs " + join(types, ", ");
 }
 
 }  // namespace
@@ -105,8 +114,8 @@ OutputCheck compare_outputs(const Program& old_program, const Program& new_progr
       const double error = call == ordinary ? 0 : relative_error(before, after);
       if (error <= result.max_error) continue;
       result.max_error = error;
-      result.place = fmt::format("output {} of call {} differs by {:.2g} of its largest value",
-                                 output, call, error);
+      result.place = fmt::format("output {} of call {} differs by {:.2g} of its largest value{}",
+                                 output, call, error, other_shapes(calls[call], calls[0]));
     }
   }
   expected.resize(ordinary);

@@ -178,3 +178,13 @@ def test_a_view_of_symbolic_size_gets_memory_when_it_becomes_a_node(m, x):
 @case((4, 10), by="norms")
 def test_layer_norm_of_equal_values_with_a_tiny_epsilon(m, x):
     return F.layer_norm(F.pad(x, (0, 0, 1, 1), value=1.7), (10,), eps=1e-12)
+
+
+@case((4, 768), by="norms")
+def test_layer_norm_of_an_input_with_equal_values(m, x):
+    return F.layer_norm(F.pad(x, (0, 0, 1, 1), value=1.7), (768,))
+
+
+@case((2, 5, 16), members={"a": partial(nn.Linear, 16, 16)}, by="norms", counts={"Subtract": 1})
+def test_the_result_of_a_layer_is_centred_once(m, x):
+    return F.layer_norm(x + m.a(x), (16,))

@@ -14,6 +14,7 @@ MENDED = {
     "only the other branch fixes a size": 1010,
     "an fp16 transposed convolution": 1169,
     "a loop's result": 1587,
+    "an instance norm of a blank image": 697,
 }
 
 
