@@ -18,7 +18,8 @@ bool is_literal(const Op& op, std::string_view name, double number) {
 // The one place where a condition of the form arange(n) == index is true.
 std::optional<int64_t> chosen_index(const Graph& graph, const Dataflow& flow, ValueId condition) {
   const Op* equal = flow.source(behind_reshapes(graph, flow, condition));
-  if (equal == nullptr || equal->type != "eq" || equal->attr("other").type != Attr::Type::Int)
+  if (equal == nullptr || equal->kind != Kind::Compare || equal->type != "eq" ||
+      equal->attr("other").type != Attr::Type::Int)
     return {};
   const Op* range = flow.source(behind_reshapes(graph, flow, equal->inputs[0]));
   if (range == nullptr || range->type != "arange" || !is_literal(*range, "start", 0) ||
@@ -77,7 +78,9 @@ bool is_read_whole(const Rewriter& r, const Op& op, size_t axis) {
 }  // namespace
 
 std::optional<RowWrite> match_row_write(const Graph& graph, const Dataflow& flow, const Op& op) {
-  if ((op.type != "where" && op.type != "select_scatter") || flow.has_effects(op)) return {};
+  if ((op.type != "where" && op.type != "select_scatter") || op.kind == Kind::Other ||
+      flow.has_effects(op))
+    return {};
   const Value& result = graph[op.outputs[0]];
   if (result.dynamic || !result.dim_order.empty()) return {};
   std::optional<RowWrite> write;

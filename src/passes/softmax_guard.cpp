@@ -91,15 +91,17 @@ bool is_over_last_axis(const Graph& graph, const Op& op) {
 
 std::optional<SoftmaxGuard> match_softmax_guard(const Graph& graph, const Dataflow& flow,
                                                 const Op& op) {
-  if (op.type != "where" || uniform_value(graph, flow, op.input("self")) != 0) return {};
+  if (op.kind != Kind::Where || op.type != "where" ||
+      uniform_value(graph, flow, op.input("self")) != 0)
+    return {};
   SoftmaxGuard guard{flow.source(op.input("other")), {&op}};
-  if (guard.softmax == nullptr ||
+  if (guard.softmax == nullptr || guard.softmax->kind != Kind::Softmax ||
       (guard.softmax->type != "Softmax" && guard.softmax->type != "_softmax"))
     return {};
   for (const std::string_view type : {"logical_not", "any", "logical_not", "eq"}) {
     const Op* step = flow.source(guard.ops.front()->inputs[0]);
-    if (step == nullptr || step->type != type || step->inputs.size() != 1 ||
-        (type == "any" && step->find("dim") == nullptr))
+    if (step == nullptr || step->kind == Kind::Other || step->type != type ||
+        step->inputs.size() != 1 || (type == "any" && step->find("dim") == nullptr))
       return {};
     guard.ops.insert(guard.ops.begin(), step);
   }

@@ -1,9 +1,12 @@
 """Files that have more than our schemas, made by flatc from extended copies of those."""
 
+import re
 from pathlib import Path
 
 import pytest
+import torch.nn.functional as F
 from editing import method
+from exporting import Recipe, exported
 
 SAVED = Path(__file__).parent / "saved/releases/1.0"
 MODEL = SAVED / "int8.pte"
@@ -165,3 +168,17 @@ def test_tensor_on_another_device_is_kept(modelwhy, schemas, tmp_path):
     old.write_bytes(schemas.program(MODEL.read_bytes(), lambda p: result(p).update(device)))
     report = modelwhy.json("fix", old, "-o", tmp_path / "new.pte", "--force")
     assert "another device" in report["unchanged_because"]
+
+
+def test_an_unknown_overload_is_not_taken_for_a_known_one(modelwhy, cache, tmp_path):
+    def idioms(m, x):
+        y = F.scaled_dot_product_attention(x, x, x)
+        y[0, 1] = x[0, 0]
+        return y
+
+    file = exported(cache, Recipe(idioms, ((1, 2, 4, 8),), delegate=False)).read_bytes()
+    overloads = [found.start() for found in re.finditer(b"out\0", file)]
+    assert len(overloads) > 10
+    for start in overloads:
+        (tmp_path / "m.pte").write_bytes(file[:start] + b"new" + file[start + 3 :])
+        assert modelwhy.json("explain", tmp_path / "m.pte", "--no-run")["findings"]

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/error.h"
 #include "passes/pipeline.h"
 #include "rules/executorch/rule.h"
 
@@ -57,16 +58,7 @@ std::vector<Finding> timed_findings(Evidence& evidence) {
   return findings;
 }
 
-}  // namespace
-
-std::vector<RuleDoc> docs() {
-  std::vector<RuleDoc> result;
-  for (const Rule* rule : kRules) result.push_back(rule->doc);
-  for (const FileRule* rule : kFileRules) result.push_back(rule->doc);
-  return result;
-}
-
-std::vector<Finding> diagnose(const Model& model, const Graph& graph, const OpTimes& times) {
+std::vector<Finding> all_findings(const Model& model, const Graph& graph, const OpTimes& times) {
   const Graph fixed = passes::dry_run(graph);
   Evidence evidence{.graph = graph,
                     .flow = Dataflow(graph),
@@ -84,6 +76,19 @@ std::vector<Finding> diagnose(const Model& model, const Graph& graph, const OpTi
   }
   std::ranges::stable_sort(findings, {}, &Finding::severity);
   return findings;
+}
+
+}  // namespace
+
+std::vector<RuleDoc> docs() {
+  std::vector<RuleDoc> result;
+  for (const Rule* rule : kRules) result.push_back(rule->doc);
+  for (const FileRule* rule : kFileRules) result.push_back(rule->doc);
+  return result;
+}
+
+std::vector<Finding> diagnose(const Model& model, const Graph& graph, const OpTimes& times) {
+  return within(model.path, [&] { return all_findings(model, graph, times); });
 }
 
 }  // namespace modelwhy::executorch_rules
