@@ -1,7 +1,8 @@
-#include <mimalloc-new-delete.h>  // faster than malloc for the many small objects of a graph
+#include <mimalloc.h>
 
 #include <csignal>
 #include <cstdlib>
+#include <new>
 
 #include "base/interrupt.h"
 #include "cli/parse.h"
@@ -14,6 +15,19 @@ constexpr int kCheckFailed = 1;
 constexpr int kWrongCall = 2;
 
 }  // namespace
+
+// mimalloc is faster than malloc for the many small objects of a graph. Its own `new` aborts where
+// it should throw.
+void* operator new(size_t size) {
+  void* memory = mi_malloc(size);
+  if (memory == nullptr) throw std::bad_alloc();
+  return memory;
+}
+void* operator new[](size_t size) { return operator new(size); }
+void operator delete(void* memory) noexcept { mi_free(memory); }
+void operator delete[](void* memory) noexcept { mi_free(memory); }
+void operator delete(void* memory, size_t /*size*/) noexcept { mi_free(memory); }
+void operator delete[](void* memory, size_t /*size*/) noexcept { mi_free(memory); }
 
 int main(int argc, char** argv) {
   using namespace modelwhy;

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/text.h"
 #include "graph/elements.h"
 #include "run/input_uses.h"
@@ -14,6 +15,9 @@
 
 namespace modelwhy {
 namespace {
+
+// Twice the caches of an 8B language model with 8,192 tokens. docs/trust.md states it.
+constexpr int64_t kMostElements = 1 << 30;
 
 // What the elements of one call are like.
 struct Filling {
@@ -30,9 +34,14 @@ class InputMaker {
 
   Values make(const std::vector<Ints>& shapes, const Filling& filling = {}) {
     Values values;
+    int64_t total = 0;
     for (size_t i = 0; i < shapes.size(); ++i) {
       Value& value = values.emplace_back(graph_[graph_.inputs[i]]);
       value.shape = shapes[i];
+      require_within_limit(total += value.elements(), kMostElements, "elements in its inputs");
+    }
+    for (size_t i = 0; i < values.size(); ++i) {
+      Value& value = values[i];
       if (!value.is_tensor()) continue;
       std::vector<double> elements(value.elements());
       const int64_t row = value.shape.empty() ? 1 : value.shape.back();
@@ -130,7 +139,9 @@ std::vector<Ints> shrunk_shapes(const Graph& graph, int64_t bound, int64_t size)
 
 }  // namespace
 
-Values example_inputs(const Graph& graph, const InputOptions& options) {
+Values made_up_inputs(const Graph& graph) { return InputMaker(graph).make(largest_shapes(graph)); }
+
+Values example_inputs(const Model& model, const Graph& graph, const InputOptions& options) {
   if (!options.npz_path.empty()) return given_inputs(graph, options.npz_path);
   std::vector<Ints> shapes = largest_shapes(graph);
   for (const auto& [name, shape] : options.shapes) {
@@ -144,7 +155,7 @@ Values example_inputs(const Graph& graph, const InputOptions& options) {
     within("--shape", [&, &shape = shape] { require_fit(input, shape, i); });
     shapes[i] = permuted(shape, input.dim_order);
   }
-  return InputMaker(graph).make(shapes);
+  return within(model.path, [&] { return InputMaker(graph).make(shapes); });
 }
 
 std::vector<Values> varied_inputs(const Graph& graph, const Values& example) {

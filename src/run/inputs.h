@@ -15,7 +15,9 @@ struct InputOptions {
 
 // The user's inputs, or else made-up ones that the method should accept. Dynamic inputs have
 // their largest size unless a shape is given.
-Values example_inputs(const Graph& graph, const InputOptions& options);
+Values example_inputs(const Model& model, const Graph& graph, const InputOptions& options);
+// The same without options.
+Values made_up_inputs(const Graph& graph);
 
 // Calls that exercise a method: `example`, fresh values, masks with some and with all positions
 // off, dynamic inputs at other sizes, and positive values. The file does not say which axes may

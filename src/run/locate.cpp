@@ -7,6 +7,8 @@
 #include <mach-o/dyld.h>
 #endif
 
+#include "base/error.h"
+
 namespace modelwhy {
 namespace {
 
@@ -24,7 +26,11 @@ std::filesystem::path own_folder() {
 
 }  // namespace
 
-std::string runner_path() { return own_folder() / "modelwhy-run"; }
+std::string runner_path() {
+  const std::filesystem::path path = own_folder() / "modelwhy-run";
+  if (!std::filesystem::exists(path)) fail("{} is missing; install modelwhy again", path.string());
+  return path;
+}
 
 std::vector<std::string> python_runner_command(const std::string& name) {
   const char* python = std::getenv("MODELWHY_PYTHON");

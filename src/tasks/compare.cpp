@@ -120,7 +120,8 @@ void time_in_turns(const std::array<ModelOptions, 2>& options, Comparison& resul
   for (const size_t side : {0, 1}) {
     const Model model = open_model(options[side]);
     const Graph& method = model.method(options[side].method);
-    contenders[side] = {program_of(model, method), example_inputs(method, options[side].inputs)};
+    contenders[side] = {program_of(model, method),
+                        example_inputs(model, method, options[side].inputs)};
     run.in_python = run.in_python || run_options_for(method, options[side]).in_python;
   }
   const Duel timed =

@@ -64,7 +64,7 @@ OpListing listing_of(const Subject& subject) {
 
 void run_here(const Model& model, const Graph& method, const ModelOptions& options,
               Explanation& result) {
-  const Values inputs = example_inputs(method, options.inputs);
+  const Values inputs = example_inputs(model, method, options.inputs);
   try {
     Profile measured = profile_method(model, method, inputs, options);
     result.measurement = std::move(measured.measurement);

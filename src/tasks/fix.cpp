@@ -110,8 +110,11 @@ void require_known_passes(const std::set<std::string>& names) {
 // Writes the rebuilt file to `candidate`, and says whether that is the one to keep.
 Repair rebuild(const Model& old_model, const ModelOptions& model_options, const FixOptions& options,
                const std::string& candidate) {
-  const Values example =
-      example_inputs(old_model.method(model_options.method), model_options.inputs);
+  const Graph& method = old_model.method(model_options.method);
+  const InputOptions& inputs = model_options.inputs;
+  std::optional<Values> example;
+  if (!inputs.npz_path.empty() || !inputs.shapes.empty())
+    example = example_inputs(old_model, method, inputs);
   for (const Graph& graph : old_model.methods) {
     if (graph.rewrite_obstacle.empty()) continue;
     return unchanged(

@@ -10,6 +10,7 @@
 #include "executorch/plan_verifier.h"
 #include "passes/match.h"
 #include "run/check.h"
+#include "run/locate.h"
 #include "run/nudged.h"
 #include "run/states.h"
 #include "run/stretches.h"
@@ -51,7 +52,7 @@ class MethodCheck {
         old_method_(subject.old_model.methods[index]),
         new_method_(subject.new_model.methods.at(index)),
         is_chosen_(&old_method_ == &subject.old_model.method(subject.model_options.method)),
-        example_(is_chosen_ ? subject.example : example_inputs(old_method_, {})) {}
+        example_(is_chosen_ && subject.example ? *subject.example : made_up_inputs(old_method_)) {}
 
   void run() {
     verify_plan();
@@ -114,7 +115,7 @@ class MethodCheck {
     trial.new_program.path = scratch_.new_path(".pte");
     const Graph written = write_stretches(subject_.old_model, old_graph, trial.old_program.path);
     write_stretches(subject_.new_model, new_graph, trial.new_program.path);
-    trial.calls = varied_inputs(written, example_inputs(written, {}));
+    trial.calls = varied_inputs(written, made_up_inputs(written));
     trial.zeros = zero_inputs(written);
     // Made-up inputs have their largest size, which the example's need not fit.
     const auto varies = [&](ValueId input) { return written[input].dynamic; };
@@ -188,6 +189,7 @@ class MethodCheck {
 }  // namespace
 
 void check_repair(const CheckSubject& subject, Repair& repair) {
+  runner_path();  // fails if there is none, before inputs of any size are made
   repair.tolerance =
       subject.options.tolerance.value_or(default_tolerance(subject.old_model, subject.options));
   for (size_t i = 0; i < subject.old_model.methods.size(); ++i)

@@ -9,7 +9,7 @@ struct CheckSubject {
   const Model& new_model;
   const ModelOptions& model_options;
   const FixOptions& options;
-  const Values& example;  // for the method that model_options names
+  const std::optional<Values>& example;  // the user's, for the method that model_options names
 };
 
 // Verifies the memory plan and compares the outputs and states of every method, times one, and

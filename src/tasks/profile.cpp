@@ -70,7 +70,8 @@ Profile profile_method(const Model& model, const Graph& method, const Values& in
 Profile profile(const ModelOptions& options) {
   const Model model = open_model(options);
   const Graph& method = model.method(options.method);
-  Profile result = profile_method(model, method, example_inputs(method, options.inputs), options);
+  Profile result =
+      profile_method(model, method, example_inputs(model, method, options.inputs), options);
   name_repeats(result.ops);
   OpTimes times = result.measurement.times;
   result.findings = runtime_rules::diagnose({method, &result.measurement}, times);

@@ -56,7 +56,7 @@ SizeAccount account_for_pte(const ModelOptions& options) {
                     count_of(model.missing_data.size(), "weight")));
   }
   if (!options.may_run || program) return account;
-  const Values inputs = example_inputs(method, options.inputs);
+  const Values inputs = example_inputs(model, method, options.inputs);
   try {
     account.memory.measured = measure_memory(model, method, inputs, options.run);
   } catch (const Error& error) {

@@ -3,6 +3,8 @@
 import os
 import resource
 import struct
+from functools import partial
+from pathlib import Path
 
 import flatbuffers
 import numpy as np
@@ -72,6 +74,20 @@ def test_a_file_past_a_limit_is_refused(refusal, tmp_path, excess, cause):
     (tmp_path / "m.pte").write_bytes(repeating(**excess))
     line = refusal("explain", "m.pte", cwd=tmp_path, preexec_fn=cap)
     assert "m.pte: " in line and cause in line
+
+
+def test_a_lack_of_memory_is_told(refusal, tmp_path):
+    (tmp_path / "m.pte").write_bytes(repeating(calls=400_000))
+    tight = partial(resource.setrlimit, resource.RLIMIT_AS, (200 << 20, 200 << 20))
+    line = refusal("ops", "m.pte", cwd=tmp_path, preexec_fn=tight)
+    assert "m.pte: needs more memory than there is" in line
+
+
+@pytest.mark.parametrize("call", ["explain", "profile", "size", "fix -o new.pte --force"])
+def test_inputs_past_the_limit_are_not_made(refusal, call, tmp_path):
+    found = Path(__file__).parents[1] / "fuzz/found/pte-huge-input"
+    line = refusal(*call.split(), found, cwd=tmp_path, preexec_fn=cap)
+    assert f"{found}: " in line and "elements in its inputs; the limit is 1073741824" in line
 
 
 def first_convolution(plan):
