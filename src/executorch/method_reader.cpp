@@ -260,7 +260,7 @@ Graph read_method(const Container& container, const NamedData& external,
   return within(fmt::format("method {}", text_of(plan.name())), [&] {
     Graph graph = MethodReader(container, external, plan, allowance, remarks).read();
     verify(graph);
-    require_sane_ops(graph);
+    require_sane(graph);
     return graph;
   });
 }

@@ -1,5 +1,7 @@
 #include "executorch/sanity.h"
 
+#include <algorithm>
+
 #include "base/error.h"
 
 namespace modelwhy::executorch {
@@ -24,9 +26,23 @@ void require_sane_filter(const Graph& graph, const Op& op) {
     fail("damaged: {} has the filter {}", op.name, graph[filter].describe());
 }
 
+// So that no sum of sizes overflows.
+void require_sane_sizes(const Graph& graph) {
+  constexpr int64_t kMostBytes = int64_t{1} << 54;
+  int64_t total = 0;
+  const auto add = [&](int64_t bytes) {
+    if (bytes < 0 || bytes > kMostBytes - total)
+      fail("damaged: its tensors and arenas have impossible sizes");
+    total += bytes;
+  };
+  std::ranges::for_each(graph.arena_bytes, add);
+  for (const Value& value : graph.values) add(value.bytes());
+}
+
 }  // namespace
 
-void require_sane_ops(const Graph& graph) {
+void require_sane(const Graph& graph) {
+  require_sane_sizes(graph);
   for (const Op& op : graph.ops) {
     if (op.kind == Kind::Convolution || op.kind == Kind::Pool) require_sane_window(op, op.attrs);
     if (op.type == "convolution") require_sane_filter(graph, op);

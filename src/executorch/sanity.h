@@ -4,7 +4,8 @@
 
 namespace modelwhy::executorch {
 
-// Fails on an op that no runtime could run, and on which costs and rewrites would go astray.
-void require_sane_ops(const Graph& graph);
+// Fails on an op or a size that no runtime could run with, and on which costs and rewrites would go
+// astray.
+void require_sane(const Graph& graph);
 
 }  // namespace modelwhy::executorch

@@ -108,6 +108,10 @@ def widen_the_stride(plan):
     plan["values"][first_convolution(plan)[3]["items"][0]]["val"]["int_val"] = 1 << 40
 
 
+def swell_the_arena(plan):
+    plan["non_const_buffer_sizes"][1] = 1 << 62
+
+
 def end_a_name_early(plan):
     plan["operators"][0]["name"] += "\0more"
 
@@ -117,6 +121,7 @@ def end_a_name_early(plan):
     [
         (drop_the_filters_axes, "damaged: aten::convolution.out has the filter f32[]"),
         (widen_the_stride, "a size or step of 1099511627776; the limit is 16777216"),
+        (swell_the_arena, "damaged: its tensors and arenas have impossible sizes"),
         (end_a_name_early, "damaged: a name has a zero byte"),
     ],
 )
