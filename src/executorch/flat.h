@@ -46,19 +46,32 @@ size_t size_of(const flatbuffers::Vector<T>* list) {
   return list == nullptr ? 0 : list->size();
 }
 
+// The verifier lets a list of 8-byte numbers lie at any multiple of 4.
+template <typename T>
+auto item_at(const flatbuffers::Vector<T>& list, size_t index) {
+  if constexpr (std::is_arithmetic_v<T>) {
+    T number{};
+    std::memcpy(&number, list.Data() + index * sizeof(T), sizeof(T));
+    return number;
+  } else {
+    return list.Get(index);
+  }
+}
+
 template <typename T>
 auto item_of(const flatbuffers::Vector<T>* list, int64_t index, std::string_view what) {
   if (index < 0 || static_cast<size_t>(index) >= size_of(list)) {
     fail("damaged: refers to {} {}, but there are {}", what, index, size_of(list));
   }
-  return list->Get(index);
+  return item_at(*list, index);
 }
 
 // The items of a list that may be absent.
 template <typename T>
 auto items_of(const flatbuffers::Vector<T>* list) {
   std::vector<decltype(list->Get(0))> items;
-  for (size_t i = 0; i < size_of(list); ++i) items.push_back(list->Get(i));
+  items.reserve(size_of(list));
+  for (size_t i = 0; i < size_of(list); ++i) items.push_back(item_at(*list, i));
   return items;
 }
 
