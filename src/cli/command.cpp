@@ -10,7 +10,7 @@ namespace modelwhy {
 std::string run_command(Command& command, Page& page) {
   try {
     return command.run(page);
-  } catch (const std::out_of_range&) {
+  } catch (const std::logic_error&) {  // an index past the end, or a negative count of axes
     fail(
         "{}: damaged: an op lacks an argument or an axis that it needs. If its runtime runs it, "
         "this is a bug in modelwhy",

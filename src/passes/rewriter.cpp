@@ -70,7 +70,7 @@ bool Rewriter::try_rule(const Rule& rule, const Op& op) {
     }
   } catch (const Error&) {  // also from an argument that is symbolic, where a literal was expected
     replacements_.clear();
-  } catch (const std::out_of_range&) {  // a tensor of another rank than the rule is for
+  } catch (const std::logic_error&) {  // a tensor of another rank than the rule is for
     replacements_.clear();
   }
   if (replacements_.empty()) {
