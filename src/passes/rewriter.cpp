@@ -1,6 +1,7 @@
 #include "passes/rewriter.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/error.h"
 #include "base/interrupt.h"
@@ -26,10 +27,10 @@ void splice(std::vector<Rewrite>& rewrites, std::vector<Op>& ops) {
   ops.resize(ops.size() + added);
   auto from = ops.begin() + old_size;
   auto to = ops.end();
-  for (auto rewrite = rewrites.rbegin(); rewrite != rewrites.rend(); ++rewrite) {
-    const auto old = ops.begin() + static_cast<ptrdiff_t>(rewrite->place);
+  for (Rewrite& rewrite : std::views::reverse(rewrites)) {
+    const auto old = ops.begin() + static_cast<ptrdiff_t>(rewrite.place);
     to = to == from ? old + 1 : std::move_backward(old + 1, from, to);
-    to = std::move_backward(rewrite->ops.begin(), rewrite->ops.end(), to);
+    to = std::move_backward(rewrite.ops.begin(), rewrite.ops.end(), to);
     from = old;
   }
 }
