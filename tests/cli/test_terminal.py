@@ -70,7 +70,7 @@ def test_other_reports_fit(on_terminal, vocoder, repaired):
         ["size", vocoder, "--no-run"],
         ["compare", vocoder, repaired, "--no-run"],
     ):
-        lines = on_terminal(*call, width=60).splitlines()
+        lines = on_terminal(*call, width=60).replace(ERASE, "\n").splitlines()
         assert [line for line in lines if len(line) > 60 and " " in line] == []
 
 
