@@ -20,6 +20,12 @@ Ints in_a_row(const Phases& phases) {
   return taps;
 }
 
+// The rewrites size their tables by the node's taps, so those must be backed by stored weights.
+bool has_stated_taps(const Value& filter, const Op& node) {
+  return filter.rank() == 4 && filter.elements() > 0 &&
+         filter.shape[1] == Window::of(node, 1).taps && filter.shape[2] == Window::of(node, 2).taps;
+}
+
 }  // namespace
 
 Window Window::of(const Op& node, size_t axis) {
@@ -37,7 +43,7 @@ void Window::apply_to(Op& node, size_t axis) const {
 std::optional<Layer> float_convolution(const Rewriter& r, const Op& op, std::string_view type) {
   const auto layer = op.type == type ? Layer::of(r, &op) : std::nullopt;
   return layer && is_plain_float(r[layer->weight]) && is_plain_float(r[layer->input]) &&
-                 r[layer->weight].rank() == 4
+                 has_stated_taps(r[layer->weight], op)
              ? layer
              : std::nullopt;
 }
@@ -62,8 +68,9 @@ ValueId convolve_in_phases(Rewriter& r, const Layer& layer, Op node, const Phase
                                  {channels, split[2], split[4], old[3]});
   node.set(Attr::of_int("group_output_channels", channels));
   if (layer.bias == kNoValue) return rebuilt(r, node, {layer.input, filter});
-  const Phases copies(channels / old[0], identity_order(old[0]));
-  return rebuilt(r, node, {layer.input, filter, gather(r, layer.bias, 0, in_a_row(copies))});
+  Ints copies = identity_order(channels);
+  for (int64_t& channel : copies) channel %= old[0];
+  return rebuilt(r, node, {layer.input, filter, gather(r, layer.bias, 0, copies)});
 }
 
 }  // namespace modelwhy::passes

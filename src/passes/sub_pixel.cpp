@@ -10,6 +10,9 @@
 namespace modelwhy::passes {
 namespace {
 
+// The new filter has at least a tap for each step of the stride. Past this, it is mostly zeros.
+constexpr int64_t kMostStepsPerTap = 4;
+
 struct AxisPlan {
   Window window;
   Phases phases;
@@ -21,7 +24,7 @@ struct AxisPlan {
 AxisPlan plan_axis(const Rewriter& r, const Op& op, size_t axis) {
   const Window old = Window::of(op, axis);
   const int64_t size = r[op.outputs[0]].shape[axis];
-  require(old.dilation == 1);
+  require(old.dilation == 1 && old.stride <= kMostStepsPerTap * old.taps);
 
   // Zeros before the filter make the output begin with a block, which spares a copy. A length
   // that varies cannot be cut at all.

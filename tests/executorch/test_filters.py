@@ -77,11 +77,12 @@ def test_transposed_convolution_of_a_sequence(m, x):
         "grouped": partial(nn.ConvTranspose2d, 4, 6, 4, 2, groups=2),
         "dilated": partial(nn.ConvTranspose2d, 4, 6, 3, 2, dilation=2),
         "unstrided": partial(nn.ConvTranspose2d, 4, 6, 3),
+        "sparse": partial(nn.ConvTranspose2d, 4, 6, 1, 5),
     },
     not_by="sub-pixel",
 )
 def test_other_transposed_convolutions_are_left(m, x):
-    return m.grouped(x), m.dilated(x), m.unstrided(x)
+    return m.grouped(x), m.dilated(x), m.unstrided(x), m.sparse(x)
 
 
 @case(
