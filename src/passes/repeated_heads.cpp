@@ -13,6 +13,7 @@ void share_repeated_heads(Rewriter& r, const Op& op) {
   if (op.type != "BatchMatrixMultiply") return;
   const Ints a = r[op.inputs[0]].shape;
   const Ints b = r[op.inputs[1]].shape;
+  require(a.size() >= 2 && b.size() >= 2);
   const Chain moves = Chain::behind(r.graph(), r.flow(), op.inputs[1], true);
   const auto layout = moves.layout(r.graph());
   if (!layout || !std::equal(a.begin(), a.end() - 2, b.begin(), b.end() - 2)) return;
