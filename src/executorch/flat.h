@@ -24,6 +24,8 @@ template <typename Root>
 bool is_valid(const Bytes& bytes) {
   constexpr unsigned kMaxDepth = 64;
   constexpr size_t kSmallestTable = 4;
+  // The verifier checks each field's alignment from the start, and trusts the start.
+  if (reinterpret_cast<uintptr_t>(bytes.data()) % alignof(uint64_t) != 0) return false;
   const size_t size = std::min<size_t>(bytes.size(), FLATBUFFERS_MAX_BUFFER_SIZE - 1);
   flatbuffers::Verifier verifier(bytes.data(), size, kMaxDepth, size / kSmallestTable);
   return verifier.VerifyBuffer<Root>(nullptr);
