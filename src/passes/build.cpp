@@ -17,6 +17,8 @@ namespace {
 constexpr int64_t kDryRunElements = 1 << 14;
 // An outer product can be any size. Only fold_constants, which has a budget, stores a large one.
 constexpr int64_t kMostElementsGained = 1 << 18;
+// A broadcast stores a one for each step along its axis: at most 16 MiB of them.
+constexpr int64_t kLongestBroadcast = 1 << 22;
 
 template <typename Compute>
 ValueId derived_constant(Rewriter& r, const std::vector<ValueId>& sources, const Ints& shape,
@@ -230,7 +232,7 @@ ValueId broadcast(Rewriter& r, ValueId x, const Ints& shape) {
   x = with_rank(r, x, shape.size());
   for (size_t axis = shape.size(); axis-- > 0;) {
     if (r[x].shape[axis] == shape[axis]) continue;
-    require(r[x].shape[axis] == 1 && is_plain_float(r[x]));
+    require(r[x].shape[axis] == 1 && is_plain_float(r[x]) && shape[axis] <= kLongestBroadcast);
     Ints ones(shape.size() - axis, 1);
     ones[0] = shape[axis];
     x = node(r, "Multiply", {x, constant(r, r[x].dtype, ones, std::vector<double>(ones[0], 1))});

@@ -1,6 +1,7 @@
 // Kernels that only move elements, as slices, joins, pads and transposes.
 
 #include <algorithm>
+#include <utility>
 
 #include "graph/elements.h"
 #include "passes/build.h"
@@ -23,6 +24,7 @@ int64_t start_of(const Op& op, int64_t size) {
 ValueId strided_slice(Rewriter& r, ValueId x, size_t axis, int64_t start, int64_t count,
                       int64_t step) {
   if (step == 1 || count == 1) return slice(r, x, axis, start, count);
+  require(step > 0 && count <= r[x].shape[axis] / step);
   const int64_t first = std::min(start, r[x].shape[axis] - count * step);
   require(start - first < step);
   x = slice(r, x, axis, first, count * step);
@@ -92,12 +94,27 @@ ValueId permuted_axes(Rewriter& r, const Op& op) {
   return transpose(r, x, order);
 }
 
+// Positions [first, end) of an axis. One outside it is the nearest, or is mirrored at the nearest.
+ValueId extended(Rewriter& r, ValueId x, size_t axis, int64_t first, int64_t end, bool mirrors) {
+  const int64_t size = r[x].shape[axis];
+  std::vector<ValueId> pieces;
+  for (int64_t at = first; at < end;) {
+    const int64_t nearest = std::clamp<int64_t>(at, 0, size - 1);
+    const int64_t count = at == nearest ? std::min(end, size) - at : 1;
+    require(pieces.size() < kMostPieces);
+    pieces.push_back(slice(r, x, axis, mirrors ? 2 * nearest - at : nearest, count));
+    at += count;
+  }
+  return concat(r, pieces, axis);
+}
+
 // `pad` lists the amounts before and after each axis, from the last axis back.
 ValueId padded(Rewriter& r, const Op& op) {
   ValueId x = operand(r, op, "self");
   const Ints amounts = op.ints("pad");
   const size_t rank = r[x].rank();
-  require(amounts.size() <= 2 * rank);
+  require(amounts.size() <= 2 * rank && r[x].elements() > 0);
+  for (const int64_t amount : amounts) require(std::in_range<int32_t>(amount));  // as sizes are
   Ints before(rank);
   Ints after(rank);
   for (size_t i = 0; i < amounts.size() / 2; ++i) {
@@ -114,12 +131,7 @@ ValueId padded(Rewriter& r, const Op& op) {
       after[axis] = std::max<int64_t>(end - size, 0);
       continue;
     }
-    Ints positions;
-    for (int64_t at = first; at < end; ++at) {
-      const int64_t nearest = std::clamp<int64_t>(at, 0, size - 1);
-      positions.push_back(op.type.starts_with("reflection") ? 2 * nearest - at : nearest);
-    }
-    x = picked(r, x, axis, positions);
+    x = extended(r, x, axis, first, end, op.type.starts_with("reflection"));
   }
   if (before == Ints(rank) && after == before) return x;
   require(is_plain_float(r[x]));

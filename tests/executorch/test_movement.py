@@ -1,7 +1,10 @@
 from functools import partial
 
+import stock
 import torch
 import torch.nn.functional as F
+from exporting import Recipe
+from pad_kernels import with_pad_kernels
 from rewrites import case
 from torch import nn
 
@@ -96,6 +99,23 @@ def test_slice_assignment_and_roll(m, x, rows):
 def test_paddings(m, x):
     reflected, replicated = F.pad(x, (2, 1, 1, 3), "reflect"), F.pad(x, (1, 2, 0, 1), "replicate")
     return F.pad(x, (2, -3, -1, 1), value=1.5), reflected, replicated
+
+
+def test_pad_kernels_become_slices(modelwhy, cache, tmp_path):
+    def pad_kernels(m, x):
+        amounts = (2, 1, 1, 3), (2, -1, -2, 1), (0, 2)
+        return [
+            F.pad(x if len(pad) == 4 else x[0], pad, mode)
+            for pad in amounts
+            for mode in ("reflect", "replicate")
+        ]
+
+    recipe = Recipe(pad_kernels, (IMAGE,))
+    old, new = with_pad_kernels(cache, recipe), tmp_path / "fixed.pte"
+    modelwhy("fix", old, "-o", new, "--no-time", "--force")
+    assert sum(count for name, count in stock.contents(old).kernels.items() if "_pad" in name) == 6
+    assert not stock.contents(new).kernels
+    assert stock.largest_error(stock.load(old), stock.load(new), [recipe.make_inputs()]) == 0
 
 
 @case(IMAGE, by="pooling")

@@ -12,6 +12,7 @@ import pytest
 import torch
 from editing import method
 from exporting import Recipe, exported
+from pad_kernels import with_pad_kernels
 
 
 def cap():
@@ -132,6 +133,22 @@ def test_an_impossible_op_is_refused(refusal, schemas, vocoder, tmp_path, damage
         line = refusal(*call, cwd=tmp_path)
         assert "m.pte: " in line and cause in line
     assert not (tmp_path / "new.pte").exists()
+
+
+def test_a_long_broadcast_takes_no_memory_to_explain(modelwhy, cache):
+    def long_broadcast(m, x):
+        return x[0, 0, :1].expand(1 << 28)
+
+    model = exported(cache, Recipe(long_broadcast, ((1, 1, 4),), delegate=False))
+    assert "expand" in modelwhy("explain", model, "--no-run", preexec_fn=cap).stdout
+
+
+def test_a_long_padding_takes_no_memory_to_explain(modelwhy, cache):
+    def long_padding(m, x):
+        return torch.nn.functional.pad(x, (1 << 28, 0), "replicate")
+
+    model = with_pad_kernels(cache, Recipe(long_padding, ((1, 1, 4),)))
+    assert "replication_pad1d" in modelwhy("explain", model, "--no-run", preexec_fn=cap).stdout
 
 
 def test_a_constant_beyond_the_budget_is_not_folded(modelwhy, cache, tmp_path):
