@@ -133,7 +133,8 @@ class MethodReader {
     Op op = plain_op(kernel_type(name), known != nullptr ? known->kind : Kind::Other);
     allowance_.take_bytes(2 * name.size());
     op.name = name;
-    op.pure = is_pure_kernel(name);
+    // Rewrites know a node by its type, so they must pass over a kernel of that name.
+    op.pure = is_pure_kernel(name) && (known != nullptr || find_node_type(op.type) == nullptr);
 
     const std::vector<int> arguments = items_of(call.args());
     const std::vector<std::string> names = split(known != nullptr ? known->arguments : "", ' ');

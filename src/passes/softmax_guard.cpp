@@ -157,7 +157,8 @@ void shrink_softmax_guard(Rewriter& r, const Op& op) {
 // where(mask, low, scores) is min(scores, where(mask, low, inf)) if `low` is below every score.
 void clamp_masked_scores(Rewriter& r, const Op& op) {
   constexpr double kBelowEveryScore = -1e30;
-  if (op.type != "where" || r[op.input("condition")].elements() >= r[op.outputs[0]].elements())
+  if (op.type != "where" || op.inputs.size() != 3 ||
+      r[op.input("condition")].elements() >= r[op.outputs[0]].elements())
     return;
   for (const size_t slot : {1, 2}) {
     const ValueId scores = op.inputs[3 - slot];
