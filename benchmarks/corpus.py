@@ -1,14 +1,41 @@
-"""The reference models' recipes, which are kept outside the repository."""
+"""The reference models, whose recipes are kept outside the repository.
+
+usage: corpus.py NAME...
+
+Prints the path of each model, which is exported on first use.
+"""
 
 import importlib
-import os
+import subprocess
 import sys
 from pathlib import Path
 from typing import Any
 
-SHARED = Path(os.environ.get("MODELWHY_SHARED", Path(__file__).resolve().parents[2] / "shared"))
-CACHE = Path(os.environ.get("MODELWHY_CACHE", Path.home() / ".cache/modelwhy"))
+from export_cache import CACHE, SHARED, code_in, made_once
 
 sys.dont_write_bytecode = True
 sys.path.insert(0, str(SHARED / "corpus"))
 exporter: Any = importlib.import_module("build")
+sys.dont_write_bytecode = bool(sys.flags.dont_write_bytecode)
+
+
+def built_by(script: Path, *names: str) -> Path:
+    """The folder that a script of the corpus fills with these models, or with all of its own."""
+    recipe = code_in(script, SHARED / "corpus/build.py", SHARED / "corpus/nets.py") + str(names)
+    command = [sys.executable, f"-Xpycache_prefix={CACHE}/bytecode", str(script)]
+    return made_once(
+        "corpus",
+        recipe,
+        lambda folder: subprocess.run([*command, folder, *names], check=True, stdout=2),
+    )
+
+
+def path_of(name: str) -> Path:
+    """A model of the corpus or of other_models.py. NAME.inputs.npz lies beside it."""
+    others = Path(__file__).with_name("other_models.py")
+    script = SHARED / "corpus/build.py" if name in exporter.RECIPES else others
+    return built_by(script, name) / f"{name}.pte"
+
+
+if __name__ == "__main__":
+    print(*map(path_of, sys.argv[1:]), sep="\n")

@@ -10,6 +10,7 @@ import struct
 import subprocess
 import tempfile
 from collections.abc import Callable
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -92,7 +93,7 @@ def repeat_pte(source: Path, layers: int, path: Path) -> None:
 
     schema = Path(executorch.exir.__file__).parent / "_serialize/program.fbs"
     with tempfile.TemporaryDirectory() as folder:
-        flatc = ["flatc", "--no-warnings", "-o", folder]
+        flatc = [str(files("executorch.data.bin") / "flatc"), "--no-warnings", "-o", folder]
         as_json = ["--json", "--strict-json", "--defaults-json", "--raw-binary"]
         subprocess.run([*flatc, *as_json, schema, "--", source], check=True)
         text = Path(folder, source.stem + ".json")

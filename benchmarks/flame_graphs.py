@@ -21,7 +21,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from corpus import CACHE, exporter
+from corpus import exporter, path_of
 from executorch.runtime import Runtime
 
 MODELWHY = Path(__file__).resolve().parents[1] / "build/release/modelwhy"
@@ -97,13 +97,12 @@ def draw(data: Path, stem: Path) -> None:
 
 def main(out: Path, name: str = "ssm-mulsum") -> None:
     out.mkdir(parents=True, exist_ok=True)
-    exporter.build(exporter.RECIPES, [str(CACHE / "corpus"), name])
     torch.set_grad_enabled(False)
     torch.set_num_threads(len(os.sched_getaffinity(0)))  # ExecuTorch takes them all
     torch.manual_seed(0)  # as when it was exported
     model = exporter.RECIPES["ssm-mm"]().model.eval()  # PyTorch runs the model as first written
     prompt, state = torch.randint(8000, (PROMPT_TOKENS,)), torch.zeros(40, 512)
-    method = Runtime.get().load_program(CACHE / f"corpus/{name}.pte").load_method("forward")
+    method = Runtime.get().load_program(path_of(name)).load_method("forward")
 
     def step(token: Any, state: Any) -> Any:
         return method.execute([token, state])

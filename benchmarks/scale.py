@@ -7,15 +7,15 @@ largest. Each MODEL is timed with `explain --no-run` too.
 """
 
 import json
-import os
 import subprocess
 import sys
 from pathlib import Path
 from statistics import median
 
+from export_cache import code_in, folder_for
 from processes import Run, run
 
-FOLDER = Path(os.environ.get("MODELWHY_CACHE", Path.home() / ".cache/modelwhy")) / "scale"
+FOLDER = folder_for("scale", code_in(Path(__file__).with_name("deep_models.py")))
 OPS = (2_000, 20_000, 200_000)
 # Of the feed-forward layers, which then hold 0.1 MB and 500 MB in fp32.
 NARROW, WIDE = 256, 1_000_000

@@ -5,7 +5,6 @@ usage: speed.py [NAME...]
 Prints a Markdown table. The exports are kept in the cache; the repair is made anew.
 """
 
-import contextlib
 import os
 import statistics
 import subprocess
@@ -20,7 +19,7 @@ import numpy as np
 import onnxruntime
 import other_models
 import torch
-from corpus import CACHE, exporter
+from corpus import exporter, path_of
 from executorch.runtime import Runtime
 
 # isort: split
@@ -63,10 +62,7 @@ def onnx_action(model: Any, inputs: list[Any], path: Path) -> Action:
 
 
 def actions_for(name: str, repaired: Path) -> dict[str, Action]:
-    folder = CACHE / "corpus"
-    stock = folder / f"{name}.pte"
-    with contextlib.redirect_stdout(sys.stderr):
-        exporter.build(RECIPES, [str(folder), name])
+    stock = path_of(name)
     subprocess.run([MODELWHY, "fix", stock, "-o", repaired], check=True, stdout=subprocess.DEVNULL)
     inputs = [torch.tensor(array) for array in np.load(stock.with_suffix(".inputs.npz")).values()]
     actions = {

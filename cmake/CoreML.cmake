@@ -1,28 +1,13 @@
 # Gives the target coreml_support: classes generated from the schemas in the pinned coremltools
-# wheel, the chip tables as string literals, and the libraries that the Core ML readers use.
+# wheel, and the chip tables as string literals.
 
-set(COREMLTOOLS_VERSION 9.0)
-set(COREMLTOOLS_DIR "${MODELWHY_CACHE}/coremltools-${COREMLTOOLS_VERSION}")
-
-find_package(Protobuf REQUIRED)
-find_library(CSV_LIBRARY csv REQUIRED)
-
-if(NOT EXISTS "${COREMLTOOLS_DIR}")
-  message(STATUS "Downloading coremltools ${COREMLTOOLS_VERSION}")
-  execute_process(
-    COMMAND "${MODELWHY_PYTHON}" -m pip download --quiet --disable-pip-version-check --no-deps
-            --python-version 3.11 --platform manylinux1_x86_64 --dest "${COREMLTOOLS_DIR}.partial"
-            coremltools==${COREMLTOOLS_VERSION}
-    COMMAND_ERROR_IS_FATAL ANY)
-  file(RENAME "${COREMLTOOLS_DIR}.partial" "${COREMLTOOLS_DIR}")
-endif()
+fetch_from_pypi(coremltools PLATFORM manylinux1_x86_64 FILES coremltools/proto *.dist-info)
 
 set(coreml_generated "${CMAKE_BINARY_DIR}/generated/coreml")
 file(MAKE_DIRECTORY "${coreml_generated}")
-file(GLOB coreml_wheel "${COREMLTOOLS_DIR}/*.whl")
 execute_process(
-  COMMAND "${MODELWHY_PYTHON}" "${CMAKE_CURRENT_LIST_DIR}/coreml_descriptors.py" "${coreml_wheel}"
-          "${coreml_generated}/descriptors.bin"
+  COMMAND "${MODELWHY_PYTHON}" "${CMAKE_CURRENT_LIST_DIR}/coreml_descriptors.py"
+          "${coremltools_FOLDER}/coremltools/proto" "${coreml_generated}/descriptors.bin"
   OUTPUT_VARIABLE coreml_schemas COMMAND_ERROR_IS_FATAL ANY)
 list(TRANSFORM coreml_schemas APPEND ".proto" OUTPUT_VARIABLE coreml_protos)
 list(TRANSFORM coreml_schemas PREPEND "${coreml_generated}/")
@@ -30,9 +15,9 @@ list(TRANSFORM coreml_schemas APPEND ".pb.cc" OUTPUT_VARIABLE coreml_sources)
 list(TRANSFORM coreml_schemas APPEND ".pb.h" OUTPUT_VARIABLE coreml_headers)
 add_custom_command(
   OUTPUT ${coreml_sources} ${coreml_headers}
-  COMMAND protobuf::protoc "--descriptor_set_in=${coreml_generated}/descriptors.bin"
+  COMMAND "${PROTOC}" "--descriptor_set_in=${coreml_generated}/descriptors.bin"
           "--cpp_out=${coreml_generated}" ${coreml_protos}
-  DEPENDS "${coreml_wheel}" "${CMAKE_CURRENT_LIST_DIR}/coreml_descriptors.py")
+  DEPENDS "${PROTOC}" "${CMAKE_CURRENT_LIST_DIR}/coreml_descriptors.py")
 
 foreach(table limits rates)
   set(path "${PROJECT_SOURCE_DIR}/src/cost/coreml/m4-${table}.json")
@@ -46,8 +31,22 @@ constexpr const char* kM4Rates = R"json(@m4_rates@)json";
 ]])
 
 add_library(coreml_support STATIC ${coreml_sources})
-target_compile_options(coreml_support PRIVATE -O1 -w -fno-sanitize=all)
-# Parsing a program is a third of `explain`, and protobuf's inline code is full of debug checks.
-set_source_files_properties("${coreml_generated}/MIL.pb.cc" PROPERTIES COMPILE_OPTIONS "-O2;-DNDEBUG")
+target_compile_options(coreml_support PRIVATE -O0 -w -fno-sanitize=all -DNDEBUG)
+# Parsing a program is a third of `explain`. The other classes leave their work to the library.
+set_source_files_properties("${coreml_generated}/MIL.pb.cc" PROPERTIES COMPILE_OPTIONS -O2
+                                                                       SKIP_UNITY_BUILD_INCLUSION ON)
+if(Protobuf_VERSION VERSION_LESS 4)
+  # Each file of this generator has two static arrays of the same names as the others'.
+  set_target_properties(coreml_support PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0
+                        UNITY_BUILD_UNIQUE_ID SCHEMA_ID)
+  file(CONFIGURE OUTPUT "${coreml_generated}/own_names.h" CONTENT [[
+#include <google/protobuf/generated_message_reflection.h>
+#define JOINED_AS_WRITTEN(a, b) a##b
+#define JOINED(a, b) JOINED_AS_WRITTEN(a, b)
+#define schemas JOINED(schemas_, SCHEMA_ID)
+#define file_default_instances JOINED(instances_, SCHEMA_ID)
+]])
+  target_compile_options(coreml_support PRIVATE "SHELL:-include own_names.h")
+endif()
 target_include_directories(coreml_support SYSTEM PUBLIC "${coreml_generated}")
-target_link_libraries(coreml_support PUBLIC protobuf::libprotobuf "${CSV_LIBRARY}")
+target_link_libraries(coreml_support PUBLIC protobuf::libprotobuf)

@@ -1,28 +1,18 @@
-# Unpacks the pinned ExecuTorch wheel into the cache. It gives two targets:
+# Gives two targets from the pinned ExecuTorch wheel:
 #   executorch_schemas   headers generated from the wheel's FlatBuffers schemas
 #   executorch_runtime   the stock runtime's libraries, for the runner alone
 
-set(EXECUTORCH_VERSION 1.6.0)
-set(EXECUTORCH_DIR "${MODELWHY_CACHE}/executorch-${EXECUTORCH_VERSION}")
-
-if(NOT EXISTS "${EXECUTORCH_DIR}/executorch")
-  set(staging "${EXECUTORCH_DIR}.partial")
-  file(REMOVE_RECURSE "${staging}" "${EXECUTORCH_DIR}")
-  message(STATUS "Downloading executorch ${EXECUTORCH_VERSION}")
-  # Nothing of Python is used, so any of the release's wheels serves; naming one keeps the build
-  # working where the system's Python is older or newer than the wheels.
-  execute_process(
-    COMMAND "${MODELWHY_PYTHON}" -m pip download --quiet --disable-pip-version-check --no-deps
-            --python-version 3.11 --dest "${staging}" executorch==${EXECUTORCH_VERSION}
-    COMMAND_ERROR_IS_FATAL ANY)
-  file(GLOB wheel "${staging}/*.whl")
-  file(ARCHIVE_EXTRACT INPUT "${wheel}" DESTINATION "${staging}")
-  file(REMOVE "${wheel}")
-  file(RENAME "${staging}" "${EXECUTORCH_DIR}")
+set(system "${CMAKE_SYSTEM_NAME} ${CMAKE_SYSTEM_PROCESSOR}")
+if(system MATCHES "^Linux (x86_64|aarch64)$")
+  set(platform manylinux_2_28_${CMAKE_MATCH_1})
+elseif(system STREQUAL "Darwin arm64")
+  set(platform macosx_14_0_arm64)
+else()
+  message(FATAL_ERROR "modelwhy builds for Linux on x86-64 or aarch64, and for macOS on arm64, not for ${system}")
 endif()
-set(sdk "${EXECUTORCH_DIR}/executorch")
+fetch_from_pypi(executorch PLATFORM ${platform} FILES executorch/include executorch/lib *.fbs *.dist-info)
+set(sdk "${executorch_FOLDER}/executorch")
 
-find_program(FLATC flatc REQUIRED)
 set(generated "${CMAKE_BINARY_DIR}/generated")
 set(schema_headers)
 foreach(
@@ -43,13 +33,13 @@ endforeach()
 add_library(executorch_schemas INTERFACE ${schema_headers})
 target_include_directories(executorch_schemas SYSTEM INTERFACE "${generated}")
 
-# The wheel's CMake package needs CMake 3.28, so the flags come from its pkg-config file. Its link
-# flags are left out: they would leave the cache's path in an installed runner.
-set(ENV{PKG_CONFIG_PATH} "${sdk}/lib/pkgconfig:$ENV{PKG_CONFIG_PATH}")
-pkg_check_modules(executorch REQUIRED executorch)
+# The wheel's CMake package needs CMake 3.28, so the definitions come from its pkg-config file.
+file(STRINGS "${sdk}/lib/pkgconfig/executorch.pc" flags REGEX "^Cflags:")
+string(REGEX MATCHALL "-D[^ ]+" definitions "${flags}")
 add_library(executorch_runtime INTERFACE)
-target_include_directories(executorch_runtime SYSTEM INTERFACE ${executorch_INCLUDE_DIRS})
-target_compile_options(executorch_runtime INTERFACE ${executorch_CFLAGS_OTHER})
+target_compile_definitions(executorch_runtime INTERFACE ${definitions})
+target_include_directories(executorch_runtime SYSTEM INTERFACE "${sdk}/include"
+                           "${sdk}/include/executorch/runtime/core/portable_type/c10")
 target_link_directories(executorch_runtime INTERFACE "${sdk}/lib")
 # Kernels and backends register themselves when loaded; no symbol of theirs is referenced.
 target_link_libraries(

@@ -1,22 +1,19 @@
-# Run at install time by Wheel.cmake: copies the programs' shared libraries, and their licences.
+# Run at install time by Wheel.cmake: copies the shared libraries that `programs` load from the
+# folders `bundled_from`.
 
-set(package "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/modelwhy")
+set(destination "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/modelwhy/lib")
 file(GET_RUNTIME_DEPENDENCIES
      EXECUTABLES ${programs}
      RESOLVED_DEPENDENCIES_VAR libraries
-     PRE_EXCLUDE_REGEXES "^lib(c|m|dl|rt|pthread|gcc_s|stdc\\+\\+)\\.so" "^ld-linux" "^/usr/lib/" "^/System/")
+     DIRECTORIES ${bundled_from}
+     PRE_EXCLUDE_REGEXES "^lib(c|m|dl|rt|pthread|gcc_s|stdc\\+\\+)\\.so" "^ld-linux"
+                         "libc\\+\\+" "^/usr/lib/" "^/System/")
 
-file(MAKE_DIRECTORY "${package}/lib")
+file(MAKE_DIRECTORY "${destination}")
 foreach(library IN LISTS libraries)
   get_filename_component(name "${library}" NAME)
-  if(NOT name MATCHES "^libexecutorch")
-    list(APPEND embedded "${library}")
-    if(name MATCHES "\\.dylib$")
-      continue() # Homebrew's are named by absolute paths; delocate rewrites those for a release
-    endif()
+  find_file(own_${name} "${name}" PATHS ${bundled_from} NO_DEFAULT_PATH NO_CACHE)
+  if(own_${name})
+    file(COPY_FILE "${own_${name}}" "${destination}/${name}") # a wheel cannot hold symbolic links
   endif()
-  file(COPY_FILE "${library}" "${package}/lib/${name}") # a wheel cannot hold symbolic links
 endforeach()
-
-execute_process(COMMAND "${python}" "${CMAKE_CURRENT_LIST_DIR}/copy_licenses.py" "${package}/licenses" ${embedded}
-                COMMAND_ERROR_IS_FATAL ANY)

@@ -1,6 +1,6 @@
-"""Writes the protobuf descriptors in a coremltools wheel as one descriptor set.
+"""Writes the protobuf descriptors of coremltools as one descriptor set.
 
-usage: coreml_descriptors.py WHEEL OUT
+usage: coreml_descriptors.py PROTO_FOLDER OUT
 
 The wheel has no .proto files, but each generated module holds its descriptor as a literal.
 Prints the names of the schemas.
@@ -8,7 +8,6 @@ Prints the names of the schemas.
 
 import ast
 import sys
-import zipfile
 from pathlib import Path
 
 # FileOptions.optimize_for, appended to a descriptor to replace LITE_RUNTIME, which has no
@@ -31,22 +30,20 @@ def descriptor_in(source: bytes) -> bytes:
     return max((value for value in literals if isinstance(value, bytes)), key=len, default=b"")
 
 
-def main(wheel_path: str, out: str) -> None:
+def main(folder: str, out: str) -> None:
     descriptor_set = b""
     names = []
-    with zipfile.ZipFile(wheel_path) as wheel:
-        for member in sorted(wheel.namelist()):
-            if member.startswith("coremltools/proto/") and member.endswith("_pb2.py"):
-                name = Path(member).name.removesuffix("_pb2.py")
-                descriptor = descriptor_in(wheel.read(member))
-                if not descriptor:
-                    continue  # a module in an older style, which no schema imports
-                if name == "MIL":
-                    descriptor = descriptor.replace(MAP_ENTRY, PLAIN_ENTRY) + FOR_SPEED
-                else:
-                    descriptor += FOR_CODE_SIZE
-                descriptor_set += b"\x0a" + varint(len(descriptor)) + descriptor
-                names.append(name)
+    for module in sorted(Path(folder).glob("*_pb2.py")):
+        name = module.name.removesuffix("_pb2.py")
+        descriptor = descriptor_in(module.read_bytes())
+        if not descriptor:
+            continue  # a module in an older style, which no schema imports
+        if name == "MIL":
+            descriptor = descriptor.replace(MAP_ENTRY, PLAIN_ENTRY) + FOR_SPEED
+        else:
+            descriptor += FOR_CODE_SIZE
+        descriptor_set += b"\x0a" + varint(len(descriptor)) + descriptor
+        names.append(name)
     Path(out).write_bytes(descriptor_set)
     print(";".join(names), end="")
 

@@ -5,13 +5,21 @@ import subprocess
 from pathlib import Path
 
 import pytest
-
-ROOT = Path(__file__).resolve().parent.parent
+from export_cache import ROOT, SHARED
 
 
 def pytest_configure():
     # A shell starts background jobs with Ctrl-C ignored, and the tests of it would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """In CI nothing may be missing. Only a `skipif`, which names a platform, may skip a test."""
+    report = yield
+    if report.skipped and os.environ.get("CI") and not item.get_closest_marker("skipif"):
+        report.outcome, report.longrepr = "failed", f"CI may not skip this. {report.longrepr[2]}"
+    return report
 
 
 class Tool:
@@ -48,14 +56,8 @@ def refusal(modelwhy):
 
 
 @pytest.fixture(scope="session")
-def cache():
-    return Path(os.environ.get("MODELWHY_CACHE", Path.home() / ".cache/modelwhy"))
-
-
-@pytest.fixture(scope="session")
 def shared():
     """Reference models and recorded data, which are not part of the repository."""
-    folder = Path(os.environ.get("MODELWHY_SHARED", ROOT.parent / "shared"))
-    if not folder.is_dir():
-        pytest.skip(f"{folder} is missing")
-    return folder
+    if not SHARED.is_dir():
+        pytest.skip(f"{SHARED} is missing")
+    return SHARED

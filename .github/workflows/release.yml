@@ -1,5 +1,5 @@
 # Builds a wheel for each platform, tries it on a machine that did not build it, and, for a tag,
-# attaches the wheels to a draft release.
+# attaches the wheels that worked to a draft release. One platform's failure stops no other.
 name: release
 
 on:
@@ -13,76 +13,74 @@ permissions:
 jobs:
   linux:
     strategy:
+      fail-fast: false
       matrix:
         runner: [ubuntu-24.04, ubuntu-24.04-arm]
     runs-on: ${{ matrix.runner }}
     container: debian:12
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - run: |
-          scripts/setup --packages
-          apt-get install -qq python3-venv
-          python3 -m venv /tools
-          /tools/bin/pip install auditwheel patchelf
-          /tools/bin/pip wheel --verbose --wheel-dir build/raw .
-          # This gives the manylinux tag. The libraries are bundled already, but auditwheel does not
-          # see that libzip finds its own two through the executable's RPATH.
-          PATH="/tools/bin:$PATH" auditwheel repair --exclude 'libcrypto*' --exclude 'libbz2*' \
-            --wheel-dir dist build/raw/*.whl
-      - uses: actions/upload-artifact@v4
+          apt-get update -qq
+          apt-get install -qq --no-install-recommends ca-certificates g++ python3-venv
+          scripts/wheel
+      - uses: actions/upload-artifact@v7
         with:
-          name: wheel-${{ matrix.runner }}
+          name: built-${{ matrix.runner }}
           path: dist/*.whl
+          if-no-files-found: error
 
   macos:
-    runs-on: macos-14
-    env:
-      MACOSX_DEPLOYMENT_TARGET: "14.0" # that of ExecuTorch's libraries
+    runs-on: macos-15
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
-          python-version: "3.11"
-      - run: |
-          scripts/setup --packages
-          pip install delocate
-          CMAKE_PREFIX_PATH="$(brew --prefix protobuf@21)" pip wheel --verbose --wheel-dir build/raw .
-          delocate-wheel --wheel-dir dist build/raw/*.whl
-      - uses: actions/upload-artifact@v4
+          python-version: "3.12"
+      - run: scripts/wheel
+      - uses: actions/upload-artifact@v7
         with:
-          name: wheel-macos-14
+          name: built-macos-15
           path: dist/*.whl
+          if-no-files-found: error
 
   try:
     needs: [linux, macos]
+    if: ${{ !cancelled() }}
     strategy:
+      fail-fast: false
       matrix:
-        runner: [ubuntu-24.04, ubuntu-24.04-arm, macos-14]
+        runner: [ubuntu-24.04, ubuntu-24.04-arm, macos-15]
     runs-on: ${{ matrix.runner }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           sparse-checkout: examples
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v7
         with:
-          python-version: "3.10"
-      - uses: actions/download-artifact@v4
+          python-version: "3.11"
+      - uses: actions/download-artifact@v8
         with:
-          name: wheel-${{ matrix.runner }}
+          name: built-${{ matrix.runner }}
       - run: |
           pip install ./*.whl
           modelwhy examples/vocoder.pte
           modelwhy fix examples/vocoder.pte -o fast.pte
+      - uses: actions/upload-artifact@v7
+        with:
+          name: tried-${{ matrix.runner }}
+          path: "*.whl"
 
   release:
-    if: github.ref_type == 'tag'
     needs: try
+    if: ${{ !cancelled() && github.ref_type == 'tag' }}
     runs-on: ubuntu-24.04
     permissions:
       contents: write
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
+          pattern: tried-*
           merge-multiple: true
       - run: gh release create "$GITHUB_REF_NAME" ./*.whl --draft --repo "$GITHUB_REPOSITORY"
         env:

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <openssl/sha.h>
-#include <sanitizer/asan_interface.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -11,6 +10,14 @@
 #include <cerrno>
 
 #include "base/error.h"
+
+// Clang has this header only where its sanitizers are installed.
+#if __has_include(<sanitizer/asan_interface.h>)
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(start, size) static_cast<void>(size)
+#define ASAN_UNPOISON_MEMORY_REGION(start, size) static_cast<void>(size)
+#endif
 
 namespace modelwhy {
 

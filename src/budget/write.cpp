@@ -1,6 +1,6 @@
 #include "budget/write.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 #include "coreml/program.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -5,8 +5,7 @@
 namespace modelwhy::executorch {
 namespace {
 
-constexpr int64_t kAlignment = 16;   // the exporter's
-constexpr int64_t kSpareBytes = 64;  // XNNPACK reads a little past the end of a tensor
+constexpr int64_t kAlignment = 16;  // the exporter's
 
 struct Block {
   ValueId owner = kNoValue;

@@ -14,8 +14,6 @@ namespace {
 using flatbuffers::Offset;
 using Type = Attr::Type;
 
-constexpr uint32_t kActivationArena = 1;
-
 class MethodWriter {
  public:
   MethodWriter(const Graph& graph, ProgramParts& parts)

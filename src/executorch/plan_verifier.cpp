@@ -19,14 +19,14 @@
 namespace modelwhy::executorch {
 namespace {
 
-struct Block {
+struct Extent {
   std::pair<uint32_t, uint64_t> start;  // arena, offset
   uint64_t size = 0;
   int64_t first = 0;  // instructions, both counted
   int64_t last = 0;
   std::string name;
 
-  bool reaches(const Block& later) const {
+  bool reaches(const Extent& later) const {
     return start.first == later.start.first && later.start.second - start.second < size;
   }
 };
@@ -45,7 +45,7 @@ class Lifetimes {
     for (const int output : items_of(plan.outputs())) name(output, end);
   }
 
-  std::vector<Block> blocks() && { return std::move(blocks_); }
+  std::vector<Extent> blocks() && { return std::move(blocks_); }
 
  private:
   void follow(const fb::Instruction& instruction, int64_t when) {
@@ -66,7 +66,7 @@ class Lifetimes {
       name(jump->cond_value_index(), when);
       const int64_t target = jump->destination_instruction();
       if (target > when) return;
-      for (Block& block : blocks_) {  // what a loop takes from outside, it needs on every turn
+      for (Extent& block : blocks_) {  // what a loop takes from outside, it needs on every turn
         if (block.first < target && block.last >= target) block.last = std::max(block.last, when);
       }
     }
@@ -107,19 +107,19 @@ class Lifetimes {
           uint64_t{place.memory_offset_high()} << 32 | place.memory_offset_low();
       blocks_.push_back({{place.memory_id(), offset}, size, when, when, std::move(name)});
     }
-    Block& block = blocks_[entry->second];
+    Extent& block = blocks_[entry->second];
     block.size = std::max(block.size, size);
     block.first = std::min(block.first, when);
     block.last = std::max(block.last, when);
   }
 
   const fb::ExecutionPlan& plan_;
-  std::vector<Block> blocks_;
+  std::vector<Extent> blocks_;
   std::unordered_map<const fb::AllocationDetails*, size_t> numbers_;
   std::unordered_map<int, std::set<int>> lenders_;
 };
 
-void require_inside(const Block& block, const Ints& arenas) {
+void require_inside(const Extent& block, const Ints& arenas) {
   const auto [arena, offset] = block.start;
   const uint64_t room = arena > 0 && arena < arenas.size() ? arenas[arena] : 0;
   if (offset > room || block.size > room - offset) fail("{} lies outside its arena", block.name);
@@ -132,17 +132,17 @@ void verify_memory_plan(const Bytes& file, size_t method, size_t states) {
   const fb::ExecutionPlan& plan =
       *item_of(container.program().execution_plan(), static_cast<int64_t>(method), "method");
   const Ints arenas = ints_of(plan.non_const_buffer_sizes());
-  std::vector<Block> blocks = Lifetimes(plan, states).blocks();
-  std::ranges::stable_sort(blocks, {}, &Block::first);
+  std::vector<Extent> blocks = Lifetimes(plan, states).blocks();
+  std::ranges::stable_sort(blocks, {}, &Extent::first);
 
   // Those that are alive do not overlap, so only a new block's two neighbours can reach it.
-  std::multimap<std::pair<uint32_t, uint64_t>, const Block*> alive;
+  std::multimap<std::pair<uint32_t, uint64_t>, const Extent*> alive;
   std::multimap<int64_t, decltype(alive)::iterator> by_end;
-  const auto require_apart = [](const Block& lower, const Block& upper) {
+  const auto require_apart = [](const Extent& lower, const Extent& upper) {
     if (lower.reaches(upper))
       fail("{} and {} overlap in memory while both are needed", lower.name, upper.name);
   };
-  for (const Block& block : blocks) {
+  for (const Extent& block : blocks) {
     require_inside(block, arenas);
     for (; !by_end.empty() && by_end.begin()->first < block.first; by_end.erase(by_end.begin()))
       alive.erase(by_end.begin()->second);

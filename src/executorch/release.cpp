@@ -3,7 +3,7 @@
 
 #include "executorch/release.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>

@@ -8,32 +8,32 @@
 namespace modelwhy::executorch {
 namespace {
 
-using Scalar = executorch_flatbuffer::ScalarType;
+using StoredType = executorch_flatbuffer::ScalarType;
 
-constexpr std::pair<Scalar, DType> kTypes[] = {
-    {Scalar::BYTE, DType::U8},
-    {Scalar::CHAR, DType::I8},
-    {Scalar::SHORT, DType::I16},
-    {Scalar::INT, DType::I32},
-    {Scalar::LONG, DType::I64},
-    {Scalar::HALF, DType::F16},
-    {Scalar::FLOAT, DType::F32},
-    {Scalar::DOUBLE, DType::F64},
-    {Scalar::BOOL, DType::Bool},
-    {Scalar::QINT8, DType::QI8},
-    {Scalar::QUINT8, DType::QU8},
-    {Scalar::QINT32, DType::QI32},
-    {Scalar::BFLOAT16, DType::BF16},
-    {Scalar::QUINT4X2, DType::QU4x2},
-    {Scalar::QUINT2X4, DType::QU2x4},
-    {Scalar::BITS16, DType::Bits16},
-    {Scalar::FLOAT8E5M2, DType::F8E5M2},
-    {Scalar::FLOAT8E4M3FN, DType::F8E4M3FN},
-    {Scalar::FLOAT8E5M2FNUZ, DType::F8E5M2FNUZ},
-    {Scalar::FLOAT8E4M3FNUZ, DType::F8E4M3FNUZ},
-    {Scalar::UINT16, DType::U16},
-    {Scalar::UINT32, DType::U32},
-    {Scalar::UINT64, DType::U64},
+constexpr std::pair<StoredType, DType> kTypes[] = {
+    {StoredType::BYTE, DType::U8},
+    {StoredType::CHAR, DType::I8},
+    {StoredType::SHORT, DType::I16},
+    {StoredType::INT, DType::I32},
+    {StoredType::LONG, DType::I64},
+    {StoredType::HALF, DType::F16},
+    {StoredType::FLOAT, DType::F32},
+    {StoredType::DOUBLE, DType::F64},
+    {StoredType::BOOL, DType::Bool},
+    {StoredType::QINT8, DType::QI8},
+    {StoredType::QUINT8, DType::QU8},
+    {StoredType::QINT32, DType::QI32},
+    {StoredType::BFLOAT16, DType::BF16},
+    {StoredType::QUINT4X2, DType::QU4x2},
+    {StoredType::QUINT2X4, DType::QU2x4},
+    {StoredType::BITS16, DType::Bits16},
+    {StoredType::FLOAT8E5M2, DType::F8E5M2},
+    {StoredType::FLOAT8E4M3FN, DType::F8E4M3FN},
+    {StoredType::FLOAT8E5M2FNUZ, DType::F8E5M2FNUZ},
+    {StoredType::FLOAT8E4M3FNUZ, DType::F8E4M3FNUZ},
+    {StoredType::UINT16, DType::U16},
+    {StoredType::UINT32, DType::U32},
+    {StoredType::UINT64, DType::U64},
 };
 
 }  // namespace

@@ -2,11 +2,12 @@
 
 #include <algorithm>
 
+#include "executorch/memory_plan.h"
+
 namespace modelwhy::executorch {
 namespace {
 
 constexpr uint64_t kTensorAlignment = 16;
-constexpr uint64_t kSpareBytes = 64;  // XNNPACK reads a little past the end of an argument
 
 }  // namespace
 

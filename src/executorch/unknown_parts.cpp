@@ -3,7 +3,7 @@
 
 #include "executorch/unknown_parts.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <optional>

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "executorch/flat.h"
+#include "executorch/memory_plan.h"
 #include "executorch/scalar_types.h"
 #include "program_generated.h"
 
@@ -10,8 +11,6 @@ namespace modelwhy::executorch {
 namespace {
 
 using Tag = fb::KernelTypes;
-
-constexpr uint32_t kActivationArena = 1;
 
 Attr literal_of(const fb::EValue& entry) {
   Attr attr;

@@ -71,7 +71,7 @@ std::vector<ValueId> bring_together(Graph& graph, const Dataflow& flow, const Gr
   return members;
 }
 
-size_t join(Graph& graph, const Options& options, const Groups& groups) {
+size_t join_groups(Graph& graph, const Options& options, const Groups& groups) {
   ValueId whole = kNoValue;
   int64_t row = 0;
   return Rewriter::sweep(graph, options, [&](Rewriter& r, const Op& op) {
@@ -122,7 +122,7 @@ size_t batch_products(Graph& graph, const Options& options) {
   size_t count = 0;
   for (int round = 0; round < kMostRounds; ++round) {
     const Groups groups = find_groups(graph);
-    const size_t joined = groups.empty() ? 0 : join(graph, options, groups);
+    const size_t joined = groups.empty() ? 0 : join_groups(graph, options, groups);
     if (joined == 0) break;
     count += joined;
   }

@@ -70,7 +70,7 @@ void lower_slice(Rewriter& r, const Op& op) {
   }
 }
 
-ValueId joined(Rewriter& r, const Op& op) {
+ValueId concatenated(Rewriter& r, const Op& op) {
   Ints shape = r[op.outputs[0]].logical_shape();
   const size_t axis = axis_of(op.integer("dim"), shape.size());
   shape[axis] = 1;
@@ -182,7 +182,7 @@ ValueId with_slice_replaced(Rewriter& r, const Op& op) {
 void lower_movement(Rewriter& r, const Op& op) {
   if (!op.is_kernel()) return;
   if (op.kind == Kind::Slice) lower_slice(r, op);
-  if (op.kind == Kind::Concat) replace_kernel(r, op, joined(r, op));
+  if (op.kind == Kind::Concat) replace_kernel(r, op, concatenated(r, op));
   if (op.kind == Kind::Transpose) replace_kernel(r, op, permuted_axes(r, op));
   if (op.kind == Kind::Pad) replace_kernel(r, op, padded(r, op));
   if (op.kind == Kind::Gather) replace_kernel(r, op, gathered(r, op));

@@ -37,7 +37,7 @@ std::optional<Roles> roles_of(Ints a, Ints b, const Op& sum) {
   return is_product ? std::optional(roles) : std::nullopt;
 }
 
-Ints joined(std::initializer_list<Ints> lists) {
+Ints chained(std::initializer_list<Ints> lists) {
   Ints all;
   for (const Ints& list : lists) all.insert(all.end(), list.begin(), list.end());
   return all;
@@ -83,15 +83,15 @@ void multiply_sum_to_product(Rewriter& r, const Op& op) {
   const auto arranged = [&](ValueId x, const Ints& order, int64_t count) {
     return reshape(r, transpose(r, with_rank(r, x, shape.size()), order), {batches, count, depth});
   };
-  const ValueId left = arranged(a, joined({batch, rows, columns, summed}), size(rows));
-  const ValueId right = arranged(b, joined({batch, columns, rows, summed}), size(columns));
+  const ValueId left = arranged(a, chained({batch, rows, columns, summed}), size(rows));
+  const ValueId right = arranged(b, chained({batch, columns, rows, summed}), size(columns));
   ValueId result = matrix_product(r, left, right, true);
   if (op.type == "mean") {
     require(!r[op.inputs[0]].dynamic);
     result = multiply(r, result, 1.0 / static_cast<double>(depth));
   }
 
-  const Ints order = joined({batch, rows, columns, summed});
+  const Ints order = chained({batch, rows, columns, summed});
   Ints unfolded = permuted(shape, order);
   std::fill(unfolded.end() - std::ssize(summed), unfolded.end(), 1);
   replace_kernel(r, op, transpose(r, reshape(r, result, unfolded), inverse_of(order)));

@@ -12,7 +12,7 @@ namespace {
 
 constexpr int64_t kAlignCornersFlag = 8;
 
-struct Window {
+struct PoolWindow {
   Ints size, stride, dilation = {1, 1}, before = {0, 0}, after = {0, 0};
 };
 
@@ -21,7 +21,7 @@ Ints pair_of(const Op& op, std::string_view name, const Ints& otherwise) {
   return items.empty() ? otherwise : Ints{items.front(), items.back()};
 }
 
-ValueId pool(Rewriter& r, std::string_view type, ValueId images, const Window& w) {
+ValueId pool(Rewriter& r, std::string_view type, ValueId images, const PoolWindow& w) {
   require(w.size[0] * w.size[1] > 1 && w.stride[0] <= w.size[0] && w.stride[1] <= w.size[1]);
   return node(
       r, type, {images},
@@ -37,7 +37,7 @@ ValueId pool(Rewriter& r, std::string_view type, ValueId images, const Window& w
 // that counts towards an average is made real.
 ValueId windowed(Rewriter& r, const Op& op, ValueId images, const Ints& result) {
   const bool averages = op.type == "avg_pool2d";
-  Window w{.size = pair_of(op, "kernel_size", {1, 1})};
+  PoolWindow w{.size = pair_of(op, "kernel_size", {1, 1})};
   w.stride = pair_of(op, "stride", w.size);
   w.before = w.after = pair_of(op, "padding", {0, 0});
   if (!averages) w.dilation = pair_of(op, "dilation", {1, 1});

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
@@ -34,10 +34,10 @@ Row row_of(const LimitResult& result) {
           result.basis ? std::string(name_of(*result.basis)) : "", outcome};
 }
 
-std::string change(double ratio) { return fmt::format("{:+.1f}%", (ratio - 1) * 100); }
+std::string percent_change(double ratio) { return fmt::format("{:+.1f}%", (ratio - 1) * 100); }
 
 Row row_of(const Slowdown& slowdown) {
-  return {"slowdown", change(slowdown.ratio), "max " + change(slowdown.max_ratio),
+  return {"slowdown", percent_change(slowdown.ratio), "max " + percent_change(slowdown.max_ratio),
           std::string(name_of(slowdown.basis)), slowdown.passed ? "ok" : "FAILED"};
 }
 
@@ -46,7 +46,8 @@ void write_slowdown(Page& page, const Slowdown& slowdown) {
   if (slowdown.call_ms && slowdown.interval) {
     text += fmt::format(" A call went from {} to {}; with the noise, the change is {} to {}.",
                         format_ms((*slowdown.call_ms)[0]), format_ms((*slowdown.call_ms)[1]),
-                        change(slowdown.interval->low), change(slowdown.interval->high));
+                        percent_change(slowdown.interval->low),
+                        percent_change(slowdown.interval->high));
   }
   for (const std::string& note : slowdown.notes) text += " " + note;
   page.blank();

@@ -1,6 +1,6 @@
 #include "report/coreml_repair_text.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <utility>
@@ -48,7 +48,7 @@ std::string outputs_of(const CoreMLRepair& repair) {
       repair.max_error, repair.tolerance);
 }
 
-std::string shortened(std::vector<std::string> names) {
+std::string first_few(std::vector<std::string> names) {
   constexpr size_t kMostNamed = 3;
   const size_t count = names.size();
   if (count <= kMostNamed) return join(names, ", ");
@@ -60,8 +60,8 @@ void write_chain(Page& page, const Repair& repair) {
   std::vector<std::vector<std::string>> rows;
   for (const CoreMLRepair::Part& part : repair.coreml->parts) {
     rows.push_back({part.path.substr(repair.output.size() + 1), std::to_string(part.ops),
-                    format_bytes(static_cast<double>(part.file_bytes)), shortened(part.inputs),
-                    shortened(part.outputs)});
+                    format_bytes(static_cast<double>(part.file_bytes)), first_few(part.inputs),
+                    first_few(part.outputs)});
   }
   page.table({"part", "ops", "size", "takes", "gives"}, rows, "lrrll", 2);
   page.blank();
@@ -99,7 +99,7 @@ void write_left_alone(Page& page, const Repair& repair) {
   for (const CoreMLRepair::LeftAlone& left : repair.coreml->left_alone) {
     page.paragraph(
         fmt::format("Pass {} left {} alone ({}), as it could not be checked: {}.", left.pass,
-                    count_of(left.ops.size(), "op"), shortened(left.ops), left.reason),
+                    count_of(left.ops.size(), "op"), first_few(left.ops), left.reason),
         Page::Style::Warning);
   }
 }

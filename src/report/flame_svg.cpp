@@ -1,7 +1,7 @@
 // A frame is a group with a title, a rectangle and a label. The title's first line is as
 // flamegraph.pl writes it, so a graph of stacks can be read back.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
@@ -9,7 +9,6 @@
 #include <map>
 #include <nlohmann/json.hpp>
 #include <pugixml.hpp>
-#include <sstream>
 
 #include "base/text.h"
 #include "report/flame.h"
@@ -104,9 +103,15 @@ class Canvas {
     set(svg_, {{"width", number(kWidth)},
                {"height", number(y_)},
                {"viewBox", fmt::format("0 0 {} {}", kWidth, y_)}});
-    std::ostringstream text;
-    document_.save(text, "", pugi::format_no_declaration | pugi::format_indent);
-    return text.str();
+    // Unlike a stream, this ties no standard library to that of pugixml's build.
+    struct Writer : pugi::xml_writer {
+      void write(const void* data, size_t size) override {
+        text.append(static_cast<const char*>(data), size);
+      }
+      std::string text;
+    } writer;
+    document_.save(writer, "", pugi::format_no_declaration | pugi::format_indent);
+    return writer.text;
   }
 
  private:

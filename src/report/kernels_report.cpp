@@ -1,6 +1,6 @@
 #include "report/kernels_report.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/text.h"
 #include "report/json_parts.h"
@@ -8,7 +8,7 @@
 namespace modelwhy {
 namespace {
 
-constexpr size_t kIndent = 2;
+constexpr size_t kListIndent = 2;
 
 std::string listed(const std::set<std::string>& items, std::string_view separator) {
   return join({items.begin(), items.end()}, separator);
@@ -18,7 +18,7 @@ void write_code(Page& page, const std::string& title, const std::string& code) {
   if (code.empty()) return;
   page.blank();
   page.paragraph(title);
-  for (const std::string& line : split(code, '\n')) page.line(line, Page::Style::Good, kIndent);
+  for (const std::string& line : split(code, '\n')) page.line(line, Page::Style::Good, kListIndent);
 }
 
 }  // namespace

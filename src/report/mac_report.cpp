@@ -1,6 +1,6 @@
 #include "report/mac_report.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -14,10 +14,10 @@ namespace modelwhy {
 namespace {
 
 using coreml::MacRun;
-using coreml::Step;
+using coreml::MacStep;
 using Style = Page::Style;
 
-std::string cell_of(const MacRun& run, Step step, std::optional<double> ms) {
+std::string cell_of(const MacRun& run, MacStep step, std::optional<double> ms) {
   if (ms) return format_ms(*ms);
   const auto problem = std::ranges::find(run.problems, step, &coreml::Problem::step);
   if (problem == run.problems.end()) return "-";
@@ -32,17 +32,17 @@ std::string placement_of(const MacRun& run) {
             std::ranges::count(run.ops, std::optional(device), &coreml::RecordedOp::device))
       parts.push_back(fmt::format("{} {}", count, id_of(device)));
   }
-  return parts.empty() ? cell_of(run, Step::Plan, {}) : join(parts, ", ");
+  return parts.empty() ? cell_of(run, MacStep::Plan, {}) : join(parts, ", ");
 }
 
 std::vector<std::string> row_of(const MacRun& run) {
   const std::optional<Spread>& calls = run.times.call_ms;
   return {run.units,
-          cell_of(run, Step::Compile, run.times.compile_ms),
-          cell_of(run, Step::FirstLoad, run.times.first_load_ms),
-          cell_of(run, Step::CachedLoad, run.times.cached_load_ms),
-          cell_of(run, Step::Predict, run.first_call_ms),
-          cell_of(run, Step::Predict, calls ? std::optional(calls->median) : std::nullopt),
+          cell_of(run, MacStep::Compile, run.times.compile_ms),
+          cell_of(run, MacStep::FirstLoad, run.times.first_load_ms),
+          cell_of(run, MacStep::CachedLoad, run.times.cached_load_ms),
+          cell_of(run, MacStep::Predict, run.first_call_ms),
+          cell_of(run, MacStep::Predict, calls ? std::optional(calls->median) : std::nullopt),
           placement_of(run)};
 }
 

@@ -1,6 +1,6 @@
 #include "report/measurement_text.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/text.h"
 

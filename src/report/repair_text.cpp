@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
@@ -10,38 +10,38 @@
 namespace modelwhy {
 namespace {
 
-std::string change(const std::string& before, const std::string& after) {
+std::string old_to_new(const std::string& before, const std::string& after) {
   return fmt::format("{} -> {}", before, after);
 }
 
 std::string headline(const Repair& repair) {
   if (!repair.race) return fmt::format("Wrote {}; not timed.", repair.output);
   const double speedup = repair.race->speedup.median;
-  return fmt::format("Wrote {}: {:.{}f}x as fast{} ({}, on this machine with {}).", repair.output,
-                     speedup,
-                     speedup < 3    ? 2
-                     : speedup < 20 ? 1
-                                    : 0,
-                     repair.checked_whole ? "" : " between the ops that cannot run here",
-                     change(format_ms(repair.race->first_ms), format_ms(repair.race->second_ms)),
-                     count_of(repair.race->threads, "thread"));
+  return fmt::format(
+      "Wrote {}: {:.{}f}x as fast{} ({}, on this machine with {}).", repair.output, speedup,
+      speedup < 3    ? 2
+      : speedup < 20 ? 1
+                     : 0,
+      repair.checked_whole ? "" : " between the ops that cannot run here",
+      old_to_new(format_ms(repair.race->first_ms), format_ms(repair.race->second_ms)),
+      count_of(repair.race->threads, "thread"));
 }
 
 std::string load_change(const Race& race) {
-  std::string text = change(format_ms(race.first_load_ms), format_ms(race.second_load_ms));
+  std::string text = old_to_new(format_ms(race.first_load_ms), format_ms(race.second_load_ms));
   if (const auto calls = calls_to_repay_load(race))
     text += fmt::format(", repaid after {}", count_of(*calls, "call"));
   return text;
 }
 
 std::string size_change(const Repair& repair, size_t FileFacts::*field) {
-  return change(format_bytes(static_cast<double>(repair.before.*field)),
-                format_bytes(static_cast<double>(repair.after.*field)));
+  return old_to_new(format_bytes(static_cast<double>(repair.before.*field)),
+                    format_bytes(static_cast<double>(repair.after.*field)));
 }
 
 std::vector<std::vector<std::string>> executorch_rows(const Repair& repair) {
   const auto counts = [&](size_t FileFacts::*field) {
-    return change(std::to_string(repair.before.*field), std::to_string(repair.after.*field));
+    return old_to_new(std::to_string(repair.before.*field), std::to_string(repair.after.*field));
   };
   std::vector<std::vector<std::string>> rows = {
       {"Outputs", fmt::format("largest error {:.1e} of the largest value, over {} (limit {:.0e})",

@@ -1,7 +1,9 @@
 #include "report/rows_csv.h"
 
-#include <csv.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
+
+#include <iomanip>
+#include <sstream>
 
 #include "base/text.h"
 #include "tasks/op_rows.h"
@@ -17,9 +19,7 @@ std::string cell(std::string_view raw) {
   if (const size_t sign = text.find_first_of("=+-@");
       sign != std::string::npos && sign == text.find_first_not_of(' '))
     text.insert(text.begin(), '\'');
-  std::string quoted(csv_write(nullptr, 0, text.data(), text.size()), '\0');
-  csv_write(quoted.data(), quoted.size(), text.data(), text.size());
-  return quoted;
+  return (std::ostringstream() << std::quoted(text, '"', '"')).str();
 }
 
 std::string number(std::optional<double> value) { return value ? fmt::format("{}", *value) : ""; }

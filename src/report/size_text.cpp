@@ -1,4 +1,4 @@
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cmath>
 
@@ -11,7 +11,7 @@ namespace {
 
 using Rows = std::vector<std::vector<std::string>>;
 
-constexpr size_t kMostRows = 5;
+constexpr size_t kMostSizeRows = 5;
 
 template <typename Count>
 std::string bytes_text(Count count) {
@@ -25,7 +25,7 @@ std::string abridged(const std::string& name) {
   return name.size() <= kLongest ? name : ".." + name.substr(name.size() - kLongest + 2);
 }
 
-void write_file(Page& page, const size::FileAccount& file) {
+void write_file_account(Page& page, const size::FileAccount& file) {
   Rows parts;
   for (const size::Part& part : file.parts) {
     parts.push_back(
@@ -38,7 +38,7 @@ void write_file(Page& page, const size::FileAccount& file) {
   Rows weights;
   uint64_t rest = 0;
   for (const size::Weight& weight : file.weights) {
-    if (weights.size() == kMostRows) {
+    if (weights.size() == kMostSizeRows) {
       rest += weight.data.size();
       continue;
     }
@@ -51,7 +51,7 @@ void write_file(Page& page, const size::FileAccount& file) {
   if (weights.empty()) return;
   if (rest > 0)
     weights.push_back(
-        {fmt::format("({} more)", file.weights.size() - kMostRows), "", bytes_text(rest)});
+        {fmt::format("({} more)", file.weights.size() - kMostSizeRows), "", bytes_text(rest)});
   page.blank();
   page.table({"largest weights", "type", "bytes", "stored"}, weights, "llrl");
 }
@@ -92,15 +92,15 @@ void write_peak(Page& page, const size::Memory& memory) {
   Rows rows;
   int64_t rest = 0;
   for (const auto& [type, source, name, bytes] : memory.peak_tensors) {
-    if (rows.size() < kMostRows) {
+    if (rows.size() < kMostSizeRows) {
       rows.push_back({source, type, bytes_text(bytes), name});
     } else {
       rest += bytes;
     }
   }
   if (rest > 0) {
-    rows.push_back(
-        {fmt::format("({} more)", memory.peak_tensors.size() - kMostRows), "", bytes_text(rest)});
+    rows.push_back({fmt::format("({} more)", memory.peak_tensors.size() - kMostSizeRows), "",
+                    bytes_text(rest)});
   }
   page.table({"from", "type", "bytes", "name"}, rows, "llrl");
 }
@@ -111,7 +111,7 @@ void write_size(Page& page, const SizeAccount& account) {
   write_overview(page, account.overview);
   page.blank();
   page.paragraph(account.summary, Page::Style::Strong);
-  write_file(page, account.file);
+  write_file_account(page, account.file);
   write_memory(page, account.memory);
   write_peak(page, account.memory);
 }

@@ -1,6 +1,6 @@
 #include "report/text_parts.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/text.h"
 

@@ -19,7 +19,7 @@ namespace {
 namespace fs = std::filesystem;
 using coreml::Json;
 using coreml::MacRun;
-using coreml::Step;
+using coreml::MacStep;
 
 // For what is not measured: importing coremltools, which imports PyTorch, and copying the model.
 constexpr double kPreparingS = 600;
@@ -145,7 +145,7 @@ class Trial {
   }
 
  private:
-  bool attempt(Step step, const std::function<void()>& action) {
+  bool attempt(MacStep step, const std::function<void()>& action) {
     progress_.step(std::string(coreml::kStepIds[static_cast<size_t>(step)]));
     try {
       action();
@@ -167,16 +167,16 @@ class Trial {
     MacRunner runner;
     runner.ask("start");
     runner.ask("copy", model_);
-    return attempt(Step::Compile, [&] { run_.times.compile_ms = timed(runner, "compile"); }) &&
-           attempt(Step::FirstLoad, [&] { run_.times.first_load_ms = timed(runner, "load"); });
+    return attempt(MacStep::Compile, [&] { run_.times.compile_ms = timed(runner, "compile"); }) &&
+           attempt(MacStep::FirstLoad, [&] { run_.times.first_load_ms = timed(runner, "load"); });
   }
 
   bool load_and_predict() {
     MacRunner runner;
     runner.ask("start");
-    if (!attempt(Step::CachedLoad, [&] { run_.times.cached_load_ms = timed(runner, "load"); }))
+    if (!attempt(MacStep::CachedLoad, [&] { run_.times.cached_load_ms = timed(runner, "load"); }))
       return false;
-    attempt(Step::Predict, [&] { predict(runner); });
+    attempt(MacStep::Predict, [&] { predict(runner); });
     return true;
   }
 
@@ -199,7 +199,7 @@ class Trial {
   void plan() {
     MacRunner runner;
     runner.ask("start");
-    attempt(Step::Plan, [&] {
+    attempt(MacStep::Plan, [&] {
       run_.ops = coreml::planned_ops_in(runner.ask("plan", model_, options_.timeout_s).at("ops"));
     });
   }

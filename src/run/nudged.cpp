@@ -10,7 +10,7 @@ namespace modelwhy {
 namespace {
 
 // Biases and the scales of norms are enough, and the large weights stay mapped.
-constexpr int64_t kMostElements = 1 << 16;
+constexpr int64_t kMostNudgedElements = 1 << 16;
 
 // Elsewhere a constant may have to be exact, as an exponent or a threshold.
 bool is_smooth_in_constants(const Op& op) {
@@ -25,7 +25,7 @@ bool is_smooth_in_constants(const Op& op) {
 
 bool is_small_weight(const Value& value) {
   return value.is_tensor() && value.is_constant() && is_float(value.dtype) && !value.data.empty() &&
-         value.elements() <= kMostElements;
+         value.elements() <= kMostNudgedElements;
 }
 
 // The first byte of an element holds its last bits.

@@ -1,6 +1,6 @@
 #include "size/memory.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

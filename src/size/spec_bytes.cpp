@@ -15,7 +15,7 @@ namespace modelwhy::size {
 namespace {
 
 namespace pb = CoreML::Specification;
-namespace mil = pb::MILSpec;
+namespace milspec = pb::MILSpec;
 using google::protobuf::Descriptor;
 using google::protobuf::FieldDescriptor;
 using Wire = google::protobuf::internal::WireFormatLite;
@@ -41,7 +41,7 @@ struct Span {
       } else if (in.ReadVarint32(&length)) {
         spans.push_back({data.slice(in.CurrentPosition(), length, known->name()), known,
                          known->message_type()});
-        in.Skip(static_cast<int>(length));
+        if (!in.Skip(static_cast<int>(length))) break;
       }
     }
     return spans;
@@ -65,8 +65,8 @@ struct Span {
 };
 
 // "FLOAT16" gives "f16".
-std::string short_name(mil::DataType dtype) {
-  std::string name = mil::DataType_Name(dtype);
+std::string short_name(milspec::DataType dtype) {
+  std::string name = milspec::DataType_Name(dtype);
   for (const auto& [theirs, ours] : {std::pair("FLOAT", "F"), {"UINT", "U"}, {"INT", "I"}}) {
     if (const size_t at = name.find(theirs); at != std::string::npos)
       name.replace(at, std::strlen(theirs), ours);
@@ -82,11 +82,12 @@ class SpecWalker {
   // `name` is that of the layer or op that holds the message.
   void walk(const Span& message, std::string_view name) {
     if (message.type == pb::WeightParams::descriptor()) return add_layer_weight(message, name);
-    if (message.type == mil::Value::descriptor()) return add_value(message, name);
+    if (message.type == milspec::Value::descriptor()) return add_value(message, name);
     if (message.type == pb::ModelDescription::descriptor())
       return ledger_.label(message.data, PartKind::Metadata, "metadata");
     if (message.type == pb::NeuralNetworkLayer::descriptor()) name = message["name"].data.text();
-    if (message.type == mil::Operation::descriptor()) name = message["outputs"]["name"].data.text();
+    if (message.type == milspec::Operation::descriptor())
+      name = message["outputs"]["name"].data.text();
     for (const Span& child : message.children()) {
       if (child.type != nullptr) walk(child, name);
     }
@@ -113,13 +114,13 @@ class SpecWalker {
     const std::vector<Span> lists = value["immediateValue"]["tensor"].children();
     const Bytes data = lists.empty() ? Bytes() : lists[0]["values"].data;
     if (blob.type == nullptr && data.size() < kLeastInlineBytes) return;
-    const auto type = value["type"]["tensorType"].parsed<mil::TensorType>();
-    if (type.datatype() == mil::STRING) return;
+    const auto type = value["type"]["tensorType"].parsed<milspec::TensorType>();
+    if (type.datatype() == milspec::STRING) return;
     Weight weight{data, short_name(type.datatype()), {}, std::string(name)};
-    for (const mil::Dimension& size : type.dimensions())
+    for (const milspec::Dimension& size : type.dimensions())
       weight.shape.push_back(static_cast<int64_t>(size.constant().size()));
     if (blob.type == nullptr) return ledger_.add_weight(std::move(weight));
-    const auto place = blob.parsed<mil::Value::BlobFileValue>();
+    const auto place = blob.parsed<milspec::Value::BlobFileValue>();
     references.push_back({place.filename(), place.offset(), std::move(weight)});
   }
 

@@ -1,6 +1,6 @@
 #include "tasks/compare.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

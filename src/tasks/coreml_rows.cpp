@@ -9,8 +9,6 @@
 namespace modelwhy {
 namespace {
 
-using namespace coreml;
-
 std::vector<std::string> described(const std::vector<const Value*>& values) {
   std::vector<std::string> types;
   types.reserve(values.size());
@@ -18,20 +16,20 @@ std::vector<std::string> described(const std::vector<const Value*>& values) {
   return types;
 }
 
-std::vector<std::string> ids_of(const DeviceSet& devices) {
+std::vector<std::string> ids_of(const coreml::DeviceSet& devices) {
   std::vector<std::string> ids;
-  for (const Device device : kDevices) {
+  for (const coreml::Device device : coreml::kDevices) {
     if (devices[device]) ids.emplace_back(id_of(device));
   }
   return ids;
 }
 
-OpRow row_of(const Node& node, const Placement& placed) {
+OpRow row_of(const coreml::Node& node, const coreml::Placement& placed) {
   const Op& op = node.op();
   return {.type = op.type,
           .name = op.name,
           .device = placed.device ? std::string(id_of(*placed.device)) : "",
-          .supported = ids_of(placed.supported.value_or(DeviceSet{})),
+          .supported = ids_of(placed.supported.value_or(coreml::DeviceSet{})),
           .inputs = described(node.operands()),
           .outputs = described(node.outputs()),
           .time_ms = placed.time_ms,
@@ -42,17 +40,19 @@ OpRow row_of(const Node& node, const Placement& placed) {
           .node = op.instruction < 0 ? -1 : op.node,
           .kind = op.kind,
           .has_work = placed.work.has_value(),
-          .result_elements = if_known([&] { return elements_in(node.output()); }).value_or(0),
+          .result_elements =
+              coreml::if_known([&] { return coreml::elements_in(node.output()); }).value_or(0),
           .depth = op.depth,
           .is_refused = static_cast<bool>(placed.refusal),
           .disagreement = placed.disagreement};
 }
 
-Planning planning_of(const coreml::Program& program, const Plan& plan, const Chip& chip) {
+Planning planning_of(const coreml::Program& program, const coreml::Plan& plan,
+                     const coreml::Chip& chip) {
   Planning planning{.chip = chip.name,
-                    .units = ids_of(plan.units.empty() ? kAllDevices : plan.units[0]),
+                    .units = ids_of(plan.units.empty() ? coreml::kAllDevices : plan.units[0]),
                     .charges_ms = fixed_charges_ms(program, plan, chip)};
-  for (const Switch& change : switches_in(program, plan))
+  for (const coreml::Switch& change : switches_in(program, plan))
     planning.switches.emplace_back(change.last_op, change.next_op);
   if (!program.graph.values.empty()) {
     planning.weight_bytes = weight_bytes(program);
@@ -64,7 +64,7 @@ Planning planning_of(const coreml::Program& program, const Plan& plan, const Chi
 }  // namespace
 
 std::vector<OpRow> cost_instructions(const Graph& method, const coreml::Program& program,
-                                     Plan& plan) {
+                                     coreml::Plan& plan) {
   const OpTable all = executorch_op_table(method, predicted_times(method));
   std::map<std::pair<int32_t, int32_t>, const OpRow*> by_place;
   for (const OpRow& row : all.rows) by_place[{row.instruction, row.node}] = &row;
@@ -81,8 +81,8 @@ std::vector<OpRow> cost_instructions(const Graph& method, const coreml::Program&
   return rows;
 }
 
-OpTable coreml_op_table(const coreml::Program& program, const Plan& plan, const Chip& chip,
-                        const std::vector<OpRow>& instructions) {
+OpTable coreml_op_table(const coreml::Program& program, const coreml::Plan& plan,
+                        const coreml::Chip& chip, const std::vector<OpRow>& instructions) {
   OpTable table{
       .basis = plan.basis, .total_ms = plan.ops_ms(), .planning = planning_of(program, plan, chip)};
   const std::vector<std::string> reasons = reasons_for(program, plan);
@@ -90,7 +90,7 @@ OpTable coreml_op_table(const coreml::Program& program, const Plan& plan, const 
   for (size_t i = 0; i < plan.ops.size(); ++i) {
     const bool is_coreml = program.stage_of(i) != nullptr;
     OpRow& row = table.rows.emplace_back(
-        is_coreml ? row_of(Node(program.graph, program.graph.ops[i]), plan.ops[i])
+        is_coreml ? row_of(coreml::Node(program.graph, program.graph.ops[i]), plan.ops[i])
                   : *instruction++);
     if (is_coreml) row.reason = reasons[i];
     row.index = i;

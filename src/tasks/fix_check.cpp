@@ -1,6 +1,6 @@
 #include "tasks/fix_check.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>

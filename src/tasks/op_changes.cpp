@@ -1,6 +1,6 @@
 #include "tasks/op_changes.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

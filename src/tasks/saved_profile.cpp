@@ -29,13 +29,13 @@ T field_in(const Json& fields, const char* key) {
 
 // Fails, naming `key`, if `read` does.
 template <typename Read>
-auto checked(const Json& fields, const char* key, Read read) {
+auto checked_field(const Json& fields, const char* key, Read read) {
   const Json& number = fields.at(key);
   return within(key, [&] { return read(number); });
 }
 
 double amount_in(const Json& fields, const char* key, double most = kLargestAmount) {
-  return checked(fields, key, [&](double number) {
+  return checked_field(fields, key, [&](double number) {
     if (number < 0 || number > most) fail("{} is out of range", number);
     return number;
   });
@@ -47,12 +47,12 @@ double work_in(const Json& fields, const char* key) {
 }
 
 uint64_t whole_in(const Json& fields, const char* key) {
-  return checked(fields, key, [](const Json& number) { return count_in(number); });
+  return checked_field(fields, key, [](const Json& number) { return count_in(number); });
 }
 
 int small_count_in(const Json& fields, const char* key, std::optional<int> otherwise = {}) {
   if (otherwise && (!fields.contains(key) || fields[key].is_null())) return *otherwise;
-  return checked(fields, key, [](const Json& number) {
+  return checked_field(fields, key, [](const Json& number) {
     return static_cast<int>(count_in(number, kMostModelOps));
   });
 }

@@ -13,7 +13,7 @@
 namespace modelwhy {
 namespace {
 
-Bytes mapped(const std::string& path) {
+Bytes mapped_file(const std::string& path) {
   return within(path, [&] { return Bytes::map_file(path); });
 }
 
@@ -33,11 +33,11 @@ size::MeasuredMemory measure_memory(const Model& model, const Graph& method, con
 
 SizeAccount account_for_pte(const ModelOptions& options) {
   size::Ledger ledger;
-  const Bytes file = mapped(options.path);
+  const Bytes file = mapped_file(options.path);
   ledger.add_file(options.path, file);
   std::vector<Bytes> data_files;
   for (const std::string& path : options.data_paths)
-    ledger.add_file(path, data_files.emplace_back(mapped(path)));
+    ledger.add_file(path, data_files.emplace_back(mapped_file(path)));
   const Model model = executorch::read_pte(options.path, file, options.data_paths, data_files);
   const Graph& method = model.method(options.method);
   std::optional<coreml::Program> program;

@@ -3,13 +3,14 @@
 import hashlib
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
 from importlib.metadata import version
 
 import torch
-from repairs import CACHE, ROOT
+from export_cache import CACHE, ROOT
 
 FOLDER = CACHE / "arm"
 LIBRARIES = ["threadpool", "kernels_optimized", "kernels_quantized", "backend_xnnpack", "etdump"]
@@ -39,16 +40,23 @@ def wheel():
     return folder / "executorch"
 
 
+def json_headers():
+    settings = (ROOT / "build/release/CMakeCache.txt").read_text()
+    return re.search("nlohmann_json_DIR:PATH=(.*)/share/", settings)[1] + "/include"
+
+
 def built_runner():
     sdk, files = wheel(), sorted((ROOT / "runner").iterdir())
     key = hashlib.sha256(b"".join(file.read_bytes() for file in files) + bytes(sdk)).hexdigest()
     runner = FOLDER / f"modelwhy-run-{key[:16]}"
     if not runner.exists():
-        package = sdk / "lib/pkgconfig/executorch.pc"
-        flags = subprocess.check_output(["pkg-config", "--cflags", "--libs", package], text=True)
+        package = (sdk / "lib/pkgconfig/executorch.pc").read_text()
         command = ["aarch64-linux-gnu-g++", "-std=c++20", "-w", "-o", runner, "-Wl,--no-as-needed"]
         command += [file for file in files if file.suffix == ".cpp"]
-        command += [*flags.split(), *(f"-lexecutorch_{name}" for name in LIBRARIES)]
+        command += [*re.findall(r"-D\w+", package), "-I", sdk / "include", "-I", json_headers()]
+        command += ["-I", sdk / "include/executorch/runtime/core/portable_type/c10"]
+        command += ["-L", sdk / "lib", f"-Wl,-rpath,{sdk}/lib", "-lexecutorch"]
+        command += [f"-lexecutorch_{name}" for name in LIBRARIES]
         subprocess.run(command, check=True)
     return runner
 

@@ -4,7 +4,6 @@ One that needs a Mac or a long run is only parsed: it is given no files, and mus
 missing one.
 """
 
-import hashlib
 import re
 import shlex
 import shutil
@@ -13,6 +12,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from export_cache import code_in, made_once
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
@@ -99,14 +99,13 @@ def is_a_mention(words):
 
 
 @pytest.fixture(scope="session")
-def written(cache):
+def written():
     script = Path(__file__).with_name("stand_ins.py")
-    folder = cache / "stand-ins" / hashlib.sha256(script.read_bytes()).hexdigest()[:12]
-    if not (folder / "done").exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        subprocess.run([sys.executable, "-B", script, folder], check=True)
-        (folder / "done").touch()
-    return folder
+    return made_once(
+        "stand-ins",
+        code_in(script),
+        lambda folder: subprocess.run([sys.executable, script, folder], check=True),
+    )
 
 
 @pytest.fixture

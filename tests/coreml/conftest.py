@@ -1,10 +1,8 @@
-import hashlib
 import inspect
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
+from export_cache import code_in, made_once
 
 
 @pytest.fixture(scope="session")
@@ -13,39 +11,23 @@ def data(shared):
 
 
 @pytest.fixture(scope="session")
-def built(cache):
+def built():
     """Calls `write(folder, *arguments)` once for each version of its module; gives the folder."""
 
     def build(write, *arguments):
-        sources = [inspect.getfile(write), Path(__file__).with_name("converting.py")]
-        digest = hashlib.sha256(b"".join(Path(source).read_bytes() for source in sources))
-        name = "-".join(map(str, [write.__name__, *arguments]))
-        folder = cache / "coreml-tests" / digest.hexdigest()[:12] / name
-        if not (folder / "done").exists():
-            folder.mkdir(parents=True, exist_ok=True)
-            write(folder, *arguments)
-            (folder / "done").touch()
-        return folder
+        code = code_in(Path(inspect.getfile(write)), Path(__file__).with_name("converting.py"))
+        recipe = code + repr((write.__name__, arguments))
+        return made_once("coreml", recipe, lambda folder: write(folder, *arguments))
 
     return build
 
 
 @pytest.fixture(scope="session")
-def cases(cache, shared):
+def cases(shared):
     """The models of the founding cases."""
-    folder = cache / "coreml"
-    names = [
-        "safmn.mlpackage",
-        "esrgan-network.mlmodel",
-        "resnet18-coreml-float.pte",
-        "resnet18-coreml-int8.pte",
-    ]
-    names += [f"esrgan-{kind}.mlpackage" for kind in ("fixed", "range", "enumerated")]
-    if not all((folder / name).exists() for name in names):
-        subprocess.run(
-            [sys.executable, "-B", shared / "corpus/build_coreml.py", folder], check=True
-        )
-    return folder
+    from corpus import built_by
+
+    return built_by(shared / "corpus/build_coreml.py")
 
 
 @pytest.fixture(scope="session")

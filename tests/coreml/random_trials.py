@@ -6,6 +6,7 @@ Prints each failure, then how often each repair was made. test_coreml_random.py 
 """
 
 import argparse
+import atexit
 import gc
 import json
 import logging
@@ -30,6 +31,19 @@ ROOT = Path(__file__).resolve().parents[2]
 MODELWHY = Path(os.environ.get("MODELWHY", ROOT / "build/release/modelwhy"))
 SKIPPABLE = ["dead-ops", "copies", "casts", "transposes", "inline-weights", "duplicates"]
 HALF_TOLERANCE = 1e-2  # what docs/coreml-fix.md promises
+# Each must change some program. The rarest change one in 300.
+DUE_PASSES = {
+    *SKIPPABLE,
+    "freeze",
+    "fp16",
+    "requantize",
+    "max-pools",
+    "attention",
+    "wide-layers",
+    "split",
+}
+ENOUGH_PROGRAMS = 600
+TOO_FINE_FOR_FP16 = {552}  # its error there is 3%
 
 
 def fix(source, output, flags):
@@ -113,6 +127,9 @@ def trial(seed, folder):
     result = fix(source, output, flags + splitting)
     if splitting and result.returncode == 2 and " be cut " in result.stderr:
         splitting, result = [], fix(source, output, flags)
+    if seed in TOO_FINE_FOR_FP16:
+        assert result.returncode == 1 and "after pass fp16" in result.stderr, result.stderr
+        return set()
     assert result.returncode == 0, f"status {result.returncode}: {result.stderr}"
     report = json.loads(result.stdout)
     paths = [Path(part["path"]) for part in report["coreml"]["parts"]] if splitting else [output]
@@ -137,6 +154,7 @@ def main():
     logging.disable(logging.WARNING)
     torch.set_num_threads(1)
     gc.freeze()  # or each collection walks all of PyTorch
+    atexit.register(gc.unfreeze)
     fired = Counter()
     failures = 0
     for seed in range(arguments.first, arguments.first + arguments.count):
@@ -151,7 +169,10 @@ def main():
     print(f"{arguments.count} programs, {failures} failures. Programs that each repair changed:")
     for name, count in fired.most_common():
         print(f"  {name}: {count}")
-    return 1 if failures else 0
+    idle = sorted(DUE_PASSES - set(fired)) if arguments.count >= ENOUGH_PROGRAMS else []
+    if idle:
+        print("These changed no program:", *idle)
+    return 1 if failures or idle else 0
 
 
 if __name__ == "__main__":

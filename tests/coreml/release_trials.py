@@ -8,19 +8,18 @@ which test_coreml_releases.py makes the same checks but the last.
 
 import argparse
 import json
-import os
 import shutil
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+from export_cache import CACHE
 from random_trials import MODELWHY, check_package, run_in_order
 from repairing import assert_close, passes_of
 from torch_mil import Package
 
 HERE = Path(__file__).resolve().parent
-CACHE = Path(os.environ.get("MODELWHY_CACHE", Path.home() / ".cache/modelwhy")) / "releases"
 # With the versions of their time, which they do not pin.
 RELEASES = {
     "7.0": ["numpy<2", "protobuf<3.21", "setuptools<80"],
@@ -70,7 +69,7 @@ def check_repair(source, flags, passes, output):
 
 
 def python_of(release):
-    folder = CACHE / f"coremltools-{release}"
+    folder = CACHE / f"releases/coremltools-{release}"
     python, uv = folder / "bin/python", Path(sys.executable).with_name("uv")
     if not (folder / "done").exists():
         subprocess.run([uv, "venv", "-q", "--clear", "-p", sys.executable, folder], check=True)

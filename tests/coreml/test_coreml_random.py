@@ -1,11 +1,24 @@
 """A few of the programs of random_trials.py, and one for each fault that it has found."""
 
+import functools
+
 import pytest
-from random_trials import trial
+from random_trials import DUE_PASSES, trial
 
 PART_WITHOUT_OUTPUT = 855
+RARE_PASSES = [147, 148]  # inline-weights and duplicates
+SEEDS = [*range(40), *RARE_PASSES, PART_WITHOUT_OUTPUT]
 
 
-@pytest.mark.parametrize("seed", [*range(40), PART_WITHOUT_OUTPUT])
-def test_a_random_program_keeps_its_results(seed, tmp_path):
-    trial(seed, tmp_path)
+@pytest.fixture(scope="module")
+def passes_on(tmp_path_factory):
+    return functools.cache(lambda seed: trial(seed, tmp_path_factory.mktemp("program")))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_random_program_keeps_its_results(passes_on, seed):
+    passes_on(seed)
+
+
+def test_each_pass_changes_some_program(passes_on):
+    assert set().union(*map(passes_on, SEEDS)) >= DUE_PASSES

@@ -4,7 +4,7 @@ from functools import partial
 
 import torch
 import torch.nn.functional as F
-from exporting import Net, Recipe, cached, exported, write_program
+from exporting import Net, Recipe, exported, write_program, written_by
 from torch import nn
 from torch.nn.utils.parametrizations import weight_norm
 
@@ -16,9 +16,9 @@ TABLE = partial(nn.Embedding, 4000, 256)
 MODELS = {}  # by name, a Recipe or a function that writes the file
 
 
-def path_of(cache, name):
+def path_of(name):
     model = MODELS[name]
-    return exported(cache, model) if isinstance(model, Recipe) else cached(cache, model, model)
+    return exported(model) if isinstance(model, Recipe) else written_by(model)
 
 
 def recipe(*arguments, **options):

@@ -1,10 +1,19 @@
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
+from export_cache import code_in, code_of
 
 pytest.register_assert_rewrite("rewrites", "stock")
+
+# The reference models that CI exports: a transformer, a healthy network, and two founding faults.
+MODELS_OF_CI = {"minilm-dynamic", "resnet18", "mobilenet-undelegated", "vocoder"}
+
+
+def pytest_itemcollected(item):
+    """A test that is given the `name` of any other reference model is a long one."""
+    name = item.callspec.params.get("name") if hasattr(item, "callspec") else None
+    if "corpus" in item.fixturenames and name and name not in MODELS_OF_CI:
+        item.add_marker(pytest.mark.long)
 
 
 @pytest.fixture(scope="session")
@@ -13,28 +22,22 @@ def vocoder():
 
 
 @pytest.fixture
-def schemas(cache, tmp_path):
+def schemas(tmp_path):
     from editing import Schemas
 
-    return Schemas(cache, tmp_path)
+    return Schemas(tmp_path)
 
 
 @pytest.fixture(scope="session")
-def corpus(shared, cache):
+def corpus(shared):
     """Gives the path of a reference model, which is exported on first use."""
-
-    def path_of(name):
-        path = cache / "corpus" / f"{name}.pte"
-        if not path.exists():
-            command = [sys.executable, "-B", shared / "corpus/build.py", path.parent, name]
-            subprocess.run(command, check=True, capture_output=True)
-        return path
+    from corpus import path_of
 
     return path_of
 
 
 @pytest.fixture(scope="session")
-def stack(cache):
+def stack():
     """Three blocks and a head, with their ETRecord beside them."""
     import recording
     import torch
@@ -51,7 +54,7 @@ def stack(cache):
         program.get_etrecord().save(path.with_suffix(".etrecord"))
         path.write_bytes(program.buffer)
 
-    return cached(cache, recording, write)
+    return cached(code_of(write) + code_in(Path(recording.__file__)), "recording", write)
 
 
 @pytest.fixture(scope="session")

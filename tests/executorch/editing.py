@@ -6,6 +6,8 @@ import struct
 import subprocess
 from pathlib import Path
 
+from stock import FLATC, WHEEL
+
 PROGRAM = "schema/program.fbs"
 XNNPACK = "backends/xnnpack/serialization/runtime_schema.fbs"
 TENSORS = "extension/flat_tensor/serialize/flat_tensor.fbs"
@@ -14,11 +16,10 @@ TENSORS = "extension/flat_tensor/serialize/flat_tensor.fbs"
 class Schemas:
     """Copies of the wheel's schemas, in which `extend` adds to the end of a type."""
 
-    def __init__(self, cache, folder):
-        (sdk,) = cache.glob("executorch-*[0-9]/executorch")
+    def __init__(self, folder):
         self.folder = folder
         for name in PROGRAM, XNNPACK, TENSORS, "schema/scalar_type.fbs":
-            text = re.sub("//.*", "", (sdk / name).read_text())
+            text = re.sub("//.*", "", (WHEEL / name).read_text())
             (folder / Path(name).name).write_text(text)
 
     def extend(self, name, addition):
@@ -31,7 +32,7 @@ class Schemas:
 
     def edited(self, schema, flatbuffer, edit):
         def flatc(*arguments):
-            subprocess.run(["flatc", "--no-warnings", *arguments], cwd=self.folder, check=True)
+            subprocess.run([FLATC, "--no-warnings", *arguments], cwd=self.folder, check=True)
 
         schema, text = Path(schema).name, self.folder / "in.json"
         (self.folder / "in.raw").write_bytes(flatbuffer)

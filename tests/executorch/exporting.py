@@ -1,11 +1,16 @@
 """Exports small models with ExecuTorch's own exporter, and keeps them between runs."""
 
-import hashlib
-import inspect
+import atexit
+import functools
+import gc
+import re
+import typing
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import torch
+import torch._export.utils
+from export_cache import code_in, code_of, made_once
 
 
 class Net(torch.nn.Module):
@@ -37,6 +42,7 @@ class Recipe:
     channels_last: bool = False
     planned: bool = True
     external: bool = False
+    kept_ops: tuple = ()  # of aten, which the exporter would decompose; with no delegate
 
     def make_inputs(self, length=12):
         tensors = []
@@ -90,24 +96,54 @@ def write_program(programs, path, delegate=True, planned=True, external=False):
     )
     program = lowered.to_executorch(config)
     program.write_tensor_data_to_file(str(path.parent))
-    path.with_suffix(".partial").write_bytes(program.buffer)
-    path.with_suffix(".partial").rename(path)
+    path.write_bytes(program.buffer)
 
 
-def cached(cache, function, write):
-    """The file that `write` makes. It is made again when `function` or this module changes."""
-    source = inspect.getsource(function) + Path(__file__).read_text() + torch.__version__
-    key = hashlib.sha256(source.encode()).hexdigest()[:16]
-    path = cache / "exports" / key / f"{function.__name__}.pte"
-    if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write(path)
-    return path
+def write_with_kept_ops(program, path, names):
+    from executorch import exir
+
+    kept = [getattr(torch.ops.aten, name).default for name in names]
+    table = torch.export.default_decompositions()
+    for op in kept:
+        table.pop(op, None)
+    config = exir.EdgeCompileConfig(_check_ir_validity=False, preserve_ops=kept)
+    edge = exir.to_edge(program.run_decompositions(table), compile_config=config)
+    path.write_bytes(edge.to_executorch().buffer)
 
 
-def exported(cache, recipe):
+@functools.cache
+def hasten_exports():
+    """Spares PyTorch work that is two thirds of a small export. The bytes stay the same."""
+    # It looks up some 800 ops again for each namespace, several times in each export.
+    utils = torch._export.utils
+    utils._materialize_cpp_cia_ops = functools.cache(utils._materialize_cpp_cia_ops)
+    # It evaluates annotations for each of them, and only this Callable remembers the results.
+    torch._ops.Callable = typing.Callable
+    gc.collect()
+    gc.freeze()  # or each collection walks all of PyTorch
+    atexit.register(gc.unfreeze)  # or its extensions report leaks
+
+
+def cached(recipe, name, write):
+    """The NAME.pte that `write` makes. It depends on `recipe` and this module alone."""
+
+    def write_in(folder):
+        hasten_exports()
+        torch.manual_seed(0)
+        write(folder / f"{name}.pte")
+
+    return made_once("pte", recipe + code_in(Path(__file__)), write_in) / f"{name}.pte"
+
+
+def written_by(write):
+    return cached(code_of(write), write.__name__, write)
+
+
+def exported(recipe):
     def write(path):
         program = recipe.program()
+        if recipe.kept_ops:
+            return write_with_kept_ops(program, path, recipe.kept_ops)
         if recipe.external:
             from executorch.exir.passes import external_constants_pass
 
@@ -118,4 +154,5 @@ def exported(cache, recipe):
             program = torch.export.export(module, tuple(recipe.make_inputs()))
         write_program(program, path, recipe.delegate, recipe.planned, recipe.external)
 
-    return cached(cache, recipe.function, write)
+    settings = re.sub(" at 0x[0-9a-f]+", "", repr(recipe))
+    return cached(code_of(recipe.function) + settings, recipe.function.__name__, write)

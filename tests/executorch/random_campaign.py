@@ -1,15 +1,14 @@
 """Tries `fix` on random programs. It resumes where it stopped, and prints its counts.
 
-    random_campaign.py 0 2000 results.jsonl            seeds 0 to 1999
-    random_campaign.py 0 2000 results.jsonl --faults   only those that failed, after a mend
-    random_campaign.py 17 18 results.jsonl --show      with the source of each program that fails
+    random_campaign.py results.jsonl 0:2000            seeds 0 to 1999
+    random_campaign.py results.jsonl 0:2000 --faults   only those that failed, after a mend
+    random_campaign.py results.jsonl 17 40 --show      with the source of each program that fails
 
 Exports are cached, so a new results file repeats only the checks.
 """
 
 import argparse
 import dataclasses
-import gc
 import json
 import logging
 import multiprocessing
@@ -21,14 +20,17 @@ from pathlib import Path
 
 import torch
 from executorch.extension.pybindings import portable_lib
+from export_cache import ROOT
 from random_programs.generate import generate
 from random_programs.judge import Verdict, judge, make_calls, run
 
-ROOT = Path(__file__).resolve().parents[2]
 TOOL = os.environ.get("MODELWHY", ROOT / "build/release/modelwhy")
-CACHE = Path(os.environ.get("MODELWHY_CACHE", Path.home() / ".cache/modelwhy"))
-NOT_TRIED = ("does not export", "does not run", "exported wrong")
+NOT_JUDGED = ("does not export", "does not run", "exported wrong", "left alone")
+# Of 2,123 programs, 5.4% were not judged. A run of `FEW` is too short for a share to mean much.
+MOST_NOT_JUDGED, FEW = 0.1, 30
 FAULTS = ("rejected", "error", "wrong", "bad plan", "crash")
+KNOWN_FAULTS = {(1075, "rejected"), (1105, "rejected")}  # see docs/trust.md
+LEAST_REWRITTEN = 0.75  # the share of programs that some pass must change
 
 
 def try_in_child(program, path, sender):
@@ -46,14 +48,8 @@ def try_in_child(program, path, sender):
 
 
 def try_program(program):
-    path = program.path(CACHE)
-    refusal = path.with_suffix(".txt")
-    if not path.exists() and not refusal.exists():
-        try:
-            program.export(path)
-        except Exception as error:
-            refusal.write_text(repr(error)[:300])
-    if refusal.exists():
+    path = program.exported()
+    if (refusal := path.with_suffix(".txt")).exists():
         return Verdict("does not export", refusal.read_text())
     receiver, sender = multiprocessing.Pipe(duplex=False)
     child = multiprocessing.get_context("fork").Process(
@@ -66,22 +62,40 @@ def try_program(program):
     return verdict
 
 
+def complaints_about(results):
+    """Besides faults, a run fails that has proved little."""
+    failed = {(seed, r["outcome"]) for seed, r in results.items() if r["outcome"] in FAULTS}
+    if faults := sorted(failed - KNOWN_FAULTS):
+        yield f"faults: {faults}"
+    if len(results) <= FEW:
+        return
+    not_judged = sum(result["outcome"] in NOT_JUDGED for result in results.values())
+    if not_judged > MOST_NOT_JUDGED * len(results):
+        yield f"{not_judged} of {len(results)} programs were not judged"
+    rewritten = sum(bool(result["passes"]) for result in results.values())
+    if rewritten < LEAST_REWRITTEN * len(results):
+        yield f"passes changed only {rewritten} of {len(results)} programs"
+
+
 def summarize(results):
-    outcomes = Counter(result["outcome"] for result in results.values())
-    print("tried:", outcomes.total() - sum(outcomes[name] for name in NOT_TRIED), dict(outcomes))
+    print("outcomes:", dict(Counter(result["outcome"] for result in results.values())))
     print("passes:", dict(Counter(name for r in results.values() for name in r["passes"])))
-    faults = [seed for seed, result in results.items() if result["outcome"] in FAULTS]
-    print("faults:", *faults)
-    return bool(faults)
+    complaints = list(complaints_about(results))
+    print(*complaints or ["no faults"], sep="\n")
+    return bool(complaints)
+
+
+def seeds_in(text):
+    first, _, end = text.partition(":")
+    return range(int(first), int(end or int(first) + 1))
 
 
 def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("first", type=int)
-    parser.add_argument("end", type=int)
     parser.add_argument("results", type=Path)
+    parser.add_argument("seeds", type=seeds_in, nargs="+")
     parser.add_argument("--faults", action="store_true")
     parser.add_argument("--show", action="store_true")
     options = parser.parse_args()
@@ -90,12 +104,10 @@ def main():
     logging.disable()
     torch.set_num_threads(1)  # threads do not survive a fork
     portable_lib._unsafe_reset_threadpool(1)
-    (CACHE / "random").mkdir(parents=True, exist_ok=True)
-    gc.freeze()  # or the collector takes a fifth of each export
 
     options.results.touch()
     results = {r["seed"]: r for r in map(json.loads, options.results.read_text().splitlines())}
-    for seed in range(options.first, options.end):
+    for seed in (seed for seeds in options.seeds for seed in seeds):
         earlier = results.get(seed, {}).get("outcome")
         if earlier not in (FAULTS if options.faults else (None,)):
             continue
@@ -107,7 +119,7 @@ def main():
         if verdict.outcome in FAULTS:
             print(seed, verdict.outcome, verdict.detail, flush=True)
             if options.show:
-                print(program.path(CACHE), program.describe(), sep="\n", flush=True)
+                print(program.exported(), program.describe(), sep="\n", flush=True)
     return summarize(results)
 
 

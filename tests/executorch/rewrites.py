@@ -17,8 +17,8 @@ class Case:
     flags: tuple
     tolerance: float
 
-    def check(self, modelwhy, cache, folder):
-        old, new = exported(cache, self.recipe), folder / "fixed.pte"
+    def check(self, modelwhy, folder):
+        old, new = exported(self.recipe), folder / "fixed.pte"
         report = modelwhy.json("fix", old, "-o", new, "--no-time", "--force", *self.flags)
 
         torch.manual_seed(1)
@@ -44,8 +44,8 @@ def case(*inputs, by="", not_by="", kernels="", counts=None, flags=(), tolerance
             Recipe(function, inputs, **recipe), by, not_by, kernels, counts or {}, flags, tolerance
         )
 
-        def test(modelwhy, cache, tmp_path):
-            details.check(modelwhy, cache, tmp_path)
+        def test(modelwhy, tmp_path):
+            details.check(modelwhy, tmp_path)
 
         test.recipe, test.flags = details.recipe, flags
         return test

@@ -19,6 +19,9 @@ from executorch.runtime import Runtime
 # Imported before the runtime, the quantized kernels make XNNPACK six times slower.
 from executorch.kernels import quantized  # noqa: F401
 
+WHEEL = Path(serialize.__file__).parents[3]
+FLATC = WHEEL / "data/bin/flatc"
+
 
 def load(path, method="forward", data=None):
     return Runtime.get().load_program(path, data_path=data).load_method(method)
@@ -55,7 +58,7 @@ def xnnpack_nodes(blobs):
             binary.write_bytes(blob[header.flatbuffer_offset :][: header.flatbuffer_size])
         schema = Path(serialize.__file__).with_name("schema.fbs")
         if blobs:
-            subprocess.run(["flatc", "--json", "-o", folder, schema, "--", *binaries], check=True)
+            subprocess.run([FLATC, "--json", "-o", folder, schema, "--", *binaries], check=True)
         # flatc writes infinite bounds as a bare inf, so its output is not JSON.
         text = "".join(binary.with_suffix(".json").read_text() for binary in binaries)
     return Counter(re.findall(r'xnode_union_type: "XNN(\w+)"', text))

@@ -91,9 +91,9 @@ def lookup(m, index):
     return m.table[index]
 
 
-def test_call_that_the_runtime_refuses(modelwhy, refusal, cache, tmp_path):
+def test_call_that_the_runtime_refuses(modelwhy, refusal, tmp_path):
     recipe = Recipe(lookup, (lambda _: torch.tensor([1, 2]),), {"table": (3, 4)})
-    model = exported(cache, recipe)
+    model = exported(recipe)
     assert modelwhy.json("profile", model)["calls"] > 0  # made-up indices stay inside the table
     np.savez(tmp_path / "in.npz", np.array([1, 3]))
     line = refusal("profile", model, "--inputs", tmp_path / "in.npz")

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 import torch
 import torch.nn.functional as F
-from exporting import Net, Recipe, cached, exported
+from exporting import Net, Recipe, exported, written_by
 from random_programs.memory import verify_plan
 
 LAYER = {"w": (8, 8), "b": (8,)}
@@ -103,12 +103,12 @@ def assert_refused(faulty_fix, folder, model, fault, cause, *flags):
 @pytest.mark.parametrize(
     ("fault", "recipe", "cause"), FAULTS, ids=[f"{f}-{r.function.__name__}" for f, r, _ in FAULTS]
 )
-def test_fault_is_refused(faulty_fix, cache, tmp_path, fault, recipe, cause):
-    assert_refused(faulty_fix, tmp_path, exported(cache, recipe), fault, cause)
+def test_fault_is_refused(faulty_fix, tmp_path, fault, recipe, cause):
+    assert_refused(faulty_fix, tmp_path, exported(recipe), fault, cause)
 
 
-def test_a_small_fault_is_not_taken_for_rounding(faulty_fix, cache, tmp_path):
-    model = exported(cache, plain(layer, (4, 64), members=WIDE_LAYER))
+def test_a_small_fault_is_not_taken_for_rounding(faulty_fix, tmp_path):
+    model = exported(plain(layer, (4, 64), members=WIDE_LAYER))
     assert_refused(faulty_fix, tmp_path, model, "shifted-bias", "differs by 0.000")
 
 
@@ -118,8 +118,8 @@ def chaotic(m, x):
     return x
 
 
-def test_rounding_that_a_model_magnifies_is_no_fault(modelwhy, refusal, cache, tmp_path):
-    model = exported(cache, plain(chaotic, (16, 24), members={"w": (24, 24), "b": (24,)}))
+def test_rounding_that_a_model_magnifies_is_no_fault(modelwhy, refusal, tmp_path):
+    model = exported(plain(chaotic, (16, 24), members={"w": (24, 24), "b": (24,)}))
     call = "fix", model, "-o", tmp_path / "fixed.pte", "--no-time", "--force"
     assert "the limit is 0.0001" in refusal(*call, "--tolerance", "1e-4", status=1)
     report = modelwhy.json(*call)
@@ -127,8 +127,8 @@ def test_rounding_that_a_model_magnifies_is_no_fault(modelwhy, refusal, cache, t
     assert any("magnifies rounding" in note for note in report["notes"])
 
 
-def test_no_tolerance_excuses_a_memory_plan(faulty_fix, cache, tmp_path):
-    model = exported(cache, CUBE)
+def test_no_tolerance_excuses_a_memory_plan(faulty_fix, tmp_path):
+    model = exported(CUBE)
     assert_refused(faulty_fix, tmp_path, model, "same-memory", "overlap", "--tolerance", "1e6")
 
 
@@ -152,8 +152,8 @@ def write_shared_state(path):
     path.write_bytes(exir.to_edge(programs).to_executorch(config).buffer)
 
 
-def test_state_that_only_another_method_reads(faulty_fix, cache, tmp_path):
-    model = cached(cache, write_shared_state, write_shared_state)
+def test_state_that_only_another_method_reads(faulty_fix, tmp_path):
+    model = written_by(write_shared_state)
     assert_refused(faulty_fix, tmp_path, model, "wrong-state", "states as further outputs")
 
 
@@ -166,18 +166,18 @@ def never_a_number(m, x):
     return (-x.abs() - 1).log() * 2
 
 
-def test_outputs_that_are_always_nan_prove_nothing(refusal, cache, tmp_path):
-    model = exported(cache, plain(never_a_number, (4,)))
+def test_outputs_that_are_always_nan_prove_nothing(refusal, tmp_path):
+    model = exported(plain(never_a_number, (4,)))
     line = refusal("fix", model, "-o", tmp_path / "fixed.pte", "--force", status=1)
     assert "only NaNs" in line and not list(tmp_path.iterdir())
 
 
-def test_independent_verifier_sees_a_bad_plan(modelwhy, cache, tmp_path):
+def test_independent_verifier_sees_a_bad_plan(modelwhy, tmp_path):
     from executorch.exir._serialize._program import deserialize_pte_binary
     from random_programs.memory import verify_program
 
     new = tmp_path / "fixed.pte"
-    modelwhy("fix", exported(cache, RING), "-o", new, "--no-time", "--force")
+    modelwhy("fix", exported(RING), "-o", new, "--no-time", "--force")
     verify_plan(new)
     for shift, problem in (4, "overwritten"), (1 << 20, "outside its arena"):
         program = deserialize_pte_binary(new.read_bytes()).program

@@ -37,10 +37,8 @@ def test_a_share_comes_from_the_recording(modelwhy, refusal, stack, stack_dump, 
     assert "give its model too" in refusal("check", dump, "--budget", budget)
 
 
-def test_the_time_in_a_closed_delegate_is_not_guessed(modelwhy, refusal, cache, tmp_path):
-    whole, cut = (
-        causes.path_of(cache, name) for name in ("vulkan_whole", "vulkan_with_blocked_op")
-    )
+def test_the_time_in_a_closed_delegate_is_not_guessed(modelwhy, refusal, tmp_path):
+    whole, cut = (causes.path_of(name) for name in ("vulkan_whole", "vulkan_with_blocked_op"))
     budget = tmp_path / "budget.toml"
     modelwhy("check", whole, "--budget", budget, "--init")
     assert (

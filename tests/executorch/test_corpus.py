@@ -36,11 +36,8 @@ def referee(shared):
     return module
 
 
-@pytest.fixture(scope="module")
-def findings(modelwhy, corpus):
-    """By model and id, in the report's order."""
-    reports = {name: modelwhy.json("explain", corpus(name), "--no-run") for name in NAMES}
-    return {name: {f["id"]: f for f in report["findings"]} for name, report in reports.items()}
+def findings_of(modelwhy, path):
+    return modelwhy.json("explain", path, "--no-run")["findings"]
 
 
 def error_of(referee, old, new):
@@ -94,31 +91,33 @@ def test_repair_is_a_drop_in(modelwhy, corpus, referee, tmp_path, name):
     ],
 )
 def test_largest_cause_comes_first(modelwhy, corpus, name, first):
-    finding = modelwhy.json("explain", corpus(name), "--no-run")["findings"][0]
+    finding = findings_of(modelwhy, corpus(name))[0]
     assert (finding["id"], finding["severity"], finding["fixable"]) == (first, "high", True)
 
 
 @pytest.mark.parametrize("name", ["resnet18", "resnet18-int8"])
 def test_healthy_model_raises_no_alarm(modelwhy, corpus, name):
-    findings = modelwhy.json("explain", corpus(name), "--no-run")["findings"]
+    findings = findings_of(modelwhy, corpus(name))
     assert not [finding for finding in findings if finding["severity"] in ("high", "medium")]
 
 
-@pytest.mark.parametrize(
-    ("cause", "names"),
-    [
-        ("one-token-prefill", {"ssm-mm", "ssm-mulsum", "smollm-decode"}),
-        ("unfused-attention", {"smollm-decode"}),
-        ("duplicate-weights", {"distilgpt2", "smollm-decode"}),
-        ("repeated-packing", {"lstm"}),
-        ("oversized-arena", set()),
-        ("float-embedding", {"minilm-int8"}),
-    ],
-)
-def test_cause_is_found_only_where_it_is(findings, cause, names):
-    assert {name for name in NAMES if cause in findings[name]} == names
+MODELS_WITH = {
+    "one-token-prefill": {"ssm-mm", "ssm-mulsum", "smollm-decode"},
+    "unfused-attention": {"smollm-decode"},
+    "duplicate-weights": {"distilgpt2", "smollm-decode"},
+    "repeated-packing": {"lstm"},
+    "oversized-arena": set(),
+    "float-embedding": {"minilm-int8"},
+}
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_cause_is_found_only_where_it_is(modelwhy, corpus, name):
+    found = {finding["id"] for finding in findings_of(modelwhy, corpus(name))}
+    expected = {cause for cause, names in MODELS_WITH.items() if name in names}
+    assert found & set(MODELS_WITH) == expected
 
 
 @pytest.mark.parametrize("name", ["ssm-mm", "ssm-mulsum"])
-def test_advice_warns_of_the_older_lowering(findings, name):
-    assert "`to_edge` and `to_backend`" in next(iter(findings[name].values()))["advice"]
+def test_advice_warns_of_the_older_lowering(modelwhy, corpus, name):
+    assert "`to_edge` and `to_backend`" in findings_of(modelwhy, corpus(name))[0]["advice"]

@@ -111,16 +111,16 @@ def findings_of(modelwhy, model):
 
 
 @pytest.mark.parametrize("cause", CASES)
-def test_finding_and_its_sound_twin(modelwhy, cache, cause):
-    slow, sound = (findings_of(modelwhy, exported(cache, recipe)) for recipe in CASES[cause])
+def test_finding_and_its_sound_twin(modelwhy, cause):
+    slow, sound = (findings_of(modelwhy, exported(recipe)) for recipe in CASES[cause])
     assert slow[0]["id"] == cause and slow[0]["severity"] in ("high", "medium")
     assert sum(finding["share"] or 0 for finding in slow) <= 1
     assert {finding["severity"] for finding in sound} <= {"low", "note"}
 
 
 @pytest.mark.parametrize("cause", CASES)
-def test_fixable_means_that_fix_removes_it(modelwhy, cache, tmp_path, cause):
-    old, new = exported(cache, CASES[cause][0]), tmp_path / "fixed.pte"
+def test_fixable_means_that_fix_removes_it(modelwhy, tmp_path, cause):
+    old, new = exported(CASES[cause][0]), tmp_path / "fixed.pte"
     modelwhy("fix", old, "-o", new, "--no-time")
     remains = cause in [finding["id"] for finding in findings_of(modelwhy, new)]
     assert findings_of(modelwhy, old)[0]["fixable"] != remains
@@ -167,8 +167,8 @@ def by_id(findings):
 
 
 @pytest.mark.parametrize(("name", "twin", "cause", "severity", "words"), REPORTED)
-def test_reported_cause_and_its_twin(modelwhy, cache, name, twin, cause, severity, words):
-    slow, sound = (by_id(findings_of(modelwhy, causes.path_of(cache, n))) for n in (name, twin))
+def test_reported_cause_and_its_twin(modelwhy, name, twin, cause, severity, words):
+    slow, sound = (by_id(findings_of(modelwhy, causes.path_of(n))) for n in (name, twin))
     assert slow[cause]["severity"] == severity
     assert words in slow[cause]["message"] + slow[cause]["advice"]
     assert sum(finding["share"] or 0 for finding in slow.values()) <= 1.000001
@@ -190,15 +190,15 @@ def test_reported_cause_and_its_twin(modelwhy, cache, name, twin, cause, severit
         ("vulkan_with_blocked_op", "split-graph", False),
     ],
 )
-def test_fixable_is_what_fix_does(modelwhy, cache, tmp_path, name, cause, fixable):
-    old, new = causes.path_of(cache, name), tmp_path / "fixed.pte"
+def test_fixable_is_what_fix_does(modelwhy, tmp_path, name, cause, fixable):
+    old, new = causes.path_of(name), tmp_path / "fixed.pte"
     modelwhy("fix", old, "-o", new, "--no-time")
     assert by_id(findings_of(modelwhy, old))[cause]["fixable"] == fixable
     assert (cause not in by_id(findings_of(modelwhy, new))) == fixable
 
 
-def test_forced_fix_plans_the_arena_anew(modelwhy, cache, tmp_path):
-    old, new = causes.path_of(cache, "naive_plan"), tmp_path / "fixed.pte"
+def test_forced_fix_plans_the_arena_anew(modelwhy, tmp_path):
+    old, new = causes.path_of("naive_plan"), tmp_path / "fixed.pte"
     finding = by_id(findings_of(modelwhy, old))["oversized-arena"]
     assert (finding["time_ms"], finding["share"]) == (None, None) and "--force" in finding[
         "message"
@@ -235,7 +235,7 @@ def refused_ops(m, x, weight):
         ("cumsum", "no"),
     ],
 )
-def test_reason_for_a_refusal(modelwhy, cache, kind, reason):
-    model = exported(cache, Recipe(refused_ops, ((1, 4, 9, 9), (2, 4, 3, 3))))
+def test_reason_for_a_refusal(modelwhy, kind, reason):
+    model = exported(Recipe(refused_ops, ((1, 4, 9, 9), (2, 4, 3, 3))))
     (row,) = [row for row in modelwhy.json("ops", model)["ops"] if row["type"] == kind]
     assert row["device"] == "kernel" and reason in row["reason"]

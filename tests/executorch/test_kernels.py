@@ -33,8 +33,8 @@ def selection(tmp_path):
 
 
 @pytest.fixture
-def model(cache):
-    return lambda name: causes.path_of(cache, name)
+def model():
+    return lambda name: causes.path_of(name)
 
 
 @pytest.mark.parametrize(
@@ -128,8 +128,8 @@ def clamped(m, x):
     return x.clamp(0, 6).sinh()
 
 
-def test_a_name_that_is_code_stays_out_of_what_is_pasted(modelwhy, cache, tmp_path):
-    data = exported(cache, Recipe(clamped, ((4,),), delegate=False)).read_bytes()
+def test_a_name_that_is_code_stays_out_of_what_is_pasted(modelwhy, tmp_path):
+    data = exported(Recipe(clamped, ((4,),), delegate=False)).read_bytes()
     (tmp_path / "odd.pte").write_bytes(data.replace(b"aten::sinh", b'a::"$(id)\x1b'))
     report = modelwhy.json("kernels", tmp_path / "odd.pte")
     assert len(report["operators"]) == 2 and report["selected"] == ["aten::clamp.out"]

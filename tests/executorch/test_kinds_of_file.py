@@ -8,7 +8,7 @@ from functools import partial
 import pytest
 import stock
 import torch
-from exporting import Recipe, cached, exported, write_program
+from exporting import Recipe, exported, write_program, written_by
 from torch import nn
 
 
@@ -24,8 +24,8 @@ def layers_with_outside_weights(m, x):
 
 
 @pytest.fixture(scope="module")
-def with_data(cache):
-    path = exported(cache, Recipe(layers_with_outside_weights, ((8, 16),), LAYERS, external=True))
+def with_data():
+    path = exported(Recipe(layers_with_outside_weights, ((8, 16),), LAYERS, external=True))
     return path, path.with_suffix(".ptd")
 
 
@@ -75,8 +75,8 @@ def write_two_methods(path):
     write_program({name: recipe.program() for name, recipe in recipes.items()}, path)
 
 
-def test_every_method_is_repaired(modelwhy, cache, tmp_path):
-    old, new = cached(cache, write_two_methods, write_two_methods), tmp_path / "fixed.pte"
+def test_every_method_is_repaired(modelwhy, tmp_path):
+    old, new = written_by(write_two_methods), tmp_path / "fixed.pte"
     modelwhy("fix", old, "-o", new, "--no-time", "--force")
     for method, rows in ("encode", 8), ("step", 1):
         assert stock.contents(old, method).kernels and not stock.contents(new, method).kernels
@@ -111,10 +111,10 @@ def write_llm(path):
     subprocess.run(command, check=True, cwd=path.parent)
 
 
-def test_custom_ops_of_an_llm_are_kept(modelwhy, cache, tmp_path):
+def test_custom_ops_of_an_llm_are_kept(modelwhy, tmp_path):
     from executorch.extension.llm.custom_ops import custom_ops  # noqa: F401
 
-    old, new = cached(cache, write_llm, write_llm), tmp_path / "fixed.pte"
+    old, new = written_by(write_llm), tmp_path / "fixed.pte"
     report = modelwhy.json("fix", old, "-o", new, "--no-time")
     assert report["changed"] and not report["checked_whole"]
     assert any("custom_sdpa" in note for note in report["notes"])
@@ -129,8 +129,8 @@ def test_custom_ops_of_an_llm_are_kept(modelwhy, cache, tmp_path):
     assert stock.largest_error(stock.load(old), stock.load(new), calls) < 3e-2
 
 
-def test_an_llm_is_timed_on_the_users_package(modelwhy, cache):
-    model = cached(cache, write_llm, write_llm)
+def test_an_llm_is_timed_on_the_users_package(modelwhy):
+    model = written_by(write_llm)
     flags = ["--shape", "0=1x4", "--json"]
     report = json.loads(modelwhy(model, *flags, env={"MODELWHY_PYTHON": sys.executable}).stdout)
     assert report["basis"] == "measured" and "Python" in report["measurement"]["runner"]
@@ -153,8 +153,8 @@ def write_with_other_delegate(path):
 
 
 @pytest.fixture(scope="module")
-def with_other_delegate(cache):
-    return cached(cache, write_with_other_delegate, write_with_other_delegate)
+def with_other_delegate():
+    return written_by(write_with_other_delegate)
 
 
 def test_other_delegate_is_carried_through(modelwhy, with_other_delegate, tmp_path):

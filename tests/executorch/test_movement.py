@@ -3,8 +3,7 @@ from functools import partial
 import stock
 import torch
 import torch.nn.functional as F
-from exporting import Recipe
-from pad_kernels import with_pad_kernels
+from exporting import Recipe, exported
 from rewrites import case
 from torch import nn
 
@@ -101,7 +100,7 @@ def test_paddings(m, x):
     return F.pad(x, (2, -3, -1, 1), value=1.5), reflected, replicated
 
 
-def test_pad_kernels_become_slices(modelwhy, cache, tmp_path):
+def test_pad_kernels_become_slices(modelwhy, tmp_path):
     def pad_kernels(m, x):
         amounts = (2, 1, 1, 3), (2, -1, -2, 1), (0, 2)
         return [
@@ -110,8 +109,9 @@ def test_pad_kernels_become_slices(modelwhy, cache, tmp_path):
             for mode in ("reflect", "replicate")
         ]
 
-    recipe = Recipe(pad_kernels, (IMAGE,))
-    old, new = with_pad_kernels(cache, recipe), tmp_path / "fixed.pte"
+    kept = [f"{mode}_pad{axes}d" for mode in ("reflection", "replication") for axes in (1, 2)]
+    recipe = Recipe(pad_kernels, (IMAGE,), kept_ops=tuple(kept))
+    old, new = exported(recipe), tmp_path / "fixed.pte"
     modelwhy("fix", old, "-o", new, "--no-time", "--force")
     assert sum(count for name, count in stock.contents(old).kernels.items() if "_pad" in name) == 6
     assert not stock.contents(new).kernels

@@ -170,13 +170,13 @@ def test_tensor_on_another_device_is_kept(modelwhy, schemas, tmp_path):
     assert "another device" in report["unchanged_because"]
 
 
-def test_an_unknown_overload_is_not_taken_for_a_known_one(modelwhy, cache, tmp_path):
+def test_an_unknown_overload_is_not_taken_for_a_known_one(modelwhy, tmp_path):
     def idioms(m, x):
         y = F.scaled_dot_product_attention(x, x, x)
         y[0, 1] = x[0, 0]
         return y
 
-    file = exported(cache, Recipe(idioms, ((1, 2, 4, 8),), delegate=False)).read_bytes()
+    file = exported(Recipe(idioms, ((1, 2, 4, 8),), delegate=False)).read_bytes()
     overloads = [found.start() for found in re.finditer(b"out\0", file)]
     assert len(overloads) > 10
     for start in overloads:

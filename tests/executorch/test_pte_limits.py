@@ -1,6 +1,5 @@
 """No count or size in a .pte is taken on trust, and a large file is no problem."""
 
-import os
 import resource
 import struct
 from functools import partial
@@ -12,7 +11,6 @@ import pytest
 import torch
 from editing import method
 from exporting import Recipe, exported
-from pad_kernels import with_pad_kernels
 
 
 def cap():
@@ -135,29 +133,29 @@ def test_an_impossible_op_is_refused(refusal, schemas, vocoder, tmp_path, damage
     assert not (tmp_path / "new.pte").exists()
 
 
-def test_a_long_broadcast_takes_no_memory_to_explain(modelwhy, cache):
+def test_a_long_broadcast_takes_no_memory_to_explain(modelwhy):
     def long_broadcast(m, x):
         return x[0, 0, :1].expand(1 << 28)
 
-    model = exported(cache, Recipe(long_broadcast, ((1, 1, 4),), delegate=False))
+    model = exported(Recipe(long_broadcast, ((1, 1, 4),), delegate=False))
     assert "expand" in modelwhy("explain", model, "--no-run", preexec_fn=cap).stdout
 
 
-def test_a_long_padding_takes_no_memory_to_explain(modelwhy, cache):
+def test_a_long_padding_takes_no_memory_to_explain(modelwhy):
     def long_padding(m, x):
         return torch.nn.functional.pad(x, (1 << 28, 0), "replicate")
 
-    model = with_pad_kernels(cache, Recipe(long_padding, ((1, 1, 4),)))
+    model = exported(Recipe(long_padding, ((1, 1, 4),), kept_ops=("replication_pad1d",)))
     assert "replication_pad1d" in modelwhy("explain", model, "--no-run", preexec_fn=cap).stdout
 
 
-def test_a_constant_beyond_the_budget_is_not_folded(modelwhy, cache, tmp_path):
+def test_a_constant_beyond_the_budget_is_not_folded(modelwhy, tmp_path):
     def outer_product(m, x):
         weight = m.column * m.row  # 288 MB, from 68 kB
         return x @ weight
 
     members = {"column": (8000, 1), "row": (1, 9000)}
-    old = exported(cache, Recipe(outer_product, ((1, 8000),), members, delegate=False))
+    old = exported(Recipe(outer_product, ((1, 8000),), members, delegate=False))
     modelwhy("fix", old, "-o", tmp_path / "new.pte", "--force", "--no-time")
     assert (tmp_path / "new.pte").stat().st_size < 2 * old.stat().st_size
 
@@ -171,7 +169,7 @@ def three_tables(m, index):
 
 
 @pytest.fixture
-def huge(schemas, cache, tmp_path):
+def huge(schemas, tmp_path):
     """Three tables of 2.5 GB, in a file that is mostly a hole. Their last rows hold 1, 2 and 4."""
 
     def grow(program):
@@ -183,7 +181,7 @@ def huge(schemas, cache, tmp_path):
 
     members = dict.fromkeys("abc", (2, WIDTH))
     recipe = Recipe(three_tables, (lambda _: torch.tensor([1]),), members, delegate=False)
-    start = schemas.program(exported(cache, recipe).read_bytes(), grow)
+    start = schemas.program(exported(recipe).read_bytes(), grow)
     (base,) = struct.unpack_from("<Q", start, 24)
     with (tmp_path / "huge.pte").open("wb") as file:
         file.write(start[:32] + struct.pack("<Q", 3 * TABLE_BYTES) + start[40:base])
@@ -199,7 +197,7 @@ def test_a_file_over_4_gb_is_explained(modelwhy, huge):
     assert "duplicate-weights" not in [finding["id"] for finding in result["findings"]]
 
 
-@pytest.mark.skipif("MODELWHY_LARGE" not in os.environ, reason="takes 15 GB of disk and of memory")
+@pytest.mark.long  # it takes 15 GB of disk and of memory
 def test_a_file_over_4_gb_is_repaired(modelwhy, huge, tmp_path):
     import stock
 

@@ -1,13 +1,20 @@
-"""A few of the programs of random_campaign.py, and those that have found a fault."""
+"""A few of the programs of random_campaign.py, those that have found a fault, and its judge."""
 
 import json
+import math
+import os
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+import torch
+from export_cache import ROOT
+from random_campaign import complaints_about
+from random_programs.judge import excuses_a_rejection
+from random_programs.program import Program, Spec
+from random_programs.truth import Truth
 
-PROGRAMS = 40
 # Other faults have tests beside those of their passes.
 MENDED = {
     "a branch returns a copy": 778,
@@ -16,20 +23,63 @@ MENDED = {
     "a loop's result": 1587,
     "an instance norm of a blank image": 697,
 }
+SEEDS = [*range(40), *MENDED.values()]
+# These fail in ExecuTorch, before `fix` sees them.
+NOT_JUDGED = {15: "does not run", 19: "does not export", 23: "does not run"}
+DUE_PASSES = """activations broadcasts constants convolutions copies duplicates elementwise expands
+    layouts movement multiply-sum norms pooling products reductions reshapes row-writes scales
+    slices softmax-guard sub-pixel transposes views weights"""
 
 
-def outcomes_of(first, end, folder):
-    script, results = Path(__file__).with_name("random_campaign.py"), folder / "results.jsonl"
-    command = [sys.executable, "-B", script, str(first), str(end), results]
-    run = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert run.returncode == 0, run.stdout + run.stderr
-    return [json.loads(line)["outcome"] for line in results.read_text().splitlines()]
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    path = tmp_path_factory.mktemp("random") / "results.jsonl"
+    command = [
+        sys.executable,
+        Path(__file__).with_name("random_campaign.py"),
+        path,
+        *map(str, SEEDS),
+    ]
+    variables = os.environ | {"PYTHONPATH": str(ROOT / "benchmarks")}
+    subprocess.run(command, check=False, env=variables)  # the tests say what is wrong
+    return {result["seed"]: result for result in map(json.loads, path.read_text().splitlines())}
 
 
-def test_random_programs_keep_their_outputs(tmp_path):
-    assert outcomes_of(0, PROGRAMS, tmp_path).count("sound") >= 0.75 * PROGRAMS
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_random_program_keeps_its_outputs(results, seed):
+    assert results[seed]["outcome"] == NOT_JUDGED.get(seed, "sound"), results[seed]["detail"]
 
 
-@pytest.mark.parametrize("seed", MENDED.values(), ids=MENDED)
-def test_a_program_that_found_a_fault(tmp_path, seed):
-    assert outcomes_of(seed, seed + 1, tmp_path) == ["sound"]
+def test_each_pass_changes_some_program(results):
+    fired = {name for result in results.values() for name in result["passes"]}
+    assert fired >= set(DUE_PASSES.split())
+
+
+def test_a_campaign_that_proves_little_fails(results):
+    assert list(complaints_about(results)) == []
+    idle = {seed: result | {"passes": []} for seed, result in results.items()}
+    assert list(complaints_about(idle)) == [f"passes changed only 0 of {len(SEEDS)} programs"]
+    excused = results | {seed: results[seed] | {"outcome": "exported wrong"} for seed in range(3)}
+    assert list(complaints_about(excused)) == [f"6 of {len(SEEDS)} programs were not judged"]
+
+
+RIGHT, OFF, NAN = [2.0, 4.0], [2.0, 9.0], [2.0, math.nan]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_excused"),
+    [
+        ((NAN, RIGHT), (RIGHT, RIGHT), True),
+        ((OFF, RIGHT), (RIGHT, RIGHT), True),
+        ((NAN, RIGHT), (NAN, OFF), False),
+        ((NAN, RIGHT), (RIGHT, OFF), False),
+        ((NAN, RIGHT), (OFF, RIGHT), False),
+        ((NAN, RIGHT), (NAN, RIGHT), False),
+        ((RIGHT, RIGHT), (RIGHT, RIGHT), False),
+    ],
+)
+def test_a_rejection_is_excused_only_if_the_repair_corrects_the_export(old, new, is_excused):
+    program = Program(["return (x + x, 2 * x)"], {"x": Spec((2,))})
+    truth = Truth(program, [[torch.tensor([1.0, 2.0])]])
+    expected, actual = ([list(map(torch.tensor, outputs))] for outputs in (old, new))
+    assert excuses_a_rejection(program, truth, expected, actual) == is_excused

@@ -10,7 +10,7 @@ import pytest
 import recording
 import torch
 from executorch.devtools import Inspector
-from exporting import Net, cached, write_program
+from exporting import Net, write_program, written_by
 
 CALLS = 6
 STEP_EVENTS = ("OPERATOR_CALL", "DELEGATE_CALL", "Method::execute")
@@ -158,8 +158,8 @@ def two_methods(path):
     write_program({name: torch.export.export(net, (x,)) for name, net in programs.items()}, path)
 
 
-def test_runs_are_matched_to_methods(modelwhy, refusal, cache, tmp_path):
-    model = cached(cache, two_methods, two_methods)
+def test_runs_are_matched_to_methods(modelwhy, refusal, tmp_path):
+    model = written_by(two_methods)
     ones = [torch.ones(4, 32)]
     calls = [("deep", ones)] * 3 + [("choose", ones), ("choose", [-ones[0]])] * 2
     dump = recording.record(model, tmp_path / "dump", calls)
@@ -234,8 +234,8 @@ def write_coreml(path):
     path.write_bytes(lowered.to_executorch().buffer)
 
 
-def test_coreml_events_give_devices_and_times(modelwhy, refusal, cache, stack, tmp_path):
-    model, ms = cached(cache, write_coreml, write_coreml), 1_000_000
+def test_coreml_events_give_devices_and_times(modelwhy, refusal, stack, tmp_path):
+    model, ms = written_by(write_coreml), 1_000_000
     ops = modelwhy.json("ops", model)["ops"]
     assert [row["type"] for row in ops] == ["cast", "conv", "relu", "conv", "cast"]
     units, edges, events = ["CPU", "GPU", "GPU", "NE", "CPU"], [0, 1, 5, 6, 9, 10], []

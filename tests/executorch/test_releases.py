@@ -101,8 +101,8 @@ def with_a_late_kernel(m, x):
     ("function", "release", "cause"),
     [(with_a_late_node, "1.1", "Sin"), (with_a_late_kernel, "1.3", "_adaptive_avg_pool2d")],
 )
-def test_needs_counts_what_the_old_file_had(modelwhy, cache, tmp_path, function, release, cause):
-    old, new = exported(cache, Recipe(function, ((1, 2, 7, 7),))), tmp_path / "fixed.pte"
+def test_needs_counts_what_the_old_file_had(modelwhy, tmp_path, function, release, cause):
+    old, new = exported(Recipe(function, ((1, 2, 7, 7),))), tmp_path / "fixed.pte"
     report = fix(modelwhy, old, new)
     assert report["needs"]["runtime"] == release
     assert any(cause in note and release in note for note in report["notes"])

@@ -22,19 +22,19 @@ def undelegated_products(m, x):
 
 
 @pytest.mark.parametrize("function", [products, undelegated_products])
-def test_flops_agree_with_pytorch(modelwhy, cache, function):
+def test_flops_agree_with_pytorch(modelwhy, function):
     recipe = Recipe(function, ((2, 6, 9, 9),), LAYERS, delegate=function is products)
     module = recipe.program().module()
     with FlopCounterMode(display=False) as counter:
         module(*recipe.make_inputs())
     kinds = "Conv2d ConvTranspose2d FullyConnected BatchMatrixMultiply convolution mm bmm"
-    rows = modelwhy.json("ops", exported(cache, recipe))["ops"]
+    rows = modelwhy.json("ops", exported(recipe))["ops"]
     flops = sum(row["flops"] for row in rows if row["type"] in kinds.split())
     assert flops == counter.get_total_flops()
 
 
-def test_profile_times_nodes_and_adds_up(modelwhy, cache):
-    model = exported(cache, Recipe(products, ((2, 6, 9, 9),), LAYERS))
+def test_profile_times_nodes_and_adds_up(modelwhy):
+    model = exported(Recipe(products, ((2, 6, 9, 9),), LAYERS))
     report = modelwhy.json("profile", model, "--threads", "1")
     assert (report["schema"], report["threads"]) == (1, 1)
     assert 0 < report["call_ms"]["low"] <= report["call_ms"]["median"] <= report["call_ms"]["high"]
@@ -54,8 +54,8 @@ def rows_of_any_number(m, x):
     return x.cumsum(0)
 
 
-def test_size_of_a_dynamic_input(modelwhy, cache, tmp_path):
-    model = exported(cache, Recipe(rows_of_any_number, ((0, 4),), dynamic=((0,),)))
+def test_size_of_a_dynamic_input(modelwhy, tmp_path):
+    model = exported(Recipe(rows_of_any_number, ((0, 4),), dynamic=((0,),)))
     np.savez_compressed(tmp_path / "in.npz", torch.randn(7, 4).numpy())
     assert modelwhy.json("profile", model, "--inputs", tmp_path / "in.npz")["calls"] > 0
     assert modelwhy.json("profile", model, "--shape", "0=7x4")["calls"] > 0

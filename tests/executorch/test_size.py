@@ -14,10 +14,8 @@ ROW = 256 * 4
 
 
 @pytest.fixture
-def size(modelwhy, cache):
-    return lambda name, *flags: modelwhy.json(
-        "size", causes.path_of(cache, name), "--no-run", *flags
-    )
+def size(modelwhy):
+    return lambda name, *flags: modelwhy.json("size", causes.path_of(name), "--no-run", *flags)
 
 
 def parts_of(report):
@@ -39,8 +37,8 @@ def check_sums(report, paths):
 
 
 @pytest.mark.parametrize("name", causes.MODELS)
-def test_every_byte_and_op_is_accounted_for(modelwhy, cache, size, name):
-    path, report = causes.path_of(cache, name), size(name)
+def test_every_byte_and_op_is_accounted_for(modelwhy, size, name):
+    path, report = causes.path_of(name), size(name)
     check_sums(report, [path])
     assert "other" not in parts_of(report)
     memory, rows = report["memory"], modelwhy.json("ops", path)["ops"]
@@ -73,7 +71,7 @@ def test_weights_by_dtype(size):
     assert (parts["weights i8"], parts["weight scales"]) == (256 * 256, ROW)
 
 
-def test_a_tied_table_is_a_duplicate_until_it_is_fixed(modelwhy, cache, size, tmp_path):
+def test_a_tied_table_is_a_duplicate_until_it_is_fixed(modelwhy, size, tmp_path):
     report = size("tied_table")
     assert parts_of(report)["duplicates"] == parts_of(report)["weights f32"] == 4000 * ROW
     assert report["weights"] == [
@@ -86,7 +84,7 @@ def test_a_tied_table_is_a_duplicate_until_it_is_fixed(modelwhy, cache, size, tm
         }
     ]
     fixed = tmp_path / "fixed.pte"
-    modelwhy("fix", causes.path_of(cache, "tied_table"), "-o", fixed, "--no-time")
+    modelwhy("fix", causes.path_of("tied_table"), "-o", fixed, "--no-time")
     after = modelwhy.json("size", fixed, "--no-run")
     check_sums(after, [fixed])
     assert "duplicates" not in parts_of(after)
@@ -108,12 +106,12 @@ def test_state_workspace_and_packing(size):
     assert recurrent["packed_bytes"] == 12 * recurrent["packed_once_bytes"]
 
 
-def test_a_run_is_measured_unless_it_is_refused(modelwhy, cache, size):
-    path = causes.path_of(cache, "recurrent_layer")
+def test_a_run_is_measured_unless_it_is_refused(modelwhy, size):
+    path = causes.path_of("recurrent_layer")
     memory = modelwhy.json("size", path)["memory"]
     assert memory["measured_peak_bytes"] > memory["runtime_bytes"] > 0
     assert size("recurrent_layer")["memory"]["measured_peak_bytes"] is None
-    unrunnable = modelwhy("size", causes.path_of(cache, "vulkan_whole"))
+    unrunnable = modelwhy("size", causes.path_of("vulkan_whole"))
     assert "VulkanBackend" in unrunnable.stderr and "is predicted" in unrunnable.stdout
 
 
@@ -121,9 +119,9 @@ def weights_in_a_data_file(m, x):
     return m.norm(m.f(x))
 
 
-def test_data_files_count(modelwhy, cache):
+def test_data_files_count(modelwhy):
     layers = {"f": partial(nn.Linear, 256, 256), "norm": partial(nn.LayerNorm, 256)}
-    path = exported(cache, Recipe(weights_in_a_data_file, ((8, 256),), layers, external=True))
+    path = exported(Recipe(weights_in_a_data_file, ((8, 256),), layers, external=True))
     data = path.with_suffix(".ptd")
     whole = modelwhy.json("size", path, "--data", data)
     check_sums(whole, [path, data])

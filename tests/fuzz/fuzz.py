@@ -13,16 +13,14 @@ import sys
 import tempfile
 from pathlib import Path
 
+from export_cache import CACHE, ROOT, SHARED
 from readers import READERS
 
-ROOT = Path(__file__).resolve().parents[2]
-CACHE = Path(os.environ.get("MODELWHY_CACHE", Path.home() / ".cache/modelwhy"))
-SHARED = Path(os.environ.get("MODELWHY_SHARED", ROOT.parent / "shared"))
 SOUND_MODEL = ROOT / "tests/executorch/saved/releases/1.0/undelegated.pte"
 SEPARATOR = b"<next file>"
 LARGEST_INPUT = 32_000
 SEED_FOLDERS = [
-    *(CACHE / name for name in ("fuzz/files", "exports", "coreml-tests")),
+    *(CACHE / name for name in ("fuzz/files", "exports")),
     ROOT / "tests",
     SHARED / "coreml",
 ]

@@ -1,4 +1,4 @@
-"""Installs modelwhy as a user does, from a copy of the checkout that is then removed."""
+"""Installs modelwhy as a user does, from the git URL of a copy that is then removed."""
 
 import json
 import os
@@ -36,18 +36,18 @@ class Installation:
             if (ROOT / name).exists():
                 (self.source / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy(ROOT / name, self.source / name)
+        git = ["git", "-c", "user.name=test", "-c", "user.email=test@invalid"]
+        for command in [["init"], ["add", "."], ["commit", "-m", "All"]]:
+            run(*git, *command, cwd=self.source)
         shutil.copy(ROOT / "examples/vocoder.pte", folder)
 
     def pip(self, *arguments):
         env = os.environ | {
             "TMPDIR": str(self.scratch),
-            "MODELWHY_CACHE": str(self.scratch / "cache"),
             # As in the release preset, whose objects then serve.
             "CXX": "c++",
-            "CMAKE_CXX_COMPILER_LAUNCHER": "ccache",
             "CCACHE_BASEDIR": str(self.scratch),
             "CCACHE_NOHASHDIR": "1",
-            "CMAKE_BUILD_PARALLEL_LEVEL": str(os.cpu_count()),
         }
         run(sys.executable, "-m", "pip", "--python", self.venv / "bin/python", *arguments, env=env)
 
@@ -71,31 +71,14 @@ class Installation:
 @pytest.fixture(scope="module")
 def installed(tmp_path_factory):
     installation = Installation(tmp_path_factory.mktemp("wheel"))
-    installation.pip("wheel", "--wheel-dir", installation.folder, installation.source)
+    installation.pip("wheel", "-w", installation.folder, f"git+{installation.source.as_uri()}")
     (installation.wheel,) = installation.folder.glob("*.whl")
     installation.install(installation.wheel)
     return installation
 
 
-def test_the_wheel_explains_and_repairs(installed):
+def test_the_wheel_of_a_git_url_explains_and_repairs(installed):
     installed.assert_explains_and_repairs()
-
-
-def test_a_git_url_explains_and_repairs(tmp_path):
-    installation = Installation(tmp_path)
-    git = [
-        "git",
-        "-C",
-        installation.source,
-        "-c",
-        "user.name=test",
-        "-c",
-        "user.email=test@invalid",
-    ]
-    for command in [["init"], ["add", "."], ["commit", "-m", "All"]]:
-        run(*git, *command)
-    installation.install(f"git+{installation.source.as_uri()}")
-    installation.assert_explains_and_repairs()
 
 
 def test_the_wheel_is_small_and_brings_nothing_else(installed):
@@ -125,11 +108,30 @@ def test_only_the_c_libraries_come_from_the_system(installed, tmp_path):
 
 def test_each_library_has_its_licence(installed):
     licenses = [path.name.lower() for path in (installed.package / "licenses").iterdir()]
-    other_names = {"crypto": "ssl", "z": "zlib"}
+    other_names = {"crypto": "ssl", "z": "zlib", "bz2": "bzip2"}
     names = {re.match(r"lib([a-z0-9]+)", path.name)[1] for path in installed.package.glob("lib/*")}
-    names |= {"cli11", "flatbuffers", "nlohmann", "toml", "coremltools", "xnnpack", "lgpl"}
+    names |= {"cli11", "flatbuffers", "nlohmann", "toml", "coremltools", "xnnpack", "csv", "d3"}
     for name in names:
         assert any(other_names.get(name, name) in file for file in licenses), name
+
+
+def test_the_stated_licence_covers_the_libraries(installed):
+    """By what conda-forge says of each package whose licence the wheel holds."""
+    (metadata,) = installed.package.parent.glob("modelwhy-*.dist-info/METADATA")
+    stated = re.search("License-Expression: (.*)", metadata.read_text())[1].split(" AND ")
+    assert not [name for name in stated if "GPL" in name]
+    settings = (ROOT / "build/release/CMakeCache.txt").read_text()
+    libraries = Path(re.search("ZIP_INCLUDE_DIR:PATH=(.*)", settings)[1]).parent
+    packages = [json.loads(path.read_text()) for path in libraries.glob("conda-meta/*.json")]
+    shipped = [p for p in packages if (installed.package / f"licenses/{p['name']}.txt").exists()]
+    assert len(shipped) > 10
+    assert {package["license"] for package in shipped} <= set(stated)
+
+
+def test_no_library_needs_a_newer_libstdcxx_than_gcc_11s(installed):
+    symbols = run("readelf", "--version-info", *installed.package.glob("lib/*"))
+    assert max(map(int, re.findall(r"GLIBCXX_3\.4\.(\d+)", symbols))) <= 29
+    assert max(map(int, re.findall(r"CXXABI_1\.3\.(\d+)", symbols))) <= 13
 
 
 def test_python_runners_use_the_environments_python(installed, tmp_path):

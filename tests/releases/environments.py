@@ -1,12 +1,13 @@
 """One Python environment for each release of ExecuTorch, kept in the cache."""
 
-import os
 import subprocess
 import sys
 import sysconfig
 from pathlib import Path
 
-CACHE = Path(os.environ.get("MODELWHY_CACHE", Path.home() / ".cache/modelwhy")) / "releases"
+import export_cache
+
+CACHE = export_cache.CACHE / "releases"
 UV = Path(sys.executable).with_name("uv")
 CURRENT = "1.6"
 

@@ -20,9 +20,7 @@ def export(folder):
 
         sys.modules["torchao.quantization.pt2e.quantize_pt2e"] = quantize_pt2e
     for name, recipe in samples.EVERY_RELEASE.items():
-        path = folder / f"{name}.pte"
-        if not path.exists():
-            write(recipe, path, exporting)
+        write(recipe, folder / f"{name}.pte", exporting)
 
 
 def write(recipe, path, exporting):

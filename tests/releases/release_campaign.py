@@ -5,7 +5,6 @@ file's outputs on each release from its `needs` on, and must fail on the one bef
 """
 
 import argparse
-import hashlib
 import io
 import os
 import pickle
@@ -17,10 +16,12 @@ import tempfile
 from pathlib import Path
 
 import environments
+import exporting
 import repairs
 import samples
 import torch
 from environments import CURRENT, RELEASES
+from export_cache import code_in, made_once
 
 HERE = Path(__file__).parent
 FIXTURES = repairs.ROOT / "tests/executorch/saved/releases"
@@ -42,12 +43,9 @@ def on_release(release, *arguments):
 
 
 def exports_of(release):
-    key = hashlib.sha256((HERE / "samples.py").read_bytes().split(b"@sample(CURRENT")[0])
-    folder = environments.CACHE / "exports" / key.hexdigest()[:16] / release
-    folder.mkdir(parents=True, exist_ok=True)
-    if len(list(folder.glob("*.pte"))) < len(samples.EVERY_RELEASE):
-        on_release(release, "export", folder)
-    return folder
+    sources = HERE / "samples.py", HERE / "on_release.py", Path(exporting.__file__)
+    recipe = code_in(*sources) + str(environments.WHEELS.get(release))
+    return made_once("releases", recipe, lambda folder: on_release(release, "export", folder))
 
 
 def repairs_of(release, folder, pattern):

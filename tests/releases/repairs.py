@@ -11,11 +11,10 @@ from pathlib import Path
 import samples
 import stock
 import torch
+from export_cache import ROOT
 from exporting import exported
 
-ROOT = Path(__file__).resolve().parents[2]
 MODELWHY = Path(os.environ.get("MODELWHY", ROOT / "build/release/modelwhy"))
-CACHE = Path(os.environ.get("MODELWHY_CACHE", Path.home() / ".cache/modelwhy"))
 
 # No pass makes these, and no exporter from 0.6 on.
 NEVER_WRITTEN = {"ArgMaxPooling2d", "ScaledDotProductAttention"}
@@ -71,7 +70,7 @@ def current_repairs(folder, targets, pattern):
     for name, recipe in current_recipes().items():
         if not re.search(pattern, name):
             continue
-        old, seen = exported(CACHE, recipe), set()
+        old, seen = exported(recipe), set()
         for label, flags in variants.items():
             if label == "int8" and "int8" not in name:
                 continue

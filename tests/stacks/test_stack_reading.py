@@ -107,9 +107,9 @@ def test_windows_text_and_mac_zips_read_the_same(stacks_in, saved, recorded, tmp
 
 def test_malformed_lines_are_skipped_and_named(modelwhy, saved):
     path = saved("a;b 3\na;c -1\n\n# remark\na;d 1\na;f 2\na;\x1b[2Je")
-    result = modelwhy(path)
+    result = modelwhy(path.name, cwd=path.parent)  # a long path would move the line's break
     assert result.stderr == (
-        f"modelwhy: {path}: skipped 2 lines without a count at the end "
+        f"modelwhy: {path.name}: skipped 2 lines without a count at the end "
         "(first at line 2: 'a;c -1')\n"
     )
     assert "6 samples" in result.stdout

@@ -98,7 +98,9 @@ Bytes reverse(const Node& node) {
       node, [&](size_t axis, int64_t i) { return is_reversed[axis] ? shape[axis] - 1 - i : i; });
 }
 
-Bytes nearest(const Node& node) { return stretched(node.tensor("x"), node.output().shape).data; }
+Bytes nearest_neighbor(const Node& node) {
+  return stretched(node.tensor("x"), node.output().shape).data;
+}
 
 Bytes bilinear(const Node& node) {
   const bool aligns_corners = node.integer("align_corners", 1) != 0;
@@ -253,8 +255,8 @@ Kernels movement_kernels() {
           {"pad", pad},
           {"tile", tile},
           {"reverse", reverse},
-          {"upsample_nearest_neighbor", nearest},
-          {"resize_nearest_neighbor", nearest},
+          {"upsample_nearest_neighbor", nearest_neighbor},
+          {"resize_nearest_neighbor", nearest_neighbor},
           {"upsample_bilinear", bilinear},
           {"gather", gather},
           {"gather_along_axis", gather_along_axis},

@@ -43,7 +43,7 @@ Shapes read_shapes(const Json& file) {
   return shapes;
 }
 
-std::string type_of(const Json& layer) {
+std::string layer_type_of(const Json& layer) {
   static const std::map<std::string, std::string> renamed = {
       {"convolution", "conv"},       {"deconvolution", "conv_transpose"},
       {"inner_product", "linear"},   {"batch_matmul", "matmul"},
@@ -134,7 +134,7 @@ void add_layer(Builder& builder, const Json& layer, const Shapes& shapes) {
     builder.add_value(std::move(constant));
     return;
   }
-  Op op{.type = type_of(layer), .name = layer.value("name", "")};
+  Op op{.type = layer_type_of(layer), .name = layer.value("name", "")};
   for (const std::string& name : split(layer.value("bottom", ""), ',')) {
     const size_t position = op.inputs.size();
     pass(op, position < 2 ? std::string(1, "xy"[position]) : fmt::format("input{}", position),

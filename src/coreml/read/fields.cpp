@@ -3,12 +3,18 @@
 #include <google/protobuf/descriptor.h>
 #include <google/protobuf/io/coded_stream.h>
 #include <google/protobuf/message.h>
-#include <google/protobuf/stubs/logging.h>
 #include <google/protobuf/unknown_field_set.h>
+#include <google/protobuf/wire_format_lite.h>
+#if GOOGLE_PROTOBUF_VERSION < 4022000
+#include <google/protobuf/stubs/logging.h>
+#else
+#include <absl/log/globals.h>
+#endif
 
 #include <algorithm>
 #include <climits>
 #include <cmath>
+#include <map>
 
 #include "base/error.h"
 
@@ -16,6 +22,20 @@ namespace modelwhy::coreml {
 namespace {
 
 namespace pb = google::protobuf;
+
+// The library would print a line of its own for a string that is not UTF-8.
+void silence_protobuf() {
+#if GOOGLE_PROTOBUF_VERSION < 4022000
+  pb::SetLogHandler(nullptr);
+#else
+  absl::SetMinLogLevel(absl::LogSeverityAtLeast::kFatal);
+#endif
+}
+
+bool is_utf8(const std::string& text) {
+  using Wire = pb::internal::WireFormatLite;
+  return Wire::VerifyUtf8String(text.data(), static_cast<int>(text.size()), Wire::PARSE, "");
+}
 
 // The library says only that parsing failed. This walks the wire format again to say where.
 class DamageFinder {
@@ -30,7 +50,7 @@ class DamageFinder {
       const uint32_t tag = in_.ReadTag();
       const pb::FieldDescriptor* field = type.FindFieldByNumber(static_cast<int>(tag >> 3U));
       std::string place = path;
-      if (field != nullptr) place += "." + field->name();
+      if (field != nullptr) place += fmt::format(".{}", field->name());
       if (field != nullptr && field->is_repeated()) {
         place += fmt::format("[{}]", counts[field->number()]++);
       }
@@ -61,9 +81,8 @@ class DamageFinder {
       return in_.Skip(size);
     }
     std::string text;
-    return size <= size_ - in_.CurrentPosition()
-               ? in_.ReadString(&text, size) && pb::internal::IsStructurallyValidUTF8(text)
-               : in_.Skip(size);
+    return size <= size_ - in_.CurrentPosition() ? in_.ReadString(&text, size) && is_utf8(text)
+                                                 : in_.Skip(size);
   }
 
   pb::io::CodedInputStream in_;
@@ -76,11 +95,11 @@ UnknownFields parse_protobuf(const Bytes& data, pb::Message& message) {
   if (data.size() >= INT_MAX) fail("is larger than the 2 GB that a protobuf can hold");
   const pb::Descriptor& type = *message.GetDescriptor();
   UnknownFields unknown = survey(data, type);
-  const pb::LogSilencer silence;
+  silence_protobuf();
   pb::io::CodedInputStream in(data.data(), static_cast<int>(data.size()));
   in.SetRecursionLimit(kDeepestMessage + 1);
   if (message.ParseFromCodedStream(&in) && in.ConsumedEntireMessage()) return unknown;
-  DamageFinder(data).check(type, static_cast<int64_t>(data.size()), type.name(), 0);
+  DamageFinder(data).check(type, static_cast<int64_t>(data.size()), std::string(type.name()), 0);
   fail("damaged in a packed list of numbers");
 }
 
@@ -97,7 +116,7 @@ const pb::FieldDescriptor* Fields::field(const std::string& name) const {
   return found;
 }
 
-std::string Fields::type_name() const { return message_->GetDescriptor()->name(); }
+std::string Fields::type_name() const { return std::string(message_->GetDescriptor()->name()); }
 
 bool Fields::is_repeated(const std::string& name) const { return field(name)->is_repeated(); }
 
@@ -109,7 +128,7 @@ bool Fields::has(const std::string& name) const {
 std::string Fields::choice(const std::string& oneof) const {
   const pb::FieldDescriptor* chosen = message_->GetReflection()->GetOneofFieldDescriptor(
       *message_, message_->GetDescriptor()->FindOneofByName(oneof));
-  return chosen == nullptr ? "" : chosen->name();
+  return chosen == nullptr ? "" : std::string(chosen->name());
 }
 
 Fields Fields::child(const std::string& name) const {
@@ -131,7 +150,8 @@ std::vector<std::pair<std::string, Fields>> Fields::all_children() const {
   std::vector<std::pair<std::string, Fields>> items;
   for (const pb::FieldDescriptor* found : present) {
     if (found->message_type() == nullptr || found->is_map()) continue;
-    for (const Fields& item : children(found->name())) items.emplace_back(found->name(), item);
+    const std::string name(found->name());
+    for (const Fields& item : children(name)) items.emplace_back(name, item);
   }
   return items;
 }

@@ -103,7 +103,7 @@ Numbers select(const Node& node) {
   return result;
 }
 
-Numbers concat(const Node& node) {
+Numbers fold_concat(const Node& node) {
   const Ints& shape = node.output().shape;
   const std::vector<const Value*> values = node.tensors("values");
   int64_t rows = element_count(part_of(shape, 0, axis_in(shape.size(), node.integer("axis"))));
@@ -122,7 +122,7 @@ Numbers concat(const Node& node) {
   return result;
 }
 
-Numbers slice(const Node& node) {
+Numbers fold_slice(const Node& node) {
   const Numbers source = node.numbers("x");
   node.numbers("begin");  // spans_of() does without it where only sizes are asked for
   const std::vector<Span> spans = spans_of(node);
@@ -137,7 +137,7 @@ Numbers slice(const Node& node) {
   });
 }
 
-Numbers gather(const Node& node) {
+Numbers fold_gather(const Node& node) {
   if (node.shape().size() != 1) throw NotKnown();
   const Numbers source = node.numbers("x");
   Numbers result;
@@ -158,7 +158,7 @@ Numbers scatter(const Node& node) {
   return result;
 }
 
-Numbers reduce(const Node& node) {
+Numbers fold_reduce(const Node& node) {
   const Numbers source = node.numbers("x");
   if (node.output().elements() != 1 || source.empty()) throw NotKnown();
   if (node.type() == "reduce_max") return {std::ranges::max(source)};
@@ -180,13 +180,13 @@ Numbers evaluate(const Node& node) {
     return truths;
   }
   if (type == "cast" || node.family() == Family::Reshape) return node.numbers("x");
-  if (type == "concat" || type == "stack") return concat(node);
-  if (type == "slice_by_index" || type == "slice_by_size") return slice(node);
-  if (type == "gather" || type == "gather_along_axis") return gather(node);
+  if (type == "concat" || type == "stack") return fold_concat(node);
+  if (type == "slice_by_index" || type == "slice_by_size") return fold_slice(node);
+  if (type == "gather" || type == "gather_along_axis") return fold_gather(node);
   if (type == "select") return select(node);
   if (type == "tile" || type == "broadcast_to") return repeated(node.tensor("x"), output.shape);
   if (node.family() == Family::Scatter) return scatter(node);
-  if (node.family() == Family::Reduce) return reduce(node);
+  if (node.family() == Family::Reduce) return fold_reduce(node);
   if (node.family() != Family::Fill && type != "range_1d") return elementwise(node);
   const bool is_range = type == "range_1d";
   Numbers result(output.elements(), node.numbers(is_range ? "start" : "value").at(0));

@@ -195,7 +195,7 @@ void batch_norm(Layer& layer) {
 
 void keep_shape(Layer& layer) { layer.output_shape = input_shape(layer); }
 
-void crop(Layer& layer) {
+void crop_layer(Layer& layer) {
   const Ints edges = edges_of(layer.parameters.child("cropAmounts"));
   set(layer, "crop_height", {edges[0], edges[1]});
   set(layer, "crop_width", {edges[2], edges[3]});
@@ -216,7 +216,7 @@ void constant_pad(Layer& layer) {
   layer.output_shape = shape;
 }
 
-void upsample(Layer& layer) {
+void upsample_layer(Layer& layer) {
   const Fields& p = layer.parameters;
   choose_type(layer, "mode", "upsample_nearest_neighbor upsample_bilinear");
   std::vector<double> factors =
@@ -241,7 +241,7 @@ void reshape_image(Layer& layer, const Ints& sizes) {
 }
 
 // Four target sizes are those of the sequence, C, H and W; the batch stays.
-void reshape(Layer& layer) {
+void reshape_layer(Layer& layer) {
   const Ints target = layer.parameters.ints("targetShape");
   if (target.size() != 4) return reshape_image(layer, target);
   const Ints shape = input_shape(layer);
@@ -259,7 +259,7 @@ void permute(Layer& layer) {
   set(layer, "perm", perm);
 }
 
-void reduce(Layer& layer) {
+void reduce_layer(Layer& layer) {
   static const std::array<Ints, 5> axes = {{{-3, -2, -1}, {-2, -1}, {-3}, {-2}, {-1}}};
   choose_type(layer, "mode",
               "reduce_sum reduce_mean reduce_prod reduce_log_sum reduce_sum_square reduce_l1_norm "
@@ -278,7 +278,7 @@ void arg_reduce(Layer& layer) {
   set(layer, "keep_dims", {1 - layer.parameters.integer("removeDim")});
 }
 
-void slice(Layer& layer) {
+void slice_layer(Layer& layer) {
   const Fields& p = layer.parameters;
   const size_t rank = input_shape(layer).size();
   const auto along_axis = [&](const std::string& name, int64_t value, int64_t elsewhere) {
@@ -309,7 +309,7 @@ void sequence_repeat(Layer& layer) {
 }
 
 // The gates' matrices are stored apart; here they count as MIL's two.
-void recurrent(Layer& layer) {
+void recurrent_layer(Layer& layer) {
   const Fields& p = layer.parameters;
   const bool is_lstm = layer.op.type == "lstm";
   const bool is_two_way = p.type_name() == "BiDirectionalLSTMLayerParams";
@@ -335,7 +335,7 @@ void recurrent(Layer& layer) {
         [](const std::string& name) { return name.ends_with("ecursionMatrix"); });
 }
 
-void squeeze(Layer& layer) {
+void squeeze_layer(Layer& layer) {
   if (!layer.parameters.has("squeezeAll")) set(layer, "axes", layer.parameters.ints("axes"));
 }
 
@@ -368,15 +368,15 @@ constexpr auto kTranslations = std::to_array<Translation>({
     {"batchedMatmul", "matmul", "x y", "transpose_x=transposeA transpose_y=transposeB", batched_matmul},
     {"embedding", "gather", "indices", "", embedding},
     {"embeddingND", "gather", "indices", "", embedding},
-    {"simpleRecurrent", "rnn", "x initial_h", "", recurrent},
-    {"gru", "gru", "x initial_h", "", recurrent},
-    {"uniDirectionalLSTM", "lstm", "x initial_h initial_c", "", recurrent},
-    {"biDirectionalLSTM", "lstm", "x initial_h initial_c", "", recurrent},
+    {"simpleRecurrent", "rnn", "x initial_h", "", recurrent_layer},
+    {"gru", "gru", "x initial_h", "", recurrent_layer},
+    {"uniDirectionalLSTM", "lstm", "x initial_h initial_c", "", recurrent_layer},
+    {"biDirectionalLSTM", "lstm", "x initial_h initial_c", "", recurrent_layer},
 
     {"pooling", "max_pool", "x", "", pooling},
     {"pooling3d", "max_pool", "x", "", pooling_3d},
     {"globalPooling3d", "reduce_max", "x", "", [](Layer& l) { reduce_axes(l, "reduce_max reduce_mean", {-3, -2, -1}); }},
-    {"reduce", "reduce_sum", "x", "", reduce},
+    {"reduce", "reduce_sum", "x", "", reduce_layer},
     {"dot", "dot", "x y", "", dot},
     {"reduceL1", "reduce_l1_norm", "x", "", reduce_nd},
     {"reduceL2", "reduce_l2_norm", "x", "", reduce_nd},
@@ -435,7 +435,7 @@ constexpr auto kTranslations = std::to_array<Translation>({
     {"whereBroadcastable", "select", "cond a b"},
 
     {"copy", "identity"},
-    {"reshape", "reshape", "x", "", reshape},
+    {"reshape", "reshape", "x", "", reshape_layer},
     {"flatten", "reshape", "x", "", [](Layer& l) { reshape_image(l, {-1, 1, 1}); }},
     {"reshapeStatic", "reshape", "x", "shape=targetShape"},
     {"rankPreservingReshape", "reshape", "x", "shape=targetShape"},
@@ -443,7 +443,7 @@ constexpr auto kTranslations = std::to_array<Translation>({
     {"reshapeLike", "reshape_like", "x", "", [](Layer& l) { l.output_shape = input_shape(l, 1); }},
     {"flattenTo2D", "flatten2d", "x", "axis"},
     {"expandDims", "expand_dims", "x", "axes"},
-    {"squeeze", "squeeze", "x", "", squeeze},
+    {"squeeze", "squeeze", "x", "", squeeze_layer},
     {"permute", "transpose", "x", "", permute},
     {"transpose", "transpose", "x", "perm=axes"},
     {"reorganizeData", "space_to_depth", "x", "block_size=blockSize", [](Layer& l) { choose_type(l, "mode", "space_to_depth depth_to_space pixel_shuffle"); }},
@@ -453,12 +453,12 @@ constexpr auto kTranslations = std::to_array<Translation>({
     {"stack", "stack", "values", "axis"},
     {"split", "split", "x", "", [](Layer& l) { set(l, "axis", {-3}); }},
     {"splitND", "split", "x", "axis", split_nd},
-    {"slice", "slice_by_index", "x", "", slice},
+    {"slice", "slice_by_index", "x", "", slice_layer},
     {"sliceStatic", "slice_by_index", "x", kSliceMasks, [](Layer& l) { set(l, "begin", l.parameters.ints("beginIds")); }},
     {"sliceDynamic", "slice_by_index", "x begin end stride begin_mask end_mask squeeze_mask", kSliceMasks},
     {"sliceBySize", "slice_by_size", "x begin", "", slice_by_size},
     {"slidingWindows", "sliding_windows", "x", "axis size=windowSize stride=step"},
-    {"crop", "crop", "x", "", crop},
+    {"crop", "crop", "x", "", crop_layer},
     {"padding", "pad", "x", "", [](Layer& l) { set(l, "pad", edges_of(l.parameters.child("paddingAmounts"))); }},
     {"constantPad", "pad", "x pad", "pad=padAmounts", constant_pad},
     {"tile", "tile", "x reps", "reps"},
@@ -466,7 +466,7 @@ constexpr auto kTranslations = std::to_array<Translation>({
     {"broadcastToStatic", "broadcast_to", "x", "shape=targetShape"},
     {"broadcastToDynamic", "broadcast_to", "x shape"},
     {"broadcastToLike", "broadcast_to", "x ref_tensor"},
-    {"upsample", "upsample_nearest_neighbor", "x", "", upsample},
+    {"upsample", "upsample_nearest_neighbor", "x", "", upsample_layer},
     {"resizeBilinear", "resize_bilinear", "x", "", target_size},
     {"cropResize", "crop_resize", "x roi", "", target_size},
 

@@ -13,39 +13,39 @@
 namespace modelwhy::coreml::mil {
 namespace {
 
-namespace pb = CoreML::Specification::MILSpec;
+namespace milspec = CoreML::Specification::MILSpec;
 
 const std::map<int, DType>& data_types() {
   static const std::map<int, DType> dtypes = {
-      {pb::BOOL, DType::Bool},        {pb::FLOAT16, DType::F16},
-      {pb::FLOAT32, DType::F32},      {pb::FLOAT64, DType::F64},
-      {pb::BFLOAT16, DType::BF16},    {pb::INT4, DType::I4},
-      {pb::INT8, DType::I8},          {pb::INT16, DType::I16},
-      {pb::INT32, DType::I32},        {pb::INT64, DType::I64},
-      {pb::UINT1, DType::U1},         {pb::UINT2, DType::U2},
-      {pb::UINT3, DType::U3},         {pb::UINT4, DType::U4},
-      {pb::UINT6, DType::U6},         {pb::UINT8, DType::U8},
-      {pb::UINT16, DType::U16},       {pb::UINT32, DType::U32},
-      {pb::UINT64, DType::U64},       {pb::FLOAT8E4M3FN, DType::F8E4M3FN},
-      {pb::FLOAT8E5M2, DType::F8E5M2}};
+      {milspec::BOOL, DType::Bool},        {milspec::FLOAT16, DType::F16},
+      {milspec::FLOAT32, DType::F32},      {milspec::FLOAT64, DType::F64},
+      {milspec::BFLOAT16, DType::BF16},    {milspec::INT4, DType::I4},
+      {milspec::INT8, DType::I8},          {milspec::INT16, DType::I16},
+      {milspec::INT32, DType::I32},        {milspec::INT64, DType::I64},
+      {milspec::UINT1, DType::U1},         {milspec::UINT2, DType::U2},
+      {milspec::UINT3, DType::U3},         {milspec::UINT4, DType::U4},
+      {milspec::UINT6, DType::U6},         {milspec::UINT8, DType::U8},
+      {milspec::UINT16, DType::U16},       {milspec::UINT32, DType::U32},
+      {milspec::UINT64, DType::U64},       {milspec::FLOAT8E4M3FN, DType::F8E4M3FN},
+      {milspec::FLOAT8E5M2, DType::F8E5M2}};
   return dtypes;
 }
 
-Type tensor_type(const pb::TensorType& tensor) {
-  if (tensor.datatype() == pb::STRING) return {.form = Type::Form::Text};
+Type tensor_type(const milspec::TensorType& tensor) {
+  if (tensor.datatype() == milspec::STRING) return {.form = Type::Form::Text};
   const auto found = data_types().find(tensor.datatype());
   if (found == data_types().end() || tensor.rank() < 0) return {.form = Type::Form::Other};
   require_within_limit(tensor.dimensions_size(), kHighestRank, "axes");
   Type type{.dtype = found->second};
-  for (const pb::Dimension& size : tensor.dimensions()) {
+  for (const milspec::Dimension& size : tensor.dimensions()) {
     type.shape.push_back(size.has_constant() ? static_cast<int64_t>(size.constant().size()) : -1);
   }
   return type;
 }
 
-Literal literal_of(const pb::Value& value) {
+Literal literal_of(const milspec::Value& value) {
   Literal literal{.type = type_of(value.type())};
-  const pb::TensorValue& tensor = value.immediatevalue().tensor();
+  const milspec::TensorValue& tensor = value.immediatevalue().tensor();
   if (value.has_blobfilevalue()) {
     literal.blob_path = value.blobfilevalue().filename();
     literal.blob_offset = value.blobfilevalue().offset();
@@ -61,21 +61,21 @@ Literal literal_of(const pb::Value& value) {
 template <typename NamedTypes>
 std::vector<Variable> variables_of(const NamedTypes& named_types) {
   std::vector<Variable> variables;
-  for (const pb::NamedValueType& named : named_types) {
+  for (const milspec::NamedValueType& named : named_types) {
     variables.push_back({named.name(), type_of(named.type())});
   }
   return variables;
 }
 
-Block ends_of(const pb::Block& source) {
+Block ends_of(const milspec::Block& source) {
   return {.inputs = variables_of(source.inputs()),
           .outputs = {source.outputs().begin(), source.outputs().end()}};
 }
 
-Operation operation_of(const pb::Operation& source) {
+Operation operation_of(const milspec::Operation& source) {
   Operation op{.type = source.type(), .outputs = variables_of(source.outputs())};
   for (const auto& input : source.inputs()) {
-    for (const pb::Argument::Binding& binding : input.value().arguments()) {
+    for (const milspec::Argument::Binding& binding : input.value().arguments()) {
       op.arguments[input.key()].push_back(binding.has_value()
                                               ? Binding{.literal = literal_of(binding.value())}
                                               : Binding{.name = binding.name()});
@@ -84,9 +84,9 @@ Operation operation_of(const pb::Operation& source) {
   for (const auto& attribute : source.attributes()) {
     if (attribute.key() != "name") op.attributes[attribute.key()] = literal_of(attribute.value());
   }
-  for (const pb::Block& inner : source.blocks()) {
+  for (const milspec::Block& inner : source.blocks()) {
     Block& block = op.blocks.emplace_back(ends_of(inner));
-    for (const pb::Operation& operation : inner.operations())
+    for (const milspec::Operation& operation : inner.operations())
       block.operations.push_back(operation_of(operation));
   }
   return op;
@@ -94,7 +94,7 @@ Operation operation_of(const pb::Operation& source) {
 
 }  // namespace
 
-Type type_of(const pb::ValueType& type) {
+Type type_of(const milspec::ValueType& type) {
   if (type.has_tensortype()) return tensor_type(type.tensortype());
   if (!type.has_statetype()) return {.form = Type::Form::Other};
   Type state = type_of(type.statetype().wrappedtype());
@@ -102,7 +102,7 @@ Type type_of(const pb::ValueType& type) {
   return state;
 }
 
-Bytes data_of(DType dtype, const pb::TensorValue& tensor) {
+Bytes data_of(DType dtype, const milspec::TensorValue& tensor) {
   const auto encoded = [&](const auto& field) {
     return data_of_numbers(dtype, {field.values().begin(), field.values().end()});
   };
@@ -124,7 +124,7 @@ int data_type_of(DType dtype) {
   return std::ranges::find(data_types(), dtype, &std::pair<const int, DType>::second)->first;
 }
 
-Function from_proto(const std::string& name, const pb::Function& function) {
+Function from_proto(const std::string& name, const milspec::Function& function) {
   const auto body = std::ranges::find_if(function.block_specializations(), [&](const auto& entry) {
     return entry.key() == function.opset();
   });
@@ -133,7 +133,7 @@ Function from_proto(const std::string& name, const pb::Function& function) {
   }
   Function result{.name = name, .body = ends_of(body->value())};
   result.stream_body = [&block = body->value()](const auto& take) {
-    for (const pb::Operation& operation : block.operations()) take(operation_of(operation));
+    for (const milspec::Operation& operation : block.operations()) take(operation_of(operation));
   };
   result.body.inputs = variables_of(function.inputs());
   result.ios_version = ios_version_of(function.opset());

@@ -49,9 +49,9 @@ bool is_word_character(char c) {
   return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_' || c == '@' || c == '.';
 }
 
-void flatten(const Attr& tree, std::vector<double>& numbers) {
+void collect_numbers(const Attr& tree, std::vector<double>& numbers) {
   if (tree.is_number()) numbers.push_back(tree.as_number());
-  for (const Attr& item : tree.items) flatten(item, numbers);
+  for (const Attr& item : tree.items) collect_numbers(item, numbers);
 }
 
 // Words, numbers, strings and punctuation, with the place of any mistake.
@@ -287,7 +287,7 @@ class Parser {
     if (is_numeric && value.tree.type != Attr::Type::None && dtype <= DType::F64 &&
         dtype != DType::I4) {
       std::vector<double> numbers;
-      flatten(value.tree, numbers);
+      collect_numbers(value.tree, numbers);
       value.data = data_of_numbers(dtype, numbers);
       value.tree.items = {};
     }

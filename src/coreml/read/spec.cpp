@@ -17,17 +17,17 @@
 namespace modelwhy::coreml {
 namespace {
 
-namespace pb = CoreML::Specification;
+namespace spec = CoreML::Specification;
 
-SizeRange range_of(const pb::SizeRange& range) {
+SizeRange range_of(const spec::SizeRange& range) {
   return {static_cast<int64_t>(range.lowerbound()), range.upperbound()};
 }
 
-void read_array(const pb::ArrayFeatureType& array, Input& input) {
-  static const std::map<int, DType> dtypes = {{pb::ArrayFeatureType::DOUBLE, DType::F64},
-                                              {pb::ArrayFeatureType::FLOAT16, DType::F16},
-                                              {pb::ArrayFeatureType::INT32, DType::I32},
-                                              {pb::ArrayFeatureType::INT8, DType::I8}};
+void read_array(const spec::ArrayFeatureType& array, Input& input) {
+  static const std::map<int, DType> dtypes = {{spec::ArrayFeatureType::DOUBLE, DType::F64},
+                                              {spec::ArrayFeatureType::FLOAT16, DType::F16},
+                                              {spec::ArrayFeatureType::INT32, DType::I32},
+                                              {spec::ArrayFeatureType::INT8, DType::I8}};
   if (dtypes.contains(array.datatype())) input.dtype = dtypes.at(array.datatype());
   input.default_shape = {array.shape().begin(), array.shape().end()};
   for (const auto& choice : array.enumeratedshapes().shapes()) {
@@ -36,10 +36,10 @@ void read_array(const pb::ArrayFeatureType& array, Input& input) {
   for (const auto& range : array.shaperange().sizeranges()) input.ranges.push_back(range_of(range));
 }
 
-void read_image(const pb::ImageFeatureType& image, Input& input) {
+void read_image(const spec::ImageFeatureType& image, Input& input) {
   const auto colors = image.colorspace();
   const int64_t channels =
-      colors == pb::ImageFeatureType::RGB || colors == pb::ImageFeatureType::BGR ? 3 : 1;
+      colors == spec::ImageFeatureType::RGB || colors == spec::ImageFeatureType::BGR ? 3 : 1;
   input.is_image = true;
   input.dtype = DType::U8;
   if (image.width() > 0) input.default_shape = {1, channels, image.height(), image.width()};
@@ -54,9 +54,9 @@ void read_image(const pb::ImageFeatureType& image, Input& input) {
                   range_of(image.imagesizerange().widthrange())};
 }
 
-Input feature_of(const pb::FeatureDescription& feature) {
+Input feature_of(const spec::FeatureDescription& feature) {
   Input input{.name = feature.name()};
-  const pb::FeatureType& type = feature.type();
+  const spec::FeatureType& type = feature.type();
   if (type.has_multiarraytype()) read_array(type.multiarraytype(), input);
   if (type.has_imagetype()) read_image(type.imagetype(), input);
   if (type.has_doubletype() || type.has_int64type()) input.default_shape = {1};
@@ -71,13 +71,13 @@ template <typename Features>
 std::vector<Input> features_of(const Features& features) {
   require_within_limit(features.size(), kLongestList, "inputs or outputs");
   std::vector<Input> inputs;
-  for (const pb::FeatureDescription& feature : features) inputs.push_back(feature_of(feature));
+  for (const spec::FeatureDescription& feature : features) inputs.push_back(feature_of(feature));
   return inputs;
 }
 
-void add_program(Builder& builder, const pb::Model& model, const Folder& folder) {
-  const pb::ModelDescription& description = model.description();
-  std::map<std::string, const pb::MILSpec::Function*> functions;
+void add_program(Builder& builder, const spec::Model& model, const Folder& folder) {
+  const spec::ModelDescription& description = model.description();
+  std::map<std::string, const spec::MILSpec::Function*> functions;
   for (const auto& entry : model.mlprogram().functions()) functions[entry.key()] = &entry.value();
   std::vector<std::string> names;
   names.reserve(functions.size());
@@ -89,15 +89,15 @@ void add_program(Builder& builder, const pb::Model& model, const Folder& folder)
   mil::add_function(builder, mil::from_proto(name, *functions.at(name)), std::move(stage), folder);
 }
 
-void add_model(Builder& builder, const pb::Model& model, const Folder& folder) {
+void add_model(Builder& builder, const spec::Model& model, const Folder& folder) {
   const std::string type = Fields(model).choice("Type");
   if (type.empty()) fail("holds a description but no model: it is cut off, or of a newer type");
   if (model.has_mlprogram()) return add_program(builder, model, folder);
   if (type.starts_with("pipeline")) {
-    const pb::Pipeline& pipeline = model.has_pipelineclassifier()
-                                       ? model.pipelineclassifier().pipeline()
-                                   : model.has_pipeline() ? model.pipeline()
-                                                          : model.pipelineregressor().pipeline();
+    const spec::Pipeline& pipeline = model.has_pipelineclassifier()
+                                         ? model.pipelineclassifier().pipeline()
+                                     : model.has_pipeline() ? model.pipeline()
+                                                            : model.pipelineregressor().pipeline();
     for (int i = 0; i < pipeline.models_size(); ++i) {
       within(fmt::format("stage {} of the pipeline", i),
              [&] { add_model(builder, pipeline.models(i), folder); });
@@ -117,9 +117,9 @@ void add_model(Builder& builder, const pb::Model& model, const Folder& folder) {
 
 }  // namespace
 
-std::vector<Input> described_inputs(const pb::ModelDescription& description,
+std::vector<Input> described_inputs(const spec::ModelDescription& description,
                                     const std::string& name) {
-  for (const pb::FunctionDescription& function : description.functions()) {
+  for (const spec::FunctionDescription& function : description.functions()) {
     if (function.name() == name) return features_of(function.input());
   }
   return features_of(description.input());
@@ -130,18 +130,18 @@ bool looks_like_spec(const Bytes& file) { return file.has_at(0, "\x08") && file.
 void add_spec(Builder& builder, const Bytes& file, const Folder& folder) {
   if (const auto verdict = foreign_verdict(file)) fail("{}", *verdict);
   google::protobuf::Arena arena;
-  pb::Model& model = *google::protobuf::Arena::CreateMessage<pb::Model>(&arena);
+  spec::Model& model = *spec::Model::default_instance().New(&arena);
   const UnknownFields unknown = parse_protobuf(file, model);
   for (const std::string& remark : newer_schema_remarks(model, unknown)) builder.remark(remark);
   add_model(builder, model, folder);
 }
 
 std::string model_type_name(uint32_t field_number) {
-  const auto* field = pb::Model::descriptor()->FindFieldByNumber(static_cast<int>(field_number));
+  const auto* field = spec::Model::descriptor()->FindFieldByNumber(static_cast<int>(field_number));
   if (field == nullptr || field->containing_oneof() == nullptr) {
     fail("damaged at byte 0: {} is not a type of model", field_number);
   }
-  return field->name();
+  return std::string(field->name());
 }
 
 void add_opaque_stage(Builder& builder, const std::string& type, Stage stage,

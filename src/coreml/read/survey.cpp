@@ -38,7 +38,7 @@ class Surveyor {
     const auto [entry, is_new] = layouts_.try_emplace(&type);
     Layout& layout = entry->second;
     if (!is_new) return layout;
-    const std::string& name = type.name();
+    const std::string_view name = type.name();
     layout.type = &type;
     layout.is_op = name == "Operation" || name == "NeuralNetworkLayer";
     layout.nests = name == "Block" || name == "NeuralNetwork" || name == "Pipeline";

@@ -31,7 +31,7 @@ void read_limits(const Json& table, Chip& chip) {
                  .matmul_inner = limit("matmul_inner")};
 }
 
-Rates rates_of(const Json& entry) {
+Rates rates_in(const Json& entry) {
   const std::string key = entry.value("by", "");
   Rates rates{
       .measure = entry.at("per") == "flops" ? Rates::Measure::Flops : Rates::Measure::InputElements,
@@ -60,7 +60,7 @@ void read_rates(const Json& table, Chip& chip) {
   table.at("seen").get_to(chip.seen);
   table.at("refused").at("ane").get_to(chip.refused[Device::Ane]);
   table.at("refused").at("gpu").get_to(chip.refused[Device::Gpu]);
-  for (const auto& [type, entry] : table.at("rates").items()) chip.rates[type] = rates_of(entry);
+  for (const auto& [type, entry] : table.at("rates").items()) chip.rates[type] = rates_in(entry);
 }
 
 }  // namespace

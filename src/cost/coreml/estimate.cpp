@@ -44,7 +44,7 @@ const Rates* rates_of(const Node& node, const Chip& chip) {
   return found == chip.rates.end() ? nullptr : &found->second;
 }
 
-const Rates::Point& nearest(const Rates& rates, const Load& load) {
+const Rates::Point& nearest_point(const Rates& rates, const Load& load) {
   const double key = rates.key == Rates::Key::Intensity ? load.flops / std::max(load.bytes, 1.0)
                                                         : load.output_elements;
   return *std::ranges::min_element(rates.points, {}, [&](const Rates::Point& point) {
@@ -54,7 +54,7 @@ const Rates::Point& nearest(const Rates& rates, const Load& load) {
 
 double estimate(const Load& load, const Rates* rates, Device device, const Chip& chip) {
   if (rates != nullptr) {
-    if (const std::optional<double> per_ms = nearest(*rates, load).per_ms[device]) {
+    if (const std::optional<double> per_ms = nearest_point(*rates, load).per_ms[device]) {
       return (rates->measure == Rates::Measure::Flops ? load.flops : load.input_elements) / *per_ms;
     }
   }

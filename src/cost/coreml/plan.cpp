@@ -7,7 +7,7 @@
 namespace modelwhy::coreml {
 namespace {
 
-Placement describe(const Node& node, const Stage& stage, const Chip& chip) {
+Placement placement_of(const Node& node, const Stage& stage, const Chip& chip) {
   Placement op{.refusal = ane_refusal(node, stage, chip), .work = work_of(node)};
   op.supported = {{!op.refusal, gpu_supports(node, chip), true}};
   if (op.work) op.estimate_ms = estimates_ms(node, *op.work, chip);
@@ -81,7 +81,7 @@ Plan predict_plan(const Program& program, const Chip& chip, std::optional<Device
     plan.units.push_back(units.value_or(stage.units));
     const std::vector<size_t> ops = planned_ops(program, stage);
     for (const size_t i : ops)
-      plan.ops[i] = describe(Node(program.graph, program.graph.ops[i]), stage, chip);
+      plan.ops[i] = placement_of(Node(program.graph, program.graph.ops[i]), stage, chip);
     const std::vector<Device> devices =
         cheapest_assignment(choices_of(plan, ops, plan.units.back(), none), chip.charges);
     for (size_t k = 0; k < ops.size(); ++k) {

@@ -1,6 +1,6 @@
 #include "cost/coreml/support.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "passes/coreml/checks.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 

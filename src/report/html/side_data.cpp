@@ -1,6 +1,6 @@
 #include "report/html/side_data.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <unordered_map>

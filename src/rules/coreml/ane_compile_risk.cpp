@@ -5,7 +5,7 @@
 namespace modelwhy::coreml {
 namespace {
 
-Signs find(const Evidence& evidence) {
+Signs find_ane_compile_risk(const Evidence& evidence) {
   // A measured load settles what the file can only suggest.
   constexpr double kQuickLoadMs = 10000;
   const bool loaded_quickly =
@@ -43,6 +43,6 @@ const Rule kAneCompileRisk = {
      "the model.",
      "Turns max pools into cascades with strides of 4 or less. `--split N` cuts a deep model into "
      "N packages."},
-    find};
+    find_ane_compile_risk};
 
 }  // namespace modelwhy::coreml

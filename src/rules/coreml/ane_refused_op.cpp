@@ -166,7 +166,7 @@ void find_too_wide_for_m2(const Evidence& evidence, Signs& signs) {
        .ops = ops});
 }
 
-Signs find(const Evidence& evidence) {
+Signs find_ane_refused_op(const Evidence& evidence) {
   if (!evidence.may_use_ane()) return {};
   const std::vector<bool> core = core_of(evidence);
   std::vector<OpId> inner;
@@ -203,6 +203,6 @@ const Rule kAneRefusedOp = {
      "`ct.ComputeUnit.CPU_AND_GPU`.",
      "Turns a max pool that is too wide into a cascade, and splits a layer with too many outputs. "
      "The concat that joins those stays refused."},
-    find};
+    find_ane_refused_op};
 
 }  // namespace modelwhy::coreml

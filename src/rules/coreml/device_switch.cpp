@@ -77,7 +77,7 @@ void find_cut_calls(const Evidence& evidence, Signs& signs) {
        .ops = between});
 }
 
-Signs find(const Evidence& evidence) {
+Signs find_device_switch(const Evidence& evidence) {
   Signs signs;
   find_switches(evidence, signs);
   find_cut_calls(evidence, signs);
@@ -96,6 +96,6 @@ const Rule kDeviceSwitch = {
      "one is `low`. A .pte that is cut "
      "into several Core ML calls gets this finding too.",
      "Remove what splits the graph, or load with `ct.ComputeUnit.CPU_AND_GPU`."},
-    find};
+    find_device_switch};
 
 }  // namespace modelwhy::coreml

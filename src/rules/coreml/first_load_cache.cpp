@@ -51,7 +51,7 @@ Sign on_its_own(bool is_compiled) {
   return sign;
 }
 
-Signs find(const Evidence& evidence) {
+Signs find_first_load_cache(const Evidence& evidence) {
   const Program& program = evidence.program;
   const bool is_specialised = std::ranges::any_of(
       evidence.plan.ops, [](const Placement& op) { return op.device && op.device != Device::Cpu; });
@@ -87,6 +87,6 @@ const Rule kFirstLoadCache = {
      "[model "
      "prediction](https://apple.github.io/coremltools/docs-guides/source/model-prediction.html).",
      "Load one .mlmodelc from one fixed path."},
-    find};
+    find_first_load_cache};
 
 }  // namespace modelwhy::coreml

@@ -135,7 +135,7 @@ Sign of_dynamic_ops(const Evidence& evidence, const std::vector<OpId>& ops) {
           .loss = loss};
 }
 
-Signs find(const Evidence& evidence) {
+Signs find_flexible_shapes(const Evidence& evidence) {
   const std::vector<const Input*> inputs = flexible_inputs(evidence.program);
   if (inputs.empty()) return {};
   const auto ranged = std::ranges::find_if(inputs, &Input::is_ranged);
@@ -173,7 +173,7 @@ const Rule kFlexibleShapes = {
      "Convert at fixed shapes, one model or function for each. Padding an input to a fixed size is "
      "not exact in general.",
      "`--shape NAME=SHAPE` fixes the inputs, and folds away the ops that compute sizes."},
-    find,
+    find_flexible_shapes,
     true};
 
 }  // namespace modelwhy::coreml

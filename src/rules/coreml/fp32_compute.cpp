@@ -5,7 +5,7 @@
 namespace modelwhy::coreml {
 namespace {
 
-Signs find(const Evidence& evidence) {
+Signs find_fp32_compute(const Evidence& evidence) {
   const std::vector<OpId> ops = evidence.refused_for(Cause::Fp32);
   std::vector<OpId> heavy;
   std::ranges::set_intersection(ops, evidence.heavy_ops(), std::back_inserter(heavy));
@@ -45,7 +45,7 @@ const Rule kFp32Compute = {
      "Convert with `compute_precision=ct.precision.FLOAT16`, and compare the outputs.",
      "`--allow fp16` converts the ops and their weights, keeps the types of inputs and outputs, "
      "and compares the results."},
-    find,
+    find_fp32_compute,
     true};
 
 }  // namespace modelwhy::coreml

@@ -11,7 +11,7 @@ constexpr double kLowBytes = 64e3;
 constexpr double kMediumBytes = 500e3;
 constexpr double kHighBytes = 20e6;
 
-Signs find(const Evidence& evidence) {
+Signs find_inline_weights(const Evidence& evidence) {
   std::set<const Value*> weights;
   const std::vector<OpId> ops = evidence.select([&](const Node& node, const Placement&) {
     const size_t before = weights.size();
@@ -64,6 +64,6 @@ const Rule kInlineWeights = {
      "coreml_onnx_playbook.md).",
      "Write the model again with coremltools, which moves the weights to the weight file.",
      "Moves them to the weight file, bit for bit, and stores equal ones once."},
-    find};
+    find_inline_weights};
 
 }  // namespace modelwhy::coreml

@@ -6,7 +6,7 @@ namespace {
 constexpr double kLeastBytes = 4e6;
 constexpr double kLeastShare = 0.2;  // the reported case had a quarter
 
-Signs find(const Evidence& evidence) {
+Signs find_large_inputs(const Evidence& evidence) {
   const Graph& graph = evidence.program.graph;
   // With one input there is no cache, and nothing to do but pass it.
   if (graph.inputs.size() < 2 || evidence.heavy_ops().empty() || evidence.plan.ops_ms() == 0)
@@ -45,6 +45,6 @@ const Rule kLargeInputs = {
      "([report](https://github.com/argmaxinc/argmax-oss-swift/pull/130)). The file cannot show "
      "whether the caller shares it, so this is never an alarm.",
      "Use fp16 arrays backed by an IOSurface."},
-    find};
+    find_large_inputs};
 
 }  // namespace modelwhy::coreml

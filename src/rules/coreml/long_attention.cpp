@@ -8,7 +8,7 @@ namespace {
 
 constexpr double kManyKeys = 32768;  // failed to compile; 8,192 compiled
 
-Signs find(const Evidence& evidence) {
+Signs find_long_attention(const Evidence& evidence) {
   if (!evidence.may_use_ane()) return {};
   Attention most;
   std::vector<OpId> many_queries;
@@ -69,6 +69,6 @@ const Rule kLongAttention = {
      "to compile ([report](https://github.com/Pummelchen/NVMAI/issues/7)).",
      "Add the pass `common::scaled_dot_product_attention_sliced_q`, and keep the keys to 8,192.",
      "Runs the fused op on 16 or more slices of the queries, if their number is fixed."},
-    find};
+    find_long_attention};
 
 }  // namespace modelwhy::coreml

@@ -20,7 +20,7 @@ bool loads_quickly(const MacRun& run) {
 
 // Without a failure's own message, which may be long. A missing plan is no trouble for the model.
 std::string trouble_with(const MacRun& run, const MacProfile& profile) {
-  if (!run.problems.empty() && run.problems[0].step != Step::Plan)
+  if (!run.problems.empty() && run.problems[0].step != MacStep::Plan)
     return describe({run.problems[0].step, run.problems[0].timed_out}, profile);
   if (loads_quickly(run) || !run.times.first_load_ms) return "";
   return "the first load took " + format_ms(*run.times.first_load_ms);
@@ -109,7 +109,7 @@ std::vector<std::string> remarks_on(const MacProfile& profile, const MacRun& cho
 
 void blame_ane_compiler(const MacProfile& profile, const MacRun& chosen, const Program& program,
                         std::vector<Finding>& findings) {
-  const bool tried_to_load = chosen.problems.empty() || chosen.problems[0].step != Step::Compile;
+  const bool tried_to_load = chosen.problems.empty() || chosen.problems[0].step != MacStep::Compile;
   if (!uses_ane(chosen) || !tried_to_load || loads_quickly(chosen)) return;
   const bool has_control = !std::ranges::all_of(profile.runs, uses_ane);
   const auto does_better = [](const MacRun& run) { return !uses_ane(run) && loads_quickly(run); };

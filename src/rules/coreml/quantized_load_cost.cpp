@@ -68,7 +68,7 @@ Signs of_weights(const Evidence& evidence, const std::vector<OpId>& expansions) 
            .ops = expansions}};
 }
 
-Signs find(const Evidence& evidence) {
+Signs find_quantized_load_cost(const Evidence& evidence) {
   const std::vector<OpId> rounding = evidence.of_family(Family::Quantize);
   const std::vector<OpId> expansions = evidence.of_family(Family::Weight);
   Signs signs = of_weights(evidence, expansions);
@@ -88,6 +88,6 @@ const Rule kQuantizedLoadCost = {
      "raises no alarm. Compressed weights in a model for iOS 16 are reported to slow the load too "
      "([report](https://github.com/apple/coremltools/issues/1741)).",
      "Keep the cache warm, so that the compile is paid once; or quantize less."},
-    find};
+    find_quantized_load_cost};
 
 }  // namespace modelwhy::coreml

@@ -5,7 +5,7 @@
 namespace modelwhy::coreml {
 namespace {
 
-Signs find(const Evidence& evidence) {
+Signs find_redundant_requantize(const Evidence& evidence) {
   constexpr size_t kMostNamed = 3;
   std::vector<OpId> ops;
   std::vector<std::string> pairs;
@@ -60,6 +60,6 @@ const Rule kRedundantRequantize = {
      "dequantize, is necessary and is never reported.",
      "Append `common::dequantize_quantize_pair_elimination` to the pass pipeline.",
      "Removes those pairs, and no others."},
-    find};
+    find_redundant_requantize};
 
 }  // namespace modelwhy::coreml

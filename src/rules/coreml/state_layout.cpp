@@ -63,7 +63,7 @@ void find_moving_writes(const Evidence& evidence, Signs& signs) {
        .loss = evidence.loss_from_refusing(ops)});
 }
 
-Signs find(const Evidence& evidence) {
+Signs find_state_layout(const Evidence& evidence) {
   if (!evidence.may_use_ane() || evidence.heavy_ops().empty()) return {};
   Signs signs;
   find_misaligned(evidence, signs);
@@ -82,7 +82,7 @@ const Rule kStateLayout = {
      "([report](https://github.com/FluidInference/mobius/pull/77); the sign is assumed).",
      "Pad the last axis to a multiple of 32. Let the caller own a cache that is written at a "
      "moving position."},
-    find,
+    find_state_layout,
     true};
 
 }  // namespace modelwhy::coreml

@@ -140,7 +140,7 @@ void find_channels_last(const Evidence& evidence, Signs& signs) {
        .loss = loss});
 }
 
-Signs find(const Evidence& evidence) {
+Signs find_transformer_layout(const Evidence& evidence) {
   if (!evidence.may_use_ane()) return {};
   Signs signs;
   for (const auto look : {find_stock_layout, find_tiled_keys, find_channels_last, find_wide_linears,
@@ -166,6 +166,6 @@ const Rule kTransformerLayout = {
      "([measurement](https://github.com/kasper0406/stablehlo-coreml/pull/110)).",
      "Use 1x1 convolutions on batch x channels x 1 x tokens, do not tile keys, and split very wide "
      "layers."},
-    find};
+    find_transformer_layout};
 
 }  // namespace modelwhy::coreml

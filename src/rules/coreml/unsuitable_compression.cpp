@@ -3,7 +3,7 @@
 namespace modelwhy::coreml {
 namespace {
 
-Signs find(const Evidence& evidence) {
+Signs find_unsuitable_compression(const Evidence& evidence) {
   const std::vector<OpId> ops = evidence.refused_for(Cause::BlockScales);
   if (ops.empty() || !evidence.may_use_ane()) return {};
   const Loss loss = evidence.loss_from_refusing(ops);
@@ -41,7 +41,7 @@ const Rule kUnsuitableCompression = {
      "message.",
      "Use a palette or a scale for each channel, and check accuracy. If the model is meant for a "
      "Mac's GPU, pass `--compute-units cpu-gpu`."},
-    find,
+    find_unsuitable_compression,
     true};
 
 }  // namespace modelwhy::coreml

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -40,7 +40,7 @@ bool has_refused_type(const Evidence& evidence, const Op& op) {
   return dtype == DType::BF16 || dtype == DType::F64;
 }
 
-std::optional<Finding> find(const Evidence& evidence) {
+std::optional<Finding> find_constant_work(const Evidence& evidence) {
   // Without a partitioner, the transpose that each linear layer's weight gets is no cause of its
   // own.
   const bool lacks_partitioner = evidence.lacks_partitioner();
@@ -104,6 +104,6 @@ const Rule kConstantWork = {
      "exported program before lowering.",
      "Runs that part of the program once, stores the results, and hands the freed layers to "
      "XNNPACK."},
-    find};
+    find_constant_work};
 
 }  // namespace modelwhy::executorch_rules

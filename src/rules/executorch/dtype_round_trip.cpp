@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "passes/round_trips.h"
 #include "rules/executorch/rule.h"
@@ -37,7 +37,7 @@ Finding find_round_trips(const Evidence& evidence) {
   return finding;
 }
 
-std::optional<Finding> find(const Evidence& evidence) {
+std::optional<Finding> find_dtype_round_trip(const Evidence& evidence) {
   Finding islands = find_islands(evidence);
   Finding trips = find_round_trips(evidence);
   return evidence.time_of(islands.ops) > evidence.time_of(trips.ops) ? islands : trips;
@@ -56,6 +56,6 @@ const Rule kDtypeRoundTrip = {
      "Keep one dtype through the model, and let the quantizer annotate the ops between quantized "
      "layers.",
      "Removes pairs that cancel exactly, and does the rearranging in the narrow type."},
-    find};
+    find_dtype_round_trip};
 
 }  // namespace modelwhy::executorch_rules

@@ -1,4 +1,4 @@
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -10,11 +10,11 @@ namespace modelwhy::executorch_rules {
 namespace {
 
 // Equal biases and norm weights are common, and small. `fix` writes a file that is 5% smaller.
-constexpr double kLeastBytes = 64e3;
-constexpr double kLeastShare = 0.06;
-constexpr double kMediumBytes = 1e6;
+constexpr double kLeastDuplicateBytes = 64e3;
+constexpr double kLeastDuplicateShare = 0.06;
+constexpr double kMediumDuplicateBytes = 1e6;
 
-std::optional<Finding> find(const Model& model, const Evidence& /*evidence*/) {
+std::optional<Finding> find_duplicate_weights(const Model& model, const Evidence& /*evidence*/) {
   std::vector<size::Weight> weights =
       size::merge_copies(size::weights_of(model), /*by_excerpts=*/true);
   double stored = 0;
@@ -24,14 +24,14 @@ std::optional<Finding> find(const Model& model, const Evidence& /*evidence*/) {
     repeated += static_cast<double>(weight.repeated_bytes());
   }
   const double share = repeated / std::max(stored, static_cast<double>(model.file_bytes));
-  if (repeated < kLeastBytes || share < kLeastShare) return {};
+  if (repeated < kLeastDuplicateBytes || share < kLeastDuplicateShare) return {};
   std::erase_if(weights, [](const size::Weight& weight) { return weight.copies.empty(); });
   const size::Weight& worst = *std::ranges::max_element(weights, {}, &size::Weight::repeated_bytes);
   const bool is_rewritable = std::ranges::all_of(
       model.methods, [](const Graph& method) { return method.rewrite_obstacle.empty(); });
   return Finding{
-      .severity =
-          repeated >= kMediumBytes && share >= kMediumShare ? Severity::Medium : Severity::Low,
+      .severity = repeated >= kMediumDuplicateBytes && share >= kMediumShare ? Severity::Medium
+                                                                             : Severity::Low,
       .subject = "weights that are stored more than once",
       .message = fmt::format("{} on disk ({}) are further copies of {}. The largest, {}[{}] of {}, "
                              "is stored {} times.",
@@ -52,6 +52,6 @@ const FileRule kDuplicateWeights = {
      "Export methods that share weights into one file. A tied embedding is copied by the exporter "
      "itself, so repair the file.",
      "Stores equal bytes once. Weights in a .ptd are left."},
-    find};
+    find_duplicate_weights};
 
 }  // namespace modelwhy::executorch_rules

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -15,7 +15,7 @@ bool is_at_edge(const Evidence& evidence, const Op& op) {
   return op.ints("perm") == Ints{0, 3, 1, 2} && evidence.flow.is_returned(op.outputs[0]);
 }
 
-std::optional<Finding> find(const Evidence& evidence) {
+std::optional<Finding> find_edge_transposes(const Evidence& evidence) {
   Finding finding{.subject = "changes of layout at the method's edges",
                   .ops = evidence.select([&](const Op& op) { return is_at_edge(evidence, op); })};
   // Nearly every image model has these, so a small share is not worth a line.
@@ -39,7 +39,7 @@ const Rule kEdgeTransposes = {
      "Export with inputs in `torch.channels_last`, and pass them so. Most cameras and decoders "
      "give that order already.",
      ""},
-    find,
+    find_edge_transposes,
     Severity::Low};
 
 }  // namespace modelwhy::executorch_rules

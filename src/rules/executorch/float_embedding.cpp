@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <set>
 
@@ -8,9 +8,9 @@
 namespace modelwhy::executorch_rules {
 namespace {
 
-constexpr double kLeastBytes = 1e6;
+constexpr double kLeastTableBytes = 1e6;
 
-std::optional<Finding> find(const Model& model, const Evidence& evidence) {
+std::optional<Finding> find_float_embedding(const Model& model, const Evidence& evidence) {
   const Graph& graph = evidence.graph;
   const Dataflow& flow = evidence.flow;
   std::set<ValueId> tables;
@@ -31,7 +31,7 @@ std::optional<Finding> find(const Model& model, const Evidence& evidence) {
     parameters += static_cast<double>(graph[table].elements());
   }
   const double share = bytes / static_cast<double>(model.file_bytes);
-  if (quantized_lead <= 0 || bytes < kLeastBytes || share < kHighShare) return {};
+  if (quantized_lead <= 0 || bytes < kLeastTableBytes || share < kHighShare) return {};
   return Finding{
       .severity = Severity::Low,  // it may be kept in float for accuracy
       .subject = "a float embedding in a quantized model",
@@ -49,6 +49,6 @@ const FileRule kFloatEmbedding = {
      "Quantize the table too, with torchao's `IntxWeightOnlyConfig` on the `nn.Embedding` modules, "
      "and link the quantized kernels. Check the accuracy afterwards.",
      ""},
-    find};
+    find_float_embedding};
 
 }  // namespace modelwhy::executorch_rules

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/text.h"
 #include "passes/multiply_sum.h"
@@ -7,7 +7,7 @@
 namespace modelwhy::executorch_rules {
 namespace {
 
-std::optional<Finding> find(const Evidence& evidence) {
+std::optional<Finding> find_matmul_as_multiply(const Evidence& evidence) {
   Finding finding;
   size_t products = 0;
   double bytes = 0;
@@ -39,6 +39,6 @@ const Rule kMatmulAsMultiply = {
      "Use `nn.Linear`, or `F.linear(x, w)` with `w` a parameter of its own. Lower with "
      "`to_edge_transform_and_lower`, not the older `to_edge` and `to_backend`.",
      "Replaces each pair by one XNNPACK product."},
-    find};
+    find_matmul_as_multiply};
 
 }  // namespace modelwhy::executorch_rules

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -19,7 +19,7 @@ bool is_needless(const Evidence& evidence, const Op& op) {
          passes::match_row_write(evidence.graph, evidence.flow, op);
 }
 
-std::optional<Finding> find(const Evidence& evidence) {
+std::optional<Finding> find_needless_copy(const Evidence& evidence) {
   Finding finding{.subject = "ops that only move bytes",
                   .ops = evidence.select([&](const Op& op) { return is_needless(evidence, op); })};
   double bytes = 0;
@@ -56,6 +56,6 @@ const Rule kNeedlessCopy = {
      "Drops copies that change nothing, broadcasts in place of expanding, joins row writes, "
      "updates caches in place, and chooses "
      "layouts across the graph."},
-    find};
+    find_needless_copy};
 
 }  // namespace modelwhy::executorch_rules

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/text.h"
 #include "rules/executorch/rule.h"
@@ -6,7 +6,7 @@
 namespace modelwhy::executorch_rules {
 namespace {
 
-std::optional<Finding> find(const Evidence& evidence) {
+std::optional<Finding> find_no_delegate(const Evidence& evidence) {
   if (!evidence.lacks_partitioner()) return {};
   Finding finding{.subject = "plain kernels, because nothing is delegated",
                   .ops = evidence.select([](const Op&) { return true; })};
@@ -30,6 +30,6 @@ const Rule kNoDelegate = {
      "the older `to_edge` and "
      "`to_backend`, which take linear layers apart before XNNPACK sees them.",
      "Lowers the network to XNNPACK. The app must then link the XNNPACK backend."},
-    find};
+    find_no_delegate};
 
 }  // namespace modelwhy::executorch_rules

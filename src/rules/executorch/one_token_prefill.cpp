@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -55,7 +55,7 @@ bool is_decoder(const Graph& graph, int64_t vocabulary) {
           std::ranges::count(graph.values, Storage::State, &Value::storage) > 0);
 }
 
-std::optional<Finding> find(const Model& model, const Evidence& evidence) {
+std::optional<Finding> find_one_token_prefill(const Model& model, const Evidence& evidence) {
   const Graph& graph = evidence.graph;
   const std::vector<Lookup> lookups = lookups_in(graph);
   if (lookups.empty()) return {};
@@ -88,6 +88,6 @@ const FileRule kOneTokenPrefill = {
      "Export the token axis with `torch.export.Dim`, or add a prefill method. Return the logits of "
      "the last position alone, or memory is planned for all of them.",
      ""},
-    find};
+    find_one_token_prefill};
 
 }  // namespace modelwhy::executorch_rules

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -9,8 +9,8 @@
 namespace modelwhy::executorch_rules {
 namespace {
 
-constexpr double kLeastBytes = 1e6;
-constexpr double kMediumBytes = 8e6;
+constexpr double kLeastWasteBytes = 1e6;
+constexpr double kMediumWasteBytes = 8e6;
 constexpr double kLeastRatio = 2;  // of the arena to the live peak
 constexpr double kLeastBoundBytes = 32e6;
 
@@ -28,11 +28,11 @@ std::optional<Finding> find_loose_plan(const Model& model, const Graph& graph, d
           std::max(peak, static_cast<double>(size::liveness_of_method(other).planned.peak_bytes()));
   }
   const double spare = arena - peak;
-  if (spare < kLeastBytes || arena < kLeastRatio * peak ||
+  if (spare < kLeastWasteBytes || arena < kLeastRatio * peak ||
       std::ranges::any_of(graph.ops, &Op::is_control_flow))
     return {};
   const bool is_serious =
-      spare >= kMediumBytes && spare >= kHighShare * static_cast<double>(model.file_bytes);
+      spare >= kMediumWasteBytes && spare >= kHighShare * static_cast<double>(model.file_bytes);
   return Finding{
       .severity = is_serious ? Severity::Medium : Severity::Low,
       .subject = "an arena far larger than the tensors in it",
@@ -61,9 +61,9 @@ std::optional<Finding> find_high_bound(const Model& model, const Graph& graph,
           "chunks, and return only the positions that are used."};
 }
 
-std::optional<Finding> find(const Model& model, const Evidence& evidence) {
+std::optional<Finding> find_oversized_arena(const Model& model, const Evidence& evidence) {
   const Graph& graph = evidence.graph;
-  if (arena_of(graph) < kLeastBytes) return {};
+  if (arena_of(graph) < kLeastWasteBytes) return {};
   const size::Liveness live = size::liveness_of_method(graph).planned;
   const auto loose = find_loose_plan(model, graph, static_cast<double>(live.peak_bytes()));
   return loose ? loose : find_high_bound(model, graph, live.at_peak());
@@ -78,6 +78,6 @@ const FileRule kOversizedArena = {
      "attention grow with the square of the length. `modelwhy size` lists the tensors at the peak.",
      "Export with the default `MemoryPlanningPass`, which reuses memory.",
      "Plans memory anew whenever it writes a file; `--force` makes it write one."},
-    find};
+    find_oversized_arena};
 
 }  // namespace modelwhy::executorch_rules

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <set>
 
@@ -12,8 +12,8 @@
 namespace modelwhy::executorch_rules {
 namespace {
 
-constexpr int64_t kLeastBytes = 256'000;
-constexpr int64_t kMediumBytes = 32'000'000;
+constexpr int64_t kLeastRepackedBytes = 256'000;
+constexpr int64_t kMediumRepackedBytes = 32'000'000;
 
 // The nodes that would be loaded once `graph` is written. Calls with the same nodes and weights
 // become one delegate.
@@ -47,7 +47,7 @@ bool is_cured(const Evidence& evidence, int64_t repeated) {
   return before - size::packing_of({&fixed}).repeated_bytes() >= wanted;
 }
 
-std::optional<Finding> find(const Model& model, const Evidence& evidence) {
+std::optional<Finding> find_repeated_packing(const Model& model, const Evidence& evidence) {
   const Graph& graph = evidence.graph;
   std::vector<const Graph*> methods = {&graph};
   for (const Graph& method : model.methods) {
@@ -55,10 +55,10 @@ std::optional<Finding> find(const Model& model, const Evidence& evidence) {
   }
   const size::Packing packing = size::packing_of(methods);
   const int64_t repeated = packing.repeated_bytes();
-  if (repeated < kLeastBytes || repeated < packing.once_bytes / 4) return {};
+  if (repeated < kLeastRepackedBytes || repeated < packing.once_bytes / 4) return {};
   const bool spans_methods = size::packing_of({&graph}).repeated_bytes() < repeated;
   // A prefill and a decode method double the bytes, and are built for runtimes that have the cache.
-  const bool is_serious = repeated >= kMediumBytes && repeated > 2 * packing.once_bytes;
+  const bool is_serious = repeated >= kMediumRepackedBytes && repeated > 2 * packing.once_bytes;
   return Finding{
       .severity = is_serious ? Severity::Medium : Severity::Low,
       .subject = "weights that XNNPACK packs more than once",
@@ -85,6 +85,6 @@ const FileRule kRepeatedPacking = {
      "steps at once where they do not depend on each other.",
      "Joins products with one weight where none needs another's result, and makes the equal steps "
      "of a recurrence call one delegate."},
-    find};
+    find_repeated_packing};
 
 }  // namespace modelwhy::executorch_rules

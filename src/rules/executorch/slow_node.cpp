@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 
@@ -11,7 +11,7 @@ namespace {
 
 using Cause = SlowPath::Cause;
 
-std::string describe(Cause cause, size_t count) {
+std::string describe_cause(Cause cause, size_t count) {
   switch (cause) {
     case Cause::LargeDepthwise:
       return fmt::format("It has no fast kernel for {} of over {} taps.",
@@ -26,7 +26,7 @@ std::string describe(Cause cause, size_t count) {
                      count_of(count, "convolution"));
 }
 
-std::optional<Finding> find(const Evidence& evidence) {
+std::optional<Finding> find_slow_node(const Evidence& evidence) {
   const auto path_of = [&](const Op& op) { return slow_path_of(evidence.graph, op); };
   Finding finding{.subject = "convolutions that XNNPACK runs on a slow path",
                   .ops = evidence.select([&](const Op& op) { return path_of(op).has_value(); })};
@@ -35,7 +35,7 @@ std::optional<Finding> find(const Evidence& evidence) {
     if (const auto path = path_of(evidence.graph.ops[id])) ++counts[path->cause];
   }
   finding.message = "XNNPACK takes these, but runs them far below its usual rate.";
-  for (const auto& [cause, count] : counts) finding.message += " " + describe(cause, count);
+  for (const auto& [cause, count] : counts) finding.message += " " + describe_cause(cause, count);
   return finding;
 }
 
@@ -51,6 +51,6 @@ const Rule kSlowNode = {
      "Keep depthwise filters to 25 taps, and upsample with a convolution and `pixel_shuffle`.",
      "Splits large depthwise filters, turns transposed convolutions into sub-pixel ones, and "
      "computes neighbouring outputs of a narrow layer together. Quantized layers are left."},
-    find};
+    find_slow_node};
 
 }  // namespace modelwhy::executorch_rules

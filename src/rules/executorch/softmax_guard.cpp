@@ -1,6 +1,6 @@
 #include "passes/softmax_guard.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/text.h"
 #include "rules/executorch/rule.h"
@@ -8,7 +8,7 @@
 namespace modelwhy::executorch_rules {
 namespace {
 
-std::optional<Finding> find(const Evidence& evidence) {
+std::optional<Finding> find_softmax_guard(const Evidence& evidence) {
   Finding finding{.subject = "attention's check for fully masked rows"};
   size_t guards = 0;
   for (const Op& op : evidence.graph.ops) {
@@ -40,6 +40,6 @@ const Rule kSoftmaxGuard = {
      "transformers). A fully masked row "
      "then no longer gives zeros.",
      "Finds the masked rows once, from the mask, and still gives zeros for them."},
-    find};
+    find_softmax_guard};
 
 }  // namespace modelwhy::executorch_rules

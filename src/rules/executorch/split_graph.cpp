@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <numeric>
@@ -12,7 +12,7 @@ namespace {
 
 bool starts_call(const Op& op) { return op.node == 0 || op.kind == Kind::Delegate; }
 
-std::optional<Finding> find(const Evidence& evidence) {
+std::optional<Finding> find_split_graph(const Evidence& evidence) {
   const std::vector<Op>& ops = evidence.graph.ops;
   const auto calls = static_cast<size_t>(std::ranges::count_if(ops, starts_call));
   if (calls < 2) return {};
@@ -63,6 +63,6 @@ const Rule kSplitGraph = {
      "Remove or rewrite the ops between the calls; `modelwhy ops` gives the reason for each.",
      "Delegates the ops between calls, and reorders the rest into as few calls as their "
      "dependencies allow."},
-    find};
+    find_split_graph};
 
 }  // namespace modelwhy::executorch_rules

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>
@@ -22,7 +22,7 @@ bool is_cheap_cut(const Evidence& evidence, const Op& op) {
          std::any_of(ops.begin(), place, is_call) && std::any_of(place, ops.end(), is_call);
 }
 
-std::optional<Finding> find(const Evidence& evidence) {
+std::optional<Finding> find_undelegated_op(const Evidence& evidence) {
   std::map<std::string, std::vector<OpId>> by_reason;
   const std::string other = evidence.other_backend();
   const std::string backend = other.empty() ? "XNNPACK" : other;
@@ -72,6 +72,6 @@ const Rule kUndelegatedOp = {{"undelegated-op", "ExecuTorch", "A costly op runs 
                               "and `to_backend`.",
                               "Lowers the forms that XNNPACK can run and the partitioner refuses, "
                               "and composes others from several nodes."},
-                             find};
+                             find_undelegated_op};
 
 }  // namespace modelwhy::executorch_rules

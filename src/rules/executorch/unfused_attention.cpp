@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>
@@ -47,7 +47,7 @@ std::vector<OpId> product_with_cache(const Evidence& evidence, const Op& op) {
   return ops;
 }
 
-std::optional<Finding> find(const Evidence& evidence) {
+std::optional<Finding> find_unfused_attention(const Evidence& evidence) {
   const Graph& graph = evidence.graph;
   std::set<OpId> parts;
   size_t layers = 0;
@@ -95,6 +95,6 @@ const Rule kUnfusedAttention = {
      "--use_custom_kv_cache` in optimum-executorch), and link the LLM kernels. Or shorten the "
      "cache.",
      ""},
-    find};
+    find_unfused_attention};
 
 }  // namespace modelwhy::executorch_rules

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <set>
 
@@ -27,7 +27,7 @@ double packed_bytes(const Graph& method) {
   return bytes;
 }
 
-std::optional<Finding> find(const Evidence& evidence, OpTimes& /*times*/) {
+std::optional<Finding> find_slow_load(const Evidence& evidence, OpTimes& /*times*/) {
   if (evidence.measured == nullptr) return {};
   const Measurement& measured = *evidence.measured;
   const double call_ms = measured.call_ms.median;
@@ -59,6 +59,6 @@ const Rule kSlowLoad = {
      "`packed_cache_path` option keeps packed weights between launches. Compare the ways to load "
      "with `modelwhy profile --load read,map --weight-cache off,on`.",
      ""},
-    find};
+    find_slow_load};
 
 }  // namespace modelwhy::runtime_rules

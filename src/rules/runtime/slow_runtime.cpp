@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <functional>
@@ -168,7 +168,7 @@ std::optional<Finding> from_recording(const Evidence& evidence, OpTimes& times) 
   return from_times(evidence.method, times);
 }
 
-std::optional<Finding> find(const Evidence& evidence, OpTimes& times) {
+std::optional<Finding> find_slow_runtime(const Evidence& evidence, OpTimes& times) {
   const std::optional<Finding> suspected = from_recording(evidence, times);
   const std::optional<Finding> seen =
       evidence.samples != nullptr ? from_samples(*evidence.samples) : std::nullopt;
@@ -185,6 +185,6 @@ const Rule kSlowRuntime = {
      "element of those three families with a desktop core and with each other. Their excess is "
      "not counted against the model. Sampled stacks show each of the three directly.",
      "Use a release build for the device's own architecture, with the optimized kernels.", ""},
-    find};
+    find_slow_runtime};
 
 }  // namespace modelwhy::runtime_rules

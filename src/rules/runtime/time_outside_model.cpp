@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/text.h"
 #include "rules/runtime/rule.h"
@@ -37,7 +37,7 @@ std::optional<Finding> from_gaps(const Tally& tally) {
                                         format_ms(tally.total_ms), format_ms(*tally.idle_ms))};
 }
 
-std::optional<Finding> find(const Evidence& evidence, OpTimes& /*times*/) {
+std::optional<Finding> find_time_outside_model(const Evidence& evidence, OpTimes& /*times*/) {
   const Measurement* measured = evidence.measured;
   if (measured == nullptr) return {};
   if (evidence.wall != nullptr) return from_wall(*evidence.wall, *measured);
@@ -55,6 +55,6 @@ const Rule kTimeOutsideModel = {
      "Time the code around the calls, or sample the whole process and give modelwhy the stacks. "
      "Check that the model is loaded once, not for each call.",
      ""},
-    find};
+    find_time_outside_model};
 
 }  // namespace modelwhy::runtime_rules

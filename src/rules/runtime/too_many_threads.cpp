@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -47,7 +47,7 @@ std::optional<Finding> from_sweep(const Evidence& evidence, OpTimes& times) {
               : "")};
 }
 
-Finding suspicion(std::string message) {
+Finding threads_suspicion(std::string message) {
   return {
       .subject = "what looks like threads that wait for each other",
       .message = std::move(message),
@@ -78,8 +78,9 @@ std::optional<Finding> from_unevenness(const Evidence& evidence, OpTimes& times)
   for (size_t i = 0; i < times.op_ms.size(); ++i) {
     if (evidence.method.ops[i].is_xnnpack()) times.op_ms[i] = times.op_low_ms[i];
   }
-  return suspicion(fmt::format("XNNPACK's nodes take {} in a typical call, but {} at their best.",
-                               format_ms(typical), format_ms(best)));
+  return threads_suspicion(
+      fmt::format("XNNPACK's nodes take {} in a typical call, but {} at their best.",
+                  format_ms(typical), format_ms(best)));
 }
 
 // Waking more threads than there are cores adds a fixed wait to each node, which the small ones
@@ -116,11 +117,12 @@ std::optional<Finding> from_small_nodes(const Evidence& evidence, OpTimes& times
   for (size_t i = 0; i < method.ops.size(); ++i) {
     if (method.ops[i].is_xnnpack()) times.op_ms[i] -= std::min(wait_ms, times.op_ms[i]);
   }
-  return suspicion(fmt::format("A small XNNPACK node takes {}, where the large ones suggest {}.",
-                               format_ms(typical_ms), format_ms(due_ms)));
+  return threads_suspicion(
+      fmt::format("A small XNNPACK node takes {}, where the large ones suggest {}.",
+                  format_ms(typical_ms), format_ms(due_ms)));
 }
 
-std::optional<Finding> from_samples(const Breakdown& samples) {
+std::optional<Finding> from_waiting_samples(const Breakdown& samples) {
   // While a plain kernel runs, the other threads of a healthy pool spin too.
   constexpr double kMuchSpinning = 0.25;
   constexpr double kMostlySpinning = 0.75;
@@ -133,12 +135,12 @@ std::optional<Finding> from_samples(const Breakdown& samples) {
                      format_share(seen->share), seen->example)};
 }
 
-std::optional<Finding> find(const Evidence& evidence, OpTimes& times) {
+std::optional<Finding> find_too_many_threads(const Evidence& evidence, OpTimes& times) {
   std::optional<Finding> found;
   for (const auto look : {from_sweep, from_unevenness, from_small_nodes}) {
     if (!found && evidence.measured != nullptr) found = look(evidence, times);
   }
-  return found || evidence.samples == nullptr ? found : from_samples(*evidence.samples);
+  return found || evidence.samples == nullptr ? found : from_waiting_samples(*evidence.samples);
 }
 
 }  // namespace
@@ -155,6 +157,6 @@ const Rule kTooManyThreads = {
      "`get_threadpool()->_unsafe_reset_threadpool(n)` before the model is loaded. The default has "
      "counted the cores wrongly on some phones and on x86.",
      ""},
-    find};
+    find_too_many_threads};
 
 }  // namespace modelwhy::runtime_rules

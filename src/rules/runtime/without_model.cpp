@@ -1,7 +1,7 @@
 // A recording alone has no shapes and no data flow, so these findings go by the ops' types and
 // their order. They have the ids of the rules that would see more in the model.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>
@@ -36,15 +36,15 @@ bool is_sum_of_products(const Ops& ops, size_t at) {
   return ops[at].type == "sum" && (before == "Multiply" || before == "mul");
 }
 
-struct Sign {
+struct Symptom {
   std::string_view id;
   std::string_view subject;
   bool (*matches)(const Ops&, size_t);
 };
 
-constexpr Sign kNoDelegate = {"no-delegate", "plain kernels, because nothing is delegated",
-                              [](const Ops&, size_t) { return true; }};
-constexpr Sign kSigns[] = {
+constexpr Symptom kNoDelegate = {"no-delegate", "plain kernels, because nothing is delegated",
+                                 [](const Ops&, size_t) { return true; }};
+constexpr Symptom kSigns[] = {
     {"softmax-guard", "what looks like attention's check for fully masked rows", is_in_guard},
     {"matmul-as-multiply", "what looks like products spelled as multiply and sum",
      is_sum_of_products},
@@ -89,8 +89,8 @@ std::vector<Finding> diagnose_without_model(const Graph& sketch, const OpTimes& 
   const bool is_undelegated =
       std::ranges::all_of(ops, &Op::is_kernel) && std::ranges::any_of(ops, is_product, &Op::kind);
   std::vector<bool> claimed(ops.size());
-  for (const Sign& sign :
-       is_undelegated ? std::span(&kNoDelegate, 1) : std::span<const Sign>(kSigns)) {
+  for (const Symptom& sign :
+       is_undelegated ? std::span(&kNoDelegate, 1) : std::span<const Symptom>(kSigns)) {
     Finding finding{.subject = std::string(sign.subject)};
     double ms = 0;
     for (size_t i = 0; i < ops.size(); ++i) {

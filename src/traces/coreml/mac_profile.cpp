@@ -43,7 +43,7 @@ Problem problem_in(const Json& problem) {
   const std::string id = problem.at("step");
   const auto* step = std::ranges::find(kStepIds, id);
   if (step == kStepIds.end()) fail("'{}' is not a step of a profile", id);
-  return {static_cast<Step>(step - kStepIds.begin()), problem.at("timed_out"),
+  return {static_cast<MacStep>(step - kStepIds.begin()), problem.at("timed_out"),
           text_in(problem, "message")};
 }
 

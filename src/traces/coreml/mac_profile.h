@@ -11,7 +11,7 @@
 // What `profile` measures of a Core ML model on a Mac.
 namespace modelwhy::coreml {
 
-enum class Step : uint8_t { Compile, FirstLoad, CachedLoad, Predict, Plan };
+enum class MacStep : uint8_t { Compile, FirstLoad, CachedLoad, Predict, Plan };
 
 // As saved profiles spell them.
 constexpr std::array<std::string_view, 5> kStepIds = {"compile", "first-load", "cached-load",
@@ -19,7 +19,7 @@ constexpr std::array<std::string_view, 5> kStepIds = {"compile", "first-load", "
 
 // A step that did not end well.
 struct Problem {
-  Step step = Step::Compile;
+  MacStep step = MacStep::Compile;
   bool timed_out = false;
   std::string message;  // of a failure
 };

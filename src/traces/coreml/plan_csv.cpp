@@ -6,10 +6,12 @@
 // The header does not name the backends; a column's name stands in the rows that it supports.
 // Messages are not quoted, so one with a comma fills several fields.
 
-#include <csv.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
+#include <span>
 
+#include "base/csv.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "traces/coreml/backends.h"
@@ -18,31 +20,22 @@
 namespace modelwhy::coreml {
 namespace {
 
-using Row = std::vector<std::string>;
-
 constexpr size_t kFirstBackend = 3;
 
-Row fields_in(std::string_view line) {
-  Row fields;
-  const auto add_field = [](void* text, size_t size, void* row) {
-    static_cast<Row*>(row)->emplace_back(size == 0 ? "" : static_cast<const char*>(text), size);
-  };
-  csv_parser parser{};
-  csv_init(&parser, 0);
-  csv_parse(&parser, line.data(), line.size(), add_field, nullptr, &fields);
-  csv_fini(&parser, add_field, nullptr, &fields);
-  csv_free(&parser);
-  // A spreadsheet keeps the space and the quotes that follow each comma as part of the field.
-  for (std::string& field : fields) {
-    field.erase(0, field.find_first_not_of(' '));
-    if (field.starts_with('"') && field.ends_with('"')) std::erase(field, '"');
+// The tool writes a space after each comma, and so a quote after that is part of the field.
+std::vector<CsvRow> rows_in(std::span<const std::string_view> lines) {
+  std::vector<CsvRow> rows = read_csv(fmt::format("{}", fmt::join(lines, "\n")), ',');
+  for (CsvRow& row : rows) {
+    for (std::string& field : row) {
+      if (field.starts_with('"') && field.ends_with('"')) std::erase(field, '"');
+    }
   }
-  return fields;
+  return rows;
 }
 
-Row backends_in(const std::map<size_t, Row>& rows, size_t count) {
+CsvRow backends_in(const std::map<size_t, CsvRow>& rows, size_t count) {
   constexpr size_t kLongestName = 100;  // each op gets a copy
-  Row backends(count);
+  CsvRow backends(count);
   for (const auto& [line, row] : rows) {
     for (size_t i = 0; i < count; ++i) {
       const std::string& name = row[kFirstBackend + i];
@@ -53,7 +46,7 @@ Row backends_in(const std::map<size_t, Row>& rows, size_t count) {
   return backends;
 }
 
-BackendOp op_in(const Row& row, const Row& backends) {
+BackendOp op_in(const CsvRow& row, const CsvRow& backends) {
   const size_t count = backends.size();
   BackendOp op{.type = row[1], .name = row[0], .selected = row[2]};
   if (std::ranges::count(backends, op.selected) == 0)
@@ -68,7 +61,7 @@ BackendOp op_in(const Row& row, const Row& backends) {
       op.supported.insert(backends[i]);
     }
   }
-  Row pieces(row.begin() + static_cast<std::ptrdiff_t>(kFirstBackend + 2 * count), row.end());
+  CsvRow pieces(row.begin() + static_cast<std::ptrdiff_t>(kFirstBackend + 2 * count), row.end());
   const bool is_split = pieces.size() > count && refusers.size() == 1;
   for (size_t i = 0; !is_split && i < std::min(count, pieces.size()); ++i) {
     if (!pieces[i].empty()) op.refusal[backends[i]] = pieces[i];
@@ -85,7 +78,8 @@ Record read_plan_csv(std::string_view text, const std::string& /*function*/) {
   const auto header = std::ranges::find_if(lines, [](std::string_view line) {
     return line.find("est_time_0") != std::string_view::npos;
   });
-  const Row names = fields_in(*header);
+  std::vector<CsvRow> table = rows_in({header, lines.end()});
+  const CsvRow& names = table.at(0);
   const auto count = static_cast<size_t>(std::ranges::count_if(
       names, [](const std::string& name) { return name.starts_with("backend_"); }));
   const auto first_line = static_cast<size_t>(header - lines.begin()) + 1;
@@ -97,16 +91,16 @@ Record read_plan_csv(std::string_view text, const std::string& /*function*/) {
         first_line);
   }
   const size_t added_columns = names.size() - std::min(names.size(), kFirstBackend + 3 * count);
-  std::map<size_t, Row> rows;
-  for (size_t i = first_line; i < lines.size(); ++i) {
-    Row row = fields_in(lines[i]);
+  std::map<size_t, CsvRow> rows;
+  for (size_t i = 1; i < table.size(); ++i) {
+    CsvRow& row = table[i];
     if (std::ranges::all_of(row, &std::string::empty)) continue;
     if (row.size() < kFirstBackend + 2 * count)
-      fail("line {}: has {} of {} fields", i + 1, row.size(), names.size());
+      fail("line {}: has {} of {} fields", first_line + i, row.size(), names.size());
     if (row.size() >= names.size()) row.resize(row.size() - added_columns);
-    rows[i + 1] = std::move(row);
+    rows[first_line + i] = std::move(row);
   }
-  const Row backends = backends_in(rows, count);
+  const CsvRow backends = backends_in(rows, count);
   std::vector<BackendOp> ops;
   ops.reserve(rows.size());
   for (const auto& row : rows) {

@@ -45,7 +45,7 @@ Item item_of(const Step::Inner& event) {
 }
 
 template <typename Source>
-std::vector<Item> items_of(const std::vector<Source>& sources) {
+std::vector<Item> items_to_align(const std::vector<Source>& sources) {
   std::vector<Item> items;
   items.reserve(sources.size());
   for (const Source& source : sources) items.push_back(item_of(source));
@@ -128,8 +128,8 @@ std::vector<Move> best_moves(const std::vector<Item>& nodes, const std::vector<I
 
 std::vector<int> align_operators(const std::vector<const Op*>& nodes,
                                  const std::vector<Step::Inner>& operators) {
-  const std::vector<Item> node_items = items_of(nodes);
-  const std::vector<Item> event_items = items_of(operators);
+  const std::vector<Item> node_items = items_to_align(nodes);
+  const std::vector<Item> event_items = items_to_align(operators);
   const std::vector<Band> bands = bands_of(node_items, event_items);
   const std::vector<Move> moves = best_moves(node_items, event_items, bands);
   std::vector<int> owners(operators.size(), -1);

@@ -8,11 +8,10 @@
 
 #include "traces/executorch/inspector_table.h"
 
-#include <csv.h>
-
 #include <algorithm>
 #include <map>
 
+#include "base/csv.h"
 #include "base/error.h"
 #include "base/file_kind.h"
 #include "base/text.h"
@@ -21,8 +20,6 @@
 
 namespace modelwhy::executorch {
 namespace {
-
-using Cells = std::vector<std::string>;
 
 constexpr std::string_view kNameColumn = "event_name";
 constexpr std::string_view kBar = "│";
@@ -42,7 +39,7 @@ std::string_view table_in(std::string_view text) {
   return {};
 }
 
-std::vector<Cells> cells_in(std::string_view table) {
+std::vector<CsvRow> cells_in(std::string_view table) {
   std::string text;
   for (size_t at = 0; at < table.size(); at += kBar.size()) {
     const size_t bar = std::min(table.find(kBar, at), table.size());
@@ -53,24 +50,7 @@ std::vector<Cells> cells_in(std::string_view table) {
   const size_t after = text.find_first_of("|\t,;", text.find(kNameColumn));
   if (after == std::string::npos || after > text.find_first_of("\r\n"))
     fail("its columns are set apart by spaces alone; save it with Inspector.save_data_to_tsv");
-
-  std::vector<Cells> rows(1);
-  const auto add_cell = [](void* cell, size_t size, void* all) {
-    static_cast<std::vector<Cells>*>(all)->back().emplace_back(
-        size == 0 ? "" : static_cast<const char*>(cell), size);
-  };
-  const auto add_row = [](int, void* all) {
-    static_cast<std::vector<Cells>*>(all)->emplace_back();
-  };
-  csv_parser parser{};
-  csv_init(&parser, 0);
-  csv_set_delim(&parser, text[after]);
-  if (text[after] == '|') csv_set_quote(&parser, 0);
-  csv_set_space_func(&parser, [](unsigned char c) { return c == ' ' ? 1 : 0; });
-  csv_parse(&parser, text.data(), text.size(), add_cell, add_row, &rows);
-  csv_fini(&parser, add_cell, add_row, &rows);
-  csv_free(&parser);
-  return rows;
+  return read_csv(text, text[after]);
 }
 
 // "0.25", or a list such as "[0.25, np.float64(0.5)]". Nothing if any is not a time.
@@ -89,7 +69,7 @@ std::vector<double> numbers_in(const std::string& cell) {
 
 class TableReader {
  public:
-  explicit TableReader(const Cells& header) : width_(header.size()) {
+  explicit TableReader(const CsvRow& header) : width_(header.size()) {
     static const std::map<std::string_view, double> kUnits = {
         {" (ns)", 1e-6}, {" (us)", 1e-3}, {" (ms)", 1}, {" (s)", 1e3}};
     for (size_t i = 0; i < header.size(); ++i) {
@@ -102,7 +82,7 @@ class TableReader {
     }
   }
 
-  void add(const Cells& row) {
+  void add(const CsvRow& row) {
     const std::string name = cell(row, "event_name");
     if (name.find_first_not_of("-:") == std::string::npos || name == kNameColumn) return;
     // An event with only a tensor has no time.
@@ -134,23 +114,23 @@ class TableReader {
   }
 
  private:
-  std::string cell(const Cells& row, const std::string& column) const {
+  std::string cell(const CsvRow& row, const std::string& column) const {
     const auto found = columns_.find(column);
     return found != columns_.end() && found->second < row.size() ? row[found->second] : "";
   }
 
-  std::vector<double> times(const Cells& row, const std::string& column) const {
+  std::vector<double> times(const CsvRow& row, const std::string& column) const {
     std::vector<double> numbers = numbers_in(cell(row, column));
     for (double& number : numbers) number *= ms_per_unit_;
     return numbers;
   }
 
-  std::optional<double> time(const Cells& row, const std::string& column) const {
+  std::optional<double> time(const CsvRow& row, const std::string& column) const {
     const std::vector<double> numbers = times(row, column);
     return numbers.size() == 1 ? std::optional(numbers[0]) : std::nullopt;
   }
 
-  std::optional<Series> series_of(const Cells& row, const std::string& name) const {
+  std::optional<Series> series_of(const CsvRow& row, const std::string& name) const {
     const std::string delegated = cell(row, "is_delegated_op");
     Series event{.name = name,
                  .is_delegated = delegated.empty() ? name.find(" #") != std::string::npos
@@ -174,15 +154,15 @@ class TableReader {
     return last;
   }
 
-  size_t calls_of(const Cells& row, const Series& event) const {
+  size_t calls_of(const CsvRow& row, const Series& event) const {
     return std::max(event.ms.size(), numbers_in(cell(row, "start_time")).size());
   }
 
-  double total_of(const Cells& row, const Series& event) const {
+  double total_of(const CsvRow& row, const Series& event) const {
     return time(row, "avg").value_or(event.ms[0]) * static_cast<double>(calls_of(row, event));
   }
 
-  void end_route(const Cells& row) {
+  void end_route(const CsvRow& row) {
     const Series call = events_.back();
     // A loop's events have more times than there are calls.
     const auto is_regular = [&](const Series& event) { return event.ms.size() == call.ms.size(); };
@@ -220,9 +200,9 @@ bool is_inspector_table(std::string_view text) {
 }
 
 Recording read_inspector_table(std::string_view text) {
-  const std::vector<Cells> rows = cells_in(without_byte_order_mark(table_in(text)));
-  TableReader reader(rows[0]);
-  for (const Cells& row : rows) reader.add(row);
+  const std::vector<CsvRow> rows = cells_in(without_byte_order_mark(table_in(text)));
+  TableReader reader(rows.at(0));
+  for (const CsvRow& row : rows) reader.add(row);
   return reader.finish();
 }
 

@@ -1,6 +1,6 @@
 #include "traces/executorch/match.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -34,7 +34,7 @@ bool may_be_unnamed(const Op& op) {
          (is_prim_op(op.name) || !op.name.starts_with("aten::"));
 }
 
-std::string describe(const Step& step) {
+std::string describe_step(const Step& step) {
   if (!step.kernel.empty()) return step.kernel;
   return step.sort == Step::Sort::Delegate ? "a delegate call" : "another sort of instruction";
 }
@@ -104,12 +104,13 @@ std::string match_route(Route& route, const Graph& method) {
   for (const Step& step : route.steps) {
     const auto found = ops_at.find(step.instruction);
     if (found == ops_at.end())
-      return fmt::format("it runs {} past the {} of {}", describe(step),
+      return fmt::format("it runs {} past the {} of {}", describe_step(step),
                          count_of(ops_at.size(), "instruction"), method.name);
     const Op& op = *found->second[0];
     if (!is_same(step, op))
       return fmt::format("at instruction {} it runs {}, where {} has {}", step.instruction,
-                         describe(step), method.name, op.is_kernel() ? op.name : "a delegate call");
+                         describe_step(step), method.name,
+                         op.is_kernel() ? op.name : "a delegate call");
     const bool may_be_cut = !route.is_whole && &step == &route.steps.back();
     if (!op.is_xnnpack() || step.inner.empty()) continue;
     if (const std::string events = unlike_nodes(step, found->second, method, may_be_cut);

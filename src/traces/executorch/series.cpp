@@ -1,6 +1,6 @@
 #include "traces/executorch/series.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

@@ -6,7 +6,7 @@
 // bottom row, or the top row of an inverted graph, and a frame lies within its caller's width.
 // flamegraph.pl rounds to 0.1 pixel; inferno gives percentages, and exact places in fg:x and fg:w.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
@@ -20,7 +20,7 @@
 namespace modelwhy::stacks {
 namespace {
 
-constexpr auto kNowhere = std::string_view::npos;
+constexpr auto kNotFound = std::string_view::npos;
 
 struct Box {
   std::string name;
@@ -45,10 +45,10 @@ struct Drawing {
     std::string_view text = group.child_value("title");
     const std::string_view title = trimmed(take_line(text));
     const size_t open = title.rfind('(');
-    if (!rect.attribute("width") || open == kNowhere || !title.ends_with("%)")) return;
+    if (!rect.attribute("width") || open == kNotFound || !title.ends_with("%)")) return;
     const size_t space = title.find(' ', open);
     const size_t comma = title.find(", ", space);
-    if (comma == kNowhere) return;
+    if (comma == kNotFound) return;
     std::string digits(title.substr(open + 1, space - open - 1));
     std::erase(digits, ',');
     const std::optional<double> count = amount_in(digits);
@@ -58,13 +58,13 @@ struct Drawing {
     const double y = rect.attribute("y").as_double();
     if (!count || !std::isfinite(right + y)) return;
     unit = title.substr(space + 1, comma - space - 1);
-    is_differential = is_differential || title.find(';', comma) != kNowhere;
+    is_differential = is_differential || title.find(';', comma) != kNotFound;
     if (title.starts_with("all (") && title.ends_with(" 100.00%)")) ++own_roots;
     rows[y].push_back({std::string(trimmed(title.substr(0, open))), *count, left, right, *count});
   }
 };
 
-double count_in(const Row& row) {
+double samples_in(const Row& row) {
   double count = 0;
   for (const Box& box : row) count += box.count;
   return count;
@@ -85,7 +85,7 @@ std::vector<Row> rows_from_the_root(const Drawing& drawing) {
   std::vector<Row> rows;
   for (const auto& entry : drawing.rows)
     std::ranges::sort(rows.emplace_back(entry.second), {}, &Box::left);
-  const auto rank = [](const Row& row) { return std::pair(is_root(row), count_in(row)); };
+  const auto rank = [](const Row& row) { return std::pair(is_root(row), samples_in(row)); };
   if (rank(rows.back()) >= rank(rows.front())) std::ranges::reverse(rows);
   return rows;
 }
@@ -153,7 +153,7 @@ bool is_svg(std::string_view head) {
   head = trimmed(head);
   return head.starts_with("<svg") ||
          ((head.starts_with("<?xml") || head.starts_with("<!DOCTYPE svg")) &&
-          head.find("<svg") != kNowhere);
+          head.find("<svg") != kNotFound);
 }
 
 Stacks read_flame_graph(std::string_view text) {

@@ -1,6 +1,6 @@
 #include "traces/stacks/formats.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstdlib>

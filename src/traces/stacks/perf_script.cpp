@@ -8,7 +8,7 @@
 // Without call graphs, the one frame follows on the heading's line. `perf script -F` may leave out
 // the processor, the period, and one of time and event.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cctype>

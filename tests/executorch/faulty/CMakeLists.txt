@@ -6,4 +6,3 @@ target_link_libraries(sound_writer PRIVATE modelwhy_core executorch_schemas)
 
 add_executable(modelwhy-faulty faulty_writer.cpp $<TARGET_OBJECTS:modelwhy>)
 target_link_libraries(modelwhy-faulty PRIVATE sound_writer modelwhy_cli executorch_schemas mimalloc)
-add_dependencies(modelwhy-faulty modelwhy)

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import subprocess
 from dataclasses import dataclass, field
 
@@ -78,33 +79,68 @@ def mismatch(program, truth, call, output, old, new):
     return f"{after:.2g} from the truth; the old file {before:.2g}, rounding {rounding:.2g}"
 
 
-def is_exported_wrong(truth, expected):
+def is_far_off(truth, call, output, result):
+    """Also if it has a NaN or an infinity where the program has a number."""
+    exact = truth.exact[call][output]
+    allowed = GROSS_ERROR * largest_finite(exact) + SLACK * rounding_in(truth, call, output)
+    return distance(exact.to(result.dtype), result) > allowed
+
+
+def corrects_the_export(truth, expected, actual):
     """The exporter has faults too. Then no repair can agree with both the file and the program."""
-    for call, results in enumerate(expected):
-        for output, old in enumerate(results if truth.exact[call] else []):
-            exact = truth.exact[call][output]
-            rounding = rounding_in(truth, call, output)
-            largest = largest_finite(exact)
-            if (
-                old.isnan().any()
-                or math.inf > distance(exact, old) > GROSS_ERROR * largest + SLACK * rounding
-            ):
-                return True
-    return False
+    return any(
+        is_far_off(truth, call, output, old) and not is_far_off(truth, call, output, new)
+        for call, results in enumerate(zip(expected, actual, strict=True))
+        for output, (old, new) in enumerate(zip(*results, strict=True))
+        if truth.exact[call] is not None
+    )
+
+
+def first_mismatch(program, truth, expected, actual):
+    for call, results in enumerate(zip(expected, actual, strict=True)):
+        for output, pair in enumerate(zip(*results, strict=True)):
+            if problem := mismatch(program, truth, call, output, *pair):
+                return f"output {output} of call {call}: {problem}"
+    return None
+
+
+def excuses_a_rejection(program, truth, expected, actual):
+    """Only if the rejected file is right where the old one is not, and nowhere worse."""
+    is_sound = not first_mismatch(program, truth, expected, actual)
+    return is_sound and corrects_the_export(truth, expected, actual)
+
+
+def fix(tool, program, old, new, **variables):
+    command = [tool, "fix", old, "-o", new, "--force", "--no-time", "--json", "--threads", "1"]
+    return subprocess.run(
+        [*command, *program.flags],
+        capture_output=True,
+        text=True,
+        check=False,
+        env=os.environ | variables,
+    )
+
+
+def judge_rejection(program, old, new, tool, truth, expected):
+    fix(f"{tool}-faulty", program, old, new, MODELWHY_KEEP=str(new.with_stem("rejected")))
+    try:
+        actual = run(new.with_stem("rejected"), truth.calls)
+    except RuntimeError:
+        return "rejected"
+    return "exported wrong" if excuses_a_rejection(program, truth, expected, actual) else "rejected"
 
 
 def judge(program, old, new, tool, calls, expected):
     """`expected` holds what the old file returns for `calls`."""
-    command = [tool, "fix", old, "-o", new, "--force", "--no-time", "--json", "--threads", "1"]
-    fix = subprocess.run([*command, *program.flags], capture_output=True, text=True, check=False)
-    truth = Truth(program, calls)
-    if fix.returncode == 1 and is_exported_wrong(truth, expected):
-        return Verdict("exported wrong", fix.stderr.strip())
-    if "only NaNs" in fix.stderr and all(output.isnan().all() for output in expected[0]):
+    result, truth = fix(tool, program, old, new), Truth(program, calls)
+    if "only NaNs" in result.stderr and all(output.isnan().all() for output in expected[0]):
         return Verdict("does not run", "it gives only NaNs")
-    if fix.returncode != 0:
-        return Verdict("rejected" if fix.returncode == 1 else "error", fix.stderr.strip())
-    report = json.loads(fix.stdout)
+    if result.returncode == 1:
+        outcome = judge_rejection(program, old, new, tool, truth, expected)
+        return Verdict(outcome, result.stderr.strip())
+    if result.returncode != 0:
+        return Verdict("error", result.stderr.strip())
+    report = json.loads(result.stdout)
     passes = [entry["name"] for entry in report["passes"]]
     if not report["changed"]:
         return Verdict("left alone", report["unchanged_because"])
@@ -116,8 +152,6 @@ def judge(program, old, new, tool, calls, expected):
         actual = run(new, calls)
     except RuntimeError as error:
         return Verdict("wrong", f"it does not run: {error}", passes)
-    for call, results in enumerate(zip(expected, actual, strict=True)):
-        for output, pair in enumerate(zip(*results, strict=True)):
-            if problem := mismatch(program, truth, call, output, *pair):
-                return Verdict("wrong", f"output {output} of call {call}: {problem}", passes)
+    if problem := first_mismatch(program, truth, expected, actual):
+        return Verdict("wrong", problem, passes)
     return Verdict("sound", passes=passes, calls=len(calls))

@@ -1,13 +1,14 @@
 """A model as a few lines of Python, with what it takes to call and to export it."""
 
-import hashlib
 import math
 import textwrap
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import exporting
 import torch
 import torch.nn.functional as F
+from export_cache import code_in
 
 
 @dataclass(frozen=True)
@@ -107,10 +108,16 @@ class Program:
             model.register_buffer(name, self.make_weight(name))
         return model.eval().to(dtype)
 
-    def path(self, cache):
-        """Where its export is kept. Any change to the program gives another place."""
-        key = hashlib.sha256(f"{self}{torch.__version__}".encode()).hexdigest()[:16]
-        return cache / "random" / f"{key}.pte"
+    def exported(self):
+        """The path of its export. If the exporter refuses it, a .txt beside that says why."""
+
+        def write(path):
+            try:
+                self.export(path)
+            except Exception as error:
+                path.with_suffix(".txt").write_text(repr(error)[:300])
+
+        return exporting.cached(f"{self}{code_in(Path(__file__))}", "random", write)
 
     def export(self, path):
         inputs = tuple(self.make_inputs(self.sizes(0.5), torch.Generator().manual_seed(0)))
@@ -126,5 +133,4 @@ class Program:
             exported = torch.export.export(
                 model, inputs, dynamic_shapes=(shapes,) if dims else None
             )
-        path.parent.mkdir(parents=True, exist_ok=True)
         exporting.write_program(exported, path, self.delegate, self.planned)

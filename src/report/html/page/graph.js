@@ -1,4 +1,4 @@
-// The current op: its facts, and the ops around it, laid out by dagre.
+// The current op: its facts, and the ops around it.
 
 const NODE = { width: 166, height: 38 };
 
@@ -19,23 +19,9 @@ function neighbourhood(centre) {
   return rows;
 }
 
-function layOut(rows) {
-  const graph = new dagre.graphlib.Graph();
-  graph.setGraph({ nodesep: 10, ranksep: 22, edgesep: 8, marginx: 3, marginy: 3 });
-  for (const row of rows) graph.setNode(row.index, { row, ...NODE });
-  for (const row of rows) {
-    for (const source of row.sources.filter((one) => rows.has(one))) {
-      graph.setEdge(source.index, row.index, { crosses: source.device !== row.device });
-    }
-  }
-  dagre.layout(graph);
-  return graph;
-}
-
 function graphAround(centre, selection) {
   const rows = neighbourhood(centre);
-  const graph = layOut(rows);
-  const { width, height } = graph.graph();
+  const { width, height, boxes, edges } = layOut(rows, NODE);
   const svg = d3.create("svg").attr("class", "graph").attr("viewBox", [0, 0, width, height]);
   svg.attr("width", width).attr("role", "group").attr("aria-label", "The graph around this op");
   const arrow = svg.append("marker").attr("id", "arrow").attr("viewBox", "0 0 6 6");
@@ -44,11 +30,11 @@ function graphAround(centre, selection) {
   const curve = d3.line().curve(d3.curveBasis);
   svg
     .selectAll(".edge")
-    .data(graph.edges().map((edge) => graph.edge(edge)))
+    .data(edges)
     .join("path")
-    .attr("class", ({ crosses }) => (crosses ? "edge crosses" : "edge"))
+    .attr("class", ({ from, to }) => (from.device === to.device ? "edge" : "edge crosses"))
     .attr("marker-end", "url(#arrow)")
-    .attr("d", ({ points }) => curve(points.map(({ x, y }) => [x, y])));
+    .attr("d", ({ points }) => curve(points));
 
   const visit = ({ row }) => {
     selection.focus(row);
@@ -56,7 +42,7 @@ function graphAround(centre, selection) {
   };
   const nodes = svg
     .selectAll(".node")
-    .data(graph.nodes().map((id) => graph.node(id)))
+    .data(boxes)
     .join("g")
     .attr("class", "node")
     .classed("current", ({ row }) => row === centre)

@@ -1,0 +1,23 @@
+"""A seeded few of the files of arm_campaign.py, on a core without dot products or fp16."""
+
+import contextlib
+import random
+import shutil
+
+import emulated
+import pytest
+import repairs
+from arm_campaign import faults_of
+
+CPU = "cortex-a53"
+FILES = 12
+
+
+def test_repaired_files_keep_their_outputs(tmp_path):
+    if not (shutil.which("qemu-aarch64") and shutil.which("aarch64-linux-gnu-g++")):
+        pytest.skip("qemu-user or g++-aarch64-linux-gnu is missing")
+    names = random.Random(0).sample(sorted(repairs.current_recipes()), FILES)
+    made = list(repairs.current_repairs(tmp_path, ["1.0"], f"^({'|'.join(names)})$"))
+    assert len(made) >= FILES
+    with contextlib.closing(emulated.Runner(CPU, tmp_path)) as runner:
+        assert [(r.name, fault) for r in made for fault in faults_of(r, runner, CPU)] == []
