@@ -59,8 +59,10 @@ add_in_batches(modelwhy_cli ${cli_sources})
 target_link_libraries(modelwhy_cli PUBLIC modelwhy_core PRIVATE CLI11::CLI11)
 target_compile_definitions(modelwhy_cli PRIVATE MODELWHY_VERSION="${PROJECT_VERSION}"
                                                 EXECUTORCH_VERSION="${executorch_VERSION}")
-add_executable(modelwhy src/cli/main.cpp)
-target_link_libraries(modelwhy PRIVATE modelwhy_cli mimalloc)
+add_library(modelwhy_main OBJECT src/cli/main.cpp)
+target_link_libraries(modelwhy_main PUBLIC modelwhy_cli mimalloc)
+add_executable(modelwhy)
+target_link_libraries(modelwhy PRIVATE modelwhy_main)
 add_dependencies(modelwhy modelwhy-run)
 file(CREATE_LINK "${PROJECT_SOURCE_DIR}/python/modelwhy/runners" "${CMAKE_BINARY_DIR}/runners" SYMBOLIC)
 

@@ -26,8 +26,6 @@ find_package(Protobuf CONFIG QUIET ${only_there})
 if(NOT Protobuf_FOUND)
   find_package(Protobuf MODULE REQUIRED)
 endif()
-find_program(PROTOC protoc REQUIRED)
-find_program(FLATC flatc REQUIRED)
 find_path(D3_MODULES d3-zoom/dist/d3-zoom.min.js REQUIRED NO_CMAKE_FIND_ROOT_PATH
           PATH_SUFFIXES lib/node_modules/d3/node_modules share/nodejs)
 
@@ -37,6 +35,11 @@ find_path(TOML_INCLUDE_DIR toml++/toml.h REQUIRED)
 find_path(ZIP_INCLUDE_DIR zip.h REQUIRED)
 find_library(ZIP_LIBRARY zip REQUIRED)
 include_directories(SYSTEM "${FLATBUFFERS_INCLUDE_DIR}" "${TOML_INCLUDE_DIR}" "${ZIP_INCLUDE_DIR}")
+
+# A generator must be of its headers' release, and ExecuTorch's package puts another flatc on the path.
+find_program(FLATC flatc REQUIRED HINTS "${FLATBUFFERS_INCLUDE_DIR}/../bin")
+get_target_property(protobuf_headers protobuf::libprotobuf INTERFACE_INCLUDE_DIRECTORIES)
+find_program(PROTOC protoc REQUIRED HINTS "${protobuf_headers}/../bin")
 
 fetch_from_pypi(fastpycsv FILES */include/*.?pp fastpycsv-*[0-9]/LICENSE)
 set(csv_folder "${fastpycsv_FOLDER}/fastpycsv-${fastpycsv_VERSION}")

@@ -69,8 +69,7 @@ Ints broadcast_strides(const Ints& shape, size_t rank) {
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     if (shape[axis] == 1) strides[axis] = 0;
   }
-  strides.insert(strides.begin(), rank - shape.size(), 0);
-  return strides;
+  return left_padded(std::move(strides), rank, 0);
 }
 
 Bytes transposed_data(const Value& tensor, const Ints& order) {

@@ -144,6 +144,12 @@ bool is_permutation(const Ints& order, size_t rank) {
   return std::ranges::is_permutation(order, identity_order(rank));
 }
 
+Ints left_padded(Ints items, size_t rank, int64_t filler) {
+  if (items.size() > rank) throw std::length_error("more axes than the rank");
+  items.insert(items.begin(), rank - items.size(), filler);
+  return items;
+}
+
 Ints broadcast_shape(const Ints& a, const Ints& b) {
   Ints result = a.size() >= b.size() ? a : b;
   const Ints& shorter = a.size() >= b.size() ? b : a;

@@ -52,6 +52,10 @@ Ints inverse_of(const Ints& order);
 Ints identity_order(size_t rank);
 bool is_permutation(const Ints& order, size_t rank);
 
+// `items` after as many of `filler` as make `rank` in all. Like a checked access, it throws if
+// there are too many; a negative count would crash the `insert` of libc++.
+Ints left_padded(Ints items, size_t rank, int64_t filler);
+
 // Fails if the shapes do not broadcast.
 Ints broadcast_shape(const Ints& a, const Ints& b);
 

@@ -138,10 +138,8 @@ ValueId reshape(Rewriter& r, ValueId x, const Ints& shape) {
 }
 
 ValueId with_rank(Rewriter& r, ValueId x, size_t rank) {
-  Ints shape = r[x].shape;
-  require(shape.size() <= rank);
-  shape.insert(shape.begin(), rank - shape.size(), 1);
-  return reshape(r, x, shape);
+  require(r[x].rank() <= rank);
+  return reshape(r, x, left_padded(r[x].shape, rank, 1));
 }
 
 ValueId transpose(Rewriter& r, ValueId x, const Ints& order) {

@@ -75,8 +75,8 @@ class Planner {
       if (graph_[value].is_constant() || !graph_[value].is_tensor()) return;
       Pin pin = form_of(value);
       if (op != kNoOp) {
-        Ints shape = graph_[value].shape;
-        shape.insert(shape.begin(), graph_[graph_.ops[op].outputs[0]].rank() - shape.size(), 1);
+        const size_t rank = graph_[graph_.ops[op].outputs[0]].rank();
+        const Ints shape = left_padded(graph_[value].shape, rank, 1);
         std::optional<Layout> aligned = pin.layout.reshaped(shape);
         pin = {op, pin.base, aligned ? std::move(*aligned) : Layout(shape)};
         pins_of_[op].push_back(pin);

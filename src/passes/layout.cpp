@@ -98,7 +98,7 @@ std::optional<Layout> Layout::after(const Graph& graph, const Op& op) const {
   const Value& output = graph[op.outputs[0]];
   if (is_rearranging(graph, op))
     return op.kind == Kind::Transpose ? transposed(op.ints("perm")) : reshaped(output.shape);
-  if (op.type != "expand_copy" || output.dynamic) return {};
+  if (op.type != "expand_copy" || output.dynamic || output.rank() < axes_.size()) return {};
   Layout result = *this;
   result.axes_.insert(result.axes_.begin(), output.rank() - axes_.size(), {});
   for (size_t axis = 0; axis < output.rank(); ++axis) {

@@ -17,8 +17,8 @@ struct Roles {
 
 std::optional<Roles> roles_of(Ints a, Ints b, const Op& sum) {
   const size_t rank = std::max(a.size(), b.size());
-  a.insert(a.begin(), rank - a.size(), 1);
-  b.insert(b.begin(), rank - b.size(), 1);
+  a = left_padded(std::move(a), rank, 1);
+  b = left_padded(std::move(b), rank, 1);
   const Ints summed = reduced_axes(sum, rank);
   Roles roles;
   for (const int64_t axis : identity_order(rank)) {

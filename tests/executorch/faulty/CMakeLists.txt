@@ -4,5 +4,5 @@ add_library(sound_writer OBJECT "${PROJECT_SOURCE_DIR}/src/executorch/writer.cpp
 target_compile_definitions(sound_writer PRIVATE write_pte=write_sound_pte)
 target_link_libraries(sound_writer PRIVATE modelwhy_core executorch_schemas)
 
-add_executable(modelwhy-faulty faulty_writer.cpp $<TARGET_OBJECTS:modelwhy>)
-target_link_libraries(modelwhy-faulty PRIVATE sound_writer modelwhy_cli executorch_schemas mimalloc)
+add_executable(modelwhy-faulty faulty_writer.cpp)
+target_link_libraries(modelwhy-faulty PRIVATE sound_writer modelwhy_main executorch_schemas)

@@ -27,7 +27,7 @@ function graphAround(centre, selection) {
   const arrow = svg.append("marker").attr("id", "arrow").attr("viewBox", "0 0 6 6");
   arrow.attr("refX", 6).attr("refY", 3).attr("markerWidth", 5).attr("markerHeight", 5);
   arrow.attr("orient", "auto").append("path").attr("d", "M0,0L6,3L0,6z");
-  const curve = d3.line().curve(d3.curveBasis);
+  const curve = d3.line().curve(d3.curveMonotoneY);
   svg
     .selectAll(".edge")
     .data(edges)
