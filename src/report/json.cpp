@@ -197,11 +197,11 @@ std::string explanation_json(const Explanation& explanation) {
 
 std::string ops_json(const OpListing& listing, const std::string& by) {
   Json fields = {{"model", overview_json(listing.overview)}};
-  fields.update(json_of(listing.ops));
+  move_fields(json_of(listing.ops), fields);
   fields["measurement"] = json_of(listing.measurement);
   if (!by.empty()) fields["groups"] = groups_of(listing.ops, by);
   if (by == "module") fields["repeats"] = groups_of(listing.ops, "repeat");
-  return json_document(fields);
+  return json_document(std::move(fields));
 }
 
 std::string profile_json(const Profile& profile) {
@@ -209,8 +209,8 @@ std::string profile_json(const Profile& profile) {
   fields.update(json_of(profile.measurement));
   fields["roofline"] = json_of(profile.roofline);
   fields["findings"] = json_of(profile.findings, profile.ops);
-  fields.update(json_of(profile.ops));
-  return json_document(fields);
+  move_fields(json_of(profile.ops), fields);
+  return json_document(std::move(fields));
 }
 
 std::string rules_json(const std::vector<RuleDoc>& rules) {

@@ -18,10 +18,16 @@ Json or_null(const std::optional<T>& value) {
 
 inline Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
+// Like `update`, but it copies no list of ops. An ordered object copies its fields as it grows.
+inline void move_fields(Json source, Json& target) {
+  target.get_ref<Json::object_t&>().reserve(target.size() + source.size());
+  for (auto& [name, value] : source.get_ref<Json::object_t&>()) target[name] = std::move(value);
+}
+
 // ASCII only, so that no text from a model can steer a terminal.
-inline std::string json_document(const Json& fields) {
+inline std::string json_document(Json fields) {
   Json document = {{"schema", 1}};
-  document.update(fields);
+  move_fields(std::move(fields), document);
   return document.dump(2, ' ', true, Json::error_handler_t::replace) + '\n';
 }
 

@@ -130,7 +130,7 @@ std::string mac_profile_json(const MacReport& report) {
   fields.update(times_of(profile.runs[0]));
   for (const MacRun& run : profile.runs) fields["runs"].push_back(json_of(run));
   fields.update(Json::parse(ops_json(report.listing, "")));
-  return json_document(fields);
+  return json_document(std::move(fields));
 }
 
 }  // namespace modelwhy

@@ -77,7 +77,7 @@ std::string repair_json(const Repair& repair) {
     fields["after"].update(
         {{"call_ms", repair.race->second_ms}, {"load_ms", repair.race->second_load_ms}});
   }
-  return json_document(fields);
+  return json_document(std::move(fields));
 }
 
 }  // namespace modelwhy

@@ -89,7 +89,7 @@ std::string stack_frames_json(const StackProfile& profile, const std::string& by
                  {"total_ms", or_null(profile.ms_of_share(1))},
                  {"ops", frames_of(profile)}};
   if (!by.empty()) fields["groups"] = groups_of(profile, by);
-  return json_document(fields);
+  return json_document(std::move(fields));
 }
 
 std::string stack_comparison_json(const StackComparison& comparison) {
