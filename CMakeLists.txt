@@ -27,8 +27,8 @@ include(cmake/ExecuTorch.cmake)
 include(cmake/CoreML.cmake)
 include(cmake/Batches.cmake)
 
-# No command spends a share of its time in these.
-set(lightly_optimized runner src/budget src/cli unit-tests)
+set(lightly_optimized runner src/budget src/cli unit-tests) # no command spends much time in these
+set(fully_inlined src/executorch src/graph src/passes) # `explain` spends most of its time in these
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" src/*.cpp)
 set(test_sources ${sources})

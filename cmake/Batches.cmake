@@ -6,7 +6,8 @@ option(MODELWHY_BATCHES "Compile the sources of each folder in batches" ON)
 set(most_in_a_batch 16) # an edit then waits about 15 seconds for its batch
 
 # Adds the sources, given from the project's root, to `target`. Those in `lightly_optimized` folders
-# get -O1, which takes a third less time.
+# get -O1, which takes a third less time. Those in `fully_inlined` get back the inlining that GCC
+# limits in a large unit.
 function(add_in_batches target)
   set(folders)
   foreach(source IN LISTS ARGN)
@@ -27,6 +28,8 @@ function(add_in_batches target)
     target_sources(${target} PRIVATE ${files})
     if(folder IN_LIST lightly_optimized AND CMAKE_CXX_FLAGS_RELEASE MATCHES -O2)
       set_source_files_properties(${files} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
+    elseif(folder IN_LIST fully_inlined AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+      set_source_files_properties(${files} PROPERTIES COMPILE_OPTIONS --param=inline-unit-growth=150)
     endif()
   endforeach()
   target_include_directories(${target} PRIVATE "${PROJECT_SOURCE_DIR}")

@@ -19,7 +19,7 @@ std::string Output::of(const Page& page, const std::function<std::string()>& jso
   if (!json_) return page.text();
   Json fields = Json::parse(json());
   fields["text"] = page.text();
-  return json_document(fields);
+  return json_document(std::move(fields));
 }
 
 }  // namespace modelwhy

@@ -21,26 +21,30 @@ Json whole(std::optional<double> amount) { return amount ? Json(std::llround(*am
 Json json_of(const OpRow& row) {
   const auto place = [](int32_t number) { return number < 0 ? Json() : Json(number); };
   const auto work = [&](double amount) { return row.has_work ? whole(amount) : Json(); };
-  return {{"index", row.index},
-          {"type", row.type},
-          {"name", or_null(row.name)},
-          {"device", or_null(row.device)},
-          {"supported", row.supported.empty() ? Json() : Json(row.supported)},
-          {"reason", or_null(row.reason)},
-          {"time_ms", or_null(row.time_ms)},
-          {"share", or_null(row.share)},
-          {"basis", name_of(row.basis)},
-          {"flops", work(row.flops)},
-          {"bytes", work(row.bytes)},
-          {"inputs", row.inputs},
-          {"outputs", row.outputs},
-          {"instruction", place(row.instruction)},
-          {"node", place(row.node)},
-          {"depth", row.depth},
-          {"disagreement", or_null(row.disagreement)},
-          {"module", or_null(row.module)},
-          {"source", or_null(row.source)},
-          {"least_ms", or_null(row.least_ms)}};
+  // A list in braces would make an array of each field first, which doubles the time of `ops`.
+  Json::object_t fields;
+  fields.reserve(20);
+  fields.emplace_back("index", row.index);
+  fields.emplace_back("type", row.type);
+  fields.emplace_back("name", or_null(row.name));
+  fields.emplace_back("device", or_null(row.device));
+  fields.emplace_back("supported", row.supported.empty() ? Json() : Json(row.supported));
+  fields.emplace_back("reason", or_null(row.reason));
+  fields.emplace_back("time_ms", or_null(row.time_ms));
+  fields.emplace_back("share", or_null(row.share));
+  fields.emplace_back("basis", name_of(row.basis));
+  fields.emplace_back("flops", work(row.flops));
+  fields.emplace_back("bytes", work(row.bytes));
+  fields.emplace_back("inputs", row.inputs);
+  fields.emplace_back("outputs", row.outputs);
+  fields.emplace_back("instruction", place(row.instruction));
+  fields.emplace_back("node", place(row.node));
+  fields.emplace_back("depth", row.depth);
+  fields.emplace_back("disagreement", or_null(row.disagreement));
+  fields.emplace_back("module", or_null(row.module));
+  fields.emplace_back("source", or_null(row.source));
+  fields.emplace_back("least_ms", or_null(row.least_ms));
+  return fields;
 }
 
 Json json_of(const OpGroup& group, const OpTable& table) {
