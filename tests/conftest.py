@@ -17,7 +17,8 @@ def pytest_configure():
 def pytest_runtest_makereport(item):
     """In CI nothing may be missing. Only a `skipif`, which names a platform, may skip a test."""
     report = yield
-    if report.skipped and os.environ.get("CI") and not item.get_closest_marker("skipif"):
+    is_for_elsewhere = any(mark.args[0] for mark in item.iter_markers("skipif"))
+    if report.skipped and os.environ.get("CI") and not is_for_elsewhere:
         report.outcome, report.longrepr = "failed", f"CI may not skip this. {report.longrepr[2]}"
     return report
 
