@@ -113,7 +113,7 @@ def write_with_kept_ops(program, path, names):
 
 @functools.cache
 def hasten_exports():
-    """Spares PyTorch work that is two thirds of a small export. The bytes stay the same."""
+    """Spares PyTorch work that it repeats in every export. The bytes stay the same."""
     # It looks up some 800 ops again for each namespace, several times in each export.
     utils = torch._export.utils
     utils._materialize_cpp_cia_ops = functools.cache(utils._materialize_cpp_cia_ops)

@@ -1,0 +1,16 @@
+#include "base/csv.h"
+
+#include <gtest/gtest.h>
+
+namespace modelwhy {
+
+TEST(ReadCsv, TakesQuotesAsASpreadsheetWritesThem) {
+  const std::vector<CsvRow> rows = {{"a", "b, \"c\"\nd", ""}, {}, {"5\" wide"}};
+  EXPECT_EQ(read_csv("a ,\"b, \"\"c\"\"\nd\",\r\n\r\n5\" wide", ','), rows);
+}
+
+TEST(ReadCsv, KeepsQuotesBetweenBars) {
+  EXPECT_EQ(read_csv("\"a | b\"", '|'), (std::vector<CsvRow>{{"\"a", "b\""}}));
+}
+
+}  // namespace modelwhy
