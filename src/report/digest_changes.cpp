@@ -6,6 +6,7 @@
 #include "report/coreml_repair_text.h"
 #include "report/digest_parts.h"
 #include "report/measurement_text.h"
+#include "report/repair_check.h"
 #include "tasks/compare.h"
 #include "tasks/fix.h"
 
@@ -66,7 +67,7 @@ std::string verdict_of(const Repair& repair) {
                        output);
   if (!repair.race) return fmt::format("Wrote {}; it was not timed.", output);
   return fmt::format("{} is {:.3g} times as fast{}.", output, repair.race->speedup.median,
-                     repair.checked_whole ? "" : " between the ops that cannot run here");
+                     repair.check.is_whole ? "" : " between the ops that cannot run here");
 }
 
 std::vector<std::string> bytes_of(uint64_t before, uint64_t after) {
@@ -95,9 +96,8 @@ void add_rebuilding(Digest& digest, const Repair& repair) {
   figures.push_back({"Delegate calls", counts_of(before.delegate_calls, after.delegate_calls)});
   figures.push_back(
       {"Arenas", bytes_of(before.planned_bytes, after.planned_bytes), word_for(Basis::Planned)});
-  digest.notes.push_back(fmt::format(
-      "The largest error measured is {:.1e} of the largest value, over {}; the limit is {:.0e}.",
-      repair.max_error.value_or(0), count_of(repair.checked_calls, "call"), repair.tolerance));
+  digest.notes.push_back(fmt::format("Outputs: {}.", check_summary(repair.check)));
+  for (std::string& note : check_notes(repair.check)) digest.notes.push_back(std::move(note));
   digest.notes.push_back(fmt::format("It needs ExecuTorch {} or later{}{}.", repair.needs.runtime,
                                      repair.needs.backends.empty() ? "" : ", and now ",
                                      join(repair.needs.backends, " and ")));

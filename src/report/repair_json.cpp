@@ -1,6 +1,7 @@
 #include "report/coreml_repair_text.h"
 #include "report/json.h"
 #include "report/json_parts.h"
+#include "report/repair_check.h"
 
 namespace modelwhy {
 namespace {
@@ -53,6 +54,8 @@ std::string repair_json(const Repair& repair) {
   for (const passes::PassResult& pass : repair.passes)
     passes.push_back(
         {{"name", pass.name}, {"count", pass.count}, {"description", pass.description}});
+  std::vector<std::string> notes = check_notes(repair.check);
+  notes.insert(notes.end(), repair.notes.begin(), repair.notes.end());
   Json fields = {
       {"changed", repair.changed},
       {"unchanged_because", or_null(repair.unchanged_because)},
@@ -60,15 +63,12 @@ std::string repair_json(const Repair& repair) {
       {"passes", std::move(passes)},
       {"speedup", nullptr},
       {"calls_to_repay_load", nullptr},
-      {"max_error", or_null(repair.max_error)},
-      {"tolerance", repair.tolerance},
-      {"checked_calls", repair.checked_calls},
-      {"checked_whole", repair.checked_whole},
       {"needs", {{"runtime", or_null(repair.needs.runtime)}, {"backends", repair.needs.backends}}},
       {"before", json_of(repair.before)},
       {"after", json_of(repair.after)},
-      {"notes", repair.notes},
+      {"notes", notes},
       {"coreml", repair.coreml ? coreml_json(repair) : Json()}};
+  move_fields(check_fields(repair.check), fields);
   if (repair.race) {
     fields["speedup"] = repair.race->speedup.median;
     fields["calls_to_repay_load"] = or_null(calls_to_repay_load(*repair.race));

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "report/coreml_repair_text.h"
+#include "report/repair_check.h"
 #include "report/text.h"
 
 namespace modelwhy {
@@ -22,7 +23,7 @@ std::string headline(const Repair& repair) {
       speedup < 3    ? 2
       : speedup < 20 ? 1
                      : 0,
-      repair.checked_whole ? "" : " between the ops that cannot run here",
+      repair.check.is_whole ? "" : " between the ops that cannot run here",
       old_to_new(format_ms(repair.race->first_ms), format_ms(repair.race->second_ms)),
       count_of(repair.race->threads, "thread"));
 }
@@ -44,9 +45,7 @@ std::vector<std::vector<std::string>> executorch_rows(const Repair& repair) {
     return old_to_new(std::to_string(repair.before.*field), std::to_string(repair.after.*field));
   };
   std::vector<std::vector<std::string>> rows = {
-      {"Outputs", fmt::format("largest error {:.1e} of the largest value, over {} (limit {:.0e})",
-                              repair.max_error.value_or(0), count_of(repair.checked_calls, "call"),
-                              repair.tolerance)},
+      {"Outputs", check_summary(repair.check)},
       {"Calls", fmt::format("kernels {}, delegates {}", counts(&FileFacts::kernel_calls),
                             counts(&FileFacts::delegate_calls))},
       {"Size",
@@ -89,6 +88,7 @@ void write_repair(Page& page, const Repair& repair) {
                    Page::Style::Strong);
   }
   if (repair.coreml) write_left_alone(page, repair);
+  for (const std::string& note : check_notes(repair.check)) page.paragraph(note);
   for (const std::string& note : repair.notes) page.paragraph(note);
   if (!repair.coreml || !repair.coreml->changed) return;
   if (!repair.notes.empty() || !repair.coreml->left_alone.empty()) page.blank();

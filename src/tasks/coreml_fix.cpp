@@ -76,8 +76,8 @@ CoreMLRepair& add_results(const coreml::Repairer& repairer, const std::string& i
       CoreMLRepair{input, checks.regions, checks.max_error, checks.tolerance});
   for (const auto& [cause, ops] : checks.left_alone)
     result.left_alone.push_back({cause.first, cause.second, {ops.begin(), ops.end()}});
-  repair.max_error = std::max(repair.max_error.value_or(0), checks.max_error);
-  repair.tolerance = std::max(repair.tolerance, checks.tolerance);
+  repair.check.max_error = std::max(repair.check.max_error.value_or(0), checks.max_error);
+  repair.check.tolerance = std::max(repair.check.tolerance, checks.tolerance);
   repair.notes.insert(repair.notes.end(), repairer.notes().begin(), repairer.notes().end());
   return result;
 }
@@ -188,7 +188,7 @@ Repair fix_package(const ModelOptions& model_options, const FixOptions& options)
   within(path, [&] { require_repairable(program, model_options, options); });
   Repair repair{.output = output_of(options),
                 .before = {.file_bytes = program.file_bytes},
-                .checked_whole = false};
+                .check = {.is_whole = false}};
   StagedFolder staged(repair.output,
                       splits ? StagedFolder::Holds::Parts : StagedFolder::Holds::Package, path);
 
@@ -300,7 +300,7 @@ std::string PayloadRepair::apply(const std::string& path, Repair& repair) {
                  return executorch::with_segments_replaced(file, replacements_);
                }));
     repair.changed = true;
-    repair.checked_whole = false;
+    repair.check.is_whole = false;
     repair.unchanged_because.clear();
     repair.after.file_bytes = std::filesystem::file_size(patched);
     repair.notes.push_back(fmt::format(

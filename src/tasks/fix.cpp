@@ -72,7 +72,7 @@ Repair unchanged(const Model& model, const FixOptions& options, std::string reas
                 .before = facts_of(model),
                 .after = facts_of(model),
                 .needs = needs_of(model, model),
-                .max_error = 0};
+                .check = {.max_error = 0}};
   note_missed_target(model, options, repair);
   return repair;
 }
@@ -110,11 +110,7 @@ void require_known_passes(const std::set<std::string>& names) {
 // Writes the rebuilt file to `candidate`, and says whether that is the one to keep.
 Repair rebuild(const Model& old_model, const ModelOptions& model_options, const FixOptions& options,
                const std::string& candidate) {
-  const Graph& method = old_model.method(model_options.method);
-  const InputOptions& inputs = model_options.inputs;
-  std::optional<Values> example;
-  if (!inputs.npz_path.empty() || !inputs.shapes.empty())
-    example = example_inputs(old_model, method, inputs);
+  RepairCheck check(old_model, model_options, {options.tolerance, options.passes.allow_int8});
   for (const Graph& graph : old_model.methods) {
     if (graph.rewrite_obstacle.empty()) continue;
     return unchanged(
@@ -148,9 +144,13 @@ Repair rebuild(const Model& old_model, const ModelOptions& model_options, const 
     return unchanged(old_model, options, "no rewrite would make it faster or smaller");
   }
 
-  within(old_model.path, [&] {
-    check_repair({old_model, new_model, model_options, options, example}, repair);
-  });
+  repair.check = check.run(new_model);
+  for (const Timeable& both : check.timeable()) {
+    if (!options.time || both.method != old_model.method(model_options.method).name) continue;
+    repair.race = within(old_model.path, [&] {
+      return race(both.old_program, both.new_program, both.inputs, both.run);
+    });
+  }
   if (!is_wanted && repair.race && repair.race->speedup.median < kClearlySlower &&
       repair.race->speedup.high < 1) {
     return unchanged(old_model, options,

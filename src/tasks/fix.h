@@ -1,10 +1,10 @@
 #pragma once
 
 #include <optional>
-#include <stdexcept>
 
 #include "passes/pipeline.h"
 #include "run/measure.h"
+#include "tasks/check_report.h"
 #include "tasks/coreml_repair.h"
 #include "tasks/open.h"
 
@@ -43,19 +43,10 @@ struct Repair {
   FileFacts after;
   Needs needs;
 
-  std::optional<double> max_error;
-  double tolerance = 0;
-  size_t checked_calls = 0;
-  bool checked_whole = true;  // false: only the stretches between ops that cannot run here
+  CheckReport check;
   std::optional<Race> race;
   std::vector<std::string> notes;
   std::optional<CoreMLRepair> coreml;
-};
-
-// The repaired file does not give the old one's outputs. Nothing was written.
-class CheckFailed : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
 };
 
 // Lifts, simplifies, lowers and checks, and only then writes the output.

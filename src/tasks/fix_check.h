@@ -1,19 +1,51 @@
 #pragma once
 
-#include "tasks/fix.h"
+#include <optional>
+#include <vector>
+
+#include "tasks/check_report.h"
+#include "tasks/open.h"
 
 namespace modelwhy {
 
-struct CheckSubject {
-  const Model& old_model;
-  const Model& new_model;
-  const ModelOptions& model_options;
-  const FixOptions& options;
-  const std::optional<Values>& example;  // the user's, for the method that model_options names
+struct RepairLimits {
+  std::optional<double> tolerance;  // in place of the default limits
+  bool allow_int8 = false;
 };
 
-// Verifies the memory plan and compares the outputs and states of every method, times one, and
-// records the results in `repair`. Throws CheckFailed unless all is within the tolerance.
-void check_repair(const CheckSubject& subject, Repair& repair);
+// One method of both files, in a form that runs here.
+struct Timeable {
+  std::string method;
+  Program old_program;
+  Program new_program;
+  Values inputs;
+  RunOptions run;
+  bool is_whole = true;  // false: only the stretches between ops that cannot run here
+};
+
+// Checks repairs of one .pte. The old model must outlive it.
+class RepairCheck {
+ public:
+  // Fails if the user's inputs do not fit the method that `model_options` names.
+  RepairCheck(const Model& old_model, const ModelOptions& model_options,
+              const RepairLimits& options);
+
+  // Verifies the memory plan, and compares the outputs and states of every method. Throws
+  // CheckFailed unless all is within the limits. `new_model` must have been read from its path.
+  CheckReport run(const Model& new_model);
+
+  // For each method, in order, of the model that passed the last run.
+  const std::vector<Timeable>& timeable() const { return timeable_; }
+
+ private:
+  friend class MethodCheck;
+
+  const Model& old_model_;
+  ModelOptions model_options_;
+  RepairLimits options_;
+  std::optional<Values> example_;
+  std::vector<Timeable> timeable_;
+  TempDir scratch_;
+};
 
 }  // namespace modelwhy

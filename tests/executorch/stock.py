@@ -27,18 +27,32 @@ def load(path, method="forward", data=None):
     return Runtime.get().load_program(path, data_path=data).load_method(method)
 
 
+def usual_size(values):
+    """The largest finite magnitude, leaving out fillers such as a mask's -1e9.
+
+    A filler is over 1, and 10,000 times the size that a twentieth of the elements stay under.
+    """
+    sizes = values.double().abs().flatten()
+    sizes = sizes[sizes.isfinite() & (sizes > 0)].sort().values
+    if not len(sizes):
+        return 1e-30
+    ordinary = sizes[sizes <= 1e4 * sizes[len(sizes) // 20]]
+    return float(max(ordinary[-1], sizes[-1].clamp(max=1)))
+
+
 def error_between(expected, actual):
-    """The largest difference, as a share of the largest finite value."""
+    """The largest difference, as a share of that element or of the usual size, if that is more."""
     assert (expected.shape, expected.dtype) == (actual.shape, actual.dtype)
+    if expected.is_complex():
+        expected, actual = torch.view_as_real(expected), torch.view_as_real(actual)
     expected, actual = expected.double(), actual.double()
     finite = expected.isfinite()
     torch.testing.assert_close(actual[~finite], expected[~finite], equal_nan=True)
     assert actual[finite].isfinite().all()
     if not finite.any():
         return 0.0
-    return float(
-        (expected - actual)[finite].abs().max() / expected[finite].abs().max().clamp(1e-30)
-    )
+    expected, actual = expected[finite], actual[finite]
+    return float(((expected - actual).abs() / expected.abs().clamp(usual_size(expected))).max())
 
 
 def largest_error(old, new, calls):
