@@ -107,7 +107,7 @@ std::string Child::exchange(const std::string& line, double timeout_s) {
   while (!reply.ends_with('\n')) {
     stop_if_interrupted();
     if (std::chrono::steady_clock::now() - start > std::chrono::duration<double>(timeout_s)) {
-      throw TimedOut(fmt::format("the runtime gave no answer within {} s (--timeout)", timeout_s));
+      throw Timeout(fmt::format("the runtime gave no answer within {} s (--timeout)", timeout_s));
     }
     pollfd readable{channel_, POLLIN, 0};
     if (poll(&readable, 1, kPollMs) <= 0) continue;

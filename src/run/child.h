@@ -5,13 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "base/error.h"
+#include "run/timeout.h"
 
 namespace modelwhy {
-
-struct TimedOut : Error {
-  using Error::Error;
-};
 
 // A child process that answers each line sent to its file descriptor 3 with a line. It ends with
 // this object and, on Linux, with this process even if that is killed.
@@ -24,7 +20,7 @@ class Child {
   Child(const Child&) = delete;
   Child& operator=(const Child&) = delete;
 
-  // Fails if the child dies. Throws TimedOut if it is silent for `timeout_s` seconds.
+  // Fails if the child dies. Throws Timeout if it is silent for `timeout_s` seconds.
   std::string exchange(const std::string& line, double timeout_s);
 
  private:

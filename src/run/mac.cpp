@@ -45,7 +45,7 @@ class MacRunner {
     std::string line;
     try {
       line = child_.exchange(request.dump(), timeout_s);
-    } catch (const TimedOut&) {
+    } catch (const Timeout&) {
       throw;
     } catch (const Error& death) {
       fail("{}{}", death.what(), last_words());
@@ -150,7 +150,7 @@ class Trial {
     try {
       action();
       return true;
-    } catch (const TimedOut&) {
+    } catch (const Timeout&) {
       run_.problems.push_back({step, true});
     } catch (const Error& error) {
       run_.problems.push_back({step, false, error.what()});

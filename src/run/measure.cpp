@@ -90,6 +90,18 @@ std::vector<Variant> sweep(const Program& program, const Values& inputs, RunOpti
   return variants;
 }
 
+double added_peak_bytes(const Program& program, const Values& inputs, const RunOptions& options) {
+  Runner runner(options);
+  const double idle = runner.peak_bytes();
+  const Runner::Session session = runner.load(program);
+  const double loaded = runner.peak_bytes();
+  runner.set_inputs(session, inputs);
+  runner.call(session, 2);
+  double called = runner.peak_bytes();
+  for (const Value& input : inputs) called -= static_cast<double>(input.data.size());
+  return std::max(loaded, called) - idle;
+}
+
 Race race(const Program& first, const Program& second, const Values& inputs,
           const RunOptions& options) {
   const Progress progress("Timing the old and the new file in turns");

@@ -13,6 +13,9 @@ Measurement measure(const Program& program, const Graph& graph, const Values& in
 std::vector<Variant> sweep(const Program& program, const Values& inputs, RunOptions options,
                            const std::vector<Setting>& settings);
 
+// What a load and two calls add to the peak memory of a fresh process that holds the inputs.
+double added_peak_bytes(const Program& program, const Values& inputs, const RunOptions& options);
+
 // Two programs timed in turns on one thread pool.
 struct Race {
   int threads = 0;

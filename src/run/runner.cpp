@@ -102,6 +102,8 @@ json Runner::ask(const Session& session, const char* action, json request) {
       throw NoRoom(request.value("file", "") + ": cannot be written: no room for the runner's " +
                    action);
     fail("{} failed with {}", action, cause);
+  } catch (const Timeout&) {
+    throw;
   } catch (const Error& error) {
     fail("{}{}", error.what(), logged_cause());
   } catch (const json::exception& error) {
