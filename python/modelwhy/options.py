@@ -45,6 +45,7 @@ class FixOptions(RunOptions, CoreMLOptions, total=False):
     rates: File
     report: Files
     runtime: str
+    max_growth: str
     tolerance: float
     time: bool
     force: bool

@@ -149,6 +149,32 @@ class Pass(Record):
     description: str
 
 
+class LeftOut(Record):
+    name: str
+    method: str | None
+    reason: Literal["check", "size", "memory"]
+    cause: str
+
+
+class Cost(Record):
+    call_ms: float | None
+    load_ms: float | None
+    peak_bytes: int | None
+
+
+class RepairedMethod(Record):
+    name: str
+    speedup: float | None
+    before: Cost
+    after: Cost
+
+
+class UnprovedOutput(Record):
+    method: str
+    output: int
+    held: Literal["zeros", "NaNs"]
+
+
 class Needs(Record):
     runtime: str | None
     backends: list[str]
@@ -253,10 +279,16 @@ class Repair(Result):
     changed: bool
     unchanged_because: str | None
     passes: list[Pass]
+    left_out: list[LeftOut]
+    methods: list[RepairedMethod]
     speedup: float | None
     max_error: float | None
     tolerance: float
     checked_whole: bool
+    refused_calls: int
+    timed_out_calls: int
+    unproved_outputs: list[UnprovedOutput]
+    unconfined: str | None
     needs: Needs
     before: Record
     after: Record

@@ -1,5 +1,6 @@
 #include <regex>
 
+#include "base/amounts.h"
 #include "base/error.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
@@ -18,21 +19,33 @@ int runtime_minor(const std::string& text) {
   return std::stoi(parts[1]);
 }
 
+passes::Growth growth_from(const std::string& text) {
+  if (const std::optional<double> share = share_from(text)) return {.share = *share};
+  if (const std::optional<double> bytes = bytes_from(text)) return {.bytes = *bytes};
+  fail("--max-growth: '{}' is neither a share like 300% nor a size like 50MB", text);
+}
+
 Flags repair_flags(FixOptions& fix) {
   return {
       {"-o,--output", "OUT", "The file or package to write", store(fix.output), true},
       {.name = "--allow",
        .value = "WHAT",
        .help = "int8: quantize large products, which changes results; embed-data: move .ptd "
-               "weights into the file; fp16: make Core ML's fp32 ops fp16, which changes results",
+               "weights into the file; fp16: make Core ML's fp32 ops fp16, which changes results; "
+               "backends: use XNNPACK in a file that was made for another backend",
        .take =
            [&](const std::string& what) {
-             (what == "int8"   ? fix.passes.allow_int8
-              : what == "fp16" ? fix.allow_fp16
-                               : fix.embed_data) = true;
+             (what == "int8"       ? fix.passes.allow_int8
+              : what == "fp16"     ? fix.allow_fp16
+              : what == "backends" ? fix.allow_backends
+                                   : fix.embed_data) = true;
            },
        .is_list = true,
-       .choices = {"int8", "embed-data", "fp16"}},
+       .choices = {"int8", "embed-data", "fp16", "backends"}},
+      {"--max-growth", "AMOUNT",
+       "How much the file and its peak memory may grow, like 300% or 50MB (default: 25% or 4 MB "
+       "of the file, 5% or 2 MB of the peak)",
+       [&](const std::string& text) { fix.max_growth = growth_from(text); }},
       {.name = "--split",
        .value = "N",
        .help = "Cut a Core ML model into N packages, in the folder OUT",
@@ -47,7 +60,7 @@ Flags repair_flags(FixOptions& fix) {
        [&](const std::string& text) { fix.passes.runtime_minor = runtime_minor(text); }},
       {.name = "--tolerance",
        .value = "SHARE",
-       .help = "The largest error allowed, as a share of an output's largest value",
+       .help = "The largest error allowed, as a share of an element or of its output's usual size",
        .take = [&](const std::string& text) { fix.tolerance = std::stod(text); },
        .range = {{0.0, 1e6}}},
       {"--no-time", "", "Check the outputs, but do not time the two files", set(fix.time, false)},

@@ -18,6 +18,7 @@ constexpr double kNsPerMs = 1e6;
 constexpr double kDelegateCallMs = 0.002;  // besides its nodes
 constexpr double kKernelCallNs = 300;
 constexpr double kNodeCallNs = 500;
+constexpr double kPadNsPerRow = 8;
 constexpr double kCopyNsPerByte = 0.025;
 constexpr double kWeightNsPerByte = 0.03;  // streamed from memory, since weights outgrow the cache
 constexpr double kXnnpackNsPerFlop = 0.0035;
@@ -74,6 +75,17 @@ double kernel_ns(const Graph& graph, const Op& op, const Work& work) {
   }
 }
 
+// XNNPACK pads a row at a time. A row is the last axis, or as many last axes as have no padding.
+double padded_rows(const Graph& graph, const Op& pad) {
+  const Ints& from = graph[pad.inputs.at(0)].shape;
+  Ints rows = graph[pad.outputs.at(0)].shape;
+  if (rows.empty() || rows.size() != from.size()) return 1;
+  const bool joins_axes = rows.back() == from.back();
+  rows.pop_back();
+  while (joins_axes && !rows.empty() && rows.back() == from[rows.size() - 1]) rows.pop_back();
+  return static_cast<double>(element_count(rows));
+}
+
 double node_ns(const Graph& graph, const Op& op, const Work& work, bool weights_are_cached) {
   constexpr double kElementwiseNsPerByte = 0.012;
   switch (op.kind) {
@@ -87,6 +99,8 @@ double node_ns(const Graph& graph, const Op& op, const Work& work, bool weights_
       return std::max(
           {arithmetic, weights_are_cached ? 0 : weights, work.bytes * kElementwiseNsPerByte});
     }
+    case Kind::Pad:
+      return work.bytes * kElementwiseNsPerByte + padded_rows(graph, op) * kPadNsPerRow;
     case Kind::Transpose:
     case Kind::Concat:
       return work.bytes * 2 * kElementwiseNsPerByte;

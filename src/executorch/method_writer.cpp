@@ -1,5 +1,7 @@
 #include "executorch/method_writer.h"
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "executorch/container.h"
 #include "executorch/kernels.h"
@@ -30,6 +32,7 @@ class MethodWriter {
     }
     const std::vector<int32_t> inputs = indices_of(graph_.inputs);
     find_labels();
+    number_delegates();
     std::vector<Offset<fb::Instruction>> instructions;
     for (const Op& op : graph_.ops) {
       if (has_instruction(op)) instructions.push_back(write_instruction(op));
@@ -200,6 +203,18 @@ class MethodWriter {
     arguments.reserve(attrs.size());
     for (const Attr& attr : attrs) arguments.push_back(argument(op, attr));
     return fb::CreateKernelCallDirect(builder_, entry->second, &arguments);
+  }
+
+  // Delegates load in this order, and each holds its weights twice for a moment. That adds least to
+  // the peak while most of the others are still to come.
+  void number_delegates() {
+    std::vector<const Op*> calls;
+    for (const Op& op : graph_.ops) {
+      if (op.kind == Kind::Delegate) calls.push_back(&op);
+    }
+    std::ranges::stable_sort(calls, std::greater(),
+                             [](const Op* call) { return call->payload->weight_bytes; });
+    for (const Op* call : calls) delegate_number(*call);
   }
 
   int32_t delegate_number(const Op& op) {

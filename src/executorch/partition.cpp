@@ -7,7 +7,6 @@
 #include "executorch/schedule.h"
 #include "executorch/views.h"
 #include "executorch/xnn_nodes.h"
-#include "executorch/xnn_writer.h"
 
 namespace modelwhy::executorch {
 namespace {
@@ -30,7 +29,7 @@ class CallBuilder {
   }
 
   // Appends the call, and the views of its results that later ops read.
-  void emit(std::vector<Op>& ops, NamedData& named_data) const {
+  void emit(std::vector<Op>& ops, HeldData& held) const {
     if (!outputs_.empty()) {
       Op call{.type = "delegate",
               .name = std::string(kXnnpackBackend),
@@ -43,7 +42,7 @@ class CallBuilder {
       for (size_t i = 0; i < outputs_.size(); ++i)
         call.attrs.push_back(Attr::of_slot(Attr::Type::Output, i));
       call.payload = std::make_shared<Payload>(
-          Payload{write_xnn_blob(graph_, nodes_, inputs_, outputs_, named_data), {}});
+          Payload{write_xnn_blob(graph_, nodes_, inputs_, outputs_, held), {}, weight_bytes_});
       ops.push_back(std::move(call));
     }
     for (const OpId id : stage_.ops) {
@@ -76,7 +75,11 @@ class CallBuilder {
 
   void add_node(const Op& op) {
     for (size_t slot = 0; slot < op.inputs.size(); ++slot) {
-      if (!is_held_by_blob(graph_, op, slot)) make_available(op.inputs[slot]);
+      if (is_held_by_blob(graph_, op, slot)) {
+        weight_bytes_ += graph_[op.inputs[slot]].bytes();
+      } else {
+        make_available(op.inputs[slot]);
+      }
     }
     nodes_.push_back(op);
     available_.insert(op.outputs.begin(), op.outputs.end());
@@ -106,6 +109,7 @@ class CallBuilder {
   std::vector<Op> nodes_;
   std::vector<ValueId> inputs_;
   std::vector<ValueId> outputs_;
+  int64_t weight_bytes_ = 0;
 };
 
 // Calls with one payload are written as one delegate, which is loaded once.
@@ -119,13 +123,13 @@ void share_equal_blobs(std::vector<Op>& ops) {
 
 }  // namespace
 
-void form_delegate_calls(Graph& graph, NamedData& named_data) {
+void form_delegate_calls(Graph& graph, HeldData& held) {
   float_reshapes(graph);
   const Dataflow flow(graph);
   std::vector<Op> ops;
   for (const Stage& stage : schedule(graph, flow)) {
     if (stage.is_xnnpack) {
-      CallBuilder(graph, flow, stage).emit(ops, named_data);
+      CallBuilder(graph, flow, stage).emit(ops, held);
     } else {
       for (const OpId id : stage.ops) ops.push_back(graph.ops[id]);
     }

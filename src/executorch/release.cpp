@@ -106,4 +106,24 @@ int xnnpack_release(const Model& model) {
   return minor;
 }
 
+std::string other_backend(const Graph& graph) {
+  std::string backend;
+  for (const Op& op : graph.ops) {
+    if (op.is_xnnpack() || op.device == kXnnpackBackend) return "";
+    if (op.kind == Kind::Delegate) backend = op.device;
+    // These backends are libraries of kernels, and make no delegate.
+    if (op.name.starts_with("cortex_m::")) backend = "Cortex-M";
+    if (op.name.starts_with("cadence::")) backend = "Cadence";
+  }
+  return backend;
+}
+
+std::string other_backend(const Model& model) {
+  if (xnnpack_release(model) >= 0) return "";
+  for (const Graph& graph : model.methods) {
+    if (std::string backend = other_backend(graph); !backend.empty()) return backend;
+  }
+  return "";
+}
+
 }  // namespace modelwhy::executorch

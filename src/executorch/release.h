@@ -30,4 +30,9 @@ std::optional<Release> least_release(const Model& model);
 // The minor release that has all of the model's XNNPACK nodes, or -1 if it does not call XNNPACK.
 int xnnpack_release(const Model& model);
 
+// The backend that a method was made for, if that is not XNNPACK and it calls no XNNPACK either.
+std::string other_backend(const Graph& graph);
+// The same for a file, in which no method may call XNNPACK.
+std::string other_backend(const Model& model);
+
 }  // namespace modelwhy::executorch

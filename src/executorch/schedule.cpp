@@ -7,6 +7,7 @@
 #include <map>
 #include <utility>
 
+#include "executorch/call_cuts.h"
 #include "executorch/views.h"
 #include "executorch/xnn_nodes.h"
 
@@ -31,7 +32,8 @@ class Scheduler {
   std::vector<Stage> run() {
     for (OpId id = 0; id < std::ssize(nodes_); ++id) place_early(id);
     for (OpId id = static_cast<OpId>(nodes_.size()) - 1; id >= 0; --id) sink_if_it_grows(id);
-    return stages();
+    return cut_for_loading(graph_, flow_, stages(),
+                           [&](const Op& op) { return is_recurrent_step(op); });
   }
 
  private:
@@ -143,16 +145,16 @@ class Scheduler {
     }
     std::vector<Stage> stages;
     for (const auto& [phase, ops] : phases) {
-      stages.push_back({phase % 2 == 1, {}});
-      size_t arguments = 0;
-      for (const OpId id : ops) {
-        if (nodes_[id].side == Side::Xnnpack &&
-            (arguments += argument_count(id)) > kArgumentBudget) {
-          stages.push_back({true, {}});
-          arguments = argument_count(id);
+      std::vector<size_t> cuts;
+      for (size_t at = 0, arguments = 0; at < ops.size(); ++at) {
+        if (nodes_[ops[at]].side == Side::Xnnpack &&
+            (arguments += argument_count(ops[at])) > kArgumentBudget) {
+          cuts.push_back(at);
+          arguments = argument_count(ops[at]);
         }
-        stages.back().ops.push_back(id);
       }
+      std::ranges::move(cut_at(graph_, flow_, {phase % 2 == 1, ops}, cuts),
+                        std::back_inserter(stages));
     }
     return stages;
   }

@@ -13,7 +13,7 @@ struct Stage {
 };
 
 // Orders the ops into as few XNNPACK calls as their dependencies allow, except that each step of a
-// recurrence gets its own.
+// recurrence gets its own, and that calls with many weights are cut to load in little memory.
 //
 // A floating view is listed where its source is. An op whose result cannot leave a delegate is not
 // listed: each call that needs the result computes it.

@@ -28,7 +28,6 @@ void Segments::pad_to(uint64_t offset) {
 }
 
 void Segments::append(const Bytes& data) {
-  placed_.try_emplace(data.text(), end_);
   pieces_.push_back(data);
   end_ += data.size();
 }
@@ -37,6 +36,7 @@ uint32_t Segments::add(const TensorSegment& segment) {
   const uint64_t start = align_up(end_, kAlignment);
   for (size_t i = 0; i < segment.tensors().size(); ++i) {
     pad_to(start + segment.offsets()[i + 1]);
+    placed_.try_emplace(segment.tensors()[i].text(), end_);
     append(segment.tensors()[i]);
   }
   pad_to(start + segment.size());
@@ -50,10 +50,17 @@ uint32_t Segments::add(const Bytes& data, uint64_t alignment) {
   if (placed != placed_.end() && placed->second % alignment == 0) {
     ranges_.push_back({placed->second, data.size()});
   } else {
-    pad_to(align_up(end_, std::max(alignment, kAlignment)));
-    ranges_.push_back({end_, data.size()});
-    append(data);
+    add_apart(data, alignment);
+    placed_.try_emplace(data.text(), ranges_.back().offset);
   }
+  return ranges_.size() - 1;
+}
+
+uint32_t Segments::add_apart(const Bytes& data, uint64_t alignment) {
+  alignment_ = std::max(alignment_, alignment);
+  pad_to(align_up(end_, std::max(alignment, kAlignment)));
+  ranges_.push_back({end_, data.size()});
+  append(data);
   return ranges_.size() - 1;
 }
 

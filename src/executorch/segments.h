@@ -37,6 +37,8 @@ class Segments {
   // larger segment, are not stored again: the runtime lets segments overlap.
   uint32_t add(const TensorSegment& segment);
   uint32_t add(const Bytes& data, uint64_t alignment);
+  // Gives the bytes a place that nothing else gets.
+  uint32_t add_apart(const Bytes& data, uint64_t alignment);
 
   const std::vector<Range>& ranges() const { return ranges_; }
   const std::vector<Bytes>& pieces() const { return pieces_; }

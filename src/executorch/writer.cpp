@@ -59,12 +59,12 @@ std::vector<Bytes> file_pieces(const flatbuffers::FlatBufferBuilder& builder,
 
 void write_pte(Model model, const std::string& path) {
   ProgramParts parts;
-  NamedData named_data = model.named_data;
+  HeldData held{model.named_data};
   std::vector<Offset<fb::ExecutionPlan>> methods;
   for (Graph& graph : model.methods) {
     if (!graph.rewrite_obstacle.empty())
       fail("{} cannot be rewritten: {}", graph.name, graph.rewrite_obstacle);
-    form_delegate_calls(graph, named_data);
+    form_delegate_calls(graph, held);
     verify(graph);
     methods.push_back(write_method(graph, parts));
   }
@@ -79,10 +79,12 @@ void write_pte(Model model, const std::string& path) {
     segments.add(payload, is_xnnpack ? Segments::kAlignment : inherited_alignment(payload));
   }
   std::vector<Offset<fb::NamedData>> names;
-  for (const auto& [key, data] : named_data) {
+  for (const auto& [key, data] : held.by_name) {
     const uint64_t alignment =
         model.named_data.contains(key) ? inherited_alignment(data) : kWeightAlignment;
-    names.push_back(fb::CreateNamedDataDirect(builder, key.c_str(), segments.add(data, alignment)));
+    const uint32_t segment = held.apart.contains(key) ? segments.add_apart(data, alignment)
+                                                      : segments.add(data, alignment);
+    names.push_back(fb::CreateNamedDataDirect(builder, key.c_str(), segment));
   }
   std::vector<Offset<fb::DataSegment>> ranges;
   for (const auto& [offset, size] : segments.ranges())

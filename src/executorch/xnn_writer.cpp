@@ -3,6 +3,7 @@
 #include <array>
 
 #include "base/error.h"
+#include "executorch/packed_names.h"
 #include "executorch/xnn_nodes.h"
 #include "executorch/xnn_schema.h"
 
@@ -22,7 +23,7 @@ xnn::XNodeUnion union_type(const Op& node) {
 
 class BlobWriter {
  public:
-  BlobWriter(const Graph& graph, NamedData& named_data) : graph_(graph), named_data_(named_data) {
+  BlobWriter(const Graph& graph, HeldData& held) : graph_(graph), held_(held) {
     constants_.push_back(xnn::CreateConstantDataOffset(builder_));  // index 0 means no constant
   }
 
@@ -67,7 +68,11 @@ class BlobWriter {
   }
 
   uint32_t named_constant(const std::string& key, const Bytes& data, uint64_t size, bool external) {
-    if (!external) named_data_.emplace(key, data);
+    if (!external) {
+      held_.by_name.emplace(key, data);
+      if (!held_.apart.contains(key) && names_.try_emplace(data.text(), key).first->second != key)
+        held_.apart.insert(key);
+    }
     constants_.push_back(
         xnn::CreateConstantDataOffsetDirect(builder_, UINT64_MAX, size, key.c_str()));
     return constants_.size() - 1;
@@ -118,23 +123,27 @@ class BlobWriter {
     return id;
   }
 
-  // A packed weight is freed, so its other uses need an entry of their own.
-  uint32_t held_id(ValueId id, bool packed) {
-    const auto [entry, is_new] = held_ids_.try_emplace({id, packed});
+  // A packed weight is freed, so its other uses need an entry of their own. So does each way to
+  // pack it.
+  uint32_t held_id(const Op& node, size_t slot) {
+    const Value& value = graph_[node.inputs[slot]];
+    const bool is_external = value.storage == Storage::External;
+    const bool is_packed = is_packed_at_load(graph_, node, slot);
+    const bool is_renamed = is_packed && slot == 1 && !is_external;
+    const auto [entry, is_new] = held_ids_.try_emplace(
+        {node.inputs[slot], is_packed, is_renamed ? packing_of(graph_, node) : ""});
     if (!is_new) return entry->second;
-    const Value& value = graph_[id];
     const uint32_t constant =
-        named_constant(value.key.empty() ? sha256_hex(value.data) : value.key, value.data,
-                       value.bytes(), value.storage == Storage::External);
+        named_constant(is_renamed ? packed_name(graph_, node) : stored_name(value), value.data,
+                       value.bytes(), is_external);
     return entry->second = define(value, constant, kNoXnnId, 0);
   }
 
   Offset<xnn::XNode> write_node(const Op& node, uint32_t position) {
     std::vector<uint32_t> inputs;
     for (size_t slot = 0; slot < node.inputs.size(); ++slot) {
-      inputs.push_back(is_held_by_blob(graph_, node, slot)
-                           ? held_id(node.inputs[slot], is_packed_at_load(graph_, node, slot))
-                           : ids_.at(node.inputs[slot]));
+      inputs.push_back(is_held_by_blob(graph_, node, slot) ? held_id(node, slot)
+                                                           : ids_.at(node.inputs[slot]));
     }
     for (const ValueId output : node.outputs) {
       if (!ids_.contains(output)) ids_[output] = define(graph_[output], 0, kNoXnnId, 0);
@@ -182,12 +191,13 @@ class BlobWriter {
   }
 
   const Graph& graph_;
-  NamedData& named_data_;
+  HeldData& held_;
   flatbuffers::FlatBufferBuilder builder_;
   std::vector<Offset<xnn::XValue>> values_;
   std::vector<Offset<xnn::ConstantDataOffset>> constants_;
   std::map<ValueId, uint32_t> ids_;
-  std::map<std::pair<ValueId, bool>, uint32_t> held_ids_;
+  std::map<std::tuple<ValueId, bool, std::string>, uint32_t> held_ids_;
+  std::map<std::string_view, std::string> names_;  // by contents
 };
 
 }  // namespace
@@ -198,8 +208,8 @@ bool is_held_by_blob(const Graph& graph, const Op& node, size_t slot) {
 
 Bytes write_xnn_blob(const Graph& graph, const std::vector<Op>& nodes,
                      const std::vector<ValueId>& inputs, const std::vector<ValueId>& outputs,
-                     NamedData& named_data) {
-  return BlobWriter(graph, named_data).write(nodes, inputs, outputs);
+                     HeldData& held) {
+  return BlobWriter(graph, held).write(nodes, inputs, outputs);
 }
 
 }  // namespace modelwhy::executorch

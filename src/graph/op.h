@@ -59,6 +59,7 @@ constexpr std::string_view kXnnpackDevice = "xnnpack";
 struct Payload {
   Bytes data;
   std::vector<std::pair<std::string, Bytes>> options;
+  int64_t weight_bytes = 0;  // that it reads at load, where that is known
 };
 
 struct Op {

@@ -51,6 +51,7 @@ struct Value {
   std::string key;   // of a weight that a delegate loads by name
 
   bool inside_delegate = false;   // a weight that the delegate holds itself, not an argument
+  bool is_shared = false;         // a constant that another method has too
   bool planned = true;            // false: the caller or another value lends the memory
   ValueId overwrites = kNoValue;  // the value whose memory this one is written into
   int32_t arena = 0;              // with `offset`, the fixed place of a state that methods share
@@ -59,7 +60,7 @@ struct Value {
   Ints free_axes;          // those that follow the inputs; `shape` holds for the chosen inputs
   bool sized = true;       // false: the free axes, or the rank if there are none, are not known
   bool is_inline = false;  // a constant that stands in the program itself, not in a weight file
-  bool expanded = false;   // a weight that an op computes from its compressed form
+  bool expanded = false;   // a weight that is computed from its compressed form
   bool has_block_scales = false;  // such a weight has several scales to an output channel
 
   bool is_tensor() const { return !literal.has_value(); }

@@ -1,6 +1,8 @@
 // Dynamic int8: weights get one symmetric scale for each output channel, and XNNPACK finds a scale
 // for each row of the input on each call. This is what ExecuTorch's own quantizer would export.
 
+#include "passes/int8.h"
+
 #include <algorithm>
 #include <cmath>
 
@@ -16,7 +18,18 @@ constexpr int64_t kLeastWeights = 1 << 16;
 constexpr int64_t kLeastSide = 64;
 constexpr float kLargestStep = 127;
 
-Value quantized(const Value& matrix) {
+std::optional<float> scale_of_range(std::span<const float> row) {
+  float largest = 0;
+  for (const float weight : row) {
+    if (!std::isfinite(weight)) return {};
+    largest = std::max(largest, std::abs(weight));
+  }
+  return std::isnormal(largest / kLargestStep) ? largest / kLargestStep : 1;
+}
+
+}  // namespace
+
+std::optional<Value> in_int8_steps(const Value& matrix, ScaleFinder scale_of) {
   const int64_t channels = matrix.shape[0];
   std::vector<float> row(matrix.shape[1]);
   std::vector<float> scales;
@@ -25,12 +38,9 @@ Value quantized(const Value& matrix) {
   for (int64_t channel = 0; channel < channels; ++channel) {
     const size_t size = row.size() * sizeof(float);
     std::memcpy(row.data(), matrix.data.slice(channel * size, size, "a weight").data(), size);
-    float largest = 0;
-    for (const float weight : row) {
-      require(std::isfinite(weight));
-      largest = std::max(largest, std::abs(weight));
-    }
-    scales.push_back(std::isnormal(largest / kLargestStep) ? largest / kLargestStep : 1);
+    const std::optional<float> scale = scale_of(row);
+    if (!scale) return {};
+    scales.push_back(*scale);
     for (const float weight : row)
       steps.push_back(static_cast<int8_t>(std::lrint(weight / scales.back())));
   }
@@ -38,13 +48,11 @@ Value quantized(const Value& matrix) {
                             .scales = Bytes::of(std::move(scales)),
                             .scale_count = channels};
   quantization.scales_key = "scale_" + sha256_hex(quantization.scales);
-  return {.dtype = DType::I8,
-          .shape = matrix.shape,
-          .quantization = quantization,
-          .data = Bytes::of(std::move(steps))};
+  return Value{.dtype = DType::I8,
+               .shape = matrix.shape,
+               .quantization = quantization,
+               .data = Bytes::of(std::move(steps))};
 }
-
-}  // namespace
 
 void quantize_product(Rewriter& r, const Op& op) {
   auto layer = Layer::of(r, &op);
@@ -55,7 +63,9 @@ void quantize_product(Rewriter& r, const Op& op) {
       std::ranges::min(r[layer->weight].shape) < kLeastSide)
     return;
   require(r.flow().is_stable(layer->input) && r[layer->input].rank() >= 2);
-  layer->weight = r.add_constant(quantized(r[layer->matrix(r)]));
+  const std::optional<Value> steps = in_int8_steps(r[layer->matrix(r)], scale_of_range);
+  if (!steps) return;
+  layer->weight = r.add_constant(*steps);
   Value rows = r[layer->input];
   rows.dtype = DType::I8;
   rows.quantization = {.scheme = Quantization::Scheme::Dynamic, .axis = 1};

@@ -80,6 +80,7 @@ bool Rewriter::try_rule(const Rule& rule, const Op& op) {
     return false;
   }
 
+  pass_on_weight_marks(op);
   // A node that is only rebuilt keeps its place in the file, so that it does not count as removed.
   const auto heir = std::ranges::find(ops_, op.type, &Op::type);
   if (heir != ops_.end())
@@ -101,12 +102,27 @@ bool Rewriter::try_rule(const Rule& rule, const Op& op) {
   return true;
 }
 
+// A new constant of a weight's size is that weight in another form.
+void Rewriter::pass_on_weight_marks(const Op& op) {
+  for (const ValueId input : op.inputs) {
+    const Value& weight = graph_[input];
+    if (!weight.is_shared && !weight.expanded) continue;
+    for (ValueId id = first_new_value_; id < std::ssize(graph_.values); ++id) {
+      Value& made = graph_[id];
+      if (!made.is_constant() || made.elements() < weight.elements()) continue;
+      made.is_shared = made.is_shared || weight.is_shared;
+      made.expanded = made.expanded || weight.expanded;
+    }
+  }
+}
+
 ValueId Rewriter::add_constant(Value value) {
   value.storage = Storage::Constant;
   return graph_.add(std::move(value));
 }
 
 ValueId Rewriter::emit(Op op, const Value& result) {
+  require(options_.allow_xnnpack || !op.is_xnnpack());
   const ValueId id = graph_.add({.dtype = result.dtype,
                                  .shape = result.shape,
                                  .dynamic = result.dynamic,

@@ -44,6 +44,7 @@ class Rewriter {
 
  private:
   bool try_rule(const Rule& rule, const Op& op);
+  void pass_on_weight_marks(const Op& op);
   ValueId root(ValueId value) const;
   void require_may_share(ValueId old, ValueId value) const;
 

@@ -46,6 +46,8 @@ void simplify_views(Graph& graph, const Dataflow& flow, std::vector<bool>& dropp
     } else if (source.is_constant() && !source.quantization && !flow.is_returned(op.outputs[0])) {
       output.storage = Storage::Constant;
       output.data = source.data;
+      output.is_shared = source.is_shared;
+      output.expanded = source.expanded;
       output.dynamic = false;
       output.planned = true;
       dropped[id] = true;

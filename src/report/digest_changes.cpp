@@ -3,19 +3,13 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "report/coreml_repair_text.h"
 #include "report/digest_parts.h"
 #include "report/measurement_text.h"
-#include "report/repair_check.h"
 #include "tasks/compare.h"
-#include "tasks/fix.h"
 
-// The digests of `compare` and `fix`.
+// The digest of `compare`.
 namespace modelwhy {
 namespace {
-
-constexpr std::string_view kLost = "only in A";
-constexpr std::string_view kGained = "only in B";
 
 Digest::Chart chart_of(std::vector<ComparisonRow> rows, const std::string& key,
                        const Comparison& comparison) {
@@ -60,15 +54,7 @@ std::string verdict_of(const Comparison& comparison, const Ratio& interval) {
                      interval.low, interval.high);
 }
 
-std::string verdict_of(const Repair& repair) {
-  const std::string output = file_name_of(repair.output);
-  if (!repair.changed)
-    return fmt::format("Nothing gained: {}. {} is an unchanged copy.", repair.unchanged_because,
-                       output);
-  if (!repair.race) return fmt::format("Wrote {}; it was not timed.", output);
-  return fmt::format("{} is {:.3g} times as fast{}.", output, repair.race->speedup.median,
-                     repair.check.is_whole ? "" : " between the ops that cannot run here");
-}
+}  // namespace
 
 std::vector<std::string> bytes_of(uint64_t before, uint64_t after) {
   return {format_bytes(static_cast<double>(before)), format_bytes(static_cast<double>(after))};
@@ -77,47 +63,6 @@ std::vector<std::string> bytes_of(uint64_t before, uint64_t after) {
 std::vector<std::string> counts_of(size_t before, size_t after) {
   return {std::to_string(before), std::to_string(after)};
 }
-
-void add_rebuilding(Digest& digest, const Repair& repair) {
-  const FileFacts& before = repair.before;
-  const FileFacts& after = repair.after;
-  std::vector<Digest::Figure>& figures = digest.figures;
-  if (const auto& race = repair.race) {
-    digest.has_one_scale = false;  // a predicted ratio would compete with the measured one
-    const std::string basis = word_for(Basis::Measured);
-    figures = {{"Call", {format_ms(race->first_ms), format_ms(race->second_ms)}, basis},
-               {"Load", {format_ms(race->first_load_ms), format_ms(race->second_load_ms)}, basis},
-               {"File", bytes_of(before.file_bytes, after.file_bytes)}};
-    digest.context.push_back(
-        fmt::format("Whole calls were timed in turns on this machine, with {}.",
-                    count_of(race->threads, "thread")));
-  }
-  figures.push_back({"Kernel calls", counts_of(before.kernel_calls, after.kernel_calls)});
-  figures.push_back({"Delegate calls", counts_of(before.delegate_calls, after.delegate_calls)});
-  figures.push_back(
-      {"Arenas", bytes_of(before.planned_bytes, after.planned_bytes), word_for(Basis::Planned)});
-  digest.notes.push_back(fmt::format("Outputs: {}.", check_summary(repair.check)));
-  for (std::string& note : check_notes(repair.check)) digest.notes.push_back(std::move(note));
-  digest.notes.push_back(fmt::format("It needs ExecuTorch {} or later{}{}.", repair.needs.runtime,
-                                     repair.needs.backends.empty() ? "" : ", and now ",
-                                     join(repair.needs.backends, " and ")));
-}
-
-void add_notes(Digest& digest, const Repair& repair) {
-  std::vector<std::string>& notes = digest.notes;
-  notes.insert(notes.end(), repair.notes.begin(), repair.notes.end());
-  if (!repair.coreml) return;
-  for (const CoreMLRepair::LeftAlone& left : repair.coreml->left_alone) {
-    notes.push_back(fmt::format("Pass {} left {} alone, as it could not be checked: {}.", left.pass,
-                                count_of(left.ops.size(), "op"), left.reason));
-  }
-  if (!repair.coreml->changed) return;
-  notes.push_back(fmt::format("Core ML's outputs: {}.", coreml_rows(repair)[0][1]));
-  notes.push_back(fmt::format("Core ML was not run, so no gain is known. On a Mac, run `{}`.",
-                              join(measuring_commands(repair), "`, then `")));
-}
-
-}  // namespace
 
 Digest digest_of(const Comparison& comparison) {
   const Explanation& a = comparison.before;
@@ -165,37 +110,6 @@ Digest digest_of(const Comparison& comparison) {
     digest.findings.push_back(
         {&finding, 1, "in both", has_moved ? std::string(name_of(old->severity)) : ""});
   }
-  return digest;
-}
-
-Digest digest_of(const Repair& repair, Digest files) {
-  Digest digest = std::move(files);
-  digest.title = file_name_of(digest.sides[0].overview->path);
-  digest.verdict = verdict_of(repair);
-  if (!repair.changed) {
-    add_notes(digest, repair);
-    return digest;
-  }
-  digest.notes.clear();
-  digest.context.clear();
-  const bool has_both = digest.sides.size() == 2;
-  digest.sides[0].label = "Before";
-  if (has_both) {
-    digest.sides[1].label = "After";
-  } else {
-    for (Digest::Figure& figure : digest.figures) figure.name += ", before";
-  }
-  for (const Side& side : digest.sides) add_context(digest, side);
-  for (Digest::Entry& entry : digest.findings) {
-    entry.status = !has_both                 ? "before"
-                   : entry.status == kLost   ? "repaired"
-                   : entry.status == kGained ? "new"
-                                             : "remains";
-  }
-  if (repair.is_rebuilt) add_rebuilding(digest, repair);
-  add_notes(digest, repair);
-  for (const passes::PassResult& pass : repair.passes)
-    digest.steps.push_back({pass.name, std::to_string(pass.count), pass.description});
   return digest;
 }
 

@@ -10,6 +10,14 @@ namespace modelwhy {
 
 constexpr size_t kMostChartRows = 8;
 
+// The status of a finding in a comparison.
+constexpr std::string_view kLost = "only in A";
+constexpr std::string_view kGained = "only in B";
+
+// The values of a figure that has a before and an after.
+std::vector<std::string> bytes_of(uint64_t before, uint64_t after);
+std::vector<std::string> counts_of(size_t before, size_t after);
+
 // The last part of a path.
 std::string file_name_of(const std::string& path);
 std::string word_for(Basis basis);

@@ -2,17 +2,33 @@
 #include "report/json.h"
 #include "report/json_parts.h"
 #include "report/repair_check.h"
+#include "report/repair_words.h"
 
 namespace modelwhy {
 namespace {
 
-Json json_of(const FileFacts& facts) {
-  return {{"file_bytes", facts.file_bytes},
-          {"planned_bytes", facts.planned_bytes},
-          {"kernel_calls", facts.kernel_calls},
-          {"delegate_calls", facts.delegate_calls},
-          {"call_ms", nullptr},
-          {"load_ms", nullptr}};
+// The fields of `before` or `after` that are measured.
+Json measured_side(const Repair::Method& method, bool is_after) {
+  Json side = {{"call_ms", nullptr}, {"load_ms", nullptr}, {"peak_bytes", nullptr}};
+  if (const auto& race = method.race) {
+    side["call_ms"] = is_after ? race->second_ms : race->first_ms;
+    side["load_ms"] = is_after ? race->second_load_ms : race->first_load_ms;
+  }
+  if (method.peak) side["peak_bytes"] = is_after ? method.peak->after : method.peak->before;
+  return side;
+}
+
+Json json_of(const FileFacts& facts, const Repair::Method& method, bool is_after) {
+  Json side = {{"file_bytes", facts.file_bytes},
+               {"planned_bytes", facts.planned_bytes},
+               {"kernel_calls", facts.kernel_calls},
+               {"delegate_calls", facts.delegate_calls}};
+  side.update(measured_side(method, is_after));
+  return side;
+}
+
+Json speedup_json(const Repair::Method& method) {
+  return method.race ? Json(method.race->speedup.median) : Json();
 }
 
 Json json_of(const CoreMLFacts& facts) {
@@ -54,29 +70,36 @@ std::string repair_json(const Repair& repair) {
   for (const passes::PassResult& pass : repair.passes)
     passes.push_back(
         {{"name", pass.name}, {"count", pass.count}, {"description", pass.description}});
-  std::vector<std::string> notes = check_notes(repair.check);
-  notes.insert(notes.end(), repair.notes.begin(), repair.notes.end());
+  Json methods = Json::array();
+  for (const Repair::Method& method : repair.methods) {
+    methods.push_back({{"name", method.name},
+                       {"speedup", speedup_json(method)},
+                       {"before", measured_side(method, false)},
+                       {"after", measured_side(method, true)}});
+  }
+  Json left_out = Json::array();
+  for (const auto& [pass, method, reason, cause] : repair.left_out) {
+    left_out.push_back(
+        {{"name", pass}, {"method", or_null(method)}, {"reason", reason}, {"cause", cause}});
+  }
+  const Repair::Method chosen =
+      repair.is_rebuilt ? repair.methods.at(repair.chosen_method) : Repair::Method();
   Json fields = {
       {"changed", repair.changed},
       {"unchanged_because", or_null(repair.unchanged_because)},
       {"output", repair.output},
       {"passes", std::move(passes)},
-      {"speedup", nullptr},
-      {"calls_to_repay_load", nullptr},
+      {"left_out", std::move(left_out)},
+      {"methods", std::move(methods)},
+      {"speedup", speedup_json(chosen)},
+      {"calls_to_repay_load", chosen.race ? or_null(calls_to_repay_load(*chosen.race)) : Json()},
+      {"unconfined", or_null(repair.unconfined)},
       {"needs", {{"runtime", or_null(repair.needs.runtime)}, {"backends", repair.needs.backends}}},
-      {"before", json_of(repair.before)},
-      {"after", json_of(repair.after)},
-      {"notes", notes},
+      {"before", json_of(repair.before, chosen, false)},
+      {"after", json_of(repair.after, chosen, true)},
+      {"notes", notes_of(repair)},
       {"coreml", repair.coreml ? coreml_json(repair) : Json()}};
   move_fields(check_fields(repair.check), fields);
-  if (repair.race) {
-    fields["speedup"] = repair.race->speedup.median;
-    fields["calls_to_repay_load"] = or_null(calls_to_repay_load(*repair.race));
-    fields["before"].update(
-        {{"call_ms", repair.race->first_ms}, {"load_ms", repair.race->first_load_ms}});
-    fields["after"].update(
-        {{"call_ms", repair.race->second_ms}, {"load_ms", repair.race->second_load_ms}});
-  }
   return json_document(std::move(fields));
 }
 

@@ -1,11 +1,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "base/text.h"
 #include "report/coreml_repair_text.h"
 #include "report/repair_check.h"
+#include "report/repair_words.h"
 #include "report/text.h"
 
 namespace modelwhy {
@@ -15,17 +15,22 @@ std::string old_to_new(const std::string& before, const std::string& after) {
   return fmt::format("{} -> {}", before, after);
 }
 
+std::string times_of(const Race& race) {
+  return old_to_new(format_ms(race.first_ms), format_ms(race.second_ms));
+}
+
+std::string peaks_of(const Repair::Peak& peak) {
+  return old_to_new(format_bytes(static_cast<double>(peak.before)),
+                    format_bytes(static_cast<double>(peak.after)));
+}
+
 std::string headline(const Repair& repair) {
-  if (!repair.race) return fmt::format("Wrote {}; not timed.", repair.output);
-  const double speedup = repair.race->speedup.median;
-  return fmt::format(
-      "Wrote {}: {:.{}f}x as fast{} ({}, on this machine with {}).", repair.output, speedup,
-      speedup < 3    ? 2
-      : speedup < 20 ? 1
-                     : 0,
-      repair.check.is_whole ? "" : " between the ops that cannot run here",
-      old_to_new(format_ms(repair.race->first_ms), format_ms(repair.race->second_ms)),
-      count_of(repair.race->threads, "thread"));
+  const std::vector<Race> races = races_of(repair);
+  if (races.empty()) return fmt::format("Wrote {}; not timed.", repair.output);
+  const Race& race = races[0];
+  return fmt::format("Wrote {}: {} ({}on this machine with {}).", repair.output,
+                     speedups_of(repair), races.size() == 1 ? times_of(race) + ", " : "",
+                     count_of(race.threads, "thread"));
 }
 
 std::string load_change(const Race& race) {
@@ -51,7 +56,11 @@ std::vector<std::vector<std::string>> executorch_rows(const Repair& repair) {
       {"Size",
        fmt::format("file {}, planned memory {}", size_change(repair, &FileFacts::file_bytes),
                    size_change(repair, &FileFacts::planned_bytes))}};
-  if (repair.race) rows.push_back({"Load", load_change(*repair.race)});
+  if (const auto measured = measured_methods(repair); measured.size() == 1) {
+    const auto& [name, race, peak] = *measured[0];
+    if (peak) rows.push_back({"Memory", fmt::format("peak {}, measured", peaks_of(*peak))});
+    if (race) rows.push_back({"Load", load_change(*race)});
+  }
   rows.push_back(
       {"Needs", fmt::format("ExecuTorch {} or later{}", repair.needs.runtime,
                             repair.needs.backends.empty() ? "; no new kernel or backend"
@@ -59,9 +68,25 @@ std::vector<std::vector<std::string>> executorch_rows(const Repair& repair) {
   return rows;
 }
 
+void write_methods(Page& page, const Repair& repair) {
+  std::vector<std::vector<std::string>> rows;
+  for (const Repair::Method* method : measured_methods(repair)) {
+    const auto& [name, race, peak] = *method;
+    rows.push_back({name, race ? format_speedup(race->speedup.median) : "",
+                    race ? times_of(*race) : "", peak ? peaks_of(*peak) : "",
+                    race ? load_change(*race) : ""});
+  }
+  if (rows.size() < 2) return;
+  page.table({"method", "speedup", "call", "peak memory", "load"}, rows, "lrlll", 2);
+  page.blank();
+}
+
 void write_changes(Page& page, const Repair& repair) {
   page.paragraph(headline(repair), Page::Style::Good);
+  if (const std::string warning = new_backend_warning(repair); !warning.empty())
+    page.paragraph(warning, Page::Style::Warning);
   page.blank();
+  write_methods(page, repair);
   std::vector<std::vector<std::string>> rows;
   rows.reserve(repair.passes.size());
   for (const passes::PassResult& pass : repair.passes)
@@ -88,8 +113,7 @@ void write_repair(Page& page, const Repair& repair) {
                    Page::Style::Strong);
   }
   if (repair.coreml) write_left_alone(page, repair);
-  for (const std::string& note : check_notes(repair.check)) page.paragraph(note);
-  for (const std::string& note : repair.notes) page.paragraph(note);
+  for (const std::string& note : notes_of(repair)) page.paragraph(note);
   if (!repair.coreml || !repair.coreml->changed) return;
   if (!repair.notes.empty() || !repair.coreml->left_alone.empty()) page.blank();
   write_next_steps(page, repair);

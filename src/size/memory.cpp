@@ -7,6 +7,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "executorch/pointer_tables.h"
 #include "executorch/xnn_nodes.h"
 #include "size/liveness.h"
 #include "size/weights.h"
@@ -76,22 +77,6 @@ int64_t bytes_being_packed(const Graph& method) {
     most = std::max(most, bytes);
   }
   return most;
-}
-
-// Unless its window is one pixel, a convolution keeps a pointer for each tap of each output pixel.
-// A depthwise one shares them along a row.
-int64_t indirection_bytes(const Graph& method) {
-  constexpr int64_t kPointerBytes = 8;
-  int64_t total = 0;
-  for (const Op& op : method.ops) {
-    if (!op.is_xnnpack() || op.kind != Kind::Convolution) continue;
-    const Ints& filter = method[op.inputs.at(1)].shape;
-    const Ints& result = method[op.outputs.at(0)].shape;
-    if (filter.size() != 4 || result.size() != 4 || filter[1] * filter[2] == 1) continue;
-    const int64_t columns = op.type == "DepthwiseConv2d" ? 1 : filter[2];
-    total += element_count({result[1], result[2], filter[1], columns, kPointerBytes});
-  }
-  return total;
 }
 
 int64_t unplanned_bytes(const Graph& method) {
@@ -198,8 +183,9 @@ Memory memory_of_method(const Model& model, const Graph& method, const coreml::P
   add_part(memory, "planned arenas", planned, Basis::Planned);
   add_part(memory, "weights as stored", unpacked_bytes(model, method));
   add_part(memory, "packed weights", memory.packed_bytes);
-  add_part(memory, "weights being packed, at load", bytes_being_packed(method));
-  add_part(memory, "convolutions' pointer tables", indirection_bytes(method));
+  memory.loading_bytes = bytes_being_packed(method);
+  add_part(memory, "weights being packed, at load", memory.loading_bytes);
+  add_part(memory, "convolutions' pointer tables", executorch::pointer_table_bytes(method));
   add_part(memory, "delegate workspace", memory.workspace_bytes);
   add_part(memory, "unplanned inputs and outputs", unplanned_bytes(method));
   if (program != nullptr) add_coreml_weights(memory, *program);

@@ -43,6 +43,7 @@ struct Memory {
   int64_t packed_bytes = 0;
   int64_t packed_once_bytes = 0;  // with XNNPACK's weight cache
   int64_t workspace_bytes = 0;
+  int64_t loading_bytes = 0;  // the part that is freed again before the first call
 
   std::vector<LivePoint> live;
   int64_t live_peak_bytes = 0;

@@ -7,22 +7,15 @@
 #include "base/error.h"
 #include "base/suggest.h"
 #include "base/text.h"
-#include "cost/executorch_time.h"
-#include "executorch/reader.h"
 #include "executorch/release.h"
-#include "executorch/writer.h"
 #include "executorch/xnn_nodes.h"
-#include "passes/embed_data.h"
+#include "run/confinement.h"
 #include "tasks/coreml_fix.h"
-#include "tasks/fix_check.h"
+#include "tasks/fix_search.h"
 
 namespace modelwhy {
 namespace {
 
-// Below this, a new file is not worth the risk and the stale ETRecord.
-constexpr double kLeastPredictedGain = 1.01;
-// Two copies of one file time within 5% of each other.
-constexpr double kClearlySlower = 0.95;
 constexpr double kNotablyLarger = 1.05;
 
 FileFacts facts_of(const Model& model) {
@@ -57,27 +50,20 @@ void note_missed_target(const Model& result, const FixOptions& options, Repair& 
                   release->name(), release->cause));
 }
 
-bool is_predicted_faster(const Model& old_model, const Model& new_model) {
-  for (size_t i = 0; i < old_model.methods.size(); ++i) {
-    if (predicted_times(old_model.methods[i]).total_ms() >
-        kLeastPredictedGain * predicted_times(new_model.methods[i]).total_ms())
-      return true;
-  }
-  return false;
-}
-
-Repair unchanged(const Model& model, const FixOptions& options, std::string reason) {
-  Repair repair{.output = options.output,
-                .unchanged_because = std::move(reason),
-                .before = facts_of(model),
-                .after = facts_of(model),
-                .needs = needs_of(model, model),
-                .check = {.max_error = 0}};
+void keep_unchanged(const Model& model, const FixOptions& options, Repair& repair) {
+  repair.after = repair.before;
+  repair.needs = needs_of(model, model);
+  repair.check = {.max_error = 0};
   note_missed_target(model, options, repair);
-  return repair;
 }
 
-void add_notes(Repair& repair, const FixOptions& options) {
+void add_notes(const Candidate& candidate, const FixOptions& options, Repair& repair) {
+  if (candidate.transient_tables > 0) {
+    repair.notes.push_back(fmt::format(
+        "To save memory, {} their pointer tables on every call, which costs some time "
+        "(see --max-growth).",
+        count_of(candidate.transient_tables, "convolution builds", "convolutions build")));
+  }
   if (static_cast<double>(repair.after.file_bytes) >
       kNotablyLarger * static_cast<double>(repair.before.file_bytes)) {
     repair.notes.push_back(fmt::format(
@@ -107,59 +93,42 @@ void require_known_passes(const std::set<std::string>& names) {
   }
 }
 
-// Writes the rebuilt file to `candidate`, and says whether that is the one to keep.
-Repair rebuild(const Model& old_model, const ModelOptions& model_options, const FixOptions& options,
-               const std::string& candidate) {
-  RepairCheck check(old_model, model_options, {options.tolerance, options.passes.allow_int8});
-  for (const Graph& graph : old_model.methods) {
-    if (graph.rewrite_obstacle.empty()) continue;
-    return unchanged(
-        old_model, options,
-        fmt::format("{} cannot be rewritten, because {}", graph.name, graph.rewrite_obstacle));
+// Returns the file to publish, which lives as long as `search`.
+std::string rebuild(const Model& old_model, RepairSearch& search, const FixOptions& options,
+                    Repair& repair) {
+  const auto stuck = std::ranges::find_if(
+      old_model.methods, [](const Graph& graph) { return !graph.rewrite_obstacle.empty(); });
+  std::optional<Candidate> candidate;
+  if (stuck == old_model.methods.end()) {
+    candidate = search.run(repair);
+  } else {
+    repair.unchanged_because =
+        fmt::format("{} cannot be rewritten, because {}", stuck->name, stuck->rewrite_obstacle);
   }
-
-  Repair repair{
-      .output = options.output, .changed = true, .is_rebuilt = true, .before = facts_of(old_model)};
-  within(old_model.path, [&] {
-    Model model = old_model;
-    if (options.embed_data) passes::embed_data(model);
-    passes::Options pass_options = options.passes;
-    pass_options.runtime_minor =
-        std::max(pass_options.runtime_minor, executorch::xnnpack_release(old_model));
-    pass_options.run = model_options.run;
-    repair.passes = passes::simplify(model, pass_options);
-    executorch::write_pte(std::move(model), candidate);
-  });
-  const Model new_model = within(old_model.path + ": its repair cannot be read back", [&] {
-    return executorch::read_pte(
-        candidate, Bytes::map_file(candidate),
-        options.embed_data ? std::vector<std::string>() : old_model.data_paths);
-  });
-  repair.after = facts_of(new_model);
-  repair.needs = needs_of(old_model, new_model);
-  const bool is_smaller = static_cast<double>(repair.after.file_bytes) * kNotablyLarger <
-                          static_cast<double>(repair.before.file_bytes);
-  const bool is_wanted = options.force || options.embed_data;
-  if (!is_wanted && !is_smaller && !is_predicted_faster(old_model, new_model)) {
-    return unchanged(old_model, options, "no rewrite would make it faster or smaller");
+  if (repair.check.calls > 0) repair.unconfined = why_unconfined();
+  if (!search.writer().may_add_xnnpack()) {
+    repair.notes.push_back(fmt::format(
+        "The file was made for {}, and its app may lack XNNPACK. If it has that too, --allow "
+        "backends hands it the ops that run on plain kernels.",
+        executorch::other_backend(old_model)));
   }
-
-  repair.check = check.run(new_model);
-  for (const Timeable& both : check.timeable()) {
-    if (!options.time || both.method != old_model.method(model_options.method).name) continue;
-    repair.race = within(old_model.path, [&] {
-      return race(both.old_program, both.new_program, both.inputs, both.run);
-    });
+  if (const size_t layers = search.writer().unstored_weights(); layers > 0) {
+    repair.notes.push_back(
+        fmt::format("The weights of {} are still computed on every call, since storing them would "
+                    "make the file too large (see --max-growth).",
+                    count_of(layers, "layer")));
   }
-  if (!is_wanted && repair.race && repair.race->speedup.median < kClearlySlower &&
-      repair.race->speedup.high < 1) {
-    return unchanged(old_model, options,
-                     fmt::format("the rewritten file ran at {:.2f}x of the old one's speed here",
-                                 repair.race->speedup.median));
+  if (!candidate) {
+    keep_unchanged(old_model, options, repair);
+    return old_model.path;
   }
-  note_missed_target(new_model, options, repair);
-  add_notes(repair, options);
-  return repair;
+  repair.changed = repair.is_rebuilt = true;
+  repair.passes = candidate->all_passes();
+  repair.after = facts_of(candidate->model);
+  repair.needs = needs_of(old_model, candidate->model);
+  note_missed_target(candidate->model, options, repair);
+  add_notes(*candidate, options, repair);
+  return candidate->model.path;
 }
 
 }  // namespace
@@ -188,10 +157,12 @@ Repair fix(const ModelOptions& model_options, const FixOptions& options) {
   // A field that we do not know might point into the segments, which that repair moves.
   if (calls_coreml(old_model) && executorch::least_release(old_model))
     payloads.emplace(old_model, model_options, options);
-  TempDir scratch;
-  const std::string candidate = scratch.new_path(".pte");
-  Repair repair = rebuild(old_model, model_options, options, candidate);
-  const std::string& result = repair.is_rebuilt ? candidate : old_model.path;
+  Repair repair{.output = options.output,
+                .before = facts_of(old_model),
+                .chosen_method = static_cast<size_t>(&old_model.method(model_options.method) -
+                                                     old_model.methods.data())};
+  RepairSearch search(old_model, model_options, options);
+  const std::string result = rebuild(old_model, search, options, repair);
   publish_file(payloads ? payloads->apply(result, repair) : result, options.output);
   return repair;
 }

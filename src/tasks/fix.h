@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "passes/growth.h"
 #include "passes/pipeline.h"
 #include "run/measure.h"
 #include "tasks/check_report.h"
@@ -15,7 +16,9 @@ struct FixOptions {
   passes::Options passes;
   bool embed_data = false;
   bool allow_fp16 = false;
-  size_t parts = 1;  // how many packages a Core ML model is split into
+  bool allow_backends = false;
+  passes::Growth max_growth;  // of the file and of its peak memory, if more than the default
+  size_t parts = 1;           // how many packages a Core ML model is split into
   std::optional<double> tolerance;
   bool time = true;
   bool force = false;  // write the rebuilt file even if nothing is gained
@@ -34,6 +37,23 @@ struct Repair {
     std::vector<std::string> backends;  // that the old file did without
   };
 
+  // What loading a method and calling it twice added to a process.
+  struct Peak {
+    int64_t before = 0;
+    int64_t after = 0;
+  };
+  struct Method {
+    std::string name;
+    std::optional<Race> race;
+    std::optional<Peak> peak;
+  };
+  struct LeftOut {
+    std::string pass;
+    std::string method;  // empty for all
+    std::string reason;  // "check", "size" or "memory"
+    std::string cause;
+  };
+
   std::string output;
   bool changed = false;
   bool is_rebuilt = false;  // the ExecuTorch program was lifted and written anew
@@ -44,7 +64,10 @@ struct Repair {
   Needs needs;
 
   CheckReport check;
-  std::optional<Race> race;
+  std::vector<LeftOut> left_out;
+  std::vector<Method> methods;  // as measured in the last rebuilt file, even if that was not kept
+  size_t chosen_method = 0;     // by --method, or by default
+  std::string unconfined;       // why the model ran without a sandbox, if it did
   std::vector<std::string> notes;
   std::optional<CoreMLRepair> coreml;
 };

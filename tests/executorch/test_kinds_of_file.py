@@ -159,7 +159,8 @@ def with_other_delegate():
 
 def test_other_delegate_is_carried_through(modelwhy, with_other_delegate, tmp_path):
     new = tmp_path / "fixed.pte"
-    report = modelwhy.json("fix", with_other_delegate, "-o", new, "--no-time", "--force")
+    flags = "--no-time", "--force", "--allow", "backends"
+    report = modelwhy.json("fix", with_other_delegate, "-o", new, *flags)
     assert not report["checked_whole"] and report["needs"]["backends"] == ["XnnpackBackend"]
     assert not stock.contents(new).kernels
     old_payloads, new_payloads = (

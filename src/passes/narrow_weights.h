@@ -1,0 +1,18 @@
+#pragma once
+
+#include <optional>
+
+#include "graph/graph.h"
+#include "passes/options.h"
+
+// A model may store a matrix as int8 or fp16 and widen it on every call. Folding does that once,
+// and marks the result as `expanded`. XNNPACK's product then gets it in the narrow form again.
+namespace modelwhy::passes {
+
+// A float matrix [out, in] as int8 with a scale for each row, or as fp16, if that loses nothing.
+std::optional<Value> narrowed(const Value& matrix);
+
+// Returns how many products were changed.
+size_t narrow_weights(Graph& graph, const Options& options);
+
+}  // namespace modelwhy::passes

@@ -1,0 +1,147 @@
+#include "tasks/fix_candidate.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "base/error.h"
+#include "executorch/pointer_tables.h"
+#include "executorch/reader.h"
+#include "executorch/release.h"
+#include "executorch/writer.h"
+#include "passes/constant_choice.h"
+#include "passes/embed_data.h"
+#include "passes/narrow_weights.h"
+#include "size/memory.h"
+
+namespace modelwhy {
+namespace {
+
+// Folding leaves a fifth of the growth that is allowed to other passes and to XNNPACK's graphs.
+constexpr int64_t kGrowthReserve = 5;
+// A prediction leaves out XNNPACK's code and its records of the nodes. They took 0.8 to 1.3 MB.
+constexpr int64_t kUnpredictedBytes = 1'500'000;
+
+int64_t running_bytes(const Model& model, size_t method) {
+  const size::Memory memory = size::memory_of_method(model, model.methods[method], nullptr);
+  return memory.total_bytes() - memory.loading_bytes;
+}
+
+size_t layers_with_computed_weights(const Graph& graph) {
+  const Dataflow flow(graph);
+  return std::ranges::count_if(graph.ops, [&](const Op& op) {
+    if (op.kind != Kind::Convolution && op.kind != Kind::Linear && op.kind != Kind::MatMul)
+      return false;
+    const ValueId weight = op.is_xnnpack() ? op.inputs.at(1) : op.input("weight");
+    return weight != kNoValue && flow.is_input_independent(weight) &&
+           !graph[flow.root(weight)].is_constant();
+  });
+}
+
+}  // namespace
+
+std::vector<passes::PassResult> Candidate::all_passes() const {
+  std::vector<passes::PassResult> all;
+  for (const std::string& name : passes::pass_names()) {
+    for (const std::vector<passes::PassResult>& results : passes) {
+      const auto result = std::ranges::find(results, name, &passes::PassResult::name);
+      if (result == results.end()) continue;
+      if (all.empty() || all.back().name != name) all.push_back({name, result->description});
+      all.back().count += result->count;
+    }
+  }
+  return all;
+}
+
+CandidateWriter::CandidateWriter(const Model& old_model, const RunOptions& run,
+                                 const FixOptions& options)
+    : old_model_(old_model),
+      options_(options),
+      source_(old_model),
+      pass_options_(options.passes),
+      old_bytes_(static_cast<int64_t>(old_model.file_bytes)),
+      latest_(old_model.methods.size()) {
+  if (options.embed_data) {
+    passes::embed_data(source_);
+    for (const std::string& path : old_model.data_paths)
+      old_bytes_ += static_cast<int64_t>(std::filesystem::file_size(path));
+  }
+  passes::mark_shared_constants(source_);
+  pass_options_.run = run;
+  pass_options_.runtime_minor =
+      std::max(pass_options_.runtime_minor, executorch::xnnpack_release(old_model));
+  pass_options_.allow_xnnpack =
+      options.allow_backends || executorch::other_backend(old_model).empty();
+}
+
+size_t CandidateWriter::unstored_weights() const {
+  size_t layers = 0;
+  for (const Simplified& method : latest_) layers += method.unstored_weights;
+  return layers;
+}
+
+int64_t CandidateWriter::most_bytes() const {
+  return old_bytes_ + passes::kFileGrowth.or_more(options_.max_growth).of(old_bytes_);
+}
+
+int64_t CandidateWriter::spare_memory(int64_t old_peak) const {
+  return passes::kPeakGrowth.or_more(options_.max_growth).of(old_peak);
+}
+
+int64_t CandidateWriter::predicted_excess(const Candidate& candidate, size_t method) const {
+  const int64_t before = running_bytes(old_model_, method);
+  return running_bytes(candidate.model, method) + kUnpredictedBytes - before - spare_memory(before);
+}
+
+const CandidateWriter::Simplified& CandidateWriter::simplified(size_t method,
+                                                               const std::set<std::string>& skip) {
+  Simplified& latest = latest_[method];
+  if (latest.skip == skip) return latest;
+  latest = {};
+  Model one{.methods = {source_.methods[method]}};
+  passes::Options options = pass_options_;
+  options.skip = skip;
+  const int64_t growth = most_bytes() - old_bytes_;
+  options.most_constant_bytes =
+      passes::constant_bytes(one.methods[0]) + growth - growth / kGrowthReserve;
+  std::vector<passes::PassResult> results = passes::simplify(one, options);
+  passes::narrow_weights(one.methods[0], options);
+  const bool has_folded = !skip.contains("constants") && !skip.contains("all");
+  const size_t unstored = has_folded ? layers_with_computed_weights(one.methods[0]) : 0;
+  return latest = {skip, std::move(one.methods[0]), std::move(results), unstored};
+}
+
+Model CandidateWriter::written(Model model) {
+  if (!path_.empty()) std::filesystem::remove(path_);
+  path_ = scratch_.new_path(".pte");
+  within(old_model_.path, [&] { executorch::write_pte(std::move(model), path_); });
+  return within(old_model_.path + ": its repair cannot be read back", [&] {
+    return executorch::read_pte(
+        path_, Bytes::map_file(path_),
+        options_.embed_data ? std::vector<std::string>() : old_model_.data_paths);
+  });
+}
+
+Candidate CandidateWriter::write(const Skips& skips) {
+  Candidate candidate;
+  const auto assembled = [&] {
+    Model model{.path = source_.path, .named_data = source_.named_data};
+    for (const Simplified& method : latest_) model.methods.push_back(method.graph);
+    return model;
+  };
+  for (size_t i = 0; i < skips.size(); ++i) {
+    candidate.passes.push_back(
+        within(old_model_.path, [&] { return simplified(i, skips[i]).passes; }));
+  }
+  candidate.model = written(assembled());
+  std::optional<Model> frugal;
+  for (size_t i = 0; i < skips.size(); ++i) {
+    const int64_t excess = predicted_excess(candidate, i);
+    if (excess <= 0) continue;
+    if (!frugal) frugal = assembled();
+    candidate.transient_tables += executorch::make_tables_transient(frugal->methods[i], excess);
+  }
+  if (frugal && candidate.transient_tables > 0) candidate.model = written(std::move(*frugal));
+  return candidate;
+}
+
+}  // namespace modelwhy

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <set>
+
+#include "tasks/fix.h"
+
+namespace modelwhy {
+
+// For each method, the passes that are left out.
+using Skips = std::vector<std::set<std::string>>;
+
+// A rebuilt .pte, read back from its file.
+struct Candidate {
+  Model model;
+  std::vector<std::vector<passes::PassResult>> passes;  // of each method
+  size_t transient_tables = 0;  // convolutions that save memory at some cost in time
+
+  // Of all methods, in their order.
+  std::vector<passes::PassResult> all_passes() const;
+};
+
+// Rebuilds one .pte, as often as it takes to find what to leave out. Its choices follow from the
+// file alone, so the same model gives the same bytes.
+class CandidateWriter {
+ public:
+  CandidateWriter(const Model& old_model, const RunOptions& run, const FixOptions& options);
+
+  // The file of the candidate before it is deleted.
+  Candidate write(const Skips& skips);
+
+  bool may_add_xnnpack() const { return pass_options_.allow_xnnpack; }
+  // How many layers compute their weights on every call, because storing them takes too much room.
+  size_t unstored_weights() const;
+  // The size of the old file, with the weights that move into the new one.
+  int64_t old_bytes() const { return old_bytes_; }
+  int64_t most_bytes() const;
+  // What a method's peak of memory may grow by.
+  int64_t spare_memory(int64_t old_peak) const;
+  // How much more than that it may take, by a prediction. Negative if it takes less.
+  int64_t predicted_excess(const Candidate& candidate, size_t method) const;
+
+ private:
+  struct Simplified {
+    std::optional<std::set<std::string>> skip;
+    Graph graph;
+    std::vector<passes::PassResult> passes;
+    size_t unstored_weights = 0;
+  };
+
+  const Simplified& simplified(size_t method, const std::set<std::string>& skip);
+  Model written(Model model);
+
+  const Model& old_model_;
+  const FixOptions& options_;
+  Model source_;
+  passes::Options pass_options_;
+  int64_t old_bytes_ = 0;
+  std::vector<Simplified> latest_;
+  TempDir scratch_;
+  std::string path_;
+};
+
+}  // namespace modelwhy

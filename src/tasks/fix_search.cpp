@@ -1,0 +1,243 @@
+#include "tasks/fix_search.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "base/error.h"
+#include "base/progress.h"
+#include "base/text.h"
+#include "cost/executorch_time.h"
+#include "run/duel.h"
+
+namespace modelwhy {
+namespace {
+
+// Two loads of one file differ by 3%, so less is not worth the risk and the stale ETRecord.
+constexpr double kLeastPredictedGain = 1.03;
+constexpr double kNotablySmaller = 0.95;
+// One load of each file shows a loss of this size. A smaller one takes several.
+constexpr double kPlainlySlower = 0.9;
+// Each costs about six rebuilds. More than this point to the check or the writer, not to passes.
+constexpr size_t kMostLeftOut = 6;
+
+std::string growth_text(int64_t before, int64_t after) {
+  return fmt::format("from {} to {}", format_bytes(static_cast<double>(before)),
+                     format_bytes(static_cast<double>(after)));
+}
+
+// Rounded up, as --max-growth reads it.
+std::string flag_to_allow(int64_t growth) {
+  constexpr int64_t kMegabyte = 1'000'000;
+  constexpr int64_t kMargin = 4;
+  return fmt::format("--max-growth {}MB", (growth + growth / kMargin) / kMegabyte + 1);
+}
+
+bool does_work(const Graph& graph) {
+  return std::ranges::any_of(
+      graph.ops, [](const Op& op) { return op.kind < Kind::View || op.kind == Kind::Delegate; });
+}
+
+// The speedup, if it is clearly a loss.
+std::optional<double> clear_loss(const Timeable& both, const Race& race) {
+  if (race.speedup.median >= 1) return {};
+  if (race.speedup.median < kPlainlySlower && race.speedup.high < 1) return race.speedup.median;
+  const Ratio ratio =
+      duel({{{both.old_program, both.inputs}, {both.new_program, both.inputs}}}, both.run).ratio;
+  if (ratio.value > 1 && ratio.is_significant()) return 1 / ratio.value;
+  return {};
+}
+
+}  // namespace
+
+RepairSearch::RepairSearch(const Model& old_model, const ModelOptions& model_options,
+                           const FixOptions& options)
+    : old_model_(old_model),
+      options_(options),
+      is_wanted_(options.force || options.embed_data),
+      check_(old_model, model_options, {options.tolerance, options.passes.allow_int8}),
+      writer_(old_model, model_options.run, options),
+      skips_(old_model.methods.size(), options.passes.skip) {}
+
+size_t RepairSearch::index_of(const std::string& method) const {
+  return &old_model_.method(method) - old_model_.methods.data();
+}
+
+bool RepairSearch::is_smaller(const Candidate& candidate) const {
+  return static_cast<double>(candidate.model.file_bytes) <
+         kNotablySmaller * static_cast<double>(old_model_.file_bytes);
+}
+
+double RepairSearch::predicted_gain(const Candidate& candidate, size_t method) const {
+  const double before = predicted_times(old_model_.methods[method]).total_ms();
+  const double after = predicted_times(candidate.model.methods[method]).total_ms();
+  return before == after ? 1 : before / after;
+}
+
+bool RepairSearch::is_predicted_to_gain(const Candidate& candidate) const {
+  for (size_t i = 0; i < skips_.size(); ++i) {
+    if (predicted_gain(candidate, i) > kLeastPredictedGain) return true;
+  }
+  return is_smaller(candidate);
+}
+
+// Returns whether there were any.
+bool RepairSearch::spare_methods_without_gain(const Candidate& candidate) {
+  const double least = is_smaller(candidate) ? 1 / kLeastPredictedGain : kLeastPredictedGain;
+  bool has_spared = false;
+  for (size_t i = 0; i < skips_.size(); ++i) {
+    if (candidate.passes[i].empty() || predicted_gain(candidate, i) > least) continue;
+    skips_[i].insert("all");
+    has_spared = true;
+  }
+  return has_spared;
+}
+
+// Blames the first pass that makes a candidate bad, together with those before it. `entry` names
+// the method, or none for all. Returns false if the candidate is bad without any pass.
+bool RepairSearch::leave_out_culprit(const Candidate& candidate, Repair::LeftOut entry,
+                                     const Test& is_bad, Repair& repair) {
+  if (repair.left_out.size() == kMostLeftOut) return false;
+  const Progress progress("Looking for the pass to leave out");
+  const std::vector<passes::PassResult> suspects =
+      entry.method.empty() ? candidate.all_passes() : candidate.passes[index_of(entry.method)];
+  const auto skip_in_method = [&](Skips& skips, const std::string& pass) {
+    for (size_t i = 0; i < skips.size(); ++i) {
+      if (entry.method.empty() || i == index_of(entry.method)) skips[i].insert(pass);
+    }
+  };
+  const auto is_good_with = [&](size_t count) {
+    Skips trial = skips_;
+    const auto kept = std::views::take(suspects, static_cast<ptrdiff_t>(count));
+    for (const std::string& pass : passes::pass_names()) {
+      if (std::ranges::count(kept, pass, &passes::PassResult::name) == 0)
+        skip_in_method(trial, pass);
+    }
+    try {
+      return !is_bad(writer_.write(trial));
+    } catch (const Error&) {
+      return false;
+    }
+  };
+  if (suspects.empty() || !is_good_with(0)) return false;
+  size_t good = 0;
+  for (size_t bad = suspects.size(); bad - good > 1;) {
+    const size_t middle = (good + bad) / 2;
+    (is_good_with(middle) ? good : bad) = middle;
+  }
+  entry.pass = suspects[good].name;
+  skip_in_method(skips_, entry.pass);
+  repair.left_out.push_back(std::move(entry));
+  return true;
+}
+
+// If it does not, a pass has been left out.
+bool RepairSearch::passes_check(const Candidate& candidate, Repair& repair) {
+  try {
+    repair.check = check_.run(candidate.model);
+    return true;
+  } catch (const CheckFailed& failure) {
+    const auto fails_too = [&](const Candidate& trial) {
+      try {
+        check_.run(trial.model);
+        return false;
+      } catch (const CheckFailed& other) {
+        return other.method == failure.method;
+      }
+    };
+    if (!leave_out_culprit(candidate, {"", failure.method, "check", failure.cause}, fails_too,
+                           repair))
+      throw;
+    return false;
+  }
+}
+
+// Returns a method that takes too much. Untimed, only those are run that may.
+std::optional<size_t> RepairSearch::measure_peaks(const Candidate& candidate,
+                                                  Repair& repair) const {
+  const Progress progress("Measuring memory");
+  for (const Timeable& both : check_.timeable()) {
+    const size_t method = index_of(both.method);
+    const bool may_exceed = writer_.predicted_excess(candidate, method) > 0;
+    if (!does_work(old_model_.methods[method]) || (!options_.time && !may_exceed)) continue;
+    const auto peak_of = [&](const Program& program) {
+      return static_cast<int64_t>(added_peak_bytes(program, both.inputs, both.run));
+    };
+    const Repair::Peak peak{peak_of(both.old_program), peak_of(both.new_program)};
+    repair.methods[method].peak = peak;
+    if (peak.after > peak.before + writer_.spare_memory(peak.before)) return method;
+  }
+  return {};
+}
+
+// Returns why the file is not worth writing, if the clock says so.
+std::string RepairSearch::time_methods(const Candidate& candidate, Repair& repair) const {
+  double best = 0;
+  for (const Timeable& both : check_.timeable()) {
+    const size_t method = index_of(both.method);
+    if (!does_work(old_model_.methods[method])) continue;
+    const Race result = race(both.old_program, both.new_program, both.inputs, both.run);
+    repair.methods[method].race = result;
+    best = std::max(best, result.speedup.median);
+    if (const auto loss = is_wanted_ ? std::nullopt : clear_loss(both, result)) {
+      return fmt::format("in the rewritten file, {} ran at {:.2f}x of its old speed here",
+                         both.method, *loss);
+    }
+  }
+  if (is_wanted_ || best == 0 || best > 1 || is_smaller(candidate)) return "";
+  return fmt::format("the rewritten file ran at {:.2f}x of the old one's speed here", best);
+}
+
+std::optional<Candidate> RepairSearch::run(Repair& repair) {
+  const auto give_up = [&](std::string reason) {
+    repair.unchanged_because = std::move(reason);
+    return std::nullopt;
+  };
+  const auto is_too_large = [&](const Candidate& trial) {
+    return std::cmp_greater(trial.model.file_bytes, writer_.most_bytes());
+  };
+  while (true) {
+    Candidate candidate = writer_.write(skips_);
+    repair.methods.clear();
+    for (const Graph& graph : old_model_.methods) repair.methods.push_back({graph.name});
+    if (!is_wanted_ && !is_predicted_to_gain(candidate)) {
+      return give_up(repair.left_out.empty() ? "no rewrite would make it faster or smaller"
+                                             : "the rewrites that would help were left out");
+    }
+    if (!options_.force && spare_methods_without_gain(candidate)) continue;
+
+    if (is_too_large(candidate)) {
+      const auto bytes = static_cast<int64_t>(candidate.model.file_bytes);
+      // The flag must also cover the peak, and weights are held twice while they load.
+      const std::string cause =
+          fmt::format("the file would grow {} (see {})", growth_text(writer_.old_bytes(), bytes),
+                      flag_to_allow(2 * (bytes - writer_.old_bytes())));
+      if (leave_out_culprit(candidate, {"", "", "size", cause}, is_too_large, repair)) continue;
+      return give_up(cause);
+    }
+    if (!passes_check(candidate, repair)) continue;
+
+    if (const auto method =
+            within(old_model_.path, [&] { return measure_peaks(candidate, repair); })) {
+      const Repair::Method& measured = repair.methods[*method];
+      const auto [before, after] = measured.peak.value_or(Repair::Peak());
+      const std::string cause =
+          fmt::format("the peak memory of {} would grow {} (see {})", measured.name,
+                      growth_text(before, after), flag_to_allow(after - before));
+      const auto takes_too_much = [&](const Candidate& trial) {
+        return writer_.predicted_excess(trial, *method) > 0;
+      };
+      if (takes_too_much(candidate) &&
+          leave_out_culprit(candidate, {"", measured.name, "memory", cause}, takes_too_much,
+                            repair))
+        continue;
+      return give_up(cause);
+    }
+    if (!options_.time) return candidate;
+    const std::string loss =
+        within(old_model_.path, [&] { return time_methods(candidate, repair); });
+    if (loss.empty()) return candidate;
+    return give_up(loss);
+  }
+}
+
+}  // namespace modelwhy

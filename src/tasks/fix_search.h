@@ -1,0 +1,43 @@
+#pragma once
+
+#include "tasks/fix_candidate.h"
+#include "tasks/fix_check.h"
+
+namespace modelwhy {
+
+// Finds the rebuilt .pte to write: one that passes the check, gains something, and is not clearly
+// worse in any method. A pass that stands in the way is found by halving, and left out.
+class RepairSearch {
+ public:
+  RepairSearch(const Model& old_model, const ModelOptions& model_options,
+               const FixOptions& options);
+
+  // Fills in the check, the measurements and what was left out. Without a result, it says why in
+  // `unchanged_because`. Throws CheckFailed if the check fails and no pass is to blame.
+  std::optional<Candidate> run(Repair& repair);
+
+  const CandidateWriter& writer() const { return writer_; }
+
+ private:
+  using Test = std::function<bool(const Candidate&)>;
+
+  bool is_smaller(const Candidate& candidate) const;
+  double predicted_gain(const Candidate& candidate, size_t method) const;
+  bool is_predicted_to_gain(const Candidate& candidate) const;
+  bool spare_methods_without_gain(const Candidate& candidate);
+  bool leave_out_culprit(const Candidate& candidate, Repair::LeftOut entry, const Test& is_bad,
+                         Repair& repair);
+  bool passes_check(const Candidate& candidate, Repair& repair);
+  std::optional<size_t> measure_peaks(const Candidate& candidate, Repair& repair) const;
+  std::string time_methods(const Candidate& candidate, Repair& repair) const;
+  size_t index_of(const std::string& method) const;
+
+  const Model& old_model_;
+  const FixOptions& options_;
+  bool is_wanted_;  // even without a gain
+  RepairCheck check_;
+  CandidateWriter writer_;
+  Skips skips_;
+};
+
+}  // namespace modelwhy
