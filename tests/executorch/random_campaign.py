@@ -22,7 +22,7 @@ import torch
 from executorch.extension.pybindings import portable_lib
 from export_cache import ROOT
 from random_programs.generate import generate
-from random_programs.judge import Verdict, judge, make_calls, run
+from random_programs.judge import Verdict, judge, trials_of
 
 TOOL = os.environ.get("MODELWHY", ROOT / "build/release/modelwhy")
 NOT_JUDGED = ("does not export", "does not run", "exported wrong", "left alone")
@@ -37,12 +37,11 @@ def try_in_child(program, path, sender):
     """Sends, before each step, the verdict that holds if the process dies in it."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # the runtime's log
     sender.send(Verdict("does not run"))
-    calls = make_calls(program)
-    expected = run(path, calls)
+    trials = trials_of(program, path)
     sender.send(Verdict("crash"))
     with tempfile.TemporaryDirectory() as folder:
         try:
-            sender.send(judge(program, path, Path(folder, "fixed.pte"), TOOL, calls, expected))
+            sender.send(judge(program, path, Path(folder, "fixed.pte"), TOOL, trials))
         except Exception as error:
             sender.send(Verdict("crash", repr(error)))
 
@@ -80,6 +79,7 @@ def complaints_about(results):
 def summarize(results):
     print("outcomes:", dict(Counter(result["outcome"] for result in results.values())))
     print("passes:", dict(Counter(name for r in results.values() for name in r["passes"])))
+    print("trials:", dict(Counter(name for r in results.values() for name in r["trials"])))
     complaints = list(complaints_about(results))
     print(*complaints or ["no faults"], sep="\n")
     return bool(complaints)

@@ -8,6 +8,7 @@ from . import arithmetic as a
 from . import layers
 from . import movement as m
 from .builder import Builder
+from .fragile import FRAGILE
 from .program import Program
 
 # Each idiom with its odds.
@@ -68,10 +69,14 @@ WITH_EFFECTS = PURE | {
 CHANNELS_LAST = ANY_ORDER | {m.memory_format: 3, m.permute: 2, m.reshape: 1, m.pad: 1, m.cut: 1}
 QUANTIZED = PURE | {layers.linear: 25, layers.convolution: 15}
 
+KINDS = {"plain": 60, "dynamic": 18, "half": 7, "rare type": 2, "quantized": 5, "nhwc": 8}
+FRAGILE_KINDS = {"plain": 45, "dynamic": 25, "half": 28, "rare type": 2}
+
 
 def generate(seed):
     rng = random.Random(seed)
-    kinds = {"plain": 60, "dynamic": 18, "half": 7, "rare type": 2, "quantized": 5, "nhwc": 8}
+    is_fragile = seed % 4 == 0
+    kinds = FRAGILE_KINDS if is_fragile else KINDS
     (kind,) = rng.choices(list(kinds), kinds.values())
     program = Program(
         delegate=kind == "quantized" or rng.random() < 0.3,
@@ -94,9 +99,12 @@ def generate(seed):
     builder = Builder(program, rng)
     if kind == "nhwc":
         layers.images(builder, 2)
-    wanted = rng.randint(2, 4)
+    wanted = [idioms] * rng.randint(2, 4)
+    if is_fragile:
+        wanted[:2] = rng.sample([FRAGILE, rng.choice((FRAGILE, idioms))], 2)
     with torch.no_grad():
-        while wanted:
-            wanted -= builder.attempt(rng.choices(list(idioms), idioms.values())[0])
+        for odds in wanted:
+            while not builder.attempt(rng.choices(list(odds), odds.values())[0]):
+                pass
     builder.finish()
     return program

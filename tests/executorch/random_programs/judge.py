@@ -2,6 +2,7 @@
 
 import json
 import math
+import multiprocessing
 import os
 import subprocess
 from dataclasses import dataclass, field
@@ -9,10 +10,11 @@ from dataclasses import dataclass, field
 import stock
 import torch
 
+from .calls import make_trials
 from .memory import verify_plan
 from .truth import Truth
 
-# As shares of an output's largest value. None is above the limit that the manual gives.
+# As shares of an element or of its output's usual size. None is above the manual's limit.
 LIMITS = {torch.float16: 1e-2, torch.bfloat16: 1e-2}
 FLOAT_LIMIT = 2e-5
 INT8_LIMIT = 1e-1
@@ -27,18 +29,7 @@ class Verdict:
     outcome: str  # "sound"; or a fault: "rejected", "error", "wrong", "bad plan"
     detail: str = ""
     passes: list = field(default_factory=list)
-    calls: int = 0  # that were compared
-
-
-def make_calls(program):
-    """Ordinary values at several sizes, zeros, masks all on and all off, and large values."""
-    random = torch.Generator().manual_seed(1)
-    large = 30 if program.dtype == torch.float16 else 1000
-    settings = [(0.5, 1, 0.3), (1, 0, 0.3), (0, 1, 0), (1, 1, 1), (0.3, 1, 0.6), (0.8, large, 0.3)]
-    return [
-        program.make_inputs(program.sizes(share), random, gain=gain, masked=masked)
-        for share, gain, masked in settings
-    ]
+    trials: list = field(default_factory=list)  # that were compared
 
 
 def run(path, calls):
@@ -46,35 +37,77 @@ def run(path, calls):
     return [method.execute([x.clone() for x in call]) for call in calls]
 
 
-def distance(a, b):
+def survives(path, calls):
+    """The stock kernels abort on some empty tensors."""
+    child = multiprocessing.get_context("fork").Process(target=run, args=(path, calls))
+    child.start()
+    child.join()
+    return child.exitcode == 0
+
+
+def trials_of(program, path):
+    """By name, the truth of each trial that the exported file takes, and what the file returns."""
+    trials = {}
+    for name, calls in make_trials(program).items():
+        truth = Truth(program, calls)
+        if "=" not in name or (truth.is_defined() and survives(path, calls)):
+            trials[name] = truth, run(path, calls)
+    return trials
+
+
+def distance(a, b, unit=1):
     """The largest difference. It is infinite unless non-finite elements match."""
     a, b = a.double(), b.double()
     same = (a == b) | (a.isnan() & b.isnan())
-    return float((a - b).abs().nan_to_num(math.inf, math.inf).masked_fill(same, 0).max())
+    differences = ((a - b).abs() / unit).nan_to_num(math.inf, math.inf).masked_fill(same, 0)
+    return float(differences.max()) if a.numel() else 0
 
 
 def largest_finite(x):
-    return float(x.double().nan_to_num(0, 0, 0).abs().max())
+    return float(x.double().nan_to_num(0, 0, 0).abs().max()) if x.numel() else 0
 
 
-def rounding_in(truth, call, output):
+def units_of(x):
+    sizes = x.double().nan_to_num(0, 0, 0).abs()
+    return sizes.clamp(min=stock.usual_size(sizes))
+
+
+def rounding_in(truth, call, output, unit=1):
     exact = truth.exact[call][output]
-    return max(distance(exact, shaken[call][output]) for shaken in truth.shaken)
+    return max(distance(exact, shaken[call][output], unit) for shaken in truth.shaken)
+
+
+def nan_mismatch(truth, call, output, old, new):
+    """A NaN that was shown must not become a number, nor one that was hidden appear."""
+    if not any(x.isnan().any() for x in truth.calls[call]):
+        return None
+    exact = truth.unpromised[call][output]
+    if (exact.isnan() & old.isnan() & new.isfinite()).any():
+        return "a NaN became a number"
+    if exact.isfinite().all() and old.isfinite().all() and not new.isfinite().all():
+        return "a hidden NaN appeared"
+    return None
 
 
 def mismatch(program, truth, call, output, old, new):
     if (old.shape, old.dtype, old.stride()) != (new.shape, new.dtype, new.stride()):
         return f"{new.dtype} {new.shape} {new.stride()} for {old.dtype} {old.shape} {old.stride()}"
     limit = INT8_LIMIT if "int8" in program.flags else LIMITS.get(program.dtype, FLOAT_LIMIT)
-    allowed = limit * largest_finite(old)
-    if distance(old, new) <= allowed or truth.exact[call] is None:
+    unit = units_of(old)
+    if distance(old, new, unit) <= limit:
         return None
+    if truth.exact[call] is None:
+        return nan_mismatch(truth, call, output, old, new)
     exact = truth.exact[call][output]
-    rounding = rounding_in(truth, call, output)
+    if exact.shape != old.shape:
+        return "the two files differ, and the old one has not the program's shape"
+    rounding = rounding_in(truth, call, output, unit)
     exact = exact.to(old.dtype)
-    before, after = distance(exact, old), distance(exact, new)
+    # Where the old file overflowed on the way, nothing is promised.
+    lost = exact.isfinite() & ~old.isfinite()
+    before, after = (distance(exact, x.where(~lost, exact), unit) for x in (old, new))
     excuse = max(error for error in (0, before, rounding) if math.isfinite(error))
-    if after <= allowed + SLACK * excuse:
+    if after <= limit + SLACK * excuse:
         return None
     return f"{after:.2g} from the truth; the old file {before:.2g}, rounding {rounding:.2g}"
 
@@ -130,9 +163,9 @@ def judge_rejection(program, old, new, tool, truth, expected):
     return "exported wrong" if excuses_a_rejection(program, truth, expected, actual) else "rejected"
 
 
-def judge(program, old, new, tool, calls, expected):
-    """`expected` holds what the old file returns for `calls`."""
-    result, truth = fix(tool, program, old, new), Truth(program, calls)
+def judge(program, old, new, tool, trials):
+    result = fix(tool, program, old, new)
+    truth, expected = trials["ordinary"]
     if "only NaNs" in result.stderr and all(output.isnan().all() for output in expected[0]):
         return Verdict("does not run", "it gives only NaNs")
     if result.returncode == 1:
@@ -148,10 +181,15 @@ def judge(program, old, new, tool, calls, expected):
         verify_plan(new)
     except AssertionError as error:
         return Verdict("bad plan", str(error), passes)
-    try:
-        actual = run(new, calls)
-    except RuntimeError as error:
-        return Verdict("wrong", f"it does not run: {error}", passes)
-    if problem := first_mismatch(program, truth, expected, actual):
-        return Verdict("wrong", problem, passes)
-    return Verdict("sound", passes=passes, calls=len(calls))
+    for name, (truth, expected) in trials.items():
+        try:
+            problem = first_mismatch(program, truth, expected, run(new, truth.calls))
+        except RuntimeError as error:
+            problem = f"it does not run: {error}"
+        if problem:
+            return Verdict("wrong", f"{name}: {problem}", passes)
+    for entry in report["left_out"]:
+        if entry["reason"] == "check":
+            outcome = judge_rejection(program, old, new, tool, *trials["ordinary"])
+            return Verdict(outcome, f"{entry['name']} was left out: {entry['cause']}", passes)
+    return Verdict("sound", passes=passes, trials=list(trials))

@@ -1,5 +1,6 @@
 """What a program computes in double precision, and how far rounding alone could move that."""
 
+import contextlib
 import functools
 
 import torch
@@ -38,18 +39,22 @@ class Watch(TorchDispatchMode):
 
 
 class Shake(TorchDispatchMode):
-    """Gives every operand an error of about one rounding."""
+    """Gives every operand an error of about one rounding.
+
+    Like real rounding, it spares small whole numbers and eighths, and keeps equal values equal.
+    """
 
     def __init__(self, dtype, seed):
         super().__init__()
         self.eps = max(torch.finfo(dtype).eps, torch.finfo(torch.float32).eps)
-        self.random = torch.Generator().manual_seed(seed)
+        self.dtype, self.seed = dtype, seed
 
     def shaken(self, x):
         if not x.is_floating_point():
             return x
-        noise = torch.randn(x.shape, generator=self.random, dtype=torch.float64)
-        return (x * (1 + self.eps * noise)).to(x.dtype)
+        noise = 2 * (x.float().view(torch.int32).double() * (self.seed + 1.618)).sin()
+        is_exact = (x * 8 == (x * 8).round()) & (x.to(self.dtype) == x) & (x.abs() < 2 / self.eps)
+        return x.where(is_exact, (x * (1 + self.eps * noise)).to(x.dtype))
 
     def __torch_dispatch__(self, op, types, arguments=(), options=None):
         if not op.is_view and not op._schema.is_mutable:
@@ -72,6 +77,17 @@ class Truth:
                 x for x, version in zip(inputs, versions, strict=True) if x._version != version
             ]
             yield [x.clone() for x in (*updated, *results)]  # as the exported method returns them
+
+    def is_defined(self):
+        """Whether PyTorch takes the calls."""
+        try:
+            return bool(self.unpromised)
+        except (RuntimeError, IndexError, ValueError):
+            return False
+
+    @functools.cached_property
+    def unpromised(self):
+        return list(self.run(contextlib.nullcontext()))
 
     @functools.cached_property
     def exact(self):
