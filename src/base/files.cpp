@@ -135,7 +135,8 @@ void require_safe_output(const std::string& path, const std::vector<std::string>
     fail_to_write(path, errno);
 }
 
-void publish_file(const std::string& source, const std::string& destination) {
+void publish_file(const std::string& source, const std::string& destination,
+                  const std::vector<std::string>& /*inputs*/) {
   const PartialPath partial(destination);
   OpenFile file(partial.path, O_EXCL, destination);
   if (struct stat earlier{}; stat(destination.c_str(), &earlier) == 0)

@@ -25,10 +25,12 @@ class TempDir {
 
 void write_file(const std::string& path, const std::vector<Bytes>& pieces);
 
-// Fails unless `path` can be written without harm to any of `inputs`.
+// Fails unless `path` can be written without harm to any of `inputs`, which may be folders.
 void require_safe_output(const std::string& path, const std::vector<std::string>& inputs);
 
-// Copies `source` to `destination`, which appears whole or not at all.
-void publish_file(const std::string& source, const std::string& destination);
+// Copies `source` to `destination`, which appears whole or not at all, and which nobody may read
+// who may not read all of `inputs`. A link stays one, and what it leads to is written.
+void publish_file(const std::string& source, const std::string& destination,
+                  const std::vector<std::string>& inputs = {});
 
 }  // namespace modelwhy

@@ -1,5 +1,6 @@
 #include "executorch/scalar_types.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/error.h"
@@ -19,6 +20,10 @@ constexpr std::pair<StoredType, DType> kTypes[] = {
     {StoredType::HALF, DType::F16},
     {StoredType::FLOAT, DType::F32},
     {StoredType::DOUBLE, DType::F64},
+    // The exporter writes these and the runtime reads them, though the schema leaves them out.
+    {StoredType{8}, DType::C32},
+    {StoredType{9}, DType::C64},
+    {StoredType{10}, DType::C128},
     {StoredType::BOOL, DType::Bool},
     {StoredType::QINT8, DType::QI8},
     {StoredType::QUINT8, DType::QU8},
@@ -37,6 +42,11 @@ constexpr std::pair<StoredType, DType> kTypes[] = {
 };
 
 }  // namespace
+
+bool is_scalar_type(int64_t number) {
+  return std::ranges::any_of(kTypes,
+                             [&](auto type) { return static_cast<int>(type.first) == number; });
+}
 
 DType dtype_from(int scalar_type) {
   for (const auto& [theirs, ours] : kTypes) {

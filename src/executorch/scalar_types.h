@@ -4,8 +4,9 @@
 
 namespace modelwhy::executorch {
 
-// Between our types and the numbers of ExecuTorch's ScalarType. A number that our schema lacks is
+// Between our types and the numbers of ExecuTorch's ScalarType. An unknown number is
 // read as bytes, and Container::unknown_part reports it. A type that ExecuTorch lacks fails.
+bool is_scalar_type(int64_t number);
 DType dtype_from(int scalar_type);
 int scalar_type_of(DType dtype);
 

@@ -8,6 +8,9 @@
 #include <algorithm>
 #include <optional>
 
+#include "executorch/scalar_types.h"
+#include "scalar_type_generated.h"
+
 namespace modelwhy::executorch {
 namespace {
 
@@ -24,6 +27,7 @@ struct Unknown {
 std::optional<Unknown> find_in_table(const Table& table, const TypeTable& type);
 
 bool has_member(const TypeTable& type, int64_t number) {
+  if (&type == executorch_flatbuffer::ScalarTypeTypeTable()) return is_scalar_type(number);
   if (type.values == nullptr) return number >= 0 && static_cast<size_t>(number) < type.num_elems;
   return std::count(type.values, type.values + type.num_elems, number) > 0;
 }

@@ -1,6 +1,7 @@
 #include "graph/elements.h"
 
 #include <algorithm>
+#include <array>
 
 #include "base/error.h"
 
@@ -25,6 +26,14 @@ Bytes gather(const Bytes& data, const Ints& shape, const Ints& strides, int64_t 
 }
 
 }  // namespace
+
+Value as_real(Value tensor) {
+  if (!is_complex(tensor.dtype)) return tensor;
+  tensor.dtype = part_type(tensor.dtype);
+  if (!tensor.dim_order.empty()) tensor.dim_order.push_back(std::ssize(tensor.shape));
+  tensor.shape.push_back(2);
+  return tensor;
+}
 
 std::vector<double> elements_of(const Value& tensor) {
   std::vector<double> elements(tensor.elements());
@@ -53,6 +62,8 @@ Bytes gather_strided(const Bytes& data, DType dtype, const Ints& shape, const In
       return gather<uint32_t>(data, shape, strides, start);
     case 64:
       return gather<uint64_t>(data, shape, strides, start);
+    case 128:
+      return gather<std::array<uint64_t, 2>>(data, shape, strides, start);
     default:
       fail("cannot rearrange {} values", name_of(dtype));
   }

@@ -8,6 +8,10 @@
 // Reading and rearranging the data of tensors, in memory order.
 namespace modelwhy {
 
+// A complex tensor as floats over the same bytes, with a last axis for the real and the imaginary
+// part. Any other value is itself.
+Value as_real(Value tensor);
+
 std::vector<double> elements_of(const Value& tensor);
 
 // The number that every element of a constant equals, if there is one.

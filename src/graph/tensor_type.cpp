@@ -19,13 +19,14 @@ struct Traits {
 };
 
 // In the order of DType.
-constexpr std::array<Traits, 29> kTraits = {{
+constexpr std::array<Traits, 32> kTraits = {{
     {"bool", 8},   {"i4", 4},       {"i8", 8},         {"i16", 16},       {"i32", 32},
     {"i64", 64},   {"u8", 8},       {"u16", 16},       {"u32", 32},       {"u64", 64},
     {"f16", 16},   {"bf16", 16},    {"f32", 32},       {"f64", 64},       {"qi8", 8},
     {"qu8", 8},    {"qi32", 32},    {"qu4x2", 8},      {"qu2x4", 8},      {"bits16", 16},
     {"f8e5m2", 8}, {"f8e4m3fn", 8}, {"f8e5m2fnuz", 8}, {"f8e4m3fnuz", 8}, {"u1", 1},
-    {"u2", 2},     {"u3", 3},       {"u4", 4},         {"u6", 6},
+    {"u2", 2},     {"u3", 3},       {"u4", 4},         {"u6", 6},         {"c32", 32},
+    {"c64", 64},   {"c128", 128},
 }};
 
 // Far above any real tensor, and low enough that its count of bits fits 63 bits.
@@ -48,17 +49,48 @@ uint16_t to_half(double value) {
   return sign | (((exponent + 14) << 10) + std::lrint(std::ldexp(size, 10 - exponent)));
 }
 
+// "fn" has no infinity, and "uz" has its one NaN in the place of -0 and a bias greater by one.
+double from_float8(DType dtype, uint8_t bits) {
+  if (dtype == DType::F8E5M2) return from_half(bits << 8);
+  const bool is_uz = dtype != DType::F8E4M3FN;
+  if (is_uz ? bits == 0x80 : (bits & 0x7F) == 0x7F) return NAN;
+  const int digits = dtype == DType::F8E5M2FNUZ ? 2 : 3;
+  const int bias = (1 << (6 - digits)) - (is_uz ? 0 : 1);
+  const int exponent = (bits & 0x7F) >> digits;
+  const int fraction = (bits & ((1 << digits) - 1)) + (exponent > 0 ? 1 << digits : 0);
+  return std::ldexp(bits < 0x80 ? fraction : -fraction, std::max(exponent, 1) - bias - digits);
+}
+
+// The nearest number that the type has.
+uint8_t to_float8(DType dtype, double value) {
+  value = std::clamp(value, -65536.0, 65536.0);
+  uint8_t nearest = 0;
+  double least = INFINITY;
+  for (int bits = 0; bits < 256; ++bits) {
+    const double number = from_float8(dtype, bits);
+    if (std::isnan(number) && std::isnan(value)) return bits;
+    if (std::abs(number - value) < least) {
+      least = std::abs(number - value);
+      nearest = bits;
+    }
+  }
+  return nearest;
+}
+
 // Calls `action` with a zero of the C++ type that holds `dtype`.
 template <typename Action>
 auto with_native_type(DType dtype, Action&& action) {
   // clang-format off
   switch (dtype) {
-    case DType::Bool: case DType::U8: return action(uint8_t{});
-    case DType::I8: return action(int8_t{});
+    case DType::Bool: case DType::U8: case DType::QU8: case DType::QU4x2: case DType::QU2x4:
+    case DType::F8E5M2: case DType::F8E4M3FN: case DType::F8E5M2FNUZ: case DType::F8E4M3FNUZ:
+      return action(uint8_t{});
+    case DType::I8: case DType::QI8: return action(int8_t{});
     case DType::I16: return action(int16_t{});
-    case DType::I32: return action(int32_t{});
+    case DType::I32: case DType::QI32: return action(int32_t{});
     case DType::I64: return action(int64_t{});
-    case DType::U16: case DType::F16: case DType::BF16: return action(uint16_t{});
+    case DType::U16: case DType::F16: case DType::BF16: case DType::Bits16:
+      return action(uint16_t{});
     case DType::U32: return action(uint32_t{});
     case DType::U64: return action(uint64_t{});
     case DType::F32: return action(float{});
@@ -75,6 +107,15 @@ std::string_view name_of(DType dtype) { return kTraits.at(static_cast<size_t>(dt
 int bits_of(DType dtype) { return kTraits.at(static_cast<size_t>(dtype)).bits; }
 
 bool is_float(DType dtype) { return dtype >= DType::F16 && dtype <= DType::F64; }
+
+bool is_float8(DType dtype) { return dtype >= DType::F8E5M2 && dtype <= DType::F8E4M3FNUZ; }
+
+bool is_complex(DType dtype) { return dtype >= DType::C32; }
+
+DType part_type(DType dtype) {
+  if (!is_complex(dtype)) return dtype;
+  return dtype == DType::C32 ? DType::F16 : dtype == DType::C64 ? DType::F32 : DType::F64;
+}
 
 int64_t element_count(const Ints& shape) {
   int64_t count = 1;
@@ -104,6 +145,7 @@ double element_at(DType dtype, const Bytes& data, int64_t index) {
   });
   if (dtype == DType::F16) return from_half(static_cast<uint16_t>(raw));
   if (dtype == DType::BF16) return std::bit_cast<float>(static_cast<uint32_t>(raw) << 16);
+  if (is_float8(dtype)) return from_float8(dtype, static_cast<uint8_t>(raw));
   return raw;
 }
 
@@ -113,6 +155,7 @@ Bytes encode_elements(DType dtype, const std::vector<double>& elements) {
     items.reserve(elements.size());
     for (double element : elements) {
       if (dtype == DType::F16) element = to_half(element);
+      if (is_float8(dtype)) element = to_float8(dtype, element);
       if (dtype == DType::BF16)
         element = std::bit_cast<uint32_t>(static_cast<float>(element)) >> 16;
       items.push_back(static_cast<decltype(zero)>(element));

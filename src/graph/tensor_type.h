@@ -14,13 +14,17 @@ enum class DType : uint8_t {
   Bool, I4, I8, I16, I32, I64, U8, U16, U32, U64, F16, BF16, F32, F64,
   // Stored and carried, but never computed with.
   QI8, QU8, QI32, QU4x2, QU2x4, Bits16, F8E5M2, F8E4M3FN, F8E5M2FNUZ, F8E4M3FNUZ,
-  U1, U2, U3, U4, U6,
+  U1, U2, U3, U4, U6, C32, C64, C128,
 };
 // clang-format on
 
 std::string_view name_of(DType dtype);
 int bits_of(DType dtype);
-bool is_float(DType dtype);
+bool is_float(DType dtype);  // F16 to F64
+bool is_float8(DType dtype);
+bool is_complex(DType dtype);
+// The type of the two parts of a complex number. Any other type is itself.
+DType part_type(DType dtype);
 
 // Sizes, axes and the like. A file can give an op a tensor of any rank, so every access is checked.
 struct Ints : std::vector<int64_t> {
@@ -42,7 +46,8 @@ int64_t byte_count(DType dtype, const Ints& shape);
 // "f32[1,3,224,224]"
 std::string describe(DType dtype, const Ints& shape);
 
-// Element `index` of `data`, for the types up to F64 other than I4.
+// Element `index` of `data`; of a quantized or bits type, the stored integer. Fails for a type of
+// under 8 bits, and for a complex one, which is read through as_real.
 double element_at(DType dtype, const Bytes& data, int64_t index);
 Bytes encode_elements(DType dtype, const std::vector<double>& elements);
 
