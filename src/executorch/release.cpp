@@ -71,8 +71,9 @@ Release release_of(const Graph& graph, const Op& op) {
     if (op.find("scratch") != nullptr) return {6, 0, "a delegate's scratch memory"};
   } else if (op.kind == Kind::Linear && graph[op.outputs.at(0)].dtype == DType::BF16) {
     return {5, 0, "a bf16 product in XNNPACK"};
-  } else if (op.kind == Kind::Convolution && graph[op.inputs.at(1)].dtype == DType::F16) {
-    return {kHalfFiltersSince, 0, "an fp16 filter in XNNPACK"};
+  } else if (op.kind == Kind::Convolution && graph[op.inputs.at(0)].dtype == DType::F16 &&
+             graph[op.inputs.at(1)].dtype == DType::F16) {
+    return {5, 0, "an fp16 filter in XNNPACK"};  // before, an fp16 input took only one in fp32
   } else if (holds_unpacked_constant(graph, op)) {
     return {4, 1, fmt::format("a constant of {} that older runtimes free too early", op.name)};
   }

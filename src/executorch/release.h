@@ -7,10 +7,6 @@
 
 namespace modelwhy::executorch {
 
-// Before 1.5, XNNPACK took the filter of an fp16 convolution only in fp32. For a transposed
-// one it still does.
-constexpr int kHalfFiltersSince = 5;
-
 // In the metadata of the methods of a file that no release from 1.0 to ours would have written.
 constexpr const char* kOtherReleaseKey = "other_release";
 

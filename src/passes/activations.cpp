@@ -4,6 +4,7 @@
 #include "passes/activations.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numbers>
 #include <set>
@@ -63,6 +64,7 @@ std::optional<double> apply(const Op& op, double a, double b) {
       {"Negate", [](double x, double) { return -x; }},
       {"Square", [](double x, double) { return x * x; }},
       {"Exp", [](double x, double) { return std::exp(x); }},
+      {"exp", [](double x, double) { return std::exp(x); }},
       {"Tanh", [](double x, double) { return std::tanh(x); }},
       {"Sigmoid", [](double x, double) { return sigmoid(x); }},
       {"erf", [](double x, double) { return std::erf(x); }},
@@ -75,6 +77,10 @@ std::optional<double> apply(const Op& op, double a, double b) {
              : result;
 }
 
+bool is_single(const Value& value) {
+  return is_plain_float(value) && value.dtype == DType::F32 && value.dim_order.empty();
+}
+
 // Ops that compute one tensor from another and from scalars.
 class Expression {
  public:
@@ -85,7 +91,7 @@ class Expression {
     const ValueId leaf =
         std::ranges::max(leaves_, {}, [&](ValueId value) { return r_.flow().producer(value); });
     const Op* op = r_.flow().source(leaf);
-    if (op == nullptr || !is_plain_float(r_[leaf]) || !apply(*op, 1, 1) || ops_.size() == kMostOps)
+    if (op == nullptr || !is_single(r_[leaf]) || !apply(*op, 1, 1) || ops_.size() == kMostOps)
       return false;
     const auto is_member = [&](OpId id) {
       return std::ranges::count(ops_, &r_.graph().ops[id]) > 0;
@@ -122,7 +128,13 @@ class Expression {
           return false;
       }
     }
-    return true;
+    // Where it has levelled off there is no slack: a guard such as sigmoid(x) + 1e-9 must stay.
+    constexpr double kFar = 1e37;
+    return std::ranges::all_of(std::array{-kFar, kFar}, [&](double x) {
+      const double expected = function(x);
+      return expected == function(2 * x) ? static_cast<float>(at(x)) == static_cast<float>(expected)
+                                         : std::abs(at(x) - expected) <= kSlack * kFar;
+    });
   }
 
  private:
@@ -150,14 +162,15 @@ ValueId approximate_gelu(Rewriter& r, ValueId x) {
   return binary(r, "Multiply", node(r, "Sigmoid", {binary(r, "Multiply", slope, x)}), x);
 }
 
-void fuse_activation(Rewriter& r, const Op& op) {
+void fuse_activation(Rewriter& r, const Op& op, const Numerics& numerics) {
   if (op.kind != Kind::Unary && op.kind != Kind::Binary) return;
   Expression expression(r, op);
   while (expression.grow()) {
     if (expression.input() == kNoValue || expression.size() < 2) continue;
     for (const Activation& known : known_activations(r)) {
-      if (known.nodes < expression.size() && expression.equals(known.value))
-        return r.replace(known.build(r, expression.input()));
+      if (known.nodes >= expression.size() || !expression.equals(known.value)) continue;
+      require(numerics.may_be_approximate(op.outputs[0]) && numerics.may_flush(op));
+      return r.replace(known.build(r, expression.input()));
     }
   }
 }

@@ -19,6 +19,8 @@ constexpr int64_t kDryRunElements = 1 << 14;
 constexpr int64_t kMostElementsGained = 1 << 18;
 // A broadcast stores a one for each step along its axis: at most 16 MiB of them.
 constexpr int64_t kLongestBroadcast = 1 << 22;
+// A larger constant in fp16 is widened on each call, so that the file does not grow.
+constexpr int64_t kMostElementsWidened = 1 << 12;
 
 template <typename Compute>
 ValueId derived_constant(Rewriter& r, const std::vector<ValueId>& sources, const Ints& shape,
@@ -34,8 +36,7 @@ ValueId derived_constant(Rewriter& r, const std::vector<ValueId>& sources, const
 bool is_plain_constant(const Value& value) { return value.is_constant() && !value.quantization; }
 
 std::vector<float> broadcast_floats(const Value& tensor, const Ints& shape) {
-  Bytes data =
-      tensor.dtype == DType::F32 ? tensor.data : encode_elements(DType::F32, elements_of(tensor));
+  Bytes data = tensor.data;
   if (tensor.shape != shape)
     data = gather_strided(data, DType::F32, shape, broadcast_strides(tensor.shape, shape.size()));
   std::vector<float> floats(element_count(shape));
@@ -53,8 +54,7 @@ Bytes arithmetic(std::string_view type, const Value& a, const Value& b, const In
   if (type == "Subtract") apply(std::minus());
   if (type == "Multiply") apply(std::multiplies());
   if (type == "Div") apply(std::divides());
-  return a.dtype == DType::F32 ? Bytes::of(std::move(result))
-                               : encode_elements(a.dtype, {result.begin(), result.end()});
+  return Bytes::of(std::move(result));
 }
 
 // StaticReshape infers one size, so one axis of the result must hold all that vary.
@@ -72,30 +72,70 @@ size_t axis_that_varies(const Rewriter& r, ValueId x, const Ints& shape) {
   return 0;
 }
 
+ValueId convert_node(Rewriter& r, ValueId x, DType dtype, std::vector<Attr> attrs = {}) {
+  Value result = r[x];
+  result.dtype = dtype;
+  require(is_plain_float(r[x]) && is_plain_float(result) &&
+          result.rank() <= executorch::kMaxXnnRank && result.elements() > 0);
+  return r.emit(executorch::xnn_op("Convert", {x}, std::move(attrs)), result);
+}
+
+// A stored weight stays in fp16: XNNPACK widens it as it packs it.
+void widen_inputs(Rewriter& r, Op& op) {
+  for (size_t slot = 0; slot < op.inputs.size(); ++slot) {
+    ValueId& input = op.inputs[slot];
+    const bool is_packed = executorch::is_packed_at_load(r.graph(), op, slot);
+    require(is_plain_float(r[input]));
+    if (r[input].dtype == DType::F32 || (is_packed && slot == 1)) continue;
+    input = is_packed || r[input].elements() <= kMostElementsWidened
+                ? convert(r, input, DType::F32)
+                : convert_node(r, input, DType::F32);
+  }
+}
+
+bool slides_over_any_batch(const Rewriter& r, const Op& op) {
+  return (op.kind == Kind::Convolution || op.kind == Kind::Pool) && !r.is_fixed(op.inputs.at(0), 0);
+}
+
+// These nodes fail on an empty axis, where the kernels do not, and any axis that varies may be one.
+void require_no_empty_axis(const Rewriter& r, const Op& op) {
+  const auto is_fixed = [&](size_t slot, size_t from_end) {
+    const size_t rank = r[op.inputs[slot]].rank();
+    return rank >= from_end && r.is_fixed(op.inputs[slot], rank - from_end);
+  };
+  if (slides_over_any_batch(r, op)) {  // which is no loss if a node of the old file did so too
+    require(std::ranges::any_of(r.graph().ops, [&](const Op& old) {
+      return old.is_xnnpack() && slides_over_any_batch(r, old);
+    }));
+  }
+  if (op.kind == Kind::Softmax) require(is_fixed(0, 1));
+  if (op.kind != Kind::MatMul) return;
+  const bool transposed = (executorch::flags_of(op) & executorch::kTransposedWeightFlag) != 0;
+  require(is_fixed(1, transposed ? 2 : 1) && (is_fixed(0, 1) || is_fixed(1, transposed ? 1 : 2)));
+}
+
 }  // namespace
 
 ValueId constant(Rewriter& r, DType dtype, const Ints& shape, const std::vector<double>& elements) {
   return r.add_constant({.dtype = dtype, .shape = shape, .data = encode_elements(dtype, elements)});
 }
 
-ValueId scalar(Rewriter& r, double number, ValueId like) {
-  const ValueId id = constant(r, r[like].dtype, {}, {number});
-  // Kernels keep a scalar in float, where half precision might overflow or vanish.
-  constexpr double kHalfRounding = 1e-3;
-  const double stored = element_at(r[id].dtype, r[id].data, 0);
-  require(stored == number || std::abs(stored - number) <= kHalfRounding * std::abs(number));
-  return id;
+ValueId scalar(Rewriter& r, double number) {
+  require(number == 0 || !std::isfinite(number) || std::isnormal(static_cast<float>(number)));
+  return constant(r, DType::F32, {}, {number});
 }
 
 ValueId node(Rewriter& r, std::string_view type, std::vector<ValueId> inputs,
              std::vector<Attr> attrs) {
   Op op = executorch::xnn_op(type, std::move(inputs), std::move(attrs));
   require(executorch::find_node_type(type)->since_minor <= r.options().runtime_minor);
+  require_no_empty_axis(r, op);
+  if (!op.moves_bytes()) widen_inputs(r, op);
   Value result = r[op.inputs.at(0)];
   for (const ValueId input : op.inputs) {
     const Value& value = r[input];
-    require(is_plain_float(value) || (op.moves_bytes() && is_movable_by_node(value)));
-    require(value.dtype == result.dtype && value.same_quantization(result));
+    require(!op.moves_bytes() || (is_movable_by_node(value) && value.dtype == result.dtype &&
+                                  value.same_quantization(result)));
     require(value.rank() <= executorch::kMaxXnnRank && value.elements() > 0);
     result.dynamic = result.dynamic || value.dynamic;
   }
@@ -233,13 +273,13 @@ ValueId broadcast(Rewriter& r, ValueId x, const Ints& shape) {
     require(r[x].shape[axis] == 1 && is_plain_float(r[x]) && shape[axis] <= kLongestBroadcast);
     Ints ones(shape.size() - axis, 1);
     ones[0] = shape[axis];
-    x = node(r, "Multiply", {x, constant(r, r[x].dtype, ones, std::vector<double>(ones[0], 1))});
+    x = node(r, "Multiply", {x, constant(r, DType::F32, ones, std::vector<double>(ones[0], 1))});
   }
   return x;
 }
 
 ValueId convert(Rewriter& r, ValueId x, DType dtype) {
-  Value result = r[x];
+  const Value& result = r[x];
   if (result.dtype == dtype) return x;
   if (is_plain_constant(result)) {
     return r.add_constant(
@@ -247,10 +287,14 @@ ValueId convert(Rewriter& r, ValueId x, DType dtype) {
          .shape = result.shape,
          .data = result.data.empty() ? Bytes() : encode_elements(dtype, elements_of(result))});
   }
-  result.dtype = dtype;
-  require(is_plain_float(r[x]) && is_plain_float(result) &&
-          result.rank() <= executorch::kMaxXnnRank && result.elements() > 0);
-  return r.emit(executorch::xnn_op("Convert", {x}), result);
+  return convert_node(r, x, dtype);
+}
+
+ValueId typed_as(Rewriter& r, ValueId x, ValueId old) {
+  if (r[x].dtype != DType::F32 || r[old].dtype != DType::F16) return x;
+  return r[x].is_constant()
+             ? convert(r, x, DType::F16)
+             : convert_node(r, x, DType::F16, {Attr::of_int(std::string(kRestoresType), 1)});
 }
 
 ValueId binary(Rewriter& r, std::string_view type, ValueId a, ValueId b) {
@@ -259,17 +303,23 @@ ValueId binary(Rewriter& r, std::string_view type, ValueId a, ValueId b) {
   if (!is_arithmetic || !is_plain_constant(r[a]) || !is_plain_constant(r[b]))
     return node(r, type, {a, b});
   require(is_plain_float(r[a]) && is_plain_float(r[b]));
+  a = convert(r, a, DType::F32);
+  b = convert(r, b, DType::F32);
   const Ints shape = broadcast_shape(r[a].shape, r[b].shape);
   require(element_count(shape) <= r[a].elements() + r[b].elements() + kMostElementsGained);
   return derived_constant(r, {a, b}, shape, [&] { return arithmetic(type, r[a], r[b], shape); });
 }
 
 ValueId multiply(Rewriter& r, ValueId x, double factor) {
-  return factor == 1 ? x : binary(r, "Multiply", x, scalar(r, factor, x));
+  return factor == 1 ? x : binary(r, "Multiply", x, scalar(r, factor));
+}
+
+ValueId divide(Rewriter& r, ValueId x, double divisor) {
+  return divisor == 1 ? x : binary(r, "Div", x, scalar(r, divisor));
 }
 
 ValueId add(Rewriter& r, ValueId x, double term) {
-  return term == 0 ? x : binary(r, "Add", x, scalar(r, term, x));
+  return term == 0 ? x : binary(r, "Add", x, scalar(r, term));
 }
 
 ValueId clamp(Rewriter& r, ValueId x, double low, double high) {
@@ -290,7 +340,8 @@ ValueId operand(Rewriter& r, const Op& kernel, std::string_view name) {
 void replace_kernel(Rewriter& r, const Op& kernel, ValueId result, size_t slot) {
   const Value& old = r[kernel.outputs.at(slot)];
   result = reshape(r, result, old.logical_shape());
-  r.replace(old.dim_order.empty() ? result : transpose(r, result, old.dim_order), slot);
+  if (!old.dim_order.empty()) result = transpose(r, result, old.dim_order);
+  r.replace(typed_as(r, result, kernel.outputs[slot]), slot);
 }
 
 }  // namespace modelwhy::passes

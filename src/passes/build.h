@@ -7,11 +7,17 @@
 
 // What rewrites are made of: XNNPACK nodes, views and constants, and never a new kernel. Shapes are
 // in memory order. Work on constants is done at once. What cannot be built gives up the rewrite.
+//
+// New nodes compute in fp32, whatever their inputs, and so give fp32. In fp16 they would overflow
+// in sums and flush what is below 6e-5, and some processors run them slowly or not at all.
 namespace modelwhy::passes {
 
+// An attribute of the Convert that gives a result the type that the old op had.
+constexpr std::string_view kRestoresType = "restores_type";
+
 ValueId constant(Rewriter& r, DType dtype, const Ints& shape, const std::vector<double>& elements);
-// A constant of rank 0 and the type of `like`.
-ValueId scalar(Rewriter& r, double number, ValueId like);
+// A constant of rank 0, in fp32.
+ValueId scalar(Rewriter& r, double number);
 
 ValueId node(Rewriter& r, std::string_view type, std::vector<ValueId> inputs,
              std::vector<Attr> attrs = {});
@@ -31,9 +37,12 @@ ValueId gather(Rewriter& r, ValueId x, size_t axis, const Ints& positions);
 ValueId concat(Rewriter& r, std::vector<ValueId> parts, size_t axis);
 ValueId broadcast(Rewriter& r, ValueId x, const Ints& shape);
 ValueId convert(Rewriter& r, ValueId x, DType dtype);
+// Rounds a result of new nodes to fp16, if `old` has that type.
+ValueId typed_as(Rewriter& r, ValueId x, ValueId old);
 
 ValueId binary(Rewriter& r, std::string_view type, ValueId a, ValueId b);
 ValueId multiply(Rewriter& r, ValueId x, double factor);
+ValueId divide(Rewriter& r, ValueId x, double divisor);
 ValueId add(Rewriter& r, ValueId x, double term);
 ValueId clamp(Rewriter& r, ValueId x, double low, double high);
 

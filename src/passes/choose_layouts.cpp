@@ -221,10 +221,9 @@ void reorder(Rewriter& r, Op op, const Ints& order) {
     const bool is_scalar = op.kind == Kind::Binary && r[input].elements() == 1;
     inputs.push_back(is_scalar ? input : transpose(r, with_rank(r, input, order.size()), order));
   }
-  const ValueId result =
-      op.type == kMeanPlaceholder
-          ? mean(r, inputs[0], permuted(back, op.ints("axes")), op.number("factor"))
-          : rebuilt(r, op, inputs);
+  const ValueId result = op.type == kMeanPlaceholder
+                             ? reduced_like(r, op, inputs[0], permuted(back, op.ints("axes")))
+                             : rebuilt(r, op, inputs);
   r.replace(transpose(r, result, back));
 }
 

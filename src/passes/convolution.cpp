@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "executorch/release.h"
 #include "passes/build.h"
 #include "passes/passes.h"
 
@@ -48,11 +47,6 @@ struct Convolution {
 };
 
 ValueId Convolution::of_images(Rewriter& r, ValueId images, ValueId weight, ValueId bias) const {
-  const bool takes_half = !transposed && r.options().runtime_minor >= executorch::kHalfFiltersSince;
-  if (r[weight].dtype == DType::F16 && !takes_half) {
-    const auto widened = [&](ValueId x) { return x == kNoValue ? x : convert(r, x, DType::F32); };
-    return convert(r, of_images(r, widened(images), widened(weight), widened(bias)), DType::F16);
-  }
   const ValueId filter = filter_of(r, weight, transposed, groups);
   const Ints size = r[filter].shape;
   const size_t w = stride.size() - 1;

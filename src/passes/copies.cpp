@@ -13,7 +13,6 @@
 namespace modelwhy::passes {
 namespace {
 
-// Adding 0 turns -0 into 0, which compares equal and is not kept.
 bool is_neutral(std::string_view function, size_t slot, double number) {
   if (function == "Add" || (function == "Subtract" && slot == 1)) return number == 0;
   if (function == "Multiply" || (function == "Div" && slot == 1)) return number == 1;
@@ -21,21 +20,25 @@ bool is_neutral(std::string_view function, size_t slot, double number) {
          (function == "Minimum" && number == INFINITY);
 }
 
-void drop_neutral(Rewriter& r, const Op& op) {
+void drop_neutral(Rewriter& r, const Op& op, const Numerics& numerics) {
   const Value& result = r[op.outputs[0]];
   const std::string_view function = function_of(r.graph(), op);
+  // Adding 0 turns -0 into 0, which a division or an angle tells apart.
+  const auto replace = [&](ValueId kept) {
+    if (function != "Add" || !numerics.uses(op.outputs[0]).is_magnified) r.replace(kept);
+  };
   if (op.inputs.size() == 1) {
     const Attr* other = op.type == "rsub" ? nullptr : op.find("other");
     if (other != nullptr && is_neutral(function, 1, other->as_number()) &&
         r[op.inputs[0]].same_type(result))
-      r.replace(op.inputs[0]);
+      replace(op.inputs[0]);
     return;
   }
   for (size_t slot = 0; slot < 2; ++slot) {
     const ValueId kept = op.inputs[1 - slot];
     if (!r[kept].same_type(result) || (result.dynamic && !r[kept].dynamic)) continue;
     const auto number = uniform_value(r.graph(), r.flow(), op.inputs[slot]);
-    if (number && is_neutral(function, slot, *number)) return r.replace(kept);
+    if (number && is_neutral(function, slot, *number)) return replace(kept);
   }
 }
 
@@ -67,9 +70,9 @@ ValueId only_part(const Rewriter& r, const Op& op) {
 
 }  // namespace
 
-void drop_copies(Rewriter& r, const Op& op) {
+void drop_copies(Rewriter& r, const Op& op, const Numerics& numerics) {
   if (op.inputs.empty()) return;
-  if (op.kind == Kind::Binary) return drop_neutral(r, op);
+  if (op.kind == Kind::Binary) return drop_neutral(r, op, numerics);
   if (op.kind == Kind::Where) return drop_settled_where(r, op);
   if (op.type == "et_view") return simplify_sized_view(r, op);
 

@@ -1,11 +1,13 @@
 // Elementwise kernels as nodes. A scalar argument becomes a constant tensor.
 
+#include <array>
 #include <cmath>
 
-#include "executorch/kernels.h"
+#include "graph/elements.h"
 #include "passes/activations.h"
 #include "passes/build.h"
 #include "passes/match.h"
+#include "passes/operations.h"
 #include "passes/passes.h"
 
 namespace modelwhy::passes {
@@ -18,13 +20,22 @@ ValueId power(Rewriter& r, ValueId x, double exponent) {
   // Not ReciprocalSquareRoot, which gives NaN for 0.
   require(exponent == -0.5 || (exponent == std::round(exponent) && exponent != 0 &&
                                std::abs(exponent) <= kLargestExponent));
-  if (exponent < 0) return binary(r, "Div", scalar(r, 1, x), power(r, x, -exponent));
+  if (exponent < 0) return binary(r, "Div", scalar(r, 1), power(r, x, -exponent));
   if (std::fmod(exponent, 2) == 0) return node(r, "Square", {power(r, x, exponent / 2)});
   return binary(r, "Multiply", power(r, x, exponent - 1), x);
 }
 
 double bound(const Op& op, std::string_view name, double otherwise) {
   return op.attr(name).type == Attr::Type::None ? otherwise : op.number(name);
+}
+
+// XNNPACK's exp and log give a number for NaN, and overflow early. Its roots and sines fail on the
+// largest floats.
+bool has_sound_node(const Op& op, const Contents& x) {
+  if (op.type == "exp" || op.type == "log") return false;
+  const bool needs_moderate = is_among(op.type, {"sqrt", "rsqrt", "sin", "cos"}) ||
+                              (op.type == "pow" && is_approximated(op));
+  return !needs_moderate || x.is_moderate();
 }
 
 ValueId unary(Rewriter& r, const Op& op, ValueId x) {
@@ -44,23 +55,38 @@ ValueId unary(Rewriter& r, const Op& op, ValueId x) {
     return multiply(r, node(r, "ELU", {x}, {Attr::of_float("alpha", op.number("alpha"))}),
                     op.number("scale"));
   }
-  return node(r, executorch::find_kernel(op.name)->node, {x});
+  return node(r, operation_of(op), {x});
 }
 
 ValueId binary_operand(Rewriter& r, const Op& op, std::string_view name) {
-  const ValueId result = op.outputs[0];
-  if (op.input(name) == kNoValue) return scalar(r, op.number(name), result);
+  if (op.input(name) == kNoValue) return scalar(r, op.number(name));
   const ValueId x = operand(r, op, name);
-  if (r[x].dtype == r[result].dtype || !r[x].is_constant() || r[x].rank() > 0 || r[x].data.empty())
-    return convert(r, x, r[result].dtype);
-  return scalar(r, element_at(r[x].dtype, r[x].data, 0), result);
+  return is_plain_float(r[x]) ? x : convert(r, x, DType::F32);
+}
+
+// On x86, the Minimum and Maximum nodes may drop a NaN. A clamp keeps it.
+ValueId extreme(Rewriter& r, const Op& op, const std::array<ValueId, 2>& operands,
+                const Numerics& numerics) {
+  const bool is_floor = op.type == "maximum";
+  for (size_t slot = 0; slot < 2; ++slot) {
+    const auto limit = uniform_element(r[operands[slot]]);
+    if (limit && r[operands[1 - slot]].shape == r[op.outputs[0]].logical_shape())
+      return clamp(r, operands[1 - slot], is_floor ? *limit : -INFINITY,
+                   is_floor ? INFINITY : *limit);
+  }
+  require(!numerics.contents(op.outputs[0]).nan);
+  return binary(r, operation_of(op), operands[0], operands[1]);
 }
 
 }  // namespace
 
-void lower_elementwise(Rewriter& r, const Op& op) {
+void lower_elementwise(Rewriter& r, const Op& op, const Numerics& numerics) {
   if (!op.is_kernel() || !is_plain_float(r[op.outputs[0]])) return;
-  if (op.kind == Kind::Unary) return replace_kernel(r, op, unary(r, op, operand(r, op, "self")));
+  if (op.kind == Kind::Unary) {
+    if (has_sound_node(op, numerics.contents(op.input("self"))))
+      replace_kernel(r, op, unary(r, op, operand(r, op, "self")));
+    return;
+  }
   if (op.type == "_to_copy" || op.type == "_to_dim_order_copy") {
     return replace_kernel(r, op, convert(r, operand(r, op, "self"), r[op.outputs[0]].dtype));
   }
@@ -72,10 +98,16 @@ void lower_elementwise(Rewriter& r, const Op& op) {
         r, op, swap_axes(r, node(r, "Softmax", {swap_axes(r, x, axis, last)}), axis, last));
   }
   if (op.kind != Kind::Binary) return;
+  // A kernel may divide through a reciprocal, or round a scaled sum only once.
+  const bool may_round_otherwise = op.type == "div" || literal_or(op, "alpha", 1) != 1;
+  require(!may_round_otherwise || numerics.may_be_approximate(op.outputs[0]));
   const ValueId self = binary_operand(r, op, "self");
   const ValueId other = multiply(r, binary_operand(r, op, "other"),
                                  op.find("alpha") != nullptr ? op.number("alpha") : 1);
-  replace_kernel(r, op, binary(r, executorch::find_kernel(op.name)->node, self, other));
+  replace_kernel(r, op,
+                 op.type == "maximum" || op.type == "minimum"
+                     ? extreme(r, op, {self, other}, numerics)
+                     : binary(r, operation_of(op), self, other));
 }
 
 }  // namespace modelwhy::passes

@@ -67,7 +67,7 @@ void split_depthwise(Rewriter& r, const Op& op) {
   }
   if (executorch::has_fused_clamp(op))
     sum = clamp(r, sum, op.number("output_min"), op.number("output_max"));
-  r.replace(sum);
+  r.replace(typed_as(r, sum, op.outputs[0]));
 }
 
 }  // namespace modelwhy::passes

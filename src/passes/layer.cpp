@@ -14,6 +14,8 @@ std::optional<Layer> Layer::of(const Rewriter& r, const Op* op) {
                     op->inputs.size() > 2 ? op->inputs[2] : kNoValue};
   const bool has_plain_bias =
       layer.bias == kNoValue || (r[layer.bias].is_constant() && is_plain_float(r[layer.bias]));
+  // With a float input, XNNPACK multiplies the bias by a quantized weight's scale too.
+  if (r[layer.weight].quantization && is_plain_float(r[layer.input])) return {};
   return r[layer.weight].is_constant() && has_plain_bias && is_plain_float(r[op->outputs[0]])
              ? std::optional(layer)
              : std::nullopt;

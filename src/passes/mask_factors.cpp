@@ -36,7 +36,8 @@ void fill_by_parts(Rewriter& r, const Op& where, const Op& both) {
                               constant(r, result.dtype, {1}, {*if_off})}));
   }
   require(elements < result.elements());
-  r.replace(binary(r, *if_on > *if_off ? "Minimum" : "Maximum", filled[0], filled[1]));
+  const ValueId whole = binary(r, *if_on > *if_off ? "Minimum" : "Maximum", filled[0], filled[1]);
+  r.replace(typed_as(r, whole, where.outputs[0]));
 }
 
 // A part that is the same all along a row can be applied after the row is reduced.

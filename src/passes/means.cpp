@@ -1,11 +1,14 @@
 #include "passes/means.h"
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
+#include <utility>
 
+#include "base/divide.h"
 #include "executorch/xnn_nodes.h"
 #include "passes/build.h"
 #include "passes/match.h"
-#include "passes/passes.h"
 
 namespace modelwhy::passes {
 namespace {
@@ -18,76 +21,153 @@ int64_t size_of(const Ints& shape, int64_t first, int64_t last) {
   return element_count({shape.begin() + first, shape.begin() + last});
 }
 
+int64_t power_above(int64_t count) {
+  return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(count)));
+}
+
 ValueId pooled(Rewriter& r, ValueId images) {
   return node(r, "GlobalAvgPooling2d", {images},
               {Attr::of_int("flags", executorch::kKeepDimsFlag)});
 }
 
-// Over the adjacent axes [first, last).
-ValueId mean_of_run(Rewriter& r, ValueId x, int64_t first, int64_t last, double factor) {
-  const Ints shape = r[x].shape;
-  const auto rank = std::ssize(shape);
-  const int64_t count = size_of(shape, first, last);
-  const int64_t inner = size_of(shape, last, rank);
-  Ints kept = shape;
-  std::fill(kept.begin() + first, kept.begin() + last, 1);
-  if (inner == 1 && count <= kLongestProductRow && r.varying(x) >> first == 0) {
-    Ints rows(shape.begin(), shape.begin() + first);
-    rows.push_back(count);
-    const ValueId weights = constant(r, DType::F32, {1, count},
-                                     std::vector(count, factor / static_cast<double>(count)));
-    return reshape(r, node(r, "FullyConnected", {reshape(r, x, rows), weights}), kept);
-  }
-  const bool is_image = rank == 4 && first == 1 && last == 3;
-  const ValueId images = is_image ? x : reshape(r, x, {size_of(shape, 0, first), count, 1, inner});
-  return multiply(r, reshape(r, pooled(r, images), kept), factor);
-}
+// Adjacent axes [first, last).
+struct Run {
+  int64_t first;
+  int64_t last;
+};
 
-ValueId expanded(Rewriter& r, ValueId x, Ints axes, double factor) {
-  if (r[x].dynamic && r[x].rank() == 4 &&
-      axes == Ints{2, 3}) {  // no reshape can join two symbolic axes
-    return multiply(r, transpose(r, pooled(r, transpose(r, x, {0, 2, 3, 1})), {0, 3, 1, 2}),
-                    factor);
-  }
+// From the innermost on. Axes of size 1 do not end a run.
+std::vector<Run> runs_of(const Ints& shape, Ints axes) {
+  std::vector<Run> runs;
   while (!axes.empty()) {
-    const int64_t last = axes.back() + 1;
-    int64_t first = last;
-    while (!axes.empty() && size_of(r[x].shape, axes.back() + 1, first) == 1) {
-      first = axes.back();
+    Run run{axes.back() + 1, axes.back() + 1};
+    while (!axes.empty() && size_of(shape, axes.back() + 1, run.first) == 1) {
+      run.first = axes.back();
       axes.pop_back();
     }
-    x = mean_of_run(r, x, first, last, axes.empty() ? factor : 1);
+    runs.push_back(run);
   }
-  return x;
+  return runs;
 }
 
-// The largest element along one axis, by pooling. That is slow unless the axes after it are long.
-ValueId maximum(Rewriter& r, ValueId x, int64_t axis) {
-  constexpr int64_t kLeastChannels = 8;
-  Ints shape = r[x].shape;
-  const int64_t count = shape[axis];
-  if (count == 1) return x;
-  const int64_t inner = size_of(shape, axis + 1, std::ssize(shape));
-  require(inner >= kLeastChannels && !r[x].dynamic);
-  const ValueId result =
-      node(r, "MaxPooling2d", {reshape(r, x, {size_of(shape, 0, axis), count, 1, inner})},
-           {Attr::of_int("pooling_height", count), Attr::of_int("pooling_width", 1),
-            Attr::of_int("stride_height", 1), Attr::of_int("stride_width", 1),
-            Attr::of_int("dilation_height", 1), Attr::of_int("dilation_width", 1)});
-  shape[axis] = 1;
-  return reshape(r, result, shape);
+// A run as the middle axis of [outer, count, inner], which steps reduce until its count is 1.
+class RunReducer {
+ public:
+  RunReducer(Rewriter& r, ValueId x, Run run)
+      : r_(r),
+        x_(x),
+        outer_(r[x].shape.begin(), r[x].shape.begin() + run.first),
+        kept_(r[x].shape),
+        count_(size_of(kept_, run.first, run.last)),
+        inner_(size_of(kept_, run.last, std::ssize(kept_))),
+        is_fixed_row_(inner_ == 1 && r.varying(x) >> run.first == 0),
+        is_image_(kept_.size() == 4 && run.first == 1 && run.last == 3) {
+    std::fill(kept_.begin() + run.first, kept_.begin() + run.last, 1);
+  }
+
+  ValueId mean(double factor) {
+    const auto count = static_cast<double>(count_);
+    if (!is_fixed_row_) {
+      pool(count_);
+    } else {
+      const double pooled_by = shorten(false);
+      multiply_row(factor * pooled_by / count);
+      factor = 1;
+    }
+    return multiply(r_, reshape(r_, x_, kept_), factor);
+  }
+
+  // The sum, and by what power of two it came out too small.
+  std::pair<ValueId, double> sum(bool in_order) {
+    const double pooled_by = shorten(in_order);
+    if (count_ > 1) multiply_row(1);
+    return {reshape(r_, x_, kept_), pooled_by};
+  }
+
+ private:
+  // Pools by powers of two, whose reciprocals are exact, until a product can do the rest.
+  double shorten(bool in_order) {
+    double pooled_by = 1;
+    while (count_ > (is_fixed_row_ ? kLongestProductRow : 1)) {
+      const int64_t parts = in_order ? power_above(count_) : parts_to_pool();
+      pool(parts);
+      pooled_by *= static_cast<double>(parts);
+    }
+    return pooled_by;
+  }
+
+  // A factor of the count spares the copy that pads it. A row is folded to a square, so that the
+  // node works on whole vectors and no chain of additions is long.
+  int64_t parts_to_pool() const {
+    constexpr int64_t kLeastParts = 4;
+    const int64_t most =
+        power_above(is_fixed_row_ ? static_cast<int64_t>(std::sqrt(count_)) : count_);
+    const int64_t factor = std::min(most, count_ & -count_);
+    return factor >= kLeastParts ? factor : most;
+  }
+
+  // Cuts the run into equal parts, with zeros at its end if need be, and averages those.
+  void pool(int64_t parts) {
+    const int64_t outer = element_count(outer_);
+    const int64_t length = divide_up(count_, parts);
+    if (parts * length > count_) {
+      x_ = node(r_, "StaticConstantPad", {reshape(r_, x_, {outer, count_, 1, inner_})},
+                {Attr::of_ints("pre_paddings", {0, 0, 0, 0}),
+                 Attr::of_ints("post_paddings", {0, parts * length - count_, 0, 0}),
+                 Attr::of_float("padding_value", 0)});
+    }
+    if (!is_image_ || parts != count_) x_ = reshape(r_, x_, {outer, parts, 1, length * inner_});
+    x_ = pooled(r_, x_);
+    count_ = length;
+    is_image_ = false;
+  }
+
+  void multiply_row(double weight) {
+    Ints rows = outer_;
+    rows.push_back(count_);
+    const ValueId weights = constant(r_, DType::F32, {1, count_}, std::vector(count_, weight));
+    x_ = node(r_, "FullyConnected", {reshape(r_, x_, rows), weights});
+  }
+
+  Rewriter& r_;
+  ValueId x_;
+  Ints outer_;
+  Ints kept_;
+  int64_t count_;
+  int64_t inner_;
+  bool is_fixed_row_;
+  bool is_image_;  // the pooling node takes it as it is
+};
+
+enum class Summing : uint8_t { Mean, Sum, SumInOrder };
+
+// `scale` is a mean's factor, or a sum's divisor.
+ValueId expanded(Rewriter& r, ValueId x, const Ints& axes, Summing summing, double scale) {
+  if (summing == Summing::Mean && r[x].dynamic && r[x].rank() == 4 && axes == Ints{2, 3}) {
+    // No reshape can join two symbolic axes.
+    return multiply(r, transpose(r, pooled(r, transpose(r, x, {0, 2, 3, 1})), {0, 3, 1, 2}), scale);
+  }
+  for (const Run& run : runs_of(r[x].shape, axes)) {
+    RunReducer reducer(r, x, run);
+    if (summing == Summing::Mean) {
+      x = reducer.mean(run.first == axes.front() ? std::exchange(scale, 1) : 1);
+    } else {
+      const auto [part, pooled_by] = reducer.sum(summing == Summing::SumInOrder);
+      x = part;
+      scale /= pooled_by;
+    }
+  }
+  return (summing == Summing::Mean ? multiply : divide)(r, x, scale);
 }
 
-}  // namespace
-
-ValueId mean(Rewriter& r, ValueId x, Ints axes, double factor) {
-  require(r[x].dtype == DType::F32 && is_plain_float(r[x]) && r[x].elements() > 0 &&
-          r[x].rank() <= executorch::kMaxXnnRank);
+ValueId reduction(Rewriter& r, ValueId x, Ints axes, Summing summing, double scale) {
+  require(is_plain_float(r[x]) && r[x].elements() > 0 && r[x].rank() <= executorch::kMaxXnnRank);
+  require(summing == Summing::Mean || count_along(r, x, axes) > 0);
+  x = convert(r, x, DType::F32);
   std::erase_if(axes, [&](int64_t axis) { return r[x].shape[axis] == 1; });
   std::ranges::sort(axes);
-  if (axes.empty()) return multiply(r, x, factor);
   // With dynamic shapes the expansion may be impossible, and that must be known now.
-  if (r[x].dynamic) return expanded(r, x, axes, factor);
+  if (axes.empty() || r[x].dynamic) return expanded(r, x, axes, summing, scale);
   Value result = r[x];
   for (const int64_t axis : axes) result.shape[axis] = 1;
   return r.emit({.type = std::string(kMeanPlaceholder),
@@ -95,39 +175,56 @@ ValueId mean(Rewriter& r, ValueId x, Ints axes, double factor) {
                  .kind = Kind::Reduce,
                  .device = std::string(kXnnpackDevice),
                  .inputs = {x},
-                 .attrs = {Attr::of_ints("axes", axes), Attr::of_float("factor", factor)}},
+                 .attrs = {Attr::of_ints("axes", axes),
+                           Attr::of_int("summing", static_cast<int64_t>(summing)),
+                           Attr::of_float("scale", scale)}},
                 result);
+}
+
+Summing summing_of(const Op& placeholder) {
+  return static_cast<Summing>(placeholder.integer("summing"));
+}
+
+}  // namespace
+
+double count_along(const Rewriter& r, ValueId x, const Ints& axes) {
+  double count = 1;
+  for (const int64_t axis : axes) {
+    require(r.is_fixed(x, axis));
+    count *= static_cast<double>(r[x].shape.at(axis));
+  }
+  return count;
+}
+
+ValueId mean(Rewriter& r, ValueId x, Ints axes, double factor) {
+  return reduction(r, x, std::move(axes), Summing::Mean, factor);
+}
+
+ValueId sum(Rewriter& r, ValueId x, Ints axes, double divisor) {
+  return reduction(r, x, std::move(axes), Summing::Sum, divisor);
+}
+
+ValueId sum_in_order(Rewriter& r, ValueId x, Ints axes, double divisor) {
+  return reduction(r, x, std::move(axes), Summing::SumInOrder, divisor);
+}
+
+ValueId closest_mean(Rewriter& r, ValueId x, const Ints& axes) {
+  const bool is_fixed =
+      std::ranges::all_of(axes, [&](int64_t axis) { return r.is_fixed(x, axis); });
+  return is_fixed ? sum(r, x, axes, count_along(r, x, axes)) : mean(r, x, axes);
+}
+
+bool needs_exact_sum(const Numerics& numerics, ValueId result) {
+  return numerics.contents(result).whole || numerics.needs_every_bit(result);
+}
+
+ValueId reduced_like(Rewriter& r, const Op& placeholder, ValueId x, Ints axes) {
+  return reduction(r, x, std::move(axes), summing_of(placeholder), placeholder.number("scale"));
 }
 
 void expand_mean(Rewriter& r, const Op& op) {
   if (op.type == kMeanPlaceholder)
-    r.replace(expanded(r, op.inputs[0], op.ints("axes"), op.number("factor")));
-}
-
-void lower_reduction(Rewriter& r, const Op& op) {
-  if (!op.is_kernel() || op.kind != Kind::Reduce || !is_plain_float(r[op.outputs[0]])) return;
-  ValueId x = operand(r, op, "self");
-  const Ints axes = reduced_axes(op, r[x].rank());
-  if (op.type == "amax" || op.type == "max") {
-    for (const int64_t axis : axes) x = maximum(r, x, axis);
-    return replace_kernel(r, op, x);
-  }
-  if (op.type != "mean" && op.type != "sum" && op.type != "var") return;
-  x = convert(r, x, DType::F32);
-  double factor = 1;
-  if (op.type != "mean") {
-    for (const int64_t axis : axes) {
-      require(r.is_fixed(x, axis));
-      factor *= static_cast<double>(r[x].shape[axis]);
-    }
-  }
-  if (op.type == "var") {
-    const double correction = op.attr("correction").is_number() ? op.number("correction") : 1;
-    require(factor > correction);
-    factor /= factor - correction;
-    x = node(r, "Square", {binary(r, "Subtract", x, mean(r, x, axes))});
-  }
-  replace_kernel(r, op, convert(r, mean(r, x, axes, factor), r[op.outputs[0]].dtype));
+    r.replace(expanded(r, op.inputs[0], op.ints("axes"), summing_of(op), op.number("scale")));
 }
 
 }  // namespace modelwhy::passes

@@ -88,7 +88,7 @@ void multiply_sum_to_product(Rewriter& r, const Op& op) {
   ValueId result = matrix_product(r, left, right, true);
   if (op.type == "mean") {
     require(!r[op.inputs[0]].dynamic);
-    result = multiply(r, result, 1.0 / static_cast<double>(depth));
+    result = divide(r, result, static_cast<double>(depth));
   }
 
   const Ints order = chained({batch, rows, columns, summed});

@@ -38,7 +38,7 @@ int64_t best_block(const Window& window, int64_t channels, int64_t length) {
 
 }  // namespace
 
-void widen_convolution(Rewriter& r, const Op& op) {
+void widen_convolution(Rewriter& r, const Op& op, const Numerics& numerics) {
   const auto layer = float_convolution(r, op, "Conv2d");
   if (!layer || op.integer("groups") != 1) return;
   const Ints shape = r[op.outputs[0]].shape;
@@ -46,7 +46,7 @@ void widen_convolution(Rewriter& r, const Op& op) {
   Window window = Window::of(op, axis);
   const int64_t block = best_block(window, shape[3], shape[axis]);
   require(block > 1 && window.dilation == 1 && r.is_fixed(op.outputs[0], axis) &&
-          shape[1] * shape[2] >= kLeastPixels);
+          shape[1] * shape[2] >= kLeastPixels && numerics.may_pad_with_zeros(op));
 
   Phases phases(block);
   window.taps += (block - 1) * window.stride;

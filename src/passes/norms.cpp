@@ -41,46 +41,14 @@ bool has_tiny_eps(const Op& norm) {
   return norm.number("eps") < kLeastHarmlessEps;
 }
 
-// Whether a layer with weights made the elements along `axis`, so that they are all equal only by
-// chance. Not so for an input, or along the other axes of a blank image.
-bool comes_from_weights(const Rewriter& r, ValueId x, size_t axis, int depth = 0) {
-  constexpr int kDeepest = 8;
-  const Op* op = r.flow().source(x);
-  if (op == nullptr || op->inputs.empty() || depth > kDeepest || !r[x].dim_order.empty())
-    return false;
-  const size_t from_end = r[x].rank() - axis;
-  if (op->kind == Kind::Linear || op->type == "embedding" ||
-      (op->kind == Kind::Convolution && op->is_xnnpack()))
-    return from_end == 1;
-  if (op->kind == Kind::Transpose && (op->is_xnnpack() || op->type == "permute_copy")) {
-    const int64_t source = op->ints(op->is_xnnpack() ? "perm" : "dims")[axis];
-    return comes_from_weights(r, op->inputs[0], axis_of(source, r[x].rank()), depth + 1);
-  }
-  const std::string_view function = function_of(r.graph(), *op);
-  const bool keeps_differences = function == "Add" || function == "Multiply" ||
-                                 op->kind == Kind::Cast || (is_reshaping(*op) && from_end == 1);
-  return keeps_differences && std::ranges::any_of(op->inputs, [&](ValueId input) {
-           const size_t rank = r[input].rank();
-           return rank >= from_end && r[input].shape[rank - from_end] == r[x].shape[axis] &&
-                  comes_from_weights(r, input, rank - from_end, depth + 1);
-         });
-}
-
 // Of equal values, only the rounding of their mean is left, and 1 / sqrt(eps) magnifies that: to
-// 0.03 with 1e-5, and more with BERT's 1e-12. Taking off the mean of what is left removes it.
-template <typename Mean>
-ValueId centre(Rewriter& r, ValueId x, Mean mean_of, bool twice) {
-  const ValueId centred = binary(r, "Subtract", x, mean_of(x));
-  return twice ? binary(r, "Subtract", centred, mean_of(centred)) : centred;
-}
-
+// 0.03 with 1e-5, and the next norm does so again. The exact mean of what is left removes it.
 ValueId layer_norm(Rewriter& r, const Op& op, ValueId x) {
   const Ints shape = op.ints("normalized_shape");
   require(!shape.empty() && shape.size() <= r[x].rank());
   const Ints axes = axes_from(r[x].rank() - shape.size(), r[x].rank());
-  const bool may_be_flat = !comes_from_weights(r, op.input("input"), r[x].rank() - 1);
-  const ValueId centred = centre(
-      r, x, [&](ValueId y) { return mean(r, y, axes); }, may_be_flat || has_tiny_eps(op));
+  const ValueId near = binary(r, "Subtract", x, mean(r, x, axes));
+  const ValueId centred = binary(r, "Subtract", near, closest_mean(r, near, axes));
   const ValueId scale =
       inverse_deviation(r, mean(r, node(r, "Square", {centred}), axes), op.number("eps"));
   const ValueId scaled = binary(r, "Multiply", binary(r, "Multiply", centred, scale),
@@ -94,7 +62,9 @@ ValueId norm_by_channels(Rewriter& r, const Op& op, ValueId x, Pool pool) {
   const Ints channels = channel_shape(r[x].shape);
   const Ints spatial = axes_from(2, r[x].rank());
   const auto mean_of = [&](ValueId y) { return pool(mean(r, y, spatial)); };
-  const ValueId centred = centre(r, x, mean_of, has_tiny_eps(op));
+  const auto rest_of = [&](ValueId y) { return pool(closest_mean(r, y, spatial)); };
+  ValueId centred = binary(r, "Subtract", x, mean_of(x));
+  if (has_tiny_eps(op)) centred = binary(r, "Subtract", centred, rest_of(centred));
   const ValueId variance = mean_of(node(r, "Square", {centred}));
   const ValueId scale = binary(r, "Multiply", inverse_deviation(r, variance, op.number("eps")),
                                parameter(r, op, "weight", channels, 1));
@@ -102,7 +72,7 @@ ValueId norm_by_channels(Rewriter& r, const Op& op, ValueId x, Pool pool) {
   // A blank image makes each channel equal values, and their long sum rounds badly at any eps. Here
   // what is left of the mean can come off the shift, which spares writing the tensor again.
   if (!has_tiny_eps(op))
-    shift = binary(r, "Subtract", shift, binary(r, "Multiply", mean_of(centred), scale));
+    shift = binary(r, "Subtract", shift, binary(r, "Multiply", rest_of(centred), scale));
   return binary(r, "Add", binary(r, "Multiply", centred, scale), shift);
 }
 
@@ -112,7 +82,8 @@ ValueId group_norm(Rewriter& r, const Op& op, ValueId x) {
   return norm_by_channels(r, op, x, [&](ValueId statistic) {
     const Ints shape = r[statistic].shape;
     const Ints grouped = {shape[0], groups, shape[1] / groups};
-    return reshape(r, broadcast(r, mean(r, reshape(r, statistic, grouped), {2}), grouped), shape);
+    return reshape(r, broadcast(r, closest_mean(r, reshape(r, statistic, grouped), {2}), grouped),
+                   shape);
   });
 }
 
@@ -125,10 +96,10 @@ ValueId batch_norm(Rewriter& r, const Op& op, ValueId x) {
   for (double& element : inverse) element = 1 / std::sqrt(element + op.number("eps"));
   const ValueId scale = binary(r, "Multiply", constant(r, DType::F32, channels, inverse),
                                parameter(r, op, "weight", channels, 1));
-  const ValueId shift = binary(r, "Subtract", parameter(r, op, "bias", channels, 0),
-                               binary(r, "Multiply", parameter(r, op, "mean", channels, 0), scale));
-  return binary(r, "Add", binary(r, "Multiply", x, convert(r, scale, r[x].dtype)),
-                convert(r, shift, r[x].dtype));
+  // The mean comes off first: as a part of the shift, a large one would cancel digits.
+  const ValueId centred = binary(r, "Subtract", x, parameter(r, op, "mean", channels, 0));
+  return binary(r, "Add", binary(r, "Multiply", centred, scale),
+                parameter(r, op, "bias", channels, 0));
 }
 
 }  // namespace
@@ -150,7 +121,7 @@ void lower_norm(Rewriter& r, const Op& op) {
     require(r[x].shape[0] == 1);
     result = norm_by_channels(r, op, x, [](ValueId statistic) { return statistic; });
   }
-  replace_kernel(r, op, convert(r, result, r[op.outputs[0]].dtype));
+  replace_kernel(r, op, result);
 }
 
 }  // namespace modelwhy::passes

@@ -1,43 +1,44 @@
 #pragma once
 
+#include "passes/numerics.h"
 #include "passes/rewriter.h"
 
 // Every pass. pipeline.cpp orders and describes them. Those that take a Rewriter are rules for one
 // op; the others work on a whole graph and return how many changes they made.
 namespace modelwhy::passes {
 
-void drop_copies(Rewriter& r, const Op& op);
+void drop_copies(Rewriter& r, const Op& op, const Numerics& numerics);
 void join_row_writes(Rewriter& r, const Op& op);
-void shrink_softmax_guard(Rewriter& r, const Op& op);
-void clamp_masked_scores(Rewriter& r, const Op& op);
+void shrink_softmax_guard(Rewriter& r, const Op& op, const Numerics& numerics);
+void clamp_masked_scores(Rewriter& r, const Op& op, const Numerics& numerics);
 void factor_masks(Rewriter& r, const Op& op);
 size_t fold_constants(Graph& graph, const Options& options);
 size_t merge_duplicates(Graph& graph, const Options& options);
 void use_broadcasting(Rewriter& r, const Op& op);
 void multiply_sum_to_product(Rewriter& r, const Op& op);
-void cancel_round_trips(Rewriter& r, const Op& op);
+void cancel_round_trips(Rewriter& r, const Op& op, const Numerics& numerics);
 
 void lower_convolution(Rewriter& r, const Op& op);
 void lower_product(Rewriter& r, const Op& op);
-void lower_elementwise(Rewriter& r, const Op& op);
+void lower_elementwise(Rewriter& r, const Op& op, const Numerics& numerics);
 void lower_norm(Rewriter& r, const Op& op);
-void lower_reduction(Rewriter& r, const Op& op);
-void lower_pooling(Rewriter& r, const Op& op);
+void lower_reduction(Rewriter& r, const Op& op, const Numerics& numerics);
+void lower_pooling(Rewriter& r, const Op& op, const Numerics& numerics);
 void lower_movement(Rewriter& r, const Op& op);
 void lower_expand(Rewriter& r, const Op& op);
 void unflatten_products(Rewriter& r, const Op& op);
 void lower_sized_view(Rewriter& r, const Op& op);
 
 void fuse_upsampling(Rewriter& r, const Op& op);
-void fuse_activation(Rewriter& r, const Op& op);
-void move_scales(Rewriter& r, const Op& op);
-void fold_into_weights(Rewriter& r, const Op& op);
+void fuse_activation(Rewriter& r, const Op& op, const Numerics& numerics);
+void move_scales(Rewriter& r, const Op& op, const Numerics& numerics);
+void fold_into_weights(Rewriter& r, const Op& op, const Numerics& numerics);
 void share_repeated_heads(Rewriter& r, const Op& op);
 void simplify_slices(Rewriter& r, const Op& op);
 void merge_transposes(Rewriter& r, const Op& op);
 size_t choose_layouts(Graph& graph, const Options& options);
-void use_sub_pixel_convolution(Rewriter& r, const Op& op);
-void widen_convolution(Rewriter& r, const Op& op);
+void use_sub_pixel_convolution(Rewriter& r, const Op& op, const Numerics& numerics);
+void widen_convolution(Rewriter& r, const Op& op, const Numerics& numerics);
 void split_depthwise(Rewriter& r, const Op& op);
 size_t sink_reshapes(Graph& graph, const Options& options);
 size_t batch_products(Graph& graph, const Options& options);

@@ -14,13 +14,27 @@ namespace modelwhy::passes {
 namespace {
 
 using Rule = void (*)(Rewriter&, const Op&);
+using CarefulRule = void (*)(Rewriter&, const Op&, const Numerics&);
 using GraphPass = size_t (*)(Graph&, const Options&);
 
 struct Pass {
   std::string_view name;
   std::string_view description;  // follows a count
-  std::variant<Rule, GraphPass> body;
+  std::variant<CarefulRule, Rule, GraphPass> body;
 };
+
+// For a rule that hands a kernel's arithmetic to XNNPACK, which may give a float another value.
+template <auto kRule>
+void where_safe(Rewriter& r, const Op& op, const Numerics& numerics) {
+  if (op.is_kernel() && (!is_plain_float(r[op.outputs[0]]) || !numerics.may_flush(op) ||
+                         (is_approximated(op) && !numerics.may_be_approximate(op.outputs[0]))))
+    return;
+  if constexpr (std::is_same_v<decltype(kRule), Rule>) {
+    kRule(r, op);
+  } else {
+    kRule(r, op, numerics);
+  }
+}
 
 // clang-format off
 const Pass kPasses[] = {
@@ -30,16 +44,16 @@ const Pass kPasses[] = {
     {"softmax-guard", "softmax guards moved from the scores to the mask", shrink_softmax_guard},
     {"constants", "ops that no input reaches, or nothing needs, removed", fold_constants},
     {"broadcasts", "expanded or filled operands broadcast instead", use_broadcasting},
-    {"masks", "masked fills of scores turned into clamps", clamp_masked_scores},
+    {"masks", "masked fills of scores turned into clamps", where_safe<clamp_masked_scores>},
     {"mask-parts", "ops on a whole mask moved to its small parts", factor_masks},
-    {"multiply-sum", "multiplications and sums turned into matrix products", multiply_sum_to_product},
-    {"convolutions", "convolutions handed to XNNPACK", lower_convolution},
+    {"multiply-sum", "multiplications and sums turned into matrix products", where_safe<multiply_sum_to_product>},
+    {"convolutions", "convolutions handed to XNNPACK", where_safe<lower_convolution>},
     {"upsampling", "upsamplings fused with the convolution after them", fuse_upsampling},
-    {"products", "matrix products handed to XNNPACK, or given packed weights", lower_product},
-    {"elementwise", "elementwise ops and softmaxes handed to XNNPACK", lower_elementwise},
-    {"norms", "norms composed of XNNPACK nodes", lower_norm},
-    {"reductions", "sums, means and maxima handed to XNNPACK", lower_reduction},
-    {"pooling", "poolings and resizes handed to XNNPACK", lower_pooling},
+    {"products", "matrix products handed to XNNPACK, or given packed weights", where_safe<lower_product>},
+    {"elementwise", "elementwise ops and softmaxes handed to XNNPACK", where_safe<lower_elementwise>},
+    {"norms", "norms composed of XNNPACK nodes", where_safe<lower_norm>},
+    {"reductions", "sums, means and maxima handed to XNNPACK", where_safe<lower_reduction>},
+    {"pooling", "poolings and resizes handed to XNNPACK", where_safe<lower_pooling>},
     {"movement", "slices, joins, pads and permutes handed to XNNPACK", lower_movement},
     {"batch-axes", "products freed from the views around them", unflatten_products},
     {"views", "views of symbolic size handed to XNNPACK", lower_sized_view},
@@ -48,7 +62,7 @@ const Pass kPasses[] = {
     {"slices", "slices taken from where their elements were made", simplify_slices},
     {"scales", "scalar factors merged or moved to a smaller tensor", move_scales},
     {"repeated-heads", "products freed from repeated attention heads", share_repeated_heads},
-    {"expands", "expands and repeats handed to XNNPACK", lower_expand},
+    {"expands", "expands and repeats handed to XNNPACK", where_safe<lower_expand>},
     {"transposes", "transposes merged, cancelled or sunk into products", merge_transposes},
     {"weights", "scales and shifts folded into weights", fold_into_weights},
     {"layouts", "ops given the axis order of their neighbours", choose_layouts},
@@ -78,16 +92,31 @@ constexpr std::string_view kFinishing =
     "duplicates in-place";
 // clang-format on
 
+// Most sweeps change nothing, and so share their analyses.
+struct Sweeper {
+  Rewriter rewriter;
+  Numerics numerics;
+
+  Sweeper(Graph& graph, const Options& options)
+      : rewriter(graph, options), numerics(graph, rewriter.flow()) {}
+
+  size_t sweep(const Pass& pass) {
+    if (const Rule* rule = std::get_if<Rule>(&pass.body)) return rewriter.sweep(*rule);
+    const CarefulRule rule = std::get<CarefulRule>(pass.body);
+    return rewriter.sweep([&](Rewriter& r, const Op& op) { rule(r, op, numerics); });
+  }
+};
+
 // A sweep matches the graph as it was, so each link of a chain of rewrites needs another.
-size_t run_to_rest(Graph& graph, const Options& options, Rule rule,
-                   std::optional<Rewriter>& rewriter) {
+size_t run_to_rest(Graph& graph, const Options& options, const Pass& pass,
+                   std::optional<Sweeper>& sweeper) {
   constexpr int kMostSweeps = 16;
   size_t total = 0;
   for (int sweep = 0; sweep < kMostSweeps; ++sweep) {
-    if (!rewriter) rewriter.emplace(graph, options);
-    const size_t count = rewriter->sweep(rule);
+    if (!sweeper) sweeper.emplace(graph, options);
+    const size_t count = sweeper->sweep(pass);
     if (count == 0) break;
-    rewriter.reset();
+    sweeper.reset();
     total += count;
   }
   return total;
@@ -98,7 +127,7 @@ using Counts = std::map<std::string_view, size_t>;
 void run_stage(Graph& graph, const Options& options, std::string_view stage, Counts& counts) {
   const Progress progress((options.dry_run ? "Looking for repairs to " : "Rewriting ") +
                           graph.name);
-  std::optional<Rewriter> rewriter;  // most sweeps change nothing, and so share their analyses
+  std::optional<Sweeper> sweeper;
   for (const std::string& name : split(stage, ' ')) {
     if (options.skip.contains(name) || options.skip.contains("all") ||
         (name == "int8" && !options.allow_int8))
@@ -106,12 +135,12 @@ void run_stage(Graph& graph, const Options& options, std::string_view stage, Cou
     progress.step(name);
     const Pass& pass = *std::ranges::find(kPasses, name, &Pass::name);
     within(fmt::format("pass {}", name), [&] {
-      const Rule* rule = std::get_if<Rule>(&pass.body);
-      if (rule == nullptr) rewriter.reset();
-      const size_t count = rule != nullptr ? run_to_rest(graph, options, *rule, rewriter)
-                                           : std::get<GraphPass>(pass.body)(graph, options);
+      const GraphPass* whole = std::get_if<GraphPass>(&pass.body);
+      if (whole != nullptr) sweeper.reset();
+      const size_t count =
+          whole != nullptr ? (*whole)(graph, options) : run_to_rest(graph, options, pass, sweeper);
       counts[pass.name] += count;
-      if (count > 0 || rule == nullptr) verify(graph);
+      if (count > 0 || whole != nullptr) verify(graph);
     });
   }
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "passes/build.h"
 #include "passes/layout.h"
 #include "passes/match.h"
 #include "passes/passes.h"
@@ -47,9 +48,8 @@ bool only_moves(const Op& op) {
          (is_reshaping(op) || op.kind == Kind::Transpose || op.kind == Kind::Slice);
 }
 
-}  // namespace
-
-std::vector<const Op*> match_round_trip(const Graph& graph, const Dataflow& flow, const Op& cast) {
+// A cast, moves, and `cast`.
+std::vector<const Op*> trip_to(const Graph& graph, const Dataflow& flow, const Op& cast) {
   if (cast.kind != Kind::Cast || cast.inputs.empty() ||
       graph[cast.inputs[0]].dtype == graph[cast.outputs[0]].dtype)
     return {};
@@ -59,14 +59,33 @@ std::vector<const Op*> match_round_trip(const Graph& graph, const Dataflow& flow
     if (earlier == nullptr || earlier->inputs.empty()) return {};
     trip.insert(trip.begin(), earlier);
   } while (only_moves(*trip.front()));
-  return trip.front()->kind == Kind::Cast && cancels(graph, *trip.front(), cast)
-             ? trip
-             : std::vector<const Op*>();
+  return trip.front()->kind == Kind::Cast ? trip : std::vector<const Op*>();
 }
 
-void cancel_round_trips(Rewriter& r, const Op& op) {
-  const std::vector<const Op*> trip = match_round_trip(r.graph(), r.flow(), op);
-  if (trip.empty()) return;
+// Between two ops that were fp16 and now compute in fp32, rounding only loses digits. But scores
+// round into a mask's filler, and that gives a masked row its weights.
+bool is_needless_rounding(const Rewriter& r, const Op& first, const Op& second,
+                          const Numerics& numerics) {
+  const ValueId result = second.outputs[0];
+  return first.find(kRestoresType) != nullptr && r[result].dtype == DType::F32 &&
+         !numerics.needs_every_bit(result) &&
+         std::ranges::none_of(r.flow().consumers(result),
+                              [&](OpId id) { return r.graph().ops[id].kind == Kind::Softmax; });
+}
+
+}  // namespace
+
+std::vector<const Op*> match_round_trip(const Graph& graph, const Dataflow& flow, const Op& cast) {
+  std::vector<const Op*> trip = trip_to(graph, flow, cast);
+  if (!trip.empty() && !cancels(graph, *trip.front(), cast)) trip.clear();
+  return trip;
+}
+
+void cancel_round_trips(Rewriter& r, const Op& op, const Numerics& numerics) {
+  const std::vector<const Op*> trip = trip_to(r.graph(), r.flow(), op);
+  if (trip.empty() || !(cancels(r.graph(), *trip.front(), op) ||
+                        is_needless_rounding(r, *trip.front(), op, numerics)))
+    return;
   const Chain moves{trip.front()->inputs[0], {trip.begin() + 1, trip.end() - 1}};
   for (const Op* step : trip)
     require(r[step->inputs[0]].dim_order == r[step->outputs[0]].dim_order);

@@ -1,5 +1,5 @@
 // A scalar factor commutes with a matrix product, so it belongs on the smallest tensor. So does a
-// factor for each row of the left operand.
+// factor for each row of attention's weights.
 
 #include "passes/scales.h"
 
@@ -22,13 +22,22 @@ struct Scaled {
   double factor = 1;
 };
 
-std::optional<Scaled> match_scaled(const Rewriter& r, const Op* op) {
+// A factor in this range does not bring an activation near either end of the floats.
+bool is_mild(double factor) {
+  constexpr double kLargestFactor = 1e6;
+  return std::abs(factor) <= kLargestFactor && std::abs(factor) >= 1 / kLargestFactor;
+}
+
+std::optional<Scaled> match_scaled(const Rewriter& r, const Op* op, const Numerics& numerics) {
   const auto affine = op != nullptr ? match_affine(r, *op) : std::nullopt;
   if (!affine || !affine->scales || executorch::has_fused_clamp(*op) ||
       r[affine->input].dtype != DType::F32)
     return {};
   const auto number = uniform_element(r[affine->constant]);
-  if (!number || !std::isnormal(*number)) return {};
+  if (!number || !is_mild(*number)) return {};
+  int exponent = 0;
+  const bool is_power_of_two = std::abs(std::frexp(*number, &exponent)) == 0.5;
+  if (!is_power_of_two && numerics.needs_every_bit(op->outputs[0])) return {};
   return Scaled{affine->input, affine->inverse ? 1 / *number : *number};
 }
 
@@ -37,28 +46,29 @@ struct Operand {
   Chain moves;
   Scaled start;
 
-  Operand(const Rewriter& r, ValueId value)
+  Operand(const Rewriter& r, ValueId value, const Numerics& numerics)
       : moves(Chain::behind(r.graph(), r.flow(), value, true)), start{moves.base} {
     if (moves.is_private(r.flow()))
-      start = match_scaled(r, r.flow().source(moves.base)).value_or(start);
+      start = match_scaled(r, r.flow().source(moves.base), numerics).value_or(start);
   }
 };
 
 // Rebuilds `product` with all factors on its smaller operand, if that scales fewer elements than
 // `also_scaled` and its operands' own factors do.
 std::optional<ValueId> with_one_factor(Rewriter& r, const Op& product, double factor,
-                                       int64_t also_scaled) {
+                                       int64_t also_scaled, const Numerics& numerics) {
   if (product.type != "BatchMatrixMultiply" || r[product.inputs[0]].dtype != DType::F32 ||
       r[product.inputs[1]].dtype != DType::F32)
     return {};
-  const std::array operands = {Operand(r, product.inputs[0]), Operand(r, product.inputs[1])};
+  const std::array operands = {Operand(r, product.inputs[0], numerics),
+                               Operand(r, product.inputs[1], numerics)};
   const auto size = [&](size_t slot) { return r[operands[slot].start.input].elements(); };
   const size_t smaller = size(1) < size(0) ? 1 : 0;
   for (size_t slot = 0; slot < 2; ++slot) {
     factor *= operands[slot].start.factor;
     also_scaled += operands[slot].start.factor != 1 ? size(slot) : 0;
   }
-  if (size(smaller) >= also_scaled || !std::isnormal(static_cast<float>(factor))) return {};
+  if (size(smaller) >= also_scaled || !is_mild(factor)) return {};
   std::vector<ValueId> inputs = product.inputs;
   for (size_t slot = 0; slot < 2; ++slot) {
     const ValueId base = multiply(r, operands[slot].start.input, slot == smaller ? factor : 1);
@@ -67,12 +77,16 @@ std::optional<ValueId> with_one_factor(Rewriter& r, const Op& product, double fa
   return rebuilt(r, product, inputs);
 }
 
+// Only for probabilities: a product of other numbers might overflow without its factors.
 void scale_rows_afterwards(Rewriter& r, const Op& product) {
   const Chain moves = Chain::behind(r.graph(), r.flow(), product.inputs[0]);
   const Op* scaling = r.flow().source(moves.base);
   if (scaling == nullptr || function_of(r.graph(), *scaling) != "Multiply" ||
       !scaling->is_xnnpack() || !moves.is_private(r.flow()))
     return;
+  const Op* unscaled_source =
+      r.flow().source(behind_reshapes(r.graph(), r.flow(), scaling->inputs[0]));
+  if (unscaled_source == nullptr || unscaled_source->type != "Softmax") return;
   const Value& left = r[product.inputs[0]];
   const Value& result = r[product.outputs[0]];
   const Value& factors = r[scaling->inputs[1]];
@@ -93,8 +107,7 @@ void scale_rows_afterwards(Rewriter& r, const Op& product) {
 
 ValueId Affine::amount(Rewriter& r) const {
   const ValueId wide = convert(r, constant, DType::F32);
-  return inverse ? binary(r, scales ? "Div" : "Subtract", scalar(r, scales ? 1 : 0, wide), wide)
-                 : wide;
+  return inverse ? binary(r, scales ? "Div" : "Subtract", scalar(r, scales ? 1 : 0), wide) : wide;
 }
 
 std::optional<Affine> match_affine(const Rewriter& r, const Op& op) {
@@ -112,20 +125,21 @@ std::optional<Affine> match_affine(const Rewriter& r, const Op& op) {
              : std::nullopt;
 }
 
-void move_scales(Rewriter& r, const Op& op) {
-  if (const auto product = with_one_factor(r, op, 1, 0)) return r.replace(*product);
+void move_scales(Rewriter& r, const Op& op, const Numerics& numerics) {
+  if (const auto product = with_one_factor(r, op, 1, 0, numerics)) return r.replace(*product);
   if (op.type == "BatchMatrixMultiply") return scale_rows_afterwards(r, op);
-  const auto scaled = match_scaled(r, &op);
+  const auto scaled = match_scaled(r, &op, numerics);
   if (!scaled) return;
   const Chain moves = Chain::behind(r.graph(), r.flow(), scaled->input, true);
   const Op* source = r.flow().source(moves.base);
   if (source == nullptr || !moves.is_private(r.flow())) return;
-  if (const auto earlier = match_scaled(r, source);
-      earlier && std::isnormal(static_cast<float>(earlier->factor * scaled->factor))) {
+  if (const auto earlier = match_scaled(r, source, numerics);
+      earlier && is_mild(earlier->factor * scaled->factor)) {
     return r.replace(
         moves.replay(r, multiply(r, earlier->input, earlier->factor * scaled->factor)));
   }
-  if (const auto product = with_one_factor(r, *source, scaled->factor, r[scaled->input].elements()))
+  if (const auto product =
+          with_one_factor(r, *source, scaled->factor, r[scaled->input].elements(), numerics))
     r.replace(moves.replay(r, *product));
 }
 

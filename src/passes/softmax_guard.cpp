@@ -5,8 +5,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
-#include "graph/elements.h"
 #include "passes/build.h"
 #include "passes/match.h"
 #include "passes/passes.h"
@@ -16,64 +16,36 @@ namespace {
 
 enum Part { kEqual, kIsLive, kAnyLive, kIsDead, kWhere };
 
-// Masks are often filled with the lowest float, and the sum of two such is -inf.
-bool is_moderate(double number) {
-  constexpr double kLargestScore = 1e15;
-  return std::abs(number) < kLargestScore;
+// The term of a sum that may hold a mask, if the other holds ordinary scores.
+std::optional<size_t> masking_slot(const Rewriter& r, const Op* sum, const Numerics& numerics) {
+  if (sum == nullptr || sum->inputs.size() != 2 || function_of(r.graph(), *sum) != "Add" ||
+      r[sum->inputs[0]].dtype != r[sum->inputs[1]].dtype)
+    return {};
+  for (const size_t slot : {1, 0}) {
+    if (numerics.contents(sum->inputs[1 - slot]).is_moderate()) return slot;
+  }
+  return {};
 }
 
-// Whether the value holds only ordinary scores, and no part of a mask.
-bool is_finite(const Rewriter& r, ValueId value, int depth = 0) {
-  constexpr int kMostSteps = 12;
-  if (const auto number = uniform_value(r.graph(), r.flow(), value)) return is_moderate(*number);
-  if (r[value].is_constant()) {
-    return is_plain_float(r[value]) && !r[value].data.empty() &&
-           std::ranges::all_of(elements_of(r[value]), is_moderate);
-  }
-  if (r.flow().producer(value) == kNoOp || !r.flow().is_stable(value) || depth > kMostSteps)
-    return false;
-  const Op& op = r.graph().ops[r.flow().producer(value)];
-  if (op.kind == Kind::MatMul || op.kind == Kind::Linear) {  // whose bias may be a mask
-    const ValueId bias = op.is_xnnpack() && op.inputs.size() > 2 ? op.inputs[2] : op.input("bias");
-    return bias == kNoValue || !is_float(r[bias].dtype) || is_finite(r, bias, depth + 1);
-  }
-  const std::string_view function = function_of(r.graph(), op);
-  if (function == "Tanh" || function == "Sigmoid") return true;
-  const bool only_moves =
-      op.kind == Kind::View || (op.moves_bytes() && op.kind != Kind::Pad && op.kind != Kind::Fill &&
-                                op.kind != Kind::Scatter);
-  if (!only_moves && function != "Add" && function != "Subtract" && function != "Multiply")
-    return false;
-  const Attr* literal = only_moves ? nullptr : op.find("other");
-  if (literal != nullptr && literal->is_number() && !is_moderate(literal->as_number()))
-    return false;
-  return std::ranges::all_of(op.inputs, [&](ValueId input) {
-    return !r[input].is_tensor() || !is_float(r[input].dtype) || is_finite(r, input, depth + 1);
-  });
-}
-
-// A tensor that broadcasts to `scores` and is -inf in the same places.
-ValueId mask_of(Rewriter& r, ValueId scores) {
-  const Op* op = r.flow().source(scores);
-  if (op == nullptr || op->inputs.size() < 2) return scores;
-  if (function_of(r.graph(), *op) == "Add" && r[op->inputs[0]].dtype == r[op->inputs[1]].dtype) {
-    if (is_finite(r, op->inputs[0])) return mask_of(r, op->inputs[1]);
-    if (is_finite(r, op->inputs[1])) return mask_of(r, op->inputs[0]);
-  }
-  if (op->type != "where") return scores;
+// A tensor that broadcasts to `term` and is -inf in the same places.
+ValueId mask_of(Rewriter& r, ValueId term, const Numerics& numerics) {
+  const Op* op = r.flow().source(term);
+  if (op == nullptr || op->type != "where") return term;
   std::vector<ValueId> inputs = op->inputs;
   for (size_t slot = 1; slot < inputs.size(); ++slot) {
-    if (r[inputs[slot]].elements() > 1 && is_finite(r, inputs[slot]))
-      inputs[slot] = constant(r, r[scores].dtype, {1}, {0});
+    if (r[inputs[slot]].elements() > 1 && numerics.contents(inputs[slot]).is_moderate())
+      inputs[slot] = constant(r, r[term].dtype, {1}, {0});
   }
-  return inputs == op->inputs ? scores : rebuilt(r, *op, inputs);
+  return inputs == op->inputs ? term : rebuilt(r, *op, inputs);
 }
 
 // Where the mask is not -inf. One that was filled from booleans has the answer at hand.
-ValueId live_places(Rewriter& r, const SoftmaxGuard& guard, ValueId mask) {
+ValueId live_places(Rewriter& r, const SoftmaxGuard& guard, ValueId mask,
+                    const Numerics& numerics) {
   const Op* fill = r.flow().source(mask);
   if (fill != nullptr && fill->type == "where" && r[fill->inputs[0]].shape == r[mask].shape &&
-      r[fill->inputs[0]].dim_order.empty() && is_finite(r, fill->input("self")) &&
+      r[fill->inputs[0]].dim_order.empty() &&
+      numerics.contents(fill->input("self")).is_moderate() &&
       uniform_value(r.graph(), r.flow(), fill->input("other")) == -INFINITY)
     return fill->inputs[0];
   return rebuilt(r, *guard.ops[kIsLive], {rebuilt(r, *guard.ops[kEqual], {mask})});
@@ -116,17 +88,25 @@ std::optional<SoftmaxGuard> match_softmax_guard(const Graph& graph, const Datafl
   return guard;
 }
 
-void shrink_softmax_guard(Rewriter& r, const Op& op) {
+void shrink_softmax_guard(Rewriter& r, const Op& op, const Numerics& numerics) {
   const auto guard = match_softmax_guard(r.graph(), r.flow(), op);
   if (!guard) return;
   const ValueId scores = guard->softmax->inputs[0];
   require(r[scores].dtype == DType::F32 &&
           r[scores].dim_order.empty());  // half precision may overflow
-  if (is_finite(r, scores)) return r.replace(guard->softmax->outputs[0]);
+  if (numerics.contents(scores).is_moderate()) return r.replace(guard->softmax->outputs[0]);
 
-  const ValueId mask = mask_of(r, scores);
-  require(r[mask].rank() > 0 && r[mask].dim_order.empty());
-  const ValueId live = live_places(r, *guard, mask);
+  // The scores are `term`, which is often small and shared by layers, plus ordinary numbers.
+  ValueId term = scores;
+  std::vector<ValueId> ordinary;
+  while (const auto slot = masking_slot(r, r.flow().source(term), numerics)) {
+    ordinary.push_back(r.flow().source(term)->inputs[1 - *slot]);
+    term = r.flow().source(term)->inputs[*slot];
+  }
+  const ValueId mask = mask_of(r, term, numerics);
+  const bool may_hold_nan = numerics.contents(term).nan;
+  require(r[mask].rank() > 0 && r[mask].dim_order.empty() && (mask != scores || !may_hold_nan));
+  const ValueId live = live_places(r, *guard, mask, numerics);
   Op any = *guard->ops[kAnyLive];
   Attr& dim = *std::ranges::find(any.attrs, "dim", &Attr::name);
   (dim.items.empty() ? dim : dim.items[0]).integer = -1;
@@ -141,21 +121,17 @@ void shrink_softmax_guard(Rewriter& r, const Op& op) {
         r, op,
         {dead, constant(r, DType::F32, {1}, {if_dead}), constant(r, DType::F32, {1}, {otherwise})});
   };
-  const ValueId floor = per_row(0, -INFINITY);
-  const Op* sum = r.flow().source(scores);
-  ValueId raised = kNoValue;
-  if (sum != nullptr && sum->inputs.size() == 2 && function_of(r.graph(), *sum) == "Add" &&
-      std::ranges::count(sum->inputs, mask) == 1) {  // the mask is smaller, and layers share it
-    raised = binary(r, "Add", sum->inputs[sum->inputs[0] == mask ? 1 : 0],
-                    binary(r, "Maximum", mask, floor));
-  } else {
-    raised = binary(r, "Maximum", scores, floor);
-  }
-  r.replace(binary(r, "Multiply", node(r, "Softmax", {raised}), per_row(0, 1)));
+  // On x86, a Maximum node may drop a NaN.
+  ValueId raised = may_hold_nan ? rebuilt(r, op, {dead, constant(r, DType::F32, {1}, {0}), term})
+                                : binary(r, "Maximum", term, per_row(0, -INFINITY));
+  for (const ValueId other : std::views::reverse(ordinary))
+    raised = binary(r, "Add", other, raised);
+  r.replace(binary(r, "Multiply", rebuilt(r, *guard->softmax, {raised}), per_row(0, 1)));
 }
 
 // where(mask, low, scores) is min(scores, where(mask, low, inf)) if `low` is below every score.
-void clamp_masked_scores(Rewriter& r, const Op& op) {
+// Not so for a NaN: no node hides a masked one on Arm, and on x86 it would lose the others.
+void clamp_masked_scores(Rewriter& r, const Op& op, const Numerics& numerics) {
   constexpr double kBelowEveryScore = -1e30;
   if (op.type != "where" || op.inputs.size() != 3 ||
       r[op.input("condition")].elements() >= r[op.outputs[0]].elements())
@@ -164,7 +140,7 @@ void clamp_masked_scores(Rewriter& r, const Op& op) {
     const ValueId scores = op.inputs[3 - slot];
     const auto filling = uniform_value(r.graph(), r.flow(), op.inputs[slot]);
     if (!filling || r[scores].dtype != DType::F32 || !r[scores].same_type(r[op.outputs[0]]) ||
-        !is_finite(r, scores))
+        !numerics.contents(scores).is_moderate() || numerics.contents(op.outputs[0]).nan)
       continue;
     const auto bound = [&](double otherwise) {
       std::vector<ValueId> inputs = op.inputs;

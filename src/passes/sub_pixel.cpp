@@ -50,7 +50,7 @@ AxisPlan plan_axis(const Rewriter& r, const Op& op, size_t axis) {
 
 }  // namespace
 
-void use_sub_pixel_convolution(Rewriter& r, const Op& op) {
+void use_sub_pixel_convolution(Rewriter& r, const Op& op, const Numerics& numerics) {
   const auto layer = float_convolution(r, op, "ConvTranspose2d");
   if (!layer || op.integer("groups") != 1) return;
   const AxisPlan rows = plan_axis(r, op, 1);
@@ -58,6 +58,10 @@ void use_sub_pixel_convolution(Rewriter& r, const Op& op) {
   const int64_t height = std::ssize(rows.phases);
   const int64_t width = std::ssize(columns.phases);
   require(height * width > 1);
+  const Ints& filter = r[layer->weight].shape;
+  const bool gains_zeros =
+      height * rows.window.taps > filter[1] || width * columns.window.taps > filter[2];
+  require(!gains_zeros || numerics.may_pad_with_zeros(op));
 
   Op plain = retyped(op, "Conv2d");
   rows.window.apply_to(plain, 1);

@@ -44,7 +44,8 @@ void VaryingAxes::pin_input(const Op& op) {
         return other == input || !graph_[other].dynamic;
       }))
     fixed_[input] |= bit(op.type == "convolution" ? 1 : graph_[input].rank() - 1);
-  if (op.kind == Kind::Unary) fixed_[input] |= after;
+  if (op.type == "native_layer_norm") fixed_[input] |= bit(graph_[input].rank() - 1);
+  if (op.kind == Kind::Unary || op.type == "Convert") fixed_[input] |= after;
   if (op.type != "StaticTranspose") return;
   const Ints order = op.ints("perm");
   for (size_t axis = 0; axis < order.size(); ++axis)

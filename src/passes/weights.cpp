@@ -36,11 +36,26 @@ bool follows_channels(const Rewriter& r, const Affine& affine, const Chain& move
              Layout::Runs{{constant.elements(), 1}};
 }
 
+double largest_of(const Value& constant) {
+  if (constant.data.empty()) return 1;
+  double largest = 0;
+  for (const double element : elements_of(constant)) {
+    require(std::isfinite(element));
+    largest = std::max(largest, std::abs(element));
+  }
+  return largest;
+}
+
 // One number for each of `channels`.
 ValueId per_channel(Rewriter& r, const Affine& affine, int64_t channels) {
+  // A sum that starts from a shift rounds to its size at each step. A norm's bias is below this.
+  constexpr double kLargestShift = 64;
+  // Weights that are scaled by more, or all by less, might overflow or be flushed.
+  constexpr double kLargestScale = 1e12;
   const ValueId amount = affine.amount(r);
-  if (!r[amount].data.empty())
-    require(std::ranges::all_of(elements_of(r[amount]), [](double x) { return std::isfinite(x); }));
+  const double largest = largest_of(r[amount]);
+  require(affine.scales ? largest <= kLargestScale && largest >= 1 / kLargestScale
+                        : largest <= kLargestShift);
   return binary(r, "Multiply", reshape(r, amount, {r[amount].elements()}),
                 constant(r, DType::F32, {channels}, std::vector<double>(channels, 1)));
 }
@@ -53,20 +68,26 @@ ValueId scaled_weight(Rewriter& r, const Layer& layer, ValueId factors) {
 }
 
 void add_to_bias(Rewriter& r, Layer& layer, ValueId terms) {
-  const DType dtype = is_plain_float(r[layer.weight]) ? r[layer.weight].dtype : DType::F32;
-  layer.bias =
-      layer.bias == kNoValue ? convert(r, terms, dtype) : binary(r, "Add", layer.bias, terms);
+  layer.bias = layer.bias == kNoValue ? terms : binary(r, "Add", layer.bias, terms);
 }
 
-void fold_after_layer(Rewriter& r, const Op& op, const Affine& affine) {
+// Round weights, such as the ones of a sum, give exact results until something is folded into them.
+bool must_stay_exact(const Rewriter& r, const Layer& layer, ValueId result,
+                     const Numerics& numerics) {
+  return has_round_numbers(r[layer.weight]) && numerics.needs_every_bit(result);
+}
+
+void fold_after_layer(Rewriter& r, const Op& op, const Affine& affine, const Numerics& numerics) {
   const Chain moves = Chain::behind(r.graph(), r.flow(), affine.input, true);
   auto layer = Layer::of(r, r.flow().source(moves.base));
   if (!layer || executorch::has_fused_clamp(*layer->op) || !moves.is_private(r.flow()) ||
-      !follows_channels(r, affine, moves))
+      r[moves.base].dtype != DType::F32 || !follows_channels(r, affine, moves) ||
+      must_stay_exact(r, *layer, op.outputs[0], numerics))
     return;
   const ValueId amount = per_channel(r, affine, r[moves.base].shape.back());
   if (affine.scales) {
-    require(layer->owns_weight(r) && is_worth_rewriting(r, layer->weight, moves.base));
+    require(r[layer->weight].dtype == DType::F32 && layer->owns_weight(r) &&
+            is_worth_rewriting(r, layer->weight, moves.base));
     layer->weight = scaled_weight(r, *layer, amount);
     if (layer->bias != kNoValue) layer->bias = binary(r, "Multiply", layer->bias, amount);
   } else {
@@ -89,7 +110,7 @@ bool feeds_only_linear_layers(const Rewriter& r, ValueId value) {
                     feeds_only_linear_layers(r, reader.outputs[0]);
            const auto layer = Layer::of(r, &reader);
            return layer && reader.kind == Kind::Linear && r[layer->weight].dtype == DType::F32 &&
-                  r.flow().has_one_use(layer->weight) &&
+                  r.flow().has_one_use(layer->weight) && layer->owns_weight(r) &&
                   is_worth_rewriting(r, layer->weight, value);
          });
 }
@@ -106,26 +127,28 @@ ValueId matrix_times_vector(Rewriter& r, ValueId matrix, ValueId vector) {
   return constant(r, DType::F32, {shape[0]}, sums);
 }
 
-// The bias of a norm is; a shift of this size costs at most six of a float's 24 bits.
-bool is_small(const Value& shift) {
-  constexpr double kLargestShift = 64;
-  return shift.data.empty() || std::ranges::all_of(elements_of(shift), [](double x) {
-           return std::abs(x) <= kLargestShift;
-         });
+// Whether a mean has been taken off, as in a norm, so that a shift does not cancel the values. It
+// must not do that after a product instead of before it, where it is exact.
+bool is_centred(const Rewriter& r, ValueId value) {
+  const Op* op = r.flow().source(Chain::behind(r.graph(), r.flow(), value).base);
+  const std::string_view function = op != nullptr ? function_of(r.graph(), *op) : "";
+  if (function == "Subtract") return op->inputs.size() == 2 && !r[op->inputs[1]].is_constant();
+  if (function != "Multiply" && function != "Div") return false;
+  return is_centred(r, r[op->inputs[0]].is_constant() ? op->inputs.back() : op->inputs[0]);
 }
 
-void fold_before_layer(Rewriter& r, Layer layer) {
+void fold_before_layer(Rewriter& r, Layer layer, const Numerics& numerics) {
   const Chain moves = Chain::behind(r.graph(), r.flow(), layer.input, true);
   const Op* source = r.flow().source(moves.base);
   const auto affine = source != nullptr ? match_affine(r, *source) : std::nullopt;
   if (!affine || executorch::has_fused_clamp(*source) || r[moves.base].dtype != DType::F32 ||
       r[moves.base].rank() == 0 || !follows_channels(r, *affine, {affine->input}) ||
-      !feeds_only_linear_layers(r, moves.base)) {
+      !feeds_only_linear_layers(r, moves.base) ||
+      must_stay_exact(r, layer, layer.op->outputs[0], numerics)) {
     return;
   }
   const ValueId amount = per_channel(r, *affine, r[moves.base].shape.back());
-  // Taking off a large mean after the product instead of before it would cancel digits.
-  require(affine->scales || (!affine->inverse && is_small(r[amount])));
+  require(affine->scales || is_centred(r, affine->input));
   if (affine->scales) {
     layer.weight = binary(r, "Multiply", layer.matrix(r), amount);
   } else {
@@ -137,10 +160,10 @@ void fold_before_layer(Rewriter& r, Layer layer) {
 
 }  // namespace
 
-void fold_into_weights(Rewriter& r, const Op& op) {
-  if (const auto affine = match_affine(r, op)) return fold_after_layer(r, op, *affine);
+void fold_into_weights(Rewriter& r, const Op& op, const Numerics& numerics) {
+  if (const auto affine = match_affine(r, op)) return fold_after_layer(r, op, *affine, numerics);
   if (const auto layer = Layer::of(r, &op); layer && op.kind == Kind::Linear)
-    fold_before_layer(r, *layer);
+    fold_before_layer(r, *layer, numerics);
 }
 
 }  // namespace modelwhy::passes

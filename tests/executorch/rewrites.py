@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import edge_inputs
 import stock
 import torch
 from exporting import Recipe, exported
@@ -16,6 +17,15 @@ class Case:
     counts: dict  # how many kernels or nodes of a type there must be
     flags: tuple
     tolerance: float
+    edges: object  # gives the inputs of calls on which a careless rewrite goes wrong
+    exact: bool  # whether those calls must give the old file's very numbers
+
+    def edge_calls(self):
+        torch.manual_seed(2)
+        return [call if isinstance(call, tuple) else (call,) for call in self.edges()]
+
+    def edge_faults(self, calls, old, new):
+        return list(edge_inputs.faults(self.recipe, calls, old, new, self.exact))
 
     def check(self, modelwhy, folder):
         old, new = exported(self.recipe), folder / "fixed.pte"
@@ -25,6 +35,11 @@ class Case:
         lengths = (12, 24, 2, 7) if self.recipe.dynamic else (12,) * 4
         calls = [self.recipe.make_inputs(length) for length in lengths]
         assert stock.largest_error(stock.load(old), stock.load(new), calls) <= self.tolerance
+        if self.edges:
+            calls = self.edge_calls()
+            outputs = [edge_inputs.outputs_of(stock.load(path), calls) for path in (old, new)]
+            faults = self.edge_faults(calls, *outputs)
+            assert not faults, "\n".join(faults)
 
         passes = {entry["name"] for entry in report["passes"]}
         assert set(self.by.split()) <= passes
@@ -36,18 +51,37 @@ class Case:
         assert {kind: after.count(kind) for kind in self.counts} == self.counts
 
 
-def case(*inputs, by="", not_by="", kernels="", counts=None, flags=(), tolerance=1e-5, **recipe):
+def case(
+    *inputs,
+    by="",
+    not_by="",
+    kernels="",
+    counts=None,
+    flags=(),
+    tolerance=1e-5,
+    edges=None,
+    exact=False,
+    **recipe,
+):
     """Makes a test of the decorated forward function. A size of 0 in a shape is the length."""
 
     def decorate(function):
         details = Case(
-            Recipe(function, inputs, **recipe), by, not_by, kernels, counts or {}, flags, tolerance
+            Recipe(function, inputs, **recipe),
+            by,
+            not_by,
+            kernels,
+            counts or {},
+            flags,
+            tolerance,
+            edges,
+            exact,
         )
 
         def test(modelwhy, tmp_path):
             details.check(modelwhy, tmp_path)
 
-        test.recipe, test.flags = details.recipe, flags
+        test.recipe, test.flags, test.case = details.recipe, flags, details
         return test
 
     return decorate

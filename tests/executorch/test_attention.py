@@ -62,14 +62,24 @@ def test_attention_of_any_length(m, q, k, v, mask):
     return F.scaled_dot_product_attention(q, k, v, mask)
 
 
-@case(HEADS, HEADS, mask_with_dead_rows, by="masks", kernels="where", counts={"Minimum": 1})
-def test_masked_fill_of_scores(m, q, k, mask):
-    return (q @ k.mT).masked_fill(mask, torch.finfo(torch.float32).min).softmax(-1)
+def tokens(length):
+    return torch.randint(0, 50, (1, 4, length))
 
 
-@case(HEADS, HEADS, mask_with_dead_rows, by="masks", kernels="where", counts={"Maximum": 1})
-def test_masked_fill_with_an_ordinary_number(m, q, k, mask):
-    return (q @ k.mT).masked_fill(mask, 0.25)
+# What is computed from tokens alone holds no NaN.
+WORDS = {"members": {"e": partial(nn.Embedding, 50, 16)}, "kernels": "embedding where"}
+
+
+@case(tokens, mask_with_dead_rows, by="masks", counts={"Minimum": 1}, **WORDS)
+def test_masked_fill_of_scores(m, ids, mask):
+    return (
+        (m.e(ids) @ m.e(ids).mT / 4).masked_fill(mask, torch.finfo(torch.float32).min).softmax(-1)
+    )
+
+
+@case(tokens, mask_with_dead_rows, by="masks", counts={"Maximum": 1}, **WORDS)
+def test_masked_fill_with_an_ordinary_number(m, ids, mask):
+    return (m.e(ids) @ m.e(ids).mT).masked_fill(mask, 0.25)
 
 
 @case(scores_with_dead_rows, mask_with_dead_rows, not_by="masks", kernels="where")
@@ -155,12 +165,12 @@ def test_product_of_differently_grouped_batches_is_left(m, a, b):
 
 @case((2, 6, 16), (2, 6, 1), (2, 16, 4), by="scales")
 def test_row_factors_move_behind_a_product(m, a, rows, b):
-    return torch.bmm(a * rows, b)
+    return torch.bmm(a.softmax(-1) * rows, b)
 
 
 @case((2, 16, 16), (2, 16, 1), (2, 16, 4), not_by="scales")
 def test_column_factors_are_left(m, a, rows, b):
-    return torch.bmm((a * rows).mT, b), torch.bmm(a * rows.mT, b)
+    return torch.bmm((a.softmax(-1) * rows).mT, b), torch.bmm(a.softmax(-1) * rows.mT, b)
 
 
 def live_rows(length):

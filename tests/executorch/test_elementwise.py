@@ -14,8 +14,13 @@ def with_random_affine(kind, *arguments, **options):
     return norm
 
 
-@case((3, 20), delegate=False, by="elementwise")
+# A layer's results are neither denormal nor huge, as an input may be.
+LAYER = {"members": {"f": partial(nn.Linear, 20, 20)}}
+
+
+@case((3, 20), delegate=False, by="elementwise", kernels="exp log", **LAYER)
 def test_unary_functions(m, x):
+    x = m.f(x)
     positive = x.abs() + 0.5
     return (
         *(f(x) for f in (torch.ceil, torch.floor, torch.exp, torch.neg, torch.sigmoid, torch.tanh)),
@@ -25,14 +30,26 @@ def test_unary_functions(m, x):
     )
 
 
-@case((3, 20), (20,), delegate=False, by="elementwise")
+@case((3, 20), (20,), delegate=False, by="elementwise", kernels="maximum minimum")
 def test_arithmetic(m, x, y):
     scalars = torch.ops.aten.mul.Scalar(x, 3), torch.ops.aten.sub.Scalar(x, 2, 3), 1 - x, x / 4
     return *scalars, torch.add(x, y, alpha=2), x - y, x.maximum(y), x.minimum(y), x / (y * y + 1)
 
 
-@case((3, 20), by="elementwise")
+@case(
+    lambda _: torch.randint(-9, 9, (3, 20)),
+    delegate=False,
+    kernels="_to_dim_order_copy",
+    counts={"Maximum": 1, "Minimum": 1},
+)
+def test_extremes_of_what_holds_no_nan(m, x):
+    x = x.float()
+    return x.maximum(x * 0.5), x.minimum(-x)
+
+
+@case((3, 20), by="elementwise", **LAYER)
 def test_powers(m, x):
+    x = m.f(x)
     return x**3, x**4.0, (x.abs() + 1) ** -2, (x.abs() + 1) ** -0.5
 
 
@@ -41,18 +58,18 @@ def test_fractional_power_is_left(m, x):
     return x.abs() ** 1.7
 
 
-@case((3, 20), delegate=False, kernels="sin")
+@case((3, 20), delegate=False, kernels="sin", **LAYER)
 def test_node_of_a_later_release_is_not_used(m, x):
-    return x.sin() * 2
+    return m.f(x).sin() * 2
 
 
-@case((3, 20), delegate=False, flags=("--runtime", "1.1"), counts={"Sin": 1})
+@case((3, 20), delegate=False, flags=("--runtime", "1.1"), counts={"Sin": 1}, **LAYER)
 def test_node_of_a_later_release_on_request(m, x):
-    return x.sin() * 2
+    return m.f(x).sin() * 2
 
 
-@case((3, 20), dtype=torch.float16, delegate=False, kernels="mul", tolerance=0)
-def test_scalar_beyond_half_precision_is_left(m, x):
+@case((3, 20), dtype=torch.float16, delegate=False, tolerance=0)
+def test_scalar_beyond_half_precision_keeps_its_digits(m, x):
     return torch.ops.aten.mul.Scalar(x, 1e-7)
 
 
@@ -145,7 +162,14 @@ def test_sum_over_a_symbolic_length_is_left(m, x):
     return x.sum(1)
 
 
-@case((1, 0, 8), dynamic=((1,),), members={"f": partial(nn.Linear, 8, 16)}, by="reductions")
+@case(
+    (1, 0, 8),
+    dynamic=((1,),),
+    members={"f": partial(nn.Linear, 8, 16)},
+    by="reductions",
+    flags=("--runtime", "1.6"),
+    edges=lambda: [torch.randn(1, 0, 8)],
+)
 def test_mean_over_a_symbolic_length(m, x):
     return m.f(x).mean(1)
 
@@ -165,8 +189,9 @@ def test_only_equal_computations_are_shared(m, x):
     return x.exp().clamp(0, 1) + x.exp().clamp(0, 2)
 
 
-@case((3, 20), delegate=False, by="elementwise")
+@case((3, 20), delegate=False, by="elementwise", **LAYER)
 def test_inverse_root_of_zero_is_infinite(m, x):
+    x = m.f(x)
     return x.relu().rsqrt().clamp(max=10), x.relu().pow(-0.5).clamp(max=10)
 
 
@@ -183,8 +208,3 @@ def test_layer_norm_of_equal_values_with_a_tiny_epsilon(m, x):
 @case((4, 768), by="norms")
 def test_layer_norm_of_an_input_with_equal_values(m, x):
     return F.layer_norm(F.pad(x, (0, 0, 1, 1), value=1.7), (768,))
-
-
-@case((2, 5, 16), members={"a": partial(nn.Linear, 16, 16)}, by="norms", counts={"Subtract": 1})
-def test_the_result_of_a_layer_is_centred_once(m, x):
-    return F.layer_norm(x + m.a(x), (16,))

@@ -101,7 +101,7 @@ def test_division_after_a_depthwise_convolution(m, x):
     counts={"Multiply": 0, "Add": 0},
 )
 def test_affine_before_linear_layers(m, x):
-    y = x * m.g + m.h
+    y = (x - x.mean(-1, keepdim=True)) * m.g + m.h
     return m.a(y), m.b(y)
 
 
@@ -126,7 +126,7 @@ def test_multiply_and_sum_with_a_weight(m, x):
     return (m.w * x).sum(1)
 
 
-@case((2, 5, 1, 6), (2, 1, 4, 6), (3, 7, 1), (3, 1, 4), by="multiply-sum", counts={"Multiply": 1})
+@case((2, 5, 1, 6), (2, 1, 4, 6), (3, 7, 1), (3, 1, 4), by="multiply-sum", counts={"Multiply": 0})
 def test_multiply_and_sum_of_inputs(m, a, b, c, d):
     return (a * b).mean(-1), (c * d).sum(0, keepdim=True)
 
