@@ -23,7 +23,9 @@ std::optional<Layer> Layer::of(const Rewriter& r, const Op* op) {
 
 bool Layer::owns_weight(const Rewriter& r) const {
   constexpr int64_t kSmallBytes = 4096;
-  return r.flow().has_one_use(op->inputs[1]) || r[op->inputs[1]].bytes() <= kSmallBytes;
+  const Value& stored = r[op->inputs[1]];
+  return stored.bytes() <= kSmallBytes ||
+         (r.flow().has_one_use(op->inputs[1]) && !stored.is_shared && !stored.expanded);
 }
 
 ValueId Layer::matrix(Rewriter& r) const {

@@ -56,12 +56,12 @@ def test_scales_stay_out_of_half_weights(m, x):
 
 
 @case(
-    (1, 4, 16, 16),
+    (1, 4, 4, 4),
     members={
         "c": partial(nn.Conv2d, 4, 64, 3, padding=1),
         "t": partial(nn.ConvTranspose2d, 64, 64, 2, 2),
         "d": partial(nn.Conv2d, 64, 64, 3, groups=64),
-        "f": partial(nn.Linear, 30, 512),
+        "f": partial(nn.Linear, 6, 512),
     },
     delegate=False,
     by="convolutions products round-trips",
