@@ -6,7 +6,7 @@ option(MODELWHY_BATCHES "Compile the sources of each folder in batches" ON)
 set(most_in_a_batch 16) # an edit then waits about 15 seconds for its batch
 
 # Adds the sources, given from the project's root, to `target`. Those in `lightly_optimized` folders
-# get -O1, which takes a third less time. Those in `fully_inlined` get back the inlining that GCC
+# get -O1, which compiles faster. Those in `fully_inlined` get back the inlining that GCC
 # limits in a large unit.
 function(add_in_batches target)
   set(folders)

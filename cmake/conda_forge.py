@@ -53,7 +53,8 @@ async def install(pins: list[str], folder: Path) -> None:
         packages = await packages_for(pins, rattler.Gateway(cache_dir=Path(downloads, "index")))
         unpacked = Path(downloads, "packages")
         await rattler.install(packages, folder, cache_dir=unpacked, show_progress=False)
-        copy_licenses(unpacked, folder / "licenses")
+        copy_licenses(unpacked, Path(downloads, "licenses"))
+        Path(downloads, "licenses").rename(folder / "licenses")  # marks the install as finished
 
 
 def main(pins: str, folder: str) -> None:

@@ -28,14 +28,16 @@ class Tool:
 
     path = Path(os.environ.get("MODELWHY", ROOT / "build/release/modelwhy"))
 
-    def __call__(self, *arguments, status=0, **options):
+    def __call__(self, *arguments, status=0, may_drop_pass=False, **options):
         command = [self.path, *map(str, arguments)]
         result = subprocess.run(command, capture_output=True, text=True, check=False, **options)
         assert result.returncode == status, result.stdout + result.stderr
+        # `fix` goes on without a pass that fails its check, which would hide the pass's fault.
+        assert may_drop_pass or "the check failed:" not in " ".join(result.stdout.split())
         return result
 
-    def json(self, *arguments):
-        return json.loads(self(*arguments, "--json").stdout)
+    def json(self, *arguments, **options):
+        return json.loads(self(*arguments, "--json", **options).stdout)
 
 
 @pytest.fixture(scope="session")

@@ -46,6 +46,8 @@ def repair(name, recipe, old, folder, *flags):
     new = folder / f"{name}.pte"
     data = data_flags(old)
     report = modelwhy("fix", old, "-o", new, "--no-time", "--force", "--threads", 1, *data, *flags)
+    if report["left_out"]:
+        raise RuntimeError(f"{name}: {report['left_out']}")
     torch.manual_seed(1)
     calls = [recipe.make_inputs(length) for length in ((12, 24, 2) if recipe.dynamic else (12, 12))]
     return Repair(name, old, new, data[1] if data else None, calls, report)

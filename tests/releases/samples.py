@@ -122,6 +122,25 @@ def half_precision(m, x):
     return (m.g(m.f(x) ** 3) * m.scale).softmax(-1)
 
 
+def narrow_matrices():
+    holder = nn.Module()
+    holder.register_buffer("steps", torch.randint(-128, 128, (48, 64), dtype=torch.int8))
+    holder.register_buffer("halves", torch.randn(40, 48, dtype=torch.bfloat16).half())
+    return holder
+
+
+@sample(CURRENT_RELEASE, (3, 64), members={"w": narrow_matrices, "a": (48,), "b": (40,)})
+def narrow_weights(m, x):
+    return F.linear(F.linear(x, m.w.steps.float() * 0.01, m.a), m.w.halves.float(), m.b)
+
+
+@sample(CURRENT_RELEASE, (1, 3, 64, 64), members={"f": partial(nn.Conv2d, 3, 3, 3)}, delegate=False)
+def transient_tables(m, x):
+    for _ in range(12):
+        x = m.f(x).tanh()
+    return x
+
+
 @sample(CURRENT_RELEASE, (3, 8), members=LINEAR, external=True)
 def delegated_outside_weights(m, x):
     return m.f(x) ** 3
