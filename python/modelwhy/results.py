@@ -225,10 +225,13 @@ class Result(Record):
     text: str = ""  # what the command prints without --json
     html: str | None = None  # what --report FILE.html writes
     has_page: ClassVar[bool] = True
+    _mode = 0o666  # the most that a saved copy may allow
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes what `--json` prints."""
         with open(path, "w") as file:
+            if self._mode != Result._mode:
+                os.fchmod(file.fileno(), os.fstat(file.fileno()).st_mode & self._mode)
             json.dump(self.json, file, indent=2)
 
     def _repr_html_(self) -> str | None:
@@ -346,6 +349,7 @@ class Limit(Record):
 class JudgedFinding(Finding):
     passed: bool
     accepted: str | None
+    outgrown: str | None
 
 
 class Check(Result):
@@ -354,6 +358,7 @@ class Check(Result):
     model: Model
     budget: str
     passed: bool
+    undecided: bool
     summary: str
     limits: list[Limit]
     slowdown: Record | None

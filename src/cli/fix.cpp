@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <regex>
 
 #include "base/amounts.h"
@@ -25,23 +26,37 @@ passes::Growth growth_from(const std::string& text) {
   fail("--max-growth: '{}' is neither a share like 300% nor a size like 50MB", text);
 }
 
+Flag allow_flag(FixOptions& fix) {
+  struct Permission {
+    std::string name;
+    bool* is_given;
+    std::string_view admits;
+  };
+  const std::vector<Permission> permissions = {
+      {"int8", &fix.passes.allow_int8, "quantize large products, which changes results"},
+      {"embed-data", &fix.embed_data, "move .ptd weights into the file"},
+      {"backends", &fix.allow_backends, "use XNNPACK in a file that was made for another backend"},
+      {"fp16", &fix.allow_fp16, "make Core ML's fp32 ops fp16, which changes results"},
+      {"unmeasured", &fix.allow_unmeasured, "Core ML rewrites whose gain nobody has measured"}};
+  Flag flag{.name = "--allow",
+            .value = "WHAT",
+            .take =
+                [permissions](const std::string& name) {
+                  *std::ranges::find(permissions, name, &Permission::name)->is_given = true;
+                },
+            .is_list = true};
+  for (const Permission& permission : permissions) {
+    flag.help +=
+        fmt::format("{}{}: {}", flag.help.empty() ? "" : "; ", permission.name, permission.admits);
+    flag.choices.push_back(permission.name);
+  }
+  return flag;
+}
+
 Flags repair_flags(FixOptions& fix) {
   return {
       {"-o,--output", "OUT", "The file or package to write", store(fix.output), true},
-      {.name = "--allow",
-       .value = "WHAT",
-       .help = "int8: quantize large products, which changes results; embed-data: move .ptd "
-               "weights into the file; fp16: make Core ML's fp32 ops fp16, which changes results; "
-               "backends: use XNNPACK in a file that was made for another backend",
-       .take =
-           [&](const std::string& what) {
-             (what == "int8"       ? fix.passes.allow_int8
-              : what == "fp16"     ? fix.allow_fp16
-              : what == "backends" ? fix.allow_backends
-                                   : fix.embed_data) = true;
-           },
-       .is_list = true,
-       .choices = {"int8", "embed-data", "fp16", "backends"}},
+      allow_flag(fix),
       {"--max-growth", "AMOUNT",
        "How much the file and its peak memory may grow, like 300% or 50MB (default: 25% or 4 MB "
        "of the file, 5% or 2 MB of the peak)",

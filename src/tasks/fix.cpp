@@ -149,7 +149,8 @@ Repair fix(const ModelOptions& model_options, const FixOptions& options) {
   if (options.allow_fp16 && !calls_coreml(old_model))
     fail("{}: holds no Core ML model, which is what --allow fp16 converts", old_model.path);
   std::vector<std::string> inputs = model_options.data_paths;
-  inputs.insert(inputs.end(), {model_options.path, model_options.inputs.npz_path});
+  inputs.insert(inputs.end(),
+                {model_options.path, model_options.inputs.npz_path, model_options.rates_path});
   require_safe_output(options.output, inputs);
   require_weights(old_model);
 
@@ -163,7 +164,7 @@ Repair fix(const ModelOptions& model_options, const FixOptions& options) {
                                                      old_model.methods.data())};
   RepairSearch search(old_model, model_options, options);
   const std::string result = rebuild(old_model, search, options, repair);
-  publish_file(payloads ? payloads->apply(result, repair) : result, options.output);
+  publish_file(payloads ? payloads->apply(result, repair) : result, options.output, inputs);
   return repair;
 }
 

@@ -17,6 +17,7 @@ struct FixOptions {
   bool embed_data = false;
   bool allow_fp16 = false;
   bool allow_backends = false;
+  bool allow_unmeasured = false;
   passes::Growth max_growth;  // of the file and of its peak memory, if more than the default
   size_t parts = 1;           // how many packages a Core ML model is split into
   std::optional<double> tolerance;
