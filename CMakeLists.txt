@@ -50,9 +50,7 @@ target_link_libraries(
           pugixml::pugixml "${ZIP_LIBRARY}")
 include(cmake/Report.cmake)
 
-add_executable(modelwhy-run)
-add_in_batches(modelwhy-run runner/main.cpp runner/session.cpp)
-target_link_libraries(modelwhy-run PRIVATE executorch_runtime nlohmann_json::nlohmann_json)
+include(cmake/Runner.cmake)
 
 add_library(modelwhy_cli STATIC)
 add_in_batches(modelwhy_cli ${cli_sources})
@@ -63,7 +61,7 @@ add_library(modelwhy_main OBJECT src/cli/main.cpp)
 target_link_libraries(modelwhy_main PUBLIC modelwhy_cli mimalloc)
 add_executable(modelwhy)
 target_link_libraries(modelwhy PRIVATE modelwhy_main)
-add_dependencies(modelwhy modelwhy-run)
+add_dependencies(modelwhy modelwhy-run modelwhy-sandbox)
 file(CREATE_LINK "${PROJECT_SOURCE_DIR}/python/modelwhy/runners" "${CMAKE_BINARY_DIR}/runners" SYMBOLIC)
 
 if(SKBUILD)

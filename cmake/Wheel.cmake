@@ -1,6 +1,7 @@
 # Lays out the Python package's native part:
 #
 #   modelwhy/modelwhy, modelwhy/modelwhy-run   beside runners/, as in a build tree
+#   modelwhy/modelwhy-sandbox.so               which the runners in Python load
 #   modelwhy/lib/                              the shared libraries that are not the system's
 #   modelwhy/licenses/
 #
@@ -16,7 +17,7 @@ else()
   target_link_options(modelwhy-run PRIVATE LINKER:--disable-new-dtags)
 endif()
 
-install(TARGETS modelwhy modelwhy-run DESTINATION modelwhy)
+install(TARGETS modelwhy modelwhy-run modelwhy-sandbox DESTINATION modelwhy)
 install(DIRECTORY licenses DESTINATION modelwhy)
 install(FILES LICENSE DESTINATION modelwhy/licenses)
 install(FILES "${executorch_FOLDER}/executorch-${executorch_VERSION}.dist-info/licenses/LICENSE"

@@ -1,21 +1,29 @@
-// modelwhy-run THREADS: runs models on the stock ExecuTorch runtime for its parent, modelwhy.
+// modelwhy-run: runs models on the stock ExecuTorch runtime for modelwhy, in a sandbox.
 //
-// Requests and replies are lines of JSON on file descriptor 3; the runtime logs to standard error.
-// `session` numbers a loaded method, so that two can be timed in turns on one thread pool.
+// Requests come on standard input and replies go to file descriptor 3; the runtime logs to standard
+// error. Each is a line of JSON. If it has the field `bytes`, that many bytes follow the line. No
+// message names a model's file, so any stream can carry them, as in `ssh HOST 'modelwhy-run 3>&1'`.
 //
-//   {"do":"load", session, model, data:[...], method, trace,
-//    map, weight_cache}                                       ->  {ms, threads, cores}
-//   {"do":"inputs", session, values:[...], file}              ->  {}
-//   {"do":"call", session, count}                             ->  {ms:[...]}
-//   {"do":"outputs", session, file}                           ->  {values:[...]}
-//   {"do":"trace", session, file}                             ->  {}      writes an ETDump
-//   {"do":"unload", session}                                  ->  {}
-//   {"do":"memory"}                                           ->  {peak_bytes}
+//   {"do":"start", threads, memory, home, spool}   ->  {unconfined}  enters the sandbox
+//   {"do":"load", session, files, method, other_methods,
+//    trace, map, weight_cache}                     ->  {ms, threads, cores}
+//   {"do":"inputs", session, values} + bytes       ->  {}
+//   {"do":"call", session, count}                  ->  {ms:[...]}
+//   {"do":"outputs", session}                      ->  {values} + bytes
+//   {"do":"trace", session}                        ->  {} + an ETDump
+//   {"do":"unload", session}                       ->  {}
+//   {"do":"memory"}                                ->  {peak_bytes}
 //
-// A value is a JSON literal, or a tensor {type, sizes, dim_order, bytes} whose bytes come next in
-// `file`. A failure is {error}.
+// `start` comes first. `memory` is the cap in bytes, `home` a folder to write in or null, and
+// `unconfined` why there is no sandbox, or empty. A failure is {error}.
+//
+// `session` numbers a loaded method, so that two can be timed in turns on one thread pool. `files`
+// holds the sizes of the .pte and its data files. Their bytes follow, which needs `spool`; or, over
+// a local socket, their descriptors come with the line. A value is a JSON literal, or a tensor
+// {type, sizes, dim_order, bytes}; the tensors' bytes follow in order.
 
 #include <executorch/runtime/platform/runtime.h>
+#include <fcntl.h>
 #include <sys/resource.h>
 
 #include <cstdio>
@@ -23,6 +31,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "sandbox/sandbox.h"
 #include "session.h"
 
 // The wheel exports these but leaves out their header.
@@ -53,75 +62,109 @@ void set_threads(uint32_t wanted) {
   if (wanted > 0) get_threadpool()->_unsafe_reset_threadpool(wanted);
 }
 
-// Linux's ru_maxrss carries over from the parent, so there the figure comes from /proc.
-int64_t peak_bytes() {
-#ifdef __APPLE__
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
-  return usage.ru_maxrss;
-#else
-  std::ifstream status("/proc/self/status");
-  int64_t kilobytes = 0;
-  for (std::string word; status >> word;) {
-    if (word == "VmHWM:") status >> kilobytes;
+class Server {
+ public:
+  void serve() {
+    for (json request; channel_.receive(request);) {
+      runner::Pieces bytes;
+      json reply;
+      try {
+        reply = answer(request, bytes);
+      } catch (const std::bad_alloc&) {
+        reply = {{"error", to_string(executorch::runtime::Error::MemoryAllocationFailed)}};
+      } catch (const std::exception& error) {
+        reply = {{"error", error.what()}};
+      }
+      runner::Channel::send(std::move(reply), bytes);
+    }
   }
-  return kilobytes * 1024;
-#endif
-}
 
-json answer(const json& request, std::map<int, runner::Session>& sessions) {
-  const std::string action = request.at("do");
-  const int number = request.at("session");
-  if (action == "load") {
-    const runner::Session& session = sessions.try_emplace(number, request).first->second;
+ private:
+  json answer(const json& request, runner::Pieces& bytes) {
+    const std::string action = request.at("do");
+    if ((action == "start") == is_started_) throw std::runtime_error("start comes first, and once");
+    if (action == "start") return start(request);
+    if (action == "load") return load(request);
+    if (action == "memory") return {{"peak_bytes", peak_bytes()}};
+    const int number = request.at("session");
+    runner::Session& session = sessions_.at(number);
+    json reply = json::object();
+    if (action == "inputs") {
+      session.set_inputs(request.at("values"), channel_);
+    } else if (action == "call") {
+      for (int i = 0; i < request.at("count"); ++i) reply["ms"].push_back(session.call());
+    } else if (action == "outputs") {
+      reply["values"] = session.outputs(bytes);
+    } else if (action == "trace") {
+      bytes = {session.trace()};
+    } else if (action == "unload") {
+      sessions_.erase(number);
+    } else {
+      throw std::runtime_error("unknown request " + action);
+    }
+    return reply;
+  }
+
+  json start(const json& request) {
+    if (request.at("spool")) spool_.open();
+    const auto* home = request.at("home").get_ptr<const std::string*>();
+    const char* const nothing = nullptr;
+    const char* unconfined =
+        modelwhy_confine(&nothing, home != nullptr ? home->c_str() : nullptr, request.at("memory"));
+    is_started_ = true;
+    executorch::runtime::runtime_init();
+    set_threads(request.at("threads"));  // only now, so that the pool starts in the sandbox
+    return {{"unconfined", unconfined != nullptr ? unconfined : ""}};
+  }
+
+  json load(const json& request) {
+    if (sessions_.empty()) spool_.reuse();
+    const bool is_mapped = request.at("map");
+    runner::LoadedProgram::Files files;
+    for (const size_t size : request.at("files")) {
+      files.push_back(request.contains("bytes")
+                          ? spool_.take_from(channel_, size, is_mapped)
+                          : std::make_unique<runner::HandedFile>(channel_.take_descriptor(), 0,
+                                                                 size, is_mapped));
+    }
+    const runner::Session& session =
+        sessions_.try_emplace(request.at("session"), request, std::move(files)).first->second;
     return {{"ms", session.load_ms()},
             {"threads", get_threadpool()->get_thread_count()},
             {"cores", executorch::extension::cpuinfo::get_num_allowed_cpus()}};
   }
-  if (action == "memory") return {{"peak_bytes", peak_bytes()}};
-  runner::Session& session = sessions.at(number);
-  json reply = json::object();
-  if (action == "inputs") {
-    session.set_inputs(request.at("values"), request.at("file"));
-  } else if (action == "call") {
-    for (int i = 0; i < request.at("count"); ++i) reply["ms"].push_back(session.call());
-  } else if (action == "outputs") {
-    reply["values"] = session.save_outputs(request.at("file"));
-  } else if (action == "trace") {
-    session.save_trace(request.at("file"));
-  } else if (action == "unload") {
-    sessions.erase(number);
-  } else {
-    throw std::runtime_error("unknown request " + action);
+
+  // Linux's ru_maxrss carries over from the parent, so there the figure comes from /proc.
+  int64_t peak_bytes() {
+    if (!status_.is_open()) {
+      rusage usage{};
+      getrusage(RUSAGE_SELF, &usage);
+      return usage.ru_maxrss;  // in bytes on macOS
+    }
+    status_.clear();
+    status_.seekg(0);
+    int64_t kilobytes = 0;
+    for (std::string word; status_ >> word;) {
+      if (word == "VmHWM:") status_ >> kilobytes;
+    }
+    return kilobytes * 1024;
   }
-  return reply;
-}
+
+  runner::Channel channel_;
+  runner::Spool spool_;
+  std::ifstream status_{"/proc/self/status"};
+  bool is_started_ = false;
+  std::map<int, runner::Session> sessions_;
+};
 
 }  // namespace
 
-int main(int argc, char** argv) try {
-  constexpr int kChannel = 3;
-  FILE* requests = fdopen(kChannel, "r");
-  if (argc != 2 || requests == nullptr) {
+int main() try {
+  if (fcntl(runner::Channel::kReplies, F_GETFD) < 0) {
     std::fputs("modelwhy-run is started by modelwhy, not by hand\n", stderr);
     return 2;
   }
-  executorch::runtime::runtime_init();
-  set_threads(std::strtoul(argv[1], nullptr, 10));
-
-  std::map<int, runner::Session> sessions;
-  char* line = nullptr;
-  size_t capacity = 0;
-  while (getline(&line, &capacity, requests) > 0) {
-    json reply;
-    try {
-      reply = answer(json::parse(line), sessions);
-    } catch (const std::exception& error) {
-      reply = {{"error", error.what()}};
-    }
-    dprintf(kChannel, "%s\n", reply.dump(-1, ' ', false, json::error_handler_t::replace).c_str());
-  }
-  std::free(line);
+  Server().serve();
   return 0;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());

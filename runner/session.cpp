@@ -4,7 +4,6 @@
 #include <executorch/runtime/core/error.h>
 
 #include <chrono>
-#include <fstream>
 #include <nlohmann/json.hpp>
 #include <stdexcept>
 
@@ -14,15 +13,10 @@ namespace {
 namespace et = executorch::runtime;
 using executorch::aten::ScalarType;
 using executorch::extension::make_tensor_ptr;
-using executorch::extension::Module;
 using nlohmann::json;
 using Clock = std::chrono::steady_clock;
 
 constexpr size_t kSpareBytes = 64;  // XNNPACK reads a little past the end of a tensor
-
-void check(et::Error error) {
-  if (error != et::Error::Ok) throw std::runtime_error(et::to_string(error));
-}
 
 double ms_since(Clock::time_point start) {
   return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
@@ -36,37 +30,29 @@ void set_weight_cache(bool enabled) {
 
 }  // namespace
 
-Session::Session(const json& request) : method_(request.at("method")) {
-  std::unique_ptr<executorch::etdump::ETDumpGen> tracer;
-  if (request.at("trace")) tracer = std::make_unique<executorch::etdump::ETDumpGen>();
-  tracer_ = tracer.get();
+Session::Session(const json& request, LoadedProgram::Files files) {
+  if (request.at("trace")) tracer_ = std::make_unique<executorch::etdump::ETDumpGen>();
   set_weight_cache(request.at("weight_cache"));
-  const auto mode = request.at("map") ? Module::LoadMode::Mmap : Module::LoadMode::File;
   const auto start = Clock::now();
-  module_ = std::make_unique<Module>(request.at("model").get<std::string>(),
-                                     request.at("data").get<std::vector<std::string>>(), mode,
-                                     std::move(tracer));
-  check(module_->load_method(method_));
+  program_.emplace(std::move(files));
+  for (const json& other : request.at("other_methods")) program_->load_method(other, nullptr);
+  method_ = &program_->load_method(request.at("method"), tracer_.get());
   load_ms_ = ms_since(start);
   make_output_memory();
 }
 
 void Session::make_output_memory() {
-  const auto meta = module_->method_meta(method_);
-  check(meta.error());
-  for (size_t i = 0; i < meta->num_outputs(); ++i) {
-    if (meta->output_tag(i).get() != et::Tag::Tensor) continue;
-    const auto info = meta->output_tensor_meta(i);
+  const et::MethodMeta meta = method_->method_meta();
+  for (size_t i = 0; i < meta.num_outputs(); ++i) {
+    if (meta.output_tag(i).get() != et::Tag::Tensor) continue;
+    const auto info = meta.output_tensor_meta(i);
     check(info.error());
-    if (info->is_memory_planned()) continue;
-    const size_t size = info->nbytes() + kSpareBytes;
-    output_memory_[i] =
-        make_tensor_ptr({static_cast<int>(size)}, std::vector<uint8_t>(size), ScalarType::Byte);
+    if (!info->is_memory_planned()) output_memory_[i].resize(info->nbytes() + kSpareBytes);
   }
 }
 
-void Session::set_inputs(const json& descriptions, const std::string& path) {
-  std::ifstream file(path, std::ios::binary);
+void Session::set_inputs(const json& descriptions, Channel& channel) {
+  outputs_.clear();  // one may be an input
   inputs_.clear();
   input_tensors_.clear();
   for (const json& input : descriptions) {
@@ -77,9 +63,9 @@ void Session::set_inputs(const json& descriptions, const std::string& path) {
     } else if (input.is_number()) {
       inputs_.emplace_back(input.get<double>());
     } else if (input.is_object()) {
-      const std::streamsize size = input.at("bytes");
+      const size_t size = input.at("bytes");
       auto data = std::make_shared<std::vector<char>>(size + kSpareBytes);
-      if (!file.read(data->data(), size)) throw std::runtime_error("cannot read " + path);
+      channel.take_bytes({data->data(), size});
       input_tensors_.push_back(
           make_tensor_ptr(input.at("sizes").get<std::vector<int>>(), data->data(),
                           input.at("dim_order").get<std::vector<uint8_t>>(), {},
@@ -99,18 +85,18 @@ void Session::set_inputs(const json& descriptions, const std::string& path) {
 
 double Session::call() {
   // Before each call, as the Python runtime does. A constant output refuses the memory.
-  for (const auto& [index, memory] : output_memory_)
-    (void)module_->set_output(method_, memory, index);
+  for (auto& [index, memory] : output_memory_)
+    (void)method_->set_output_data_ptr(memory.data(), memory.size(), index);
+  outputs_.clear();
   const auto start = Clock::now();
-  auto result = module_->execute(method_, inputs_);
-  const double ms = ms_since(start);
-  check(result.error());
-  outputs_ = std::move(result.get());
-  return ms;
+  for (size_t i = 0; i < inputs_.size(); ++i) check(method_->set_input(inputs_[i], i));
+  check(method_->execute());
+  outputs_.resize(method_->outputs_size());
+  check(method_->get_outputs(outputs_.data(), outputs_.size()));
+  return ms_since(start);
 }
 
-json Session::save_outputs(const std::string& path) const {
-  std::ofstream file(path, std::ios::binary);
+json Session::outputs(Pieces& bytes) const {
   json descriptions = json::array();
   for (const et::EValue& output : outputs_) {
     json& entry = descriptions.emplace_back();
@@ -120,23 +106,22 @@ json Session::save_outputs(const std::string& path) const {
     if (output.isString()) entry = std::string(output.toString());
     if (!output.isTensor()) continue;
     const auto& tensor = output.toTensor();
-    file.write(tensor.const_data_ptr<char>(), static_cast<std::streamsize>(tensor.nbytes()));
+    bytes.emplace_back(tensor.const_data_ptr<char>(), tensor.nbytes());
     entry = {{"type", static_cast<int>(tensor.scalar_type())},
              {"sizes", std::vector(tensor.sizes().begin(), tensor.sizes().end())},
              {"dim_order", std::vector(tensor.dim_order().begin(), tensor.dim_order().end())},
              {"bytes", tensor.nbytes()}};
   }
-  if (!file.flush()) throw std::runtime_error("cannot write " + path);
   return descriptions;
 }
 
-void Session::save_trace(const std::string& path) {
+std::span<const char> Session::trace() {
   if (tracer_ == nullptr) throw std::runtime_error("the model was loaded without a tracer");
   const auto dump = tracer_->get_etdump_data();
   const std::unique_ptr<void, decltype(&std::free)> owner(dump.buf, std::free);
-  std::ofstream file(path, std::ios::binary);
-  file.write(static_cast<const char*>(dump.buf), static_cast<std::streamsize>(dump.size));
-  if (!file.flush()) throw std::runtime_error("cannot write " + path);
+  const auto* first = static_cast<const char*>(dump.buf);
+  trace_.assign(first, first + dump.size);
+  return trace_;
 }
 
 }  // namespace runner

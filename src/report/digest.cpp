@@ -149,6 +149,9 @@ void add_context(Digest& digest, const Side& side) {
   for (const std::string& remark : overview.remarks) digest.context.push_back(remark);
   for (const std::string& warning : overview.warnings)
     digest.notes.push_back("Warning: " + warning);
+  if (!overview.unconfined.empty())
+    digest.notes.push_back((side.label.empty() ? "" : side.label + ": ") +
+                           unconfined_sentence(overview.unconfined));
 }
 
 Digest digest_of(const Explanation& explanation) {

@@ -150,6 +150,7 @@ Json overview_json(const Overview& overview) {
           {"methods", overview.methods},
           {"remarks", overview.remarks},
           {"warnings", overview.warnings},
+          {"unconfined", or_null(overview.unconfined)},
           {"records", overview.records},
           {"device_times", overview.device_times ? json_of(*overview.device_times) : Json()}};
 }

@@ -10,6 +10,10 @@ std::string format_times(double ratio) {
   return fmt::format("{:.{}f}x", ratio, ratio < 10 ? 1 : 0);
 }
 
+std::string unconfined_sentence(const std::string& reason) {
+  return fmt::format("The model was not confined to a sandbox: {}.", reason);
+}
+
 std::string origin_of(const Measurement& measured) {
   std::vector<std::string> parts = {measured.recorded_in.empty()
                                         ? "Measured on this machine"

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
+#include "report/measurement_text.h"
 
 namespace modelwhy {
 
@@ -17,6 +18,8 @@ void write_overview(Page& page, const Overview& overview, const std::string& lab
                    Page::Style::Faint);
   for (const std::string& warning : overview.warnings)
     page.paragraph("Warning: " + warning, Page::Style::Warning);
+  if (!overview.unconfined.empty())
+    page.paragraph(unconfined_sentence(overview.unconfined), Page::Style::Warning);
   for (const std::string& remark : overview.remarks) page.paragraph(remark, Page::Style::Faint);
 }
 

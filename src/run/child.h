@@ -2,33 +2,60 @@
 
 #include <sys/types.h>
 
+#include <chrono>
 #include <string>
 #include <vector>
 
+#include "base/bytes.h"
+#include "run/descriptor.h"
 #include "run/timeout.h"
 
 namespace modelwhy {
 
-// A child process that answers each line sent to its file descriptor 3 with a line. It ends with
-// this object and, on Linux, with this process even if that is killed.
+// A child process that reads its standard input and answers on file descriptor 3. It inherits no
+// other descriptor. It ends with this object, and with this process even if that is killed.
 class Child {
  public:
-  // A program without a slash is looked for on PATH. What the child prints goes to the file
-  // `log_path`.
-  Child(const std::vector<std::string>& command, const std::string& log_path);
+  // A program without a slash is looked for on PATH. `environment` holds NAME=VALUE. The child is
+  // ended if it is seen to hold more than `memory_bytes`.
+  Child(const std::vector<std::string>& command, const std::vector<std::string>& environment,
+        uint64_t memory_bytes);
   ~Child();
   Child(const Child&) = delete;
   Child& operator=(const Child&) = delete;
 
-  // Fails if the child dies. Throws Timeout if it is silent for `timeout_s` seconds.
-  std::string exchange(const std::string& line, double timeout_s);
+  // Empties the log and starts the clock. The three functions below fail if the child dies, and
+  // throw Timeout once `timeout_s` seconds have passed.
+  void begin_exchange(double timeout_s);
+  void send(std::string_view bytes, const std::vector<Descriptor>& descriptors = {});
+  std::string receive_line();
+  Bytes receive(uint64_t size);
+
+  // The start and the end of what the child has printed in this exchange.
+  const std::string& log();
 
  private:
+  void wait_for(short events);
+  void check_limits();
+  void check_memory();
+  size_t read_some(void* destination, size_t size);
+  bool read_log();
   [[noreturn]] void report_death();
 
   std::string program_;
+  uint64_t memory_bytes_;
   pid_t pid_ = -1;
-  int channel_ = -1;
+  Descriptor channel_;
+  Descriptor printed_;
+  std::string log_;
+  std::string ahead_;  // read, but not yet received
+  double timeout_s_ = 0;
+  std::chrono::steady_clock::time_point start_;
+};
+
+// The child held more memory than it may.
+struct OverMemory : Error {
+  using Error::Error;
 };
 
 }  // namespace modelwhy

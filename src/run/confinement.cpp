@@ -1,10 +1,27 @@
 #include "run/confinement.h"
 
+#include <optional>
+
+#include "run/runner.h"
+
 namespace modelwhy {
+namespace {
+
+std::optional<std::string> said_by_bundled_runner;
+
+}  // namespace
 
 const std::string& why_unconfined() {
-  static const std::string reason = "the runner has no sandbox";
-  return reason;
+  if (!said_by_bundled_runner) Runner({.threads = 1}).start();
+  return *said_by_bundled_runner;
+}
+
+std::string why_runs_were_unconfined() { return said_by_bundled_runner.value_or(""); }
+
+void note_confinement(const std::string& unconfined, bool is_bundled) {
+  if (is_bundled && !said_by_bundled_runner) said_by_bundled_runner = unconfined;
+  if (!unconfined.empty() && why_unconfined().empty())
+    fail("the runner could not enter its sandbox: {}", unconfined);
 }
 
 }  // namespace modelwhy

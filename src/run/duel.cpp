@@ -16,6 +16,7 @@ Duel duel(const std::array<Contender, 2>& contenders, const RunOptions& options)
 
   const Progress progress("Timing the two models in turns");
   Runner runner(options);
+  runner.start({contenders[0].program, contenders[1].program});
   Duel result;
   std::vector<double> ratios;
   std::array<std::vector<double>, 2> times;

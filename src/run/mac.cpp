@@ -2,14 +2,14 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <fstream>
 
 #include "base/files.h"
 #include "base/progress.h"
 #include "base/zip.h"
 #include "coreml/read/folder.h"
 #include "coreml/read/json.h"
-#include "run/child.h"
+#include "run/confinement.h"
+#include "run/conversation.h"
 #include "run/locate.h"
 #include "run/npz.h"
 
@@ -21,7 +21,7 @@ using coreml::Json;
 using coreml::MacRun;
 using coreml::MacStep;
 
-// For what is not measured: importing coremltools, which imports PyTorch, and copying the model.
+// For what is not measured: importing coremltools, which imports PyTorch.
 constexpr double kPreparingS = 600;
 constexpr double kCallsMs = 1500;
 constexpr size_t kFewestCalls = 5;
@@ -36,43 +36,42 @@ constexpr bool kBuiltForMac = false;
 // A process of python/modelwhy/runners/coreml_runner.py, which describes the requests.
 class MacRunner {
  public:
-  MacRunner() : child_(python_runner_command("coreml_runner"), log_path_) {}
+  explicit MacRunner(const RunnerHome& home)
+      : conversation_(python_runner_command("coreml_runner"), &home) {}
 
-  Json ask(const char* action, Json request = {}, double timeout_s = kPreparingS) {
-    request["do"] = action;
-    std::error_code not_yet_made;
-    fs::resize_file(log_path_, 0, not_yet_made);
-    std::string line;
-    try {
-      line = child_.exchange(request.dump(), timeout_s);
-    } catch (const Timeout&) {
-      throw;
-    } catch (const Error& death) {
-      fail("{}{}", death.what(), last_words());
-    }
-    Json reply = Json::parse(line);
-    if (reply.contains("error")) fail("{}", reply["error"].get<std::string>());
-    return reply;
+  // Returns the version of coremltools.
+  std::string start() {
+    std::string unconfined;
+    const Json reply =
+        explaining([&] { return conversation_.start({"start"}, kPreparingS, unconfined); });
+    note_confinement(unconfined, false);
+    return reading_reply([&] { return short_text_in(reply.at("coremltools")); });
+  }
+
+  Json ask(const char* action, Json request = Json::object(), double timeout_s = kPreparingS) {
+    return explaining([&] { return conversation_.ask({action, std::move(request)}, timeout_s); });
   }
 
  private:
-  std::string last_words() const {
-    std::ifstream log(log_path_);
-    std::string last;
-    for (std::string line; std::getline(log, line);) {
-      if (!line.empty()) last = ": " + line;
+  Json explaining(const std::function<Conversation::Reply()>& exchange) {
+    try {
+      return exchange().fields;
+    } catch (const Timeout&) {
+      throw;
+    } catch (const Conversation::Refusal&) {
+      throw;
+    } catch (const Error& death) {
+      const std::vector<std::string> log = conversation_.log();
+      fail("{}{}", death.what(), log.empty() ? "" : ": " + log.back());
     }
-    return last;
   }
 
-  TempDir scratch_;
-  std::string log_path_ = scratch_.new_path(".log");
-  Child child_;
+  Conversation conversation_;
 };
 
 std::string this_mac() {
   try {
-    const Json machine = MacRunner().ask("machine").at("machine");
+    const Json machine = MacRunner(RunnerHome()).ask("machine").at("machine");
     if (!machine.is_null()) return machine;
   } catch (const Error&) {
     if (kBuiltForMac) throw;  // elsewhere, a missing Python is beside the point
@@ -84,7 +83,7 @@ std::string this_mac() {
 
 std::string coremltools_version() {
   try {
-    return MacRunner().ask("start").at("coremltools");
+    return MacRunner(RunnerHome()).start();
   } catch (const Error& error) {
     fail("needs coremltools 8.1 or later in {} (MODELWHY_PYTHON names another Python): {}",
          python_runner_command("")[0], error.what());
@@ -98,6 +97,22 @@ std::string extension_for(const coreml::Program& program) {
   if (Zip::is_one(Bytes::map_file(program.path))) fail("Core ML loads no zip; unzip it first");
   if (is_compiled) fail("Core ML cannot load this alone; give the .mlmodelc that holds it");
   return ".mlmodel";
+}
+
+// Core ML loads only from a path, and the runner can open none outside its home.
+std::string copy_into(const RunnerHome& home, const std::string& name, const std::string& path) {
+  const fs::path copy = fs::path(home.path()) / name;
+  if (!fs::is_directory(path)) {
+    write_file(copy, {Bytes::map_file(path)});
+    return copy;
+  }
+  const coreml::Folder folder(path);
+  for (const std::string& file : folder.list()) {
+    std::error_code shows_in_the_write;
+    fs::create_directories((copy / file).parent_path(), shows_in_the_write);
+    write_file(copy / file, {within(file, [&] { return folder.read(file); })});
+  }
+  return copy;
 }
 
 Json inputs_request(const coreml::Program& program, const std::string& npz_path) {
@@ -124,20 +139,23 @@ Json inputs_request(const coreml::Program& program, const std::string& npz_path)
 }
 
 // The steps under one setting. Each load has a process of its own, so that the second finds only
-// what the system has cached, as an app does when it is started again.
+// what Core ML has cached, as an app does when it is started again. That cache is in the home that
+// the processes share, and goes with it.
 class Trial {
  public:
   Trial(const coreml::Program& program, const MacOptions& options, const std::string& units)
       : options_(options),
         progress_("Measuring with compute units " + units),
         run_{.units = units},
-        model_{{"model", program.path},
-               {"copy", scratch_.new_path(extension_for(program))},
-               {"compiled", scratch_.new_path(".mlmodelc")},
+        model_{{"copy", copy_into(home_, "copy" + extension_for(program), program.path)},
+               {"compiled", home_.path() + "/compiled.mlmodelc"},
                {"units", units},
                {"function", program.graph.name},
                {"has_functions", program.functions.size() > 1}},
-        inputs_(inputs_request(program, options.npz_path)) {}
+        inputs_(inputs_request(program, options.npz_path)) {
+    if (!options.npz_path.empty())
+      inputs_["file"] = copy_into(home_, "inputs.npz", options.npz_path);
+  }
 
   MacRun measure() {
     if (compile_and_load() && load_and_predict()) plan();
@@ -148,7 +166,7 @@ class Trial {
   bool attempt(MacStep step, const std::function<void()>& action) {
     progress_.step(std::string(coreml::kStepIds[static_cast<size_t>(step)]));
     try {
-      action();
+      reading_reply(action);
       return true;
     } catch (const Timeout&) {
       run_.problems.push_back({step, true});
@@ -159,21 +177,20 @@ class Trial {
   }
 
   std::optional<double> timed(MacRunner& runner, const char* action) {
-    const Json ms = runner.ask(action, model_, options_.timeout_s).at("ms");
-    return ms.is_null() ? std::nullopt : std::optional<double>(ms);
+    const Json reply = runner.ask(action, model_, options_.timeout_s);
+    return reply.at("ms").is_null() ? std::nullopt : std::optional(milliseconds_in(reply["ms"]));
   }
 
   bool compile_and_load() {
-    MacRunner runner;
-    runner.ask("start");
-    runner.ask("copy", model_);
+    MacRunner runner(home_);
+    runner.start();
     return attempt(MacStep::Compile, [&] { run_.times.compile_ms = timed(runner, "compile"); }) &&
            attempt(MacStep::FirstLoad, [&] { run_.times.first_load_ms = timed(runner, "load"); });
   }
 
   bool load_and_predict() {
-    MacRunner runner;
-    runner.ask("start");
+    MacRunner runner(home_);
+    runner.start();
     if (!attempt(MacStep::CachedLoad, [&] { run_.times.cached_load_ms = timed(runner, "load"); }))
       return false;
     attempt(MacStep::Predict, [&] { predict(runner); });
@@ -190,15 +207,16 @@ class Trial {
       const double budget_ms = std::min(kCallsMs / 5, 1000 * options_.timeout_s / 10);
       const Json request = {{"budget_ms", budget_ms}, {"most", kMostCalls / 5}};
       const Json reply = runner.ask("calls", request, options_.timeout_s);
-      for (const double ms : reply.at("ms")) spent_ms += calls.emplace_back(ms);
+      for (const double ms : call_times_in(reply.at("ms"), 1, kMostCalls))
+        spent_ms += calls.emplace_back(ms);
     }
     run_.times.call_ms = spread_of(calls);
     run_.calls = calls.size();
   }
 
   void plan() {
-    MacRunner runner;
-    runner.ask("start");
+    MacRunner runner(home_);
+    runner.start();
     attempt(MacStep::Plan, [&] {
       run_.ops = coreml::planned_ops_in(runner.ask("plan", model_, options_.timeout_s).at("ops"));
     });
@@ -206,7 +224,7 @@ class Trial {
 
   const MacOptions& options_;
   Progress progress_;
-  TempDir scratch_;
+  RunnerHome home_;
   MacRun run_;
   Json model_;
   Json inputs_;

@@ -92,6 +92,7 @@ std::vector<Variant> sweep(const Program& program, const Values& inputs, RunOpti
 
 double added_peak_bytes(const Program& program, const Values& inputs, const RunOptions& options) {
   Runner runner(options);
+  runner.start({program});
   const double idle = runner.peak_bytes();
   const Runner::Session session = runner.load(program);
   const double loaded = runner.peak_bytes();
@@ -106,6 +107,7 @@ Race race(const Program& first, const Program& second, const Values& inputs,
           const RunOptions& options) {
   const Progress progress("Timing the old and the new file in turns");
   Runner runner(options);
+  runner.start({first, second});
   std::vector<Entrant> entrants = {{runner, first, inputs}, {runner, second, inputs}};
   take_turns(entrants, kRaceMs, entrants[0].first_call_ms > kLongCallMs ? 2 : 7);
   Race result{.threads = entrants[0].session.threads,

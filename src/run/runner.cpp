@@ -1,26 +1,30 @@
 #include "run/runner.h"
 
+#include <fcntl.h>
+#include <sys/stat.h>
+
 #include <algorithm>
-#include <filesystem>
-#include <fstream>
-#include <nlohmann/json.hpp>
+#include <cstring>
+#include <optional>
 
 #include "base/error.h"
-#include "base/no_room.h"
+#include "base/limits.h"
 #include "executorch/scalar_types.h"
+#include "run/confinement.h"
+#include "run/conversation.h"
 #include "run/locate.h"
 
 namespace modelwhy {
 namespace {
 
 using nlohmann::json;
+using Request = Conversation::Request;
 
-std::vector<std::string> command_of(const RunOptions& options) {
-  std::vector<std::string> command =
-      options.in_python ? python_runner_command("executorch_runner") : std::vector{runner_path()};
-  command.push_back(std::to_string(options.threads));
-  return command;
-}
+#ifdef __APPLE__
+constexpr bool kBundledRunnerWrites = true;  // it has Core ML, which compiles a model to files
+#else
+constexpr bool kBundledRunnerWrites = false;
+#endif
 
 json describe_for_runner(const Value& value) {
   if (value.is_tensor()) {
@@ -36,13 +40,25 @@ json describe_for_runner(const Value& value) {
   return literal.type == Attr::Type::Text ? json(literal.text) : json();
 }
 
-Value value_from(const json& description) {
-  if (description.is_object()) {
-    const Ints order = description.at("dim_order");
-    return {.dtype = executorch::dtype_from(description.at("type")),
-            .shape = permuted(description.at("sizes"), order),
-            .dim_order = order == identity_order(order.size()) ? Ints() : order};
-  }
+Ints whole_numbers_in(const json& list) {
+  Ints numbers;
+  for (const json& item : list) numbers.push_back(whole_number_in(item, 0, INT32_MAX));
+  return numbers;
+}
+
+Value tensor_from(const json& description) {
+  const Ints sizes = whole_numbers_in(description.at("sizes"));
+  const Ints order = whole_numbers_in(description.at("dim_order"));
+  const Ints plain = identity_order(sizes.size());
+  if (std::ssize(sizes) > kHighestRank || !std::ranges::is_permutation(order, plain))
+    fail("the runner gave an output with impossible axes");
+  const auto type = static_cast<int>(whole_number_in(description.at("type"), 0, INT8_MAX));
+  return {.dtype = executorch::dtype_from(type),
+          .shape = permuted(sizes, order),
+          .dim_order = order == plain ? Ints() : order};
+}
+
+Value literal_from(const json& description) {
   Attr literal;
   if (description.is_boolean())
     literal = {.type = Attr::Type::Bool, .integer = description ? 1 : 0};
@@ -52,115 +68,163 @@ Value value_from(const json& description) {
   return {.literal = literal};
 }
 
-// The mapping keeps the contents alive.
-Bytes take_file(const std::string& path) {
-  Bytes bytes = Bytes::map_file(path);
-  std::filesystem::remove(path);
-  return bytes;
+Values values_from(const Conversation::Reply& reply) {
+  constexpr size_t kMostOutputs = 1'000'000;
+  const json& descriptions = reply.fields.at("values");
+  require_within_limit(descriptions.size(), kMostOutputs, "outputs");
+  Values values;
+  uint64_t offset = 0;
+  for (const json& description : descriptions) {
+    if (!description.is_object()) {
+      values.push_back(literal_from(description));
+      continue;
+    }
+    Value& value = values.emplace_back(tensor_from(description));
+    const int64_t size = whole_number_in(description.at("bytes"), 0, INT64_MAX);
+    value.data = reply.bytes.slice(offset, size, "an output").slice(0, value.bytes(), "an output");
+    offset += size;
+  }
+  return values;
 }
 
-// JSON holds only UTF-8, and a file's name may be any bytes.
-std::string name_for_runner(const std::string& path, TempDir& scratch) {
-  if (std::ranges::all_of(path, [](unsigned char byte) { return byte < 0x80; })) return path;
-  std::string link = scratch.new_path("");
-  std::error_code error;
-  std::filesystem::create_symlink(std::filesystem::absolute(path), link, error);
-  if (error) fail("{}: cannot be written: {}", link, error.message());
-  return link;
+// The runner gets a file that is open for reading, and never its name.
+void hand_over(const Program& program, Request& request) {
+  std::vector<std::string> paths = program.data_paths;
+  paths.insert(paths.begin(), program.path);
+  for (const std::string& path : paths) {
+    const int file =
+        request.descriptors.emplace_back(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK))
+            .number();
+    struct stat status {};
+    if (file < 0 || fstat(file, &status) != 0) fail("{}: {}", path, std::strerror(errno));
+    if (!S_ISREG(status.st_mode)) fail("{}: is not a regular file", path);
+    request.fields["files"].push_back(status.st_size);
+  }
+}
+
+Request about(const Runner::Session& session, const char* action) {
+  return {action, {{"session", session.number}}};
 }
 
 }  // namespace
 
+class Runner::Process {
+ public:
+  explicit Process(const RunOptions& options)
+      : timeout_s_(options.timeout_s),
+        home_(options.in_python || kBundledRunnerWrites ? std::make_unique<RunnerHome>() : nullptr),
+        conversation_(options.in_python ? python_runner_command("executorch_runner")
+                                        : std::vector{runner_path()},
+                      home_.get()) {}
+
+  // Returns why there is no sandbox, if so.
+  std::string start(Request request) {
+    std::string unconfined;
+    explaining(request.action,
+               [&] { return conversation_.start(std::move(request), timeout_s_, unconfined); });
+    return unconfined;
+  }
+
+  Conversation::Reply ask(Request request) {
+    return explaining(request.action,
+                      [&] { return conversation_.ask(std::move(request), timeout_s_); });
+  }
+
+ private:
+  template <typename Exchange>
+  Conversation::Reply explaining(const char* action, Exchange exchange) {
+    try {
+      return exchange();
+    } catch (const Timeout&) {
+      throw;
+    } catch (const Conversation::Refusal& refusal) {
+      fail("{} failed with {}{}", action, refusal.what(), logged_cause());
+    } catch (const Error& error) {
+      fail("{}{}", error.what(), logged_cause());
+    }
+  }
+
+  // The runtime logs "E 00:00:00.01 executorch:method.cpp:81] Missing operator: ...". Its first
+  // error is the cause; the others are its callers passing it on.
+  std::string logged_cause() {
+    for (std::string& line : conversation_.log()) {
+      if (line.starts_with("I ") || line.starts_with("D ")) continue;
+      const size_t place = line.find("] ");
+      line.erase(line.find_last_not_of(": ") + 1);  // a failed check may have no message of its own
+      const bool has_message = place != std::string::npos && place + 2 < line.size();
+      return ": " + (has_message ? line.substr(place + 2) : line);
+    }
+    return "";
+  }
+
+  double timeout_s_;
+  std::unique_ptr<RunnerHome> home_;
+  Conversation conversation_;
+};
+
 Runner::Runner(const RunOptions& options)
-    : options_(options),
-      log_path_(scratch_.new_path(".log")),
-      child_(command_of(options), log_path_) {}
+    : options_(options), process_(std::make_unique<Process>(options)) {}
 
-// The runtime logs "E 00:00:00.01 executorch:method.cpp:81] Missing operator: ...". Its first
-// error is the cause; the others are its callers passing it on.
-std::string Runner::logged_cause() const {
-  std::ifstream log(log_path_);
-  for (std::string line; std::getline(log, line);) {
-    if (line.empty() || line.starts_with("I ") || line.starts_with("D ")) continue;
-    const size_t place = line.find("] ");
-    line.erase(line.find_last_not_of(": ") + 1);  // a failed check may have no message of its own
-    return ": " + (place < line.size() ? line.substr(place + 2) : line);
-  }
-  return "";
-}
+Runner::~Runner() = default;
 
-json Runner::ask(const Session& session, const char* action, json request) {
-  request["do"] = action;
-  request["session"] = session.number;
-  std::error_code not_yet_made;
-  std::filesystem::resize_file(log_path_, 0, not_yet_made);
-  try {
-    json reply = json::parse(child_.exchange(request.dump(), options_.timeout_s));
-    if (!reply.contains("error")) return reply;
-    const std::string cause = reply["error"];
-    if (cause.starts_with("cannot write "))
-      throw NoRoom(request.value("file", "") + ": cannot be written: no room for the runner's " +
-                   action);
-    fail("{} failed with {}", action, cause);
-  } catch (const Timeout&) {
-    throw;
-  } catch (const Error& error) {
-    fail("{}{}", error.what(), logged_cause());
-  } catch (const json::exception& error) {
-    fail("cannot talk to the runner: {}", error.what());
+void Runner::start(const std::vector<Program>& programs) {
+  if (is_started_) return;
+  Request request{"start", {{"threads", options_.threads}, {"spool", false}}};
+  if (options_.in_python) {
+    for (const Program& program : programs) hand_over(program, request);
   }
+  const std::string unconfined = process_->start(std::move(request));
+  note_confinement(unconfined, !options_.in_python);
+  if (options_.needs_sandbox && !unconfined.empty()) {
+    fail("was not run, for want of a sandbox: {}. `modelwhy profile` runs it without one",
+         unconfined);
+  }
+  is_started_ = true;
 }
 
 Runner::Session Runner::load(const Program& program, bool traced) {
+  constexpr int kMostThreads = 1 << 16;
+  start({program});
   Session session{.number = sessions_++};
-  std::vector<std::string> data_paths = program.data_paths;
-  for (std::string& path : data_paths) path = name_for_runner(path, scratch_);
-  const std::string path = name_for_runner(program.path, scratch_);
-  const json reply = ask(session, "load",
-                         {{"model", path},
-                          {"data", data_paths},
-                          {"method", program.method},
-                          {"trace", traced},
-                          {"map", options_.map_file},
-                          {"weight_cache", options_.cache_weights}});
-  session.cores = reply.at("cores");
-  session.runtime = reply.value("runtime", "");
-  session.threads = reply.at("threads");
-  session.load_ms = reply.at("ms");
+  Request request = about(session, "load");
+  request.fields.update({{"method", program.method},
+                         {"other_methods", program.other_methods},
+                         {"trace", traced},
+                         {"map", options_.map_file},
+                         {"weight_cache", options_.cache_weights}});
+  hand_over(program, request);
+  const json reply = process_->ask(std::move(request)).fields;
+  reading_reply([&] {
+    session.cores = static_cast<int>(whole_number_in(reply.at("cores"), 0, kMostThreads));
+    session.threads = static_cast<int>(whole_number_in(reply.at("threads"), 0, kMostThreads));
+    session.load_ms = milliseconds_in(reply.at("ms"));
+    if (reply.contains("runtime")) session.runtime = short_text_in(reply["runtime"]);
+  });
   return session;
 }
 
-void Runner::unload(const Session& session) { ask(session, "unload", {}); }
+void Runner::unload(const Session& session) { process_->ask(about(session, "unload")); }
 
 void Runner::set_inputs(const Session& session, const Values& inputs) {
-  json descriptions = json::array();
-  std::vector<Bytes> pieces;
+  Request request = about(session, "inputs");
+  json& descriptions = request.fields["values"] = json::array();
   for (const Value& input : inputs) {
     descriptions.push_back(describe_for_runner(input));
-    pieces.push_back(input.data);
+    if (!input.is_tensor()) continue;
+    request.bytes.push_back(input.data.slice(0, input.bytes(), "an input"));
   }
-  const std::string path = scratch_.new_path(".in");
-  write_file(path, pieces);
-  ask(session, "inputs", {{"values", descriptions}, {"file", path}});
-  std::filesystem::remove(path);
+  process_->ask(std::move(request));
 }
 
 std::vector<double> Runner::call(const Session& session, int count) {
-  return ask(session, "call", {{"count", count}}).at("ms");
+  Request request = about(session, "call");
+  request.fields["count"] = count;
+  const json reply = process_->ask(std::move(request)).fields;
+  return reading_reply([&] { return call_times_in(reply.at("ms"), count, count); });
 }
 
 Values Runner::outputs(const Session& session) {
-  const std::string path = scratch_.new_path(".out");
-  const json reply = ask(session, "outputs", {{"file", path}});
-  const Bytes file = take_file(path);
-  Values values;
-  uint64_t offset = 0;
-  for (const json& description : reply.at("values")) {
-    Value& value = values.emplace_back(value_from(description));
-    value.data = file.slice(offset, value.bytes(), "an output");
-    offset += value.bytes();
-  }
-  return values;
+  return reading_reply([&] { return values_from(process_->ask(about(session, "outputs"))); });
 }
 
 Values Runner::run(const Session& session, const Values& inputs) {
@@ -169,12 +233,14 @@ Values Runner::run(const Session& session, const Values& inputs) {
   return outputs(session);
 }
 
-double Runner::peak_bytes() { return ask({}, "memory", {}).at("peak_bytes"); }
-
-Bytes Runner::trace(const Session& session) {
-  const std::string path = scratch_.new_path(".etdump");
-  ask(session, "trace", {{"file", path}});
-  return take_file(path);
+double Runner::peak_bytes() {
+  constexpr int64_t kMostBytes = int64_t{1} << 50;
+  start();
+  const json reply = process_->ask({"memory"}).fields;
+  return reading_reply(
+      [&] { return static_cast<double>(whole_number_in(reply.at("peak_bytes"), 0, kMostBytes)); });
 }
+
+Bytes Runner::trace(const Session& session) { return process_->ask(about(session, "trace")).bytes; }
 
 }  // namespace modelwhy

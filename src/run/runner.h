@@ -1,12 +1,12 @@
 #pragma once
 
-#include <nlohmann/json_fwd.hpp>
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "base/files.h"
 #include "graph/graph.h"
-#include "run/child.h"
+#include "run/timeout.h"
 
 namespace modelwhy {
 
@@ -16,7 +16,8 @@ struct RunOptions {
   // The default is to read: a mapping would hide the use of a constant that the runtime has freed.
   bool map_file = false;
   bool cache_weights = false;
-  bool in_python = false;  // on the user's own `executorch` package, not the bundled runtime
+  bool in_python = false;      // on the user's own `executorch` package, not the bundled runtime
+  bool needs_sandbox = false;  // without one, a load fails before the runner has seen the model
 };
 
 // One method of a model on disk.
@@ -24,13 +25,14 @@ struct Program {
   std::string path;
   std::vector<std::string> data_paths;
   std::string method;
+  std::vector<std::string> other_methods;  // loaded before it, as by an app that uses them all
 };
 
 // The arguments or results of one call: tensors with their data, or literals.
 using Values = std::vector<Value>;
 
-// The stock runtime, in a child process. runner/main.cpp describes the protocol. After a failure
-// the runner may be gone; make another.
+// The stock runtime, in a confined child process. runner/main.cpp describes the protocol. After a
+// failure the runner may be gone; make another.
 class Runner {
  public:
   struct Session {
@@ -42,6 +44,13 @@ class Runner {
   };
 
   explicit Runner(const RunOptions& options);
+  ~Runner();
+  Runner(const Runner&) = delete;
+  Runner& operator=(const Runner&) = delete;
+
+  // Enters the sandbox, which the first load or request otherwise does. A runner in Python reads
+  // the files of these programs in place, and must copy any others.
+  void start(const std::vector<Program>& programs = {});
 
   Session load(const Program& program, bool traced = false);
   void unload(const Session& session);
@@ -59,13 +68,11 @@ class Runner {
   double peak_bytes();
 
  private:
-  nlohmann::json ask(const Session& session, const char* action, nlohmann::json request);
-  std::string logged_cause() const;
+  class Process;
 
   RunOptions options_;
-  TempDir scratch_;
-  std::string log_path_;
-  Child child_;
+  std::unique_ptr<Process> process_;
+  bool is_started_ = false;
   int sessions_ = 0;
 };
 

@@ -113,6 +113,13 @@ bool ran_here(const Explanation& side) {
   return side.measurement && side.measurement->recorded_in.empty();
 }
 
+void predict_instead(const ModelOptions& options, Explanation& side) {
+  if (!ran_here(side)) return;
+  const std::string unconfined = side.overview.unconfined;
+  side = explain(options, false);
+  side.overview.unconfined = unconfined;
+}
+
 // Each side's ops were traced apart, so they are scaled to its time in turns.
 void time_in_turns(const std::array<ModelOptions, 2>& options, Comparison& result) {
   std::array<Contender, 2> contenders;
@@ -254,13 +261,14 @@ Comparison compare(const ModelOptions& before, const ModelOptions& after) {
   // A model is run only if the other side can be timed too.
   const bool may_run =
       before.may_run && !is_coreml_model(before.path) && !is_coreml_model(after.path);
-  Comparison result{.before = explain(before, may_run), .after = explain(after, may_run)};
+  Comparison result{.before = explain(before, may_run, false),
+                    .after = explain(after, may_run, false)};
   const std::string not_run =
       result.before.not_run.empty() ? result.after.not_run : result.before.not_run;
   if (!not_run.empty()) {
     result.notes.push_back(fmt::format("Neither was timed here. {}.", not_run));
-    if (ran_here(result.before)) result.before = explain(before, false);
-    if (ran_here(result.after)) result.after = explain(after, false);
+    predict_instead(before, result.before);
+    predict_instead(after, result.after);
   }
   if (ran_here(result.before) && ran_here(result.after)) time_in_turns({before, after}, result);
   OpTable a = result.before.ops;

@@ -7,6 +7,7 @@
 #include "cost/executorch_time.h"
 #include "rules/executorch/diagnose.h"
 #include "rules/runtime/diagnose.h"
+#include "run/confinement.h"
 #include "tasks/coreml_explain.h"
 #include "tasks/modules.h"
 #include "tasks/recorded.h"
@@ -62,8 +63,9 @@ OpListing listing_of(const Subject& subject) {
   return {overview_of(*subject.pte, method), executorch_op_table(method, predicted_times(method))};
 }
 
-void run_here(const Model& model, const Graph& method, const ModelOptions& options,
+void run_here(const Model& model, const Graph& method, ModelOptions options, bool needs_sandbox,
               Explanation& result) {
+  options.run.needs_sandbox = needs_sandbox;
   const Values inputs = example_inputs(model, method, options.inputs);
   try {
     Profile measured = profile_method(model, method, inputs, options);
@@ -73,6 +75,7 @@ void run_here(const Model& model, const Graph& method, const ModelOptions& optio
   } catch (const Error& error) {
     result.not_run = error.what();
   }
+  if (!needs_sandbox) result.overview.unconfined = why_runs_were_unconfined();
 }
 
 void add_wall(const WallOptions& wall, Explanation& result) {
@@ -135,7 +138,7 @@ Result with_coreml(Subject subject, ModelOptions options, Analyse analyse) {
 
 }  // namespace
 
-Explanation explain(const ModelOptions& options, bool may_run) {
+Explanation explain(const ModelOptions& options, bool may_run, bool needs_sandbox) {
   if (options.wall.calls && !options.wall.ms)
     fail("--calls says how many calls --wall covers; give both");
   Subject subject = open_subject(options);
@@ -151,7 +154,7 @@ Explanation explain(const ModelOptions& options, bool may_run) {
                      .ops = std::move(listing.ops),
                      .is_without_model = !subject.pte};
   if (may_run && !result.measurement)
-    run_here(*subject.pte, subject.pte->method(subject.method), options, result);
+    run_here(*subject.pte, subject.pte->method(subject.method), options, needs_sandbox, result);
   if (subject.saved) result.roofline = subject.saved->roofline;
   name_modules(subject, result.overview, result.ops);
   add_wall(options.wall, result);

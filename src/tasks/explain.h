@@ -22,9 +22,9 @@ struct Explanation {
   bool is_without_model = false;
 };
 
-// With `may_run`, times that no evidence gives are measured, if the model runs here.
-// Otherwise they are predicted.
-Explanation explain(const ModelOptions& options, bool may_run);
+// With `may_run`, times that no evidence gives are measured, if the model runs here, and with
+// `needs_sandbox` only if it is confined. Otherwise they are predicted.
+Explanation explain(const ModelOptions& options, bool may_run, bool needs_sandbox = true);
 
 struct OpListing {
   Overview overview;

@@ -21,6 +21,7 @@ struct Overview {
   std::vector<std::string> records;  // the paths of the evidence
   std::optional<DeviceTimes> device_times;
   std::vector<std::string> warnings;  // what was skipped in a damaged recording
+  std::string unconfined;             // why the model ran without a sandbox, if it did
 };
 
 Overview overview_of(const Model& model, const Graph& method);

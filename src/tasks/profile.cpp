@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "rules/runtime/diagnose.h"
+#include "run/confinement.h"
 #include "run/limits.h"
 #include "run/measure.h"
 #include "tasks/modules.h"
@@ -60,6 +61,7 @@ Profile profile_method(const Model& model, const Graph& method, const Values& in
     run.threads = std::min(measured.threads, std::max(measured.cores, 1));
     measured.limits = measure_limits(run, has_integer_products(method));
   });
+  result.overview.unconfined = why_runs_were_unconfined();
   result.ops = executorch_op_table(method, measured.times);
   if (!has_largest_shapes(method, inputs)) return result;
   result.roofline = roofline_of(method, measured.times, *measured.limits);

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "coreml/reader.h"
 #include "rules/coreml/mac_verdict.h"
+#include "run/confinement.h"
 #include "run/mac.h"
 #include "tasks/coreml_explain.h"
 
@@ -41,6 +42,7 @@ MacReport profile_on_mac(const ModelOptions& options) {
   report.summary = coreml::verdict_on(report.profile);
   report.listing = listing_of(program, report.profile.runs[0], options);
   report.listing.overview.device_times = report.profile.runs[0].times;
+  report.listing.overview.unconfined = why_runs_were_unconfined();
   return report;
 }
 

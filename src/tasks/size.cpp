@@ -8,6 +8,7 @@
 #include "coreml/read/folder.h"
 #include "coreml/reader.h"
 #include "executorch/reader.h"
+#include "run/confinement.h"
 #include "size/formats.h"
 
 namespace modelwhy {
@@ -62,6 +63,7 @@ SizeAccount account_for_pte(const ModelOptions& options) {
   } catch (const Error& error) {
     account.not_run = error.what();
   }
+  account.overview.unconfined = why_runs_were_unconfined();
   return account;
 }
 

@@ -9,8 +9,9 @@ from pathlib import Path
 import emulated
 import repairs
 
-# One with dot products and fp16 arithmetic, and one with neither.
-CPUS = "cortex-a76", "cortex-a53"
+# One with dot products and fp16 arithmetic, one with neither, and one with all that qemu has:
+# int8 matrices, bf16, SVE and SME, for each of which XNNPACK has other kernels.
+CPUS = "cortex-a76", "cortex-a53", "max"
 LOADINGS = {
     "read": {"map": False, "weight_cache": False},
     "mapped": {"map": True, "weight_cache": False},

@@ -1,4 +1,4 @@
-"""A seeded few of the files of arm_campaign.py, on a core without dot products or fp16."""
+"""A seeded few of the files of arm_campaign.py, on the plainest core and on the richest."""
 
 import contextlib
 import random
@@ -9,15 +9,13 @@ import pytest
 import repairs
 from arm_campaign import faults_of
 
-CPU = "cortex-a53"
-FILES = 12
 
-
-def test_repaired_files_keep_their_outputs(tmp_path):
+@pytest.mark.parametrize(("cpu", "files"), [("cortex-a53", 12), ("max", 4)])
+def test_repaired_files_keep_their_outputs(tmp_path, cpu, files):
     if not (shutil.which("qemu-aarch64") and shutil.which("aarch64-linux-gnu-g++")):
         pytest.skip("qemu-user or g++-aarch64-linux-gnu is missing")
-    names = random.Random(0).sample(sorted(repairs.current_recipes()), FILES)
+    names = random.Random(0).sample(sorted(repairs.current_recipes()), files)
     made = list(repairs.current_repairs(tmp_path, ["1.0"], f"^({'|'.join(names)})$"))
-    assert len(made) >= FILES
-    with contextlib.closing(emulated.Runner(CPU, tmp_path)) as runner:
-        assert [(r.name, fault) for r in made for fault in faults_of(r, runner, CPU)] == []
+    assert len(made) >= files
+    with contextlib.closing(emulated.Runner(cpu, tmp_path)) as runner:
+        assert [(r.name, fault) for r in made for fault in faults_of(r, runner, cpu)] == []

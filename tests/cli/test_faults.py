@@ -130,15 +130,14 @@ def test_no_room_for_the_output(site_of, writer):
     assert site.is_as_it_was()
 
 
-def test_no_room_for_the_checks_tensors_is_no_verdict_on_the_repair(site_of):
+def test_the_runner_needs_no_room_for_the_checks_tensors(site_of):
     site = site_of()
     with Run([*site.command, "--skip", "all", "--force"], site.scratch) as run:
         runner = run.hung_runner()
         resource.prlimit(runner, resource.RLIMIT_FSIZE, (100, 100))
         os.kill(runner, signal.SIGCONT)
         status, _, errors = run.finish()
-    assert status == 2 and "cannot be written: no room" in errors
-    assert site.is_as_it_was()
+    assert (status, errors) == (0, "")
 
 
 def test_a_replaced_file_keeps_its_mode(site_of):

@@ -16,6 +16,7 @@ import formats
 import numpy as np
 import pytest
 from converting import convs, mb, model, tensor, types
+from preloading import without_sandbox
 
 MAC = Path(__file__).with_name("mac")
 SAVED = Path(__file__).with_name("saved") / "mac-profile-0.1.json"
@@ -63,12 +64,15 @@ def structure_of(spec):
 class Mac:
     def __init__(self, modelwhy, folder):
         self.modelwhy, self.folder = modelwhy, folder
-        (folder / "tmp").mkdir()
+        self.stage, self.private = folder / "stage", folder / "home/Library/Caches/python/earlier"
+        for made in folder / "tmp", self.stage, self.private.parent:
+            made.mkdir(parents=True)
+        self.private.touch()
         self.env = os.environ | {
             "MODELWHY_PYTHON": sys.executable,
-            "PYTHONPATH": str(MAC),
+            "PYTHONPATH": f"{MAC}:{self.stage}",
             "PATH": f"{MAC}:{os.environ['PATH']}",
-            "STAND_IN": str(folder),
+            "HOME": str(folder / "home"),
             "TMPDIR": str(folder / "tmp"),
         }
 
@@ -78,7 +82,7 @@ class Mac:
         for file in [source] if source.is_file() else source.rglob("*.mlmodel"):
             spec.ParseFromString(file.read_bytes())
         script = {"model": structure_of(spec), "faults": faults or {}, "call_s": 0.02}
-        (self.folder / "script.json").write_text(json.dumps(script))
+        (self.stage / "script.json").write_text(json.dumps(script | {"private": str(self.private)}))
         result = self.modelwhy("profile", path, *flags, env=self.env, status=status)
         assert not list((self.folder / "tmp").iterdir())
         return result
@@ -89,7 +93,7 @@ class Mac:
         return json.loads(self.saved.read_text())
 
     def events(self, step=""):
-        lines = (self.folder / "events.jsonl").read_text().splitlines()
+        lines = (self.stage / "events.jsonl").read_text().splitlines()
         return [event for event in map(json.loads, lines) if event["step"].startswith(step)]
 
 
@@ -164,9 +168,9 @@ def test_the_flags_of_one_runtime_are_refused_for_the_other(refusal, models):
 
 
 def test_a_mac_without_coremltools_is_told_so(mac, models):
-    shutil.copy(MAC / "sitecustomize.py", mac.folder)
-    (mac.folder / "coremltools.py").write_text("raise ModuleNotFoundError('no coremltools')")
-    mac.env["PYTHONPATH"] = str(mac.folder)
+    shutil.copy(MAC / "sitecustomize.py", mac.stage)
+    (mac.stage / "coremltools.py").write_text("raise ModuleNotFoundError('no coremltools')")
+    mac.env["PYTHONPATH"] = str(mac.stage)
     assert "needs coremltools" in mac.run(models / "plain.mlpackage", status=2).stderr
 
 
@@ -193,6 +197,22 @@ def test_a_first_load_has_a_new_path_and_a_cached_one_a_new_process(healthy):
     assert [load["path"] for load in loads[::2]] == [load["path"] for load in loads[1::2]]
     assert len({load["path"] for load in loads}) == 4
     assert len({load["pid"] for load in loads}) == 8
+
+
+def test_the_cache_serves_the_second_load_and_is_not_left_behind(healthy):
+    mac, _ = healthy
+    assert [load["cached"] for load in mac.events("load")] == [False, True] * 4
+    assert list(mac.private.parent.iterdir()) == [mac.private]
+
+
+def test_a_model_is_confined_or_the_profile_says_so(healthy, mac, models):
+    assert {load["readable"] for load in healthy[0].events("load")} == {False}
+    assert healthy[1]["model"]["unconfined"] is None
+    mac.env |= without_sandbox()
+    faults = {"predict CPU_ONLY": "fail"}
+    profile = mac.profile(models / "plain.mlpackage", "--compute-units", "cpu", faults=faults)
+    assert "Landlock" in profile["model"]["unconfined"] and mac.events("load")[0]["readable"]
+    assert list(mac.private.parent.iterdir()) == [mac.private]
 
 
 def test_a_saved_profile_is_a_record(modelwhy, refusal, healthy, models):

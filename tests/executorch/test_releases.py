@@ -124,8 +124,12 @@ def test_check_loads_by_reading_the_file(modelwhy, vocoder, tmp_path):
     copy = type(modelwhy)()
     copy.path = shutil.copy(modelwhy.path, tmp_path)
     log, runner = tmp_path / "request.json", tmp_path / "modelwhy-run"
-    runner.write_text(f"#!{sys.executable}\nopen({str(log)!r}, 'w').write(open(3).readline())\n")
+    runner.write_text(
+        f'#!{sys.executable}\nimport os\ninput()\nos.write(3, b\'{{"unconfined": ""}}\\n\')\n'
+        f"open({str(log)!r}, 'w').write(input())\n"
+    )
     runner.chmod(0o755)
     copy("fix", vocoder, "-o", tmp_path / "fixed.pte", "--skip", "all", "--force", status=2)
     request = json.loads(log.read_text())
-    assert (request["do"], request["model"], request["map"]) == ("load", str(vocoder), False)
+    assert (request["do"], request["map"]) == ("load", False)
+    assert request["files"] == [vocoder.stat().st_size]

@@ -1,8 +1,7 @@
 """Runs a Core ML model on a Mac for modelwhy, through coremltools' public API.
 
   {"do": "machine"}                              ->  {machine}      null if this is no Mac
-  {"do": "start"}                                ->  {coremltools}  imports it
-  {"do": "copy", model, copy}                    ->  {}
+  {"do": "start", memory, home}                  ->  {unconfined, coremltools}
   {"do": "compile", copy, compiled}              ->  {ms}           null if it was compiled already
   {"do": "load", compiled, units, function, has_functions}  ->  {ms}
   {"do": "inputs", inputs, file, stateful}       ->  {}
@@ -10,6 +9,7 @@
   {"do": "calls", budget_ms, most}               ->  {ms: [...]}
   {"do": "plan", compiled, units, function}      ->  {ops: [...]}
 
+`start` enters the sandbox and imports coremltools. All paths lie in the runner's home.
 An input is {name, shape, kind}, where the kind is "float", "int" or "image". `file` is an .npz of
 their values, or empty.
 """
@@ -22,6 +22,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from confining import confine
 from serving import Message, serve
 
 UNITS = {"all": "ALL", "cpu-ane": "CPU_AND_NE", "cpu-gpu": "CPU_AND_GPU", "cpu": "CPU_ONLY"}
@@ -108,18 +109,12 @@ class Session:
         chip = subprocess.check_output([sysctl, "-n", "machdep.cpu.brand_string"], text=True)
         return {"machine": f"{chip.strip()}, macOS {platform.mac_ver()[0]}"}
 
-    def start(self, _: Message) -> Message:
+    def start(self, request: Message) -> Message:
+        unconfined = confine(request, ["coremltools"])
         import coremltools.models.compute_plan
 
         self.ct = coremltools
-        return {"coremltools": coremltools.__version__}
-
-    def copy(self, request: Message) -> Message:
-        copy = shutil.copytree if os.path.isdir(request["model"]) else shutil.copyfile
-        copy(request["model"], request["copy"])
-        for folder, _, _ in os.walk(request["copy"]):
-            os.chmod(folder, 0o700)  # or the copy of a read-only package could not be removed
-        return {}
+        return {"unconfined": unconfined, "coremltools": coremltools.__version__}
 
     def compile(self, request: Message) -> Message:
         copy, compiled = request["copy"], request["compiled"]
@@ -177,4 +172,4 @@ class Session:
 
 if __name__ == "__main__":
     session = Session()
-    serve(lambda request: getattr(session, request["do"])(request))
+    serve(lambda request, _: getattr(session, request["do"])(request))

@@ -1,21 +1,27 @@
-"""executorch_runner.py THREADS: runs models on the user's own `executorch` package.
+"""Runs models on the user's own `executorch` package.
 
 That package has the custom ops of language models, which the bundled runtime lacks. The protocol
 is that of runner/main.cpp. A call's time includes the bindings' copies of its inputs and outputs.
+
+The bindings open a model by its name. So `start` may bring descriptors, whose files the sandbox
+then lets it open. Any other file is copied into the runner's home.
 """
 
 import contextlib
-import functools
 import importlib
 import importlib.metadata
+import math
 import os
 import resource
+import shutil
 import sys
+import tempfile
 import time
-from pathlib import Path
+from collections.abc import Iterator
 from typing import Any
 
-from serving import Message, serve
+from confining import confine
+from serving import Attachments, Message, serve
 
 # ExecuTorch's numbers for the scalar types.
 TYPES = {
@@ -27,13 +33,18 @@ TYPES = {
     5: "float16",
     6: "float32",
     7: "float64",
+    8: "complex32",
+    9: "complex64",
+    10: "complex128",
     11: "bool",
     15: "bfloat16",
+    27: "uint16",
+    28: "uint32",
+    29: "uint64",
 }
 
 
-@functools.cache
-def bindings() -> Any:
+def import_bindings(threads: int) -> Any:
     try:
         library = importlib.import_module("executorch.extension.pybindings.portable_lib")
     except ModuleNotFoundError as error:
@@ -48,7 +59,7 @@ def bindings() -> Any:
         with contextlib.suppress(ImportError):  # a file that needs them says so when it loads
             importlib.import_module(kernels)
     library._unsafe_reset_threadpool(
-        int(sys.argv[1]) or min(usable_cores(), library._threadpool_get_thread_count())
+        threads or min(usable_cores(), library._threadpool_get_thread_count())
     )
     return library
 
@@ -61,73 +72,145 @@ def ms_since(start: float) -> float:
     return (time.perf_counter() - start) * 1000
 
 
+def name_of(descriptor: int) -> str:
+    return f"/dev/fd/{descriptor}"
+
+
+@contextlib.contextmanager
+def named_file(index: int, size: int, attached: Attachments) -> Iterator[str]:
+    descriptor = attached.descriptors[index] if attached.descriptors else None
+    if descriptor is not None and can_open(name_of(descriptor)):
+        yield name_of(descriptor)
+        return
+    with tempfile.NamedTemporaryFile() as copy:
+        if descriptor is None:
+            copy.writelines(attached.take(size))
+        else:
+            with open(descriptor, "rb", closefd=False) as file:
+                shutil.copyfileobj(file, copy)
+        copy.flush()
+        yield copy.name
+
+
+def can_open(path: str) -> bool:
+    with contextlib.suppress(OSError), open(path, "rb"):
+        return True
+    return False
+
+
+def input_of(value: Any, attached: Attachments) -> Any:
+    if not isinstance(value, dict):
+        return value
+    import torch
+
+    order, dtype = value["dim_order"], getattr(torch, TYPES[value["type"]])
+    tensor = torch.empty([value["sizes"][axis] for axis in order], dtype=dtype)
+    if value["bytes"]:
+        bytes_of(tensor)[:] = b"".join(attached.take(value["bytes"]))
+    return tensor.permute([order.index(axis) for axis in range(len(order))])
+
+
+def described(output: Any, attached: Attachments) -> Any:
+    import torch
+
+    if not isinstance(output, torch.Tensor):
+        return None if isinstance(output, float) and not math.isfinite(output) else output
+    order = output.dim_order()
+    if output.numel():
+        attached.reply.append(bytes_of(output.permute(order).contiguous()))
+    (number,) = [number for number, name in TYPES.items() if str(output.dtype) == f"torch.{name}"]
+    return {"type": number, "sizes": output.shape, "dim_order": order, "bytes": output.nbytes}
+
+
+def bytes_of(tensor: Any) -> memoryview:
+    import torch
+
+    return memoryview(tensor.as_strided([tensor.numel()], [1]).view(torch.uint8).numpy())
+
+
 class Session:
-    def __init__(self, request: Message) -> None:
-        library = bindings()
-        if request["map"] or request["weight_cache"] or len(request["data"]) > 1:
-            raise ValueError("this runner takes no --load map, --weight-cache on or second --data")
-        options: dict[str, Any] = {"data_path": request["data"][0]} if request["data"] else {}
+    def __init__(self, library: Any, request: Message, paths: list[str]) -> None:
+        if request["map"] or len(paths) > 2:
+            raise ValueError("this runner takes no --load map or second --data")
+        if hasattr(library, "_set_option") and library._is_available("XnnpackBackend"):
+            library._set_option("XnnpackBackend", {"weight_cache_enabled": request["weight_cache"]})
+        elif request["weight_cache"]:
+            raise ValueError("this release of executorch cannot turn the weight cache on")
+        options: dict[str, Any] = {"data_path": paths[1]} if paths[1:] else {}
         start = time.perf_counter()
-        self.program = library._load_program(
-            request["model"], enable_etdump=request["trace"], **options
-        )
+        self.program = library._load_program(paths[0], enable_etdump=request["trace"], **options)
+        self.others = [self.program.load_method(name) for name in request["other_methods"]]
         self.method = self.program.load_method(request["method"])
         self.load_ms = ms_since(start)
         self.inputs: list[Any] = []
-
-    def set_inputs(self, values: list[Any], path: Path) -> None:
-        import torch
-
-        with path.open("rb") as file:
-            self.inputs = []
-            for value in values:
-                if isinstance(value, dict):
-                    order, dtype = value["dim_order"], getattr(torch, TYPES[value["type"]])
-                    tensor = torch.empty([value["sizes"][axis] for axis in order], dtype=dtype)
-                    file.readinto(tensor.view(-1).view(torch.uint8).numpy())
-                    value = tensor.permute([order.index(axis) for axis in range(len(order))])
-                self.inputs.append(value)
+        self.outputs: list[Any] = []
 
     def call(self) -> float:
+        self.outputs = []
         start = time.perf_counter()
-        self.method(self.inputs)
+        self.outputs = self.method(self.inputs)
         return ms_since(start)
 
-    def save_trace(self, path: str) -> None:
-        self.program.write_etdump_result_to_file(path)
+    def trace(self) -> bytes:
+        with tempfile.NamedTemporaryFile() as file:
+            self.program.write_etdump_result_to_file(file.name)
+            return file.read()
 
 
-def peak_bytes() -> int:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
-        1 if sys.platform == "darwin" else 1024
-    )
+class Server:
+    def __init__(self) -> None:
+        self.sessions: dict[int, Session] = {}
+        self.status = os.open("/proc/self/status", os.O_RDONLY) if sys.platform == "linux" else None
 
+    def start(self, request: Message, attached: Attachments) -> Message:
+        files = map(name_of, attached.descriptors)
+        unconfined = confine(request, ["executorch", "torch", "torchao"], files)
+        self.library = import_bindings(request["threads"])
+        return {"unconfined": unconfined}
 
-def answer(sessions: dict[int, Session], request: Message) -> Message:
-    action, number = request["do"], request["session"]
-    if action == "load":
-        sessions[number] = Session(request)
+    def load(self, request: Message, attached: Attachments) -> Message:
+        with contextlib.ExitStack() as files:
+            paths = [
+                files.enter_context(named_file(index, size, attached))
+                for index, size in enumerate(request["files"])
+            ]
+            session = self.sessions[request["session"]] = Session(self.library, request, paths)
         return {
-            "ms": sessions[number].load_ms,
-            "threads": bindings()._threadpool_get_thread_count(),
+            "ms": session.load_ms,
+            "threads": self.library._threadpool_get_thread_count(),
             "cores": usable_cores(),
             "runtime": f"executorch {importlib.metadata.version('executorch')} for Python",
         }
-    if action == "memory":
-        return {"peak_bytes": peak_bytes()}
-    session = sessions[number]
-    if action == "call":
-        return {"ms": [session.call() for _ in range(request["count"])]}
-    if action == "inputs":
-        session.set_inputs(request["values"], Path(request["file"]))
-    elif action == "trace":
-        session.save_trace(request["file"])
-    elif action == "unload":
-        del sessions[number]
-    else:
-        raise ValueError(f"unknown request {action}")
-    return {}
+
+    def peak_bytes(self) -> int:
+        """Linux's ru_maxrss carries over from the parent, so there the figure comes from /proc."""
+        if self.status is None:
+            return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        return int(os.pread(self.status, 1 << 16, 0).split(b"VmHWM:")[1].split()[0]) * 1024
+
+    def answer(self, request: Message, attached: Attachments) -> Message:
+        action = request["do"]
+        if action == "start":
+            return self.start(request, attached)
+        if action == "load":
+            return self.load(request, attached)
+        if action == "memory":
+            return {"peak_bytes": self.peak_bytes()}
+        session = self.sessions[request["session"]]
+        if action == "call":
+            return {"ms": [session.call() for _ in range(request["count"])]}
+        if action == "outputs":
+            return {"values": [described(output, attached) for output in session.outputs]}
+        if action == "inputs":
+            session.inputs = [input_of(value, attached) for value in request["values"]]
+        elif action == "trace":
+            attached.reply.append(session.trace())
+        elif action == "unload":
+            del self.sessions[request["session"]]
+        else:
+            raise ValueError(f"unknown request {action}")
+        return {}
 
 
 if __name__ == "__main__":
-    serve(functools.partial(answer, {}))
+    serve(Server().answer)

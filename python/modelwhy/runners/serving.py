@@ -1,32 +1,88 @@
-"""The loop that the Python runners share.
+"""The loop that the Python runners share. runner/main.cpp describes the messages."""
 
-modelwhy starts a runner as a script and sends it lines of JSON on file descriptor 3. Each request
-names its action in "do" and gets one line back. A failure is {"error": "..."}.
-"""
-
+import contextlib
+import io
 import json
+import os
 import socket
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
 Message = dict[str, Any]
 
-CHANNEL = 3
+REPLIES = 3
+MOST_DESCRIPTORS = 253  # in one message, on Linux
+PIECE_BYTES = 1 << 20
 
 
-def serve(answer: Callable[[Message], Message]) -> None:
+class Requests(io.RawIOBase):
+    """Standard input, with the descriptors that come over it if it is a socket."""
+
+    def __init__(self) -> None:
+        self.descriptors: list[int] = []
+        self.socket = None
+        with contextlib.suppress(OSError):
+            self.socket = socket.socket(fileno=0)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        if not self.socket:
+            return os.readv(0, [buffer])
+        size = min(len(buffer), PIECE_BYTES)
+        data, descriptors, _, _ = socket.recv_fds(self.socket, size, MOST_DESCRIPTORS)
+        self.descriptors += descriptors
+        buffer[: len(data)] = data
+        return len(data)
+
+
+@dataclass
+class Attachments:
+    """What came with a request, and the bytes that go with its reply."""
+
+    stream: io.BufferedReader
+    bytes_left: int
+    descriptors: list[int]  # closed after the reply
+    reply: list[Any] = field(default_factory=list)
+
+    def take(self, size: int) -> Iterator[bytes]:
+        while size > 0:
+            piece = self.stream.read(min(size, self.bytes_left, PIECE_BYTES))
+            if not piece:
+                raise EOFError("too few bytes were sent")
+            size -= len(piece)
+            self.bytes_left -= len(piece)
+            yield piece
+
+    def drop_the_rest(self) -> None:
+        for _ in self.take(self.bytes_left):
+            pass
+        while self.descriptors:
+            os.close(self.descriptors.pop())
+
+
+def serve(answer: Callable[[Message, Attachments], Message]) -> None:
     """Answers requests until modelwhy hangs up. Import large packages inside `answer`, so that a
     missing one is reported as any other failure is."""
     try:
-        channel = socket.socket(fileno=CHANNEL)
+        os.set_inheritable(REPLIES, False)
     except OSError:
         sys.exit("this runner is started by modelwhy, not by hand")
-    channel.set_inheritable(False)
-    with channel, channel.makefile("rb") as requests:
+    source = Requests()
+    with io.BufferedReader(source) as requests, open(REPLIES, "wb") as replies:
         for line in requests:
+            request = json.loads(line)
+            attached = Attachments(requests, request.get("bytes", 0), source.descriptors)
             try:
-                reply = json.dumps(answer(json.loads(line)), allow_nan=False)
+                reply = answer(request, attached)
+                size = sum(map(len, attached.reply))
+                text = json.dumps(reply | {"bytes": size}, allow_nan=False)
             except Exception as error:
-                reply = json.dumps({"error": f"{type(error).__name__}: {error}"})
-            channel.sendall(reply.encode() + b"\n")
+                text = json.dumps({"error": f"{type(error).__name__}: {error}"})
+                attached.reply.clear()
+            attached.drop_the_rest()
+            replies.writelines([text.encode(), b"\n", *attached.reply])
+            replies.flush()

@@ -1,6 +1,6 @@
-"""The folder $STAND_IN holds script.json, which a test writes, and events.jsonl, which it reads.
+"""A folder on PYTHONPATH holds script.json, which a test writes, and events.jsonl, which it reads.
 
-{"model": {"functions": {"main": [[type, outputs], ...]}}, "call_s": 0.1,
+{"model": {"functions": {"main": [[type, outputs], ...]}}, "call_s": 0.1, "private": path,
  "faults": {"load ALL": "hang", "predict CPU_ONLY": "fail", "plan ALL": "crash"}}
 
 A model may instead be {"layers": [name, ...]} or {"stages": [model, ...]}.
@@ -12,7 +12,6 @@ import os
 import signal
 import sys
 import time
-from pathlib import Path
 
 
 class ComputeUnit(enum.Enum):
@@ -23,13 +22,22 @@ class ComputeUnit(enum.Enum):
 
 
 def script():
-    return json.loads(Path(os.environ["STAND_IN"], "script.json").read_text())
+    return json.loads(sys.modules["sitecustomize"].SCRIPT.read_text())
+
+
+def readable():
+    """Whether the file that the script names as "private" can be opened."""
+    try:
+        with open(script()["private"]):
+            return True
+    except PermissionError:
+        return False
 
 
 def happen(step, units=None, **details):
     name = f"{step} {units.name}" if units else step
-    with Path(os.environ["STAND_IN"], "events.jsonl").open("a") as events:
-        print(json.dumps({"step": name, "pid": os.getpid(), **details}), file=events)
+    event = json.dumps({"step": name, "pid": os.getpid(), **details})
+    print(event, file=sys.modules["sitecustomize"].EVENTS, flush=True)
     fault = script()["faults"].get(name)
     if fault == "hang":
         time.sleep(600)
@@ -37,4 +45,4 @@ def happen(step, units=None, **details):
         raise RuntimeError("Error in building plan.\x1b[2J")
     elif fault == "crash":
         print("E5RT encountered an STL exception", file=sys.stderr, flush=True)
-        os.kill(os.getpid(), signal.SIGKILL)
+        signal.raise_signal(signal.SIGKILL)

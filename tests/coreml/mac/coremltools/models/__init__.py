@@ -15,7 +15,11 @@ class CompiledMLModel:
         asset=None,
     ):
         assert isinstance(path, str) and path.endswith(".mlmodelc") and os.path.isdir(path)
-        _script.happen("load", compute_units, path=path, function=function_name)
+        # Core ML keeps what it makes of a model here, by the model's path, and never removes it.
+        cache = os.path.expanduser(f"~/Library/Caches/python/com.apple.e5rt.e5bundlecache/{path}")
+        details = {"path": path, "function": function_name, "cached": os.path.isdir(cache)}
+        os.makedirs(cache, exist_ok=True)
+        _script.happen("load", compute_units, readable=_script.readable(), **details)
         self._units = compute_units
         self._has_run = False
 
