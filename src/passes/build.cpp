@@ -111,7 +111,8 @@ void require_no_empty_axis(const Rewriter& r, const Op& op) {
   if (op.kind == Kind::Softmax) require(is_fixed(0, 1));
   if (op.kind != Kind::MatMul) return;
   const bool transposed = (executorch::flags_of(op) & executorch::kTransposedWeightFlag) != 0;
-  require(is_fixed(1, transposed ? 2 : 1) && (is_fixed(0, 1) || is_fixed(1, transposed ? 1 : 2)));
+  const size_t columns = transposed ? 2 : 1;
+  require(is_fixed(0, 2) && is_fixed(1, columns) && (is_fixed(0, 1) || is_fixed(1, 3 - columns)));
 }
 
 }  // namespace

@@ -188,7 +188,7 @@ Contents of_unary(const Op& op, const Terms& terms) {
   }
   x = terms.mixed();
   if (is_among(name, {"Tanh", "erf", "Sin", "Cos"})) x.size = Size::Moderate;
-  if (name == "Floor" || name == "Ceiling") x.tiny = Tiny::Never, x.whole = true;
+  if (name == "Floor" || name == "Ceiling") return {x.size, Tiny::Never, x.nan, true};
   return x;
 }
 
@@ -229,6 +229,7 @@ class Finder {
   }
 
   static Contents of_other_type(const Value& value) {
+    if (!is_discrete(value) && !value.quantization) return {};
     Contents contents = kOrdinary;
     contents.whole = !value.quantization;
     contents.nonnegative = value.dtype == DType::Bool;
@@ -247,7 +248,7 @@ class Finder {
   Terms terms_of(const Op& op) {
     Terms terms;
     for (const ValueId input : op.inputs) {
-      const bool is_index = only_picks(op) && !is_real(input);
+      const bool is_index = only_picks(op) && is_discrete(graph_[input]);
       if (!is_index && op.kind != Kind::Fill) terms.add(read(input), graph_[input].is_constant());
     }
     for (const Attr& attr : op.attrs) {

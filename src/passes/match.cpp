@@ -65,6 +65,7 @@ std::optional<double> uniform_value(const Graph& graph, const Dataflow& flow, Va
   if (filling == nullptr || !filling->is_number()) return {};
   const double number = filling->as_number();  // which the kernel converts to its result's type
   const DType dtype = graph[value].dtype;
+  if (dtype > DType::F64) return {};
   if (dtype == DType::Bool) return number != 0 ? 1 : 0;
   return is_float(dtype) ? number : std::trunc(number);
 }

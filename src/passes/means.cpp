@@ -14,8 +14,8 @@ namespace modelwhy::passes {
 namespace {
 
 // A product with one row of weights pads that row to a whole tile, and adds in a single chain.
-// Up to this length it still beats the pooling node, and is accurate enough.
-constexpr int64_t kLongestProductRow = 1024;
+// Up to this length it still beats the pooling node, and one chain is accurate enough.
+constexpr int64_t kLongestChain = 1024;
 
 int64_t size_of(const Ints& shape, int64_t first, int64_t last) {
   return element_count({shape.begin() + first, shape.begin() + last});
@@ -60,7 +60,8 @@ class RunReducer {
         kept_(r[x].shape),
         count_(size_of(kept_, run.first, run.last)),
         inner_(size_of(kept_, run.last, std::ssize(kept_))),
-        is_fixed_row_(inner_ == 1 && r.varying(x) >> run.first == 0),
+        is_fixed_((r.varying(x) & ((1U << run.last) - 1)) >> run.first == 0),
+        is_fixed_row_(is_fixed_ && inner_ == 1),
         is_image_(kept_.size() == 4 && run.first == 1 && run.last == 3) {
     std::fill(kept_.begin() + run.first, kept_.begin() + run.last, 1);
   }
@@ -68,6 +69,7 @@ class RunReducer {
   ValueId mean(double factor) {
     const auto count = static_cast<double>(count_);
     if (!is_fixed_row_) {
+      if (is_fixed_ && count_ > kLongestChain && factor_near_root() > 1) pool(factor_near_root());
       pool(count_);
     } else {
       const double pooled_by = shorten(false);
@@ -88,7 +90,7 @@ class RunReducer {
   // Pools by powers of two, whose reciprocals are exact, until a product can do the rest.
   double shorten(bool in_order) {
     double pooled_by = 1;
-    while (count_ > (is_fixed_row_ ? kLongestProductRow : 1)) {
+    while (count_ > (is_fixed_row_ ? kLongestChain : 1)) {
       const int64_t parts = in_order ? power_above(count_) : parts_to_pool();
       pool(parts);
       pooled_by *= static_cast<double>(parts);
@@ -96,12 +98,20 @@ class RunReducer {
     return pooled_by;
   }
 
-  // A factor of the count spares the copy that pads it. A row is folded to a square, so that the
-  // node works on whole vectors and no chain of additions is long.
+  // A long run is folded to a square, so that the node works on whole vectors and no chain of
+  // additions is long.
+  int64_t root() const { return static_cast<int64_t>(std::sqrt(count_)); }
+
+  int64_t factor_near_root() const {
+    int64_t factor = root();
+    while (count_ % factor != 0) --factor;
+    return factor;
+  }
+
+  // A factor of the count spares the copy that pads it.
   int64_t parts_to_pool() const {
     constexpr int64_t kLeastParts = 4;
-    const int64_t most =
-        power_above(is_fixed_row_ ? static_cast<int64_t>(std::sqrt(count_)) : count_);
+    const int64_t most = power_above(count_ > kLongestChain ? root() : count_);
     const int64_t factor = std::min(most, count_ & -count_);
     return factor >= kLeastParts ? factor : most;
   }
@@ -135,6 +145,7 @@ class RunReducer {
   Ints kept_;
   int64_t count_;
   int64_t inner_;
+  bool is_fixed_;
   bool is_fixed_row_;
   bool is_image_;  // the pooling node takes it as it is
 };

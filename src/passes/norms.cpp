@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 
 #include "graph/elements.h"
 #include "passes/build.h"
@@ -33,22 +34,24 @@ Ints axes_from(size_t first, size_t rank) {
 }
 
 ValueId inverse_deviation(Rewriter& r, ValueId variance, double eps) {
+  constexpr double kLeastEps = 1e-30;  // with less, squares that XNNPACK flushes would count
+  require(eps >= kLeastEps);
   return node(r, "ReciprocalSquareRoot", {add(r, variance, eps)});
-}
-
-bool has_tiny_eps(const Op& norm) {
-  constexpr double kLeastHarmlessEps = 1e-7;
-  return norm.number("eps") < kLeastHarmlessEps;
 }
 
 // Of equal values, only the rounding of their mean is left, and 1 / sqrt(eps) magnifies that: to
 // 0.03 with 1e-5, and the next norm does so again. The exact mean of what is left removes it.
+template <typename Pool>
+ValueId centre(Rewriter& r, ValueId x, const Ints& axes, Pool pool) {
+  const ValueId near = binary(r, "Subtract", x, pool(mean(r, x, axes)));
+  return binary(r, "Subtract", near, pool(closest_mean(r, near, axes)));
+}
+
 ValueId layer_norm(Rewriter& r, const Op& op, ValueId x) {
   const Ints shape = op.ints("normalized_shape");
   require(!shape.empty() && shape.size() <= r[x].rank());
   const Ints axes = axes_from(r[x].rank() - shape.size(), r[x].rank());
-  const ValueId near = binary(r, "Subtract", x, mean(r, x, axes));
-  const ValueId centred = binary(r, "Subtract", near, closest_mean(r, near, axes));
+  const ValueId centred = centre(r, x, axes, std::identity());
   const ValueId scale =
       inverse_deviation(r, mean(r, node(r, "Square", {centred}), axes), op.number("eps"));
   const ValueId scaled = binary(r, "Multiply", binary(r, "Multiply", centred, scale),
@@ -61,19 +64,12 @@ template <typename Pool>
 ValueId norm_by_channels(Rewriter& r, const Op& op, ValueId x, Pool pool) {
   const Ints channels = channel_shape(r[x].shape);
   const Ints spatial = axes_from(2, r[x].rank());
-  const auto mean_of = [&](ValueId y) { return pool(mean(r, y, spatial)); };
-  const auto rest_of = [&](ValueId y) { return pool(closest_mean(r, y, spatial)); };
-  ValueId centred = binary(r, "Subtract", x, mean_of(x));
-  if (has_tiny_eps(op)) centred = binary(r, "Subtract", centred, rest_of(centred));
-  const ValueId variance = mean_of(node(r, "Square", {centred}));
+  const ValueId centred = centre(r, x, spatial, pool);
+  const ValueId variance = pool(mean(r, node(r, "Square", {centred}), spatial));
   const ValueId scale = binary(r, "Multiply", inverse_deviation(r, variance, op.number("eps")),
                                parameter(r, op, "weight", channels, 1));
-  ValueId shift = parameter(r, op, "bias", channels, 0);
-  // A blank image makes each channel equal values, and their long sum rounds badly at any eps. Here
-  // what is left of the mean can come off the shift, which spares writing the tensor again.
-  if (!has_tiny_eps(op))
-    shift = binary(r, "Subtract", shift, binary(r, "Multiply", rest_of(centred), scale));
-  return binary(r, "Add", binary(r, "Multiply", centred, scale), shift);
+  return binary(r, "Add", binary(r, "Multiply", centred, scale),
+                parameter(r, op, "bias", channels, 0));
 }
 
 ValueId group_norm(Rewriter& r, const Op& op, ValueId x) {
@@ -119,7 +115,7 @@ void lower_norm(Rewriter& r, const Op& op) {
     result = group_norm(r, op, x);
   } else {  // batch statistics, which is how instance norm is exported
     require(r[x].shape[0] == 1);
-    result = norm_by_channels(r, op, x, [](ValueId statistic) { return statistic; });
+    result = norm_by_channels(r, op, x, std::identity());
   }
   replace_kernel(r, op, result);
 }

@@ -26,6 +26,11 @@ inline double literal_or(const Op& op, std::string_view name, double otherwise) 
   return attr != nullptr && attr->is_number() ? attr->as_number() : otherwise;
 }
 
+// Whether it holds integers or booleans that stand for themselves.
+inline bool is_discrete(const Value& value) {
+  return value.dtype <= DType::F64 && !is_float(value.dtype) && !value.quantization;
+}
+
 inline bool is_product(const Op& op) {
   return op.kind == Kind::Linear || op.kind == Kind::MatMul || op.kind == Kind::Convolution;
 }

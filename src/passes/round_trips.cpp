@@ -11,7 +11,8 @@ namespace modelwhy::passes {
 namespace {
 
 bool holds_every_value(DType wide, DType narrow) {
-  if (narrow == DType::Bool) return wide <= DType::F64;
+  if (narrow > DType::F64 || wide > DType::F64) return false;
+  if (narrow == DType::Bool) return true;
   if (is_float(narrow) || is_float(wide)) return is_float(wide) && bits_of(wide) > bits_of(narrow);
   return wide >= DType::I8 && wide <= DType::I64 && bits_of(wide) > bits_of(narrow);
 }

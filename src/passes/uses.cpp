@@ -23,8 +23,7 @@ bool makes_decision(const Graph& graph, const Dataflow& flow, const Op& op) {
          is_among(operation_of(op), {"Floor", "Ceiling", "round", "trunc", "sign", "floor_divide",
                                      "remainder", "fmod"}) ||
          std::ranges::any_of(op.outputs, [&](ValueId output) {
-           return !is_float(graph[output].dtype) && !graph[output].quantization &&
-                  !flow.is_unused(output);
+           return is_discrete(graph[output]) && !flow.is_unused(output);
          });
 }
 
@@ -117,7 +116,7 @@ std::vector<Uses> find_uses(const Graph& graph, const Dataflow& flow,
       Uses passed = uses[output];
       passed.is_magnified =
           passed.is_magnified && (contents[output].may_be_tiny() || only_picks(op));
-      if (is_float(graph[output].dtype) || graph[output].quantization) after |= passed;
+      if (!is_discrete(graph[output])) after |= passed;
     }
     const Uses behind = uses_behind(graph, flow, op, after);
     for (size_t slot = 0; slot < op.inputs.size(); ++slot) {

@@ -71,10 +71,13 @@ void add_to_bias(Rewriter& r, Layer& layer, ValueId terms) {
   layer.bias = layer.bias == kNoValue ? terms : binary(r, "Add", layer.bias, terms);
 }
 
-// Round weights, such as the ones of a sum, give exact results until something is folded into them.
+// Round weights, such as those of a difference, give exact results until something is folded into
+// them. Those of a plain sum cancel nothing.
 bool must_stay_exact(const Rewriter& r, const Layer& layer, ValueId result,
                      const Numerics& numerics) {
-  return has_round_numbers(r[layer.weight]) && numerics.needs_every_bit(result);
+  if (!has_round_numbers(r[layer.weight])) return false;
+  const bool is_plain_sum = layer.bias == kNoValue && uniform_element(r[layer.weight]);
+  return !is_plain_sum || numerics.needs_every_bit(result);
 }
 
 void fold_after_layer(Rewriter& r, const Op& op, const Affine& affine, const Numerics& numerics) {

@@ -20,10 +20,10 @@ LOADINGS = {
 
 
 def crashes_the_runtime(repair, cpu, loading):
-    """So does any stock export with an fp16 linear layer; see docs/trust.md."""
+    """The old file does too, if its delegate has an fp16 linear layer; see docs/trust.md."""
     if cpu != "cortex-a53" or not loading["weight_cache"]:
         return False
-    ops = repairs.modelwhy("ops", repair.new)["ops"]
+    ops = repairs.modelwhy("ops", repair.old)["ops"]
     return any(op["type"] == "FullyConnected" and op["inputs"][1].startswith("f16") for op in ops)
 
 

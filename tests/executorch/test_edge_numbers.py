@@ -144,6 +144,31 @@ def test_blank_images_through_norms(m, x):
 
 
 @case(
+    (1, 4, 120, 126),
+    members={"c": partial(nn.Conv2d, 4, 4, 1), "d": partial(nn.Conv2d, 4, 4, 1)},
+    by="norms",
+    edges=lambda: [torch.randn(1, 4, 120, 126) / 10 + 1000],
+)
+def test_instance_norm_of_large_images_far_from_zero(m, x):
+    return F.instance_norm(x), m.d(F.instance_norm(m.c(x)))
+
+
+def differences():
+    layer = nn.Linear(16, 16, bias=False)
+    layer.weight.data = torch.eye(16) - torch.eye(16).roll(1, 0)
+    return layer
+
+
+@case(
+    (8, 16),
+    members={"d": differences, "f": partial(nn.Linear, 16, 4)},
+    edges=lambda: [torch.randn(8, 16) + 1e4],
+)
+def test_differences_of_large_values_are_scaled_afterwards(m, x):
+    return m.f((m.d(x) * 0.3).tanh())
+
+
+@case(
     (32, 64),
     members={
         "n": partial(filled, nn.BatchNorm1d, 64, running_mean=101325, running_var=9, bias=0.5),
