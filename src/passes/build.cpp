@@ -19,8 +19,6 @@ constexpr int64_t kDryRunElements = 1 << 14;
 constexpr int64_t kMostElementsGained = 1 << 18;
 // A broadcast stores a one for each step along its axis: at most 16 MiB of them.
 constexpr int64_t kLongestBroadcast = 1 << 22;
-// A larger constant in fp16 is widened on each call, so that the file does not grow.
-constexpr int64_t kMostElementsWidened = 1 << 12;
 
 template <typename Compute>
 ValueId derived_constant(Rewriter& r, const std::vector<ValueId>& sources, const Ints& shape,
@@ -80,16 +78,14 @@ ValueId convert_node(Rewriter& r, ValueId x, DType dtype, std::vector<Attr> attr
   return r.emit(executorch::xnn_op("Convert", {x}, std::move(attrs)), result);
 }
 
-// A stored weight stays in fp16: XNNPACK widens it as it packs it.
+// No node may hold a weight in fp16: on a core without fp16 arithmetic, such as a Cortex-A53,
+// ExecuTorch 1.6 crashes as it loads one into the weight cache.
 void widen_inputs(Rewriter& r, Op& op) {
-  for (size_t slot = 0; slot < op.inputs.size(); ++slot) {
-    ValueId& input = op.inputs[slot];
-    const bool is_packed = executorch::is_packed_at_load(r.graph(), op, slot);
+  for (ValueId& input : op.inputs) {
     require(is_plain_float(r[input]));
-    if (r[input].dtype == DType::F32 || (is_packed && slot == 1)) continue;
-    input = is_packed || r[input].elements() <= kMostElementsWidened
-                ? convert(r, input, DType::F32)
-                : convert_node(r, input, DType::F32);
+    const bool must_be_stored = op.kind == Kind::Convolution;
+    input = is_widened_on_each_call(r[input]) && !must_be_stored ? convert_each_call(r, input)
+                                                                 : convert(r, input, DType::F32);
   }
 }
 
@@ -116,6 +112,11 @@ void require_no_empty_axis(const Rewriter& r, const Op& op) {
 }
 
 }  // namespace
+
+bool is_widened_on_each_call(const Value& value) {
+  constexpr int64_t kMostElementsStored = 1 << 14;
+  return value.dtype == DType::F16 && value.elements() > kMostElementsStored;
+}
 
 ValueId constant(Rewriter& r, DType dtype, const Ints& shape, const std::vector<double>& elements) {
   return r.add_constant({.dtype = dtype, .shape = shape, .data = encode_elements(dtype, elements)});
@@ -290,6 +291,8 @@ ValueId convert(Rewriter& r, ValueId x, DType dtype) {
   }
   return convert_node(r, x, dtype);
 }
+
+ValueId convert_each_call(Rewriter& r, ValueId x) { return convert_node(r, x, DType::F32); }
 
 ValueId typed_as(Rewriter& r, ValueId x, ValueId old) {
   if (r[x].dtype != DType::F32 || r[old].dtype != DType::F16) return x;

@@ -15,6 +15,10 @@ namespace modelwhy::passes {
 // An attribute of the Convert that gives a result the type that the old op had.
 constexpr std::string_view kRestoresType = "restores_type";
 
+// Whether a constant stays fp16 in the file, so that the file does not grow. A convolution cannot
+// take such a filter.
+bool is_widened_on_each_call(const Value& value);
+
 ValueId constant(Rewriter& r, DType dtype, const Ints& shape, const std::vector<double>& elements);
 // A constant of rank 0, in fp32.
 ValueId scalar(Rewriter& r, double number);
@@ -37,6 +41,8 @@ ValueId gather(Rewriter& r, ValueId x, size_t axis, const Ints& positions);
 ValueId concat(Rewriter& r, std::vector<ValueId> parts, size_t axis);
 ValueId broadcast(Rewriter& r, ValueId x, const Ints& shape);
 ValueId convert(Rewriter& r, ValueId x, DType dtype);
+// To fp32 by a node, even for a constant.
+ValueId convert_each_call(Rewriter& r, ValueId x);
 // Rounds a result of new nodes to fp16, if `old` has that type.
 ValueId typed_as(Rewriter& r, ValueId x, ValueId old);
 

@@ -3,12 +3,16 @@
 // of 2-D ones, one for each tap in depth, with the planes as their batch.
 
 #include <algorithm>
+#include <cstdlib>
 
+#include "base/divide.h"
 #include "passes/build.h"
 #include "passes/passes.h"
 
 namespace modelwhy::passes {
 namespace {
+
+constexpr int64_t kMostTaps = 49;  // that are each given a product
 
 // A list of one number stands for every spatial axis.
 Ints per_axis(const Op& op, std::string_view name, size_t spatial_axes, int64_t neutral) {
@@ -44,11 +48,59 @@ struct Convolution {
   // Over the last two axes. `weight` is in PyTorch's order.
   ValueId of_images(Rewriter& r, ValueId images, ValueId weight, ValueId bias) const;
   ValueId of_volumes(Rewriter& r, ValueId volumes, ValueId weight, ValueId bias) const;
+  ValueId by_taps(Rewriter& r, ValueId images, ValueId filter, ValueId bias) const;
 };
+
+// A sum of matrix products, one for each tap. Unlike a filter, their weights may come from a node.
+ValueId Convolution::by_taps(Rewriter& r, ValueId images, ValueId filter, ValueId bias) const {
+  const Ints size = r[filter].shape;
+  const Ints in = r[images].shape;
+  const size_t first = stride.size() - 2;
+  Ints before(4);
+  Ints after(4);
+  Ints blocks = {in[0]};  // each axis is split into whole strides, and the steps within one
+  Ints window = {in[0]};
+  for (size_t i = 0; i < 2; ++i) {
+    const int64_t step = stride[first + i];
+    const int64_t padded = in[i + 1] + 2 * padding[first + i];
+    require(step > 0);
+    before[i + 1] = padding[first + i];
+    after[i + 1] = divide_up(padded, step) * step - in[i + 1] - before[i + 1];
+    blocks.insert(blocks.end(), {divide_up(padded, step), step});
+    window.insert(window.end(),
+                  {(padded - dilation[first + i] * (size[i + 1] - 1) - 1) / step + 1, 1});
+  }
+  blocks.push_back(in[3]);
+  window.push_back(in[3]);
+  ValueId x = convert(r, images, DType::F32);
+  if (after != Ints(4)) {
+    x = node(r, "StaticConstantPad", {x},
+             {Attr::of_ints("pre_paddings", before), Attr::of_ints("post_paddings", after),
+              Attr::of_float("padding_value", 0)});
+  }
+  x = reshape(r, x, blocks);
+  ValueId sum = bias;
+  for (int64_t tap = 0; tap < size[1] * size[2]; ++tap) {
+    const int64_t row = tap / size[2];
+    const int64_t column = tap % size[2];
+    const auto down = std::div(row * dilation[first], stride[first]);
+    const auto right = std::div(column * dilation[first + 1], stride[first + 1]);
+    const ValueId pixels = crop(r, x, {0, down.quot, down.rem, right.quot, right.rem, 0}, window);
+    const ValueId weights = crop(r, filter, {0, row, column, 0}, {size[0], 1, 1, size[3]});
+    const ValueId part =
+        node(r, "FullyConnected",
+             {pixels, convert_each_call(r, reshape(r, weights, {size[0], size[3]}))});
+    sum = sum == kNoValue ? part : binary(r, "Add", part, sum);
+  }
+  return reshape(r, sum, {in[0], window[1], window[3], size[0]});
+}
 
 ValueId Convolution::of_images(Rewriter& r, ValueId images, ValueId weight, ValueId bias) const {
   const ValueId filter = filter_of(r, weight, transposed, groups);
   const Ints size = r[filter].shape;
+  if (is_widened_on_each_call(r[filter]) && !transposed && groups == 1 && !r[images].dynamic &&
+      size[1] * size[2] <= kMostTaps)
+    return by_taps(r, images, filter, bias);
   const size_t w = stride.size() - 1;
   const size_t h = w - 1;
   require(adjustment[h] < stride[h] && adjustment[w] < stride[w]);

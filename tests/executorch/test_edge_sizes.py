@@ -24,7 +24,12 @@ def test_attention_pooling_over_no_items(m, x):
 @case((0, 16), members={"f": partial(nn.Linear, 16, 8)}, by="products", edges=short(0, 16), **ITEMS)
 def test_products_and_reductions_over_no_items(m, x):
     y = m.f(x)
-    products = y.T @ x, y @ y.T, y @ m.f.weight.cumsum(0).mul(x.sum()), (y[:, :, None] * x[:, None]).sum(0)
+    products = (
+        y.T @ x,
+        y @ y.T,
+        y @ m.f.weight.cumsum(0).mul(x.sum()),
+        (y[:, :, None] * x[:, None]).sum(0),
+    )
     return *products, y.mean(0), y.sum(0), y.mean(1), y.sum(1), y.var(1), y.softmax(1)
 
 

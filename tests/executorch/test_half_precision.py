@@ -1,4 +1,4 @@
-"""The new nodes of an fp16 model compute in fp32, and its weights stay fp16."""
+"""The new nodes of an fp16 model compute in fp32, and its large weights stay fp16."""
 
 from functools import partial
 
@@ -56,20 +56,36 @@ def test_scales_stay_out_of_half_weights(m, x):
 
 
 @case(
-    (1, 4, 4, 4),
+    (2, 4, 7, 9),
     members={
-        "c": partial(nn.Conv2d, 4, 64, 3, padding=1),
-        "t": partial(nn.ConvTranspose2d, 64, 64, 2, 2),
-        "d": partial(nn.Conv2d, 64, 64, 3, groups=64),
-        "f": partial(nn.Linear, 6, 512),
+        "small": partial(nn.Conv2d, 4, 64, 3, padding=1),
+        "strided": partial(nn.Conv2d, 64, 160, 3, 2, 1),
+        "depthwise": partial(nn.Conv2d, 160, 160, 3, padding=1, groups=160),
+        "dilated": partial(nn.Conv2d, 160, 128, (2, 3), (3, 1), (0, 2), 2, bias=False),
+        "pointwise": partial(nn.Conv2d, 128, 160, 1),
+        "up": partial(nn.ConvTranspose2d, 160, 2, 2, 2),
+        "f": partial(nn.Linear, 40, 4096),
     },
     delegate=False,
     by="convolutions products round-trips",
-    counts={"Convert": 2},
     **HALF,
 )
 def test_layers_of_halves_without_a_delegate(m, x):
-    return m.f(m.d(m.t(F.gelu(m.c(x)))).relu())
+    x = m.depthwise(m.strided(F.gelu(m.small(x))))
+    return m.f(m.up(m.pointwise(m.dilated(x).relu())).flatten(1))
+
+
+@case(
+    (0, 160),
+    dynamic=((0,),),
+    members={"f": partial(nn.Linear, 160, 160)},
+    delegate=False,
+    by="products",
+    edges=lambda: halves(*(torch.randn(rows, 160) for rows in (0, 1))),
+    **HALF,
+)
+def test_half_weights_for_no_rows(m, x):
+    return m.f(x)
 
 
 def test_half_weights_do_not_grow(modelwhy, tmp_path):
