@@ -35,6 +35,7 @@ class Model(Record):
     remarks: list[str]
     records: list[str]
     device_times: DeviceTimes | None
+    unconfined: str | None
 
 
 class Cost(Record):

@@ -99,7 +99,7 @@ class Selection {
     const auto large = std::ranges::find_if(sources, is_large);
     return std::ranges::count_if(sources, is_large) == 1 &&
            graph_[*large].bytes() < matrix.bytes() &&
-           bits_of(graph_[*large].dtype) <= bits_of(DType::F16);
+           bits_of(graph_[*large].dtype) <= bits_of(DType::I8);
   }
 
   // Of the sources that nothing but such ops reads.

@@ -11,7 +11,7 @@ namespace modelwhy::passes {
 struct Foldable {
   ValueId value = kNoValue;
   int64_t growth = 0;  // of the constants, less the sources that it frees
-  // Set for a matrix that is widened from int8 or fp16: the axis of its product's outputs. Its
+  // Set for a matrix that is widened from int8: the axis of its product's outputs. Its
   // growth is not counted yet, as it is expected to be stored narrow again.
   std::optional<size_t> narrow_axis;
 };

@@ -6,7 +6,6 @@
 #include <span>
 
 #include "executorch/xnn_nodes.h"
-#include "graph/elements.h"
 #include "passes/int8.h"
 #include "passes/layer.h"
 
@@ -42,20 +41,11 @@ std::optional<float> scale_of_steps(std::span<const float> row) {
   return {};
 }
 
-std::optional<Value> as_halves(const Value& matrix) {
-  const std::vector<double> weights = elements_of(matrix);
-  Value halves{
-      .dtype = DType::F16, .shape = matrix.shape, .data = encode_elements(DType::F16, weights)};
-  if (elements_of(halves) != weights) return {};
-  return halves;
-}
-
 }  // namespace
 
 std::optional<Value> narrowed(const Value& matrix) {
   if (matrix.dtype != DType::F32 || matrix.rank() != 2 || matrix.elements() == 0) return {};
-  std::optional<Value> steps = in_int8_steps(matrix, scale_of_steps);
-  return steps ? steps : as_halves(matrix);
+  return in_int8_steps(matrix, scale_of_steps);
 }
 
 size_t narrow_weights(Graph& graph, const Options& options) {
@@ -74,7 +64,7 @@ size_t narrow_weights(Graph& graph, const Options& options) {
     } else {
       return;
     }
-    if (r[layer->weight].dtype == DType::F16 || layer->bias == kNoValue) {
+    if (layer->bias == kNoValue) {
       r.replace(layer->emit(r));
     } else {  // XNNPACK would scale the bias too
       const Value& result = r[op.outputs[0]];

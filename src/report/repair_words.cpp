@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "report/measurement_text.h"
 #include "report/repair_check.h"
 
 namespace modelwhy {
@@ -67,8 +68,7 @@ std::vector<std::string> notes_of(const Repair& repair) {
   }
   std::ranges::move(check_notes(repair.check), std::back_inserter(notes));
   notes.insert(notes.end(), repair.notes.begin(), repair.notes.end());
-  if (!repair.unconfined.empty())
-    notes.push_back(fmt::format("The model ran without a sandbox: {}.", repair.unconfined));
+  if (!repair.unconfined.empty()) notes.push_back(unconfined_sentence(repair.unconfined));
   return notes;
 }
 

@@ -105,7 +105,7 @@ std::string rebuild(const Model& old_model, RepairSearch& search, const FixOptio
     repair.unchanged_because =
         fmt::format("{} cannot be rewritten, because {}", stuck->name, stuck->rewrite_obstacle);
   }
-  if (repair.check.calls > 0) repair.unconfined = why_unconfined();
+  repair.unconfined = why_runs_were_unconfined();
   if (!search.writer().may_add_xnnpack()) {
     repair.notes.push_back(fmt::format(
         "The file was made for {}, and its app may lack XNNPACK. If it has that too, --allow "

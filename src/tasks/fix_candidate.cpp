@@ -106,7 +106,11 @@ const CandidateWriter::Simplified& CandidateWriter::simplified(size_t method,
   std::vector<passes::PassResult> results = passes::simplify(one, options);
   passes::narrow_weights(one.methods[0], options);
   const bool has_folded = !skip.contains("constants") && !skip.contains("all");
-  const size_t unstored = has_folded ? layers_with_computed_weights(one.methods[0]) : 0;
+  // Passes widen some fp16 weights on each call by choice, and those were stored before.
+  const size_t unstored = has_folded
+                              ? std::min(layers_with_computed_weights(one.methods[0]),
+                                         layers_with_computed_weights(source_.methods[method]))
+                              : 0;
   return latest = {skip, std::move(one.methods[0]), std::move(results), unstored};
 }
 

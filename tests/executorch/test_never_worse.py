@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 
+import preloading
 import pytest
 import stock
 import torch
@@ -60,19 +61,11 @@ def between_a_scale_and_a_shift(path):
     write_layer(path, layer, w=steps_of(256, 512), before=torch.rand(512), after=torch.randn(256))
 
 
-def in_half_precision(path):
-    def layer(m, x):
-        return F.linear(x, m.w.float(), m.bias)
-
-    write_layer(path, layer, w=torch.randn(256, 512).half(), bias=torch.randn(256))
-
-
 NARROW_WEIGHTS = [
     scaled_afterwards,
     scaled_by_row_with_a_bias,
     with_a_zero_point_on_the_right,
     between_a_scale_and_a_shift,
-    in_half_precision,
 ]
 
 
@@ -293,3 +286,10 @@ def test_another_backends_file_gains_xnnpack_only_on_request(modelwhy, tmp_path)
     _, new, report = repaired(modelwhy, write_with_other_delegate, tmp_path, *flags)
     assert report["needs"]["backends"] == ["XnnpackBackend"]
     assert stock.payloads(new, "XnnpackBackend")
+
+
+def test_a_repair_says_when_it_ran_without_a_sandbox(modelwhy, vocoder, tmp_path):
+    command = "fix", vocoder, "-o", tmp_path / "fixed.pte", "--no-time"
+    report = modelwhy.json(*command, env=os.environ | preloading.without_sandbox())
+    assert report["unconfined"] and any(report["unconfined"] in note for note in report["notes"])
+    assert modelwhy.json(*command)["unconfined"] is None

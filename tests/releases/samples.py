@@ -122,16 +122,15 @@ def half_precision(m, x):
     return (m.g(m.f(x) ** 3) * m.scale).softmax(-1)
 
 
-def narrow_matrices():
+def int8_matrix():
     holder = nn.Module()
     holder.register_buffer("steps", torch.randint(-128, 128, (48, 64), dtype=torch.int8))
-    holder.register_buffer("halves", torch.randn(40, 48, dtype=torch.bfloat16).half())
     return holder
 
 
-@sample(CURRENT_RELEASE, (3, 64), members={"w": narrow_matrices, "a": (48,), "b": (40,)})
+@sample(CURRENT_RELEASE, (3, 64), members={"w": int8_matrix, "a": (48,)})
 def narrow_weights(m, x):
-    return F.linear(F.linear(x, m.w.steps.float() * 0.01, m.a), m.w.halves.float(), m.b)
+    return F.linear(x, m.w.steps.float() * 0.01, m.a)
 
 
 @sample(CURRENT_RELEASE, (1, 3, 64, 64), members={"f": partial(nn.Conv2d, 3, 3, 3)}, delegate=False)

@@ -48,6 +48,8 @@ def make_trials(program):
     trials = {"ordinary": ordinary_calls(program, random)}
     for name, change in FLOATS.items():
         trials[name] = [with_floats(program, random, change)]
+    if "int8" in program.flags:
+        del trials["a NaN"]  # which no integer can hold
     # The runtime does not hold a call to the lower bounds of the export.
     for name in program.ranges:
         for size in (1, 0):
