@@ -37,9 +37,16 @@ def run(path, calls):
     return [method.execute([x.clone() for x in call]) for call in calls]
 
 
-def survives(path, calls):
-    """The stock kernels abort on some empty tensors."""
-    child = multiprocessing.get_context("fork").Process(target=run, args=(path, calls))
+def takes(path, truth):
+    """On an empty tensor, the stock runtime may abort, or return a size that it never set."""
+
+    def shapes_in(results):
+        return [[x.shape for x in outputs] for outputs in results]
+
+    def try_it():
+        assert shapes_in(run(path, truth.calls)) == shapes_in(truth.unpromised)
+
+    child = multiprocessing.get_context("fork").Process(target=try_it)
     child.start()
     child.join()
     return child.exitcode == 0
@@ -50,7 +57,7 @@ def trials_of(program, path):
     trials = {}
     for name, calls in make_trials(program).items():
         truth = Truth(program, calls)
-        if "=" not in name or (truth.is_defined() and survives(path, calls)):
+        if "=" not in name or (truth.is_defined() and takes(path, truth)):
             trials[name] = truth, run(path, calls)
     return trials
 
@@ -99,8 +106,6 @@ def mismatch(program, truth, call, output, old, new):
     if truth.exact[call] is None:
         return nan_mismatch(truth, call, output, old, new)
     exact = truth.exact[call][output]
-    if exact.shape != old.shape:
-        return "the two files differ, and the old one has not the program's shape"
     rounding = rounding_in(truth, call, output, unit)
     exact = exact.to(old.dtype)
     # Where the old file overflowed on the way, nothing is promised.
