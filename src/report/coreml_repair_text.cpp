@@ -43,9 +43,8 @@ std::string outputs_of(const CoreMLRepair& repair) {
     return "no arithmetic changed; ops and weights read back bit for bit";
   if (repair.max_error == 0)
     return fmt::format("the same bits in {}, by the reference evaluator", regions);
-  return fmt::format(
-      "largest error {:.1e} of the largest value (limit {:.0e}), by the reference evaluator",
-      repair.max_error, repair.tolerance);
+  return fmt::format("largest error {:.1e} (limit {:.0e}), by the reference evaluator",
+                     repair.max_error, repair.tolerance);
 }
 
 std::string first_few(std::vector<std::string> names) {

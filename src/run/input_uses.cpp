@@ -73,30 +73,4 @@ std::vector<bool> additive_masks(const Graph& graph) {
   return masks;
 }
 
-// A size that a weight fixes is not tried: XNNPACK would read past the tensor, not refuse it.
-std::set<int64_t> varying_bounds(const Graph& graph) {
-  std::set<int64_t> fixed;
-  std::set<int64_t> asked;
-  for (const Op& op : graph.ops) {
-    if (op.inputs.empty() || graph[op.inputs[0]].rank() == 0) continue;
-    const Value& input = graph[op.inputs[0]];
-    if (op.is_xnnpack() && (op.kind == Kind::Linear || op.kind == Kind::Convolution))
-      fixed.insert(input.shape.back());
-    // A kernel would refuse it, but not from a branch that the call does not take.
-    const ValueId rows = op.is_kernel() && op.kind == Kind::Linear ? op.input("input") : kNoValue;
-    if (rows != kNoValue && graph[rows].rank() > 0) fixed.insert(graph[rows].shape.back());
-    if (op.type != "sym_size") continue;
-    const auto axis = static_cast<size_t>(op.attr("dim").integer);
-    if (axis < input.rank()) asked.insert(input.logical_shape()[axis]);
-  }
-  std::set<int64_t> bounds;
-  for (const ValueId input : graph.inputs) {
-    for (const int64_t size : graph[input].shape) {
-      if (graph[input].dynamic && size > 1 && (asked.contains(size) || !fixed.contains(size)))
-        bounds.insert(size);
-    }
-  }
-  return bounds;
-}
-
 }  // namespace modelwhy

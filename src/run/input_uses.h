@@ -1,6 +1,6 @@
 #pragma once
 
-#include <set>
+#include <vector>
 
 #include "graph/graph.h"
 
@@ -13,8 +13,5 @@ Ints index_limits(const Graph& graph);
 
 // For each input, whether it is a float mask: one that is only added to the scores of a softmax.
 std::vector<bool> additive_masks(const Graph& graph);
-
-// The upper bounds of the input axes that seem to be dynamic.
-std::set<int64_t> varying_bounds(const Graph& graph);
 
 }  // namespace modelwhy

@@ -11,6 +11,8 @@ namespace modelwhy {
 struct InputOptions {
   std::string npz_path;
   std::map<std::string, Ints> shapes;  // by an input's name, or its position from 0
+  // By method, the names of its inputs, where an ETRecord gave them.
+  std::map<std::string, std::vector<std::string>> names;
 };
 
 // The user's inputs, or else made-up ones that the method should accept. Dynamic inputs have
@@ -18,13 +20,5 @@ struct InputOptions {
 Values example_inputs(const Model& model, const Graph& graph, const InputOptions& options);
 // The same without options.
 Values made_up_inputs(const Graph& graph);
-
-// Calls that exercise a method: `example`, fresh values, masks with some and with all positions
-// off, dynamic inputs at other sizes, and positive values. The file does not say which axes may
-// vary, so the method may refuse some of these.
-std::vector<Values> varied_inputs(const Graph& graph, const Values& example);
-
-// A call whose floats are all zero.
-Values zero_inputs(const Graph& graph);
 
 }  // namespace modelwhy

@@ -10,6 +10,7 @@
 #include "coreml/read/json.h"
 #include "run/confinement.h"
 #include "run/conversation.h"
+#include "run/input_names.h"
 #include "run/locate.h"
 #include "run/npz.h"
 
@@ -115,26 +116,50 @@ std::string copy_into(const RunnerHome& home, const std::string& name, const std
   return copy;
 }
 
+// The runner converts the types, and takes an image in several layouts.
+bool may_feed(const Value& array, const coreml::Input& input) {
+  if (input.is_image) return array.rank() >= 2;
+  if (is_float(array.dtype) && !is_float(input.dtype)) return false;
+  return input.is_flexible() ? array.rank() == input.shape.size()
+                             : array.logical_shape() == input.shape;
+}
+
+// For each input, the member of the .npz that holds its value.
+std::vector<std::string> members_for(const std::vector<coreml::Input>& inputs,
+                                     const std::string& npz_path) {
+  const Values arrays = read_npz(npz_path);
+  if (arrays.size() != inputs.size())
+    fail("takes {} inputs, and {} holds {}", inputs.size(), npz_path, arrays.size());
+  std::vector<std::string> names;
+  names.reserve(inputs.size());
+  for (const coreml::Input& input : inputs) names.push_back(input.name);
+  const std::vector<size_t> places = within(npz_path, [&] {
+    return places_of(arrays, names,
+                     [&](const Value& array, size_t i) { return may_feed(array, inputs[i]); });
+  });
+  for (size_t i = 0; i < arrays.size(); ++i) names[places[i]] = arrays[i].name;
+  return names;
+}
+
 Json inputs_request(const coreml::Program& program, const std::string& npz_path) {
   std::vector<coreml::Input> declared;
   for (const coreml::Stage& stage : program.stages)
     declared.insert(declared.end(), stage.inputs.begin(), stage.inputs.end());
+  std::vector<coreml::Input> fed;
   Json inputs = Json::array();
   for (const ValueId id : program.graph.inputs) {
     const auto input = std::ranges::find(declared, program.graph[id].name, &coreml::Input::name);
     if (input == declared.end()) continue;
+    fed.push_back(*input);
     inputs.push_back({{"name", input->name},
                       {"shape", input->shape},
                       {"kind", input->is_image          ? "image"
                                : is_float(input->dtype) ? "float"
                                                         : "int"}});
   }
-  if (!npz_path.empty()) {
-    if (const size_t count = read_npz(npz_path).size(); count != inputs.size())
-      fail("takes {} inputs, and {} holds {}", inputs.size(), npz_path, count);
-  }
   return {{"inputs", inputs},
           {"file", npz_path},
+          {"members", npz_path.empty() ? Json() : Json(members_for(fed, npz_path))},
           {"stateful", std::ranges::any_of(declared, &coreml::Input::is_state)}};
 }
 

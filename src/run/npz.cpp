@@ -27,8 +27,9 @@ std::string_view between(std::string_view header, std::string_view opening, char
 DType dtype_from(std::string_view descr) {
   using enum DType;
   static const std::map<std::string_view, DType> kTypes = {
-      {"|b1", Bool}, {"|i1", I8},  {"<i2", I16}, {"<i4", I32}, {"<i8", I64}, {"|u1", U8},
-      {"<u2", U16},  {"<u4", U32}, {"<u8", U64}, {"<f2", F16}, {"<f4", F32}, {"<f8", F64}};
+      {"|b1", Bool}, {"|i1", I8},  {"<i2", I16}, {"<i4", I32},  {"<i8", I64},
+      {"|u1", U8},   {"<u2", U16}, {"<u4", U32}, {"<u8", U64},  {"<f2", F16},
+      {"<f4", F32},  {"<f8", F64}, {"<c8", C64}, {"<c16", C128}};
   if (!kTypes.contains(descr))
     fail("has type '{:.40}', which is not a little-endian number", descr);
   return kTypes.at(descr);

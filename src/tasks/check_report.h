@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "base/error.h"
+
 namespace modelwhy {
 
 // What the check of a repair showed.
@@ -17,7 +19,7 @@ struct CheckReport {
   };
 
   std::optional<double> max_error;
-  double tolerance = 0;  // the widest limit that was applied
+  double tolerance = 0;  // the widest limit of an ordinary call
   size_t calls = 0;      // that were compared
   size_t refused_calls = 0;
   size_t timed_out_calls = 0;
@@ -35,6 +37,16 @@ class CheckFailed : public std::runtime_error {
 
   std::string method;
   std::string cause;
+};
+
+// The old file runs, but takes none of the inputs that were made up for a method. Its repair is
+// neither right nor wrong.
+class Uncheckable : public Error {
+ public:
+  Uncheckable(const std::string& path, const std::string& why)
+      : Error(path + ": " + why), reason(why) {}
+
+  std::string reason;
 };
 
 }  // namespace modelwhy

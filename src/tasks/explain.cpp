@@ -78,6 +78,13 @@ void run_here(const Model& model, const Graph& method, ModelOptions options, boo
   if (!needs_sandbox) result.overview.unconfined = why_runs_were_unconfined();
 }
 
+ModelOptions with_input_names(ModelOptions options, const Subject& subject) {
+  if (!subject.etrecord) return options;
+  for (const auto& [name, method] : subject.etrecord->methods)
+    options.inputs.names[name] = method.input_names;
+  return options;
+}
+
 void add_wall(const WallOptions& wall, Explanation& result) {
   if (!wall.ms) return;
   const auto& device = result.overview.device_times;
@@ -153,8 +160,10 @@ Explanation explain(const ModelOptions& options, bool may_run, bool needs_sandbo
                      .measurement = std::move(listing.measurement),
                      .ops = std::move(listing.ops),
                      .is_without_model = !subject.pte};
-  if (may_run && !result.measurement)
-    run_here(*subject.pte, subject.pte->method(subject.method), options, needs_sandbox, result);
+  if (may_run && !result.measurement) {
+    run_here(*subject.pte, subject.pte->method(subject.method), with_input_names(options, subject),
+             needs_sandbox, result);
+  }
   if (subject.saved) result.roofline = subject.saved->roofline;
   name_modules(subject, result.overview, result.ops);
   add_wall(options.wall, result);

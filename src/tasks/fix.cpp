@@ -100,7 +100,11 @@ std::string rebuild(const Model& old_model, RepairSearch& search, const FixOptio
       old_model.methods, [](const Graph& graph) { return !graph.rewrite_obstacle.empty(); });
   std::optional<Candidate> candidate;
   if (stuck == old_model.methods.end()) {
-    candidate = search.run(repair);
+    try {
+      candidate = search.run(repair);
+    } catch (const Uncheckable& obstacle) {
+      repair.unchanged_because = obstacle.reason;
+    }
   } else {
     repair.unchanged_because =
         fmt::format("{} cannot be rewritten, because {}", stuck->name, stuck->rewrite_obstacle);

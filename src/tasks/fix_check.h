@@ -1,17 +1,14 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <vector>
 
 #include "tasks/check_report.h"
 #include "tasks/open.h"
+#include "verify/verdict.h"
 
 namespace modelwhy {
-
-struct RepairLimits {
-  std::optional<double> tolerance;  // in place of the default limits
-  bool allow_int8 = false;
-};
 
 // One method of both files, in a form that runs here.
 struct Timeable {
@@ -23,29 +20,33 @@ struct Timeable {
   bool is_whole = true;  // false: only the stretches between ops that cannot run here
 };
 
-// Checks repairs of one .pte. The old model must outlive it.
+// Checks repairs of one .pte, whose results it keeps from one run to the next. The old model must
+// outlive it.
 class RepairCheck {
  public:
   // Fails if the user's inputs do not fit the method that `model_options` names.
   RepairCheck(const Model& old_model, const ModelOptions& model_options,
               const RepairLimits& options);
+  ~RepairCheck();
 
   // Verifies the memory plan, and compares the outputs and states of every method. Throws
-  // CheckFailed unless all is within the limits. `new_model` must have been read from its path.
+  // CheckFailed unless all is within the limits, or Uncheckable. `new_model` must have been read
+  // from its path.
   CheckReport run(const Model& new_model);
 
   // For each method, in order, of the model that passed the last run.
   const std::vector<Timeable>& timeable() const { return timeable_; }
 
  private:
-  friend class MethodCheck;
+  class Method;
+
+  void check_with_weight_cache();
 
   const Model& old_model_;
   ModelOptions model_options_;
   RepairLimits options_;
-  std::optional<Values> example_;
+  std::vector<std::unique_ptr<Method>> methods_;
   std::vector<Timeable> timeable_;
-  TempDir scratch_;
 };
 
 }  // namespace modelwhy

@@ -24,7 +24,7 @@ import numpy as np
 import torch
 from coremltools.converters.mil.mil import types
 from random_mil import Maker
-from repairing import files_in, passes_of
+from repairing import assert_close, files_in, passes_of
 from torch_mil import Package, rounded
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -93,17 +93,10 @@ def check_package(path, old):
 
 
 def compare(expected, actual, kind, is_lossy):
-    for name, wanted in expected.items():
-        finite = wanted[wanted.isfinite()].abs()
-        largest = float(finite.max()) if finite.numel() else 0
-        torch.testing.assert_close(
-            actual[name],
-            wanted,
-            rtol=0,
-            atol=HALF_TOLERANCE * max(largest, 1) if is_lossy else 0,
-            equal_nan=True,
-            msg=lambda text, name=name: f"'{name}' on {kind} inputs: {text}",
-        )
+    try:
+        assert_close(expected, actual, HALF_TOLERANCE if is_lossy else 0, least_size=1)
+    except AssertionError as error:
+        raise AssertionError(f"on {kind} inputs, {error}") from None
 
 
 def trial(seed, folder):

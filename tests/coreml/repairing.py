@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-import torch
 from torch_mil import Package
 
 
@@ -15,12 +14,26 @@ def passes_of(report):
     return {entry["name"]: entry["count"] for entry in report["passes"]}
 
 
-def assert_close(expected, actual, tolerance=0.0):
-    """The tolerance is a share of each output's largest value."""
+def sizes_of(values):
+    """Of each element: its own, or the largest of those that are no filler, such as a -1e9."""
+    sizes = values.double().abs().nan_to_num(0, 0)
+    some = sizes[sizes > 0].sort().values
+    if not len(some):
+        return sizes
+    usual = some[some <= 1e4 * some[len(some) // 20]][-1]
+    return sizes.clamp(min=max(usual, some[-1].clamp(max=1)))
+
+
+def assert_close(expected, actual, tolerance=0.0, least_size=0.0):
+    """The tolerance is a share of each element's size. Infinities and NaNs must match."""
     assert list(expected) == list(actual)
     for name, wanted in expected.items():
-        limit = tolerance * float(wanted.abs().max())
-        torch.testing.assert_close(actual[name], wanted, rtol=0, atol=limit)
+        got = actual[name]
+        assert (got.shape, got.dtype) == (wanted.shape, wanted.dtype), name
+        limits = tolerance * sizes_of(wanted).clamp(min=least_size)
+        is_near = (got.double() - wanted.double()).abs() <= limits
+        wrong = ~(is_near | (got == wanted) | (got.isnan() & wanted.isnan()))
+        assert not wrong.any(), f"'{name}' has {got[wrong][:4]} for {wanted[wrong][:4]}"
 
 
 @dataclass

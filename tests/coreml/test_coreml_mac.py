@@ -311,8 +311,14 @@ def test_inputs_are_made_up_or_given(mac, models):
     made_up = fed(mac, mixed)["features"]
     assert made_up["x0"][:2] == ["float32", [2, 3]] and made_up["x1"] == ["int32", [4], 1]
     x, ids = np.full((2, 3), 7.0), np.arange(4)
-    for save in [lambda: np.savez(file, x, ids), lambda: np.savez(file, x1=ids, x0=x)]:
-        save()
+    ways = [
+        ([x, ids], {}),
+        ([], {"x1": ids, "x0": x}),
+        ([x], {"x1": ids}),
+        ([], {"ids": ids, "x": x}),
+    ]
+    for arrays, named in ways:
+        np.savez(file, *arrays, **named)
         given = fed(mac, mixed, "--inputs", file)["features"]
         assert given == {"x0": ["float32", [2, 3], 7], "x1": ["int32", [4], 3]}
     np.savez(file, x)

@@ -1,12 +1,16 @@
 """The check can fail: a build of modelwhy that makes one mistake must refuse its own repair."""
 
+import dataclasses
+import json
 import os
 import subprocess
+import sys
 
 import pytest
+import stock  # noqa: F401 (it registers the quantized ops)
 import torch
 import torch.nn.functional as F
-from exporting import Net, Recipe, exported, written_by
+from exporting import Net, Recipe, exported, write_program, written_by
 from random_programs.memory import verify_plan
 
 LAYER = {"w": (8, 8), "b": (8,)}
@@ -71,7 +75,7 @@ FAULTS = [
     ("wrong-state", RING, "with its states as further outputs"),
     ("stale-cache", CACHE, "does not write the same states"),
     ("unguarded-softmax", plain(attention, (6, 8), (6, 6)), "differs by inf"),
-    ("dropped-epsilon", plain(unit_rows, (4, 16)), "not finite for zeros"),
+    ("dropped-epsilon", plain(unit_rows, (4, 16)), "(all zeros) differs by inf"),
     ("frozen-size", plain(heads, (0, 8), dynamic=((0,),)), "failed its check"),
 ]
 
@@ -97,7 +101,8 @@ def assert_refused(faulty_fix, folder, model, fault, cause, *flags):
     (line,) = result.stderr.splitlines()
     assert str(model) in line and cause in line
     assert not list(folder.iterdir())
-    assert faulty_fix(model, None).returncode == 0  # so the fault was the cause
+    sound = faulty_fix(model, None, "--json")  # so the fault was the cause
+    assert sound.returncode == 0 and json.loads(sound.stdout)["left_out"] == []
 
 
 @pytest.mark.parametrize(
@@ -105,6 +110,69 @@ def assert_refused(faulty_fix, folder, model, fault, cause, *flags):
 )
 def test_fault_is_refused(faulty_fix, tmp_path, fault, recipe, cause):
     assert_refused(faulty_fix, tmp_path, exported(recipe), fault, cause)
+
+
+def beside_a_filler(outputs, _):
+    return [F.pad(y, (0, 1), value=-1e9) for y in outputs]
+
+
+def beside_a_quantized_output(outputs, extra):
+    ops, steps = torch.ops.quantized_decomposed, (0.05, 0, -128, 127, torch.int8)
+    return [*outputs, ops.dequantize_per_tensor(ops.quantize_per_tensor(extra, *steps), *steps)]
+
+
+def only_at_size_1(outputs, extra):
+    is_single = (extra == extra).sum() == 1
+    return [torch.where(is_single, y, torch.zeros_like(y)) for y in outputs]
+
+
+def hidden(name, disguise):
+    """A recipe of FAULTS, with one more input, whose outputs pass through `disguise`."""
+    recipe = next(r for _, r, _ in FAULTS if r.function.__name__ == name)
+
+    def function(m, *inputs):
+        outputs = recipe.function(m, *inputs[:-1])
+        return tuple(disguise(outputs if isinstance(outputs, tuple) else [outputs], inputs[-1]))
+
+    function.__name__ = function.__qualname__ = f"{name}_{disguise.__name__}"
+    axes = recipe.dynamic or ((),) * len(recipe.inputs)
+    return dataclasses.replace(
+        recipe, function=function, inputs=(*recipe.inputs, (0,)), dynamic=(*axes, (0,))
+    )
+
+
+@pytest.mark.parametrize("disguise", [beside_a_filler, beside_a_quantized_output, only_at_size_1])
+@pytest.mark.parametrize(
+    ("fault", "name"),
+    [*((f, r.function.__name__) for f, r, _ in FAULTS), ("shifted-bias", "layer")],
+)
+def test_hidden_fault_is_refused(faulty_fix, tmp_path, fault, name, disguise):
+    model = exported(hidden(name, disguise))
+    assert_refused(faulty_fix, tmp_path, model, fault, "failed its check")
+
+
+def write_beside_a_quantized_method(path):
+    quantized = Recipe(layer, ((4, 64),), WIDE_LAYER, quantize="static")
+    methods = {
+        "coarse": quantized.program(),
+        "fine": plain(layer, (4, 64), members=WIDE_LAYER).program(),
+    }
+    write_program(methods, path)
+
+
+def test_a_quantized_method_loosens_no_other(faulty_fix, tmp_path):
+    model = written_by(write_beside_a_quantized_method)
+    assert_refused(faulty_fix, tmp_path, model, "shifted-bias", "the limit is 0.0001")
+
+
+def beside_chaos(m, x, y):
+    return torch.cat([F.linear(x, m.first, m.bias).flatten() / 8, chaotic(m, y).flatten()])
+
+
+def test_a_noisy_part_of_an_output_excuses_no_other(faulty_fix, tmp_path):
+    members = {"first": (8, 64), "bias": (8,), "w": (24, 24), "b": (24,)}
+    model = exported(plain(beside_chaos, (16, 64), (4, 24), members=members))
+    assert_refused(faulty_fix, tmp_path, model, "shifted-bias", "differs by")
 
 
 def test_a_small_fault_is_not_taken_for_rounding(faulty_fix, tmp_path):
@@ -118,12 +186,14 @@ def chaotic(m, x):
     return x
 
 
-def test_rounding_that_a_model_magnifies_is_no_fault(modelwhy, refusal, tmp_path):
+def test_rounding_that_a_model_magnifies_is_no_fault(modelwhy, tmp_path):
     model = exported(plain(chaotic, (16, 24), members={"w": (24, 24), "b": (24,)}))
     call = "fix", model, "-o", tmp_path / "fixed.pte", "--no-time", "--force"
-    assert "the limit is 0.0001" in refusal(*call, "--tolerance", "1e-4", status=1)
+    strict = modelwhy.json(*call, "--tolerance", "1e-4", may_drop_pass=True)
+    assert "the limit is 0.0001" in str(strict["left_out"])
     report = modelwhy.json(*call)
-    assert 1e-4 < report["max_error"] <= report["tolerance"] <= 1e-3
+    assert report["left_out"] == []
+    assert 1e-4 < report["max_error"] <= min(report["tolerance"], 1e-3)
     assert any("magnifies rounding" in note for note in report["notes"])
 
 
@@ -155,6 +225,20 @@ def write_shared_state(path):
 def test_state_that_only_another_method_reads(faulty_fix, tmp_path):
     model = written_by(write_shared_state)
     assert_refused(faulty_fix, tmp_path, model, "wrong-state", "states as further outputs")
+
+
+def causal_attention(m, x):
+    y = x.tanh()
+    return torch.ops.llama.custom_sdpa(y, y, y, 0, None, 0.0, True).sigmoid()
+
+
+def test_a_file_with_custom_ops_is_run_whole(faulty_fix, tmp_path, monkeypatch):
+    from executorch.extension.llm.custom_ops import custom_ops  # noqa: F401
+
+    monkeypatch.setenv("MODELWHY_PYTHON", sys.executable)
+    result = faulty_fix(exported(plain(causal_attention, (1, 6, 2, 8))), "wrong-custom-flag")
+    assert result.returncode == 1 and "run whole on your executorch package" in result.stderr
+    assert not list(tmp_path.iterdir())
 
 
 def test_shipped_executable_has_no_faults_to_ask_for(modelwhy):

@@ -115,9 +115,10 @@ def test_custom_ops_of_an_llm_are_kept(modelwhy, tmp_path):
     from executorch.extension.llm.custom_ops import custom_ops  # noqa: F401
 
     old, new = written_by(write_llm), tmp_path / "fixed.pte"
-    report = modelwhy.json("fix", old, "-o", new, "--no-time")
-    assert report["changed"] and not report["checked_whole"]
-    assert any("custom_sdpa" in note for note in report["notes"])
+    for python, is_whole in ("no-such-python", False), (sys.executable, True):
+        report = modelwhy.json("fix", old, "-o", new, "--no-time", env={"MODELWHY_PYTHON": python})
+        assert report["changed"] and report["checked_whole"] == is_whole
+        assert any("custom_sdpa" in note for note in report["notes"])
 
     before, after = stock.contents(old), stock.contents(new)
     for custom in "custom_sdpa", "update_cache":

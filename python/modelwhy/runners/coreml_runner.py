@@ -11,7 +11,7 @@
 
 `start` enters the sandbox and imports coremltools. All paths lie in the runner's home.
 An input is {name, shape, kind}, where the kind is "float", "int" or "image". `file` is an .npz of
-their values, or empty.
+their values, or empty; `members` names the one for each.
 """
 
 import os
@@ -139,8 +139,7 @@ class Session:
         kinds = {entry["name"]: entry["kind"] for entry in request["inputs"]}
         if request["file"]:
             with np.load(request["file"]) as saved:
-                keys = kinds if set(saved.files) == set(kinds) else saved.files
-                arrays = [saved[key] for key in keys]
+                arrays = [saved[member] for member in request["members"]]
         else:
             arrays = [made_up(entry["shape"], entry["kind"]) for entry in request["inputs"]]
         self.features = {

@@ -110,25 +110,4 @@ Value random_tensor(Value type, double low, double high, uint64_t seed) {
   return type;
 }
 
-double error_between(const Value& expected, const Value& actual) {
-  if (expected.shape != actual.shape || expected.dtype != actual.dtype) return INFINITY;
-  if (expected.data.text() == actual.data.text()) return 0;
-  if (!is_float(expected.dtype)) return INFINITY;
-  Source wanted(expected);
-  Source given(actual);
-  double largest = 0;
-  double error = 0;
-  for (int64_t left = expected.elements(); left > 0; --left) {
-    const double a = wanted.next();
-    const double b = given.next();
-    if (std::isfinite(a) && std::isfinite(b)) {
-      largest = std::max(largest, std::abs(a));
-      error = std::max(error, std::abs(a - b));
-    } else if (a != b && !(std::isnan(a) && std::isnan(b))) {
-      return INFINITY;
-    }
-  }
-  return error == 0 ? 0 : error / largest;
-}
-
 }  // namespace modelwhy::coreml

@@ -31,8 +31,4 @@ class Run {
 // Numbers from `low` to `high`, the same on every machine for one `seed`.
 Value random_tensor(Value type, double low, double high, uint64_t seed);
 
-// The largest difference, as a share of the largest value of `expected`. It is infinite if shapes,
-// integers, infinities or NaNs differ.
-double error_between(const Value& expected, const Value& actual);
-
 }  // namespace modelwhy::coreml

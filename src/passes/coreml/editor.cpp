@@ -8,6 +8,7 @@
 #include "coreml/evaluate/numbers.h"
 #include "coreml/read/bounds.h"
 #include "coreml/read/shapes.h"
+#include "evaluate/error.h"
 
 namespace modelwhy::coreml {
 namespace {

@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "coreml/evaluate/evaluate.h"
 #include "coreml/evaluate/numbers.h"
+#include "evaluate/error.h"
 #include "passes/coreml/repairs.h"
 
 namespace modelwhy::coreml {

@@ -7,6 +7,7 @@
 #include "coreml/evaluate/evaluate.h"
 #include "coreml/read/bounds.h"
 #include "coreml/read/shapes.h"
+#include "evaluate/error.h"
 #include "passes/coreml/repairs.h"
 
 namespace modelwhy::coreml {

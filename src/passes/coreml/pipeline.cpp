@@ -9,6 +9,7 @@
 #include "coreml/evaluate/numbers.h"
 #include "graph/elements.h"
 #include "passes/coreml/repairs.h"
+#include "run/input_names.h"
 
 namespace modelwhy::coreml {
 namespace {
@@ -18,14 +19,18 @@ constexpr double kHalfTolerance = 1e-2;  // as for a .pte in fp16
 std::map<ValueId, Value> examples_for(const Graph& graph, const std::vector<Value>& arrays) {
   std::vector<ValueId> inputs = graph.inputs;
   std::erase_if(inputs, [&](ValueId id) { return graph[id].storage == Storage::State; });
+  std::vector<std::string> names;
+  names.reserve(inputs.size());
+  for (const ValueId id : inputs) names.push_back(graph[id].name);
+  const std::vector<size_t> places = within("--inputs", [&] {
+    return places_of(arrays, names, [&](const Value& array, size_t input) {
+      return array.logical_shape() == graph[inputs[input]].shape;
+    });
+  });
   std::map<ValueId, Value> examples;
   for (size_t i = 0; i < arrays.size(); ++i) {
     Value array = arrays[i];
-    const auto named = std::ranges::find_if(
-        inputs, [&](ValueId id) { return graph[id].name + ".npy" == array.name; });
-    if (named == inputs.end() && (i >= inputs.size() || !array.name.starts_with("arr_")))
-      fail("--inputs: {} is not an input of {}", array.name, graph.signature());
-    const ValueId id = named == inputs.end() ? inputs[i] : *named;
+    const ValueId id = inputs[places[i]];
     if (array.logical_shape() != graph[id].shape) {
       fail("--inputs: {} is {}, but '{}' is {}", array.name, format_shape(array.logical_shape()),
            graph[id].name, format_shape(graph[id].shape));

@@ -65,6 +65,20 @@ void add_origins(const Json& program, MethodOrigins& method) {
   }
 }
 
+// An input is {"user_input": {"arg": {"as_tensor": {"name": "mask"}}}}, or a constant with a name.
+std::vector<std::string> input_names_in(const Json& program) {
+  const Json::json_pointer specs("/graph_module/signature/input_specs");
+  std::vector<std::string> names;
+  if (!program.contains(specs)) return names;
+  for (const Json& spec : program[specs]) {
+    if (spec.contains("user_input"))
+      names.push_back(spec.value(Json::json_pointer("/user_input/arg/as_tensor/name"), ""));
+    if (spec.contains("constant_input"))
+      names.push_back(spec.value(Json::json_pointer("/constant_input/name"), ""));
+  }
+  return names;
+}
+
 template <typename Reader>
 void read_member(Zip& archive, const std::string& name, Reader reader) {
   const Zip::Member* member = archive.find(name);
@@ -113,8 +127,10 @@ EtRecord read_etrecord(const std::string& path) {
       std::string member = "edge_dialect_exported_program";
       if (archive.find(member + "/" + entry.first) != nullptr) member += "/" + entry.first;
       if (archive.find(member) == nullptr) continue;
-      read_member(archive, member,
-                  [&](const Json& program) { add_origins(program, entry.second); });
+      read_member(archive, member, [&](const Json& program) {
+        add_origins(program, entry.second);
+        entry.second.input_names = input_names_in(program);
+      });
     }
     return record;
   });

@@ -18,6 +18,7 @@ struct MethodOrigins {
   std::map<int32_t, std::vector<int64_t>> handles;  // by instruction
   std::map<int32_t, std::string> delegates;         // the backend of each delegate call
   std::map<int64_t, Origin> origins;                // by debug handle
+  std::vector<std::string> input_names;
 };
 
 struct EtRecord {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <filesystem>
 #include <map>
 
 #include "base/error.h"
@@ -44,24 +45,32 @@ void write_back_negated(Graph& graph) {
 
 // The new row goes into a copy of the cache, which this call reads and the next does not.
 void update_a_copy(Graph& graph) {
-  graph[first_of(graph, "index_put").outputs[0]].overwrites = kNoValue;
+  ValueId& cache = graph[first_of(graph, "index_put").outputs[0]].overwrites;
+  if (cache == kNoValue) fail("there is no update in place to break");
+  cache = kNoValue;
 }
 
 // What keeps a fully masked row from becoming NaN is left out.
-void drop_floor(Graph& graph) {
-  const Op floor = first_of(graph, "Maximum");
-  passes::substitute(graph, {{floor.outputs[0], floor.inputs[0]}});
+void drop_guard(Graph& graph) {
+  const Op guard = first_of(graph, "where");
+  passes::substitute(graph, {{guard.outputs[0], guard.input("other")}});
 }
 
-// A norm's mean is a product here, whose bias is the epsilon.
-void drop_epsilon(Graph& graph) {
-  Value& epsilon = graph[first_of(graph, "FullyConnected").inputs.at(2)];
-  epsilon.data = encode_elements(epsilon.dtype, {0});
+// That of the first product. In a quantized graph it is not folded, and stays a sum.
+Value& first_bias(Graph& graph) {
+  const Op& product = first_of(graph, "FullyConnected");
+  return graph[product.inputs.size() > 2 ? product.inputs[2] : first_of(graph, "Add").inputs.at(1)];
+}
+
+// A norm's mean is a product here, so this also drops its epsilon.
+void drop_bias(Graph& graph) {
+  Value& bias = first_bias(graph);
+  bias.data = encode_elements(bias.dtype, std::vector<double>(bias.elements()));
 }
 
 // Past the limit, but by no more than rounding comes to in some models.
 void shift_bias(Graph& graph) {
-  Value& bias = graph[first_of(graph, "FullyConnected").inputs.at(2)];
+  Value& bias = first_bias(graph);
   std::vector<double> elements = elements_of(bias);
   elements.at(0) += 1e-2;
   bias.data = encode_elements(bias.dtype, elements);
@@ -73,19 +82,50 @@ void freeze_size(Graph& graph) {
   reshape.set(Attr::of_ints("new_shape", graph[reshape.outputs[0]].shape));
 }
 
+// It shows only while a pass makes such a node.
+void fuse_wrongly(Model& model) {
+  for (Graph& graph : model.methods) {
+    for (Op& op : graph.ops) {
+      if (op.type != "Gelu") continue;
+      op.type = "Hardswish";
+      op.name = "XNNHardswish";
+    }
+  }
+}
+
+// No stretch between the custom ops holds this.
+void flip_custom_flags(Graph& graph) {
+  for (Op& op : graph.ops) {
+    for (Attr& attr : op.attrs) {
+      if (!op.pure && attr.type == Attr::Type::Bool) attr.integer = 1 - attr.integer;
+    }
+  }
+}
+
+// Right, but far slower.
+void negate_many_times(Graph& graph) {
+  for (int i = 0; i < 2000; ++i) {
+    Op negate = xnn_op("Negate", {graph.outputs[0]});
+    negate.outputs = {graph.outputs[0] = graph.add({.shape = graph[graph.outputs[0]].shape})};
+    graph.ops.push_back(negate);
+  }
+}
+
 const std::map<std::string_view, void (*)(Graph&)> kGraphFaults = {
+    {"wrong-custom-flag", flip_custom_flags},
+    {"slow-method", negate_many_times},
     {"wrong-axis",
      [](Graph& graph) {
        first_of(graph, "StaticTranspose").set(Attr::of_ints("perm", {2, 1, 0}));
      }},
-    {"dropped-bias", [](Graph& graph) { first_of(graph, "FullyConnected").inputs.resize(2); }},
+    {"dropped-bias", drop_bias},
     {"shifted-bias", shift_bias},
     {"swapped-outputs", [](Graph& graph) { std::ranges::reverse(graph.outputs); }},
     {"stale-state", drop_write_back},
     {"wrong-state", write_back_negated},
     {"stale-cache", update_a_copy},
-    {"unguarded-softmax", drop_floor},
-    {"dropped-epsilon", drop_epsilon},
+    {"unguarded-softmax", drop_guard},
+    {"dropped-epsilon", drop_bias},
     {"frozen-size", freeze_size}};
 
 // Overwrites the offset of a tensor that has one: a FlatBuffer leaves out a field that is 0.
@@ -96,7 +136,7 @@ void misplace(const std::string& path, std::string_view fault) {
     return plan.values()->Get(value)->val_as_Tensor()->allocation_info();
   };
   const auto [low, high] =
-      std::ranges::minmax({place_of(plan.inputs()->Get(0)), place_of(plan.outputs()->Get(0))}, {},
+      std::ranges::minmax({place_of(plan.outputs()->Get(0)), place_of(plan.outputs()->Get(1))}, {},
                           &fb::AllocationDetails::memory_offset_low);
   const std::map<std::string_view, uint32_t> offsets = {
       {"same-memory", low->memory_offset_low()},
@@ -115,9 +155,14 @@ void misplace(const std::string& path, std::string_view fault) {
 void write_pte(Model model, const std::string& path) {
   const char* fault = std::getenv("MODELWHY_FAULT");
   const char* copy = std::getenv("MODELWHY_KEEP");
-  if (copy != nullptr && !model.path.empty()) write_sound_pte(model, copy);
+  if (copy != nullptr && !model.path.empty() && !std::filesystem::exists(copy))
+    write_sound_pte(model, copy);
   // The programs that fold constants or serve the check come from no file, and are left sound.
   if (fault == nullptr || model.path.empty()) return write_sound_pte(std::move(model), path);
+  if (fault == std::string_view("wrong-fusion")) {
+    fuse_wrongly(model);
+    return write_sound_pte(std::move(model), path);
+  }
   const auto in_graph = kGraphFaults.find(fault);
   if (in_graph != kGraphFaults.end()) in_graph->second(model.methods.back());
   write_sound_pte(std::move(model), path);

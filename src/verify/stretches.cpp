@@ -1,10 +1,8 @@
-#include "run/stretches.h"
+#include "verify/stretches.h"
 
 #include <algorithm>
 #include <set>
 
-#include "base/error.h"
-#include "executorch/writer.h"
 #include "executorch/xnn_nodes.h"
 #include "graph/dataflow.h"
 
@@ -23,7 +21,7 @@ std::vector<std::string> foreign_ops(const Graph& method) {
   return {names.begin(), names.end()};
 }
 
-Graph write_stretches(const Model& model, Graph method, const std::string& path) {
+Graph stretches_of(Graph method) {
   const Dataflow flow(method);
   for (const Op& op : method.ops) {
     if (!is_foreign(op)) continue;
@@ -41,8 +39,6 @@ Graph write_stretches(const Model& model, Graph method, const std::string& path)
     }
   }
   std::erase_if(method.ops, is_foreign);
-  method.metadata.clear();
-  executorch::write_pte({.methods = {method}, .named_data = model.named_data}, path);
   return method;
 }
 

@@ -1,4 +1,4 @@
-#include "run/states.h"
+#include "verify/states.h"
 
 #include <algorithm>
 #include <set>

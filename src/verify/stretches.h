@@ -11,8 +11,8 @@ namespace modelwhy {
 // The names of the ops that the runner lacks, or whose results are random.
 std::vector<std::string> foreign_ops(const Graph& method);
 
-// Writes `method` with those ops cut out: what they read is returned, and what they write is
-// passed in, after the method's own outputs and inputs. Returns the graph that was written.
-Graph write_stretches(const Model& model, Graph method, const std::string& path);
+// The method with those ops cut out: what they read is returned, and what they write is passed in,
+// after the method's own outputs and inputs.
+Graph stretches_of(Graph method);
 
 }  // namespace modelwhy

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "run/input_maker.h"
+
+// The calls that a check makes of a method. The file does not say what it accepts, so the method
+// may refuse any that is made up.
+namespace modelwhy {
+
+struct CheckCall {
+  enum class Role : uint8_t {
+    Given,     // by the user
+    Ordinary,  // made up, like the inputs that models are tried on
+    Resized,   // the same, with dynamic axes shorter
+    Edge,      // values or sizes at which arithmetic is fragile
+  };
+
+  Values inputs;
+  Role role = Role::Ordinary;
+  std::string kind;          // "all zeros"
+  bool has_samples = false;  // its whole numbers are measurements, not counts
+};
+
+enum class Extent : uint8_t { Brief, Full };
+
+class CallPlan {
+ public:
+  CallPlan(const Graph& graph, Extent extent);
+
+  // The example, fresh values, masks partly and wholly off, and dynamic axes at other sizes.
+  std::vector<CheckCall> opening(const std::optional<CheckCall>& example);
+
+  // Calls like the first and the smallest that the method took, with fragile values and masks of
+  // many lengths; and empty ones. A method that is predicted to be quick gets more.
+  std::vector<CheckCall> sequel(const Values& first, const Values& smallest);
+
+ private:
+  void add_sizes(std::vector<CheckCall>& calls);
+  void add_lengths(std::vector<CheckCall>& calls, const Values& accepted);
+  void add_smallest(std::vector<CheckCall>& calls, const Values& smallest);
+  void add_edge(std::vector<CheckCall>& calls, const Values& like, Filling::Floats floats);
+  Values with_signals(Values inputs, const Filling& filling);
+  bool has(bool (InputMaker::*test)(size_t) const) const;
+
+  const Graph& graph_;
+  Extent extent_;
+  InputMaker maker_;
+  size_t spare_calls_;
+};
+
+}  // namespace modelwhy

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "graph/graph.h"
+
+// Moving floats by their last bits, so that every later sum rounds in another way. Equal numbers
+// stay equal and small whole numbers stay whole, since a model may rightly count on both.
+namespace modelwhy {
+
+struct Nudge {
+  size_t round = 0;   // each has steps of its own, and later ones have longer steps
+  int direction = 1;  // or -1, for exactly the opposite steps
+  bool moves_wholes = false;
+};
+
+constexpr size_t kNudgeRounds = 6;
+
+// What is not a float tensor stays as it is.
+Value nudged(Value tensor, const Nudge& nudge);
+Graph with_weights_nudged(Graph method, const Nudge& nudge);
+
+}  // namespace modelwhy

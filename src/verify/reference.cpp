@@ -1,0 +1,185 @@
+#include "verify/reference.h"
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <numeric>
+#include <set>
+
+#include "base/progress.h"
+#include "graph/elements.h"
+#include "run/timeout.h"
+
+namespace modelwhy {
+namespace {
+
+constexpr size_t kMostTimeouts = 2;
+
+// In fp32, only these leave the range on inputs that fp16 holds.
+bool may_overflow(const Op& op, const Value& result) {
+  static const std::set<std::string_view> kSteep = {"exp",  "Exp",  "expm1", "pow",
+                                                    "sinh", "cosh", "prod"};
+  if (!result.is_tensor() || !is_float(result.dtype) || result.quantization) return false;
+  return kSteep.contains(op.type) || (result.dtype == DType::F16 && op.kind <= Kind::Resize);
+}
+
+// The method, returning the values that may overflow. Nothing if there are none, or too many.
+std::optional<Graph> with_taps(Graph method) {
+  constexpr int64_t kMostBytes = int64_t{1} << 30;
+  const size_t own = method.outputs.size();
+  int64_t bytes = 0;
+  for (const Op& op : method.ops) {
+    for (const ValueId output : op.outputs) {
+      if (!may_overflow(op, method[output])) continue;
+      bytes += method[output].bytes();
+      if (bytes > kMostBytes) return {};
+      method.outputs.push_back(output);
+    }
+  }
+  if (method.outputs.size() == own) return {};
+  return method;
+}
+
+size_t non_finite_in(const Value& value) {
+  if (!has_numbers(value)) return 0;
+  return std::ranges::count_if(elements_of(value), [](double x) { return !std::isfinite(x); });
+}
+
+void add_to_noise(const Value& expected, const ErrorMeasure& measure, const Value& up,
+                  const Value& down, std::vector<float>& noise) {
+  if (!has_numbers(expected) || !is_comparable(expected, up) || !is_comparable(expected, down))
+    return;
+  noise.resize(expected.elements());
+  for (int64_t i = 0; i < std::ssize(noise); ++i) {
+    const double a = element_at(up.dtype, up.data, i);
+    const double b = element_at(down.dtype, down.data, i);
+    const bool has_middle = is_float(expected.dtype) && std::isfinite(a) && std::isfinite(b);
+    const double error =
+        has_middle ? measure.at(i, (a + b) / 2) : std::max(measure.at(i, a), measure.at(i, b));
+    noise[i] = std::max(noise[i], static_cast<float>(error));
+  }
+}
+
+}  // namespace
+
+Reference::Reference(const Model& model, Graph graph, Program program, const RunOptions& options,
+                     const std::optional<CheckCall>& example, Extent extent)
+    : model_(model),
+      graph_(std::move(graph)),
+      program_(std::move(program)),
+      options_(options),
+      has_states_(std::ranges::count(graph_.values, Storage::State, &Value::storage) > 0),
+      coarseness_(coarseness_of_outputs(graph_)) {
+  CallPlan plan(graph_, extent);
+  std::vector<CheckCall> opening = plan.opening(example);
+  Loaded loaded(program_, options_);
+  record(std::move(opening), loaded);
+  if (records_.empty()) return;
+  const auto smallest = std::ranges::min_element(records_, {}, [](const Record& record) {
+    return std::transform_reduce(record.call.inputs.begin(), record.call.inputs.end(), int64_t{0},
+                                 std::plus(), std::mem_fn(&Value::elements));
+  });
+  record(plan.sequel(records_[0].call.inputs, smallest->call.inputs), loaded);
+  add_measures();
+}
+
+void Reference::record(std::vector<CheckCall> calls, Loaded& loaded) {
+  const Progress progress("Checking the outputs");
+  for (CheckCall& call : calls) {
+    if (timed_out_ == kMostTimeouts) return;
+    progress.step(fmt::format("call {} of the old file", records_.size() + 1));
+    try {
+      Values outputs = loaded.run(call.inputs);
+      records_.push_back({std::move(call), std::move(outputs)});
+    } catch (const Error& error) {
+      if (call.role == CheckCall::Role::Given) throw;
+      ++(dynamic_cast<const Timeout*>(&error) != nullptr ? timed_out_ : refused_);
+      if (first_refusal_.empty()) first_refusal_ = error.what();
+      loaded.reload();
+      for (size_t i = 0; has_states_ && i < records_.size(); ++i)
+        loaded.run(records_[i].call.inputs);
+    }
+  }
+}
+
+// Where an output is nearly nothing, as for zeros, it is judged by the size that it usually has.
+// That counts only up to 1, since made-up inputs may be far from those that the model is made for.
+void Reference::add_measures() {
+  constexpr size_t kSampledCalls = 3;
+  for (size_t output = 0; output < coarseness_.size(); ++output) {
+    std::vector<double> sizes;
+    for (const Record& record : records_) {
+      if (record.call.role == CheckCall::Role::Edge || sizes.size() == kSampledCalls) continue;
+      if (const double size = usual_size(record.outputs.at(output)); size > 0)
+        sizes.push_back(size);
+    }
+    std::ranges::sort(sizes);
+    const double usual = sizes.empty() ? 0 : std::min(sizes[(sizes.size() - 1) / 2], 1.0);
+    for (Record& record : records_) {
+      const bool is_usual = record.call.role <= CheckCall::Role::Ordinary;
+      record.measures.emplace_back(
+          record.outputs.at(output),
+          Leeway{.least_size = is_usual ? 0 : usual,
+                 .bytes_round = coarseness_[output].is_rounded,
+                 .only_where_finite = record.call.role == CheckCall::Role::Edge});
+    }
+  }
+}
+
+std::vector<Values> Reference::replay(Graph variant, const std::vector<size_t>& calls,
+                                      const std::optional<Nudge>& nudge) const {
+  std::vector<Values> results(records_.size());
+  TempDir scratch;
+  try {
+    Loaded loaded(write_alone(model_, std::move(variant), scratch.new_path(".pte")), options_);
+    for (size_t call = 0; call <= calls.back(); ++call) {
+      // A kernel may not write its result for an empty input, and what the last call left is noise.
+      const bool leaves_traces =
+          call < calls.back() &&
+          std::ranges::count(records_[call + 1].call.inputs, 0, &Value::elements) > 0;
+      if (!has_states_ && !leaves_traces && std::ranges::count(calls, call) == 0) continue;
+      Values inputs = records_[call].call.inputs;
+      for (Value& input : inputs) {
+        if (nudge)
+          input = nudged(input, {nudge->round, nudge->direction, records_[call].call.has_samples});
+      }
+      results[call] = loaded.run(inputs);
+    }
+  } catch (const Error&) {  // then nothing is learnt of the rest, and nothing excused
+  }
+  return results;
+}
+
+void Reference::add_noise(const std::vector<size_t>& calls) {
+  const Progress progress("Measuring the old file's own rounding");
+  const auto results_of = [&](int direction) {
+    const Nudge nudge{records_[calls[0]].rounds, direction};
+    return replay(with_weights_nudged(graph_, nudge), calls, nudge);
+  };
+  const std::vector<Values> up = results_of(1);
+  const std::vector<Values> down = results_of(-1);
+  for (const size_t call : calls) {
+    Record& record = records_[call];
+    ++record.rounds;
+    record.noise.resize(record.outputs.size());
+    for (size_t i = 0; i < std::min({up[call].size(), down[call].size(), record.outputs.size()});
+         ++i)
+      add_to_noise(record.outputs[i], record.measures[i], up[call][i], down[call][i],
+                   record.noise[i]);
+  }
+}
+
+// A mask has infinities in every call, so only more of them than in the first count.
+bool Reference::overflows(size_t call) {
+  std::optional<bool>& known = records_[call].overflows;
+  if (known) return *known;
+  known = false;
+  std::optional<Graph> tapped = with_taps(graph_);
+  if (!tapped) return false;
+  const std::vector<Values> results = replay(std::move(*tapped), {0, call}, {});
+  for (size_t tap = graph_.outputs.size(); tap < results[call].size(); ++tap)
+    known = *known || non_finite_in(results[call][tap]) > non_finite_in(results[0].at(tap));
+  return *known;
+}
+
+}  // namespace modelwhy

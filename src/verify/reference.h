@@ -1,0 +1,70 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "evaluate/error.h"
+#include "verify/calls.h"
+#include "verify/loaded.h"
+#include "verify/nudged.h"
+#include "verify/reach.h"
+
+namespace modelwhy {
+
+// What a method of the old file returns, and how far each result can be trusted.
+class Reference {
+ public:
+  struct Record {
+    CheckCall call;
+    Values outputs;
+    std::vector<ErrorMeasure> measures;  // for each output
+
+    size_t rounds = 0;                      // of nudges, which `noise` is the largest of
+    std::vector<std::vector<float>> noise;  // for each output and element, as an error
+    std::optional<bool> overflows;
+  };
+
+  // Makes the calls, in order, and leaves out those that the method refuses. Fails if it does not
+  // load, or refuses inputs that the user gave. `program` runs `graph`, a method of `model`.
+  Reference(const Model& model, Graph graph, Program program, const RunOptions& options,
+            const std::optional<CheckCall>& example, Extent extent);
+
+  const Graph& graph() const { return graph_; }
+  const Program& program() const { return program_; }
+  const RunOptions& options() const { return options_; }
+  const std::vector<Coarseness>& coarseness() const { return coarseness_; }
+  const std::vector<Record>& records() const { return records_; }
+  size_t refused() const { return refused_; }
+  size_t timed_out() const { return timed_out_; }
+  const std::string& first_refusal() const { return first_refusal_; }
+
+  // Adds one round to the noise of these calls, which must have had equally many. The noise is the
+  // old file's own rounding error. It is run with its inputs and weights nudged one way and the
+  // other: the true result lies midway between those two, however steep the function, so what is
+  // left over is rounding, or a jump that a last bit decides.
+  void add_noise(const std::vector<size_t>& calls);
+
+  // Whether a value inside the method overflows in this call. Then nothing is promised.
+  bool overflows(size_t call);
+
+ private:
+  void record(std::vector<CheckCall> calls, Loaded& loaded);
+  void add_measures();
+  // Gives no results for a call that fails.
+  std::vector<Values> replay(Graph variant, const std::vector<size_t>& calls,
+                             const std::optional<Nudge>& nudge) const;
+
+  const Model& model_;
+  Graph graph_;
+  Program program_;
+  RunOptions options_;
+  bool has_states_;
+  std::vector<Coarseness> coarseness_;
+  std::vector<Record> records_;
+  size_t refused_ = 0;
+  size_t timed_out_ = 0;
+  std::string first_refusal_;
+};
+
+}  // namespace modelwhy

@@ -1,0 +1,201 @@
+#include "verify/verdict.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "base/text.h"
+#include "cost/executorch_time.h"
+#include "verify/reference.h"
+
+namespace modelwhy {
+namespace {
+
+// Sums in another order differ in their last bits, and a quantizer turns that into a whole step.
+constexpr double kFloatTolerance = 1e-4;
+constexpr double kHalfTolerance = 1e-2;
+constexpr double kQuantizedTolerance = 3e-2;
+constexpr double kNewlyQuantizedTolerance = 1e-1;
+// The terms of a sum of equal values all round one way, which no nudge shows. For the 50,000
+// pixels of an image, that comes to this much.
+constexpr double kLeastEdgeTolerance = 1e-3;
+// Two sound files are each about as far from the truth as the noise says, by chance.
+constexpr double kTimesTheNoise = 4;
+constexpr double kNoLimitAtAll = INFINITY;
+
+struct Limit {
+  double most = 0;
+  bool yields_to_noise = true;
+};
+
+// An output that is past its limit.
+struct Doubt {
+  size_t output = 0;
+  double error = 0;
+  Limit limit;
+};
+
+// The largest noise of the old file, if the noise explains the errors past the limit. Chance
+// decides which element rounds worst, so the two are compared in order of size, and a quarter may
+// show no noise. Only those elements count, so that a noisy part excuses no other.
+std::optional<double> explaining_noise(const Reference::Record& record, const Doubt& doubt,
+                                       const Value& actual) {
+  if (doubt.output >= record.noise.size() || record.noise[doubt.output].empty()) return {};
+  std::vector<double> errors;
+  std::vector<double> noise;
+  for (int64_t i = 0, count = actual.elements(); i < count; ++i) {
+    const double error =
+        record.measures[doubt.output].at(i, element_at(actual.dtype, actual.data, i));
+    if (error <= doubt.limit.most) continue;
+    errors.push_back(error);
+    noise.push_back(record.noise[doubt.output][i]);
+  }
+  if (errors.empty()) return {};
+  std::ranges::sort(errors, std::greater());
+  std::ranges::sort(noise, std::greater());
+  for (size_t rank = 0; rank < errors.size(); ++rank) {
+    if (errors[rank] > doubt.limit.most + kTimesTheNoise * noise[rank * 3 / 4]) return {};
+  }
+  return noise[0];
+}
+
+class Judge {
+ public:
+  Judge(Reference& reference, const Graph& new_graph, const std::vector<Values>& results,
+        const RepairLimits& limits)
+      : reference_(reference),
+        results_(results),
+        limits_(limits),
+        new_coarseness_(coarseness_of_outputs(new_graph)) {}
+
+  Verdict verdict() {
+    for (size_t call = 0; call < results_.size() && verdict_.fault.empty(); ++call) compare(call);
+    while (verdict_.fault.empty() && !doubts_.empty()) settle_first();
+    return verdict_;
+  }
+
+ private:
+  const Reference::Record& record(size_t call) const { return reference_.records()[call]; }
+  bool is_edge(size_t call) const { return record(call).call.role == CheckCall::Role::Edge; }
+
+  Limit limit_of(size_t call, size_t output) const {
+    const Coarseness& old = reference_.coarseness()[output];
+    const bool is_lossy = limits_.allow_int8 && new_coarseness_.at(output).is_quantized;
+    const double most = limits_.tolerance.value_or(is_lossy           ? kNewlyQuantizedTolerance
+                                                   : old.is_quantized ? kQuantizedTolerance
+                                                   : old.is_half      ? kHalfTolerance
+                                                                      : kFloatTolerance);
+    // Edges are full of ties, and 8 bits cannot hold what varies around a large mean.
+    if (is_edge(call))
+      return {old.is_chosen || is_lossy ? kNoLimitAtAll : std::max(most, kLeastEdgeTolerance)};
+    // The limits of quantized floats are made for their noise already.
+    const bool is_wide =
+        (is_lossy || old.is_quantized) && is_float(record(call).outputs[output].dtype);
+    return {most, !limits_.tolerance && !is_wide};
+  }
+
+  void compare(size_t call) {
+    const Values& expected = record(call).outputs;
+    if (results_[call].size() != expected.size()) {
+      verdict_.fault = "it has another number of outputs";
+      return;
+    }
+    for (size_t output = 0; output < expected.size() && verdict_.fault.empty(); ++output) {
+      const Value& actual = results_[call][output];
+      const Doubt doubt{output, record(call).measures[output].largest(actual),
+                        limit_of(call, output)};
+      if (!is_comparable(expected[output], actual)) {
+        verdict_.fault =
+            fmt::format("output {} of {} is {}, not {}", output, name_of_call(reference_, call),
+                        actual.describe(), expected[output].describe());
+      } else if (doubt.error <= doubt.limit.most) {
+        accept(call, doubt.error, doubt.limit.most);
+      } else if (doubt.limit.yields_to_noise) {
+        doubts_[call].push_back(doubt);
+      } else {
+        refuse(call, doubt);
+      }
+    }
+  }
+
+  void accept(size_t call, double error, double limit) {
+    if (is_edge(call) || !std::isfinite(limit)) return;
+    verdict_.max_error = std::max(verdict_.max_error, error);
+    verdict_.tolerance = std::max(verdict_.tolerance, limit);
+  }
+
+  void refuse(size_t call, const Doubt& doubt) {
+    verdict_.fault = fmt::format(
+        "output {} of {} differs by {:.2g} of its size (the limit is {:g}; see --tolerance and "
+        "--skip)",
+        doubt.output, name_of_call(reference_, call), doubt.error, doubt.limit.most);
+  }
+
+  bool is_explained(size_t call, const Doubt& doubt) {
+    const std::optional<double> noise =
+        explaining_noise(record(call), doubt, results_[call][doubt.output]);
+    if (!noise) return false;
+    accept(call, doubt.error, doubt.limit.most + kTimesTheNoise * *noise);
+    if (!is_edge(call)) verdict_.noise = std::max(verdict_.noise, *noise);
+    return true;
+  }
+
+  // Learns more of the old file until the first call in doubt is explained, or cannot be.
+  void settle_first() {
+    const size_t call = doubts_.begin()->first;
+    std::vector<Doubt>& doubts = doubts_.begin()->second;
+    std::erase_if(doubts, [&](const Doubt& doubt) { return is_explained(call, doubt); });
+    if (doubts.empty() ||
+        (is_edge(call) && record(call).rounds > 0 && reference_.overflows(call))) {
+      doubts_.erase(call);
+    } else if (record(call).rounds == kNudgeRounds) {
+      refuse(call, doubts[0]);
+    } else {
+      reference_.add_noise(calls_to_probe_with(call));
+    }
+  }
+
+  // One round settles most doubts, and a fault needs all rounds on only one call.
+  std::vector<size_t> calls_to_probe_with(size_t first) const {
+    constexpr double kQuickMs = 20;  // less than it takes to write and load a variant
+    const size_t rounds = record(first).rounds;
+    if (rounds > 0 && predicted_times(reference_.graph()).total_ms() > kQuickMs) return {first};
+    std::vector<size_t> calls;
+    for (const auto& [call, doubts] : doubts_) {
+      if (record(call).rounds == rounds) calls.push_back(call);
+    }
+    return calls;
+  }
+
+  Reference& reference_;
+  const std::vector<Values>& results_;
+  RepairLimits limits_;
+  std::vector<Coarseness> new_coarseness_;
+  std::map<size_t, std::vector<Doubt>> doubts_;  // by call
+  Verdict verdict_;
+};
+
+}  // namespace
+
+Verdict judge(Reference& reference, const Graph& new_graph, const std::vector<Values>& results,
+              const RepairLimits& limits) {
+  return Judge(reference, new_graph, results, limits).verdict();
+}
+
+// A file does not say which axes are dynamic, so its owner may see that these were never meant.
+std::string name_of_call(const Reference& reference, size_t call) {
+  const CheckCall& made = reference.records()[call].call;
+  std::vector<std::string> traits;
+  if (!made.kind.empty()) traits.push_back(made.kind);
+  if (!std::ranges::equal(made.inputs, reference.records()[0].call.inputs, {}, &Value::shape,
+                          &Value::shape)) {
+    for (const Value& input : made.inputs)
+      traits.push_back(describe(input.dtype, input.logical_shape()));
+  }
+  return traits.empty() ? fmt::format("call {}", call)
+                        : fmt::format("call {} ({})", call, join(traits, ", "));
+}
+
+}  // namespace modelwhy

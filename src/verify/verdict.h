@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "run/runner.h"
+
+namespace modelwhy {
+
+class Reference;
+
+struct RepairLimits {
+  std::optional<double> tolerance;  // in place of the default limits
+  bool allow_int8 = false;
+};
+
+struct Verdict {
+  std::string fault;  // empty if the results agree
+
+  // Of the calls that are not edges.
+  double max_error = 0;
+  double tolerance = 0;
+  double noise = 0;  // of the old file, if that raised the limit
+};
+
+// Judges what `new_graph` returned for the first calls of the reference, or for all of them.
+Verdict judge(Reference& reference, const Graph& new_graph, const std::vector<Values>& results,
+              const RepairLimits& limits);
+
+// "call 7 (all zeros)", or "call 3 (f32[1,8])" at other sizes than the first.
+std::string name_of_call(const Reference& reference, size_t call);
+
+}  // namespace modelwhy
