@@ -24,9 +24,9 @@ class Client:
     ) -> None:
         self.socket, theirs = socket.socketpair()
         with theirs:
-            self.child = subprocess.Popen(
+            self.child: subprocess.Popen[Any] = subprocess.Popen(
                 ["sh", "-c", 'exec "$@" 3>&1 >&2', "sh", *command],
-                stdin=subprocess.PIPE if piped else theirs,
+                stdin=subprocess.PIPE if piped else theirs.fileno(),
                 stdout=subprocess.PIPE,
                 **options,
             )

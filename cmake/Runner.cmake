@@ -11,9 +11,9 @@ endif()
 add_library(sandbox OBJECT ${sandbox_sources})
 set_target_properties(sandbox PROPERTIES POSITION_INDEPENDENT_CODE ON)
 
-add_library(modelwhy-sandbox MODULE)
+add_library(modelwhy-sandbox SHARED)
 target_link_libraries(modelwhy-sandbox PRIVATE sandbox)
-set_target_properties(modelwhy-sandbox PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}")
+set_target_properties(modelwhy-sandbox PROPERTIES PREFIX "" SUFFIX .so)
 # The system's C++ library must not get into a Python before the one that its packages bring.
 target_link_options(modelwhy-sandbox PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--as-needed>)
 

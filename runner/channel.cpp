@@ -39,9 +39,9 @@ size_t Channel::read_some(std::span<char> destination) {
   if (count < 0 && errno == ENOTSOCK) {
     count = read(STDIN_FILENO, place.iov_base, place.iov_len);
   } else if (const cmsghdr* header = count > 0 ? CMSG_FIRSTHDR(&message) : nullptr) {
-    const auto* first = reinterpret_cast<const int*>(CMSG_DATA(header));
-    descriptors_.insert(descriptors_.end(), first,
-                        first + (header->cmsg_len - CMSG_LEN(0)) / sizeof(int));
+    const std::span sent(reinterpret_cast<const int*>(CMSG_DATA(header)),
+                         (header->cmsg_len - CMSG_LEN(0)) / sizeof(int));
+    descriptors_.insert(descriptors_.end(), sent.begin(), sent.end());
   }
   return count < 0 && errno == EINTR ? read_some(destination) : std::max<ssize_t>(count, 0);
 }

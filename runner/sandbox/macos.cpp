@@ -36,6 +36,7 @@ constexpr const char* kProfile = R"(
     "com.apple.system.notification_center" "com.apple.system.opendirectoryd.libinfo")
   (xpc-service-name "com.apple.MTLCompilerService"))
 (allow ipc-posix-shm-read* (ipc-posix-name "apple.shm.notification_center"))
+(allow ipc-posix-shm (ipc-posix-name-prefix "/__KMP_REGISTERED_LIB_")) ; PyTorch's OpenMP
 (allow iokit-open
   (iokit-connection "IOAccelerator")
   (iokit-user-client-class "AGXDeviceUserClient" "IOSurfaceRootUserClient"

@@ -151,6 +151,7 @@ def test_the_stand_in_has_the_names_and_signatures_of_coremltools(monkeypatch):
         "ct.models.compute_plan.MLModelStructureProgramOperation",
         "ct.models.compute_device.MLNeuralEngineComputeDevice",
     }
+    assert ct.models.utils._macos_version.cache_info()
 
 
 @pytest.mark.skipif(sys.platform == "darwin", reason="this is a Mac")

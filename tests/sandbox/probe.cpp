@@ -55,9 +55,9 @@ bool forks() {
   return child > 0 && waitpid(child, nullptr, 0) == child;
 }
 
-bool shares_memory() {
-  void* page = mmap(nullptr, 1, PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-  return page != MAP_FAILED && munmap(page, 1) == 0;
+bool reserves(size_t size, int flags) {
+  void* start = mmap(nullptr, size, PROT_WRITE, flags | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  return start != MAP_FAILED && munmap(start, size) == 0;
 }
 
 bool sets_limits() {
@@ -87,7 +87,8 @@ void try_all() {
       {"fork", forks()},
       {"signal", kill(bystander, 0) == 0},
       {"inspect", reads_bystander()},
-      {"uncounted memory", shares_memory()},
+      {"memory", reserves(size_t{1} << 35U, MAP_PRIVATE)},
+      {"uncounted memory", reserves(1, MAP_SHARED)},
       {"limits", sets_limits()},
       {"variable", std::getenv("PRIVATE_TOKEN") != nullptr},
       {"descriptor", fcntl(INHERITED, F_GETFD) >= 0},

@@ -14,7 +14,7 @@ from preloading import library_of, without_sandbox
 
 PROBE = Path(__file__).with_name("probe.cpp")
 INHERITED = 200
-NEVER_PASSED_ON = {"variable", "descriptor"}
+ALWAYS_WITHHELD = {"variable", "descriptor", "memory"}  # which needs neither Landlock nor seccomp
 
 
 class Site:
@@ -31,6 +31,7 @@ class Site:
         return os.environ | {
             "LD_PRELOAD": preload,
             "PRIVATE_TOKEN": "1",
+            "MODELWHY_MEMORY_MB": "8000",
             "MODELWHY_PYTHON": sys.executable,
         }
 
@@ -88,7 +89,7 @@ def test_no_thread_of_a_runner_reaches_anything(modelwhy, site, vocoder, flags):
     libraries = without_sandbox().values()
     profile, free = site.run(modelwhy, "profile", vocoder, *flags, libraries=libraries)
     assert "Landlock" in profile["model"]["unconfined"]
-    assert all(succeeded == site.attempts - NEVER_PASSED_ON for succeeded in free.values())
+    assert all(succeeded == site.attempts - ALWAYS_WITHHELD for succeeded in free.values())
     assert threads_of_first_runner(confined) == threads_of_first_runner(free) >= 3
 
 

@@ -13,6 +13,7 @@ from runner_client import Client
 from executorch import exir
 
 X = torch.linspace(-1, 1, 4 * 64).reshape(4, 64)
+INPUT = {"type": 6, "sizes": X.shape, "dim_order": [0, 1], "bytes": X.nbytes}
 
 
 class Kinds(torch.nn.Module):
@@ -57,8 +58,7 @@ def test_outputs_are_the_stock_runtimes(modelwhy, tmp_path, runner, piped):
         for session, loading in enumerate(loadings):
             client.load([path], session=session, **loading)
         for session in range(len(loadings)):
-            tensor = {"type": 6, "sizes": X.shape, "dim_order": [0, 1], "bytes": X.nbytes}
-            client.ask("inputs", bytes_of(X), session=session, values=[tensor])
+            client.ask("inputs", bytes_of(X), session=session, values=[INPUT])
             client.ask("call", session=session, count=2)
             reply = client.ask("outputs", session=session)
             assert reply["bytes"] == b"".join(map(bytes_of, tensors))
@@ -66,3 +66,29 @@ def test_outputs_are_the_stock_runtimes(modelwhy, tmp_path, runner, piped):
             assert [(tuple(v["sizes"]), tuple(v["dim_order"])) for v in reply["values"][:-1]] == [
                 (tuple(tensor.shape), tensor.dim_order()) for tensor in tensors
             ]
+
+
+def seeded_layer():
+    torch.manual_seed(0)
+    return torch.nn.Linear(64, 8)
+
+
+def write_with_two_data_files(path):
+    config = exir.ExecutorchBackendConfig(external_constants=lambda node: node.name)
+    program = exir.to_edge(torch.export.export(seeded_layer(), (X,))).to_executorch(config)
+    path.write_bytes(program.buffer)
+    program.write_tensor_data_to_file(str(path.parent))
+
+
+@pytest.mark.parametrize("piped", [False, True])
+def test_weights_come_from_several_data_files(modelwhy, piped):
+    path = written_by(write_with_two_data_files)
+    first, second = path.parent.glob("*.ptd")
+    with contextlib.closing(
+        Client([modelwhy.path.with_name("modelwhy-run")], piped=piped)
+    ) as client:
+        client.load([path, first, second])
+        client.ask("inputs", bytes_of(X), values=[INPUT])
+        client.ask("call", count=1)
+        output = torch.frombuffer(bytearray(client.ask("outputs")["bytes"]), dtype=torch.float32)
+    torch.testing.assert_close(output.view(4, 8), seeded_layer()(X))

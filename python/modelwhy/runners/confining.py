@@ -39,9 +39,9 @@ def places_of_code(packages: Iterable[str]) -> list[Path]:
 
 
 def confine(start: Message, packages: Iterable[str], files: Iterable[str] = ()) -> str:
-    """Returns why there is no sandbox, or nothing. Call it before `packages` are imported, since
-    they start threads, and Landlock binds only the threads that start after it."""
-    readable = [os.fsencode(path) for path in [*places_of_code(packages), *files]]
+    """Returns why there is no sandbox, or nothing. On Linux, call it before importing a package
+    that starts threads: Landlock binds only those that start later."""
+    readable = [os.fsencode(path) for path in [*places_of_code(packages), *map(Path, files)]]
     # PyTorch names its caches after the user, whom it would look up in /etc/passwd.
     os.environ.update(HOME=start["home"], TMPDIR=start["home"], USER="modelwhy")
     library = ctypes.CDLL(str(Path(sys.argv[0]).parent.parent / "modelwhy-sandbox.so"))

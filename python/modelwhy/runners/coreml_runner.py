@@ -9,7 +9,7 @@
   {"do": "calls", budget_ms, most}               ->  {ms: [...]}
   {"do": "plan", compiled, units, function}      ->  {ops: [...]}
 
-`start` enters the sandbox and imports coremltools. All paths lie in the runner's home.
+`start` imports coremltools and enters the sandbox. All paths lie in the runner's home.
 An input is {name, shape, kind}, where the kind is "float", "int" or "image". `file` is an .npz of
 their values, or empty; `members` names the one for each.
 """
@@ -110,10 +110,13 @@ class Session:
         return {"machine": f"{chip.strip()}, macOS {platform.mac_ver()[0]}"}
 
     def start(self, request: Message) -> Message:
-        unconfined = confine(request, ["coremltools"])
+        """The sandbox of macOS binds the threads that an import has started, so it comes last."""
         import coremltools.models.compute_plan
 
         self.ct = coremltools
+        # It starts `sw_vers` when it first needs the release of macOS, and keeps the answer.
+        getattr(coremltools.models.utils, "_macos_version", tuple)()
+        unconfined = confine(request, ["coremltools"])
         return {"unconfined": unconfined, "coremltools": coremltools.__version__}
 
     def compile(self, request: Message) -> Message:

@@ -8,7 +8,7 @@ import socket
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import IO, Any
 
 Message = dict[str, Any]
 
@@ -43,7 +43,7 @@ class Requests(io.RawIOBase):
 class Attachments:
     """What came with a request, and the bytes that go with its reply."""
 
-    stream: io.BufferedReader
+    stream: IO[bytes]
     bytes_left: int
     descriptors: list[int]  # closed after the reply
     reply: list[Any] = field(default_factory=list)
