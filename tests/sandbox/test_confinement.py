@@ -138,3 +138,19 @@ def test_without_a_sandbox_other_commands_run_and_say_so(
 def test_a_model_that_did_not_run_is_not_called_unconfined(modelwhy, vocoder):
     result = modelwhy("size", vocoder, "--no-run", "--json", env=os.environ | without_sandbox())
     assert json.loads(result.stdout)["model"]["unconfined"] is None
+
+
+def test_a_python_reads_its_packages_but_not_a_home_on_its_path(refusal, vocoder, tmp_path):
+    home, packages, elsewhere = tmp_path / "home", tmp_path / "packages", tmp_path / "elsewhere"
+    for folder in home, packages, elsewhere:
+        folder.mkdir()
+    (home / "private").touch()
+    (packages / "executorch").symlink_to(elsewhere)
+    (elsewhere / "__init__.py").write_text(f"open({str(home / 'private')!r})")
+    variables = {
+        "MODELWHY_PYTHON": sys.executable,
+        "HOME": home,
+        "PYTHONPATH": f"{packages}:{home}",
+    }
+    line = refusal("profile", vocoder, "--runner", "python", env=variables)
+    assert f"Permission denied: '{home}/private'" in line

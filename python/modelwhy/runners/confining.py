@@ -5,7 +5,7 @@ import ctypes
 import importlib.util
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 from serving import Message
@@ -18,24 +18,28 @@ SYSTEM_PLACES = [
 ]
 
 
-def places_of(package: str) -> Iterator[Path]:
-    """An editable install lies outside sys.path, and links to further folders."""
+def folders_of(package: str) -> list[str]:
+    """An editable install lies outside sys.path."""
     spec = importlib.util.find_spec(package)
-    for folder in map(Path, (spec and spec.submodule_search_locations) or []):
-        yield folder
-        with contextlib.suppress(OSError):
-            yield from [entry for entry in folder.iterdir() if entry.is_symlink()]
+    return list((spec and spec.submodule_search_locations) or [])
+
+
+def links_in(folder: str) -> list[str]:
+    with contextlib.suppress(OSError), os.scandir(folder) as entries:
+        return [entry.path for entry in entries if entry.is_symlink()]
+    return []
 
 
 def places_of_code(packages: Iterable[str]) -> list[Path]:
-    places = [*SYSTEM_PLACES, *sys.path, sys.pycache_prefix]
+    folders = [*sys.path, *(folder for package in packages for folder in folders_of(package))]
+    places = [*SYSTEM_PLACES, *folders, sys.pycache_prefix]
+    places += [link for folder in folders for link in links_in(folder)]
     places += [f"{prefix}/lib" for prefix in (sys.prefix, sys.base_prefix)]
     places += os.environ.get("LD_LIBRARY_PATH", "").split(":")
     paths = [Path(place) for place in places if place]
-    paths += [path for package in packages for path in places_of(package)]
     # A stray colon in PYTHONPATH adds the current folder, which may be the user's whole home.
     home = Path(os.path.expanduser("~")).resolve()
-    return [path for path in paths if not home.is_relative_to(path.resolve())]
+    return [path for path in paths if not home.is_relative_to(os.path.realpath(path))]
 
 
 def confine(start: Message, packages: Iterable[str], files: Iterable[str] = ()) -> str:

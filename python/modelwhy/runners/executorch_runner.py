@@ -44,7 +44,7 @@ TYPES = {
 }
 
 
-def import_bindings(threads: int) -> Any:
+def import_bindings() -> Any:
     try:
         library = importlib.import_module("executorch.extension.pybindings.portable_lib")
     except ModuleNotFoundError as error:
@@ -58,10 +58,14 @@ def import_bindings(threads: int) -> Any:
     ):
         with contextlib.suppress(ImportError):  # a file that needs them says so when it loads
             importlib.import_module(kernels)
-    library._unsafe_reset_threadpool(
-        threads or min(usable_cores(), library._threadpool_get_thread_count())
-    )
     return library
+
+
+def set_threads(library: Any, wanted: int) -> int:
+    usual = getattr(library, "_threadpool_get_thread_count", usable_cores)  # 1.0 lacks it
+    threads = wanted or min(usable_cores(), usual())
+    library._unsafe_reset_threadpool(threads)
+    return threads
 
 
 def usable_cores() -> int:
@@ -165,7 +169,8 @@ class Server:
     def start(self, request: Message, attached: Attachments) -> Message:
         files = map(name_of, attached.descriptors)
         unconfined = confine(request, ["executorch", "torch", "torchao"], files)
-        self.library = import_bindings(request["threads"])
+        self.library = import_bindings()
+        self.threads = set_threads(self.library, request["threads"])
         return {"unconfined": unconfined}
 
     def load(self, request: Message, attached: Attachments) -> Message:
@@ -177,7 +182,7 @@ class Server:
             session = self.sessions[request["session"]] = Session(self.library, request, paths)
         return {
             "ms": session.load_ms,
-            "threads": self.library._threadpool_get_thread_count(),
+            "threads": self.threads,
             "cores": usable_cores(),
             "runtime": f"executorch {importlib.metadata.version('executorch')} for Python",
         }
