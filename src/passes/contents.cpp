@@ -14,6 +14,8 @@ using Tiny = Contents::Tiny;
 constexpr double kLeastNonzero = 1e-30;
 // A larger embedding table holds trained words, and no mask.
 constexpr int64_t kLargestTableRead = 1 << 20;
+// The analysis runs after each change to a graph. This is a mask for 2,048 tokens.
+constexpr int64_t kLargestConstantRead = 1 << 22;
 
 constexpr Contents kOrdinary{Size::Moderate, Tiny::Never, false};
 
@@ -44,7 +46,8 @@ Contents either(const Contents& a, const Contents& b) {
 }
 
 Contents of_constant(const Value& constant) {
-  if (!can_be_read(constant)) return {.tiny = Tiny::Never, .whole = false};
+  if (!can_be_read(constant) || constant.elements() > kLargestConstantRead)
+    return {.tiny = Tiny::Never, .whole = false};
   Contents contents = of_number(1);
   double last = 1;
   for (int64_t i = 0, count = constant.elements(); i < count; ++i) {
@@ -332,7 +335,9 @@ class Finder {
 
 bool has_round_numbers(const Value& constant) {
   if (!can_be_read(constant)) return false;
-  for (int64_t i = 0, count = constant.elements(); i < count; ++i) {
+  constexpr int64_t kMostSamples = 4096;
+  const int64_t count = constant.elements();
+  for (int64_t i = 0; i < count; i += (count / kMostSamples) | 1) {
     if (!is_round(element_at(constant.dtype, constant.data, i))) return false;
   }
   return true;

@@ -38,7 +38,8 @@ struct Contents {
 // By value. Stored weights are not read, and nothing is claimed about them.
 std::vector<Contents> find_contents(const Graph& graph, const Dataflow& flow);
 
-// Whether a constant holds only such numbers as 3 or 1/16, with which products and sums are exact.
+// Whether a constant may hold only such numbers as 3 or 1/16, with which products and sums are
+// exact. A large one is judged by samples.
 bool has_round_numbers(const Value& constant);
 
 }  // namespace modelwhy::passes

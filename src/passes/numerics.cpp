@@ -31,8 +31,8 @@ bool Numerics::may_flush(const Op& op) const {
   return !contents(op.outputs.at(0)).may_be_tiny() || !uses(op.outputs[0]).is_magnified;
 }
 
-bool Numerics::may_pad_with_zeros(const Op& convolution) const {
-  const ValueId result = convolution.outputs.at(0);
+bool Numerics::may_pad_with_zeros(const Op& op) const {
+  const ValueId result = op.outputs.at(0);
   return !contents(result).nan || !uses(result).may_be_masked;
 }
 

@@ -21,7 +21,7 @@ class Numerics {
   // Whether the op may read and write zeros in place of denormals, as XNNPACK does.
   bool may_flush(const Op& op) const;
   // Whether a filter may gain taps of zero, through which a NaN reaches more of its results.
-  bool may_pad_with_zeros(const Op& convolution) const;
+  bool may_pad_with_zeros(const Op& op) const;
 
  private:
   const std::vector<Contents>& all_contents() const;

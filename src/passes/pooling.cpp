@@ -121,11 +121,15 @@ void require_exact_factors(const Op& op, const Ints& shape, const Ints& result) 
   }
 }
 
-ValueId resized(Rewriter& r, const Op& op, ValueId images, const Ints& result) {
+ValueId resized(Rewriter& r, const Op& op, ValueId images, const Ints& result,
+                const Numerics& numerics) {
   const Ints s = r[images].shape;
   require(!r[images].dynamic && !r[op.outputs[0]].dynamic);
   require_exact_factors(op, s, result);
   if (op.type == "upsample_bilinear2d") {
+    // Along an axis that keeps its size, the node reads the next pixel too, with no weight.
+    const bool keeps_size = (s[1] > 1 && s[1] == result[0]) || (s[2] > 1 && s[2] == result[1]);
+    require(!keeps_size || numerics.may_pad_with_zeros(op));
     return node(r, "StaticResizeBilinear2D", {images},
                 {Attr::of_int("new_height", result[0]), Attr::of_int("new_width", result[1]),
                  Attr::of_int("flags", op.integer("align_corners") != 0 ? kAlignCornersFlag : 0)});
@@ -147,7 +151,7 @@ void lower_pooling(Rewriter& r, const Op& op, const Numerics& numerics) {
   const Ints size(shape.end() - 2, shape.end());
   ValueId result = kNoValue;
   if (op.kind == Kind::Resize) {
-    result = resized(r, op, images, size);
+    result = resized(r, op, images, size, numerics);
   } else if (op.type == "_adaptive_avg_pool2d") {
     result = adaptive_average(r, images, size, needs_exact_sum(numerics, op.outputs[0]));
   } else if (op.type == "avg_pool2d") {

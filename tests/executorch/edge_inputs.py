@@ -1,4 +1,4 @@
-"""Judges a repair on awkward inputs: it must be about as close to the true result as the old file."""
+"""Judges a repair on awkward inputs: is it about as close to the true result as the old file?"""
 
 import torch
 from exporting import Net

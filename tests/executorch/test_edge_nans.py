@@ -91,3 +91,13 @@ def test_nans_through_pools_and_maxima(m, x):
 )
 def test_nans_in_the_padding_of_a_signal(m, x):
     return m.narrow(x)[..., :298], torch.where(torch.arange(1025) < 602, m.up(x), 0)
+
+
+@case(
+    (1, 2, 6, 5),
+    delegate=False,
+    kernels=None,
+    edges=lambda: [spoiled((1, 2, 6, 5), (0, slice(None), slice(4, None)))],
+)
+def test_nans_in_rows_that_are_not_resized(m, x):
+    return F.interpolate(x, (6, 11), mode="bilinear")[:, :, :4]

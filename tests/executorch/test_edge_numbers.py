@@ -222,7 +222,7 @@ def test_tiny_probabilities_behind_a_guard_are_lowered(m, x):
 
 @case((4, 200), not_by="activations", kernels=None, edges=lambda: flat((4, 200), -200, 200))
 def test_guard_of_an_activation_is_kept(m, x):
-    return (x.sigmoid() + 1e-10).log(), (1 - (x.sigmoid() * (1 - 1e-7))).log()
+    return (x.sigmoid() + 1e-10).log(), (1 - (-x).sigmoid().clamp(max=1 - 1e-7)).log()
 
 
 @case(

@@ -52,7 +52,7 @@ def test_batch_norm_of_halves_far_from_zero(m, x):
     **HALF,
 )
 def test_scales_stay_out_of_half_weights(m, x):
-    return m.f(x) * 1e-4, m.g(x.clamp(-1, 1)) * 1e4
+    return m.f(x) * 2**-14, m.g(x.clamp(-1, 1)) * 1e4
 
 
 @case(

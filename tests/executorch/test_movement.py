@@ -145,6 +145,11 @@ def test_poolings_without_a_node_are_left(m, x):
     return *F.max_pool2d(x, 2, return_indices=True), divided, F.interpolate(x, (13, 13))
 
 
+@case(IMAGE, by="pooling", counts={"AvgPooling2d": 1})
+def test_average_pool_of_the_old_delegate_stays_a_node(m, x):
+    return F.avg_pool2d(F.avg_pool2d(x, 3, 1, 1), 2)
+
+
 @case(IMAGE, by="pooling", tolerance=0)
 def test_nearest_upsampling(m, x):
     return F.interpolate(x, scale_factor=(2.0, 3.0))
