@@ -132,6 +132,7 @@ ValueId node(Rewriter& r, std::string_view type, std::vector<ValueId> inputs,
   Op op = executorch::xnn_op(type, std::move(inputs), std::move(attrs));
   require(executorch::find_node_type(type)->since_minor <= r.options().runtime_minor);
   require_no_empty_axis(r, op);
+  require(op.kind != Kind::MatMul || r[op.inputs[0]].shape.back() <= kLongestChain);
   if (!op.moves_bytes()) widen_inputs(r, op);
   Value result = r[op.inputs.at(0)];
   for (const ValueId input : op.inputs) {

@@ -12,6 +12,10 @@
 // in sums and flush what is below 6e-5, and some processors run them slowly or not at all.
 namespace modelwhy::passes {
 
+// XNNPACK adds the terms of a product in one chain, whose roundings all go one way if the terms are
+// equal. At this length they come to 1e-5. Trained weights are not equal, and may be longer.
+constexpr int64_t kLongestChain = 1024;
+
 // An attribute of the Convert that gives a result the type that the old op had.
 constexpr std::string_view kRestoresType = "restores_type";
 

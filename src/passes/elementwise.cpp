@@ -39,6 +39,8 @@ bool has_sound_node(const Op& op, const Contents& x) {
 }
 
 ValueId unary(Rewriter& r, const Op& op, ValueId x) {
+  if (op.type == "pow" && op.number("exponent") == -0.5)  // which, unlike rsqrt, is positive at -0
+    return node(r, "Abs", {power(r, x, -0.5)});
   if (op.type == "pow") return power(r, x, op.number("exponent"));
   if (op.type == "reciprocal") return power(r, x, -1);
   if (op.type == "rsqrt") return power(r, x, -0.5);

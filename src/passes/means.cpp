@@ -13,10 +13,6 @@
 namespace modelwhy::passes {
 namespace {
 
-// A product with one row of weights pads that row to a whole tile, and adds in a single chain.
-// Up to this length it still beats the pooling node, and one chain is accurate enough.
-constexpr int64_t kLongestChain = 1024;
-
 int64_t size_of(const Ints& shape, int64_t first, int64_t last) {
   return element_count({shape.begin() + first, shape.begin() + last});
 }
@@ -132,6 +128,7 @@ class RunReducer {
     is_image_ = false;
   }
 
+  // One row of weights is padded to a whole tile, and still beats the pooling node.
   void multiply_row(double weight) {
     Ints rows = outer_;
     rows.push_back(count_);

@@ -105,7 +105,9 @@ void shrink_softmax_guard(Rewriter& r, const Op& op, const Numerics& numerics) {
   }
   const ValueId mask = mask_of(r, term, numerics);
   const bool may_hold_nan = numerics.contents(term).nan;
-  require(r[mask].rank() > 0 && r[mask].dim_order.empty() && (mask != scores || !may_hold_nan));
+  const bool keeps_where = may_hold_nan && term == scores;
+  require(r[mask].rank() > 0 && r[mask].dim_order.empty() &&
+          (!keeps_where || r[mask].elements() < r[scores].elements()));
   const ValueId live = live_places(r, *guard, mask, numerics);
   Op any = *guard->ops[kAnyLive];
   Attr& dim = *std::ranges::find(any.attrs, "dim", &Attr::name);
@@ -114,6 +116,9 @@ void shrink_softmax_guard(Rewriter& r, const Op& op, const Numerics& numerics) {
   Value rows = r[live];
   rows.shape.back() = 1;
   const ValueId dead = rebuilt(r, *guard->ops[kIsDead], {r.emit(any, rows)});
+
+  if (keeps_where)
+    return r.replace(rebuilt(r, op, {dead, constant(r, DType::F32, {1}, {0}), op.input("other")}));
 
   // A dead row is raised to zeros, so that its softmax is finite, and then multiplied by zero.
   const auto per_row = [&](double if_dead, double otherwise) {

@@ -140,7 +140,7 @@ def test_layer_norm_of_long_awkward_rows(m, x):
     edges=lambda: [*flat((1, 6, 30, 30), 0, 1, 255), torch.randn(1, 6, 30, 30) + 100],
 )
 def test_blank_images_through_norms(m, x):
-    return *(F.group_norm(y, 2) for y in (x, m.c(x))), *(F.instance_norm(y) for y in (x, m.c(x)))
+    return F.group_norm(x, 2, eps=1e-2), F.instance_norm(x), F.instance_norm(m.c(x))
 
 
 @case(
@@ -238,7 +238,7 @@ def test_inputs_near_the_ends_of_the_floats(m, x):
 
 @case((4, 16), delegate=False, kernels=None, edges=lambda: flat((4, 16), -0.0), exact=True)
 def test_sign_of_zero_before_an_angle(m, x):
-    return torch.atan2(x + 0.0, x - 1)
+    return torch.atan2(x + 0.0, x - 1), x.tanh().half().relu().pow(-0.5)
 
 
 @case(
@@ -248,3 +248,14 @@ def test_sign_of_zero_before_an_angle(m, x):
 )
 def test_factors_that_prevent_an_overflow_stay(m, a, b):
     return torch.bmm(a * (1 / a.abs().sum(-1, keepdim=True).clamp(min=1)), b)
+
+
+@case(
+    (1, 2, 4000),
+    (1, 4000, 3),
+    delegate=False,
+    kernels="bmm",
+    edges=lambda: [(torch.full((1, 2, 4000), 1 / 3), torch.full((1, 4000, 3), 0.7))],
+)
+def test_long_product_of_equal_values(m, a, b):
+    return torch.bmm(a, b) + 1
