@@ -22,8 +22,12 @@ constexpr int64_t kGrowthReserve = 5;
 constexpr int64_t kUnpredictedBytes = 1'500'000;
 
 int64_t running_bytes(const Model& model, size_t method) {
-  const size::Memory memory = size::memory_of_method(model, model.methods[method], nullptr);
-  return memory.total_bytes() - memory.loading_bytes;
+  try {
+    const size::Memory memory = size::memory_of_method(model, model.methods[method], nullptr);
+    return memory.total_bytes() - memory.loading_bytes;
+  } catch (const Error&) {
+    return 0;  // too large to count, and so to run, which the check will say
+  }
 }
 
 size_t layers_with_computed_weights(const Graph& graph) {

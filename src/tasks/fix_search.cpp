@@ -178,7 +178,7 @@ std::string RepairSearch::time_methods(const Candidate& candidate, Repair& repai
     const Race result = race(both.old_program, both.new_program, both.inputs, both.run);
     repair.methods[method].race = result;
     best = std::max(best, result.speedup.median);
-    if (const auto loss = is_wanted_ ? std::nullopt : clear_loss(both, result)) {
+    if (const auto loss = options_.force ? std::nullopt : clear_loss(both, result)) {
       return fmt::format("in the rewritten file, {} ran at {:.2f}x of its old speed here",
                          both.method, *loss);
     }

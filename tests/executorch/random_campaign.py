@@ -29,7 +29,6 @@ NOT_JUDGED = ("does not export", "does not run", "exported wrong", "left alone")
 # Of 2,123 programs, 5.4% were not judged. A run of `FEW` is too short for a share to mean much.
 MOST_NOT_JUDGED, FEW = 0.1, 30
 FAULTS = ("rejected", "error", "wrong", "bad plan", "crash")
-KNOWN_FAULTS = {(1075, "rejected"), (1105, "rejected")}  # see docs/trust.md
 LEAST_REWRITTEN = 0.75  # the share of programs that some pass must change
 
 
@@ -64,7 +63,7 @@ def try_program(program):
 def complaints_about(results):
     """Besides faults, a run fails that has proved little."""
     failed = {(seed, r["outcome"]) for seed, r in results.items() if r["outcome"] in FAULTS}
-    if faults := sorted(failed - KNOWN_FAULTS):
+    if faults := sorted(failed):
         yield f"faults: {faults}"
     if len(results) <= FEW:
         return

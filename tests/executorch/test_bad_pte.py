@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -47,11 +48,14 @@ def test_output_that_is_the_input_is_refused(refusal, vocoder, tmp_path, link):
     assert model.read_bytes() == vocoder.read_bytes()
 
 
-def test_failed_check_keeps_the_older_output(refusal, vocoder, tmp_path):
+def test_failed_check_keeps_the_older_output(modelwhy, vocoder, tmp_path):
     output = tmp_path / "out.pte"
     output.write_text("older")
-    line = refusal("fix", vocoder, "-o", output, "--tolerance", "0", status=1)
-    assert str(vocoder) in line and "failed its check" in line
+    command = [f"{modelwhy.path}-faulty", "fix", vocoder, "-o", output]
+    variables = os.environ | {"MODELWHY_FAULT": "outside-arena"}
+    result = subprocess.run(command, env=variables, capture_output=True, text=True, check=False)
+    (line,) = result.stderr.splitlines()
+    assert result.returncode == 1 and str(vocoder) in line and "failed its check" in line
     assert os.listdir(tmp_path) == ["out.pte"] and output.read_text() == "older"
 
 

@@ -48,9 +48,12 @@ def test_outside_weights_can_still_be_swapped(modelwhy, with_data, tmp_path):
 def test_embedded_weights_need_no_data_file(modelwhy, with_data, tmp_path):
     old, data = with_data
     new = tmp_path / "fixed.pte"
-    modelwhy("fix", old, "--data", data, "-o", new, "--no-time", "--allow", "embed-data")
-    assert stock.contents(new).count("Exp") == 0
     calls = [[torch.randn(8, 16)]]
+    command = "fix", old, "--data", data, "-o", new, "--no-time", "--allow", "embed-data"
+    modelwhy(*command)  # so small a model gains nothing from the passes
+    assert stock.largest_error(stock.load(old, data=data), stock.load(new), calls) < 1e-5
+    modelwhy(*command, "--force")
+    assert stock.contents(new).count("Exp") == 0
     assert stock.largest_error(stock.load(old, data=data), stock.load(new), calls) < 1e-5
 
 

@@ -23,7 +23,8 @@ MENDED = {
     "a loop's result": 1587,
     "an instance norm of a blank image": 697,
 }
-SEEDS = [*range(40), *MENDED.values()]
+FOR_RARE_PASSES = {"sub-pixel": 1220, "views": 1241}
+SEEDS = [*range(40), *MENDED.values(), *FOR_RARE_PASSES.values()]
 # These fail in ExecuTorch, before `fix` sees them.
 NOT_JUDGED = {15: "does not run", 19: "does not export", 23: "does not run"}
 DUE_PASSES = """activations broadcasts constants convolutions copies duplicates elementwise expands
