@@ -2,8 +2,10 @@
 
 import json
 import os
+import re
 import warnings
 import zipfile
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -72,6 +74,7 @@ class Call:
     def __init__(self, command: str) -> None:
         self._command = command
         self._arguments: list[str] = []
+        self._given: list[Path] = []
         self._scratch = ExitStack()
         self._folder = self._scratch.enter_context(scratch_folder())
         self.data_files: list[Path] = []  # the .ptd files of program managers
@@ -119,10 +122,17 @@ class Call:
         result.text = text
         if page:
             result.html = self._without_folder(page.read_text(encoding="utf-8"))
+            is_private = not page.stat().st_mode & 0o004  # as the executable found the inputs
+        else:
+            is_private = any(not path.stat().st_mode & 0o004 for path in self._given)
+        if is_private:
+            result._mode = 0o600
         return result
 
     def _without_folder(self, text: str) -> str:
-        return text.replace(f"{self._folder}{os.sep}", "")
+        """A report may have put a ~ for the start of it."""
+        text = text.replace(f"{self._folder}{os.sep}", "")
+        return re.sub(rf'~[^~"\n]*?/{self._folder.name}/', "", text)
 
     def _inputs_file(self, inputs: object) -> File | None:
         if inputs is None or isinstance(inputs, str | os.PathLike):
@@ -130,19 +140,23 @@ class Call:
         import numpy as np
 
         path = self._folder / "inputs.npz"
+        arrays = list(arrays_in(inputs))
+        uses = Counter(name for name, _ in arrays)
         with zipfile.ZipFile(path, "w") as archive:
-            for position, (name, value) in enumerate(arrays_in(inputs)):
+            for position, (name, value) in enumerate(arrays):
                 array = np.asarray(value)
-                if array.dtype.kind not in "biuf":
+                if array.dtype.kind not in "biufc":
                     raise TypeError(
                         f"input {position} is a {type(value).__name__}, not an array or a number"
                     )
-                with archive.open(f"{name or position}.npy", "w", force_zip64=True) as member:
+                key = name if name and uses[name] == 1 else f"arr_{position}"  # as numpy.savez
+                with archive.open(f"{key}.npy", "w", force_zip64=True) as member:
                     np.save(member, array)
         return path
 
     def _path_of(self, source: Any, name: str) -> str:
         if isinstance(source, str | os.PathLike):
+            self._given.append(Path(source))
             return os.fspath(source)
         path = self._folder / name
         if isinstance(source, bytes | bytearray | memoryview):

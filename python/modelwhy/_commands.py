@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import shutil
-from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ._call import Call, File, Source, each
+from ._data_files import drafts_of, obstacle, publish
+from ._executable import InputError
 from ._warden import scratch_folder
 from .results import Check, Comparison, Explanation, Kernels, OpListing, Profile, Repair, Size
 
@@ -38,20 +38,30 @@ def fix(model: Source, output: File, **options: Unpack[FixOptions]) -> Repair:
     """Writes a faster model with the same outputs, or else a copy.
 
     `allow` admits lossy rewrites, such as "int8". The .ptd files of a program manager are written
-    beside `output`. Raises CheckFailed, and writes nothing, if the outputs would differ.
+    beside `output`, unless that would replace another model's. Raises CheckFailed, and writes
+    nothing, if the outputs would differ.
     """
-    with Call("fix") as call, ExitStack() as stack:
+    embeds = "embed-data" in each(options.get("allow"))
+    with Call("fix") as call:
         call.add_file(model)
+        files = call.data_files
+        problem = next(filter(None, (obstacle(file, Path(output)) for file in files)), None)
+        if problem and not (embeds and _can_embed(model, options)):
+            raise InputError(problem)
+        if problem:
+            files, options["force"] = [], True
         # Copied first, so that a full disk cannot leave a new model beside old weights.
-        drafts = []
-        if call.data_files:
-            folder = stack.enter_context(scratch_folder(Path(output).parent))
-            drafts = [Path(shutil.copy(file, folder)) for file in call.data_files]
-        repair = call.run(Repair, output=output, **options)
-        if not (repair.changed and "embed-data" in each(options.get("allow"))):
-            for draft in drafts:
-                draft.replace(Path(output).with_name(draft.name))
+        with drafts_of(files, Path(output)) as drafts:
+            repair = call.run(Repair, output=output, **options)
+            if not (repair.changed and embeds):
+                publish(drafts, Path(output))
         return repair
+
+
+def _can_embed(model: Source, options: FixOptions) -> bool:
+    trial: FixOptions = {**options, "force": True, "time": False, "report": []}
+    with scratch_folder() as folder:
+        return fix(model, folder / "trial.pte", **trial).changed
 
 
 def profile(model: Source, **options: Unpack[ProfileOptions]) -> Profile:
@@ -93,7 +103,8 @@ def kernels(*models: Source) -> Kernels:
 
 
 def check(model: Source, *evidence: Source, budget: File, **options: Unpack[CheckOptions]) -> Check:
-    """Holds a model to a budget. The result is false if the model is over it."""
+    """Holds a model to a budget. The result is false if the model is over it, and also if the
+    timings were too noisy to tell; then it is `undecided`."""
     with Call("check") as call:
         call.add_file(model)
         call.add_files(evidence, "evidence")

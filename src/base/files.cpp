@@ -13,6 +13,9 @@
 #include "base/error.h"
 #include "base/interrupt.h"
 #include "base/no_room.h"
+#include "base/places.h"
+#include "base/readers.h"
+#include "base/sync.h"
 #include "base/warden.h"
 
 namespace modelwhy {
@@ -35,9 +38,10 @@ std::string unguessable_name() {
 class OpenFile {
  public:
   // Errors name `shown_as`.
-  OpenFile(const std::string& path, int flags, std::string shown_as)
+  OpenFile(const std::string& path, int flags, std::string shown_as, mode_t mask = ACCESSPERMS)
       : shown_as_(std::move(shown_as)),
-        descriptor_(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | flags, DEFFILEMODE)) {
+        descriptor_(
+            open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | flags, DEFFILEMODE & mask)) {
     require(descriptor_ >= 0);
   }
   ~OpenFile() {
@@ -57,9 +61,10 @@ class OpenFile {
     }
   }
 
-  // A file system without modes or without fsync is no reason to fail.
+  // A file system without modes is no reason to fail.
   void set_mode(mode_t mode) const { fchmod(descriptor_, mode); }
-  void sync() const { require(fsync(descriptor_) == 0 || errno == EINVAL || errno == ENOTSUP); }
+  void confine_to(const Readers& readers) const { readers.confine(descriptor_); }
+  void sync() const { require(sync_to_disk(descriptor_)); }
 
   // A network file system may report a full disk only now.
   void close() { require(::close(std::exchange(descriptor_, -1)) == 0); }
@@ -120,32 +125,43 @@ void write_file(const std::string& path, const std::vector<Bytes>& pieces) {
 }
 
 void require_safe_output(const std::string& path, const std::vector<std::string>& inputs) {
+  if (path.empty()) fail("'' is not a file name");
+  const std::string target = link_target(path);
   std::error_code missing;
-  for (const std::string& input : inputs) {
-    if (fs::equivalent(path, input, missing)) {
-      fail("{}: is an input, and inputs are never overwritten; name another output", path);
-    }
+  for (const fs::path& part : parts_of(inputs)) {
+    if (!lies_in(target, part)) continue;
+    if (lies_in(part, target))
+      fail("{}: is an input or another output, and is never overwritten; name another file", path);
+    if (!fs::is_regular_file(part, missing))
+      fail("{}: lies inside {}, which is an input or another output; name another file", path,
+           part.string());
   }
-  if (fs::exists(path, missing) && !fs::is_regular_file(path, missing)) {
+  if (fs::is_symlink(target, missing)) fail_to_write(path, ELOOP);
+  if (fs::exists(target, missing) && !fs::is_regular_file(target, missing)) {
     fail("{}: exists and is not a regular file", path);
   }
-  if (path.empty()) fail("'' is not a file name");
   if (path.ends_with('/')) fail("'{}' is not a file name, since it ends in a slash", path);
-  if (access((fs::absolute(path).parent_path() / ".").c_str(), W_OK) != 0)
+  if (access((fs::absolute(target).parent_path() / ".").c_str(), W_OK) != 0)
     fail_to_write(path, errno);
 }
 
 void publish_file(const std::string& source, const std::string& destination,
-                  const std::vector<std::string>& /*inputs*/) {
-  const PartialPath partial(destination);
-  OpenFile file(partial.path, O_EXCL, destination);
-  if (struct stat earlier{}; stat(destination.c_str(), &earlier) == 0)
-    file.set_mode((earlier.st_mode & ACCESSPERMS) | S_IWUSR);
+                  const std::vector<std::string>& inputs) {
+  const std::string target = link_target(destination);
+  std::vector<std::string> bounds = inputs;
+  bounds.push_back(target);
+  const Readers readers(bounds);
+  const PartialPath partial(target);
+  OpenFile file(partial.path, O_EXCL, destination, readers.mask());
+  if (struct stat earlier{}; stat(target.c_str(), &earlier) == 0)
+    file.set_mode((earlier.st_mode & readers.mask()) | S_IWUSR);
+  file.confine_to(readers);
   file.append(within(source, [&] { return Bytes::map_file(source); }));
   file.sync();
   file.close();
   stop_if_interrupted();
-  if (rename(partial.path.c_str(), destination.c_str()) != 0) fail_to_write(destination, errno);
+  if (rename(partial.path.c_str(), target.c_str()) != 0) fail_to_write(destination, errno);
+  sync_name_of(target);
 }
 
 }  // namespace modelwhy

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -41,9 +42,29 @@ struct Ban {
   std::string place;
 };
 
+// What a finding costs. A severity counts upwards from 0 for a note.
+enum class Cost { PredictedMs, MeasuredMs, Ops, Severity };
+
+struct CostDoc {
+  Cost cost;
+  std::string_view key;
+};
+
+constexpr CostDoc kCosts[] = {{Cost::PredictedMs, "max_predicted_ms"},
+                              {Cost::MeasuredMs, "max_measured_ms"},
+                              {Cost::Ops, "max_ops"},
+                              {Cost::Severity, "max_severity"}};
+
+using Costs = std::map<Cost, double>;
+
+constexpr double gravity_of(Severity severity) {
+  return static_cast<int>(Severity::Note) - static_cast<int>(severity);
+}
+
 struct Acceptance {
   std::string id;
   std::string reason;
+  Costs caps;  // with none, it is accepted at any cost
 };
 
 // Its paths are ready to open.

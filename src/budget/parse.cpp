@@ -28,9 +28,9 @@
 #include <cmath>
 #include <filesystem>
 #include <map>
-#include <regex>
 #include <sstream>
 
+#include "base/amounts.h"
 #include "base/error.h"
 #include "base/file_kind.h"
 #include "base/limits.h"
@@ -54,6 +54,7 @@ const std::map<std::string, Words>& known_keys() {
         {"accept", {"id", "reason"}},
         {"baseline", {"model", "max_slowdown", "data", "evidence"}}};
     for (const MetricDoc& doc : kMetrics) all["limits"].emplace_back(doc.key);
+    for (const CostDoc& doc : kCosts) all["accept"].emplace_back(doc.key);
     return all;
   }();
   return keys;
@@ -113,22 +114,8 @@ std::vector<const toml::node*> items_of(const toml::node* node) {
   return items;
 }
 
-// "25 MB", by a table of lower-case units.
-std::optional<double> amount_of(const toml::node& node,
-                                const std::map<std::string, double>& units) {
-  constexpr size_t kLongest = 40;
-  std::string text = node.value_exact<std::string>().value_or("");
-  std::ranges::transform(text, text.begin(), [](unsigned char c) { return std::tolower(c); });
-  std::smatch parts;
-  if (text.size() > kLongest ||
-      !std::regex_match(text, parts, std::regex(R"( *(\d+(\.\d+)?) *([a-z%]+) *)")) ||
-      !units.contains(parts[3]))
-    return std::nullopt;
-  return std::stod(parts[1]) * units.at(parts[3]);
-}
-
 std::optional<double> percentage_of(const toml::node& node) {
-  return amount_of(node, {{"%", 0.01}});
+  return share_from(node.value_exact<std::string>().value_or(""));
 }
 
 double bound_of(const toml::node& node, const MetricDoc& doc) {
@@ -141,20 +128,14 @@ double bound_of(const toml::node& node, const MetricDoc& doc) {
   if (const int64_t count = node.value_exact<int64_t>().value_or(-1); count >= 0)
     return static_cast<double>(count);
   if (doc.unit == Unit::Count) refuse(node, "{} must be a whole number from 0, like 2", doc.key);
-  const auto bytes = amount_of(node, {{"b", 1},
-                                      {"kb", 1e3},
-                                      {"mb", 1e6},
-                                      {"gb", 1e9},
-                                      {"kib", 1 << 10},
-                                      {"mib", 1 << 20},
-                                      {"gib", 1 << 30}});
+  const auto bytes = bytes_from(node.value_exact<std::string>().value_or(""));
   if (!bytes)
     refuse(node, R"({} must be a size like "2.5 MB", in B, kB, MB, GB, KiB, MiB or GiB)", doc.key);
   return std::round(*bytes);
 }
 
-Severity severity_of(const toml::node& node) {
-  const std::string word = text_of(node, "fail_on");
+Severity severity_of(const toml::node& node, std::string_view key) {
+  const std::string word = text_of(node, key);
   Words names;
   for (const Severity severity :
        {Severity::High, Severity::Medium, Severity::Low, Severity::Note}) {
@@ -177,16 +158,28 @@ void read_limits(const toml::table& table, Budget& budget) {
 }
 
 void read_findings(const toml::table& table, Budget& budget) {
-  if (const toml::node* node = table.get("fail_on")) budget.fail_on = severity_of(*node);
+  if (const toml::node* node = table.get("fail_on")) budget.fail_on = severity_of(*node, "fail_on");
   for (const toml::node* node : items_of(table.get("forbid")))
     budget.forbidden.push_back({finding_id(*node), place_of(node->source())});
+}
+
+double cap_of(const toml::node& node, const CostDoc& doc) {
+  if (doc.cost == Cost::Severity) return gravity_of(severity_of(node, doc.key));
+  const double cap = node.is_number() ? node.value<double>().value_or(-1) : -1;
+  if (!std::isfinite(cap) || cap < 0)
+    refuse(node, "{} must be a number from 0, without quotes", doc.key);
+  return cap;
 }
 
 void read_acceptance(const toml::table& table, Budget& budget) {
   const std::string id = finding_id(required(table, "accept", "id"));
   if (std::ranges::count(budget.accepted, id, &Acceptance::id) > 0)
     refuse(table, "{} is accepted twice", id);
-  budget.accepted.push_back({id, text_of(required(table, "accept", "reason"), "reason")});
+  Acceptance acceptance{id, text_of(required(table, "accept", "reason"), "reason")};
+  for (const CostDoc& doc : kCosts) {
+    if (const toml::node* node = table.get(doc.key)) acceptance.caps[doc.cost] = cap_of(*node, doc);
+  }
+  budget.accepted.push_back(std::move(acceptance));
 }
 
 Baseline baseline_of(const toml::table& table, const std::filesystem::path& folder) {

@@ -12,6 +12,8 @@ namespace {
 
 constexpr double kSizeRoom = 1.05;
 constexpr double kShareRoomPoints = 2;
+constexpr double kPredictedRoom = 1.1;
+constexpr double kMeasuredRoom = 1.25;  // two recordings of one model differ
 
 // To two digits, which is what format_bytes() writes exactly.
 double rounded_up(double bytes) {
@@ -31,6 +33,22 @@ Limit limit_around(const MetricDoc& doc, double value) {
   if (doc.unit == Unit::Bytes) return {doc, rounded_up(value * kSizeRoom)};
   if (doc.unit == Unit::Count) return {doc, value};
   return {doc, std::max(std::round(value * 100) - kShareRoomPoints, 0.0) / 100};
+}
+
+Costs caps_around(Costs costs) {
+  constexpr double kNsPerMs = 1e6;
+  for (auto& [cost, value] : costs) {
+    if (cost != Cost::PredictedMs && cost != Cost::MeasuredMs) continue;
+    const double room = cost == Cost::PredictedMs ? kPredictedRoom : kMeasuredRoom;
+    value = rounded_up(value * room * kNsPerMs) / kNsPerMs;
+  }
+  return costs;
+}
+
+std::string cost_text(Cost cost, double value) {
+  if (cost != Cost::Severity) return fmt::format("{:.6g}", value);
+  return toml_quoted(
+      std::string(name_of(static_cast<Severity>(std::lround(gravity_of(Severity::High) - value)))));
 }
 
 std::string first_budget_text(const std::vector<Limit>& limits,
@@ -54,8 +72,13 @@ fail_on = "medium"  # and high
 std::string with_acceptance(std::string text, const Acceptance& acceptance) {
   const std::string_view end = text.find("\r\n") == std::string::npos ? "\n" : "\r\n";
   if (!text.ends_with('\n')) text += end;
-  return text + fmt::format("{0}[[accept]]{0}id = {1}{0}reason = {2}{0}", end,
-                            toml_quoted(acceptance.id), toml_quoted(acceptance.reason));
+  text += fmt::format("{0}[[accept]]{0}id = {1}{0}reason = {2}{0}", end, toml_quoted(acceptance.id),
+                      toml_quoted(acceptance.reason));
+  for (const auto& [cost, key] : kCosts) {
+    if (acceptance.caps.contains(cost))
+      text += fmt::format("{} = {}{}", key, cost_text(cost, acceptance.caps.at(cost)), end);
+  }
+  return text;
 }
 
 }  // namespace modelwhy::budget

@@ -40,19 +40,19 @@ class CheckCommand : public Command {
     if (has_reason) options_.acceptance = acceptance_;
     const BudgetCheck result = check_budget(model_, options_);
     for (const std::string& warning : result.explanation.overview.warnings) warn(warning);
-    is_over_ = !result.passed;
+    status_ = result.passed ? kSuccess : result.undecided ? kCannotTell : kCheckFailed;
     return output_.of(
         page, [&] { return check_json(result); }, [&] { write_check(page, result); });
   }
 
-  bool has_failed() const override { return is_over_; }
+  ExitStatus status() const override { return status_; }
 
  private:
   ModelOptions model_;
   CheckOptions options_;
   budget::Acceptance acceptance_;
   Output output_;
-  bool is_over_ = false;
+  ExitStatus status_ = kSuccess;
 };
 
 }  // namespace

@@ -26,6 +26,8 @@ struct Flag {
 
 using Flags = std::vector<Flag>;
 
+enum ExitStatus { kSuccess = 0, kCheckFailed = 1, kWrongCall = 2, kCannotTell = 3 };
+
 class Command {
  public:
   struct Help {
@@ -40,8 +42,8 @@ class Command {
   virtual std::vector<Flags> flags() = 0;
   // Returns what goes to standard output.
   virtual std::string run(Page& page) = 0;
-  // After run(): whether its result calls for exit status 1.
-  virtual bool has_failed() const { return false; }
+  // After run(): the exit status that its result calls for.
+  virtual ExitStatus status() const { return kSuccess; }
 
   std::vector<std::string> files;  // its positional arguments
 };

@@ -1,20 +1,12 @@
 #include <mimalloc.h>
 
 #include <csignal>
-#include <cstdlib>
 #include <new>
 
 #include "base/interrupt.h"
 #include "cli/parse.h"
 #include "cli/terminal.h"
 #include "tasks/fix.h"
-
-namespace {
-
-constexpr int kCheckFailed = 1;
-constexpr int kWrongCall = 2;
-
-}  // namespace
 
 // mimalloc is faster than malloc for the many small objects of a graph. Its own `new` aborts where
 // it should throw.
@@ -34,13 +26,14 @@ int main(int argc, char** argv) {
   try {
     defer_interrupts();
     const auto command = parse_command(argc, argv);
-    if (!command) return EXIT_SUCCESS;
+    if (!command) return kSuccess;
     show_progress();
     Page page(standard_output());
     const std::string result = run_command(*command, page);
     stop_if_interrupted();
+    confine_standard_output(command->files);
     print(result);
-    return command->has_failed() ? kCheckFailed : EXIT_SUCCESS;
+    return command->status();
   } catch (const Interrupted& interrupt) {
     std::signal(interrupt.signal, SIG_DFL);
     std::raise(interrupt.signal);

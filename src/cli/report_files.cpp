@@ -5,14 +5,17 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/privacy.h"
 #include "base/text.h"
 #include "cli/flags.h"
+#include "cli/terminal.h"
 #include "report/flame.h"
 #include "report/html/html.h"
 #include "report/markdown.h"
 #include "report/rows_csv.h"
 #include "tasks/compare.h"
 #include "tasks/fix.h"
+#include "tasks/input_files.h"
 #include "tasks/stacks.h"
 
 namespace modelwhy {
@@ -145,19 +148,30 @@ Flags ReportFiles::flag() {
 }
 
 void ReportFiles::check(const Inputs& inputs) const {
+  std::vector<std::string> taken = inputs;
   for (const std::string& path : paths_) {
+    if (std::ranges::count(paths_.data(), &path, path) > 0) continue;
     format_for(path, command_);
-    require_safe_output(path, inputs);
+    require_safe_output(path, taken);
+    taken.push_back(path);
   }
 }
 
 void ReportFiles::write(const Reported& result, const Inputs& inputs) const {
+  confine_standard_output(inputs);
   if (paths_.empty()) return;
+  check(inputs);  // again, as two names that differ in case may by now have proved to be one
   const ModelOptions options = inputs.options != nullptr ? *inputs.options : ModelOptions();
+  const HiddenFolders hidden_inputs(inputs);
   Digester digester(options);
   Digest digest = std::visit(digester, result);
   digest.command = command_;
   const Request request{digest, options, layout_for(digest.sides, by_)};
+  std::vector<std::string> models;  // a saved profile names one that is no input
+  for (const Side& side : digest.sides) {
+    if (side.overview != nullptr) models.push_back(side.overview->path);
+  }
+  const HiddenFolders hidden_models(models);
   // All are made before any appears.
   TempDir folder;
   std::vector<std::string> drafts;
@@ -166,7 +180,7 @@ void ReportFiles::write(const Reported& result, const Inputs& inputs) const {
         within(path, [&] { return format_for(path, command_).render(request); });
     write_file(drafts.emplace_back(folder.new_path("")), {Bytes::copy(text.data(), text.size())});
   }
-  for (size_t i = 0; i < paths_.size(); ++i) publish_file(drafts[i], paths_[i]);
+  for (size_t i = 0; i < paths_.size(); ++i) publish_file(drafts[i], paths_[i], inputs);
 }
 
 std::vector<std::string> positionals_of(const ModelOptions& model) {
@@ -175,11 +189,6 @@ std::vector<std::string> positionals_of(const ModelOptions& model) {
   return paths;
 }
 
-Inputs files_of(const ModelOptions& model) {
-  std::vector<std::string> paths = positionals_of(model);
-  paths.insert(paths.end(), model.data_paths.begin(), model.data_paths.end());
-  paths.insert(paths.end(), {model.inputs.npz_path, model.rates_path});
-  return {paths, &model};
-}
+Inputs files_of(const ModelOptions& model) { return {input_files(model), &model}; }
 
 }  // namespace modelwhy

@@ -13,6 +13,7 @@
 #include "base/error.h"
 #include "base/interrupt.h"
 #include "base/progress.h"
+#include "base/readers.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "report/columns.h"
@@ -72,6 +73,12 @@ ProgressLine progress_line;
 }  // namespace
 
 Terminal standard_output() { return terminal_at(STDOUT_FILENO); }
+
+void confine_standard_output(const std::vector<std::string>& inputs) {
+  struct stat facts {};
+  if (fstat(STDOUT_FILENO, &facts) == 0 && S_ISREG(facts.st_mode) && facts.st_size == 0)
+    Readers(inputs).confine(STDOUT_FILENO);
+}
 
 void print(const std::string& text) {
   // Unbuffered, so that nothing is left to flush into a closed pipe at exit.

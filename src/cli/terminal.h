@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "report/page.h"
 
@@ -8,6 +9,9 @@
 namespace modelwhy {
 
 Terminal standard_output();
+
+// If the shell has just made a file for it, only those who may read `inputs` may read that.
+void confine_standard_output(const std::vector<std::string>& inputs);
 
 // A reader that has gone, as `head` does, is no error.
 void print(const std::string& text);

@@ -32,6 +32,11 @@ std::string weight_path(const std::string& file_name) {
   return file_name.substr(file_name.starts_with(kModelPath) ? kModelPath.size() : 0);
 }
 
+bool is_weight_file(const Bytes& file) {
+  return file.size() >= 2 * kBlobRecordBytes &&
+         file.read<uint32_t>(kBlobRecordBytes, "") == kSentinel;
+}
+
 Blob blob_at(const Bytes& file, uint64_t offset) {
   const Bytes record = file.slice(offset, kBlobRecordBytes, "a record");
   if (record.read<uint32_t>(0, "") != kSentinel) fail("no record at {}", offset);

@@ -21,6 +21,8 @@ struct Blob {
 // "@model_path/weights/weight.bin" gives "weights/weight.bin".
 std::string weight_path(const std::string& file_name);
 
+// Whether it begins as a weight file does.
+bool is_weight_file(const Bytes& file);
 Blob blob_at(const Bytes& file, uint64_t offset);
 // A constant as a blob, if coremltools would store it as one for this release of iOS.
 std::optional<Blob> blob_of(const Value& constant, int ios_version);

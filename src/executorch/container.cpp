@@ -10,7 +10,8 @@
 
 #include "executorch/container.h"
 
-#include "executorch/first_ptd.h"
+#include <bit>
+
 #include "executorch/flat.h"
 #include "executorch/unknown_parts.h"
 #include "flat_tensor_generated.h"
@@ -21,6 +22,17 @@ namespace {
 
 constexpr uint32_t kLongestPteHeader = 32;
 constexpr uint32_t kLongestPtdHeader = 40;
+
+// Any table whose second field is a power of two, and which has a fifth.
+struct TableOfFive : flatbuffers::Table {
+  bool Verify(flatbuffers::Verifier& verifier) const {
+    const flatbuffers::voffset_t second = flatbuffers::FieldIndexToOffset(1);
+    return VerifyTableStart(verifier) &&
+           VerifyField<uint32_t>(verifier, second, sizeof(uint32_t)) &&
+           std::has_single_bit(GetField<uint32_t>(second, 0)) &&
+           CheckField(flatbuffers::FieldIndexToOffset(4)) && verifier.EndTable();
+  }
+};
 
 // The digits of an identifier change when older readers must not go on.
 void require_format(const Bytes& file, size_t offset, std::string_view known) {
@@ -102,12 +114,19 @@ Bytes Container::payload(const fb::BackendDelegate& delegate) const {
   return bytes_of(entry->data(), file_);
 }
 
+// Release 0.7 renumbered the fields and kept the identifier. Before, field 1 was the alignment.
+bool is_ptd_of_0_6(const Bytes& file) {
+  if (!file.has_at(4, "FT01FH01") || is_valid<flat_tensor_flatbuffer::FlatTensor>(file))
+    return false;
+  return is_valid<TableOfFive>(file);
+}
+
 NamedData read_ptd(const Bytes& file) {
   if (file.empty()) fail("is empty");
   require_format(file, 4, "FT01");
   require_format(file, 8, "FH01");
   if (!file.has_at(4, "FT01FH01")) fail("is not an ExecuTorch data file (.ptd)");
-  if (auto data = read_first_ptd(file)) return *std::move(data);
+  if (is_ptd_of_0_6(file)) return {};
   const auto base = file.read<uint64_t>(32, "the header");
   const auto& table = verified_root<flat_tensor_flatbuffer::FlatTensor>(file, "the tensor table");
   NamedData data;

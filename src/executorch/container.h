@@ -47,6 +47,11 @@ Bytes flatbuffer_of(const Bytes& file);
 
 Bytes segment_at(const Bytes& file, uint64_t base, uint64_t offset, uint64_t size, size_t index);
 
+// Nothing is read from such a file.
+bool is_ptd_of_0_6(const Bytes& file);
+constexpr std::string_view kLayoutOf06 =
+    "has the layout of ExecuTorch 0.6, which neither modelwhy nor a later runtime reads";
+
 NamedData read_ptd(const Bytes& file);
 // Like Container::unknown_part, for a .ptd in today's layout that has been read.
 std::string unknown_in_ptd(const Bytes& file);

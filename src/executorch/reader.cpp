@@ -1,6 +1,5 @@
 #include "executorch/reader.h"
 
-#include "executorch/first_ptd.h"
 #include "executorch/flat.h"
 #include "executorch/method_reader.h"
 #include "executorch/release.h"
@@ -71,9 +70,10 @@ void read_methods(const Container& container, const NamedData& external, Model& 
 }
 
 void examine_data_file(const std::string& path, const Bytes& file, Model& model) {
-  if (read_first_ptd(file)) {
-    mark_other_release(model,
-                       path + " has the layout of ExecuTorch 0.6, which no later runtime reads");
+  if (is_ptd_of_0_6(file)) {
+    const std::string cause = fmt::format("{} {}", path, kLayoutOf06);
+    model.remarks.push_back(fmt::format("Warning: {}. Export the model again.", cause));
+    for (Graph& graph : model.methods) graph.rewrite_obstacle = cause;
   } else if (const std::string unknown = unknown_in_ptd(file); !unknown.empty()) {
     mark_other_release(model, has_unknown(path, unknown));
   }

@@ -6,9 +6,6 @@
 namespace modelwhy {
 namespace {
 
-// Two loads of one file differ by up to this much, with nothing in the file to blame.
-constexpr double kLeastDifference = 1.03;
-
 // Student's t at 0.995. Past the table, its last entry errs on the wide side.
 double t_quantile(size_t degrees) {
   constexpr double kQuantiles[] = {63.66, 9.925, 5.841, 4.604, 4.032, 3.707, 3.499, 3.355,

@@ -4,6 +4,9 @@
 
 namespace modelwhy {
 
+// Two loads of one file differ by up to this much, with nothing in the file to blame.
+constexpr double kLeastDifference = 1.03;
+
 // One time over another, with the interval in which the truth should lie.
 struct Ratio {
   double value = 1;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include "base/privacy.h"
+
 namespace modelwhy {
 namespace {
 
@@ -24,7 +26,7 @@ bool is_library(std::string_view text) {
 }
 
 std::string file_name(std::string_view path) {
-  return std::string(path.substr(path.rfind('/') + 1));
+  return std::string(path.substr(path.find_last_of("/\\") + 1));
 }
 
 // The length of "operator<<" or the like at the start of `text`, whose brackets do not nest.
@@ -126,7 +128,11 @@ std::optional<double> Stacks::ms_of(double weight) const {
 }
 
 FrameId StacksBuilder::id_of(const Frame& frame) {
-  return ids_.try_emplace(frame, ids_.size()).first->second;
+  if (const auto known = ids_.find(frame); known != ids_.end()) return known->second;
+  Frame plain = frame;
+  plain.symbol = with_short_paths(frame.symbol);
+  plain.library = file_name(frame.library);
+  return ids_.try_emplace(std::move(plain), ids_.size()).first->second;
 }
 
 void StacksBuilder::add(const std::vector<FrameId>& frames, double weight) {

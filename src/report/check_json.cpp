@@ -27,6 +27,7 @@ Json json_of(const Slowdown& slowdown) {
           {"max_ratio", slowdown.max_ratio},
           {"basis", name_of(slowdown.basis)},
           {"passed", slowdown.passed},
+          {"undecided", slowdown.undecided},
           {"notes", slowdown.notes}};
 }
 
@@ -39,6 +40,7 @@ std::string check_json(const BudgetCheck& check) {
   for (size_t i = 0; i < check.rulings.size(); ++i) {
     findings[i]["passed"] = check.rulings[i].passed;
     findings[i]["accepted"] = or_null(check.rulings[i].reason);
+    findings[i]["outgrown"] = or_null(check.rulings[i].outgrown);
   }
   Json unused = Json::array();
   for (const budget::Acceptance& acceptance : check.unused_acceptances)
@@ -46,6 +48,7 @@ std::string check_json(const BudgetCheck& check) {
   return json_document({{"model", overview_json(check.explanation.overview)},
                         {"budget", check.budget.path},
                         {"passed", check.passed},
+                        {"undecided", check.undecided},
                         {"summary", check.summary},
                         {"limits", std::move(limits)},
                         {"slowdown", check.slowdown ? json_of(*check.slowdown) : Json()},

@@ -38,7 +38,10 @@ std::string percent_change(double ratio) { return fmt::format("{:+.1f}%", (ratio
 
 Row row_of(const Slowdown& slowdown) {
   return {"slowdown", percent_change(slowdown.ratio), "max " + percent_change(slowdown.max_ratio),
-          std::string(name_of(slowdown.basis)), slowdown.passed ? "ok" : "FAILED"};
+          std::string(name_of(slowdown.basis)),
+          slowdown.passed      ? "ok"
+          : slowdown.undecided ? "cannot tell"
+                               : "FAILED"};
 }
 
 void write_slowdown(Page& page, const Slowdown& slowdown) {
@@ -56,6 +59,7 @@ void write_slowdown(Page& page, const Slowdown& slowdown) {
 
 void write_rulings(Page& page, const BudgetCheck& check) {
   std::vector<Finding> failed;
+  std::string unaccepted;
   page.blank();
   for (size_t i = 0; i < check.rulings.size(); ++i) {
     const Finding& finding = check.explanation.findings[i];
@@ -63,6 +67,14 @@ void write_rulings(Page& page, const BudgetCheck& check) {
     const std::string name = fmt::format("{} ({})", finding.id, name_of(finding.severity));
     if (!ruling.passed) {
       failed.push_back(finding);
+      if (ruling.outgrown.empty()) {
+        if (unaccepted.empty()) unaccepted = finding.id;
+        continue;
+      }
+      page.paragraph(
+          fmt::format("Accepted, but grown: {}: {}. To live with that, raise the cap in {}.", name,
+                      ruling.outgrown, check.budget.path),
+          Style::Alarm);
     } else if (ruling.reason.empty()) {
       page.paragraph(fmt::format("Allowed: {}", name), Style::Faint);
     } else {
@@ -80,9 +92,9 @@ void write_rulings(Page& page, const BudgetCheck& check) {
   if (const auto fixable = std::ranges::find(failed, true, &Finding::fixable);
       fixable != failed.end())
     page.paragraph(fmt::format("`modelwhy fix` repairs {}.", fixable->id), Style::Good);
-  page.paragraph(
-      fmt::format("To live with a finding, add: --accept {} --reason TEXT", failed[0].id),
-      Style::Faint);
+  if (unaccepted.empty()) return;
+  page.paragraph(fmt::format("To live with a finding, add: --accept {} --reason TEXT", unaccepted),
+                 Style::Faint);
 }
 
 }  // namespace
@@ -91,7 +103,9 @@ void write_check(Page& page, const BudgetCheck& check) {
   write_overview(page, check.explanation.overview);
   page.paragraph((check.wrote_budget ? "Wrote " : "Budget: ") + check.budget.path);
   page.blank();
-  page.paragraph(check.summary, check.passed ? Style::Good : Style::Alarm);
+  page.paragraph(check.summary, check.passed      ? Style::Good
+                                : check.undecided ? Style::Warning
+                                                  : Style::Alarm);
   std::vector<Row> rows;
   for (const LimitResult& result : check.limits) rows.push_back(row_of(result));
   if (check.slowdown) rows.push_back(row_of(*check.slowdown));

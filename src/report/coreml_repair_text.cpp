@@ -112,7 +112,7 @@ void write_next_steps(Page& page, const Repair& repair) {
 
 std::vector<std::string> measuring_commands(const Repair& repair) {
   const auto profile = [](const std::string& path, const std::string& name) {
-    return fmt::format("modelwhy profile {} --json > {}.json", shell_quoted(path), name);
+    return fmt::format("modelwhy profile {} --json > {}.json", shell_path(path), name);
   };
   std::vector<std::string> commands = {profile(repair.coreml->input, "before")};
   for (const CoreMLRepair::Part& part : repair.coreml->parts)

@@ -61,9 +61,8 @@ void write_finding(Page& page, size_t number, const Finding& finding, const OpTa
 std::string fix_call(const std::string& model, const ModelOptions& options) {
   std::filesystem::path output = model.ends_with('/') ? model.substr(0, model.size() - 1) : model;
   output.replace_extension(".fast" + output.extension().string());
-  std::string command =
-      fmt::format("modelwhy fix {} -o {}", shell_quoted(model), shell_quoted(output));
-  for (const std::string& path : options.data_paths) command += " --data " + shell_quoted(path);
+  std::string command = fmt::format("modelwhy fix {} -o {}", shell_path(model), shell_path(output));
+  for (const std::string& path : options.data_paths) command += " --data " + shell_path(path);
   return command;
 }
 

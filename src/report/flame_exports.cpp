@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/privacy.h"
 #include "base/text.h"
 #include "report/flame.h"
 #include "report/json_parts.h"
@@ -16,7 +17,7 @@ std::string folded_text(const Flame& flame) {
     if (node.own <= 0) continue;
     std::vector<std::string> names;
     for (const Flame::Node* up = &node; up->depth > 0; up = &flame.nodes[up->parent])
-      std::ranges::replace(names.emplace_back(printable(up->name)), ';', ':');
+      std::ranges::replace(names.emplace_back(reportable(up->name)), ';', ':');
     std::ranges::reverse(names);
     // Samples with unequal periods have fractions, which flamegraph.pl takes.
     const double count =
@@ -30,7 +31,8 @@ std::string folded_text(const Flame& flame) {
 
 std::string trace_json(const std::vector<Flame>& flames) {
   std::vector<std::string> events;
-  const auto add = [&](const Json& event) {
+  const auto add = [&](Json event) {
+    hide_private_folders(event);
     events.push_back(event.dump(-1, ' ', true, Json::error_handler_t::replace));
   };
   int process = 0;

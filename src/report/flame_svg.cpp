@@ -10,6 +10,7 @@
 #include <nlohmann/json.hpp>
 #include <pugixml.hpp>
 
+#include "base/privacy.h"
 #include "base/text.h"
 #include "report/flame.h"
 
@@ -223,7 +224,7 @@ class Difference {
 std::string legal_text(const std::string& text) {
   using nlohmann::json;
   std::string result =
-      json::parse(json(printable(text)).dump(-1, ' ', false, json::error_handler_t::replace));
+      json::parse(json(reportable(text)).dump(-1, ' ', false, json::error_handler_t::replace));
   for (const char* illegal : {"\xEF\xBF\xBE", "\xEF\xBF\xBF"}) {
     for (size_t at = 0; (at = result.find(illegal, at)) != std::string::npos;)
       result[at + 2] = '\xBD';

@@ -24,11 +24,10 @@ inline void move_fields(Json source, Json& target) {
   for (auto& [name, value] : source.get_ref<Json::object_t&>()) target[name] = std::move(value);
 }
 
-// ASCII only, so that no text from a model can steer a terminal.
-inline std::string json_document(Json fields) {
-  Json document = {{"schema", 1}};
-  move_fields(std::move(fields), document);
-  return document.dump(2, ' ', true, Json::error_handler_t::replace) + '\n';
-}
+// In every string under `data`.
+void hide_private_folders(Json& data);
+
+// ASCII only, so that no text from a model can steer a terminal, and with no private folder.
+std::string json_document(Json fields);
 
 }  // namespace modelwhy

@@ -3,8 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstdlib>
+#include <filesystem>
 #include <utility>
 
+#include "base/privacy.h"
 #include "base/text.h"
 #include "report/columns.h"
 
@@ -65,13 +68,24 @@ Row hanging(const std::string& text, size_t width) {
 
 size_t room_after(size_t indent, size_t width) { return width - std::min(width, indent); }
 
+std::string shell_quoted(const std::string& word) {
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 ||
+           std::string_view("/._-+=:,@").find(static_cast<char>(c)) != std::string_view::npos;
+  };
+  if (std::ranges::all_of(word, is_plain)) return word;
+  std::string quoted = "'";
+  for (const char c : word) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
+  return quoted + "'";
+}
+
 }  // namespace
 
 void Page::line(const std::string& text, Style style, size_t indent) {
   constexpr std::string_view kCodes[] = {"", "1", "2", "1;31", "1;33", "1;32"};
   // Code and commands are Good, and stay whole so that they can be pasted.
   if (terminal_.fits_tables && style != Style::Good) {
-    const Row lines = hanging(printable(text), room_after(indent, terminal_.width));
+    const Row lines = hanging(reportable(text), room_after(indent, terminal_.width));
     if (lines.size() > 1) {
       for (const std::string& part : lines) line(part, style, indent);
       return;
@@ -80,23 +94,23 @@ void Page::line(const std::string& text, Style style, size_t indent) {
   if (std::exchange(is_blank_due_, false)) text_ += '\n';
   text_.append(indent, ' ');
   if (terminal_.colour && style != Style::Plain) {
-    text_ += fmt::format("\x1b[{}m{}\x1b[0m\n", kCodes[static_cast<int>(style)], printable(text));
+    text_ += fmt::format("\x1b[{}m{}\x1b[0m\n", kCodes[static_cast<int>(style)], reportable(text));
   } else {
-    text_ += printable(text) + '\n';
+    text_ += reportable(text) + '\n';
   }
 }
 
 void Page::paragraph(const std::string& text, Style style, size_t indent) {
   constexpr size_t kLongestLine = 100;
   const size_t width = room_after(indent, std::min(terminal_.width, kLongestLine));
-  for (const std::string& part : wrapped(printable(text), width)) line(part, style, indent);
+  for (const std::string& part : wrapped(reportable(text), width)) line(part, style, indent);
 }
 
 void Page::table(const std::vector<std::string>& header, std::vector<std::vector<std::string>> rows,
                  std::string_view alignment, size_t indent) {
   constexpr size_t kWidestPadded = 56;  // one long cell should not push a whole column aside
   for (Row& row : rows) {
-    for (std::string& cell : row) cell = printable(cell);
+    for (std::string& cell : row) cell = reportable(cell);
   }
   const bool fits = terminal_.fits_tables;
   const std::vector<Column> whole =
@@ -117,15 +131,25 @@ void Page::table(const std::vector<std::string>& header, std::vector<std::vector
               Style::Faint, indent);
 }
 
-std::string shell_quoted(const std::string& word) {
-  const auto is_plain = [](unsigned char c) {
-    return std::isalnum(c) != 0 ||
-           std::string_view("/._-+=:,@").find(static_cast<char>(c)) != std::string_view::npos;
-  };
-  if (std::ranges::all_of(word, is_plain)) return word;
-  std::string quoted = "'";
-  for (const char c : word) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
-  return quoted + "'";
+std::string shell_path(const std::string& path) {
+  std::string shown = without_private_folders(path);
+  if (shown.starts_with("~/")) return "~/" + shell_quoted(shown.substr(2));
+  if (!shown.starts_with("~user")) return shell_quoted(shown);
+  // No shell expands that, but the path may be spelled with $USER, or from the working folder.
+  if (const char* login = std::getenv("USER"); login != nullptr) {
+    const std::string folder = fmt::format("/{}/", login);
+    if (const size_t at = path.find(folder); at != std::string::npos) {
+      std::string word = shell_quoted(path.substr(0, at + 1)) + "$USER/" +
+                         shell_quoted(path.substr(at + folder.size()));
+      if (without_private_folders(word) == word) return word;
+    }
+  }
+  std::error_code unknown;
+  const std::string here = std::filesystem::current_path(unknown) / "a";
+  const std::string near = std::filesystem::relative(path, unknown);
+  const bool is_near = !near.empty() && !near.starts_with("..") && !near.starts_with('-') &&
+                       without_private_folders(here) != here;
+  return shell_quoted(is_near ? near : shown);
 }
 
 }  // namespace modelwhy

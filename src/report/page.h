@@ -11,7 +11,7 @@ struct Terminal {
   bool fits_tables = false;  // to the width; a pipe or a file gets them whole
 };
 
-// Builds a text report. Everything passes through printable(), since it may come from a model.
+// Builds a text report. Everything passes through reportable(), since it may come from a model.
 class Page {
  public:
   enum class Style { Plain, Strong, Faint, Alarm, Warning, Good };
@@ -37,7 +37,7 @@ class Page {
   bool is_blank_due_ = false;
 };
 
-// A word as a shell needs it written.
-std::string shell_quoted(const std::string& word);
+// A path as a shell needs it written, with no private folder in it.
+std::string shell_path(const std::string& path);
 
 }  // namespace modelwhy

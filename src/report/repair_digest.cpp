@@ -7,6 +7,7 @@
 #include "report/digest_parts.h"
 #include "report/repair_check.h"
 #include "report/repair_words.h"
+#include "tasks/overview.h"
 
 namespace modelwhy {
 namespace {

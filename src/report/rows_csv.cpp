@@ -5,6 +5,7 @@
 #include <iomanip>
 #include <sstream>
 
+#include "base/privacy.h"
 #include "base/text.h"
 #include "tasks/op_rows.h"
 #include "tasks/stacks.h"
@@ -14,7 +15,7 @@ namespace {
 
 // A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
 std::string cell(std::string_view raw) {
-  std::string text = printable(raw);
+  std::string text = reportable(raw);
   if (text.empty()) return text;
   if (const size_t sign = text.find_first_of("=+-@");
       sign != std::string::npos && sign == text.find_first_not_of(' '))

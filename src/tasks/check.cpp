@@ -9,6 +9,7 @@
 #include "budget/write.h"
 #include "rules/runtime/diagnose.h"
 #include "tasks/gauges.h"
+#include "tasks/input_files.h"
 
 namespace modelwhy {
 namespace {
@@ -23,18 +24,16 @@ std::string text_in(const std::string& path) {
   return within(path, [&] { return std::string(Bytes::map_file(path).text()); });
 }
 
-void save(const std::string& text, const std::string& path) {
+void save(const std::string& text, const std::string& path,
+          const std::vector<std::string>& inputs) {
   TempDir scratch;
   const std::string draft = scratch.new_path(".toml");
   write_file(draft, {Bytes::copy(text.data(), text.size())});
-  publish_file(draft, fs::exists(path) ? fs::canonical(path).string() : path);  // a link stays one
+  publish_file(draft, path, inputs);
 }
 
 void require_writable(const ModelOptions& model, const CheckOptions& options) {
-  std::vector<std::string> inputs = model.more_paths;
-  inputs.push_back(model.path);
-  inputs.insert(inputs.end(), model.data_paths.begin(), model.data_paths.end());
-  require_safe_output(options.budget_path, inputs);
+  require_safe_output(options.budget_path, input_files(model));
   if (options.init && !options.force && fs::exists(options.budget_path))
     fail("{}: exists; add --force to replace it", options.budget_path);
 }
@@ -55,6 +54,18 @@ bool has_finding(const Explanation& explanation, const std::string& id) {
   return std::ranges::count(explanation.findings, id, &Finding::id) > 0;
 }
 
+budget::Costs caps_for(const std::string& id, const Explanation& explanation, Gauges& gauges) {
+  using budget::Cost;
+  budget::Costs costs = gauges.costs_of(id);
+  const Finding& finding = *std::ranges::find(explanation.findings, id, &Finding::id);
+  // A severity that comes from a share rises when another cause is cured, so a time is better.
+  if (finding.share && (costs.contains(Cost::PredictedMs) || costs.contains(Cost::MeasuredMs))) {
+    costs.erase(Cost::Ops);
+    costs.erase(Cost::Severity);
+  }
+  return budget::caps_around(std::move(costs));
+}
+
 std::string first_budget(const Explanation& explanation, Gauges& gauges) {
   std::vector<budget::Limit> limits;
   for (const budget::MetricDoc& doc : budget::kMetrics) {
@@ -67,18 +78,21 @@ std::string first_budget(const Explanation& explanation, Gauges& gauges) {
   for (const Finding& finding : explanation.findings) {
     if (finding.severity <= Severity::Medium &&
         std::ranges::count(accepted, finding.id, &Acceptance::id) == 0)
-      accepted.push_back({finding.id, "Present when the budget was first written"});
+      accepted.push_back({finding.id, "Present when the budget was first written",
+                          caps_for(finding.id, explanation, gauges)});
   }
   return budget::first_budget_text(limits, accepted);
 }
 
-std::string accepting(const Acceptance& acceptance, const std::string& text,
-                      const BudgetCheck& check) {
+std::string accepting(Acceptance acceptance, const std::string& text, const BudgetCheck& check,
+                      Gauges& gauges) {
   find_rule(acceptance.id);
   if (std::ranges::count(check.budget.accepted, acceptance.id, &Acceptance::id) > 0)
-    fail("{}: accepts {} already; edit its reason there", check.budget.path, acceptance.id);
+    fail("{}: accepts {} already; edit its reason or its caps there", check.budget.path,
+         acceptance.id);
   if (!has_finding(check.explanation, acceptance.id))
     fail("{}: has no finding {} to accept", check.explanation.overview.path, acceptance.id);
+  acceptance.caps = caps_for(acceptance.id, check.explanation, gauges);
   return budget::with_acceptance(text, acceptance);
 }
 
@@ -102,9 +116,26 @@ LimitResult hold_to(const budget::Limit& limit, Gauges& gauges, const std::strin
   return {limit, *reading.value, reading.basis, excess <= kRounding};
 }
 
-Ruling rule_on(const Finding& finding, const budget::Budget& budget) {
+std::string outgrown(const Acceptance& acceptance, Gauges& gauges) {
+  if (acceptance.caps.empty()) return "";
+  const budget::Costs costs = gauges.costs_of(acceptance.id);
+  std::vector<std::string> excesses;
+  for (const auto& [cost, key] : budget::kCosts) {
+    if (!acceptance.caps.contains(cost) || !costs.contains(cost) ||
+        costs.at(cost) <= acceptance.caps.at(cost))
+      continue;
+    excesses.push_back(fmt::format("{} is over {} = {}", budget::cost_text(cost, costs.at(cost)),
+                                   key, budget::cost_text(cost, acceptance.caps.at(cost))));
+  }
+  return join(excesses, "; ");
+}
+
+Ruling rule_on(const Finding& finding, const budget::Budget& budget, Gauges& gauges) {
   const auto accepted = std::ranges::find(budget.accepted, finding.id, &Acceptance::id);
-  if (accepted != budget.accepted.end()) return {.reason = accepted->reason};
+  if (accepted != budget.accepted.end()) {
+    const std::string excess = outgrown(*accepted, gauges);
+    return {excess.empty(), accepted->reason, excess};
+  }
   return {.passed = std::ranges::count(budget.forbidden, finding.id, &budget::Ban::id) == 0 &&
                     (!budget.fail_on || finding.severity > *budget.fail_on)};
 }
@@ -120,19 +151,22 @@ void judge(const ModelOptions& model, Gauges& gauges, BudgetCheck& check) {
   if (const auto& baseline = budget.baseline) {
     check.slowdown = within(baseline->place + ": the baseline cannot be compared",
                             [&] { return slowdown_against(*baseline, model); });
-    if (!check.slowdown->passed) failures.emplace_back("slowdown");
+    if (!check.slowdown->passed && !check.slowdown->undecided) failures.emplace_back("slowdown");
   }
   for (const Finding& finding : check.explanation.findings) {
-    if (!check.rulings.emplace_back(rule_on(finding, budget)).passed)
+    if (!check.rulings.emplace_back(rule_on(finding, budget, gauges)).passed)
       failures.push_back(finding.id);
   }
   for (const Acceptance& acceptance : budget.accepted) {
     if (!has_finding(check.explanation, acceptance.id))
       check.unused_acceptances.push_back(acceptance);
   }
-  check.passed = failures.empty();
-  check.summary =
-      check.passed ? "Within budget." : fmt::format("Over budget: {}.", join(failures, ", "));
+  check.undecided = failures.empty() && check.slowdown && check.slowdown->undecided;
+  check.passed = failures.empty() && !check.undecided;
+  check.summary = check.passed ? "Within budget."
+                  : check.undecided
+                      ? "Cannot tell: the timings are too noisy to judge the slowdown."
+                      : fmt::format("Over budget: {}.", join(failures, ", "));
 }
 
 }  // namespace
@@ -146,10 +180,11 @@ BudgetCheck check_budget(ModelOptions model, const CheckOptions& options) {
   check.explanation = explain_model(model);
   Gauges gauges(check.explanation, model);
   if (options.init) text = first_budget(check.explanation, gauges);
-  if (options.acceptance) text = accepting(*options.acceptance, text, check);
+  if (options.acceptance) text = accepting(*options.acceptance, text, check, gauges);
   if (check.wrote_budget) check.budget = budget::parse_budget(text, path);
   judge(model, gauges, check);
-  if (check.wrote_budget) save(text, path);
+  if (check.wrote_budget)
+    save(text, path, options.init ? input_files(model) : std::vector<std::string>());
   return check;
 }
 

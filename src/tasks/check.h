@@ -26,7 +26,8 @@ struct LimitResult {
 
 struct Ruling {
   bool passed = true;
-  std::string reason;  // if the finding is accepted
+  std::string reason;    // if the finding is accepted
+  std::string outgrown;  // how it has passed a cap of that acceptance, if it has
 };
 
 struct BudgetCheck {
@@ -39,6 +40,7 @@ struct BudgetCheck {
   std::optional<Slowdown> slowdown;
 
   bool passed = true;
+  bool undecided = false;  // nothing failed, but the timings were too noisy to pass
   std::string summary;
 };
 

@@ -17,6 +17,7 @@
 #include "passes/coreml/split.h"
 #include "run/npz.h"
 #include "tasks/coreml_explain.h"
+#include "tasks/input_files.h"
 
 namespace modelwhy {
 namespace {
@@ -30,6 +31,7 @@ coreml::RepairOptions repair_options(const ModelOptions& model_options, const Fi
   return {.skip = options.passes.skip,
           .limits = coreml::load_chip(model_options.rates_path).limits,
           .allow_fp16 = options.allow_fp16,
+          .allow_unmeasured = options.allow_unmeasured,
           .tolerance = options.tolerance};
 }
 
@@ -69,6 +71,39 @@ void add_facts(const std::string& path, ModelOptions options, CoreMLFacts& facts
   }
 }
 
+// A rule may no longer see what a rewrite has only spelled differently.
+void keep_unproved_findings(Repair& repair, CoreMLRepair& result) {
+  using Found = std::pair<std::string, Severity>;
+  for (const passes::PassResult& pass : repair.passes) {
+    const std::string_view id = coreml::finding_kept_by(pass.name);
+    if (id.empty()) continue;
+    repair.notes.push_back(
+        fmt::format("Nobody has measured what the pass {} gains, so {} is not counted as repaired.",
+                    pass.name, id));
+    const auto before = std::ranges::find(result.before.findings, id, &Found::first);
+    if (before == result.before.findings.end()) continue;
+    std::erase_if(result.after.findings, [&](const Found& found) { return found.first == id; });
+    result.after.findings.push_back(*before);
+  }
+}
+
+void note_links_left_out(const Folder& package, const std::string& copy, Repair& repair) {
+  constexpr size_t kMostNamed = 5;
+  std::vector<std::string> links = package.links_out();
+  std::erase_if(links, [&](const std::string& link) {
+    return std::filesystem::exists(std::filesystem::path(copy) / link);
+  });
+  if (links.empty()) return;
+  const std::string count = count_of(links.size(), "link");
+  if (links.size() > kMostNamed) {
+    links.resize(kMostNamed);
+    links.emplace_back("...");
+  }
+  repair.notes.push_back(
+      fmt::format("Left out {} to what is outside the package and no part of the model: {}.", count,
+                  join(links, ", ")));
+}
+
 CoreMLRepair& add_results(const coreml::Repairer& repairer, const std::string& input,
                           Repair& repair) {
   const coreml::Checks& checks = repairer.checks();
@@ -76,6 +111,8 @@ CoreMLRepair& add_results(const coreml::Repairer& repairer, const std::string& i
       CoreMLRepair{input, checks.regions, checks.max_error, checks.tolerance});
   for (const auto& [cause, ops] : checks.left_alone)
     result.left_alone.push_back({cause.first, cause.second, {ops.begin(), ops.end()}});
+  for (const auto& [pass, function, cause] : repairer.left_out())
+    repair.left_out.push_back({pass, function, "check", cause});
   repair.check.max_error = std::max(repair.check.max_error.value_or(0), checks.max_error);
   repair.check.tolerance = std::max(repair.check.tolerance, checks.tolerance);
   repair.notes.insert(repair.notes.end(), repairer.notes().begin(), repairer.notes().end());
@@ -113,8 +150,6 @@ std::vector<CoreMLRepair::Part> write_parts(const Folder& whole, size_t count,
   const coreml::Package package(whole);
   if (package.is_pipeline())
     fail("is a pipeline, and --split takes one model; give it a stage on its own");
-  for (const auto& [path, fault] : package.unreadable_weight_files())
-    fail("--split needs the weight file {}, which {}", path, fault);
   if (package.unknown_fields() > 0)
     fail("has fields newer than modelwhy knows, so --split cannot tell which part they belong to");
   coreml::Function uncut = package.lift(0);
@@ -190,7 +225,8 @@ Repair fix_package(const ModelOptions& model_options, const FixOptions& options)
                 .before = {.file_bytes = program.file_bytes},
                 .check = {.is_whole = false}};
   StagedFolder staged(repair.output,
-                      splits ? StagedFolder::Holds::Parts : StagedFolder::Holds::Package, path);
+                      splits ? StagedFolder::Holds::Parts : StagedFolder::Holds::Package,
+                      input_files(model_options));
 
   coreml::RepairOptions wanted = repair_options(model_options, options);
   wanted.function = program.graph.name;
@@ -207,6 +243,7 @@ Repair fix_package(const ModelOptions& model_options, const FixOptions& options)
       parts = write_parts(repair.changed ? Folder(whole) : package, options.parts, staged.path());
     repair.changed |= splits;
     if (!repair.changed) coreml::write_package(package, {}, whole);
+    note_links_left_out(package, splits ? staged.path() + "/" + parts.at(0).path : whole, repair);
   };
   try {
     checked(path, write);
@@ -217,7 +254,10 @@ Repair fix_package(const ModelOptions& model_options, const FixOptions& options)
   repair.passes = repairer.passes();
   if (splits)
     repair.passes.push_back({"split", "packages, cut where the fewest bytes cross", parts.size()});
-  if (!repair.changed) repair.unchanged_because = "no repair applies to it";
+  if (!repair.changed) {
+    repair.unchanged_because =
+        repairer.left_out().empty() ? "no repair applies to it" : "no repair passed its check";
+  }
   repair.after.file_bytes = Folder(staged.path()).total_bytes();
   CoreMLRepair& result = add_results(repairer, path, repair);
   add_facts(path, model_options, result.before);
@@ -230,6 +270,7 @@ Repair fix_package(const ModelOptions& model_options, const FixOptions& options)
   }
   result.parts = std::move(parts);
   result.changed = repair.changed;
+  keep_unproved_findings(repair, result);
   add_notes(program, model_options, options, repair);
   staged.publish();
   return repair;
@@ -320,6 +361,7 @@ std::string PayloadRepair::apply(const std::string& path, Repair& repair) {
   if (!is_readable_) return patched;
   add_facts(model_options_.path, options, result.before);
   add_facts(patched, options, result.after);
+  keep_unproved_findings(repair, result);
   return patched;
 }
 

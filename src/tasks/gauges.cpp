@@ -39,6 +39,14 @@ size_t delegate_boundaries(const OpTable& ops) {
   return count;
 }
 
+// A finding that has no time of its own grows with that of its ops.
+double time_of(const Finding& finding, const OpTable& ops) {
+  if (finding.time_ms) return *finding.time_ms;
+  double ms = 0;
+  for (const OpId op : finding.ops) ms += ops.row_of(op).time_ms.value_or(0);
+  return ms;
+}
+
 }  // namespace
 
 Gauges::Gauges(const Explanation& explanation, ModelOptions options)
@@ -65,6 +73,34 @@ Reading Gauges::read(Metric metric) {
 const SizeAccount& Gauges::size() {
   if (!size_) size_ = account_for_size(options_);
   return *size_;
+}
+
+const Explanation& Gauges::predicted() {
+  if (explanation_.ops.basis == Basis::Predicted) return explanation_;
+  if (!predicted_) {
+    ModelOptions alone = options_;
+    alone.more_paths.clear();
+    predicted_ = explain(alone, false);
+  }
+  return *predicted_;
+}
+
+budget::Costs Gauges::costs_of(const std::string& id) {
+  using budget::Cost;
+  budget::Costs costs;
+  for (const Finding& finding : explanation_.findings) {
+    if (finding.id != id) continue;
+    costs[Cost::Ops] += static_cast<double>(finding.ops.size());
+    costs[Cost::Severity] = std::max(costs[Cost::Severity], budget::gravity_of(finding.severity));
+    if (const double ms = time_of(finding, explanation_.ops);
+        ms > 0 && explanation_.ops.basis == Basis::Measured)
+      costs[Cost::MeasuredMs] += ms;
+  }
+  for (const Finding& finding : predicted().findings) {
+    if (const double ms = finding.id == id ? time_of(finding, predicted().ops) : 0; ms > 0)
+      costs[Cost::PredictedMs] += ms;
+  }
+  return costs;
 }
 
 Reading Gauges::planned_memory() {

@@ -21,9 +21,12 @@ class Gauges {
   Gauges(const Explanation& explanation, ModelOptions options);
 
   Reading read(budget::Metric metric);
+  // Those that are known of a finding. A predicted time is that of the model without its evidence.
+  budget::Costs costs_of(const std::string& id);
 
  private:
   const SizeAccount& size();
+  const Explanation& predicted();
   Reading planned_memory();
   Reading delegated_share() const;
   Reading ane_share() const;
@@ -32,6 +35,7 @@ class Gauges {
   const Explanation& explanation_;
   ModelOptions options_;
   std::optional<SizeAccount> size_;
+  std::optional<Explanation> predicted_;
 };
 
 // A backend that the model calls and the cost model cannot see into, unless its calls were timed.

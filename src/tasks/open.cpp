@@ -8,6 +8,7 @@
 #include "base/zip.h"
 #include "coreml/read/mil_text.h"
 #include "coreml/reader.h"
+#include "executorch/container.h"
 #include "executorch/reader.h"
 #include "tasks/data_files.h"
 
@@ -58,6 +59,10 @@ Model open_model(const ModelOptions& options) {
 
 void require_weights(const Model& model) {
   if (model.missing_data.empty()) return;
+  for (const std::string& path : model.data_paths) {
+    if (executorch::is_ptd_of_0_6(mapped(path)))
+      fail("{}: {}; export the model again", path, executorch::kLayoutOf06);
+  }
   fail("{}: needs {} ('{}'{}) from a .ptd file; give it with --data", model.path,
        count_of(model.missing_data.size(), "weight"), model.missing_data[0],
        model.missing_data.size() > 1 ? ", ..." : "");

@@ -1,4 +1,4 @@
-// docs/json.md describes the fields. Those that the first release did not write are optional.
+// docs/json.md describes the fields. Each must be there, though some may be null.
 
 #include "tasks/saved_profile.h"
 
@@ -18,7 +18,7 @@ constexpr double kMostWork = 1e30;  // flops and bytes, and their rates
 
 template <typename T>
 std::optional<T> optional_in(const Json& fields, const char* key) {
-  if (!fields.contains(key) || fields[key].is_null()) return std::nullopt;
+  if (fields.at(key).is_null()) return std::nullopt;
   return fields[key].get<T>();
 }
 
@@ -42,8 +42,7 @@ double amount_in(const Json& fields, const char* key, double most = kLargestAmou
 }
 
 double work_in(const Json& fields, const char* key) {
-  const bool is_given = fields.contains(key) && !fields[key].is_null();
-  return is_given ? amount_in(fields, key, kMostWork) : 0;
+  return fields.at(key).is_null() ? 0 : amount_in(fields, key, kMostWork);
 }
 
 uint64_t whole_in(const Json& fields, const char* key) {
@@ -51,7 +50,7 @@ uint64_t whole_in(const Json& fields, const char* key) {
 }
 
 int small_count_in(const Json& fields, const char* key, std::optional<int> otherwise = {}) {
-  if (otherwise && (!fields.contains(key) || fields[key].is_null())) return *otherwise;
+  if (otherwise && fields.at(key).is_null()) return *otherwise;
   return checked_field(fields, key, [](const Json& number) {
     return static_cast<int>(count_in(number, kMostModelOps));
   });
@@ -100,6 +99,8 @@ OpRow row_in(const Json& fields, size_t index) {
             .instruction = small_count_in(fields, "instruction", -1),
             .node = small_count_in(fields, "node", -1)};
   if (optional_in<double>(fields, "least_ms")) row.least_ms = amount_in(fields, "least_ms");
+  row.depth = small_count_in(fields, "depth");
+  row.module = field_in<std::string>(fields, "module");
   row.kind = kind_of(row);
   if (!row.outputs.empty()) row.result_elements = elements_in(row.outputs[0]);
   return row;

@@ -1,6 +1,7 @@
 #include "tasks/slowdown.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -19,6 +20,21 @@ void require_sound_estimate(const Comparison& comparison, bool was_to_run) {
     if (const auto backend = uncosted_backend(side->ops))
       fail("the time in {} cannot be predicted; give both sides' recordings", *backend);
   }
+}
+
+// The upper end of a 99% interval for the ratio of two recordings' medians. Without it, calls that
+// vary by more than the limit could never pass, however many were recorded.
+double highest_median_ratio(const Comparison& comparison) {
+  // For normal times: 2.58 standard errors, each 1.25 sigma, where the middle 80% spans 2.56 sigma.
+  constexpr double kErrorsPerSpread = 1.26;
+  double variance = 0;
+  for (const Explanation* side : {&comparison.before, &comparison.after}) {
+    const std::optional<Measurement>& measured = side->measurement;
+    if (!measured || measured->calls == 0 || measured->call_ms.low <= 0) return INFINITY;
+    variance += std::pow(std::log(measured->call_ms.high / measured->call_ms.low), 2) /
+                static_cast<double>(measured->calls);
+  }
+  return comparison.ratio.value_or(1) * std::exp(kErrorsPerSpread * std::sqrt(variance));
 }
 
 }  // namespace
@@ -60,12 +76,22 @@ Slowdown slowdown_against(const budget::Baseline& baseline, ModelOptions model) 
   }
   if (!comparison.significant)
     fail("record at least five later calls of each, to tell a change from noise");
-  result.passed = !*comparison.significant || result.interval->low <= result.max_ratio;
-  if (result.passed && result.ratio > result.max_ratio)
-    result.notes.emplace_back(
-        "The slowdown is past its limit by less than the noise, so it passes.");
+  Ratio& interval = *result.interval;
   if (!baseline.evidence.empty())
-    std::ranges::copy(comparison.notes, std::back_inserter(result.notes));
+    interval.high = std::min(interval.high, highest_median_ratio(comparison));
+  result.passed = interval.high <= std::max(result.max_ratio, kLeastDifference);
+  result.undecided =
+      !result.passed && !(*comparison.significant && interval.low > result.max_ratio);
+  if (result.undecided) {
+    result.notes.emplace_back(
+        baseline.evidence.empty()
+            ? "The limit lies within the noise. Check again on a quieter machine."
+            : "The limit lies within the noise. Record more calls, on a quieter device.");
+  }
+  if (!baseline.evidence.empty()) {
+    result.notes.emplace_back(
+        "The two were timed apart, so a change of device, temperature or load counts as theirs.");
+  }
   return result;
 }
 

@@ -19,11 +19,12 @@ struct Slowdown {
   std::optional<Ratio> interval;  // these two for measured times
   std::optional<std::array<double, 2>> call_ms;
   bool passed = true;
+  bool undecided = false;  // it has not passed, but only noise may be to blame
   std::vector<std::string> notes;
 };
 
-// A measured slowdown fails only if it is past the limit by more than its noise. Throws if the two
-// cannot be compared.
+// A measured slowdown passes or fails only by more than its noise. Throws if the two cannot be
+// compared.
 Slowdown slowdown_against(const budget::Baseline& baseline, ModelOptions model);
 
 }  // namespace modelwhy

@@ -112,7 +112,9 @@ def test_accepting_keeps_the_file_and_any_reason(modelwhy, check, refusal, vocod
     assert check(text, *flags)["findings"][0]["accepted"] == reason
     saved = budget.read_bytes().decode()
     assert saved.startswith(text) and saved.count("\n") == saved.count(end)
-    assert tomllib.loads(saved)["accept"] == [{"id": "constant-work", "reason": reason}]
+    (accepted,) = tomllib.loads(saved)["accept"]
+    assert accepted.pop("max_predicted_ms") > 0
+    assert accepted == {"id": "constant-work", "reason": reason}
     call = ["check", vocoder, "--budget", budget]
     assert "\x1b" not in modelwhy(*call).stdout
     assert "already" in refusal(*call, *flags)
@@ -143,6 +145,10 @@ def test_accepting_keeps_the_file_and_any_reason(modelwhy, check, refusal, vocod
         ("[limits]\nmin_delegated_share = nan", ":2: min_delegated_share must be a share"),
         ("[limits]\nmax_device_switches = -1", ":2: max_device_switches must be a whole"),
         ('[[accept]]\nid = "split-graph"', ":1: [[accept]] needs a key 'reason'"),
+        (
+            '[[accept]]\nid = "split-graph"\nreason = "x"\nmax_ops = "2"',
+            ":4: max_ops must be a number",
+        ),
         ('accept = ["split-graph"]', ":1: accept is a section"),
         ('[baseline]\nmodel = "a"\nmax_slowdown = 1.1', ":3: max_slowdown must be a percentage"),
         ('[baseline]\nmodel = "gone.pte"\nmax_slowdown = "1%"', "gone.pte: No such file"),

@@ -107,7 +107,7 @@ def trial(seed, folder):
     maker.save(source)
     old = Package(source)
 
-    flags = ["--allow", "fp16"] if maker.smooth else []
+    flags = ["--allow", "unmeasured,fp16" if maker.smooth else "unmeasured"]
     lengths = maker.choices or [None]
     if maker.choices and maker.chance(0.6):
         lengths = [maker.pick(maker.choices)]

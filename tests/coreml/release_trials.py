@@ -37,7 +37,7 @@ REPAIRS = [
     ("quantized", ["--split", "2"], {"max-pools", "split"}),
     ("cancelling", [], {"copies", "casts", "transposes", "requantize"}),
 ]
-LARGE_REPAIRS = [("wide", [], {"wide-layers"})]
+LARGE_REPAIRS = [("wide", ["--allow", "unmeasured"], {"wide-layers"})]
 
 
 def modelwhy(*arguments):

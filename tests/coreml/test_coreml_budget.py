@@ -54,3 +54,17 @@ def test_a_slowdown_is_an_estimate(modelwhy, refusal, cases, split, budget):
     modelwhy("check", cases / "safmn.mlpackage", "--budget", budget, status=1)
     line = refusal("check", cases / "resnet18-coreml-int8.pte", "--budget", budget)
     assert "cannot be compared" in line and "quantize" in line
+
+
+def test_a_finding_without_a_time_may_not_grow(modelwhy, package, budget):
+    report = modelwhy.json("check", package("pools"), "--budget", budget, "--init")
+    count = len(next(one for one in report["findings"] if one["id"] == "ane-compile-risk")["ops"])
+    first = budget.read_text()
+    for cap, lower in [
+        (f"max_ops = {count}", f"max_ops = {count - 1}"),
+        ('max_severity = "medium"', 'max_severity = "low"'),
+    ]:
+        budget.write_text(first.replace(cap, lower))
+        assert lower in " ".join(
+            modelwhy("check", package("pools"), "--budget", budget, status=1).stdout.split()
+        )

@@ -220,16 +220,14 @@ def test_a_convolution_that_does_not_fit_is_not_evaluated(fixed, arguments):
     assert reasons(report) == {"the evaluator does not take these arguments of conv"}
 
 
-def test_blobs_that_overlap_are_not_copied_apart(modelwhy, tmp_path):
+def test_blobs_that_overlap_are_not_copied_apart(refusal, tmp_path):
     count, size = 1000, 2**22
     ops = [blob(f"w{n}", [size // 4 - n], 64 * (n + 1)) for n in range(count)]
     source = save(spec([1], ops, [f"w{n}" for n in range(1, count)]), tmp_path / "in.mlpackage")
     with (source / WEIGHTS).open("ab") as file:
         file.writelines(weight_record(size - 4 * n, 64 * (count + 1)) for n in range(count))
         file.write(bytes(size))
-    report = modelwhy.json("fix", source, "-o", tmp_path / "out.mlpackage")
-    assert "missing or damaged" in report["notes"][0]
-    assert (tmp_path / "out.mlpackage" / WEIGHTS).read_bytes() == (source / WEIGHTS).read_bytes()
+    assert "damaged" in refusal("fix", source, "-o", tmp_path / "out.mlpackage")
 
 
 def twins(second_offset, **place):

@@ -6,6 +6,8 @@ import pytest
 from repairing import files_in, passes_of, repair
 from torch_mil import Package
 
+UNMEASURED = "--allow", "unmeasured"
+
 
 def fixable(modelwhy, path):
     return {found["id"] for found in modelwhy.json(path)["findings"] if found["fixable"]}
@@ -62,7 +64,7 @@ def test_a_cascade_holds_at_every_size_of_a_range(repaired):
 
 @pytest.mark.parametrize("kind", ["layer", "conv", "affine", "blocks", "old_palette", "palette"])
 def test_a_wide_layer_is_split_and_stays_compressed(repaired, kind):
-    result = repaired(f"wide_{kind}")
+    result = repaired(f"wide_{kind}", *UNMEASURED)
     assert result.passes["wide-layers"] == 1
     assert [op.op_type for op in result.new.ops() if max(op.outputs[0].shape) > 16384] == ["concat"]
     assert result.report["after"]["file_bytes"] < 1.02 * result.report["before"]["file_bytes"]
@@ -70,23 +72,40 @@ def test_a_wide_layer_is_split_and_stays_compressed(repaired, kind):
 
 
 def test_a_tied_weight_serves_the_embedding_still(repaired):
-    result = repaired("wide_tied")
-    assert "The package grew" in result.report["notes"][0]
+    result = repaired("wide_tied", *UNMEASURED)
+    assert any("The package grew" in note for note in result.report["notes"])
     result.assert_same_results()
 
 
 def test_a_sparse_layer_is_left_alone(repaired, modelwhy):
-    result = repaired("wide_sparse")
+    result = repaired("wide_sparse", *UNMEASURED)
     assert not result.report["changed"]
     assert not fixable(modelwhy, result.source)
 
 
 def test_long_attention_is_sliced(repaired, modelwhy):
-    result = repaired("attentions")
+    result = repaired("attentions", *UNMEASURED)
     assert result.passes == {"attention": 4}
     assert result.new.census()["scaled_dot_product_attention"] == 4 * 16 + 1
     result.assert_same_results()
-    assert fixable(modelwhy, result.source) == {"long-attention"}
+    assert "long-attention" in {found["id"] for found in modelwhy.json(result.output)["findings"]}
+
+
+@pytest.mark.parametrize(
+    ("name", "finding"), [("attentions", "long-attention"), ("wide_layer", "ane-refused-op")]
+)
+def test_a_rewrite_with_no_known_gain_is_asked_for_and_cures_nothing(
+    modelwhy, package, tmp_path, name, finding
+):
+    assert not fixable(modelwhy, package(name))
+    for flags in [(), UNMEASURED]:
+        report = modelwhy.json("fix", package(name), "-o", tmp_path / "out.mlpackage", *flags)
+        assert report["changed"] == bool(flags)
+        before, after = (
+            [found for found in report["coreml"][side]["findings"] if found["id"] == finding]
+            for side in ("before", "after")
+        )
+        assert before == after != []
 
 
 @pytest.mark.parametrize("name", ["inline", "inline_arguments"])

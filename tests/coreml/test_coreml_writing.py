@@ -69,23 +69,10 @@ def test_blobs_stay_put_if_an_unknown_field_may_refer_to_them(modelwhy, copy_of,
     source, output = copy_of("wide_layer"), tmp_path / "out.mlpackage"
     with (source / SPEC).open("ab") as file:
         file.write(unknown_field(b"@model_path/weights/weight.bin"))
-    assert modelwhy.json("fix", source, "-o", output)["changed"]
+    assert modelwhy.json("fix", source, "-o", output, "--allow", "unmeasured")["changed"]
     assert (output / WEIGHTS).read_bytes() == (source / WEIGHTS).read_bytes()
     inputs = Package(source).example()
     assert_close(Package(source).run(inputs), Package(output).run(inputs))
-
-
-@pytest.mark.parametrize("contents", [None, b"version https://git-lfs.github.com/spec/v1\n"])
-def test_without_its_weights_a_layer_is_left_alone(modelwhy, refusal, copy_of, tmp_path, contents):
-    source, output = copy_of("wide_layer"), tmp_path / "out.mlpackage"
-    (source / WEIGHTS).unlink()
-    if contents:
-        (source / WEIGHTS).write_bytes(contents)
-    report = modelwhy.json("fix", source, "-o", output)
-    assert report["coreml"]["left_alone"][0]["reason"] == "a weight cannot be read"
-    assert "missing or damaged" in report["notes"][0]
-    assert files_in(output) == files_in(source)
-    assert "needs the weight file" in refusal("fix", source, "-o", output, "--allow", "fp16")
 
 
 def test_a_zip_gives_the_same_package(modelwhy, copy_of, tmp_path):

@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import re
 import statistics
 import zipfile
 from pathlib import Path
@@ -189,11 +190,37 @@ def test_an_etrecord_gives_modules_and_lines(modelwhy, stack, stack_dump, tmp_pa
     layers = [f"blocks.{i}.{name}" for i in range(3) for name in ("up", "down")]
     assert [row["module"] for row in products] == [*layers, "head"]
     line = inspect.getsourcelines(recording.Block.forward)[1] + 1
-    assert products[0]["source"].endswith(f"recording.py:{line}")
+    assert products[0]["source"] == f"recording.py:{line}"
     assert {group["name"]: group["count"] for group in listing["repeats"]}["blocks.*.norm"] == 3
 
     alone = modelwhy.json("ops", stack_dump, etrecord)["ops"]
     assert [row["module"] for row in alone[:2]] == ["blocks.0.norm", "blocks.0"]
+
+
+@pytest.mark.parametrize(
+    ("folder", "kept"),
+    [
+        ("/home/marta/acme/", ""),
+        ("/Volumes/acme inc/marta/", ""),
+        (r"C:\\Users\\marta\\acme\\", ""),
+        ("/Users/marta/acme/lib/python3.12/site-packages/zoo/", "zoo/"),
+    ],
+)
+def test_an_etrecord_gives_no_folders(modelwhy, stack, tmp_path, folder, kept):
+    etrecord, page = tmp_path / "etrecord", tmp_path / "r.html"
+    with (
+        zipfile.ZipFile(stack.with_suffix(".etrecord")) as old,
+        zipfile.ZipFile(etrecord, "w") as new,
+    ):
+        for name in old.namelist():
+            place = f"{folder}recording.py".encode()
+            data = old.read(name)
+            if name.endswith("/forward"):
+                data = re.sub(rb'/[^"]*/recording\.py', lambda _, place=place: place, data)
+            new.writestr(name, data)
+    result = modelwhy("ops", stack, etrecord, "--json", "--report", page).stdout
+    assert not re.search("marta|acme", result + page.read_text())
+    assert f'"source": "{kept}recording.py:' in result
 
 
 def test_modules_are_repeated_blocks_without_an_etrecord(modelwhy, stack, stack_dump):
@@ -280,11 +307,15 @@ def test_a_profile_of_the_first_release_opens(modelwhy, vocoder):
     profile = json.loads(saved.read_text())
     rows = modelwhy.json("ops", saved)["ops"]
     assert [{key: row[key] for key in profile["ops"][0]} for row in rows] == profile["ops"]
+    explained = modelwhy.json(saved)
+    measured = explained["measurement"] | {"recorded_in": None}
+    assert all(measured[key] == profile[key] for key in measured.keys() & profile.keys())
+    assert explained["roofline"] == profile["roofline"] and len(measured["variants"]) == 2
     assert modelwhy.json(saved, vocoder)["findings"][0]["id"] == "constant-work"
 
 
 def test_a_saved_profile_that_lacks_a_field_is_refused(refusal, tmp_path):
     profile = json.loads((Path(__file__).with_name("saved") / "profile-1.json").read_text())
-    for key in ("threads", "call_ms", "rest_ms", "total_ms", "ops"):
+    for key in ("threads", "call_ms", "rest_ms", "total_ms", "ops", "limits", "variants"):
         (tmp_path / "saved").write_text(json.dumps({k: v for k, v in profile.items() if k != key}))
         assert f"'{key}' not found" in refusal(tmp_path / "saved")

@@ -64,23 +64,16 @@ def test_old_export_is_explained_and_repaired(modelwhy, tmp_path, release, name)
     assert stock.largest_error(stock.load(old, data=data), stock.load(new, data=data), calls) < 1e-5
 
 
-def test_data_file_of_0_6_is_read_but_not_repaired(modelwhy, tmp_path):
-    def weights(release):
-        model = SAVED / release / "outside_weights.pte"
-        return model, "--data", model.with_suffix(".ptd")
-
-    def rows(release):
-        parts = modelwhy.json("size", *weights(release), "--no-run")["parts"]
-        return {part["name"]: part["bytes"] for part in parts if "weights" in part["name"]}
-
-    assert rows("0.6") == rows("0.7") != {}
-    (remark,) = modelwhy.json("explain", *weights("0.6"), "--no-run")["model"]["remarks"]
-    assert "outside_weights.ptd has the layout of ExecuTorch 0.6" in remark
-
-    old, *flags = weights("0.6")
-    report = fix(modelwhy, old, tmp_path / "fixed.pte", *flags)
-    assert "ExecuTorch 0.6" in report["unchanged_because"] and report["needs"]["runtime"] is None
-    assert (tmp_path / "fixed.pte").read_bytes() == old.read_bytes()
+def test_data_file_of_0_6_is_named_and_its_model_explained(modelwhy, refusal, tmp_path):
+    model = SAVED / "0.6/outside_weights.pte"
+    files, words = (model, "--data", model.with_suffix(".ptd")), "layout of ExecuTorch 0.6"
+    report = modelwhy.json("explain", *files)
+    (remark,) = report["model"]["remarks"]
+    assert f"outside_weights.ptd has the {words}" in remark and words in report["not_run"]
+    assert "addmm" in {op["type"] for op in modelwhy.json("ops", *files)["ops"]}
+    size = modelwhy.json("size", *files, "--no-run")
+    assert sum(part["bytes"] for part in size["parts"]) == size["file_bytes"]
+    assert f"outside_weights.ptd: has the {words}" in refusal("fix", *files, "-o", tmp_path / "new")
 
 
 @pytest.mark.parametrize("release", ["0.6", "0.7", "2.0"])

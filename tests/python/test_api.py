@@ -224,7 +224,7 @@ def test_text_from_a_model_cannot_steer_a_terminal():
     assert r"a\x1b[2J" in str(api.explain(b"main;a\x1b[2J 100\nmain;b 100\n"))
 
 
-def test_errors_say_what_is_wrong(exported, tmp_path, monkeypatch):
+def test_errors_say_what_is_wrong(exported, package, tmp_path, monkeypatch):
     module, (x, _), program = exported
     monkeypatch.chdir(tmp_path)
     for error, words, call in [
@@ -233,7 +233,7 @@ def test_errors_say_what_is_wrong(exported, tmp_path, monkeypatch):
         (api.InputError, "has 1 array, but", lambda: api.profile(program, inputs=x)),
         (api.InputError, "--allow", lambda: api.fix(VOCODER, "out.pte", allow="all")),
         (api.InputError, "has no input 'y'", lambda: api.profile(VOCODER, shapes={"y": (1, 2)})),
-        (api.CheckFailed, "vocoder", lambda: api.fix(VOCODER, "out.pte", tolerance=0.0)),
+        (api.CheckFailed, "fp16", lambda: api.fix(package, "out", allow="fp16", tolerance=0.0)),
         (api.InputError, "--treads", lambda: api.profile(VOCODER, treads=2)),
         (TypeError, r"a Scaled; .* to_executorch\(\)", lambda: api.explain(module)),
         (TypeError, "input 1 is a str", lambda: api.profile(program, inputs=[x, "text"])),

@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <regex>
 
 #include "base/error.h"
 #include "base/file_kind.h"
+#include "base/places.h"
+#include "coreml/blobs.h"
 #include "coreml/read/bounds.h"
 #include "coreml/read/unzip.h"
 
@@ -12,6 +15,19 @@ namespace modelwhy::coreml {
 namespace {
 
 namespace fs = std::filesystem;
+
+bool is_part_of_model(const fs::directory_entry& entry) {
+  static const std::regex names(
+      R"(Data|com\.apple\.CoreML|weights|analytics|neural_network_optionals|model\d+|)"
+      R"(model\.(mlmodel|mil|espresso\.\w+)|(coremldata|weight\d*)\.bin|)"
+      R"((Manifest|[Mm]etadata|FeatureDescriptions)\.json)");
+  try {
+    return std::regex_match(entry.path().filename().string(), names) ||
+           is_weight_file(Bytes::map_file(entry.path()));
+  } catch (const Error&) {
+    return false;
+  }
+}
 
 // Follows symbolic links, but not one that leads back to a folder that holds it.
 class Lister {
@@ -22,18 +38,25 @@ class Lister {
     if (error || std::ranges::count(open_, real) > 0) return;
     require_shallow(static_cast<int>(open_.size()), "folders");
     open_.push_back(real);
+    const bool is_outside = !lies_in(real, open_[0]);
     for (fs::directory_iterator entry(real, error); !error && entry != fs::directory_iterator();
          entry.increment(error)) {
       require_at_most(++entries_, kMostZipEntries, "files");
       const std::string path = prefix + entry->path().filename().string();
       std::error_code dangling;
-      if (entry->is_directory(dangling)) add(entry->path(), path + "/");
+      const bool is_folder = entry->is_directory(dangling);
+      const bool leads_out =
+          !is_outside && entry->is_symlink(dangling) && !lies_in(entry->path(), open_[0]);
+      if (leads_out) links_out.push_back(path);
+      if ((is_outside || (leads_out && is_folder)) && !is_part_of_model(*entry)) continue;
+      if (is_folder) add(entry->path(), path + "/");
       if (entry->is_regular_file(dangling)) paths.push_back(path);
     }
     open_.pop_back();
   }
 
   std::vector<std::string> paths;
+  std::vector<std::string> links_out;
 
  private:
   std::vector<fs::path> open_;
@@ -88,6 +111,19 @@ Bytes Folder::read_model_file(const std::string& path) const {
   Bytes file = read(path);
   if (const auto verdict = foreign_verdict(file)) fail("{}", *verdict);
   return file;
+}
+
+std::optional<std::string> Folder::place_outside(const std::string& path) const {
+  if (files_ || lies_in(locate(path), root_)) return std::nullopt;
+  std::error_code missing;
+  return fs::weakly_canonical(locate(path), missing);
+}
+
+std::vector<std::string> Folder::links_out() const {
+  Lister lister;
+  if (!files_) lister.add(root_, "");
+  std::ranges::sort(lister.links_out);
+  return lister.links_out;
 }
 
 std::vector<std::string> Folder::list() const {

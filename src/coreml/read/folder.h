@@ -32,7 +32,13 @@ class Folder {
   // The same for a file that must be Core ML's: fails, naming it, for what a failed download left.
   Bytes read_model_file(const std::string& path) const;
 
-  // Every file, with those nearest the top first.
+  // Where a link on the way takes `path`, if that is outside this folder.
+  std::optional<std::string> place_outside(const std::string& path) const;
+  // The symbolic links that lead outside.
+  std::vector<std::string> links_out() const;
+
+  // Every file, with those nearest the top first. Behind a link to a folder outside, only what has
+  // the name or the form of a model's file.
   std::vector<std::string> list() const;
   uint64_t total_bytes() const;
 

@@ -117,10 +117,6 @@ std::vector<std::string> Package::function_names() const {
 
 bool Package::is_pipeline() const { return !contents_->model.has_mlprogram(); }
 
-const std::map<std::string, std::string>& Package::unreadable_weight_files() const {
-  return contents_->weights->unreadable_files();
-}
-
 std::vector<std::string> Package::newer_parts() const {
   return newer_schema_remarks(contents_->model, contents_->unknown);
 }

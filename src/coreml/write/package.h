@@ -21,8 +21,6 @@ class Package {
   // The functions of its ML Program, or of those in its pipeline.
   std::vector<std::string> function_names() const;
   bool is_pipeline() const;
-  // By path, what is wrong with each.
-  const std::map<std::string, std::string>& unreadable_weight_files() const;
   // What is newer than the schema, a sentence each, and how many such fields there are.
   std::vector<std::string> newer_parts() const;
   size_t unknown_fields() const;

@@ -6,6 +6,7 @@
 #include "base/files.h"
 #include "base/interrupt.h"
 #include "base/zip.h"
+#include "coreml/blobs.h"
 #include "coreml/read/model_json.h"
 #include "coreml/read/package.h"
 
@@ -63,6 +64,7 @@ Folder wrapped(const Bytes& spec, const Folder& beside) {
   const Folder weights = beside.at("weights");
   for (const std::string& name : weights.list()) {
     if (spec.text().find("weights/" + name) == std::string_view::npos) continue;
+    if (beside.place_outside("weights/" + name) && !is_weight_file(weights.read(name))) continue;
     const std::string path = fs::path(kUsualSpec).parent_path() / "weights" / name;
     add(path, weights.read(name));
     list_weights(manifest, path);
@@ -70,6 +72,26 @@ Folder wrapped(const Bytes& spec, const Folder& beside) {
   add(kUsualSpec, spec);
   add(kManifest, bytes_of(manifest, 4));
   return Folder(std::move(files));
+}
+
+// A download cache keeps each file of a package behind a link. A stranger's package may have one to
+// a private file, and may name it anywhere, so what lies there must also be what it is named as.
+bool may_follow_link(const Folder& package, const Json& manifest, const std::string& path) {
+  const fs::path spec = path_inside(spec_path_in(package));
+  if (path == kManifest || path == spec) return true;  // both have been parsed
+  const std::string name =
+      std::string(kModelPath) + fs::path(path).lexically_relative(spec.parent_path()).string();
+  if (is_weight_file(package.read(path)))
+    return package.read(spec).text().find(name) != std::string_view::npos;
+  const Json& items = manifest.at("itemInfoEntries");
+  const bool is_item = std::any_of(items.begin(), items.end(), [&](const Json& item) {
+    return path == std::string(kData) + item.at("path").get<std::string>();
+  });
+  if (!is_item) return false;
+  const fs::path place = package.place_outside(path).value_or("");
+  const fs::path store = fs::path(package.place_outside(kManifest).value_or("")).parent_path();
+  if (!store.empty() && (place.parent_path() == store || place == store / path)) return true;
+  fail("is a link to a file outside the package; if it belongs to the model, copy it in");
 }
 
 void make_directories(const fs::path& path) {
@@ -105,7 +127,11 @@ void write_package(const Folder& package, NewFiles files, const std::string& dir
     for (const auto& [path, pieces] : files) has_grown |= list_weights(manifest, path);
     if (has_grown) files[kManifest] = {bytes_of(manifest, 4)};
     for (const std::string& path : package.list()) {
-      if (!files.contains(path)) files[path] = {within(path, [&] { return package.read(path); })};
+      if (files.contains(path)) continue;
+      within(path, [&] {
+        if (!package.place_outside(path) || may_follow_link(package, manifest, path))
+          files[path] = {package.read(path)};
+      });
     }
     write_files(files, directory);
     // Core ML wants every item to exist, and a folder of weights may be empty.

@@ -16,7 +16,8 @@ using NewFiles = std::map<std::string, std::vector<Bytes>>;  // each in pieces, 
 
 void write_files(const NewFiles& files, const std::string& directory);
 // Copies `package`, with `files` in place of those of the same paths. The manifest comes to list
-// the folder of any new weight file.
+// the folder of any new weight file. A link out of the package is followed only to the model's own
+// files.
 void write_package(const Folder& package, NewFiles files, const std::string& directory);
 
 // Gives the folder of an ExecuTorch delegate an identifier that depends on all that is in it. The

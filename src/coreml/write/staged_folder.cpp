@@ -12,6 +12,9 @@
 
 #include "base/error.h"
 #include "base/interrupt.h"
+#include "base/places.h"
+#include "base/readers.h"
+#include "base/sync.h"
 #include "base/warden.h"
 #include "base/zip.h"
 #include "coreml/read/package.h"
@@ -21,21 +24,26 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool lies_in(const fs::path& inner, const fs::path& outer) {
-  std::error_code missing;
-  for (fs::path path = fs::weakly_canonical(fs::absolute(inner), missing); path.has_relative_path();
-       path = path.parent_path()) {
-    if (fs::equivalent(path, outer, missing)) return true;
-  }
-  return false;
+bool overlaps(const std::string& output, const std::vector<std::string>& inputs) {
+  // An input may be made of links into the output.
+  return std::ranges::any_of(parts_of(inputs), [&](const fs::path& part) {
+    return lies_in(output, part) || lies_in(part, output);
+  });
 }
 
-bool overlaps(const std::string& output, const std::string& input) {
-  if (lies_in(output, input) || lies_in(input, output)) return true;
-  // The input may be made of links into the output.
-  return std::ranges::any_of(Folder(input).list(), [&](const std::string& file) {
-    return lies_in(fs::path(input) / file, output);
-  });
+// Returns the cause of a failure, or 0.
+int seal(const fs::path& path, const Readers& readers) {
+  stop_if_interrupted();
+  std::error_code is_file;
+  for (const fs::directory_entry& entry : fs::directory_iterator(path, is_file)) {
+    if (const int cause = seal(entry.path(), readers); cause != 0) return cause;
+  }
+  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) return errno;
+  readers.confine(descriptor);
+  const int cause = sync_to_disk(descriptor) ? 0 : errno;
+  close(descriptor);
+  return cause;
 }
 
 // Other tools call a file Manifest.json too.
@@ -70,12 +78,15 @@ bool exchange(const std::string& a, const std::string& b) {
 
 }  // namespace
 
-StagedFolder::StagedFolder(const std::string& destination, Holds holds, const std::string& input)
-    : destination_(destination.substr(0, destination.find_last_not_of('/') + 1)) {
+StagedFolder::StagedFolder(const std::string& destination, Holds holds,
+                           std::vector<std::string> inputs)
+    : name_(destination.substr(0, destination.find_last_not_of('/') + 1)),
+      destination_(link_target(name_)),
+      inputs_(std::move(inputs)) {
   const fs::path name = fs::path(destination_).filename();
   if (name.empty() || name == "." || name == "..")
     fail("'{}' is not a name for a new folder", destination);
-  if (overlaps(destination_, input))
+  if (overlaps(destination_, inputs_))
     fail("{}: overlaps the input, and inputs are never overwritten; name another output",
          destination);
   std::error_code missing;
@@ -105,7 +116,17 @@ StagedFolder::~StagedFolder() {
 }
 
 void StagedFolder::publish() {
+  std::vector<std::string> bounds = inputs_;
+  bounds.push_back(destination_);
+  // Or a power cut could leave empty files in the place of the old ones.
+  if (const int cause = seal(path(), Readers(bounds)); cause != 0)
+    fail("{}: cannot be written: {}", name_, std::strerror(cause));
   stop_if_interrupted();
+  swap_in();
+  sync_name_of(destination_);
+}
+
+void StagedFolder::swap_in() {
   const std::string old = scratch("old");
   std::error_code error;
   const bool replaces = fs::exists(fs::symlink_status(destination_, error));
@@ -116,13 +137,13 @@ void StagedFolder::publish() {
   if (!error) return;
   std::error_code ignored;
   if (replaces) fs::rename(old, destination_, ignored);
-  fail("{}: cannot be written: {}", destination_, error.message());
+  fail("{}: cannot be written: {}", name_, error.message());
 }
 
 std::string StagedFolder::in_terms_of_destination(const std::string& message) const {
   const size_t end = message.rfind(": cannot be written");
   if (!message.starts_with(workspace_) || end == std::string::npos) return message;
-  return destination_ + message.substr(end);
+  return name_ + message.substr(end);
 }
 
 std::string part_name(size_t index) { return fmt::format("part-{}.mlpackage", index + 1); }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 namespace modelwhy::coreml {
 
@@ -9,8 +10,9 @@ class StagedFolder {
  public:
   enum class Holds { Package, Parts };
 
-  // Fails unless the destination is free, or is an older output that lies apart from `input`.
-  StagedFolder(const std::string& destination, Holds holds, const std::string& input);
+  // Fails unless the destination is free, or is an older output that lies apart from `inputs`.
+  // Nobody may read it who may not read those. A link stays one, and what it leads to is written.
+  StagedFolder(const std::string& destination, Holds holds, std::vector<std::string> inputs);
   ~StagedFolder();
   StagedFolder(const StagedFolder&) = delete;
   StagedFolder& operator=(const StagedFolder&) = delete;
@@ -23,7 +25,11 @@ class StagedFolder {
   std::string in_terms_of_destination(const std::string& message) const;
 
  private:
+  void swap_in();
+
+  std::string name_;
   std::string destination_;
+  std::vector<std::string> inputs_;
   std::string workspace_;
 };
 

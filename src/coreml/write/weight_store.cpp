@@ -10,12 +10,11 @@ namespace modelwhy::coreml {
 namespace {
 
 std::string fault_of(const Folder& folder, const std::string& path) {
-  std::string unknown = "is missing or damaged";
   try {
-    const auto verdict = stand_in_for_weights(folder, path);
-    return verdict ? fmt::format("{} (it {})", unknown, *verdict) : unknown;
-  } catch (const Error&) {  // its path leads outside the package
-    return unknown;
+    if (!folder.has(path)) return "is missing";
+    return stand_in_for_weights(folder, path).value_or("is cut off or damaged");
+  } catch (const Error&) {
+    return "lies outside the package";
   }
 }
 
@@ -34,7 +33,6 @@ WeightStore::WeightStore(const Folder& folder, const std::vector<BlobPlace>& use
   for (const BlobPlace& place : first_used_) {
     const std::string path = weight_path(place.file_name);
     if (has_other_users) fixed_.insert(place.file_name);
-    if (unreadable_.contains(path)) continue;
     try {
       if (!files.contains(path)) files[path] = folder.read(path);
       const Blob blob = blob_at(files[path], place.offset);
@@ -42,14 +40,9 @@ WeightStore::WeightStore(const Folder& folder, const std::vector<BlobPlace>& use
       if ((claimed[place.file_name] += blob.data.size()) > files[path].size()) fail("overlap");
       blobs_[place] = blob;
     } catch (const Error&) {
-      unreadable_[path] = fault_of(folder, path);
-      fixed_.insert(place.file_name);
+      fail("the weight file {} {}", path, fault_of(folder, path));
     }
   }
-  // Or which of a damaged file's blobs are known would depend on the others in use.
-  std::erase_if(blobs_, [&](const auto& entry) {
-    return unreadable_.contains(weight_path(entry.first.file_name));
-  });
   // New blobs join the usual file, unless that holds what must not move.
   for (int number = 0; file_for_new_.empty(); ++number) {
     const std::string path =

@@ -22,13 +22,12 @@ struct BlobPlace {
 // have changed, and then holds no others.
 class WeightStore {
  public:
-  // `used` is what the protobuf refers to. With `has_other_users`, no blob may move.
+  // `used` is what the protobuf refers to. With `has_other_users`, no blob may move. Fails if
+  // a file does not hold its blobs, since no repair of such a model could be loaded.
   WeightStore(const Folder& folder, const std::vector<BlobPlace>& used, bool has_other_users);
 
-  // Null if its file is missing or damaged.
+  // Null for a place that is not in use.
   const Blob* find(const BlobPlace& place) const;
-  // By path, what is wrong with each: "is missing or damaged".
-  const std::map<std::string, std::string>& unreadable_files() const { return unreadable_; }
 
   // The place is provisional until lay_out().
   BlobPlace add(Blob blob);
@@ -42,7 +41,6 @@ class WeightStore {
  private:
   std::map<BlobPlace, Blob> blobs_;
   std::set<BlobPlace> first_used_;
-  std::map<std::string, std::string> unreadable_;
   std::set<std::string> fixed_;  // files that are copied as they are
   std::string file_for_new_;
 };

@@ -1,4 +1,5 @@
-// Each query attends on its own, so the op can take them a slice at a time.
+// Each query attends on its own, so the op can take them a slice at a time. The slices keep the
+// fused op, so that they are exact; the gain that coremltools reports is for spelled-out ones.
 
 #include <algorithm>
 
@@ -10,9 +11,7 @@
 namespace modelwhy::coreml {
 namespace {
 
-// Both as in coremltools' pass scaled_dot_product_attention_sliced_q.
-constexpr int64_t kManyQueries = 1280;
-constexpr int64_t kLeastSlices = 16;
+constexpr int64_t kLeastSlices = 16;  // as in coremltools
 
 bool has_fixed_rows(const Value& tensor) {
   return std::ranges::count(tensor.free_axes, std::ssize(tensor.shape) - 2) == 0;
@@ -42,15 +41,15 @@ bool has_constant_heads(const Node& node) {
   });
 }
 
+bool can_slice_attention(const Node& node) {
+  return has_many_queries(node) && has_fixed_rows(node.tensor("query")) &&
+         (!node.has("attn_mask") || has_fixed_rows(node.tensor("attn_mask")));
+}
+
 }  // namespace
 
 bool has_many_queries(const Node& node) {
   return node.family() == Family::Attention && size_of(node.tensor("query"), -2) >= kManyQueries;
-}
-
-bool can_slice_attention(const Node& node) {
-  return has_many_queries(node) && has_fixed_rows(node.tensor("query")) &&
-         (!node.has("attn_mask") || has_fixed_rows(node.tensor("attn_mask")));
 }
 
 void slice_attention(Editor& editor, const Node& node) {

@@ -6,6 +6,7 @@
 
 #include "coreml/evaluate/evaluate.h"
 #include "coreml/evaluate/numbers.h"
+#include "passes/coreml/retry.h"
 
 namespace modelwhy::coreml {
 namespace {
@@ -50,6 +51,26 @@ TEST(CoreMLEditor, CatchesARewriteThatChangesTheValues) {
     Checks checks;
     EXPECT_THROW(Editor::sweep(function, checks, drop_casts), Mismatch) << name_of(type);
   }
+}
+
+TEST(CoreMLEditor, StartsAfreshWithoutAPassThatFails) {
+  Function function = round_trip(DType::F32, DType::F16);
+  const size_t count = function.graph.ops.size();
+  Checks checks;
+  const auto repair = [&](const FailedPasses& failed) {
+    checks.pass = "sound";
+    Editor::sweep(function, checks, [](Editor& editor, const Node& node) {
+      if (node.type() == "abs") editor.replace_with(editor.emit("abs", {{"x", node.op().inputs}}));
+    });
+    checks.pass = "lossy";
+    if (!failed.contains("lossy")) Editor::sweep(function, checks, drop_casts);
+  };
+  const FailedPasses failed = repair_around_failures(function, checks, {}, repair);
+  EXPECT_EQ(failed.size(), 1);
+  EXPECT_TRUE(failed.contains("lossy"));
+  EXPECT_EQ(function.graph.ops.size(), count);
+  EXPECT_EQ(checks.regions, 1);
+  EXPECT_THROW(repair_around_failures(function, checks, {"lossy"}, repair), Mismatch);
 }
 
 TEST(CoreMLEditor, LeavesAloneWhatCannotBeEvaluated) {

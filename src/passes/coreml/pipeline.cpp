@@ -79,6 +79,7 @@ struct Pass {
   std::string_view description;
   std::variant<FunctionPass, PackagePass> body;
   bool repeats = true;  // one repair can lay another bare, so most run until none finds anything
+  std::string_view unproved_cure;  // the finding, if no source has measured this rewrite
 };
 
 // Freezing comes before the repairs that need fixed sizes, and fp16 before those that clear up its
@@ -92,13 +93,16 @@ const Pass kPasses[] = {
     {"requantize", "quantizes removed that undo a dequantize", swept<cancel_requantize>},
     {"transposes", "transposes removed that undo each other", swept<cancel_transposes>},
     {"max-pools", "max pools turned into cascades of small ones", swept<cascade_pool>},
-    {"wide-layers", "layers over the axis limit split by outputs", swept<split_layer>},
-    {"attention", "attention ops sliced by queries", swept<slice_attention>},
+    {"wide-layers", "layers over the axis limit split by outputs", swept<split_layer>, true,
+     "ane-refused-op"},
+    {"attention", "attention ops sliced by queries", swept<slice_attention>, true,
+     "long-attention"},
     {"inline-weights", "constants moved to the weight file", &Package::move_inline_weights},
     {"duplicates", "weights merged with equal ones", &Package::merge_duplicate_weights},
 };
 
 bool is_skipped(const Pass& pass, const RepairOptions& options) {
+  if (!pass.unproved_cure.empty() && !options.allow_unmeasured) return true;
   return options.skip.contains(std::string(pass.name)) || options.skip.contains("all");
 }
 
@@ -119,6 +123,11 @@ std::vector<std::string> pass_names() {
   return names;
 }
 
+std::string_view finding_kept_by(std::string_view pass) {
+  const Pass* found = std::ranges::find(kPasses, pass, &Pass::name);
+  return found == std::end(kPasses) ? "" : found->unproved_cure;
+}
+
 bool Repairer::may_rewrite(const Function& function) {
   const Graph& graph = function.graph;
   const auto unknown = std::ranges::find_if(graph.ops, [](const Op& op) {
@@ -137,34 +146,39 @@ bool Repairer::may_rewrite(const Function& function) {
   return false;
 }
 
-size_t Repairer::repair_function(Function& function) {
+Repairer::Counts Repairer::run_passes(Function& function, const FailedPasses& failed) {
   const Progress progress("Repairing and checking");
-  size_t total = 0;
+  Counts counts;
   for (int round = 0;; ++round) {
-    const size_t before = total;
+    bool has_changed = false;
     for (const Pass& pass : kPasses) {
       const FunctionPass* body = std::get_if<FunctionPass>(&pass.body);
       if (body == nullptr || is_skipped(pass, options_) || (round > 0 && !pass.repeats)) continue;
       checks_.pass = pass.name;
+      if (failed.contains(checks_.pass)) continue;
       progress.step(checks_.pass);
-      const size_t count = (*body)(function, checks_, options_);
-      counts_[pass.name] += count;
-      total += count;
+      if (const size_t count = (*body)(function, checks_, options_); count > 0) {
+        counts[pass.name] += count;
+        has_changed = true;
+      }
     }
     // Each round undoes one more level of pairs that lie inside each other.
-    if (total == before || round == kDeepestNesting) return total;
+    if (!has_changed || round == kDeepestNesting) return counts;
   }
+}
+
+bool Repairer::repair_function(Function& function) {
+  Counts counts;
+  const FailedPasses failed = repair_around_failures(
+      function, checks_, {"freeze", "fp16"},
+      [&](const FailedPasses& known) { counts = run_passes(function, known); });
+  for (const auto& [pass, cause] : failed) left_out_.push_back({pass, function.graph.name, cause});
+  for (const auto& [pass, count] : counts) counts_[pass] += count;
+  return !counts.empty();
 }
 
 bool Repairer::repair(const Folder& folder, const std::string& directory) {
   Package package(folder);
-  for (const auto& [path, fault] : package.unreadable_weight_files()) {
-    if (options_.allow_fp16) fail("--allow fp16 needs the weight file {}, which {}", path, fault);
-    notes_.insert(fmt::format(
-        "The weight file {} {}. It is the same in the output, which Core ML cannot load until that "
-        "is put right.",
-        path, fault));
-  }
   for (const std::string& remark : package.newer_parts())
     notes_.insert(remark + " What is not known is kept, and an op that has any is left alone.");
   const std::vector<std::string> names = package.function_names();
@@ -173,7 +187,7 @@ bool Repairer::repair(const Folder& folder, const std::string& directory) {
   for (size_t i = 0; i < names.size(); ++i) {
     functions.push_back(names[i] == options_.function ? package.lift(i, options_.shapes)
                                                       : package.lift(i));
-    if (!may_rewrite(functions[i]) || repair_function(functions[i]) == 0) continue;
+    if (!may_rewrite(functions[i]) || !repair_function(functions[i])) continue;
     package.store(i, functions[i]);
     has_changed = true;
   }

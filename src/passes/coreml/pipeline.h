@@ -8,6 +8,7 @@
 #include "coreml/write/package.h"
 #include "cost/coreml/chip.h"
 #include "passes/coreml/checks.h"
+#include "passes/coreml/retry.h"
 #include "passes/pipeline.h"
 
 namespace modelwhy::coreml {
@@ -16,6 +17,7 @@ struct RepairOptions {
   std::set<std::string> skip;  // names of passes, or "all"
   Limits limits;
   bool allow_fp16 = false;
+  bool allow_unmeasured = false;
   std::optional<double> tolerance;  // for fp16; the other repairs must keep every bit
 
   std::string function;                // the one that the next two are for
@@ -24,10 +26,18 @@ struct RepairOptions {
 };
 
 std::vector<std::string> pass_names();
+// For a pass whose gain nobody has measured, the finding that it aims at and may not cure. Else "".
+std::string_view finding_kept_by(std::string_view pass);
 
 // Repairs any number of packages, and sums up what it did.
 class Repairer {
  public:
+  struct LeftOut {
+    std::string pass;
+    std::string function;
+    std::string cause;
+  };
+
   explicit Repairer(RepairOptions options) : options_(std::move(options)) {}
 
   // Returns whether anything changed, and only then saves the package. Throws Mismatch.
@@ -36,16 +46,22 @@ class Repairer {
   // Those that changed something, in their order.
   std::vector<passes::PassResult> passes() const;
   const Checks& checks() const { return checks_; }
-  // What the user must know of the packages: parts that are missing, or newer than the schema.
+  // The exact passes that failed their check.
+  const std::vector<LeftOut>& left_out() const { return left_out_; }
+  // What the user must know of the packages: parts that are newer than the schema.
   const std::set<std::string>& notes() const { return notes_; }
 
  private:
+  using Counts = std::map<std::string_view, size_t>;
+
   bool may_rewrite(const Function& function);
-  size_t repair_function(Function& function);
+  Counts run_passes(Function& function, const FailedPasses& failed);
+  bool repair_function(Function& function);
 
   RepairOptions options_;
   Checks checks_;
-  std::map<std::string_view, size_t> counts_;
+  Counts counts_;
+  std::vector<LeftOut> left_out_;
   std::set<std::string> notes_;
 };
 

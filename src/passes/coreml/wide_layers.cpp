@@ -80,8 +80,6 @@ ValueId weight_part(Editor& editor, const Node& layer, const Rows& rows) {
   return editor.emit(std::move(op), std::move(part));
 }
 
-}  // namespace
-
 bool can_split_layer(const Node& node, const std::optional<Node>& expansion, const Limits& limits) {
   if (node.type() != "linear" && (node.type() != "conv" || node.integer("groups", 1) != 1))
     return false;
@@ -96,6 +94,8 @@ bool can_split_layer(const Node& node, const std::optional<Node>& expansion, con
            return can_cut(expansion->tensor(name), rows);
          });
 }
+
+}  // namespace
 
 void split_layer(Editor& editor, const Node& node, const Limits& limits) {
   if (!can_split_layer(node, editor.source(node.op().input("weight")), limits)) return;

@@ -1,5 +1,6 @@
 #include "report/html/html.h"
 
+#include "base/privacy.h"
 #include "base/text.h"
 #include "report/flame.h"
 #include "report/html/side_data.h"
@@ -45,7 +46,7 @@ Json json_of(const Digest::Chart& chart) {
 }
 
 void make_printable(Json& data) {
-  if (data.is_string()) data = printable(data.get_ref<const std::string&>());
+  if (data.is_string()) data = reportable(data.get_ref<const std::string&>());
   if (!data.is_structured()) return;
   for (Json& item : data) make_printable(item);
 }

@@ -85,14 +85,6 @@ void add_remedy(const Node& node, Cause cause, Sign& sign) {
       "Engine.";
 }
 
-bool is_repaired(const Evidence& evidence, const Node& node) {
-  const ValueId weight = node.op().input("weight");
-  const OpId source = weight == kNoValue ? kNoOp : evidence.flow.producer(weight);
-  const auto expansion = source == kNoOp ? std::nullopt : std::optional(evidence.node(source));
-  return has_cascade(node, evidence.chip.limits) ||
-         can_split_layer(node, expansion, evidence.chip.limits);
-}
-
 Sign of_costly(const Evidence& evidence, const std::vector<OpId>& ops, const Loss& loss) {
   const bool is_recorded = evidence.plan.basis == Basis::Planned;
   const OpId worst =
@@ -110,8 +102,9 @@ Sign of_costly(const Evidence& evidence, const std::vector<OpId>& ops, const Los
             .evidence = is_recorded ? "Core ML's own plan says so."
                                     : "The limits were recorded on an M4; older chips refuse more.",
             .ops = ops,
-            .fixable = any_repaired(evidence, ops,
-                                    [&](const Node& node) { return is_repaired(evidence, node); })};
+            .fixable = any_repaired(evidence, ops, [&](const Node& node) {
+              return has_cascade(node, evidence.chip.limits);
+            })};
   if (!matters) {
     sign.message += " At this size that costs little or nothing.";
     return sign;
@@ -201,8 +194,7 @@ const Rule kAneRefusedOp = {
      "gives the limit that each op breaks.",
      "Move the ops to the caller, stay within the limit, or load with "
      "`ct.ComputeUnit.CPU_AND_GPU`.",
-     "Turns a max pool that is too wide into a cascade, and splits a layer with too many outputs. "
-     "The concat that joins those stays refused."},
+     "Turns a max pool that is too wide into a cascade."},
     find_ane_refused_op};
 
 }  // namespace modelwhy::coreml

@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <map>
 
+#include "coreml/read/axes.h"
 #include "passes/coreml/matchers.h"
 #include "rules/coreml/rule.h"
 
@@ -7,6 +9,26 @@ namespace modelwhy::coreml {
 namespace {
 
 constexpr double kManyKeys = 32768;  // failed to compile; 8,192 compiled
+
+// The fused ops that each take a few of many queries, and all of the same keys.
+std::vector<OpId> fused_slices(const Evidence& evidence) {
+  std::map<std::pair<ValueId, ValueId>, std::vector<OpId>> by_source;
+  for (const OpId id : evidence.select([](const Node&node, const Placement&) {
+         return node.family() == Family::Attention && !has_many_queries(node);
+       })) {
+    const Op& op = evidence.node(id).op();
+    const OpId source = evidence.flow.producer(op.input("query"));
+    if (source == kNoOp || evidence.node(source).type() != "slice_by_index") continue;
+    const Node slice = evidence.node(source);
+    if (if_known([&] { return size_of(slice.tensor("x"), -2) >= kManyQueries; }).value_or(false))
+      by_source[{slice.op().input("x"), op.input("key")}].push_back(id);
+  }
+  std::vector<OpId> slices;
+  for (const auto& [source, ops] : by_source) {
+    if (ops.size() > 1) slices.insert(slices.end(), ops.begin(), ops.end());
+  }
+  return slices;
+}
 
 Signs find_long_attention(const Evidence& evidence) {
   if (!evidence.may_use_ane()) return {};
@@ -53,8 +75,20 @@ Signs find_long_attention(const Evidence& evidence) {
                  "pipeline.insert_pass(0, \"common::scaled_dot_product_attention_sliced_q\")\n"
                  "model = ct.convert(traced, inputs=inputs, pass_pipeline=pipeline,\n"
                  "                   minimum_deployment_target=ct.target.iOS18)",
-         .ops = many_queries,
-         .fixable = any_repaired(evidence, many_queries, can_slice_attention)});
+         .ops = many_queries});
+  }
+  if (const std::vector<OpId> slices = fused_slices(evidence); !slices.empty()) {
+    signs.push_back(
+        {.severity = Severity::Low,
+         .certainty = Certainty::Suspected,
+         .headline = "Attention over many queries is sliced, but its slices keep the fused op",
+         .message = fmt::format("Long attention runs in {} of scaled_dot_product_attention.",
+                                count_of(slices.size(), "slice")),
+         .evidence = "The gain in coremltools pull request 2418 is for slices that are spelled out "
+                     "as products. Nobody has measured these.",
+         .advice = "Time it against a conversion with coremltools' pass "
+                   "scaled_dot_product_attention_sliced_q in the place of these slices.",
+         .ops = slices});
   }
   return signs;
 }
@@ -68,7 +102,7 @@ const Rule kLongAttention = {
      "over 32,768 keys is reported to fail "
      "to compile ([report](https://github.com/Pummelchen/NVMAI/issues/7)).",
      "Add the pass `common::scaled_dot_product_attention_sliced_q`, and keep the keys to 8,192.",
-     "Runs the fused op on 16 or more slices of the queries, if their number is fixed."},
+     ""},
     find_long_attention};
 
 }  // namespace modelwhy::coreml

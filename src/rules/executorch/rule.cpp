@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "executorch/refusal.h"
+#include "executorch/release.h"
 #include "executorch/xnn_nodes.h"
 
 namespace modelwhy::executorch_rules {
@@ -45,16 +46,6 @@ bool Evidence::lacks_partitioner() const {
          std::ranges::any_of(graph.ops, would_be_taken);
 }
 
-std::string Evidence::other_backend() const {
-  std::string backend;
-  for (const Op& op : graph.ops) {
-    if (op.is_xnnpack() || op.device == executorch::kXnnpackBackend) return "";
-    if (op.kind == Kind::Delegate) backend = op.device;
-    // These backends are libraries of kernels, and make no delegate.
-    if (op.name.starts_with("cortex_m::")) backend = "Cortex-M";
-    if (op.name.starts_with("cadence::")) backend = "Cadence";
-  }
-  return backend;
-}
+std::string Evidence::other_backend() const { return executorch::other_backend(graph); }
 
 }  // namespace modelwhy::executorch_rules

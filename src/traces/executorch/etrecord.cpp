@@ -7,8 +7,10 @@
 
 #include "traces/executorch/etrecord.h"
 
+#include <algorithm>
 #include <filesystem>
 
+#include "base/privacy.h"
 #include "base/text.h"
 #include "base/zip.h"
 #include "traces/checked_json.h"
@@ -33,12 +35,13 @@ std::string source_in(const std::string& trace) {
     const size_t start = line.find(kFile);
     const size_t end = line.find(kLine, start);
     if (end == std::string::npos || end < start + kFile.size()) continue;
-    const std::string file = line.substr(start + kFile.size(), end - start - kFile.size());
+    std::string file = line.substr(start + kFile.size(), end - start - kFile.size());
+    std::ranges::replace(file, '\\', '/');
     if (file.find("-packages/torch/") != std::string::npos && !source.empty()) continue;
     source =
         fmt::format("{}:{}", file, std::strtol(line.c_str() + end + kLine.size(), nullptr, 10));
   }
-  return source;
+  return with_short_paths(source);
 }
 
 // "executorch.exir.dialects.edge.ops.aten.add.Tensor" gives "add".

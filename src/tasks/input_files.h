@@ -1,0 +1,16 @@
+#pragma once
+
+#include "tasks/open.h"
+
+namespace modelwhy {
+
+// Every file or package that the command line names to be read.
+inline std::vector<std::string> input_files(const ModelOptions& model) {
+  std::vector<std::string> paths = {model.path, model.inputs.npz_path, model.rates_path};
+  paths.insert(paths.end(), model.more_paths.begin(), model.more_paths.end());
+  paths.insert(paths.end(), model.data_paths.begin(), model.data_paths.end());
+  std::erase(paths, "");
+  return paths;
+}
+
+}  // namespace modelwhy
