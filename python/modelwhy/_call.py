@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import warnings
 import zipfile
 from collections import Counter
@@ -66,6 +67,20 @@ def arrays_in(inputs: Any, name: str | None = None) -> Iterator[tuple[str | None
             yield from arrays_in(value)
     else:
         yield name, inputs.detach().cpu().numpy() if hasattr(inputs, "detach") else inputs
+
+
+def restore_links(package: Path, copy: Path) -> None:
+    """coremltools copies what any link leads to. The executable knows which ones to follow."""
+    for link in package.rglob("*"):
+        target, place = link.resolve(), copy / link.relative_to(package)
+        if not link.is_symlink() or target.is_relative_to(package.resolve()):
+            continue
+        if place.suffix == ".mlmodel" or any(place.glob("**/model.mlmodel")):
+            continue  # saved anew, as it may have been edited
+        if place.is_dir():
+            shutil.rmtree(place)
+        place.unlink(missing_ok=True)
+        place.symlink_to(target)
 
 
 class Call:
@@ -170,6 +185,8 @@ class Call:
         elif hasattr(source, "get_spec"):
             path = path.with_suffix(".mlpackage" if source.is_package else ".mlmodel")
             source.save(str(path))
+            if source.is_package:
+                restore_links(Path(source.package_path), path)
         else:
             raise TypeError(
                 f"cannot read a {type(source).__name__}; give a path, bytes, the result of "

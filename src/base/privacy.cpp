@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include <cstdlib>
+#include <optional>
 
 #include "base/text.h"
 
@@ -14,7 +15,7 @@ constexpr std::string_view kSlashes = "/\\";
 // What stands around a path in a message, a frame's name or a command.
 constexpr std::string_view kAroundPath = " \t\r\n\"'`()[]{}<>=,;|@";
 
-std::vector<std::string> hidden_paths;
+std::optional<std::vector<std::string>> hidden_paths;  // set while a HiddenFolders lives
 
 bool is_among(char c, std::string_view set) { return set.find(c) != kAbsent; }
 
@@ -106,6 +107,37 @@ size_t home_end(std::string_view text, size_t start, const std::vector<size_t>& 
   return found;
 }
 
+// Where the part of a path that finds its file starts: the name, or the package that it is in.
+size_t short_start(std::string_view text, const std::vector<size_t>& ends) {
+  for (size_t i = ends.size() - 1; i-- > 0;) {
+    const std::string_view name = name_before(text, ends[i]);
+    if (name == "site-packages" || name == "dist-packages")
+      return text.find_first_not_of(kSlashes, ends[i]);
+  }
+  return ends.back() - name_before(text, ends.back()).size();
+}
+
+// As no op is named.
+bool is_file_name(std::string_view name) {
+  static const std::vector<std::string> endings = split(
+      "py so dylib dll h cc cpp m mm swift pte ptd mlmodel mlmodelc mlpackage mil bin json npz",
+      ' ');
+  name = name.substr(0, name.find_last_not_of(".0123456789") + 1);  // "libc.so.6", or a full stop
+  const size_t dot = name.rfind('.');
+  return dot != kAbsent && std::ranges::count(endings, name.substr(dot + 1)) > 0;
+}
+
+// Where to go on in the text, to leave out the folders of the path at `start`. Else `start`.
+size_t past_hidden_folders(std::string_view text, size_t start, const std::vector<size_t>& ends) {
+  if (!hidden_paths) return start;
+  for (const std::string& path : *hidden_paths) {
+    if (text.substr(start).starts_with(path)) return start + path.rfind('/') + 1;
+  }
+  return is_file_name(name_before(text, ends.back())) && home_end(text, start, ends) != ends.back()
+             ? short_start(text, ends)
+             : start;
+}
+
 // Calls `replace(start, ends, result)` for each path. That returns where to go on.
 template <typename Replace>
 std::string with_paths_replaced(std::string_view text, Replace replace) {
@@ -127,14 +159,8 @@ std::string with_paths_replaced(std::string_view text, Replace replace) {
 
 std::string without_private_folders(std::string_view text) {
   return with_paths_replaced(text, [&](size_t start, const auto& ends, std::string& result) {
-    const std::string_view rest = text.substr(start);
-    for (const std::string& path : hidden_paths) {
-      if (!rest.starts_with(path)) continue;
-      const size_t name = path.rfind('/') + 1;
-      result += path.substr(name);
-      return start + path.size();
-    }
-    if (const size_t length = own_home_length(rest); length > 0) {
+    if (const size_t kept = past_hidden_folders(text, start, ends); kept > start) return kept;
+    if (const size_t length = own_home_length(text.substr(start)); length > 0) {
       result += '~';
       return start + length;
     }
@@ -148,12 +174,7 @@ std::string reportable(std::string_view text) { return printable(without_private
 
 std::string with_short_paths(std::string_view text) {
   return with_paths_replaced(text, [&](size_t start, const auto& ends, std::string& result) {
-    size_t kept = ends.back() - name_before(text, ends.back()).size();
-    for (size_t i = 0; i + 1 < ends.size(); ++i) {
-      const std::string_view name = name_before(text, ends[i]);
-      if (name == "site-packages" || name == "dist-packages")
-        kept = text.find_first_not_of(kSlashes, ends[i]);
-    }
+    const size_t kept = short_start(text, ends);
     std::string path(home_end(text, start, ends) == ends.back()
                          ? "~user"
                          : text.substr(kept, ends.back() - kept));
@@ -164,12 +185,14 @@ std::string with_short_paths(std::string_view text) {
 }
 
 HiddenFolders::HiddenFolders(const std::vector<std::string>& paths) : outer_(hidden_paths) {
+  std::vector<std::string> all = outer_.value_or(std::vector<std::string>());
   for (const std::string& path : paths) {
     if (path.starts_with('/') || path.starts_with("../"))
-      hidden_paths.push_back(path.substr(0, path.find_last_not_of('/') + 1));
+      all.push_back(path.substr(0, path.find_last_not_of('/') + 1));
   }
-  std::erase(hidden_paths, "");
-  std::ranges::sort(hidden_paths, std::greater(), &std::string::size);
+  std::erase(all, "");
+  std::ranges::sort(all, std::greater(), &std::string::size);
+  hidden_paths = std::move(all);
 }
 
 HiddenFolders::~HiddenFolders() { hidden_paths = std::move(outer_); }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,7 +18,8 @@ std::string reportable(std::string_view text);
 // what follows site-packages: "f (/srv/app/net.py:8)" gives "f (net.py:8)".
 std::string with_short_paths(std::string_view text);
 
-// While it lives, without_private_folders() also cuts these paths to their last names.
+// While it lives, without_private_folders() also cuts to its last name each of these paths, and
+// each that ends in the name of a source file, a library or a model.
 class HiddenFolders {
  public:
   explicit HiddenFolders(const std::vector<std::string>& paths);
@@ -26,7 +28,7 @@ class HiddenFolders {
   HiddenFolders& operator=(const HiddenFolders&) = delete;
 
  private:
-  std::vector<std::string> outer_;
+  std::optional<std::vector<std::string>> outer_;
 };
 
 }  // namespace modelwhy

@@ -32,6 +32,8 @@ TEST(PrivateFolders, NamedPathsKeepTheirLastNameForAWhile) {
     const HiddenFolders hidden({"/srv/a client/m.mlpackage/", "local/a.pte"});
     EXPECT_EQ(without_private_folders("'/srv/a client/m.mlpackage/Data', local/a.pte"),
               "'m.mlpackage/Data', local/a.pte");
+    EXPECT_EQ(without_private_folders("/net/layer.0/Conv failed in /opt/acme/libops.so.1."),
+              "/net/layer.0/Conv failed in libops.so.1.");
   }
   EXPECT_EQ(without_private_folders("/srv/a client/m.mlpackage"), "/srv/a client/m.mlpackage");
 }

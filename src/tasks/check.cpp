@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "budget/write.h"
 #include "rules/runtime/diagnose.h"
+#include "run/confinement.h"
 #include "tasks/gauges.h"
 #include "tasks/input_files.h"
 
@@ -151,6 +152,7 @@ void judge(const ModelOptions& model, Gauges& gauges, BudgetCheck& check) {
   if (const auto& baseline = budget.baseline) {
     check.slowdown = within(baseline->place + ": the baseline cannot be compared",
                             [&] { return slowdown_against(*baseline, model); });
+    check.explanation.overview.unconfined = why_runs_were_unconfined();
     if (!check.slowdown->passed && !check.slowdown->undecided) failures.emplace_back("slowdown");
   }
   for (const Finding& finding : check.explanation.findings) {

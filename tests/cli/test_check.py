@@ -2,11 +2,13 @@
 
 import itertools
 import json
+import os
 import shutil
 from pathlib import Path
 
 import pytest
 import tomllib
+from preloading import without_sandbox
 
 SAVED = Path(__file__).with_name("saved") / "budget-0.1.toml"
 STRICT = '[findings]\nfail_on = "medium"\n'
@@ -185,6 +187,14 @@ def test_a_baseline_is_timed_in_turns(check, repaired):
     slowdown = check(text, "--threads", "1", status=1)["slowdown"]
     assert slowdown["basis"] == "measured" and slowdown["low"] > slowdown["max_ratio"] == 1.1
     assert "estimate" in check(text, "--no-run", status=1)["slowdown"]["notes"][-1]
+
+
+def test_a_timing_without_a_sandbox_says_so(modelwhy, repaired, budget):
+    budget.write_text(f'[baseline]\nmodel = "{repaired}"\nmax_slowdown = "10000%"')
+    report = modelwhy.json(
+        "check", repaired, "--budget", budget, env=os.environ | without_sandbox()
+    )
+    assert "Landlock" in report["model"]["unconfined"]
 
 
 def test_the_budget_in_the_manual_opens(check, pytestconfig, repaired, tmp_path):

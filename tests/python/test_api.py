@@ -171,6 +171,16 @@ def test_a_coremltools_model_is_repaired(package, tmp_path):
     assert split.coreml.parts[1].outputs[0] in str(split)
 
 
+def test_a_loaded_package_gives_away_no_linked_file(package, tmp_path):
+    import coremltools as ct
+
+    package.save(source := str(tmp_path / "in.mlpackage"))
+    (tmp_path / "diary").write_text("private")
+    Path(source, "notes.txt").symlink_to(tmp_path / "diary")
+    repair = api.fix(ct.models.MLModel(source, skip_model_load=True), tmp_path / "out.mlpackage")
+    assert sorted(os.listdir(repair.output)) == ["Data", "Manifest.json"]
+
+
 def test_a_result_is_evidence():
     saved = checked(api.Profile(json.loads(MAC_PROFILE.read_text())))
     assert saved.runs[0].problems[0].timed_out and str(saved).startswith("Profile(schema=1")

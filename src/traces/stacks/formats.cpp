@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "base/error.h"
+#include "base/privacy.h"
 #include "base/text.h"
 #include "traces/evidence_file.h"
 
@@ -43,9 +44,9 @@ std::optional<double> amount_in(std::string_view text) {
 void Skipped::add(size_t line_number, std::string_view line) {
   constexpr size_t kMostQuoted = 40;
   if (count_++ > 0) return;
-  line = trimmed(line);
-  first_ = fmt::format("line {}: '{}{}'", line_number, line.substr(0, kMostQuoted),
-                       line.size() > kMostQuoted ? "..." : "");
+  const std::string plain = with_short_paths(trimmed(line));
+  first_ = fmt::format("line {}: '{}{}'", line_number, plain.substr(0, kMostQuoted),
+                       plain.size() > kMostQuoted ? "..." : "");
 }
 
 void Skipped::report(Stacks& stacks, std::string_view noun, std::string_view why) const {
