@@ -174,7 +174,7 @@ std::string reportable(std::string_view text) { return printable(without_private
 
 std::string with_short_paths(std::string_view text) {
   return with_paths_replaced(text, [&](size_t start, const auto& ends, std::string& result) {
-    const size_t kept = short_start(text, ends);
+    const size_t kept = ends.size() > 1 ? short_start(text, ends) : start;
     std::string path(home_end(text, start, ends) == ends.back()
                          ? "~user"
                          : text.substr(kept, ends.back() - kept));

@@ -120,9 +120,7 @@ def test_a_stand_in_for_the_weights_is_named(modelwhy, refusal, source, tmp_path
     for path in (source, shutil.make_archive(tmp_path / "model", "zip", source)):
         (remark,) = modelwhy.json(path)["model"]["remarks"]
         assert f"weights/weight.bin is a {kind}" in remark
-        call = "fix", path, "-o", tmp_path / "out.mlpackage"
-        assert kind in modelwhy.json(*call)["notes"][0]
-        assert kind in refusal(*call, "--allow", "fp16")
+        assert kind in refusal("fix", path, "-o", tmp_path / "out.mlpackage")
 
 
 @pytest.mark.parametrize("kind", STAND_INS)

@@ -181,9 +181,12 @@ def test_the_int8_model_keeps_every_quantize(modelwhy, cases, tmp_path):
     assert (kinds.count("quantize"), kinds.count("dequantize")) == (41, 46)
 
 
-def test_public_packages_survive(modelwhy, data, tmp_path):
+def test_public_packages_survive(modelwhy, refusal, data, tmp_path):
     for source in sorted((data / "samples").glob("*/*.mlpackage")):
         output = tmp_path / source.name
+        if any("is missing" in remark for remark in modelwhy.json(source)["model"]["remarks"]):
+            assert "weight.bin is missing" in refusal("fix", source, "-o", output)
+            continue
         report = modelwhy.json("fix", source, "-o", output)
         if not report["changed"]:
             assert files_in(output) == files_in(source)

@@ -203,7 +203,12 @@ def unpacked(path, folder):
 
 @pytest.mark.parametrize(
     ("kind", "flags"),
-    [("split", ()), ("shared", ()), ("mixed", ()), ("split", ("--allow", "fp16"))],
+    [
+        ("split", ()),
+        ("shared", ()),
+        ("mixed", ("--allow", "backends")),
+        ("split", ("--allow", "fp16")),
+    ],
 )
 def test_a_package_in_a_pte_is_repaired_in_place(modelwhy, built, tmp_path, kind, flags):
     source = built(repairable.write_pte, kind) / "model.pte"
@@ -225,7 +230,9 @@ def test_a_package_in_a_pte_is_repaired_in_place(modelwhy, built, tmp_path, kind
         old, new = (Package(side / "model.mlpackage") for side in folders)
         for name in old.functions:
             inputs = old.example(name)
-            assert_close(old.run(inputs, name), new.run(inputs, name), 5e-3 if flags else 0)
+            assert_close(
+                old.run(inputs, name), new.run(inputs, name), 5e-3 if "fp16" in flags else 0
+            )
     assert len(identifiers) == 4
 
 
@@ -233,5 +240,5 @@ def test_a_payload_that_cannot_be_read_is_carried_through(modelwhy, built, tmp_p
     data = (built(repairable.write_pte, "split") / "model.pte").read_bytes()
     (tmp_path / "in.pte").write_bytes(data.replace(b'"sedon"', b'"rehto"'))
     report = modelwhy.json("fix", tmp_path / "in.pte", "-o", tmp_path / "out.pte")
-    assert "cannot be read" in report["notes"][0]
+    assert any("cannot be read" in note for note in report["notes"])
     assert (tmp_path / "out.pte").read_bytes() == (tmp_path / "in.pte").read_bytes()

@@ -49,7 +49,7 @@ def test_each_is_named_and_sized(modelwhy, tmp_path):
 @pytest.mark.parametrize("function", [spectrum, there_and_back, complex_output, complex_input])
 def test_all_around_an_fft_is_repaired(modelwhy, tmp_path, function):
     dtype = torch.complex64 if function is complex_input else torch.float32
-    recipe = Recipe(function, (lambda _: torch.randn(512, 256, dtype=dtype),))
+    recipe = Recipe(function, ((512, 256),), dtype=dtype)
     old, new = exported(recipe), tmp_path / "fixed.pte"
     report = modelwhy.json("fix", old, "-o", new, "--no-time", "--force")
     assert report["left_out"] == [] and "pow" not in stock.contents(new).kernels
