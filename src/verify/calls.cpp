@@ -19,6 +19,7 @@ using Role = CheckCall::Role;
 using Shapes = std::vector<Ints>;
 
 constexpr double kSomeOff = 0.3;
+constexpr size_t kQuickSpareCalls = 10;
 
 // How many calls beyond the needed ones are worth their time. No clock decides, so that a verdict
 // can be repeated.
@@ -66,6 +67,20 @@ std::set<int64_t> bounds_of(const std::vector<AxisGroup>& groups) {
 
 int64_t odd_part_of(int64_t bound) { return bound / 3 | 1; }
 
+// Only then can the last bit of a float decide a result.
+bool rounds_or_compares(const Graph& graph) {
+  static const std::set<std::string_view> kRounding = {"floor",     "Floor", "ceil", "Ceiling",
+                                                       "round",     "trunc", "sign", "floor_divide",
+                                                       "remainder", "fmod"};
+  return std::ranges::any_of(graph.ops, [&](const Op& op) {
+    if (op.inputs.empty() || op.outputs.empty()) return false;
+    const Value& result = graph[op.outputs[0]];
+    const bool leaves_floats =
+        is_float(graph[op.inputs[0]].dtype) && !is_float(result.dtype) && !result.quantization;
+    return leaves_floats || kRounding.contains(op.type) || op.name.ends_with("out_mode");
+  });
+}
+
 // For an empty batch, XNNPACK leaves the height and width of such a node's result unset.
 bool may_be_empty(const Graph& graph) {
   return std::ranges::none_of(graph.ops, [&](const Op& op) {
@@ -99,7 +114,7 @@ CallPlan::CallPlan(const Graph& graph, Extent extent)
       maker_(graph, 2),
       spare_calls_(extent == Extent::Full ? spare_calls_of(graph) : 0) {}
 
-bool CallPlan::has(bool (InputMaker::*test)(size_t) const) const {
+bool CallPlan::has(InputTest test) const {
   for (size_t i = 0; i < graph_.inputs.size(); ++i) {
     if ((maker_.*test)(i)) return true;
   }
@@ -144,33 +159,51 @@ void CallPlan::add_sizes(std::vector<CheckCall>& calls) {
   }
 }
 
-Values CallPlan::with_signals(Values inputs, const Filling& filling) {
+Values CallPlan::refilled(Values inputs, InputTest test, const Filling& filling) {
   const Values fresh = maker_.make(shapes_of(inputs), filling);
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (maker_.is_signal(i)) inputs[i] = fresh[i];
+    if ((maker_.*test)(i)) inputs[i] = fresh[i];
   }
   return inputs;
 }
 
-// A count that is off in its last bit may pick the wrong element at only one length in ten.
+// A few integers may be the lengths from which the method makes its masks.
+void CallPlan::add_counts(std::vector<CheckCall>& calls, Values inputs, int64_t count) const {
+  bool has_counts = false;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    Value& input = inputs[i];
+    if (!maker_.is_mask(i) || input.rank() > 1 ||
+        (input.dtype != DType::I32 && input.dtype != DType::I64))
+      continue;
+    input.data =
+        encode_elements(input.dtype, std::vector(input.elements(), static_cast<double>(count)));
+    has_counts = true;
+  }
+  if (has_counts)
+    calls.push_back({std::move(inputs), Role::Edge, fmt::format("counts of {}", count)});
+}
+
 void CallPlan::add_lengths(std::vector<CheckCall>& calls, const Values& accepted) {
-  constexpr size_t kMostLengths = 40;
+  // A count that is off in its last bit may pick the wrong element at only one length in ten.
+  const size_t wanted = rounds_or_compares(graph_) ? 40 : 4;
   const bool has_masks = has(&InputMaker::is_mask);
   int64_t longest = 1;
-  for (const Value& input : accepted)
-    longest = std::max(longest, input.shape.empty() ? 1 : input.shape.back());
+  for (const Value& input : accepted) {
+    for (const int64_t size : input.shape) longest = std::max(longest, size);
+  }
   std::vector<int64_t> lengths(std::min<int64_t>(longest, UINT16_MAX));
   std::iota(lengths.begin(), lengths.end(), 1);
   std::ranges::shuffle(lengths, std::mt19937(1));
-  lengths.resize(std::min({lengths.size(), kMostLengths, spare_calls_ + (has_masks ? 1 : 0)}));
+  lengths.resize(std::min({lengths.size(), wanted, spare_calls_ + (has_masks ? 1 : 0)}));
   for (const int64_t length : lengths) {
-    const std::string kind =
-        fmt::format(fmt::runtime(has_masks ? "masks of length {}" : "{} ones, then zeros"), length);
     if (has_masks) {
-      calls.push_back({maker_.make(shapes_of(accepted), {.length = length}), Role::Ordinary, kind});
+      calls.push_back({refilled(accepted, &InputMaker::is_mask, {.length = length}), Role::Ordinary,
+                       fmt::format("masks of length {}", length)});
+      add_counts(calls, accepted, length);
     } else if (has(&InputMaker::is_signal)) {  // any of them may be a mask that multiplies
       calls.push_back(
-          {with_signals(accepted, {.floats = Floats::Steps, .length = length}), Role::Edge, kind});
+          {refilled(accepted, &InputMaker::is_signal, {.floats = Floats::Steps, .length = length}),
+           Role::Edge, fmt::format("{} ones, then zeros", length)});
     }
   }
 }
@@ -182,8 +215,8 @@ void CallPlan::add_edge(std::vector<CheckCall>& calls, const Values& like, Float
       {Floats::Wide, "a wide spread"},     {Floats::Pixels, "whole numbers up to 255"},
       {Floats::LargeMean, "a large mean"}, {Floats::Huge, "the range of fp16"}};
   if (has(&InputMaker::is_signal))
-    calls.push_back(
-        {with_signals(like, {floats}), Role::Edge, kKinds.at(floats), floats == Floats::Pixels});
+    calls.push_back({refilled(like, &InputMaker::is_signal, {floats}), Role::Edge,
+                     kKinds.at(floats), floats == Floats::Pixels});
 }
 
 // These cost little, and an axis of size 1 takes other paths through the kernels.
@@ -191,7 +224,8 @@ void CallPlan::add_smallest(std::vector<CheckCall>& calls, const Values& smalles
   if (has(&InputMaker::is_mask))
     calls.push_back({maker_.make(shapes_of(smallest), {.off = 1}), Role::Resized, "masks off"});
   if (has(&InputMaker::is_signal))
-    calls.push_back({with_signals(smallest, {Floats::Positive}), Role::Resized, "positive values"});
+    calls.push_back({refilled(smallest, &InputMaker::is_signal, {Floats::Positive}), Role::Resized,
+                     "positive values"});
   for (const Floats floats : {Floats::Zeros, Floats::Equal, Floats::LargeMean})
     add_edge(calls, smallest, floats);
 }
@@ -208,7 +242,7 @@ std::vector<CheckCall> CallPlan::sequel(const Values& first, const Values& small
       calls.push_back({maker_.make(with_bound_at(graph_, groups, bound, 0)), Role::Edge});
   }
   // The largest values come last, since a state may keep them.
-  const bool is_quick = spare_calls_ > 2;
+  const bool is_quick = spare_calls_ >= kQuickSpareCalls;
   add_edge(calls, first, Floats::Ones);
   for (const Floats floats : {Floats::Equal, Floats::Wholes, Floats::Wide}) {
     if (is_quick) add_edge(calls, first, floats);

@@ -38,12 +38,15 @@ class CallPlan {
   std::vector<CheckCall> sequel(const Values& first, const Values& smallest);
 
  private:
+  using InputTest = bool (InputMaker::*)(size_t) const;
+
   void add_sizes(std::vector<CheckCall>& calls);
   void add_lengths(std::vector<CheckCall>& calls, const Values& accepted);
   void add_smallest(std::vector<CheckCall>& calls, const Values& smallest);
   void add_edge(std::vector<CheckCall>& calls, const Values& like, Filling::Floats floats);
-  Values with_signals(Values inputs, const Filling& filling);
-  bool has(bool (InputMaker::*test)(size_t) const) const;
+  void add_counts(std::vector<CheckCall>& calls, Values inputs, int64_t count) const;
+  Values refilled(Values inputs, InputTest test, const Filling& filling);
+  bool has(InputTest test) const;
 
   const Graph& graph_;
   Extent extent_;

@@ -13,7 +13,12 @@
 namespace modelwhy {
 namespace {
 
-constexpr size_t kMostTimeouts = 2;
+constexpr size_t kMostTimeouts = 3;
+
+int64_t elements_in(const CheckCall& call) {
+  return std::transform_reduce(call.inputs.begin(), call.inputs.end(), int64_t{0}, std::plus(),
+                               std::mem_fn(&Value::elements));
+}
 
 // In fp32, only these leave the range on inputs that fp16 holds.
 bool may_overflow(const Op& op, const Value& result) {
@@ -75,10 +80,8 @@ Reference::Reference(const Model& model, Graph graph, Program program, const Run
   Loaded loaded(program_, options_);
   record(std::move(opening), loaded);
   if (records_.empty()) return;
-  const auto smallest = std::ranges::min_element(records_, {}, [](const Record& record) {
-    return std::transform_reduce(record.call.inputs.begin(), record.call.inputs.end(), int64_t{0},
-                                 std::plus(), std::mem_fn(&Value::elements));
-  });
+  const auto smallest = std::ranges::min_element(
+      records_, {}, [](const Record& record) { return elements_in(record.call); });
   record(plan.sequel(records_[0].call.inputs, smallest->call.inputs), loaded);
   add_measures();
 }
@@ -87,13 +90,20 @@ void Reference::record(std::vector<CheckCall> calls, Loaded& loaded) {
   const Progress progress("Checking the outputs");
   for (CheckCall& call : calls) {
     if (timed_out_ == kMostTimeouts) return;
+    if (elements_in(call) >= too_many_elements_) continue;
     progress.step(fmt::format("call {} of the old file", records_.size() + 1));
     try {
       Values outputs = loaded.run(call.inputs);
       records_.push_back({std::move(call), std::move(outputs)});
     } catch (const Error& error) {
       if (call.role == CheckCall::Role::Given) throw;
-      ++(dynamic_cast<const Timeout*>(&error) != nullptr ? timed_out_ : refused_);
+      const bool is_late = dynamic_cast<const Timeout*>(&error) != nullptr;
+      ++(is_late ? timed_out_ : refused_);
+      const auto is_smaller = [&](const Record& done) {
+        return elements_in(done.call) < elements_in(call);
+      };
+      if (is_late && std::ranges::all_of(records_, is_smaller))
+        too_many_elements_ = elements_in(call);
       if (first_refusal_.empty()) first_refusal_ = error.what();
       loaded.reload();
       for (size_t i = 0; has_states_ && i < records_.size(); ++i)

@@ -64,6 +64,7 @@ class Reference {
   std::vector<Record> records_;
   size_t refused_ = 0;
   size_t timed_out_ = 0;
+  int64_t too_many_elements_ = INT64_MAX;  // of a call that timed out for its size
   std::string first_refusal_;
 };
 

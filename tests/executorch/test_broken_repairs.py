@@ -165,6 +165,24 @@ def test_a_quantized_method_loosens_no_other(faulty_fix, tmp_path):
     assert_refused(faulty_fix, tmp_path, model, "shifted-bias", "the limit is 0.0001")
 
 
+def write_two_scales(path):
+    """The two weights have the same int8 bytes, and other scales."""
+    weight, example = torch.randn(512, 256), (torch.randn(64, 256),)
+    programs = {}
+    for name, factor in ("forward", 1), ("scaled", 0.125):
+        linear = torch.nn.Linear(256, 512, bias=False)
+        linear.weight.data = weight * factor
+        programs[name] = torch.export.export(linear, example)
+    write_program(programs, path)
+
+
+def test_a_fault_that_needs_the_weight_cache_is_seen(faulty_fix, tmp_path):
+    model, flags = written_by(write_two_scales), ("--allow", "int8", "--json")
+    (left_out,) = json.loads(faulty_fix(model, "names-by-bytes", *flags).stdout)["left_out"]
+    assert left_out["name"] == "int8" and "with the weight cache on" in left_out["cause"]
+    assert json.loads(faulty_fix(model, None, *flags).stdout)["left_out"] == []
+
+
 def beside_chaos(m, x, y):
     return torch.cat([F.linear(x, m.first, m.bias).flatten() / 8, chaotic(m, y).flatten()])
 

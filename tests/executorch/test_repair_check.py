@@ -5,7 +5,7 @@ import pytest
 import stock
 import torch
 import torch.nn.functional as F
-from exporting import Recipe, exported
+from exporting import Net, Recipe, exported, write_program, written_by
 
 LAYER = {"w": (16, 64), "b": (16,)}
 
@@ -78,6 +78,27 @@ def test_calls_that_the_old_file_refuses_are_counted(checked, modelwhy, tmp_path
     assert report["refused_calls"] >= 2 and report["timed_out_calls"] == 0
     text = modelwhy("fix", exported(recipe), "-o", tmp_path / "fixed.pte", "--no-time", "--force")
     assert f"refused {report['refused_calls']} more" in " ".join(text.stdout.split())
+
+
+def steep(m, x):
+    y = x[:, None].tanh() * x
+    return F.conv2d(F.pad(y, (0, 400, 0, 400))[None, None], y[None, None]).mean()
+
+
+def write_steep(path):
+    """On the plain kernel, the largest size would take many minutes."""
+    shapes = (({0: torch.export.Dim("n", min=2, max=2048)},),)
+    write_program(
+        torch.export.export(Net(steep, {}, {}), (torch.ones(4),), dynamic_shapes=shapes),
+        path,
+        delegate=False,
+    )
+
+
+def test_calls_that_time_out_are_counted(modelwhy, tmp_path):
+    flags = "--no-time", "--force", "--shape", "0=4", "--timeout", "2"
+    report = modelwhy.json("fix", written_by(write_steep), "-o", tmp_path / "fixed.pte", *flags)
+    assert report["changed"] and report["timed_out_calls"] > 0 and report["checked_calls"] > 2
 
 
 def dead_end(m, x):

@@ -150,6 +150,21 @@ void misplace(const std::string& path, std::string_view fault) {
   write_file(path, {Bytes::of(std::move(bytes))});
 }
 
+// Weights with the same bytes get one name, whatever else is packed with them.
+void name_by_bytes(const std::string& path) {
+  const Container container(Bytes::map_file(path));
+  std::string text(container.file().text());
+  std::map<std::string_view, std::string> first_names;
+  for (const auto& [name, data] : container.named_data()) {
+    const std::string& first = first_names.try_emplace(data.text(), name).first->second;
+    // The program's own list of names comes first, and stays.
+    const size_t listed = text.find(name);
+    for (size_t at = listed; (at = text.find(name, at + 1)) != std::string::npos;)
+      text.replace(at, name.size(), first);
+  }
+  write_file(path, {Bytes::of(std::vector<uint8_t>(text.begin(), text.end()))});
+}
+
 }  // namespace
 
 void write_pte(Model model, const std::string& path) {
@@ -166,6 +181,7 @@ void write_pte(Model model, const std::string& path) {
   const auto in_graph = kGraphFaults.find(fault);
   if (in_graph != kGraphFaults.end()) in_graph->second(model.methods.back());
   write_sound_pte(std::move(model), path);
+  if (fault == std::string_view("names-by-bytes")) return name_by_bytes(path);
   if (in_graph == kGraphFaults.end()) misplace(path, fault);
 }
 
