@@ -150,18 +150,19 @@ class RepairCheck::Method {
     return {old_model(), std::move(cut), program, options().run, example, extent};
   }
 
-  std::vector<Values> results_of(const Reference& reference, const Program& program,
+  std::vector<Values> results_of(Reference& reference, const Program& program,
                                  const std::string& setting) const {
     const Progress progress("Checking the outputs");
-    std::optional<Loaded> loaded;
-    must_run(setting, [&] { loaded.emplace(program, reference.options()); });
+    Player& player = reference.player();
+    must_run(setting, [&] { player.load(program); });
     std::vector<Values> results;
     for (const Reference::Record& record : reference.records()) {
       progress.step(fmt::format("call {} of {}", results.size() + 1, reference.records().size()));
       results.push_back(
           must_run(fmt::format("{}in {}, ", setting, name_of_call(reference, results.size())),
-                   [&] { return loaded.value().run(record.call.inputs); }));
+                   [&] { return player.run(record.call.inputs); }));
     }
+    player.unload();
     return results;
   }
 

@@ -72,28 +72,29 @@ Reference::Reference(const Model& model, Graph graph, Program program, const Run
     : model_(model),
       graph_(std::move(graph)),
       program_(std::move(program)),
-      options_(options),
+      player_(options),
       has_states_(std::ranges::count(graph_.values, Storage::State, &Value::storage) > 0),
       coarseness_(coarseness_of_outputs(graph_)) {
   CallPlan plan(graph_, extent);
   std::vector<CheckCall> opening = plan.opening(example);
-  Loaded loaded(program_, options_);
-  record(std::move(opening), loaded);
+  player_.load(program_);
+  record(std::move(opening));
   if (records_.empty()) return;
   const auto smallest = std::ranges::min_element(
       records_, {}, [](const Record& record) { return elements_in(record.call); });
-  record(plan.sequel(records_[0].call.inputs, smallest->call.inputs), loaded);
+  record(plan.sequel(records_[0].call.inputs, smallest->call.inputs));
+  player_.unload();
   add_measures();
 }
 
-void Reference::record(std::vector<CheckCall> calls, Loaded& loaded) {
+void Reference::record(std::vector<CheckCall> calls) {
   const Progress progress("Checking the outputs");
   for (CheckCall& call : calls) {
     if (timed_out_ == kMostTimeouts) return;
     if (elements_in(call) >= too_many_elements_) continue;
     progress.step(fmt::format("call {} of the old file", records_.size() + 1));
     try {
-      Values outputs = loaded.run(call.inputs);
+      Values outputs = player_.run(call.inputs);
       records_.push_back({std::move(call), std::move(outputs)});
     } catch (const Error& error) {
       if (call.role == CheckCall::Role::Given) throw;
@@ -105,9 +106,9 @@ void Reference::record(std::vector<CheckCall> calls, Loaded& loaded) {
       if (is_late && std::ranges::all_of(records_, is_smaller))
         too_many_elements_ = elements_in(call);
       if (first_refusal_.empty()) first_refusal_ = error.what();
-      loaded.reload();
+      player_.load(program_);
       for (size_t i = 0; has_states_ && i < records_.size(); ++i)
-        loaded.run(records_[i].call.inputs);
+        player_.run(records_[i].call.inputs);
     }
   }
 }
@@ -137,11 +138,11 @@ void Reference::add_measures() {
 }
 
 std::vector<Values> Reference::replay(Graph variant, const std::vector<size_t>& calls,
-                                      const std::optional<Nudge>& nudge) const {
+                                      const std::optional<Nudge>& nudge) {
   std::vector<Values> results(records_.size());
   TempDir scratch;
   try {
-    Loaded loaded(write_alone(model_, std::move(variant), scratch.new_path(".pte")), options_);
+    player_.load(write_alone(model_, std::move(variant), scratch.new_path(".pte")));
     for (size_t call = 0; call <= calls.back(); ++call) {
       // A kernel may not write its result for an empty input, and what the last call left is noise.
       const bool leaves_traces =
@@ -153,10 +154,11 @@ std::vector<Values> Reference::replay(Graph variant, const std::vector<size_t>& 
         if (nudge)
           input = nudged(input, {nudge->round, nudge->direction, records_[call].call.has_samples});
       }
-      results[call] = loaded.run(inputs);
+      results[call] = player_.run(inputs);
     }
   } catch (const Error&) {  // then nothing is learnt of the rest, and nothing excused
   }
+  player_.unload();
   return results;
 }
 

@@ -6,8 +6,8 @@
 
 #include "evaluate/error.h"
 #include "verify/calls.h"
-#include "verify/loaded.h"
 #include "verify/nudged.h"
+#include "verify/player.h"
 #include "verify/reach.h"
 
 namespace modelwhy {
@@ -32,7 +32,7 @@ class Reference {
 
   const Graph& graph() const { return graph_; }
   const Program& program() const { return program_; }
-  const RunOptions& options() const { return options_; }
+  Player& player() { return player_; }
   const std::vector<Coarseness>& coarseness() const { return coarseness_; }
   const std::vector<Record>& records() const { return records_; }
   size_t refused() const { return refused_; }
@@ -49,16 +49,16 @@ class Reference {
   bool overflows(size_t call);
 
  private:
-  void record(std::vector<CheckCall> calls, Loaded& loaded);
+  void record(std::vector<CheckCall> calls);
   void add_measures();
   // Gives no results for a call that fails.
   std::vector<Values> replay(Graph variant, const std::vector<size_t>& calls,
-                             const std::optional<Nudge>& nudge) const;
+                             const std::optional<Nudge>& nudge);
 
   const Model& model_;
   Graph graph_;
   Program program_;
-  RunOptions options_;
+  Player player_;
   bool has_states_;
   std::vector<Coarseness> coarseness_;
   std::vector<Record> records_;

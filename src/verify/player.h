@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 
 #include "run/runner.h"
@@ -9,21 +10,21 @@ namespace modelwhy {
 // Makes a call, and gives its complex results as floats.
 Values real_results(Runner& runner, const Runner::Session& session, const Values& inputs);
 
-// One method in a runner of its own.
-class Loaded {
+// Runs one method at a time. The bundled runtime starts anew for each, since a call may have
+// written past a tensor. Python takes seconds to start, so its runner is kept while it lives.
+class Player {
  public:
-  Loaded(Program program, const RunOptions& options);
+  explicit Player(const RunOptions& options) : options_(options) {}
 
+  // In place of the last method. After a call has failed, load again.
+  void load(const Program& program);
   Values run(const Values& inputs);
-  // After a call has failed. The method's states start anew.
-  void reload();
+  void unload();
 
  private:
-  Program program_;
   RunOptions options_;
-  std::optional<Runner> runner_;
-  Runner::Session session_;
-  bool is_stuck_ = false;
+  std::unique_ptr<Runner> runner_;
+  std::optional<Runner::Session> session_;
 };
 
 // Writes a graph made from one of the model's methods as a program of its own.
