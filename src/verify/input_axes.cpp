@@ -176,7 +176,9 @@ class AxisClasses {
                                                         : op.inputs[0];
     const Axes in = axes(first);
     const Axes out = axes(op.outputs[0]);
-    take_sizes(op, op.find(op.is_xnnpack() ? "new_shape" : "size"), out);
+    const bool is_allocation = op.type.find("empty") != std::string::npos && !op.attrs.empty();
+    take_sizes(
+        op, is_allocation ? op.attrs.data() : op.find(op.is_xnnpack() ? "new_shape" : "size"), out);
     switch (op.kind) {
       case Kind::Norm:
         if (in.size() > 1)
@@ -211,7 +213,13 @@ class AxisClasses {
       case Kind::Concat:
         for (const ValueId input : op.inputs) keep_others(op, axes(input), out);
         return;
+      case Kind::Scatter:
+        return align(in, out);
       case Kind::Slice:
+        // With a symbolic end, it may cut a dynamic length from a static table.
+        if (op.inputs.size() == 1 && in.size() == out.size() && graph_[first].dynamic)
+          align(in, out);
+        [[fallthrough]];
       case Kind::Reduce:
         for (const ValueId output : op.outputs) keep_others(op, in, axes(output));
         return;

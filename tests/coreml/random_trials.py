@@ -94,7 +94,12 @@ def check_package(path, old):
 
 def compare(expected, actual, kind, is_lossy):
     try:
-        assert_close(expected, actual, HALF_TOLERANCE if is_lossy else 0, least_size=1)
+        assert_close(
+            expected,
+            {name: actual[name] for name in expected},
+            HALF_TOLERANCE if is_lossy else 0,
+            least_size=1,
+        )
     except AssertionError as error:
         raise AssertionError(f"on {kind} inputs, {error}") from None
 

@@ -68,6 +68,14 @@ def test_an_axis_that_is_fixed_is_not_shrunk(checked):
     checked(Recipe(fixed_height, ((0, 2, 10, 4),), members, dynamic=((0,),)))
 
 
+def padded_by_nothing(m, x, y):
+    return F.pad(x + y, [0, 0], "circular")
+
+
+def test_a_fixed_axis_is_not_broadcast_from_size_1(checked):
+    checked(Recipe(padded_by_nothing, ((0, 5, 13), (1, 5, 1)), dynamic=((0,), ()), delegate=False))
+
+
 def pairs(m, x):
     return x[1].tanh() + x.sigmoid()
 
