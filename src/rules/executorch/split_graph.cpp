@@ -45,7 +45,8 @@ std::optional<Finding> find_split_graph(const Evidence& evidence) {
   if (evidence.graph.rewrite_obstacle.empty() && other.empty()) {
     const size_t needed = executorch::count_xnnpack_calls(evidence.graph);
     // Calls that are cut only to bound the weights in each.
-    if (finding.ops.empty() && needed >= xnnpack_calls && xnnpack_calls == calls) return {};
+    const bool has_kernels = std::any_of(first, last, [](const Op& op) { return op.is_kernel(); });
+    if (!has_kernels && needed >= xnnpack_calls && xnnpack_calls == calls) return {};
     if (needed < xnnpack_calls)
       finding.message += fmt::format(" The same ops would fit in {}.", count_of(needed, "call"));
     finding.fixable = needed <= xnnpack_calls / 2;
