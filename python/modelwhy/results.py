@@ -157,7 +157,7 @@ class LeftOut(Record):
     cause: str
 
 
-class Cost(Record):
+class MethodCost(Record):
     call_ms: float | None
     load_ms: float | None
     peak_bytes: int | None
@@ -166,8 +166,8 @@ class Cost(Record):
 class RepairedMethod(Record):
     name: str
     speedup: float | None
-    before: Cost
-    after: Cost
+    before: MethodCost
+    after: MethodCost
 
 
 class UnprovedOutput(Record):

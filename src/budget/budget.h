@@ -7,8 +7,7 @@
 
 #include "rules/finding.h"
 
-// What a model may cost, as a user's TOML file gives it. docs/budgets.md describes the keys, which
-// are never renamed.
+// What a model may cost, as a user's TOML file gives it. docs/budgets.md describes the keys.
 namespace modelwhy::budget {
 
 enum class Metric { FileSize, PlannedMemory, DelegatedShare, AneShare, DeviceSwitches };

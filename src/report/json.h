@@ -8,7 +8,7 @@
 #include "tasks/fix.h"
 #include "tasks/profile.h"
 
-// Each result as one JSON object. docs/json.md describes the fields, which are never renamed.
+// Each result as one JSON object. docs/json.md describes the fields.
 namespace modelwhy {
 
 std::string explanation_json(const Explanation& explanation);
