@@ -100,7 +100,10 @@ ErrorMeasure::ErrorMeasure(Value expected, const Leeway& leeway)
       only_where_finite_(leeway.only_where_finite) {}
 
 double ErrorMeasure::at(int64_t index, double actual) const {
-  const double expected = element_at(expected_.dtype, expected_.data, index);
+  return between(element_at(expected_.dtype, expected_.data, index), actual);
+}
+
+double ErrorMeasure::between(double expected, double actual) const {
   if (expected == actual) return 0;
   if (!std::isfinite(expected))
     return only_where_finite_ || (std::isnan(expected) && std::isnan(actual)) ? 0 : INFINITY;

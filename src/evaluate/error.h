@@ -28,6 +28,8 @@ class ErrorMeasure {
 
   // For a tensor that has numbers.
   double at(int64_t index, double actual) const;
+  // The same, with `expected` in place of that element.
+  double between(double expected, double actual) const;
   // Infinite too if the two are not comparable.
   double largest(const Value& actual) const;
 

@@ -215,8 +215,8 @@ void CallPlan::add_edge(std::vector<CheckCall>& calls, const Values& like, Float
       {Floats::Wide, "a wide spread"},     {Floats::Pixels, "whole numbers up to 255"},
       {Floats::LargeMean, "a large mean"}, {Floats::Huge, "the range of fp16"}};
   if (has(&InputMaker::is_signal))
-    calls.push_back({refilled(like, &InputMaker::is_signal, {floats}), Role::Edge,
-                     kKinds.at(floats), floats == Floats::Pixels});
+    calls.push_back(
+        {refilled(like, &InputMaker::is_signal, {floats}), Role::Edge, kKinds.at(floats), floats});
 }
 
 // These cost little, and an axis of size 1 takes other paths through the kernels.

@@ -20,8 +20,8 @@ struct CheckCall {
 
   Values inputs;
   Role role = Role::Ordinary;
-  std::string kind;          // "all zeros"
-  bool has_samples = false;  // its whole numbers are measurements, not counts
+  std::string kind;  // "all zeros"
+  Filling::Floats floats = Filling::Floats::Normal;
 };
 
 enum class Extent : uint8_t { Brief, Full };

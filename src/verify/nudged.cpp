@@ -47,8 +47,8 @@ double nudged_number(double number, DType dtype, const Nudge& nudge) {
       std::bit_cast<uint64_t>(std::abs(number)) + (nudge.round + 1) * 0x9E3779B97F4A7C15U;
   hash = (hash ^ hash >> 30U) * 0xBF58476D1CE4E5B9U;
   hash = (hash ^ hash >> 27U) * 0x94D049BB133111EBU;
-  const uint64_t longest =
-      (bits_of(dtype) == 16 ? kLongestHalfSteps : kLongestSteps).at(nudge.round);
+  const uint64_t longest = bits_of(dtype) == 16 ? kLongestHalfSteps.at(nudge.round)
+                                                : kLongestSteps.at(nudge.round) * nudge.stretch;
   const int exponent = std::ilogb(number);
   const double step =
       std::ldexp(static_cast<double>(1 + (hash >> 32U) % longest), exponent - fraction_bits(dtype));

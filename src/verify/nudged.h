@@ -10,6 +10,7 @@ struct Nudge {
   size_t round = 0;   // each has steps of its own, and later ones have longer steps
   int direction = 1;  // or -1, for exactly the opposite steps
   bool moves_wholes = false;
+  uint64_t stretch = 1;  // makes the steps of fp32 longer
 };
 
 constexpr size_t kNudgeRounds = 6;

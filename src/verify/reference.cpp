@@ -50,19 +50,28 @@ size_t non_finite_in(const Value& value) {
   return std::ranges::count_if(elements_of(value), [](double x) { return !std::isfinite(x); });
 }
 
-void add_to_noise(const Value& expected, const ErrorMeasure& measure, const Value& up,
+void add_to_noise(const Value& centre, const ErrorMeasure& measure, const Value& up,
                   const Value& down, std::vector<float>& noise) {
-  if (!has_numbers(expected) || !is_comparable(expected, up) || !is_comparable(expected, down))
-    return;
-  noise.resize(expected.elements());
+  if (!has_numbers(centre) || !is_comparable(centre, up) || !is_comparable(centre, down)) return;
+  noise.resize(centre.elements());
   for (int64_t i = 0; i < std::ssize(noise); ++i) {
     const double a = element_at(up.dtype, up.data, i);
     const double b = element_at(down.dtype, down.data, i);
-    const bool has_middle = is_float(expected.dtype) && std::isfinite(a) && std::isfinite(b);
-    const double error =
-        has_middle ? measure.at(i, (a + b) / 2) : std::max(measure.at(i, a), measure.at(i, b));
+    const double middle = element_at(centre.dtype, centre.data, i);
+    const bool is_smooth = is_float(centre.dtype) && std::isfinite(a) && std::isfinite(b);
+    const double error = is_smooth
+                             ? measure.between(middle, (a + b) / 2)
+                             : std::max(measure.between(middle, a), measure.between(middle, b));
     noise[i] = std::max(noise[i], static_cast<float>(error));
   }
+}
+
+// Pixels are measurements, not counts. A sum of like terms rounds anew only with far longer steps.
+Value nudged_input(const Value& input, Nudge nudge, Filling::Floats floats) {
+  nudge.moves_wholes = floats == Filling::Floats::Pixels;
+  if (floats == Filling::Floats::Equal) nudge.stretch = 64;
+  if (floats == Filling::Floats::LargeMean) nudge.stretch = 16;  // a thirtieth of its spread
+  return nudged(input, nudge);
 }
 
 }  // namespace
@@ -146,13 +155,12 @@ std::vector<Values> Reference::replay(Graph variant, const std::vector<size_t>& 
     for (size_t call = 0; call <= calls.back(); ++call) {
       // A kernel may not write its result for an empty input, and what the last call left is noise.
       const bool leaves_traces =
-          call < calls.back() &&
+          nudge && call < calls.back() &&
           std::ranges::count(records_[call + 1].call.inputs, 0, &Value::elements) > 0;
       if (!has_states_ && !leaves_traces && std::ranges::count(calls, call) == 0) continue;
       Values inputs = records_[call].call.inputs;
       for (Value& input : inputs) {
-        if (nudge)
-          input = nudged(input, {nudge->round, nudge->direction, records_[call].call.has_samples});
+        if (nudge) input = nudged_input(input, *nudge, records_[call].call.floats);
       }
       results[call] = player_.run(inputs);
     }
@@ -168,16 +176,22 @@ void Reference::add_noise(const std::vector<size_t>& calls) {
     const Nudge nudge{records_[calls[0]].rounds, direction};
     return replay(with_weights_nudged(graph_, nudge), calls, nudge);
   };
+  if (records_[calls[0]].rounds == 0) {
+    const std::vector<Values> plain = replay(graph_, calls, {});
+    for (const size_t call : calls) records_[call].rewritten = plain[call];
+  }
   const std::vector<Values> up = results_of(1);
   const std::vector<Values> down = results_of(-1);
   for (const size_t call : calls) {
     Record& record = records_[call];
     ++record.rounds;
     record.noise.resize(record.outputs.size());
-    for (size_t i = 0; i < std::min({up[call].size(), down[call].size(), record.outputs.size()});
-         ++i)
-      add_to_noise(record.outputs[i], record.measures[i], up[call][i], down[call][i],
-                   record.noise[i]);
+    for (size_t i = 0; i < std::min({up[call].size(), down[call].size(), record.rewritten.size()});
+         ++i) {
+      if (is_comparable(record.outputs.at(i), record.rewritten[i]))
+        add_to_noise(record.rewritten[i], record.measures[i], up[call][i], down[call][i],
+                     record.noise[i]);
+    }
   }
 }
 
@@ -189,6 +203,11 @@ bool Reference::overflows(size_t call) {
   std::optional<Graph> tapped = with_taps(graph_);
   if (!tapped) return false;
   const std::vector<Values> results = replay(std::move(*tapped), {0, call}, {});
+  // The taps speak for the old file only if the rest of their program agrees with it.
+  constexpr double kAgreement = 1e-2;
+  for (size_t i = 0; i < std::min(graph_.outputs.size(), results[call].size()); ++i) {
+    if (records_[call].measures[i].largest(results[call][i]) > kAgreement) return false;
+  }
   for (size_t tap = graph_.outputs.size(); tap < results[call].size(); ++tap)
     known = *known || non_finite_in(results[call][tap]) > non_finite_in(results[0].at(tap));
   return *known;

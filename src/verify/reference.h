@@ -20,7 +20,8 @@ class Reference {
     Values outputs;
     std::vector<ErrorMeasure> measures;  // for each output
 
-    size_t rounds = 0;                      // of nudges, which `noise` is the largest of
+    Values rewritten;   // the outputs of the old graph as we write it, once noise was needed
+    size_t rounds = 0;  // of nudges, which `noise` is the largest of
     std::vector<std::vector<float>> noise;  // for each output and element, as an error
     std::optional<bool> overflows;
   };
@@ -42,7 +43,8 @@ class Reference {
   // Adds one round to the noise of these calls, which must have had equally many. The noise is the
   // old file's own rounding error. It is run with its inputs and weights nudged one way and the
   // other: the true result lies midway between those two, however steep the function, so what is
-  // left over is rounding, or a jump that a last bit decides.
+  // left over is rounding, or a jump that a last bit decides. All three runs are of files that we
+  // write, so that a fault of our reader or writer is no part of the noise.
   void add_noise(const std::vector<size_t>& calls);
 
   // Whether a value inside the method overflows in this call. Then nothing is promised.

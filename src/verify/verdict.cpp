@@ -23,6 +23,11 @@ constexpr double kNewlyQuantizedTolerance = 1e-1;
 constexpr double kLeastEdgeTolerance = 1e-3;
 // Two sound files are each about as far from the truth as the noise says, by chance.
 constexpr double kTimesTheNoise = 4;
+// On an ordinary call, no noise excuses errors this large in more than a few elements: the check
+// would then prove nothing.
+constexpr double kGrossError = 0.1;
+constexpr int64_t kFewJumps = 2;
+constexpr int64_t kElementsForAJump = 100;
 constexpr double kNoLimitAtAll = INFINITY;
 
 struct Limit {
@@ -55,6 +60,10 @@ std::optional<double> explaining_noise(const Reference::Record& record, const Do
   if (errors.empty()) return {};
   std::ranges::sort(errors, std::greater());
   std::ranges::sort(noise, std::greater());
+  const auto jumps =
+      static_cast<size_t>(std::max(kFewJumps, actual.elements() / kElementsForAJump));
+  const bool is_gross = errors.size() > jumps && errors[jumps] > kGrossError;
+  if (is_gross && record.call.role != CheckCall::Role::Edge) return {};
   for (size_t rank = 0; rank < errors.size(); ++rank) {
     if (errors[rank] > doubt.limit.most + kTimesTheNoise * noise[rank * 3 / 4]) return {};
   }

@@ -193,6 +193,15 @@ def test_a_noisy_part_of_an_output_excuses_no_other(faulty_fix, tmp_path):
     assert_refused(faulty_fix, tmp_path, model, "shifted-bias", "differs by")
 
 
+def near_twins(m, x):
+    return x.tanh(), x.tanh() * 1.01
+
+
+def test_a_fault_in_the_checks_own_programs_is_not_taken_for_noise(faulty_fix, tmp_path):
+    model = exported(plain(near_twins, (4, 8)))
+    assert_refused(faulty_fix, tmp_path, model, "always-swapped", "differs by 0.01")
+
+
 def test_a_small_fault_is_not_taken_for_rounding(faulty_fix, tmp_path):
     model = exported(plain(layer, (4, 64), members=WIDE_LAYER))
     assert_refused(faulty_fix, tmp_path, model, "shifted-bias", "differs by 0.000")

@@ -26,11 +26,12 @@ def checked(modelwhy, tmp_path):
 
 
 def image(m, x):
-    return (F.linear(x, m.w, m.b).div(8).sigmoid() * 255).to(torch.uint8)
+    return (F.layer_norm(x + 100, [64]) * 40 + 128).clamp(0, 255).to(torch.uint8)
 
 
 def test_an_image_may_be_a_step_off(checked, tmp_path):
-    recipe = Recipe(image, ((16384, 64),), LAYER, delegate=False)
+    recipe = Recipe(image, ((16384, 64),), delegate=False)
+    torch.manual_seed(0)
     inputs = recipe.make_inputs()
     np.savez(tmp_path / "in.npz", *inputs)
     assert checked(recipe, "--inputs", tmp_path / "in.npz", "--tolerance", "0")["max_error"] == 0
@@ -56,6 +57,14 @@ def nearly_flat_groups(m, x):
 def test_a_repair_may_be_closer_to_the_truth_than_the_old_file(checked):
     members = {"scale": (1,), "w": (3,), "b": (3,)}
     checked(Recipe(nearly_flat_groups, ((64, 3, 2, 1),), members))
+
+
+def one_group(m, x):
+    return F.group_norm(x, 1)
+
+
+def test_a_long_sum_of_equal_values_may_be_better_than_the_old_files(checked):
+    checked(Recipe(one_group, ((1, 4, 48, 32),)))
 
 
 def fixed_height(m, x):

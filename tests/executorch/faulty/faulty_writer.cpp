@@ -172,7 +172,12 @@ void write_pte(Model model, const std::string& path) {
   const char* copy = std::getenv("MODELWHY_KEEP");
   if (copy != nullptr && !model.path.empty() && !std::filesystem::exists(copy))
     write_sound_pte(model, copy);
-  // The programs that fold constants or serve the check come from no file, and are left sound.
+  if (fault != nullptr && fault == std::string_view("always-swapped")) {
+    std::ranges::reverse(model.methods.back().outputs);
+    return write_sound_pte(std::move(model), path);
+  }
+  // For other mistakes, the programs that fold constants or serve the check are left sound. They
+  // come from no file.
   if (fault == nullptr || model.path.empty()) return write_sound_pte(std::move(model), path);
   if (fault == std::string_view("wrong-fusion")) {
     fuse_wrongly(model);
