@@ -81,11 +81,12 @@ bool rounds_or_compares(const Graph& graph) {
   });
 }
 
-// For an empty batch, XNNPACK leaves the height and width of such a node's result unset.
+// For an empty batch, XNNPACK leaves the height and width of a window's result unset. To resize an
+// empty image, the kernels read past it.
 bool may_be_empty(const Graph& graph) {
   return std::ranges::none_of(graph.ops, [&](const Op& op) {
-    return op.is_xnnpack() && graph[op.inputs.at(0)].dynamic &&
-           (op.kind == Kind::Convolution || op.kind == Kind::Pool);
+    const bool slides = op.is_xnnpack() && (op.kind == Kind::Convolution || op.kind == Kind::Pool);
+    return (slides || op.kind == Kind::Resize) && graph[op.inputs.at(0)].dynamic;
   });
 }
 

@@ -72,6 +72,10 @@ Graph with_weights_nudged(Graph method, const Nudge& nudge) {
   std::map<ValueId, ValueId> copies;
   int64_t large_elements = 0;
   for (Op& op : method.ops) {
+    for (Attr& attr : op.attrs) {
+      if (op.type == "full" && attr.name == "value" && attr.type == Attr::Type::Float)
+        attr.real = nudged_number(attr.real, method[op.outputs.at(0)].dtype, nudge);
+    }
     if (!is_smooth_in_constants(op)) continue;
     for (ValueId& input : op.inputs) {
       const Value& weight = method[input];

@@ -126,6 +126,7 @@ void Reference::record(std::vector<CheckCall> calls) {
 // That counts only up to 1, since made-up inputs may be far from those that the model is made for.
 void Reference::add_measures() {
   constexpr size_t kSampledCalls = 3;
+  constexpr double kLeastEdgeSize = 1e-3;  // for an output that is never more than rounding
   for (size_t output = 0; output < coarseness_.size(); ++output) {
     std::vector<double> sizes;
     for (const Record& record : records_) {
@@ -136,12 +137,13 @@ void Reference::add_measures() {
     std::ranges::sort(sizes);
     const double usual = sizes.empty() ? 0 : std::min(sizes[(sizes.size() - 1) / 2], 1.0);
     for (Record& record : records_) {
+      const bool is_edge = record.call.role == CheckCall::Role::Edge;
       const bool is_usual = record.call.role <= CheckCall::Role::Ordinary;
-      record.measures.emplace_back(
-          record.outputs.at(output),
-          Leeway{.least_size = is_usual ? 0 : usual,
-                 .bytes_round = coarseness_[output].is_rounded,
-                 .only_where_finite = record.call.role == CheckCall::Role::Edge});
+      const double least = is_edge ? std::max(usual, kLeastEdgeSize) : is_usual ? 0 : usual;
+      record.measures.emplace_back(record.outputs.at(output),
+                                   Leeway{.least_size = least,
+                                          .bytes_round = coarseness_[output].is_rounded,
+                                          .only_where_finite = is_edge});
     }
   }
 }

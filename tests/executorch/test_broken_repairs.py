@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 import pytest
-import stock  # noqa: F401 (it registers the quantized ops)
+import stock
 import torch
 import torch.nn.functional as F
 from exporting import Net, Recipe, exported, write_program, written_by
@@ -191,6 +191,19 @@ def test_a_noisy_part_of_an_output_excuses_no_other(faulty_fix, tmp_path):
     members = {"first": (8, 64), "bias": (8,), "w": (24, 24), "b": (24,)}
     model = exported(plain(beside_chaos, (16, 64), (4, 24), members=members))
     assert_refused(faulty_fix, tmp_path, model, "shifted-bias", "differs by")
+
+
+def image(m, x):
+    return (layer(m, x) * 20 + 128).clamp(0, 255).to(torch.uint8)
+
+
+def test_an_image_may_be_a_step_off_and_no_more(faulty_fix, tmp_path):
+    recipe = Recipe(image, ((256, 64),), WIDE_LAYER)
+    model, inputs = exported(recipe), recipe.make_inputs()
+    assert_refused(faulty_fix, tmp_path, model, "dropped-bias", "differs by")
+    assert faulty_fix(model, "shifted-bias").returncode == 0
+    old, new = (stock.load(path).execute(inputs)[0] for path in (model, tmp_path / "fixed.pte"))
+    assert (old.int() - new.int()).abs().max() == 1
 
 
 def near_twins(m, x):

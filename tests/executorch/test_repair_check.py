@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-import stock
 import torch
 import torch.nn.functional as F
 from exporting import Net, Recipe, exported, write_program, written_by
@@ -23,22 +22,6 @@ def checked(modelwhy, tmp_path):
         return report
 
     return fix
-
-
-def image(m, x):
-    return (F.layer_norm(x + 100, [64]) * 40 + 128).clamp(0, 255).to(torch.uint8)
-
-
-def test_an_image_may_be_a_step_off(checked, tmp_path):
-    recipe = Recipe(image, ((16384, 64),), delegate=False)
-    torch.manual_seed(0)
-    inputs = recipe.make_inputs()
-    np.savez(tmp_path / "in.npz", *inputs)
-    assert checked(recipe, "--inputs", tmp_path / "in.npz", "--tolerance", "0")["max_error"] == 0
-    old, new = (
-        stock.load(path).execute(inputs)[0] for path in (exported(recipe), tmp_path / "fixed.pte")
-    )
-    assert (old.int() - new.int()).abs().max() == 1
 
 
 def steps(m, x):
