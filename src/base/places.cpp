@@ -9,7 +9,7 @@ namespace fs = std::filesystem;
 
 fs::path real_place(const fs::path& path) {
   std::error_code error;
-  const fs::path whole = fs::absolute(link_target(path), error);
+  fs::path whole = fs::absolute(link_target(path), error);
   const fs::path real = fs::weakly_canonical(whole, error);
   if (error) return whole;
   return real.has_filename() ? real : real.parent_path();
