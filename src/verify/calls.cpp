@@ -82,11 +82,14 @@ bool rounds_or_compares(const Graph& graph) {
 }
 
 // For an empty batch, XNNPACK leaves the height and width of a window's result unset. To resize an
-// empty image, the kernels read past it.
+// empty image, the kernels read past it, and a product over no terms leaves its result as it was.
 bool may_be_empty(const Graph& graph) {
   return std::ranges::none_of(graph.ops, [&](const Op& op) {
     const bool slides = op.is_xnnpack() && (op.kind == Kind::Convolution || op.kind == Kind::Pool);
-    return (slides || op.kind == Kind::Resize) && graph[op.inputs.at(0)].dynamic;
+    const bool may_have_no_terms =
+        op.is_kernel() && op.kind == Kind::MatMul && graph[op.inputs.at(1)].dynamic;
+    return (slides || may_have_no_terms || op.kind == Kind::Resize) &&
+           graph[op.inputs.at(0)].dynamic;
   });
 }
 

@@ -3,6 +3,7 @@
 import fcntl
 import hashlib
 import io
+import os
 import re
 import subprocess
 import sys
@@ -12,6 +13,7 @@ import torch
 from export_cache import CACHE, ROOT
 
 PROJECT = ROOT / "tests/arm/CMakeLists.txt"
+QEMU = os.environ.get("MODELWHY_QEMU", "qemu-aarch64")
 # ExecuTorch's numbers for the scalar types.
 TYPES = {
     0: torch.uint8,
@@ -61,7 +63,7 @@ class Runner:
     """It starts anew after a failure. Models go to it as bytes through a pipe, as over ssh."""
 
     def __init__(self, cpu, folder):
-        self.command = ["qemu-aarch64", "-cpu", cpu, "-L", "/usr/aarch64-linux-gnu"]
+        self.command = [QEMU, "-cpu", cpu, "-L", "/usr/aarch64-linux-gnu"]
         self.command += ["-E", f"GLIBC_TUNABLES={SPOIL_FREED_MEMORY}", built_runner()]
         self.log = folder / "runner.log"
         self.client = None

@@ -52,7 +52,7 @@ def test_failed_check_keeps_the_older_output(modelwhy, vocoder, tmp_path):
     output = tmp_path / "out.pte"
     output.write_text("older")
     command = [f"{modelwhy.path}-faulty", "fix", vocoder, "-o", output]
-    variables = os.environ | {"MODELWHY_FAULT": "outside-arena"}
+    variables = os.environ | {"MODELWHY_FAULT": "same-memory"}
     result = subprocess.run(command, env=variables, capture_output=True, text=True, check=False)
     (line,) = result.stderr.splitlines()
     assert result.returncode == 1 and str(vocoder) in line and "failed its check" in line

@@ -22,6 +22,7 @@ MENDED = {
     "an fp16 transposed convolution": 1169,
     "a loop's result": 1587,
     "an instance norm of a blank image": 697,
+    "attention to no keys, which the old file leaves unwritten": 919,
 }
 FOR_RARE_PASSES = {"sub-pixel": 1220, "views": 1241}
 SEEDS = [*range(40), *MENDED.values(), *FOR_RARE_PASSES.values()]
