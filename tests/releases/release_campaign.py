@@ -55,6 +55,8 @@ def repairs_of(release, folder, pattern):
         old = exports_of(release) / f"{name}.pte"
         for command in "explain", "ops", "size":
             repairs.modelwhy(command, old, *repairs.data_flags(old))
+        if release == "0.6" and recipe.external:
+            continue  # its .ptd is named, and not read
         yield repairs.repair(f"{name}-from-{release}", recipe, old, folder)
 
 
