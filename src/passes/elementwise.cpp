@@ -90,7 +90,10 @@ void lower_elementwise(Rewriter& r, const Op& op, const Numerics& numerics) {
     return;
   }
   if (op.type == "_to_copy" || op.type == "_to_dim_order_copy") {
-    return replace_kernel(r, op, convert(r, operand(r, op, "self"), r[op.outputs[0]].dtype));
+    const ValueId x = operand(r, op, "self");
+    const DType dtype = r[op.outputs[0]].dtype;
+    const bool widens = dtype == DType::F32 && is_widened_on_each_call(r[x]);
+    return replace_kernel(r, op, widens ? convert_each_call(r, x) : convert(r, x, dtype));
   }
   if (op.type == "_softmax") {
     const ValueId x = operand(r, op, "self");

@@ -14,6 +14,8 @@
 namespace modelwhy::passes {
 namespace {
 
+constexpr int64_t kMostBytesGained = 1 << 20;
+
 struct Rewrite {
   size_t place;
   std::vector<Op> ops;  // at least one
@@ -158,6 +160,13 @@ void Rewriter::replace(ValueId value, size_t slot) {
   require(wanted.is_tensor() && wanted.dtype == graph_[value].dtype &&
           wanted.shape == graph_[value].shape);
   require(wanted.same_quantization(graph_[value]));
+  if (graph_[value].is_constant() && value >= first_new_value_) {
+    // Only fold_constants, which has a budget, stores a result that is much larger than its
+    // sources.
+    int64_t growth = wanted.bytes();
+    for (const ValueId input : current_->inputs) growth -= graph_[input].bytes();
+    require(growth <= kMostBytesGained);
+  }
 
   const bool is_written_directly = value >= first_new_value_ && root(value) == value &&
                                    !graph_[value].is_constant() && current_->outputs.size() == 1 &&

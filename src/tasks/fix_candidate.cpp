@@ -37,7 +37,7 @@ size_t layers_with_computed_weights(const Graph& graph) {
       return false;
     const ValueId weight = op.is_xnnpack() ? op.inputs.at(1) : op.input("weight");
     return weight != kNoValue && flow.is_input_independent(weight) &&
-           !graph[flow.root(weight)].is_constant();
+           graph[weight].dtype == DType::F32 && !graph[flow.root(weight)].is_constant();
   });
 }
 
@@ -110,7 +110,7 @@ const CandidateWriter::Simplified& CandidateWriter::simplified(size_t method,
   std::vector<passes::PassResult> results = passes::simplify(one, options);
   passes::narrow_weights(one.methods[0], options);
   const bool has_folded = !skip.contains("constants") && !skip.contains("all");
-  // Passes widen some fp16 weights on each call by choice, and those were stored before.
+  // Passes widen some fp16 weights on each call by choice, which were not fp32 before.
   const size_t unstored = has_folded
                               ? std::min(layers_with_computed_weights(one.methods[0]),
                                          layers_with_computed_weights(source_.methods[method]))

@@ -220,9 +220,10 @@ std::optional<Candidate> RepairSearch::run(Repair& repair) {
             within(old_model_.path, [&] { return measure_peaks(candidate, repair); })) {
       const Repair::Method& measured = repair.methods[*method];
       const auto [before, after] = measured.peak.value_or(Repair::Peak());
-      const std::string cause =
-          fmt::format("the peak memory of {} would grow {} (see {})", measured.name,
-                      growth_text(before, after), flag_to_allow(after - before));
+      const std::string cause = fmt::format(
+          "the peak memory of {} would grow {}, for a predicted speedup of {:.1f}x (see {})",
+          measured.name, growth_text(before, after), predicted_gain(candidate, *method),
+          flag_to_allow(after - before));
       const auto takes_too_much = [&](const Candidate& trial) {
         return writer_.predicted_excess(trial, *method) > 0;
       };

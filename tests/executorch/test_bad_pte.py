@@ -48,14 +48,18 @@ def test_output_that_is_the_input_is_refused(refusal, vocoder, tmp_path, link):
     assert model.read_bytes() == vocoder.read_bytes()
 
 
-def test_failed_check_keeps_the_older_output(modelwhy, vocoder, tmp_path):
-    output = tmp_path / "out.pte"
+def two_outputs(m, x):
+    return x.tanh(), x.sigmoid()
+
+
+def test_failed_check_keeps_the_older_output(modelwhy, tmp_path):
+    model, output = exported(Recipe(two_outputs, ((4, 8),))), tmp_path / "out.pte"
     output.write_text("older")
-    command = [f"{modelwhy.path}-faulty", "fix", vocoder, "-o", output]
-    variables = os.environ | {"MODELWHY_FAULT": "same-memory"}
+    command = [f"{modelwhy.path}-faulty", "fix", model, "-o", output, "--force"]
+    variables = os.environ | {"MODELWHY_FAULT": "swapped-outputs"}
     result = subprocess.run(command, env=variables, capture_output=True, text=True, check=False)
     (line,) = result.stderr.splitlines()
-    assert result.returncode == 1 and str(vocoder) in line and "failed its check" in line
+    assert result.returncode == 1 and str(model) in line and "failed its check" in line
     assert os.listdir(tmp_path) == ["out.pte"] and output.read_text() == "older"
 
 

@@ -98,6 +98,28 @@ def test_weights_that_would_swell_are_stored_only_on_request(modelwhy, tmp_path)
         assert error_of(old, new, 4, 512) < 1e-5
 
 
+def cast_from_halves(path):
+    def layer(m, x):
+        return F.linear(x, m.w.float()) ** 3
+
+    write_layer(path, layer, w=torch.randn(8192, 512).half())
+
+
+def cast_from_an_int8_table(path):
+    def layer(m, x):
+        return (x + m.w.float().index_select(0, x.argmax(1))) ** 3
+
+    write_layer(path, layer, w=steps_of(8192, 512))
+
+
+@pytest.mark.parametrize("write", [cast_from_halves, cast_from_an_int8_table])
+def test_a_cast_that_would_swell_costs_no_pass(modelwhy, tmp_path, write):
+    old, new, report = repaired(modelwhy, write, tmp_path, "--force")
+    assert report["left_out"] == [] and "pow" not in stock.contents(new).kernels
+    assert new.stat().st_size < 1.05 * old.stat().st_size
+    assert error_of(old, new, 4, 512) < 1e-5
+
+
 def test_an_amount_needs_its_unit(refusal, vocoder, tmp_path):
     assert "like 300%" in refusal("fix", vocoder, "-o", tmp_path / "x", "--max-growth", "3")
 
