@@ -36,7 +36,8 @@ set(cli_sources ${sources})
 list(FILTER test_sources INCLUDE REGEX "_test\\.cpp$")
 list(FILTER cli_sources INCLUDE REGEX "^src/cli/")
 list(REMOVE_ITEM sources ${test_sources} ${cli_sources})
-# Each of these stays an object of its own, since a test program links another in its place.
+# Each of these stays an object of its own: a test program links another writer, and the fuzzer its
+# own main.
 list(REMOVE_ITEM sources src/executorch/writer.cpp)
 list(REMOVE_ITEM cli_sources src/cli/main.cpp)
 

@@ -21,7 +21,7 @@ Json whole(std::optional<double> amount) { return amount ? Json(std::llround(*am
 Json json_of(const OpRow& row) {
   const auto place = [](int32_t number) { return number < 0 ? Json() : Json(number); };
   const auto work = [&](double amount) { return row.has_work ? whole(amount) : Json(); };
-  // A list in braces would make an array of each field first, which doubles the time of `ops`.
+  // A list in braces would make an array of each field first, which slows `ops`.
   Json::object_t fields;
   fields.reserve(20);
   fields.emplace_back("index", row.index);
