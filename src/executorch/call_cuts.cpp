@@ -11,7 +11,6 @@
 #include <set>
 
 #include "executorch/packed_names.h"
-#include "executorch/xnn_nodes.h"
 #include "executorch/xnn_writer.h"
 
 namespace modelwhy::executorch {
@@ -20,14 +19,10 @@ namespace {
 // What loading may add to the peak: half of the 2 MB or 5% that `fix` promises.
 constexpr int64_t kLeastSpareBytes = 1'000'000;
 constexpr int64_t kSpareShareOfWeights = 40;
-// Above this, the allocator gives each call fresh pages to read into, and loading slows down.
+// So that the allocator can reuse what one call read for the next. The size is not tuned.
 constexpr int64_t kMostCoveredBytes = 8'000'000;
 // A smaller weight that needs two names is stored twice.
 constexpr size_t kLeastBytesKeptOnce = 16 << 10;
-
-bool packs_weights(const Graph& graph, const Op& op) {
-  return op.is_xnnpack() && op.inputs.size() > 1 && is_packed_at_load(graph, op, 1);
-}
 
 class Cutter {
  public:

@@ -2,6 +2,8 @@
 
 #include <fmt/ranges.h>
 
+#include "executorch/xnn_nodes.h"
+
 namespace modelwhy::executorch {
 namespace {
 
@@ -16,6 +18,10 @@ std::string number_format(const Value& value) {
 }
 
 }  // namespace
+
+bool packs_weights(const Graph& graph, const Op& op) {
+  return op.is_xnnpack() && op.inputs.size() > 1 && is_packed_at_load(graph, op, 1);
+}
 
 std::string stored_name(const Value& constant) {
   if (constant.storage == Storage::External) return constant.key;

@@ -8,6 +8,9 @@
 // packed filter by its name. So the name must stand for all that goes into the packing.
 namespace modelwhy::executorch {
 
+// Whether the op is a node whose filter XNNPACK packs at load.
+bool packs_weights(const Graph& graph, const Op& op);
+
 // The name of a constant that is read as it is stored. It follows from the bytes.
 std::string stored_name(const Value& constant);
 

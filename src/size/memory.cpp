@@ -7,6 +7,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "executorch/packed_names.h"
 #include "executorch/pointer_tables.h"
 #include "executorch/xnn_nodes.h"
 #include "size/liveness.h"
@@ -67,7 +68,7 @@ int64_t unpacked_bytes(const Model& model, const Graph& method) {
 int64_t bytes_being_packed(const Graph& method) {
   std::map<int32_t, std::set<ValueId>> by_call;
   for (const Op& op : method.ops) {
-    if (op.is_xnnpack() && op.inputs.size() > 1 && executorch::is_packed_at_load(method, op, 1))
+    if (executorch::packs_weights(method, op))
       by_call[op.instruction].insert(op.inputs.begin() + 1, op.inputs.end());
   }
   int64_t most = 0;

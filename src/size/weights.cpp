@@ -7,7 +7,7 @@
 #include <set>
 #include <tuple>
 
-#include "executorch/xnn_nodes.h"
+#include "executorch/packed_names.h"
 
 namespace modelwhy::size {
 namespace {
@@ -91,8 +91,7 @@ Packing packing_of(const std::vector<const Graph*>& methods) {
     std::vector<OpId>& repeats = packing.repeats.emplace_back();
     for (OpId id = 0; id < std::ssize(graph->ops); ++id) {
       const Op& op = graph->ops[id];
-      if (!op.is_xnnpack() || op.inputs.size() < 2 || !executorch::is_packed_at_load(*graph, op, 1))
-        continue;
+      if (!executorch::packs_weights(*graph, op)) continue;
       if (op.payload && op.node >= 0 && !nodes.emplace(op.payload.get(), op.node).second) continue;
       int64_t bytes = 0;
       for (size_t slot = 1; slot < op.inputs.size(); ++slot) {

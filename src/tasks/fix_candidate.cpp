@@ -18,7 +18,8 @@ namespace {
 
 // Folding leaves a fifth of the growth that is allowed to other passes and to XNNPACK's graphs.
 constexpr int64_t kGrowthReserve = 5;
-// A prediction leaves out XNNPACK's code and its records of the nodes. They took 0.8 to 1.3 MB.
+// A prediction leaves out XNNPACK's code and its records of the nodes. Tiny models showed about 1
+// MB.
 constexpr int64_t kUnpredictedBytes = 1'500'000;
 
 int64_t running_bytes(const Model& model, size_t method) {

@@ -12,8 +12,8 @@
 namespace modelwhy {
 namespace {
 
-// Two loads of one file differ by 3%, so less is not worth the risk and the stale ETRecord.
-constexpr double kLeastPredictedGain = 1.03;
+// A gain that no clock could show is not worth the risk and the stale ETRecord.
+constexpr double kLeastPredictedGain = kLeastDifference;
 constexpr double kNotablySmaller = 0.95;
 // One load of each file shows a loss of this size. A smaller one takes several.
 constexpr double kPlainlySlower = 0.9;

@@ -240,9 +240,9 @@ std::vector<CheckCall> CallPlan::sequel(const Values& first, const Values& small
   if (extent_ == Extent::Brief) return calls;
   add_lengths(calls, first);
   if (shapes_of(smallest) != shapes_of(first)) add_smallest(calls, smallest);
-  const std::vector<AxisGroup> groups = varying_axes(graph_);
-  for (const int64_t bound : bounds_of(groups)) {
-    if (may_be_empty(graph_))
+  if (may_be_empty(graph_)) {
+    const std::vector<AxisGroup> groups = varying_axes(graph_);
+    for (const int64_t bound : bounds_of(groups))
       calls.push_back({maker_.make(with_bound_at(graph_, groups, bound, 0)), Role::Edge});
   }
   // The largest values come last, since a state may keep them.
