@@ -113,9 +113,13 @@ class Call:
         reports = flags_for(report=options.pop("report", None)) + flags_for(report=page)
         data = enumerate(each(options.pop("data", None)), 1)
         shapes = (options.pop("shapes", None) or {}).items()
+        calls = options.pop("calls", None)
         self._arguments += flags_for(
             data=[*self.data_files, *(self._path_of(one, f"data{i}") for i, one in data)],
             shape=[f"{name}={'x'.join(map(str, shape))}" for name, shape in shapes],
+            calls=[f"{name}={n}" for name, n in calls.items()]
+            if isinstance(calls, Mapping)
+            else calls,
             inputs=self._inputs_file(options.pop("inputs", None)),
             no_run=not options.pop("run", True),
             no_time=not options.pop("time", True),

@@ -2,6 +2,7 @@
 #include "cli/flags.h"
 #include "cli/output.h"
 #include "cli/report_files.h"
+#include "cli/warnings.h"
 #include "report/json.h"
 #include "report/stacks.h"
 #include "report/text.h"
@@ -27,10 +28,9 @@ class ExplainCommand : public Command {
 
   std::string run(Page& page) override {
     if (are_all_stacks(positionals_of(model_))) return run_on_stacks(page);
-    const Explanation result =
+    const Whole<Explanation> result =
         reports_.of(files_of(model_), [&] { return explain(model_, model_.may_run); });
-    for (const std::string& warning : result.overview.warnings) warn(warning);
-    if (!result.not_run.empty()) warn(result.not_run);
+    warn_of(result);
     return output_.of(
         page, [&] { return explanation_json(result); },
         [&] { write_explanation(page, result, model_); });

@@ -97,7 +97,9 @@ class FixCommand : public Command {
   std::string run(Page& page) override {
     Inputs files = files_of(model_);
     files.push_back(fix_.output);
-    const Repair result = reports_.of(files, [&] { return fix(model_, fix_); });
+    const Repair result = reports_.of(
+        files, [&] { return fix(model_, fix_); },
+        [&](const Repair& repair) { return digest_of(repair, model_); });
     return output_.of(
         page, [&] { return repair_json(result); }, [&] { write_repair(page, result); });
   }

@@ -17,6 +17,20 @@ void add_shape(const std::string& text, InputOptions& inputs) {
   for (const std::string& size : split(parts[2].str(), 'x')) shape.push_back(std::stoll(size));
 }
 
+size_t count_of_calls(const std::string& text) {
+  if (!std::regex_match(text, std::regex(R"(0*[1-9]\d{0,8})")))
+    fail("--calls: '{}' is not a whole number from 1 to 999999999", text);
+  return std::stoul(text);
+}
+
+void add_calls(const std::string& text, Workload& workload) {
+  const size_t sign = text.rfind('=');
+  if (sign == std::string::npos) fail("--calls: '{}' is not like encoder=1,decoder=20", text);
+  workload.source = Workload::Source::Given;
+  if (!workload.calls.emplace(text.substr(0, sign), count_of_calls(text.substr(sign + 1))).second)
+    fail("--calls names '{}' twice", text.substr(0, sign));
+}
+
 double wall_ms(const std::string& text) {
   static const std::map<std::string, double> kUnits = {
       {"us", 1e-3}, {"ms", 1}, {"s", 1e3}, {"min", 6e4}};
@@ -55,7 +69,7 @@ Flags model_flags(ModelOptions& model, const std::string& help) {
            .help = "A .ptd file of the model's weights; may be repeated",
            .take = append(model.data_paths),
            .repeated = true},
-          {"--method", "NAME", "The method or function to look at (default: the model's own)",
+          {"--method", "NAME", "The one method or function to look at (default: all)",
            store(model.method)}};
 }
 
@@ -111,16 +125,32 @@ Flags no_run_flag(ModelOptions& model) {
       {"--no-run", "", "Do not run the model; rank by predicted cost", set(model.may_run, false)}};
 }
 
+Flags workload_flag(ModelOptions& model) {
+  return {{.name = "--calls",
+           .value = "METHOD=N",
+           .help = "How often each method is called, such as encoder=1,decoder=20 (default: as "
+                   "recorded, or once each)",
+           .take = [&](const std::string& text) { add_calls(text, model.workload); },
+           .is_list = true}};
+}
+
 Flags timing_flags(ModelOptions& model) {
+  Flag calls = workload_flag(model)[0];
+  calls.help += "; a number alone is how many calls --wall covers";
+  calls.take = [&model, by_method = calls.take](const std::string& text) {
+    if (text.find('=') != std::string::npos) {
+      by_method(text);
+    } else {
+      model.wall.calls = count_of_calls(text);
+    }
+    if (model.wall.calls && model.workload.is_known())
+      fail("--calls: give one number, or a number for each method, and not both");
+  };
   return {no_run_flag(model)[0],
           {"--wall", "TIME",
            "A time that you measured, such as 3.5s, to split into load, calls and the rest",
            [&](const std::string& text) { model.wall.ms = wall_ms(text); }},
-          {.name = "--calls",
-           .value = "N",
-           .help = "How many calls that time covers",
-           .take = [&](const std::string& text) { model.wall.calls = std::stoi(text); },
-           .whole_range = {{1, INT32_MAX}}}};
+          calls};
 }
 
 Flags run_flags(ModelOptions& model) {

@@ -28,6 +28,7 @@ Flags tick_rate_flag(ModelOptions& model);
 Flags evidence_flags(ModelOptions& model);
 Flags by_flag(std::string& by);
 Flags no_run_flag(ModelOptions& model);
+Flags workload_flag(ModelOptions& model);
 Flags timing_flags(ModelOptions& model);
 Flags run_flags(ModelOptions& model);
 // In place of run_flags: settings are lists, and each combination is timed.

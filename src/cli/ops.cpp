@@ -2,6 +2,7 @@
 #include "cli/flags.h"
 #include "cli/output.h"
 #include "cli/report_files.h"
+#include "cli/warnings.h"
 #include "report/json.h"
 #include "report/stacks.h"
 #include "report/text.h"
@@ -22,6 +23,7 @@ class OpsCommand : public Command {
             output_.flags(),
             reports_.flag(),
             by_flag(by_),
+            workload_flag(model_),
             shape_flag(model_),
             coreml_flags(model_)};
   }
@@ -29,8 +31,8 @@ class OpsCommand : public Command {
   std::string run(Page& page) override {
     if (are_all_stacks(positionals_of(model_))) return run_on_stacks(page);
     reports_.group_by(by_);
-    const OpListing result = reports_.of(files_of(model_), [&] { return list_ops(model_); });
-    for (const std::string& warning : result.overview.warnings) warn(warning);
+    const Whole<OpListing> result = reports_.of(files_of(model_), [&] { return list_ops(model_); });
+    warn_of(result);
     return output_.of(
         page, [&] { return ops_json(result, by_); }, [&] { write_ops(page, result, by_); });
   }

@@ -3,6 +3,7 @@
 #include "cli/flags.h"
 #include "cli/output.h"
 #include "cli/report_files.h"
+#include "cli/warnings.h"
 #include "report/json.h"
 #include "report/mac_report.h"
 #include "report/text.h"
@@ -23,6 +24,7 @@ class ProfileCommand : public Command {
     return {model_flags(model_, "A .pte, or on a Mac an .mlpackage, .mlmodelc or .mlmodel"),
             output_.flags(),
             reports_.flag(),
+            workload_flag(model_),
             sweep_flags(model_),
             {units}};
   }
@@ -31,7 +33,8 @@ class ProfileCommand : public Command {
     if (is_coreml_model(model_.path)) return run_on_mac(page);
     if (!model_.compute_units.empty())
       fail("{}: --compute-units is for Core ML models; a .pte holds its own", model_.path);
-    const Profile result = reports_.of(files_of(model_), [&] { return profile(model_); });
+    const Whole<Profile> result = reports_.of(files_of(model_), [&] { return profile(model_); });
+    warn_of(result);
     return output_.of(
         page, [&] { return profile_json(result); }, [&] { write_profile(page, result); });
   }

@@ -13,18 +13,40 @@
 #include "report/html/html.h"
 #include "report/markdown.h"
 #include "report/rows_csv.h"
-#include "tasks/compare.h"
-#include "tasks/fix.h"
 #include "tasks/input_files.h"
 #include "tasks/stacks.h"
+#include "tasks/whole.h"
 
 namespace modelwhy {
 namespace {
 
-Flame flame_of(const Side& side, OpLayout layout) {
-  if (side.profile != nullptr) return flame_of(side.profile->stacks);
-  const std::string& method = side.overview->method;
-  return flame_of(*side.ops, side.overview->path, method.empty() ? "model" : method, layout);
+// The digests that have sides: one for each method, or the only one.
+std::vector<const Digest*> leaves_of(const Digest& digest) {
+  if (digest.parts.empty()) return {&digest};
+  std::vector<const Digest*> leaves;
+  for (const Digest& part : digest.parts)
+    std::ranges::copy(leaves_of(part), std::back_inserter(leaves));
+  return leaves;
+}
+
+std::vector<Side> sides_under(const Digest& digest) {
+  std::vector<Side> sides;
+  for (const Digest* leaf : leaves_of(digest))
+    std::ranges::copy(leaf->sides, std::back_inserter(sides));
+  return sides;
+}
+
+// Of one side. Each method is as wide as its calls in the workload.
+Flame flame_of(const Digest& digest, size_t side, OpLayout layout) {
+  std::vector<const Digest*> leaves = leaves_of(digest);
+  const Side& first = leaves[0]->sides.at(side);
+  if (first.profile != nullptr) return flame_of(first.profile->stacks);
+  std::vector<FlameMethod> methods;
+  for (const Digest* leaf : leaves) {
+    if (leaf->calls > 0 && side < leaf->sides.size())
+      methods.push_back({leaf->sides[side].ops, leaf->sides[side].overview->method, leaf->calls});
+  }
+  return flame_of(methods, first.overview->path, layout);
 }
 
 struct Request {
@@ -48,24 +70,25 @@ std::string html(const Request& request) { return html_report(request.digest, re
 std::string markdown(const Request& request) { return markdown_report(request.digest); }
 
 std::string svg(const Request& request) {
-  const Flame first = flame_of(request.digest.sides[0], request.layout);
-  if (request.digest.sides.size() == 1) return flame_svg(first);
-  return differential_svg(first, flame_of(request.digest.sides[1], request.layout));
+  const Flame first = flame_of(request.digest, 0, request.layout);
+  if (leaves_of(request.digest)[0]->sides.size() == 1) return flame_svg(first);
+  return differential_svg(first, flame_of(request.digest, 1, request.layout));
 }
 
 std::string folded(const Request& request) {
-  return folded_text(flame_of(request.digest.sides[0], request.layout));
+  return folded_text(flame_of(request.digest, 0, request.layout));
 }
 
 std::string trace(const Request& request) {
   std::vector<Flame> flames;
-  for (const Side& side : request.digest.sides) flames.push_back(flame_of(side, OpLayout::InOrder));
+  for (const Side& side : sides_under(request.digest))
+    flames.push_back(flame_of({.sides = {side}}, 0, OpLayout::InOrder));
   return trace_json(flames);
 }
 
 std::string csv(const Request& request) {
-  const Side& side = request.digest.sides[0];
-  return side.profile != nullptr ? frames_csv(*side.profile) : ops_csv(*side.ops);
+  const std::vector<Side> sides = sides_under(request.digest);
+  return sides.at(0).profile != nullptr ? frames_csv(*sides[0].profile) : ops_csv(sides);
 }
 
 struct Format {
@@ -105,36 +128,6 @@ const Format& format_for(const std::string& path, const std::string& command) {
        extensions_for(command));
 }
 
-// Words any result. A repair is shown with both its files, which are explained but not run again.
-class Digester {
- public:
-  explicit Digester(ModelOptions options) : options_(std::move(options)) {
-    options_.may_run = false;
-  }
-
-  template <typename Result>
-  Digest operator()(const Result* result) {
-    return digest_of(*result);
-  }
-
-  Digest operator()(const Repair* repair) {
-    ModelOptions after = options_;
-    after.path = repair->output;
-    try {
-      if (repair->changed)
-        return digest_of(*repair, digest_of(both_.emplace(compare(options_, after))));
-    } catch (const Error&) {
-      // The output is not one model, as when it was cut into parts. It is written all the same.
-    }
-    return digest_of(*repair, digest_of(input_.emplace(explain(options_, false))));
-  }
-
- private:
-  ModelOptions options_;
-  std::optional<Explanation> input_;
-  std::optional<Comparison> both_;
-};
-
 }  // namespace
 
 Flags ReportFiles::flag() {
@@ -157,18 +150,18 @@ void ReportFiles::check(const Inputs& inputs) const {
   }
 }
 
-void ReportFiles::write(const Reported& result, const Inputs& inputs) const {
+void ReportFiles::write(const std::function<Digest()>& word, const Inputs& inputs) const {
   confine_standard_output(inputs);
   if (paths_.empty()) return;
   check(inputs);  // again, as two names that differ in case may by now have proved to be one
   const ModelOptions options = inputs.options != nullptr ? *inputs.options : ModelOptions();
   const HiddenFolders hidden_inputs(inputs);
-  Digester digester(options);
-  Digest digest = std::visit(digester, result);
+  Digest digest = word();
   digest.command = command_;
-  const Request request{digest, options, layout_for(digest.sides, by_)};
+  const std::vector<Side> sides = sides_under(digest);
+  const Request request{digest, options, layout_for(sides, by_)};
   std::vector<std::string> models;  // a saved profile names one that is no input
-  for (const Side& side : digest.sides) {
+  for (const Side& side : sides) {
     if (side.overview != nullptr) models.push_back(side.overview->path);
   }
   const HiddenFolders hidden_models(models);

@@ -1,26 +1,12 @@
 #pragma once
 
 #include <string>
-#include <variant>
 #include <vector>
 
 #include "cli/command.h"
+#include "report/digest.h"
 
 namespace modelwhy {
-
-struct Comparison;
-struct Explanation;
-struct ModelOptions;
-struct OpListing;
-struct Profile;
-struct Repair;
-struct SizeAccount;
-struct StackComparison;
-struct StackProfile;
-
-using Reported = std::variant<const Explanation*, const OpListing*, const Profile*, const Repair*,
-                              const Comparison*, const SizeAccount*, const StackProfile*,
-                              const StackComparison*>;
 
 // The files that a command works on, which no report may replace.
 struct Inputs : std::vector<std::string> {
@@ -42,17 +28,21 @@ class ReportFiles {
   void group_by(const std::string& by) { by_ = by; }
 
   // Fails before `work` if a report cannot be written, or is one of `inputs`.
-  template <typename Work>
-  auto of(const Inputs& inputs, Work work) const {
+  template <typename Work, typename Word>
+  auto of(const Inputs& inputs, Work work, Word word) const {
     check(inputs);
     auto result = work();
-    write(&result, inputs);
+    write([&] { return word(result); }, inputs);
     return result;
+  }
+  template <typename Work>
+  auto of(const Inputs& inputs, Work work) const {
+    return of(inputs, work, [](const auto& result) { return digest_of(result); });
   }
 
  private:
   void check(const Inputs& inputs) const;
-  void write(const Reported& result, const Inputs& inputs) const;
+  void write(const std::function<Digest()>& word, const Inputs& inputs) const;
 
   std::string command_;
   std::string by_;

@@ -1,6 +1,6 @@
 #include "report/check_report.h"
-#include "report/json.h"
 #include "report/json_parts.h"
+#include "report/ops_json.h"
 
 namespace modelwhy {
 namespace {
@@ -36,7 +36,8 @@ Json json_of(const Slowdown& slowdown) {
 std::string check_json(const BudgetCheck& check) {
   Json limits = Json::array();
   for (const LimitResult& result : check.limits) limits.push_back(json_of(result));
-  Json findings = Json::parse(explanation_json(check.explanation)).at("findings");
+  Json findings =
+      json_of(check.explanation.findings, check.explanation.ops, check.explanation.overview.method);
   for (size_t i = 0; i < check.rulings.size(); ++i) {
     findings[i]["passed"] = check.rulings[i].passed;
     findings[i]["accepted"] = or_null(check.rulings[i].reason);

@@ -40,18 +40,6 @@ Chart chart_by(const OpTable& ops, const std::string& key) {
   return chart;
 }
 
-Chart chart_of(const Wall& wall, Basis basis) {
-  const auto row = [&](const std::string& name, double ms) {
-    return Chart::Row{name, {ms}, {time_and_share(ms, ms / wall.wall_ms)}};
-  };
-  return {.title = "Your " + format_ms(wall.wall_ms),
-          .basis = word_for(basis),
-          .rows = {row("load", wall.load_ms),
-                   row(fmt::format("{} ({})", count_of(wall.calls, "call"), name_of(wall.count)),
-                       wall.calls_ms),
-                   row("outside the model", wall.outside_ms)}};
-}
-
 void add_roofline(Digest& digest, const Measurement& measured, const Roofline& roofline) {
   Page page({});
   write_roofline(page, measured, roofline);
@@ -132,6 +120,17 @@ std::string time_and_share(std::optional<double> ms, double share) {
   return (ms ? format_ms(*ms) + ", " : "") + format_share(share);
 }
 
+Digest::Table without_empty_columns(Digest::Table table) {
+  for (auto column = std::ssize(table.header); column-- > 0;) {
+    if (!std::ranges::all_of(table.rows, [&](const auto& row) { return row[column].empty(); }))
+      continue;
+    table.header.erase(table.header.begin() + column);
+    table.alignment.erase(column, 1);
+    for (std::vector<std::string>& row : table.rows) row.erase(row.begin() + column);
+  }
+  return table;
+}
+
 std::string cost_of(const Finding& finding, const OpTable& ops) {
   if (!finding.share) return "";
   return fmt::format("{} of a call, {}",
@@ -161,11 +160,6 @@ Digest digest_of(const Explanation& explanation) {
   digest.verdict = explanation.summary;
   for (const Finding& finding : explanation.findings) digest.findings.push_back({&finding});
   if (!explanation.not_run.empty()) digest.notes.push_back("Not run: " + explanation.not_run);
-  if (const auto& wall = explanation.wall) {
-    digest.notes.push_back(wall->sentence);
-    const bool is_timed = measured || explanation.ops.planning;
-    digest.charts.push_back(chart_of(*wall, is_timed ? Basis::Measured : Basis::Predicted));
-  }
   if (measured && explanation.roofline) add_roofline(digest, *measured, *explanation.roofline);
   return digest;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -9,6 +10,7 @@ namespace modelwhy {
 struct Comparison;
 struct Explanation;
 struct Finding;
+struct ModelOptions;
 struct OpListing;
 struct OpTable;
 struct Overview;
@@ -17,6 +19,8 @@ struct Repair;
 struct SizeAccount;
 struct StackComparison;
 struct StackProfile;
+template <typename Result>
+struct Whole;
 
 // What a result is about: ops, sampled stacks or a file's size. A comparison has two.
 struct Side {
@@ -52,6 +56,13 @@ struct Digest {
     std::vector<Row> rows;
     std::string caption;
   };
+  struct Table {
+    std::string title;
+    std::vector<std::string> header;
+    std::vector<std::vector<std::string>> rows;
+    std::string alignment;  // an 'l' or 'r' for each column; an empty column is left out
+    std::string caption;
+  };
 
   std::string command;  // left for the caller to fill in
   std::string title;
@@ -64,17 +75,29 @@ struct Digest {
   std::vector<Chart> charts;
   std::vector<Side> sides;
   bool has_one_scale = true;  // false: the two sides' times cannot be compared
+
+  // A result about several methods or files has a part for each, under its title, and no sides.
+  std::vector<Table> tables;
+  std::vector<Digest> parts;
+  size_t calls = 1;  // of a part, in the workload
+
+  std::shared_ptr<const void> kept;  // a result that was made only for this digest
 };
 
 Digest digest_of(const Explanation& explanation);
 Digest digest_of(const OpListing& listing);
 Digest digest_of(const Profile& profile);
+Digest digest_of(const Whole<Explanation>& whole);
+Digest digest_of(const Whole<OpListing>& whole);
+Digest digest_of(const Whole<Profile>& whole);
 Digest digest_of(const Comparison& comparison);
 Digest digest_of(const SizeAccount& account);
 Digest digest_of(const StackProfile& profile);
 Digest digest_of(const StackComparison& comparison);
-// `files` is the digest of the old file compared with the new, or of the old file alone.
-Digest digest_of(const Repair& repair, Digest files);
+// A repair is shown with both its files, which are explained but not run again.
+Digest digest_of(const Repair& repair, ModelOptions options);
+
+Digest::Table without_empty_columns(Digest::Table table);
 
 // "177 ms, 98% of a call, measured". Empty if the finding has no cost.
 std::string cost_of(const Finding& finding, const OpTable& ops);

@@ -27,4 +27,7 @@ std::string time_and_share(std::optional<double> ms, double share);
 // "model.pte: ExecuTorch with XNNPACK, 2.7 MB, forward(f32[1,80,64])", and the remarks on it.
 void add_context(Digest& digest, const Side& side);
 
+// Takes the notes and context that `whole` has too out of one of its parts.
+void leave_to_whole(Digest& part, const Digest& whole);
+
 }  // namespace modelwhy

@@ -8,6 +8,7 @@
 #include "report/planning_text.h"
 #include "report/text.h"
 #include "report/text_parts.h"
+#include "report/whole_words.h"
 #include "rules/runtime/diagnose.h"
 
 namespace modelwhy {
@@ -66,6 +67,43 @@ std::string fix_call(const std::string& model, const ModelOptions& options) {
   return command;
 }
 
+void write_basis_of_times(Page& page, const Explanation& method) {
+  if (method.measurement) write_measurement(page, *method.measurement);
+  if (method.ops.planning) {
+    write_planning(page, method.overview, method.ops, *method.ops.planning);
+  } else if (!method.measurement) {
+    page.paragraph("Not run: times are predicted from the graph, and good only for ranking");
+  }
+}
+
+void write_causes(Page& page, const Explanation& method) {
+  write_findings(page, method.findings, method.ops);
+  page.blank();
+  if (method.measurement && method.roofline)
+    write_roofline(page, *method.measurement, *method.roofline);
+}
+
+void write_next_steps(Page& page, const Whole<Explanation>& whole, const ModelOptions& options) {
+  const Explanation& main = whole.methods[whole.main];
+  bool has_findings = false;
+  bool is_fixable = false;
+  for (const Explanation& method : whole.methods) {
+    has_findings = has_findings || !method.findings.empty();
+    is_fixable = is_fixable || std::ranges::any_of(method.findings, &Finding::fixable);
+  }
+  if (whole.methods.size() > 1) page.blank();
+  if (main.measurement && has_findings) {
+    if (main.measurement->recorded_in.empty()) {
+      page.line("A phone's times will differ; the causes carry over.", Style::Faint);
+    } else if (main.is_without_model) {
+      page.line("Give the .pte too, to learn the causes and whether `fix` repairs them.",
+                Style::Faint);
+    }
+  }
+  if (is_fixable)
+    page.line("To repair this file:  " + fix_call(main.overview.path, options), Style::Good);
+}
+
 }  // namespace
 
 void write_findings(Page& page, const std::vector<Finding>& findings, const OpTable& ops) {
@@ -75,31 +113,28 @@ void write_findings(Page& page, const std::vector<Finding>& findings, const OpTa
   }
 }
 
-void write_explanation(Page& page, const Explanation& explanation, const ModelOptions& options) {
-  const std::optional<Measurement>& measured = explanation.measurement;
-  write_overview(page, explanation.overview);
-  if (measured) write_measurement(page, *measured);
-  if (explanation.ops.planning) {
-    write_planning(page, explanation.overview, explanation.ops, *explanation.ops.planning);
-  } else if (!measured) {
-    page.paragraph("Not run: times are predicted from the graph, and good only for ranking");
+void write_explanation(Page& page, const Whole<Explanation>& whole, const ModelOptions& options) {
+  const Explanation& main = whole.methods[whole.main];
+  const bool is_alone = whole.methods.size() == 1;
+  if (is_alone) {
+    write_overview(page, main.overview);
+    write_basis_of_times(page, main);
+  } else {
+    write_file_header(page, whole);
   }
   page.blank();
-  page.paragraph(explanation.summary, Style::Strong);
-  if (explanation.wall) page.paragraph(explanation.wall->sentence, Style::Strong);
-  write_findings(page, explanation.findings, explanation.ops);
-  page.blank();
-  if (measured && explanation.roofline) write_roofline(page, *measured, *explanation.roofline);
-  if (measured && !explanation.findings.empty()) {
-    if (measured->recorded_in.empty()) {
-      page.line("A phone's times will differ; the causes carry over.", Style::Faint);
-    } else if (explanation.is_without_model) {
-      page.line("Give the .pte too, to learn the causes and whether `fix` repairs them.",
-                Style::Faint);
+  page.paragraph(whole.summary, Style::Strong);
+  if (main.wall) page.paragraph(main.wall->sentence, Style::Strong);
+  if (!is_alone) write_table(page, method_table(whole));
+  for (const Explanation& method : whole.methods) {
+    if (!is_alone) {
+      write_method_header(page, method.overview, whole);
+      write_basis_of_times(page, method);
+      if (whole.summary.find(method.summary) == std::string::npos) page.paragraph(method.summary);
     }
+    write_causes(page, method);
   }
-  if (std::ranges::any_of(explanation.findings, &Finding::fixable))
-    page.line("To repair this file:  " + fix_call(explanation.overview.path, options), Style::Good);
+  write_next_steps(page, whole, options);
 }
 
 }  // namespace modelwhy

@@ -73,6 +73,55 @@ std::string span_of(const OpRow& row, const OpTable& table) {
   return fmt::format("{} call, instruction {}", row.device, row.instruction);
 }
 
+void add_method(FlameBuilder& builder, const FlameMethod& method,
+                const std::vector<Flame::Category>& devices, bool has_times, OpLayout layout) {
+  const OpTable& table = *method.ops;
+  const auto calls = static_cast<double>(method.calls);
+  const size_t no_device = devices.size() - 1;
+  const std::string title = method.name.empty() ? "model" : method.name;
+  const size_t place = builder[0].children.size();  // two files may name a method differently
+  const size_t root =
+      builder.append(0, {title, title, fmt::format("method {}", place),
+                         method.calls == 1 ? "" : count_of(method.calls, "call"), no_device});
+  std::string span;
+  size_t span_node = root;
+  for (const OpRow& row : table.rows) {
+    const auto device = static_cast<size_t>(
+        std::ranges::find(devices, device_of(row), &Flame::Category::name) - devices.begin());
+    size_t parent = root;
+    const auto descend = [&](const std::string& name) {
+      const std::string key = builder[parent].key + ";" + name;
+      parent = builder.child(parent, name, [&] { return Node{name, name, key, "", device}; });
+      if (builder[parent].category != device) builder[parent].category = no_device;
+    };
+    if (layout == OpLayout::InOrder) {
+      if (const std::string next = span_of(row, table); next != span) {
+        span = next;
+        span_node = span.empty() ? root : builder.append(root, {span, span, span, "", device});
+      }
+      parent = span_node;
+    } else {
+      if (layout == OpLayout::ByDevice) descend(device_of(row));
+      if (layout == OpLayout::ByModule) std::ranges::for_each(split(row.module, '.'), descend);
+      descend(row.type);
+    }
+    const std::string name = fmt::format("#{} {}", row.index, row.type);
+    std::vector<std::string> details = {row.name, shapes_of(row), row.reason};
+    std::erase(details, "");
+    const double cost = calls * (has_times ? row.time_ms.value_or(0) : row.share.value_or(0) * 1e6);
+    builder.count_in(device, cost);
+    const size_t leaf = builder.append(
+        parent, {name, layout == OpLayout::InOrder ? row.type : name,
+                 builder[parent].key + ";" + shapes_of(row), join(details, "; "), device, cost});
+    builder[leaf].row = &row - table.rows.data();
+  }
+  if (has_times && table.rest_ms > 0) {
+    const std::string name = "(between ops)";
+    builder.append(root, {name, name, name, "", no_device, calls * table.rest_ms});
+    builder.count_in(no_device, calls * table.rest_ms);
+  }
+}
+
 }  // namespace
 
 std::string Flame::category_of(const Node& node) const {
@@ -149,54 +198,24 @@ std::vector<Flame::Category> devices_in(const OpTable& table) {
   return devices;
 }
 
-Flame flame_of(const OpTable& table, const std::string& title, const std::string& method,
-               OpLayout layout) {
-  const bool has_times = table.has_times() && table.total_ms > 0;
-  if (!has_times && !table.has_shares()) fail("{} gives no op a cost to draw", title);
-  const std::vector<Flame::Category> devices = devices_in(table);
-  const size_t no_device = devices.size() - 1;
-  FlameBuilder builder({.title = fmt::format("{} ({})", title, name_of(table.basis)),
+Flame flame_of(const std::vector<FlameMethod>& methods, const std::string& title, OpLayout layout) {
+  bool has_times = true;
+  Basis basis = Basis::Measured;
+  OpTable all;
+  for (const FlameMethod& method : methods) {
+    const OpTable& table = *method.ops;
+    if (table.total_ms <= 0 && !table.has_shares()) fail("{} gives no op a cost to draw", title);
+    has_times = has_times && table.total_ms > 0;
+    basis = std::max(basis, table.basis);
+    for (const OpGroup& group : group_ops(table, "device"))
+      all.rows.push_back({.device = group.name, .share = group.share});
+  }
+  const std::vector<Flame::Category> devices = devices_in(all);
+  FlameBuilder builder({.title = fmt::format("{} ({})", title, name_of(basis)),
                         .categories = devices,
                         .unit = has_times ? "ms" : "ppm",
                         .ms_per_unit = has_times ? std::optional(1.0) : std::nullopt});
-  const size_t root = builder.append(0, {method, method, "method", "", no_device});
-  std::string span;
-  size_t span_node = root;
-  for (const OpRow& row : table.rows) {
-    const auto device = static_cast<size_t>(
-        std::ranges::find(devices, device_of(row), &Flame::Category::name) - devices.begin());
-    size_t parent = root;
-    const auto descend = [&](const std::string& name) {
-      const std::string key = builder[parent].key + ";" + name;
-      parent = builder.child(parent, name, [&] { return Node{name, name, key, "", device}; });
-      if (builder[parent].category != device) builder[parent].category = no_device;
-    };
-    if (layout == OpLayout::InOrder) {
-      if (const std::string next = span_of(row, table); next != span) {
-        span = next;
-        span_node = span.empty() ? root : builder.append(root, {span, span, span, "", device});
-      }
-      parent = span_node;
-    } else {
-      if (layout == OpLayout::ByDevice) descend(device_of(row));
-      if (layout == OpLayout::ByModule) std::ranges::for_each(split(row.module, '.'), descend);
-      descend(row.type);
-    }
-    const std::string name = fmt::format("#{} {}", row.index, row.type);
-    std::vector<std::string> details = {row.name, shapes_of(row), row.reason};
-    std::erase(details, "");
-    const double cost = has_times ? row.time_ms.value_or(0) : row.share.value_or(0) * 1e6;
-    builder.count_in(device, cost);
-    const size_t leaf = builder.append(
-        parent, {name, layout == OpLayout::InOrder ? row.type : name,
-                 builder[parent].key + ";" + shapes_of(row), join(details, "; "), device, cost});
-    builder[leaf].row = &row - table.rows.data();
-  }
-  if (has_times && table.rest_ms > 0) {
-    const std::string name = "(between ops)";
-    builder.append(root, {name, name, name, "", no_device, table.rest_ms});
-    builder.count_in(no_device, table.rest_ms);
-  }
+  for (const FlameMethod& method : methods) add_method(builder, method, devices, has_times, layout);
   return builder.finish(layout == OpLayout::InOrder);
 }
 

@@ -55,9 +55,15 @@ enum class OpLayout {
 
 // The last is for what is on no one device.
 std::vector<Flame::Category> devices_in(const OpTable& table);
-// Coloured by device. Fails if the table has neither times nor shares.
-Flame flame_of(const OpTable& table, const std::string& title, const std::string& method,
-               OpLayout layout);
+
+struct FlameMethod {
+  const OpTable* ops = nullptr;
+  std::string name;  // may be empty
+  size_t calls = 1;
+};
+
+// Coloured by device. Fails if a table has neither times nor shares.
+Flame flame_of(const std::vector<FlameMethod>& methods, const std::string& title, OpLayout layout);
 
 // From "vanished" to "new", in blue against orange, which colour-blind readers tell apart.
 const std::vector<Flame::Category>& kinds_of_change();

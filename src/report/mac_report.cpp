@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "report/json.h"
 #include "report/json_parts.h"
+#include "report/ops_json.h"
 #include "report/text_parts.h"
 #include "rules/coreml/mac_verdict.h"
 
@@ -129,7 +129,8 @@ std::string mac_profile_json(const MacReport& report) {
                  {"summary", report.summary}};
   fields.update(times_of(profile.runs[0]));
   for (const MacRun& run : profile.runs) fields["runs"].push_back(json_of(run));
-  fields.update(Json::parse(ops_json(report.listing, "")));
+  fields["measurement"] = Json();
+  move_fields(json_of(report.listing.ops), fields);
   return json_document(std::move(fields));
 }
 

@@ -121,6 +121,7 @@ void write_chart(Document& document, const Digest::Chart& chart, const std::vect
   Rows rows = {
       {chart.basis.empty() ? chart.title : fmt::format("{} ({})", chart.title, chart.basis)}};
   for (const Side& side : sides) rows[0].push_back(side.label);
+  if (sides.empty()) rows[0].emplace_back();
   for (const Digest::Chart::Row& row : chart.rows) {
     rows.push_back(row.texts);
     rows.back().insert(rows.back().begin(), row.name);
@@ -129,14 +130,19 @@ void write_chart(Document& document, const Digest::Chart& chart, const std::vect
   document.paragraph(chart.caption);
 }
 
-}  // namespace
+void write_digest_table(Document& document, const Digest::Table& whole) {
+  const Digest::Table table = without_empty_columns(whole);
+  Rows rows = table.rows;
+  rows.insert(rows.begin(), table.header);
+  document.table(rows, table.alignment);
+  document.paragraph(table.caption);
+}
 
-std::string markdown_report(const Digest& digest) {
-  Document document;
-  document.block(fmt::format("### modelwhy {}: {}", digest.command, escaped(digest.title)));
+void write_digest(Document& document, const Digest& digest) {
   document.block("**" + escaped(digest.verdict) + "**");
   for (const std::string& note : digest.notes) document.paragraph(note);
   write_figures(document, digest.figures);
+  for (const Digest::Table& table : digest.tables) write_digest_table(document, table);
   Rows steps = digest.steps;
   steps.insert(steps.begin(), {"Pass", "Count", "What it did"});
   document.table(steps, "lrl");
@@ -146,6 +152,18 @@ std::string markdown_report(const Digest& digest) {
   for (const Digest::Chart& chart : digest.charts) write_chart(document, chart, digest.sides);
   for (const std::string& line : digest.context) document.paragraph(line);
   document.block("</details>");
+  for (const Digest& part : digest.parts) {
+    document.block("#### " + escaped(part.title));
+    write_digest(document, part);
+  }
+}
+
+}  // namespace
+
+std::string markdown_report(const Digest& digest) {
+  Document document;
+  document.block(fmt::format("### modelwhy {}: {}", digest.command, escaped(digest.title)));
+  write_digest(document, digest);
   return document.text();
 }
 

@@ -66,10 +66,13 @@ Json json_of(const Roofline& roofline) {
 }
 
 Json json_of(const Wall& wall) {
+  Json methods = Json::array();
+  for (const auto& [name, calls, call_ms, total_ms] : wall.methods)
+    methods.push_back({{"name", or_null(name)}, {"calls", calls}, {"calls_ms", total_ms}});
   return {{"wall_ms", wall.wall_ms},   {"load_ms", wall.load_ms},
           {"calls", wall.calls},       {"calls_basis", name_of(wall.count)},
           {"calls_ms", wall.calls_ms}, {"outside_ms", wall.outside_ms},
-          {"sentence", wall.sentence}};
+          {"methods", methods},        {"sentence", wall.sentence}};
 }
 
 }  // namespace modelwhy

@@ -6,7 +6,7 @@
 #include "report/measurement_text.h"
 #include "report/planning_text.h"
 #include "report/text.h"
-#include "report/text_parts.h"
+#include "report/whole_words.h"
 
 namespace modelwhy {
 namespace {
@@ -32,10 +32,7 @@ std::vector<std::string> cells_of(const OpRow& row, bool is_planned) {
                                                  row.reason.empty() ? "" : " ", row.disagreement)};
 }
 
-}  // namespace
-
-void write_ops(Page& page, const OpListing& listing, const std::string& by) {
-  write_overview(page, listing.overview);
+void write_listing(Page& page, const OpListing& listing, const std::string& by) {
   const OpTable& ops = listing.ops;
   if (listing.measurement) write_measurement(page, *listing.measurement);
   if (ops.planning) {
@@ -58,6 +55,12 @@ void write_ops(Page& page, const OpListing& listing, const std::string& by) {
   page.blank();
   write_groups(page, ops, "device", SIZE_MAX);
   if (ops.planning) write_plan_totals(page, ops, *ops.planning);
+}
+
+}  // namespace
+
+void write_ops(Page& page, const Whole<OpListing>& whole, const std::string& by) {
+  write_each_method(page, whole, [&](const OpListing& method) { write_listing(page, method, by); });
 }
 
 }  // namespace modelwhy

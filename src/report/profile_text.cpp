@@ -5,14 +5,14 @@
 #include "base/text.h"
 #include "report/measurement_text.h"
 #include "report/text.h"
-#include "report/text_parts.h"
+#include "report/whole_words.h"
 
 namespace modelwhy {
+namespace {
 
-void write_profile(Page& page, const Profile& profile) {
+void write_timings(Page& page, const Profile& profile) {
   constexpr size_t kMostRows = 12;
   const Measurement& measured = profile.measurement;
-  write_overview(page, profile.overview);
   page.paragraph(origin_of(measured) + "; a phone's times will differ");
   page.blank();
   page.table({},
@@ -49,6 +49,12 @@ void write_profile(Page& page, const Profile& profile) {
   }
   page.blank();
   page.table({"#", "costliest ops", "time", "share", "over limit", "shapes"}, rows, "rlrrrl");
+}
+
+}  // namespace
+
+void write_profile(Page& page, const Whole<Profile>& whole) {
+  write_each_method(page, whole, [&](const Profile& method) { write_timings(page, method); });
 }
 
 }  // namespace modelwhy

@@ -2,12 +2,13 @@
 
 #include <algorithm>
 
+#include "base/error.h"
 #include "base/text.h"
 #include "report/coreml_repair_text.h"
 #include "report/digest_parts.h"
 #include "report/repair_check.h"
 #include "report/repair_words.h"
-#include "tasks/overview.h"
+#include "tasks/compare.h"
 
 namespace modelwhy {
 namespace {
@@ -76,10 +77,31 @@ void add_notes(Digest& digest, const Repair& repair) {
                               join(measuring_commands(repair), "`, then `")));
 }
 
+template <typename Result>
+Digest kept_digest(Result result) {
+  const auto kept = std::make_shared<const Result>(std::move(result));
+  Digest digest = digest_of(*kept);
+  digest.kept = kept;
+  return digest;
+}
+
+// The old file compared with the new, or the old file alone.
+Digest digest_of_files(const Repair& repair, ModelOptions before) {
+  before.may_run = false;
+  ModelOptions after = before;
+  after.path = repair.output;
+  try {
+    if (repair.changed) return kept_digest(compare(before, after));
+  } catch (const Error&) {
+    // The output is not one model, as when it was cut into parts. It is written all the same.
+  }
+  return kept_digest(explain_method(before, false));
+}
+
 }  // namespace
 
-Digest digest_of(const Repair& repair, Digest files) {
-  Digest digest = std::move(files);
+Digest digest_of(const Repair& repair, ModelOptions options) {
+  Digest digest = digest_of_files(repair, std::move(options));
   digest.title = file_name_of(digest.sides[0].overview->path);
   digest.verdict = verdict_of(repair);
   if (!repair.changed) {

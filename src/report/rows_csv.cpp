@@ -8,6 +8,7 @@
 #include "base/privacy.h"
 #include "base/text.h"
 #include "tasks/op_rows.h"
+#include "tasks/overview.h"
 #include "tasks/stacks.h"
 
 namespace modelwhy {
@@ -29,17 +30,21 @@ std::string line(const std::vector<std::string>& cells) { return join(cells, ","
 
 }  // namespace
 
-std::string ops_csv(const OpTable& table) {
-  std::string text = line({"index", "type", "name", "device", "supported", "reason", "time_ms",
-                           "share", "basis", "flops", "bytes", "inputs", "outputs", "module"});
-  for (const OpRow& row : table.rows) {
-    const auto work = [&](double amount) {
-      return row.has_work ? fmt::format("{:.0f}", amount) : "";
-    };
-    text += line({std::to_string(row.index), cell(row.type), cell(row.name), cell(row.device),
-                  cell(join(row.supported, " ")), cell(row.reason), number(row.time_ms),
-                  number(row.share), cell(name_of(row.basis)), work(row.flops), work(row.bytes),
-                  cell(join(row.inputs, " ")), cell(join(row.outputs, " ")), cell(row.module)});
+std::string ops_csv(const std::vector<Side>& methods) {
+  std::string text =
+      line({"index", "type", "name", "device", "supported", "reason", "time_ms", "share", "basis",
+            "flops", "bytes", "inputs", "outputs", "module", "method"});
+  for (const Side& method : methods) {
+    for (const OpRow& row : method.ops->rows) {
+      const auto work = [&](double amount) {
+        return row.has_work ? fmt::format("{:.0f}", amount) : "";
+      };
+      text += line({std::to_string(row.index), cell(row.type), cell(row.name), cell(row.device),
+                    cell(join(row.supported, " ")), cell(row.reason), number(row.time_ms),
+                    number(row.share), cell(name_of(row.basis)), work(row.flops), work(row.bytes),
+                    cell(join(row.inputs, " ")), cell(join(row.outputs, " ")), cell(row.module),
+                    cell(method.overview->method)});
+    }
   }
   return text;
 }

@@ -1,14 +1,14 @@
 #pragma once
 
 #include <string>
+#include <vector>
+
+#include "report/digest.h"
 
 // Rows for a spreadsheet. The columns are named as the fields of JSON, and are only added to.
 namespace modelwhy {
 
-struct OpTable;
-struct StackProfile;
-
-std::string ops_csv(const OpTable& table);
+std::string ops_csv(const std::vector<Side>& methods);
 std::string frames_csv(const StackProfile& profile);
 
 }  // namespace modelwhy

@@ -11,11 +11,11 @@
 namespace modelwhy {
 
 void write_findings(Page& page, const std::vector<Finding>& findings, const OpTable& ops);
-void write_explanation(Page& page, const Explanation& explanation, const ModelOptions& options);
+void write_explanation(Page& page, const Whole<Explanation>& whole, const ModelOptions& options);
 // `by` is "", "type", "module" or "device".
-void write_ops(Page& page, const OpListing& listing, const std::string& by);
+void write_ops(Page& page, const Whole<OpListing>& whole, const std::string& by);
 void write_comparison(Page& page, const Comparison& comparison);
-void write_profile(Page& page, const Profile& profile);
+void write_profile(Page& page, const Whole<Profile>& whole);
 void write_repair(Page& page, const Repair& repair);
 
 void write_rule_list(Page& page, const std::vector<RuleDoc>& rules);

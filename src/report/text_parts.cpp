@@ -16,6 +16,10 @@ void write_overview(Page& page, const Overview& overview, const std::string& lab
   if (overview.methods.size() > 1)
     page.paragraph(fmt::format("Methods (--method): {}", join(overview.methods, ", ")),
                    Page::Style::Faint);
+  write_remarks(page, overview);
+}
+
+void write_remarks(Page& page, const Overview& overview) {
   for (const std::string& warning : overview.warnings)
     page.paragraph("Warning: " + warning, Page::Style::Warning);
   if (!overview.unconfined.empty())

@@ -8,6 +8,8 @@
 namespace modelwhy {
 
 void write_overview(Page& page, const Overview& overview, const std::string& label = "");
+// Its warnings and remarks alone.
+void write_remarks(Page& page, const Overview& overview);
 
 // "f32[1,128,256], f32[128,128,3] -> f32[1,128,256]"
 std::string shapes_of(const OpRow& row);

@@ -41,7 +41,7 @@ void require_writable(const ModelOptions& model, const CheckOptions& options) {
 
 // The files may come in any order. Afterwards `path` is the model.
 Explanation explain_model(ModelOptions& model) {
-  Explanation explanation = explain(model, false);
+  Explanation explanation = explain_method(model, false);
   const Overview& overview = explanation.overview;
   if (explanation.is_without_model || std::ranges::count(overview.records, overview.path) > 0)
     fail("{}: is a recording; give its model too", overview.path);

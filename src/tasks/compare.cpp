@@ -116,7 +116,7 @@ bool ran_here(const Explanation& side) {
 void predict_instead(const ModelOptions& options, Explanation& side) {
   if (!ran_here(side)) return;
   const std::string unconfined = side.overview.unconfined;
-  side = explain(options, false);
+  side = explain_method(options, false);
   side.overview.unconfined = unconfined;
 }
 
@@ -261,8 +261,8 @@ Comparison compare(const ModelOptions& before, const ModelOptions& after) {
   // A model is run only if the other side can be timed too.
   const bool may_run =
       before.may_run && !is_coreml_model(before.path) && !is_coreml_model(after.path);
-  Comparison result{.before = explain(before, may_run, false),
-                    .after = explain(after, may_run, false)};
+  Comparison result{.before = explain_method(before, may_run, false),
+                    .after = explain_method(after, may_run, false)};
   const std::string not_run =
       result.before.not_run.empty() ? result.after.not_run : result.before.not_run;
   if (!not_run.empty()) {

@@ -43,7 +43,8 @@ Overview overview_of(const coreml::Program& program) {
   return overview;
 }
 
-Analysis analyse(Subject subject, const ModelOptions& options) {
+Analysis analyse(Subject subject) {
+  const ModelOptions& options = subject.options;
   Analysis result{.chip = coreml::load_chip(options.rates_path)};
   std::vector<OpRow> instructions;
   for (Record& record : subject.records) coreml::choose_run(record, options.compute_units);
@@ -53,9 +54,7 @@ Analysis analyse(Subject subject, const ModelOptions& options) {
     result.plan = within(result.program.path, [&] {
       return coreml::predict_plan(result.program, result.chip, units_of(subject, options));
     });
-    if (subject.pte)
-      instructions =
-          cost_instructions(subject.pte->method(options.method), result.program, result.plan);
+    if (subject.pte) instructions = cost_instructions(*subject.graph, result.program, result.plan);
   } else {
     if (!options.inputs.shapes.empty())
       fail("{}: holds no shapes; --shape needs the model", record->path);
@@ -123,14 +122,14 @@ std::string summary_of(const Analysis& analysis, const std::vector<Finding>& fin
 
 }  // namespace
 
-Explanation explain_coreml(Subject subject, const ModelOptions& options) {
-  const std::optional<coreml::Program> largest = at_largest_shapes(subject, options);
-  Analysis analysis = analyse(std::move(subject), options);
+Explanation explain_coreml(Subject subject) {
+  const std::optional<coreml::Program> largest = at_largest_shapes(subject);
+  const std::string units = subject.options.compute_units;
+  Analysis analysis = analyse(std::move(subject));
   std::vector<Finding> findings = coreml::diagnose({analysis.program, analysis.plan, analysis.chip,
                                                     largest ? &*largest : nullptr, analysis.times});
   if (const auto& mac = analysis.mac)
-    coreml::blame_ane_compiler(*mac, mac->run_with(options.compute_units), analysis.program,
-                               findings);
+    coreml::blame_ane_compiler(*mac, mac->run_with(units), analysis.program, findings);
   std::string summary = summary_of(analysis, findings);
   return {.overview = std::move(analysis.listing.overview),
           .ops = std::move(analysis.listing.ops),
@@ -138,8 +137,6 @@ Explanation explain_coreml(Subject subject, const ModelOptions& options) {
           .findings = std::move(findings)};
 }
 
-OpListing list_coreml_ops(Subject subject, const ModelOptions& options) {
-  return analyse(std::move(subject), options).listing;
-}
+OpListing list_coreml_ops(Subject subject) { return analyse(std::move(subject)).listing; }
 
 }  // namespace modelwhy

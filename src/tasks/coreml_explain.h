@@ -6,7 +6,7 @@
 namespace modelwhy {
 
 // For a Core ML model, its records, or both. Nothing is run.
-Explanation explain_coreml(Subject subject, const ModelOptions& options);
-OpListing list_coreml_ops(Subject subject, const ModelOptions& options);
+Explanation explain_coreml(Subject subject);
+OpListing list_coreml_ops(Subject subject);
 
 }  // namespace modelwhy

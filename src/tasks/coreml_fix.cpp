@@ -54,7 +54,7 @@ void add_facts(const std::string& path, ModelOptions options, CoreMLFacts& facts
   options.path = path;
   Subject subject = open_subject(options);
   if (!subject.program) return;  // another method of the .pte calls Core ML
-  const Explanation explanation = explain_coreml(std::move(subject), options);
+  const Explanation explanation = explain_coreml(std::move(subject));
   facts.ops += explanation.ops.rows.size();
   for (const OpRow& row : explanation.ops.rows) {
     if (!row.device.empty()) ++facts.ops_by_device[row.device];

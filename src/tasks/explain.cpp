@@ -1,6 +1,7 @@
 #include "tasks/explain.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -13,41 +14,11 @@
 #include "tasks/recorded.h"
 #include "tasks/stacks.h"
 #include "tasks/step_rows.h"
+#include "tasks/stopwatch.h"
+#include "tasks/summary.h"
 
 namespace modelwhy {
 namespace {
-
-std::string summary_of(const std::vector<Finding>& findings, const OpTable& ops) {
-  const char* about = ops.basis == Basis::Measured ? "" : "An estimated ";
-  std::vector<const Finding*> timed;
-  const Finding* untimed = nullptr;
-  for (const Finding& finding : findings) {
-    if (finding.severity > Severity::Medium) continue;
-    if (finding.share) timed.push_back(&finding);
-    if (!finding.share && untimed == nullptr) untimed = &finding;
-  }
-  const std::string also =
-      untimed == nullptr
-          ? ""
-          : fmt::format(" {} {}.", timed.empty() ? "The fault is" : "Another fault is",
-                        untimed->subject);
-  if (!timed.empty()) {
-    double others = 0;
-    for (size_t i = 1; i < timed.size(); ++i) others += timed[i]->share.value_or(0);
-    const std::string rest = timed.size() == 1
-                                 ? ""
-                                 : fmt::format(", and {} to {}", format_share(others),
-                                               count_of(timed.size() - 1, "other cause"));
-    return fmt::format("{}{} of each call goes to {}{}.{}", about,
-                       format_share(timed[0]->share.value_or(0)), timed[0]->subject, rest, also);
-  }
-  if (untimed != nullptr) return "No op stands out in a call." + also;
-  const std::vector<OpGroup> types = group_ops(ops, "type");
-  if (types.empty()) return "Nothing to fix: there are no ops to look at.";
-  return fmt::format("Nothing {}to fix. {}{} of each call goes to {}.",
-                     findings.empty() ? "" : "major ", about, format_share(types[0].share),
-                     count_of(types[0].count, types[0].name + " op"));
-}
 
 bool is_coreml(const Subject& subject) {
   return subject.program || (!subject.pte && !subject.has_times());
@@ -59,16 +30,24 @@ OpListing listing_of(const Subject& subject) {
     Profile recorded = recorded_profile(subject);
     return {std::move(recorded.overview), std::move(recorded.ops), std::move(recorded.measurement)};
   }
-  const Graph& method = subject.pte->method(subject.method);
+  const Graph& method = *subject.graph;
   return {overview_of(*subject.pte, method), executorch_op_table(method, predicted_times(method))};
 }
 
-void run_here(const Model& model, const Graph& method, ModelOptions options, bool needs_sandbox,
-              Explanation& result) {
+ModelOptions with_input_names(const Subject& subject) {
+  ModelOptions options = subject.options;
+  if (!subject.etrecord) return options;
+  for (const auto& [name, method] : subject.etrecord->methods)
+    options.inputs.names[name] = method.input_names;
+  return options;
+}
+
+void run_here(const Subject& subject, bool needs_sandbox, Profiler& profiler, Explanation& result) {
+  ModelOptions options = with_input_names(subject);
   options.run.needs_sandbox = needs_sandbox;
-  const Values inputs = example_inputs(model, method, options.inputs);
+  const Values inputs = example_inputs(*subject.pte, *subject.graph, options.inputs);
   try {
-    Profile measured = profile_method(model, method, inputs, options);
+    Profile measured = profiler.run(*subject.pte, *subject.graph, inputs, options);
     result.measurement = std::move(measured.measurement);
     result.ops = std::move(measured.ops);
     result.roofline = std::move(measured.roofline);
@@ -76,30 +55,6 @@ void run_here(const Model& model, const Graph& method, ModelOptions options, boo
     result.not_run = error.what();
   }
   if (!needs_sandbox) result.overview.unconfined = why_runs_were_unconfined();
-}
-
-ModelOptions with_input_names(ModelOptions options, const Subject& subject) {
-  if (!subject.etrecord) return options;
-  for (const auto& [name, method] : subject.etrecord->methods)
-    options.inputs.names[name] = method.input_names;
-  return options;
-}
-
-void add_wall(const WallOptions& wall, Explanation& result) {
-  if (!wall.ms) return;
-  const auto& device = result.overview.device_times;
-  if (result.measurement) {
-    result.wall = reconcile(*wall.ms, wall.calls, *result.measurement);
-  } else if (device && device->call_ms) {
-    result.wall = reconcile(*wall.ms, wall.calls,
-                            {.load_ms = device->first_load_ms, .call_ms = *device->call_ms});
-  } else if (!result.ops.planning) {
-    result.wall = reconcile(*wall.ms, wall.calls, {.call_ms = {result.ops.total_ms}});
-    result.wall->sentence += " The time of a call is only predicted, so this is rough.";
-  } else {
-    fail("{}: --wall needs a timed call; add a saved profile, an Xcode report or an ETDump",
-         result.overview.path);
-  }
 }
 
 void note_samples(const StackProfile& sampled, Overview& overview) {
@@ -114,7 +69,7 @@ std::vector<Finding> diagnose(const Subject& subject, Explanation& result) {
   if (!subject.stack_paths.empty())
     note_samples(sampled.emplace(profile_stacks(subject.stack_paths)), result.overview);
   const Graph sketch = subject.pte ? Graph() : sketch_of(result.ops);
-  const Graph& method = subject.pte ? subject.pte->method(subject.method) : sketch;
+  const Graph& method = subject.pte ? *subject.graph : sketch;
   OpTimes times = result.measurement ? result.measurement->times : predicted_times(method);
   std::vector<Finding> findings = runtime_rules::diagnose(
       {method, result.measurement ? &*result.measurement : nullptr,
@@ -130,60 +85,99 @@ std::vector<Finding> diagnose(const Subject& subject, Explanation& result) {
 }
 
 // Core ML's calls in a .pte were timed whole, and their ops share that time as planned.
-template <typename Result, typename Analyse>
-Result with_coreml(Subject subject, ModelOptions options, Analyse analyse) {
-  if (!subject.pte || !subject.has_times()) return analyse(std::move(subject), options);
-  const Profile recorded = recorded_profile(subject);
-  options.method = subject.method;
-  if (std::optional<coreml::Record> record = coreml_record(subject))
-    subject.records.push_back(*record);
-  Result result = analyse(std::move(subject), options);
-  take_recorded_times(recorded, result.overview, result.ops);
-  result.measurement = recorded.measurement;
+template <typename Result>
+Result with_coreml(Subject subject, Result (*analyse)(Subject)) {
+  std::optional<Profile> recorded;
+  if (subject.pte && subject.has_times()) {
+    recorded = recorded_profile(subject);
+    if (std::optional<coreml::Record> record = coreml_record(subject))
+      subject.records.push_back(*record);
+  }
+  Result result = analyse(std::move(subject));
+  if (recorded) {
+    take_recorded_times(*recorded, result.overview, result.ops);
+    result.measurement = recorded->measurement;
+  }
+  name_repeats(result.ops);
   return result;
 }
 
-}  // namespace
-
-Explanation explain(const ModelOptions& options, bool may_run, bool needs_sandbox) {
-  if (options.wall.calls && !options.wall.ms)
-    fail("--calls says how many calls --wall covers; give both");
-  Subject subject = open_subject(options);
-  if (is_coreml(subject)) {
-    auto result = with_coreml<Explanation>(std::move(subject), options, explain_coreml);
-    name_repeats(result.ops);
-    add_wall(options.wall, result);
-    return result;
-  }
+// One method of ExecuTorch with its times, and no findings yet.
+Explanation timed_method(const Subject& subject, Profiler* profiler, bool needs_sandbox) {
   OpListing listing = listing_of(subject);
   Explanation result{.overview = std::move(listing.overview),
                      .measurement = std::move(listing.measurement),
                      .ops = std::move(listing.ops),
                      .is_without_model = !subject.pte};
-  if (may_run && !result.measurement) {
-    run_here(*subject.pte, subject.pte->method(subject.method), with_input_names(options, subject),
-             needs_sandbox, result);
-  }
+  if (profiler != nullptr) run_here(subject, needs_sandbox, *profiler, result);
   if (subject.saved) result.roofline = subject.saved->roofline;
   name_modules(subject, result.overview, result.ops);
-  add_wall(options.wall, result);
-  result.findings = diagnose(subject, result);
-  result.summary = summary_of(result.findings, result.ops);
   return result;
 }
 
-OpListing list_ops(const ModelOptions& options) {
-  Subject subject = open_subject(options);
-  if (is_coreml(subject)) {
-    auto listing = with_coreml<OpListing>(std::move(subject), options, list_coreml_ops);
-    name_repeats(listing.ops);
-    return listing;
+// A finding about the file or the run would come again with each method.
+void drop_repeated_findings(Whole<Explanation>& whole) {
+  std::set<std::pair<std::string, std::string>> seen;
+  for (Explanation& method : whole.methods) {
+    std::erase_if(method.findings, [&](const Finding& finding) {
+      return finding.ops.empty() && !finding.share &&
+             !seen.emplace(finding.id, finding.message).second;
+    });
   }
-  if (!options.inputs.shapes.empty())
-    fail("{}: --shape applies to its runs; `ops` costs it at its largest shapes", options.path);
-  OpListing listing = listing_of(subject);
-  name_modules(subject, listing.overview, listing.ops);
-  return listing;
+}
+
+Whole<Explanation> explain_subjects(Subjects subjects, bool may_run, bool needs_sandbox) {
+  const WallOptions wall = subjects.methods[0].options.wall;
+  // This machine's times would not go with those of a recording.
+  may_run = may_run && !subjects.methods[0].has_times();
+  Profiler profiler;
+  std::vector<Explanation> methods;
+  for (Subject& subject : subjects.methods) {
+    methods.push_back(is_coreml(subject)
+                          ? with_coreml(std::move(subject), explain_coreml)
+                          : timed_method(subject, may_run ? &profiler : nullptr, needs_sandbox));
+  }
+  if (wall.ms) methods[0].wall = split_wall(wall, methods, subjects.workload);
+  for (size_t i = 0; i < methods.size(); ++i) {
+    if (!methods[i].ops.planning) methods[i].findings = diagnose(subjects.methods[i], methods[i]);
+  }
+  Whole<Explanation> whole = whole_of(std::move(methods), subjects.workload);
+  drop_repeated_findings(whole);
+  for (Explanation& method : whole.methods) {
+    if (!method.ops.planning) method.summary = summary_of(method);
+  }
+  whole.summary = summary_of(whole);
+  return whole;
+}
+
+}  // namespace
+
+Whole<Explanation> explain(const ModelOptions& options, bool may_run, bool needs_sandbox) {
+  if (options.wall.calls && !options.wall.ms)
+    fail("--calls says how many calls --wall covers; give both");
+  return explain_subjects(open_subjects(options), may_run, needs_sandbox);
+}
+
+Explanation explain_method(const ModelOptions& options, bool may_run, bool needs_sandbox) {
+  Subjects main;
+  main.methods.push_back(open_subject(options));
+  return std::move(explain_subjects(std::move(main), may_run, needs_sandbox).methods[0]);
+}
+
+Whole<OpListing> list_ops(const ModelOptions& options) {
+  Subjects subjects = open_subjects(options);
+  std::vector<OpListing> listings;
+  for (Subject& subject : subjects.methods) {
+    if (is_coreml(subject)) {
+      listings.push_back(with_coreml(std::move(subject), list_coreml_ops));
+      continue;
+    }
+    if (!subject.options.inputs.shapes.empty())
+      fail("{}: --shape applies to its runs; `ops` costs it at its largest shapes", options.path);
+    OpListing& listing = listings.emplace_back(listing_of(subject));
+    name_modules(subject, listing.overview, listing.ops);
+  }
+  return whole_of(std::move(listings), subjects.workload);
 }
 
 }  // namespace modelwhy

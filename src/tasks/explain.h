@@ -6,7 +6,7 @@
 #include "rules/finding.h"
 #include "tasks/op_rows.h"
 #include "tasks/open.h"
-#include "tasks/overview.h"
+#include "tasks/whole.h"
 
 namespace modelwhy {
 
@@ -18,13 +18,15 @@ struct Explanation {
   std::string summary;
   std::vector<Finding> findings;
   std::optional<Roofline> roofline;
-  std::optional<Wall> wall;
+  std::optional<Wall> wall;  // for the whole workload, and only in the main method
   bool is_without_model = false;
 };
 
 // With `may_run`, times that no evidence gives are measured, if the model runs here, and with
 // `needs_sandbox` only if it is confined. Otherwise they are predicted.
-Explanation explain(const ModelOptions& options, bool may_run, bool needs_sandbox = true);
+Whole<Explanation> explain(const ModelOptions& options, bool may_run, bool needs_sandbox = true);
+// The main method alone.
+Explanation explain_method(const ModelOptions& options, bool may_run, bool needs_sandbox = true);
 
 struct OpListing {
   Overview overview;
@@ -32,6 +34,6 @@ struct OpListing {
   std::optional<Measurement> measurement;
 };
 
-OpListing list_ops(const ModelOptions& options);
+Whole<OpListing> list_ops(const ModelOptions& options);
 
 }  // namespace modelwhy

@@ -80,7 +80,7 @@ const Explanation& Gauges::predicted() {
   if (!predicted_) {
     ModelOptions alone = options_;
     alone.more_paths.clear();
-    predicted_ = explain(alone, false);
+    predicted_ = explain_method(alone, false);
   }
   return *predicted_;
 }

@@ -88,7 +88,7 @@ void name_modules(const Subject& subject, Overview& overview, OpTable& table) {
   if (!subject.etrecord) return name_repeats(table);
   const MethodOrigins& method = method_in(*subject.etrecord, overview, table);
   overview.records.push_back(subject.etrecord->path);
-  const Graph* graph = subject.pte ? &subject.pte->method(subject.method) : nullptr;
+  const Graph* graph = subject.graph.get();
   int32_t instruction = -1;
   Origin of_instruction;
   std::vector<uint32_t> node_handles;

@@ -5,6 +5,7 @@
 
 #include "graph/graph.h"
 #include "profile/wall.h"
+#include "profile/workload.h"
 #include "run/inputs.h"
 
 namespace modelwhy {
@@ -20,6 +21,7 @@ struct ModelOptions {
   std::string runner;             // "bundled" or "python"; empty chooses by the model's ops
   std::vector<Setting> settings;  // to time in turns; the first is also in `run`
   WallOptions wall;
+  Workload workload;
 
   std::vector<std::string> more_paths;  // any one of these and `path` may be the model
   std::string compute_units;

@@ -8,6 +8,7 @@
 #include "run/limits.h"
 #include "run/measure.h"
 #include "tasks/modules.h"
+#include "tasks/subject.h"
 
 namespace modelwhy {
 namespace {
@@ -47,8 +48,8 @@ RunOptions run_options_for(const Graph& method, const ModelOptions& options) {
   return run;
 }
 
-Profile profile_method(const Model& model, const Graph& method, const Values& inputs,
-                       const ModelOptions& options) {
+Profile Profiler::run(const Model& model, const Graph& method, const Values& inputs,
+                      const ModelOptions& options) {
   require_weights(model);
   RunOptions run = run_options_for(method, options);
   Profile result{.overview = overview_of(model, method)};
@@ -59,7 +60,11 @@ Profile profile_method(const Model& model, const Graph& method, const Values& in
     if (const auto settings = settings_to_try(measured, options); !settings.empty())
       measured.variants = sweep(program, inputs, run, settings);
     run.threads = std::min(measured.threads, std::max(measured.cores, 1));
-    measured.limits = measure_limits(run, has_integer_products(method));
+    const bool needs_int8 = has_integer_products(method);
+    if (!limits_ || (needs_int8 && limits_->int8_ops == 0))
+      limits_ = measure_limits(run, needs_int8);
+    measured.limits = limits_;
+    if (!needs_int8) measured.limits->int8_ops = 0;
   });
   result.overview.unconfined = why_runs_were_unconfined();
   result.ops = executorch_op_table(method, measured.times);
@@ -69,15 +74,28 @@ Profile profile_method(const Model& model, const Graph& method, const Values& in
   return result;
 }
 
-Profile profile(const ModelOptions& options) {
-  const Model model = open_model(options);
-  const Graph& method = model.method(options.method);
-  Profile result =
-      profile_method(model, method, example_inputs(model, method, options.inputs), options);
-  name_repeats(result.ops);
-  OpTimes times = result.measurement.times;
-  result.findings = runtime_rules::diagnose({method, &result.measurement}, times);
-  return result;
+Whole<Profile> profile(const ModelOptions& options) {
+  require_model(options.path);
+  const Subjects subjects = open_subjects(options);
+  Profiler profiler;
+  std::vector<Profile> profiles;
+  std::vector<std::string> failures;
+  for (const Subject& subject : subjects.methods) {
+    const Graph& method = *subject.graph;
+    const Values inputs = example_inputs(*subject.pte, method, subject.options.inputs);
+    try {
+      Profile result = profiler.run(*subject.pte, method, inputs, subject.options);
+      name_repeats(result.ops);
+      OpTimes times = result.measurement.times;
+      result.findings = runtime_rules::diagnose({method, &result.measurement}, times);
+      profiles.push_back(std::move(result));
+    } catch (const Error& error) {
+      if (failures.size() + 1 == subjects.methods.size()) throw;
+      failures.push_back(fmt::format("{} was not timed: {}", method.name, error.what()));
+    }
+  }
+  for (Profile& result : profiles) result.overview.warnings = failures;
+  return whole_of(std::move(profiles), subjects.workload);
 }
 
 }  // namespace modelwhy

@@ -4,7 +4,7 @@
 #include "rules/finding.h"
 #include "tasks/op_rows.h"
 #include "tasks/open.h"
-#include "tasks/overview.h"
+#include "tasks/whole.h"
 
 namespace modelwhy {
 
@@ -19,10 +19,18 @@ struct Profile {
 // The options with the runner chosen: the bundled one has no custom ops.
 RunOptions run_options_for(const Graph& method, const ModelOptions& options);
 
-// Fails, naming the file and the cause, if the method does not run here.
-Profile profile_method(const Model& model, const Graph& method, const Values& inputs,
-                       const ModelOptions& options);
+// Runs the methods of one model, and measures this machine's limits once for all of them.
+class Profiler {
+ public:
+  // Fails, naming the file and the cause, if the method does not run here.
+  Profile run(const Model& model, const Graph& method, const Values& inputs,
+              const ModelOptions& options);
 
-Profile profile(const ModelOptions& options);
+ private:
+  std::optional<Limits> limits_;
+};
+
+// A method that does not run is left out with a warning, unless none runs.
+Whole<Profile> profile(const ModelOptions& options);
 
 }  // namespace modelwhy

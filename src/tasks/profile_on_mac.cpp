@@ -13,17 +13,17 @@ namespace {
 OpListing listing_of(const coreml::Program& program, const coreml::MacRun& run,
                      ModelOptions options) {
   options.compute_units = run.units;
-  Subject subject{.program = program};
-  if (run.ops.empty()) return list_coreml_ops(subject, options);
+  Subject subject{.options = options, .program = program};
+  if (run.ops.empty()) return list_coreml_ops(subject);
   subject.records = {
       {.path = "Core ML's plan", .ops = run.ops, .units = coreml::compute_units(run.units)}};
   try {
-    OpListing listing = list_coreml_ops(subject, options);
+    OpListing listing = list_coreml_ops(subject);
     listing.overview.records.clear();
     return listing;
   } catch (const Error& mismatch) {
     // The measurements may have taken minutes, and stand without the plan.
-    OpListing listing = list_coreml_ops({.program = program}, options);
+    OpListing listing = list_coreml_ops({.options = options, .program = program});
     listing.overview.remarks.emplace_back(mismatch.what());
     return listing;
   }

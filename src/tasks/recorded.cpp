@@ -158,16 +158,33 @@ std::string recorded_method(const Recording& recording, const Model& model,
        executorch::match_route(route, *best));
 }
 
+Workload recorded_workload(const Recording& recording, const Model& model,
+                           const std::string& main) {
+  std::vector<const Graph*> methods = {&model.method(main)};
+  for (const Graph& method : model.methods) {
+    if (!method.ops.empty()) methods.push_back(&method);
+  }
+  Workload workload{Workload::Source::Recorded};
+  for (const Route& route : recording.routes) {
+    const auto method = std::ranges::find_if(methods, [&](const Graph* graph) {
+      Route matched = route;
+      return executorch::match_route(matched, *graph).empty();
+    });
+    if (method != methods.end()) workload.calls[(*method)->name] += route.calls;
+  }
+  return workload;
+}
+
 Profile recorded_profile(const Subject& subject) {
   if (!subject.pte) return subject.recording ? alone(*subject.recording) : subject.saved.value();
-  const Graph& method = subject.pte->method(subject.method);
+  const Graph& method = *subject.graph;
   return subject.recording ? joined(*subject.recording, *subject.pte, method)
                            : joined(subject.saved.value(), *subject.pte, method);
 }
 
 std::optional<coreml::Record> coreml_record(const Subject& subject) {
   if (!subject.recording || !subject.pte) return std::nullopt;
-  const Routes routes = routes_of(*subject.recording, subject.pte->method(subject.method));
+  const Routes routes = routes_of(*subject.recording, *subject.graph);
   coreml::Record record = within(subject.recording->path, [&] {
     return executorch::coreml_record_of(*std::ranges::max_element(routes, {}, time_in));
   });

@@ -10,6 +10,9 @@ namespace modelwhy {
 std::string recorded_method(const Recording& recording, const Model& model,
                             const std::string& wanted);
 
+// A call that fits several methods counts for `main`, or else for the first of them.
+Workload recorded_workload(const Recording& recording, const Model& model, const std::string& main);
+
 // For a subject that has times.
 Profile recorded_profile(const Subject& subject);
 

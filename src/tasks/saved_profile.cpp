@@ -137,8 +137,6 @@ Measurement measurement_in(const Json& fields) {
 }
 
 Profile profile_in(const Json& fields) {
-  if (fields.at("schema") != 1)
-    fail("has schema {}, from a later release of modelwhy", count_in(fields["schema"]));
   const Json& model = fields.at("model");
   // Not one nested initializer: GCC 12 frees its finished parts twice if a later one throws.
   Profile profile;
@@ -178,17 +176,24 @@ bool is_saved_profile(const std::string& path) {
   return has("\"traced_call_ms\"") && has("\"ExecuTorch\"");
 }
 
-Profile read_saved_profile(const std::string& path) {
-  Profile profile = within(path, [&] {
+std::vector<Profile> read_saved_profile(const std::string& path) {
+  std::vector<Profile> profiles = within(path, [&] {
     return read_shallow_json(evidence_in(path).text(), [](const Json& fields) {
       if (!fields.contains("traced_call_ms"))
         fail("is the JSON of another command; save that of `modelwhy profile`");
-      return profile_in(fields);
+      if (fields.at("schema") != 1)
+        fail("has schema {}, from a later release of modelwhy", count_in(fields["schema"]));
+      std::vector<Profile> methods = {profile_in(fields)};
+      if (!fields.contains("other_methods")) return methods;
+      for (const Json& other : fields["other_methods"]) methods.push_back(profile_in(other));
+      return methods;
     });
   });
-  profile.measurement.recorded_in = path;
-  profile.overview.records = {path};
-  return profile;
+  for (Profile& profile : profiles) {
+    profile.measurement.recorded_in = path;
+    profile.overview.records = {path};
+  }
+  return profiles;
 }
 
 }  // namespace modelwhy

@@ -6,6 +6,7 @@ namespace modelwhy {
 
 // The output of `profile --json` for a .pte, from this release or any earlier one.
 bool is_saved_profile(const std::string& path);
-Profile read_saved_profile(const std::string& path);
+// One for each method, the main one first.
+std::vector<Profile> read_saved_profile(const std::string& path);
 
 }  // namespace modelwhy

@@ -5,68 +5,128 @@
 #include "base/error.h"
 #include "coreml/reader.h"
 #include "tasks/recorded.h"
-#include "tasks/saved_profile.h"
-#include "traces/executorch/etdump.h"
-#include "traces/executorch/recording_file.h"
-#include "traces/stacks/reader.h"
+#include "tasks/whole.h"
 
 namespace modelwhy {
 namespace {
 
-void open_pte(const ModelOptions& options, Subject& subject) {
-  const Model& model = subject.pte.emplace(open_model(options));
-  subject.method = options.method;
-  if (subject.recording)
-    subject.method = recorded_method(*subject.recording, model, options.method);
-  if (subject.saved && options.method.empty()) subject.method = subject.saved->overview.method;
-  const Graph& method = model.method(subject.method);
+// Sampled stacks and Core ML's records are of one method, and go to the main one.
+Subject main_subject(const ModelOptions& options, GivenFiles& files) {
+  return {.options = options,
+          .records = std::move(files.records),
+          .etrecord = files.etrecord,
+          .stack_paths = std::move(files.stack_paths)};
+}
+
+Subject other_subject(ModelOptions options, const GivenFiles& files) {
+  options.inputs = {};
+  return {.options = std::move(options), .etrecord = files.etrecord};
+}
+
+std::optional<Profile> saved_profile_of(const GivenFiles& files, const std::string& method) {
+  for (const Profile& profile : files.saved) {
+    if (profile.overview.method == method) return profile;
+  }
+  return std::nullopt;
+}
+
+void take_method(const std::shared_ptr<const Model>& model, const Graph& method, Subject& subject) {
+  subject.options.method = method.name;
+  subject.pte = model;
+  subject.graph = {model, &method};
   if (coreml::calls_coreml(method)) {
-    subject.program = coreml::read_delegates(model, method, {.shapes = options.inputs.shapes});
+    subject.program =
+        coreml::read_delegates(*model, method, {.shapes = subject.options.inputs.shapes});
   } else if (!subject.records.empty()) {
-    fail("{}: is a record of Core ML, which {} does not call", subject.records[0].path, model.path);
+    fail("{}: is a record of Core ML, which {} does not call", subject.records[0].path,
+         model->path);
   }
 }
 
-const std::string& timed_path(const Subject& subject) {
-  return subject.recording ? subject.recording->path : subject.saved->measurement.recorded_in;
-}
-
-// False if `path` is not evidence.
-bool take_evidence(const std::string& path, const ModelOptions& options, Subject& subject) {
-  const bool is_saved = is_saved_profile(path);
-  if (is_saved || executorch::is_recording(path)) {
-    if (subject.has_times())
-      fail("{} and {} both hold timings; give one, or use `modelwhy compare`", timed_path(subject),
-           path);
-    if (is_saved) {
-      subject.saved = read_saved_profile(path);
-    } else {
-      subject.recording = executorch::read_recording(
-          path, options.ticks_per_second.value_or(executorch::kPosixTicksPerSecond));
-    }
-  } else if (executorch::is_etrecord(path)) {
-    subject.etrecord = executorch::read_etrecord(path);
-  } else if (coreml::is_record(path)) {
-    subject.records.push_back(coreml::read_record(path, options.method));
-  } else if (is_stacks(path)) {
-    subject.stack_paths.push_back(path);
-  } else {
-    return false;
+Subjects of_pte(const ModelOptions& options, GivenFiles& files, bool wants_all) {
+  const auto model = std::make_shared<const Model>(open_model(options));
+  Subjects subjects{{main_subject(options, files)}};
+  Subject& first = subjects.methods[0];
+  std::string name = options.method;
+  if (files.recording) {
+    name = recorded_method(*files.recording, *model, options.method);
+    subjects.workload = recorded_workload(*files.recording, *model, name);
+    first.recording = files.recording;
+  } else if (!files.saved.empty()) {
+    if (name.empty()) name = files.saved[0].overview.method;
+    first.saved = saved_profile_of(files, name).value_or(files.saved[0]);
   }
-  return true;
+  const Graph& main = model->method(name);
+  take_method(model, main, first);
+  std::vector<std::string> names;
+  for (const Graph& method : model->methods) {
+    names.push_back(method.name);
+    if (!wants_all || &method == &main || method.ops.empty()) continue;
+    Subject& subject = subjects.methods.emplace_back(other_subject(options, files));
+    if (subjects.workload.calls.contains(method.name)) subject.recording = files.recording;
+    subject.saved = saved_profile_of(files, method.name);
+    take_method(model, method, subject);
+  }
+  require_methods(options.workload, model->path, names);
+  return subjects;
 }
 
-void require_one_runtime(const Subject& subject) {
-  const bool is_executorch = !subject.program && (subject.pte || subject.has_times());
+Subjects of_coreml(const ModelOptions& options, GivenFiles& files, bool wants_all) {
+  Subjects subjects{{main_subject(options, files)}};
+  const coreml::Program& main = subjects.methods[0].program.emplace(
+      coreml::read_program(options.path, {options.method, options.inputs.shapes}));
+  std::vector<std::string> others = main.functions;
+  require_methods(options.workload, options.path, others);
+  if (!wants_all || !std::erase(others, main.graph.name)) return subjects;
+  for (const std::string& name : others) {
+    Subject& subject = subjects.methods.emplace_back(other_subject(options, files));
+    subject.options.method = name;
+    subject.program = coreml::read_program(options.path, {name, subject.options.inputs.shapes});
+  }
+  return subjects;
+}
+
+Subjects without_model(const ModelOptions& options, GivenFiles& files, bool wants_all) {
+  Subjects subjects{{main_subject(options, files)}};
+  subjects.methods[0].recording = files.recording;
+  std::vector<std::string> names;
+  for (const Profile& profile : files.saved) names.push_back(profile.overview.method);
+  require_methods(options.workload, options.path, names);
+  if (files.saved.empty()) return subjects;
+  subjects.methods[0].saved = saved_profile_of(files, options.method).value_or(files.saved[0]);
+  for (size_t i = 1; wants_all && i < files.saved.size(); ++i)
+    subjects.methods.emplace_back(other_subject(options, files)).saved = std::move(files.saved[i]);
+  return subjects;
+}
+
+void require_one_runtime(const Subject& subject, const GivenFiles& files) {
+  const bool is_executorch = !subject.program && (subject.pte || files.has_times());
   if (!subject.stack_paths.empty() && !is_executorch)
     fail("{}: holds sampled stacks, which show nothing of Core ML's ops; give it alone",
          subject.stack_paths[0]);
   if (subject.pte) return;
-  if (subject.has_times() && (subject.program || !subject.records.empty()))
+  if (files.has_times() && (subject.program || !subject.records.empty()))
     fail("{}: is of ExecuTorch, and {} of Core ML; give the .pte that it was recorded from",
-         timed_path(subject), subject.program ? subject.program->path : subject.records[0].path);
-  if (subject.etrecord && !subject.has_times())
+         files.timed_path(), subject.program ? subject.program->path : subject.records[0].path);
+  if (subject.etrecord && !files.has_times())
     fail("{}: is an ETRecord; give the .pte or the ETDump with it", subject.etrecord->path);
+}
+
+Subjects open_methods(ModelOptions options, bool wants_all) {
+  GivenFiles files = sort_files(options);
+  std::vector<std::string>& models = files.models;
+  if (models.size() > 1)
+    fail("{} and {} are both models; give one, or use `modelwhy compare`", models[0], models[1]);
+  // The planner's dump is a whole program, with shapes.
+  const auto dump = std::ranges::find_if(files.records, &coreml::Record::holds_program);
+  if (models.empty() && dump != files.records.end()) models.push_back(dump->path);
+  if (!models.empty()) options.path = models[0];
+  Subjects subjects = models.empty()                  ? without_model(options, files, wants_all)
+                      : is_coreml_model(options.path) ? of_coreml(options, files, wants_all)
+                                                      : of_pte(options, files, wants_all);
+  require_one_runtime(subjects.methods[0], files);
+  if (options.workload.is_known()) subjects.workload = options.workload;
+  return subjects;
 }
 
 Ints largest_shape(const coreml::Input& input) {
@@ -81,36 +141,15 @@ Ints largest_shape(const coreml::Input& input) {
 
 }  // namespace
 
-Subject open_subject(const ModelOptions& options) {
-  std::vector<std::string> paths = options.more_paths;
-  paths.insert(paths.begin(), options.path);
-  Subject subject;
-  std::vector<std::string> models;
-  for (const std::string& path : paths) {
-    if (take_evidence(path, options, subject)) continue;
-    require_model(path);
-    models.push_back(path);
-  }
-  if (models.size() > 1)
-    fail("{} and {} are both models; give one, or use `modelwhy compare`", models[0], models[1]);
-  // The planner's dump is a whole program, with shapes.
-  const auto dump = std::ranges::find_if(subject.records, &coreml::Record::holds_program);
-  if (models.empty() && dump != subject.records.end()) models.push_back(dump->path);
-  if (!models.empty()) {
-    ModelOptions model = options;
-    model.path = models[0];
-    if (is_coreml_model(model.path)) {
-      subject.program = coreml::read_program(model.path, {options.method, options.inputs.shapes});
-    } else {
-      open_pte(model, subject);
-    }
-  }
-  require_one_runtime(subject);
-  return subject;
+Subjects open_subjects(const ModelOptions& options) {
+  return open_methods(options, options.method.empty());
 }
 
-std::optional<coreml::Program> at_largest_shapes(const Subject& subject,
-                                                 const ModelOptions& options) {
+Subject open_subject(const ModelOptions& options) {
+  return std::move(open_methods(options, false).methods[0]);
+}
+
+std::optional<coreml::Program> at_largest_shapes(const Subject& subject) {
   if (!subject.program || subject.program->stages.empty()) return std::nullopt;
   try {
     std::map<std::string, Ints> shapes;
@@ -120,9 +159,8 @@ std::optional<coreml::Program> at_largest_shapes(const Subject& subject,
     }
     if (shapes.empty()) return std::nullopt;
     if (subject.pte)
-      return coreml::read_delegates(*subject.pte, subject.pte->method(options.method),
-                                    {.shapes = shapes});
-    return coreml::read_program(subject.program->path, {options.method, shapes});
+      return coreml::read_delegates(*subject.pte, *subject.graph, {.shapes = shapes});
+    return coreml::read_program(subject.program->path, {subject.options.method, shapes});
   } catch (const Error&) {
     return std::nullopt;  // bounds too large to count, or a format that holds one shape only
   }

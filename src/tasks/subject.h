@@ -1,35 +1,42 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <vector>
 
 #include "coreml/program.h"
-#include "profile/recording.h"
-#include "tasks/profile.h"
-#include "traces/coreml/record.h"
-#include "traces/executorch/etrecord.h"
+#include "profile/workload.h"
+#include "tasks/evidence.h"
 
 namespace modelwhy {
 
-// What the files of `explain`, `ops` or one side of `compare` turn out to be.
+// One method or function of a model, with the evidence that is of it. Either may be missing.
 struct Subject {
-  std::optional<Model> pte;
-  std::string method;  // of the .pte: the one asked for, or else the one that was recorded
+  ModelOptions options;  // as they apply to this method
+  std::shared_ptr<const Model> pte;
+  std::shared_ptr<const Graph> graph;      // the method of the .pte
   std::optional<coreml::Program> program;  // also for a .pte that calls Core ML
   std::vector<coreml::Record> records;
-  std::optional<Recording> recording;  // at most one of these two
+  std::shared_ptr<const Recording> recording;  // at most one of these two
   std::optional<Profile> saved;
-  std::optional<executorch::EtRecord> etrecord;
+  std::shared_ptr<const executorch::EtRecord> etrecord;
   std::vector<std::string> stack_paths;
 
   bool has_times() const { return recording || saved; }
 };
 
-// Tells the model from the records by content, so their order does not matter.
+struct Subjects {
+  // The main one is first: the one asked for, or recorded, or else the model's default.
+  std::vector<Subject> methods;
+  Workload workload;
+};
+
+// Every method that has ops, or the one that the options name.
+Subjects open_subjects(const ModelOptions& options);
+// The main one alone.
 Subject open_subject(const ModelOptions& options);
 
 // The program again, with each flexible input at its largest shape. Nothing if none can grow.
-std::optional<coreml::Program> at_largest_shapes(const Subject& subject,
-                                                 const ModelOptions& options);
+std::optional<coreml::Program> at_largest_shapes(const Subject& subject);
 
 }  // namespace modelwhy

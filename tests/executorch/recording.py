@@ -9,9 +9,10 @@ from executorch.devtools.etdump import serialize
 from executorch.runtime import Runtime
 
 
-def record(model, path, calls):
-    """`calls` lists a method's name and its inputs for each call."""
-    program = Runtime.get().load_program(model, enable_etdump=True, debug_buffer_size=1 << 24)
+def record(model, path, calls, tensor_bytes=1 << 24):
+    """`calls` lists a method's name and its inputs for each call. Each op's result is logged too,
+    unless there are no `tensor_bytes` for it."""
+    program = Runtime.get().load_program(model, enable_etdump=True, debug_buffer_size=tensor_bytes)
     methods = {name: program.load_method(name) for name in dict(calls)}
     for name, inputs in calls:
         methods[name].execute(inputs)

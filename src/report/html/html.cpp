@@ -65,9 +65,15 @@ std::string script_text(Json data) {
   return text;
 }
 
-}  // namespace
+Json json_of(const Digest::Table& table) {
+  return {{"title", table.title},
+          {"header", table.header},
+          {"rows", table.rows},
+          {"alignment", table.alignment},
+          {"caption", table.caption}};
+}
 
-std::string html_report(const Digest& digest, const ModelOptions& options) {
+Json json_of(const Digest& digest, const ModelOptions& options) {
   Json data = {{"command", digest.command},
                {"title", digest.title},
                {"verdict", digest.verdict},
@@ -78,13 +84,26 @@ std::string html_report(const Digest& digest, const ModelOptions& options) {
                {"figures", Json::array()},
                {"findings", Json::array()},
                {"charts", Json::array()},
+               {"tables", Json::array()},
+               {"parts", Json::array()},
                {"sides", sides_json(digest.sides, options)}};
   for (const auto& [name, values, basis] : digest.figures)
     data["figures"].push_back({{"name", name}, {"values", values}, {"basis", basis}});
   for (const Digest::Entry& entry : digest.findings)
     data["findings"].push_back(json_of(entry, *digest.sides[entry.side].ops));
   for (const Digest::Chart& chart : digest.charts) data["charts"].push_back(json_of(chart));
-  return std::string(report_head()).append(script_text(std::move(data))).append(report_tail());
+  for (const Digest::Table& table : digest.tables)
+    data["tables"].push_back(json_of(without_empty_columns(table)));
+  for (const Digest& part : digest.parts) data["parts"].push_back(json_of(part, options));
+  return data;
+}
+
+}  // namespace
+
+std::string html_report(const Digest& digest, const ModelOptions& options) {
+  return std::string(report_head())
+      .append(script_text(json_of(digest, options)))
+      .append(report_tail());
 }
 
 }  // namespace modelwhy

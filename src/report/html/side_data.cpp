@@ -196,9 +196,8 @@ void add_ops(Json& data, const Side& side, const ModelOptions& options) {
     data["file"] = bytes_of(anatomy.size->file);
   }
   if (!table.has_shares()) return;
-  const std::string& method = side.overview->method;
   const auto flame = [&](OpLayout layout) {
-    return json_of(flame_of(table, "", method.empty() ? "model" : method, layout), false, {});
+    return json_of(flame_of({{&table, side.overview->method}}, "", layout), false, {});
   };
   data["flame"] = flame(OpLayout::ByDevice);
   if (std::ranges::any_of(table.rows, [](const OpRow& row) { return !row.module.empty(); }))

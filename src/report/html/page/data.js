@@ -21,8 +21,7 @@ function rowsOf(columns) {
   return d3.range(columns?.count ?? 0).map((index) => new Row(index));
 }
 
-function readReport(text) {
-  const report = JSON.parse(text);
+function readReport(report) {
   const colours = new Map();
   for (const side of report.sides) {
     side.rows = rowsOf(side.rows);
@@ -44,7 +43,7 @@ function readReport(text) {
   for (const finding of report.findings) {
     finding.rows = finding.rows.map((index) => report.sides[finding.side].rows[index]);
   }
-  return Object.assign(report, { colours });
+  return Object.assign(report, { colours, parts: report.parts.map(readReport) });
 }
 
 function costOf(row) {

@@ -11,8 +11,7 @@ function selectionBar(selection) {
   return el("div.selection", status, clear);
 }
 
-function showReport(report) {
-  const selection = new Selection();
+function sectionsOf(report, selection) {
   const views = [
     stepsView,
     findingsView,
@@ -23,11 +22,13 @@ function showReport(report) {
     memoryView,
     bytesView,
   ];
-  const sections = views.map((view) => view(report, selection)).filter(Boolean);
+  return views.map((view) => view(report, selection)).filter(Boolean);
+}
+
+// Fills the bar at the top, and takes the keys, for the sections that are shown.
+function navigate(report, sections, selection) {
   const link = (node) => linkTo(node.id, node.querySelector("h2").textContent);
-  document.title = `${report.title}: modelwhy ${report.command}`;
-  document.querySelector("main").append(verdictView(report), ...sections);
-  document.querySelector("nav").append(
+  document.querySelector("nav").replaceChildren(
     el("div.links", sections.map(link)),
     selectionBar(selection),
   );
@@ -41,4 +42,24 @@ function showReport(report) {
   };
 }
 
-showReport(readReport(document.getElementById("data").textContent));
+// A report of several methods or files shows one of them at a time, below what they share.
+function showReport(report, place, isPart) {
+  const selection = new Selection();
+  if (report.parts.length === 0) {
+    const sections = sectionsOf(report, selection);
+    place.replaceChildren(verdictView(report, isPart), ...sections);
+    return navigate(report, sections, selection);
+  }
+  const shared = [stepsView, totalsView].map((view) => view(report, selection)).filter(Boolean);
+  for (const node of shared) node.id = `all-${node.id}`;
+  const part = el("div.part");
+  const show = (index) => showReport(report.parts[index], part, true);
+  const tabs = choice(report.tables[0]?.title ?? "Parts", report.parts.map((p) => p.title), show);
+  tabs.classList.add("tabs");
+  place.replaceChildren(verdictView(report, isPart), ...shared, tabs, part);
+  show(0);
+}
+
+const wholeReport = readReport(JSON.parse(document.getElementById("data").textContent));
+document.title = `${wholeReport.title}: modelwhy ${wholeReport.command}`;
+showReport(wholeReport, document.querySelector("main"), false);

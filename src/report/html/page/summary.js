@@ -1,15 +1,31 @@
 // The top of the page: the verdict, the main figures and the findings.
 
-function verdictView(report) {
+// That of a part has no title, as the tab above it names it.
+function verdictView(report, isPart) {
   const figure = ({ name, values, basis }) =>
     el("div", el("dt", name, basisTag(basis)), el("dd", values.join(" → ")));
   return el(
     "header",
-    el("p.subject", `modelwhy ${report.command}`, el("strong", report.title)),
-    el("h1", report.verdict),
-    el("dl.figures", report.figures.map(figure)),
+    !isPart && el("p.subject", `modelwhy ${report.command}`, el("strong", report.title)),
+    el(isPart ? "p.verdict" : "h1", report.verdict),
+    report.figures.length > 0 && el("dl.figures", report.figures.map(figure)),
     el("ul.notes", report.notes.map((note) => el("li", withCode(note)))),
+    report.tables.map(tableView),
     report.context.map((line) => el("p.context", line)),
+  );
+}
+
+function tableView({ title, header, rows, alignment, caption }) {
+  const cell = (tag) => (text, i) => el(alignment[i] === "r" ? `${tag}.number` : tag, text);
+  const table = el(
+    "table",
+    el("thead", el("tr", header.map(cell("th")))),
+    el("tbody", rows.map((row) => el("tr", row.map(cell("td"))))),
+  );
+  return el(
+    "figure.summary",
+    el("div", { role: "region", "aria-label": title, tabindex: 0 }, table),
+    caption && el("figcaption", withCode(caption)),
   );
 }
 
