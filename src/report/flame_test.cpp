@@ -15,7 +15,7 @@ TEST(Flame, NestsOpsInThePartsOfTheirModulePaths) {
                {.index = 2, .type = "a;b", .device = "kernel", .time_ms = 0.5}},
       .total_ms = 4,
       .rest_ms = 0.5};
-  EXPECT_EQ(folded_text(flame_of(table, "m.pte", "forward", OpLayout::ByModule)),
+  EXPECT_EQ(folded_text(flame_of({{&table, "forward"}}, "m.pte", OpLayout::ByModule)),
             "forward;(between ops) 500000\n"
             "forward;a:b;#2 a:b 500000\n"
             "forward;layers;0;mm;#0 mm 2000000\n"
@@ -24,10 +24,10 @@ TEST(Flame, NestsOpsInThePartsOfTheirModulePaths) {
 
 TEST(Flame, CountsAPlanWithoutTimesInMillionths) {
   OpTable plan{.rows = {{.type = "conv", .device = "ane", .share = 0.25}}, .planning = Planning()};
-  EXPECT_EQ(folded_text(flame_of(plan, "plan", "main", OpLayout::ByDevice)),
+  EXPECT_EQ(folded_text(flame_of({{&plan, "main"}}, "plan", OpLayout::ByDevice)),
             "main;ane;conv;#0 conv 250000\n");
   plan.rows[0].share.reset();
-  EXPECT_THROW(flame_of(plan, "plan", "main", OpLayout::ByDevice), Error);
+  EXPECT_THROW(flame_of({{&plan, "main"}}, "plan", OpLayout::ByDevice), Error);
 }
 
 }  // namespace

@@ -61,12 +61,14 @@ class Decoder(torch.nn.Module):
             self.register_buffer(f"length_{i}", layer.cumulative_length, persistent=False)
 
     def forward(self, token, encoded, position):
+        from transformers import DynamicCache, EncoderDecoderCache
+
         for layer in self.cache.layers:
             layer.cumulative_length.copy_(position[0])
         states = self.decoder(
             input_ids=token,
             encoder_hidden_states=encoded,
-            past_key_values=self.cache,
+            past_key_values=EncoderDecoderCache(self.cache, DynamicCache()),
             position_ids=position[None],
             use_cache=True,
         )
