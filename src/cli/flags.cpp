@@ -9,14 +9,6 @@
 namespace modelwhy {
 namespace {
 
-void add_shape(const std::string& text, InputOptions& inputs) {
-  std::smatch parts;
-  if (!std::regex_match(text, parts, std::regex(R"((.+)=(\d{1,9}(x\d{1,9})*))")))
-    fail("--shape: '{}' is not like NAME=1x3x256x256", text);
-  Ints& shape = inputs.shapes[parts[1]] = {};
-  for (const std::string& size : split(parts[2].str(), 'x')) shape.push_back(std::stoll(size));
-}
-
 size_t count_of_calls(const std::string& text) {
   if (!std::regex_match(text, std::regex(R"(0*[1-9]\d{0,8})")))
     fail("--calls: '{}' is not a whole number from 1 to 999999999", text);
@@ -74,15 +66,6 @@ Flags model_flags(ModelOptions& model, const std::string& help) {
 }
 
 Flags json_flag(bool& json) { return {{"--json", "", "Print the result as JSON", set(json)}}; }
-
-Flags shape_flag(ModelOptions& model) {
-  return {{.name = "--shape",
-           .value = "NAME=SHAPE",
-           .help = "The size of a flexible input, such as image=1x3x256x256 (default: Core ML's "
-                   "default, ExecuTorch's largest)",
-           .take = [&](const std::string& text) { add_shape(text, model.inputs); },
-           .repeated = true}};
-}
 
 Flags coreml_flags(ModelOptions& model) {
   return {{.name = "--compute-units",
@@ -155,27 +138,26 @@ Flags timing_flags(ModelOptions& model) {
 
 Flags run_flags(ModelOptions& model) {
   constexpr int kMostThreads = 63;  // ExecuTorch's own limit
-  Flag shape = shape_flag(model)[0];
-  shape.excludes = "--inputs";
-  return {{"--inputs", "FILE", "Inputs saved with numpy.savez, in order (default: made up)",
-           store(model.inputs.npz_path)},
-          shape,
-          {.name = "--threads",
-           .value = "N",
-           .help = "Threads to run on (default: all usable cores)",
-           .take = [&](const std::string& text) { model.run.threads = std::stoi(text); },
-           .whole_range = {{1, kMostThreads}}},
-          {.name = "--timeout",
-           .value = "SECONDS",
-           .help = "How long one load or call may take (default: 300)",
-           .take = [&](const std::string& text) { model.run.timeout_s = std::stod(text); },
-           .range = {{1e-6, 1e6}}},
-          {.name = "--runner",
-           .value = "WHICH",
-           .help = "bundled, or python for your own executorch package (default: python only for "
-                   "custom ops)",
-           .take = store(model.runner),
-           .choices = {"bundled", "python"}}};
+  Flags flags = input_flags(model);
+  flags.insert(
+      flags.end(),
+      {{.name = "--threads",
+        .value = "N",
+        .help = "Threads to run on (default: all usable cores)",
+        .take = [&](const std::string& text) { model.run.threads = std::stoi(text); },
+        .whole_range = {{1, kMostThreads}}},
+       {.name = "--timeout",
+        .value = "SECONDS",
+        .help = "How long one load or call may take (default: 300)",
+        .take = [&](const std::string& text) { model.run.timeout_s = std::stod(text); },
+        .range = {{1e-6, 1e6}}},
+       {.name = "--runner",
+        .value = "WHICH",
+        .help = "bundled, or python for your own executorch package (default: python only for "
+                "custom ops)",
+        .take = store(model.runner),
+        .choices = {"bundled", "python"}}});
+  return flags;
 }
 
 Flags sweep_flags(ModelOptions& model) {

@@ -22,7 +22,7 @@ inline auto set(bool& place, bool value = true) {
 
 Flags model_flags(ModelOptions& model, const std::string& help = "An ExecuTorch .pte file");
 Flags json_flag(bool& json);
-Flags shape_flag(ModelOptions& model);
+Flags input_flags(ModelOptions& model);
 Flags coreml_flags(ModelOptions& model);
 Flags tick_rate_flag(ModelOptions& model);
 Flags evidence_flags(ModelOptions& model);

@@ -24,7 +24,7 @@ class OpsCommand : public Command {
             reports_.flag(),
             by_flag(by_),
             workload_flag(model_),
-            shape_flag(model_),
+            input_flags(model_),
             coreml_flags(model_)};
   }
 

@@ -18,6 +18,7 @@ struct GivenFiles {
   std::vector<Profile> saved;                  // one for each method, the main one first
   std::shared_ptr<const executorch::EtRecord> etrecord;
   std::vector<std::string> stack_paths;
+  std::vector<std::string> warnings;  // of evidence that was left out
 
   bool has_times() const { return recording || !saved.empty(); }
   const std::string& timed_path() const {

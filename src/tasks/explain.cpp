@@ -26,24 +26,22 @@ bool is_coreml(const Subject& subject) {
 
 // The ops of an ExecuTorch subject, with the times of its evidence or of the cost model.
 OpListing listing_of(const Subject& subject) {
+  OpListing listing;
   if (subject.has_times()) {
     Profile recorded = recorded_profile(subject);
-    return {std::move(recorded.overview), std::move(recorded.ops), std::move(recorded.measurement)};
+    listing = {std::move(recorded.overview), std::move(recorded.ops),
+               std::move(recorded.measurement)};
+  } else {
+    const Graph& method = *subject.graph;
+    listing = {overview_of(*subject.pte, method),
+               executorch_op_table(method, predicted_times(method))};
   }
-  const Graph& method = *subject.graph;
-  return {overview_of(*subject.pte, method), executorch_op_table(method, predicted_times(method))};
-}
-
-ModelOptions with_input_names(const Subject& subject) {
-  ModelOptions options = subject.options;
-  if (!subject.etrecord) return options;
-  for (const auto& [name, method] : subject.etrecord->methods)
-    options.inputs.names[name] = method.input_names;
-  return options;
+  std::ranges::copy(subject.warnings, std::back_inserter(listing.overview.warnings));
+  return listing;
 }
 
 void run_here(const Subject& subject, bool needs_sandbox, Profiler& profiler, Explanation& result) {
-  ModelOptions options = with_input_names(subject);
+  ModelOptions options = subject.options;
   options.run.needs_sandbox = needs_sandbox;
   const Values inputs = example_inputs(*subject.pte, *subject.graph, options.inputs);
   try {
@@ -93,11 +91,13 @@ Result with_coreml(Subject subject, Result (*analyse)(Subject)) {
     if (std::optional<coreml::Record> record = coreml_record(subject))
       subject.records.push_back(*record);
   }
+  const std::vector<std::string> warnings = subject.warnings;
   Result result = analyse(std::move(subject));
   if (recorded) {
     take_recorded_times(*recorded, result.overview, result.ops);
     result.measurement = recorded->measurement;
   }
+  std::ranges::copy(warnings, std::back_inserter(result.overview.warnings));
   name_repeats(result.ops);
   return result;
 }
@@ -172,8 +172,6 @@ Whole<OpListing> list_ops(const ModelOptions& options) {
       listings.push_back(with_coreml(std::move(subject), list_coreml_ops));
       continue;
     }
-    if (!subject.options.inputs.shapes.empty())
-      fail("{}: --shape applies to its runs; `ops` costs it at its largest shapes", options.path);
     OpListing& listing = listings.emplace_back(listing_of(subject));
     name_modules(subject, listing.overview, listing.ops);
   }

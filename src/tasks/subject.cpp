@@ -32,6 +32,9 @@ std::optional<Profile> saved_profile_of(const GivenFiles& files, const std::stri
 
 void take_method(const std::shared_ptr<const Model>& model, const Graph& method, Subject& subject) {
   subject.options.method = method.name;
+  if (subject.etrecord && subject.etrecord->methods.contains(method.name))
+    subject.options.inputs.names[method.name] =
+        subject.etrecord->methods.at(method.name).input_names;
   subject.pte = model;
   subject.graph = {model, &method};
   if (coreml::calls_coreml(method)) {
@@ -125,6 +128,7 @@ Subjects open_methods(ModelOptions options, bool wants_all) {
                       : is_coreml_model(options.path) ? of_coreml(options, files, wants_all)
                                                       : of_pte(options, files, wants_all);
   require_one_runtime(subjects.methods[0], files);
+  for (Subject& subject : subjects.methods) subject.warnings = files.warnings;
   if (options.workload.is_known()) subjects.workload = options.workload;
   return subjects;
 }

@@ -21,6 +21,7 @@ struct Subject {
   std::optional<Profile> saved;
   std::shared_ptr<const executorch::EtRecord> etrecord;
   std::vector<std::string> stack_paths;
+  std::vector<std::string> warnings;  // of evidence that was left out
 
   bool has_times() const { return recording || saved; }
 };
