@@ -20,6 +20,11 @@ Spread spread_of(std::vector<double> samples) {
 double OpTimes::total_ms() const { return std::accumulate(op_ms.begin(), op_ms.end(), rest_ms); }
 
 void OpTimes::scale_to(double ms) {
+  if (is_stalled(stall_ms, total_ms())) {
+    const double change_ms = std::max(ms - total_ms(), -stall_ms);
+    stall_ms += change_ms;
+    rest_ms += change_ms;
+  }
   const double total = total_ms();
   if (total <= 0) {
     rest_ms = ms;
@@ -29,6 +34,7 @@ void OpTimes::scale_to(double ms) {
     for (double& part : *parts) part *= ms / total;
   }
   rest_ms *= ms / total;
+  stall_ms *= ms / total;
 }
 
 }  // namespace modelwhy

@@ -23,6 +23,12 @@ struct Spread {
 
 Spread spread_of(std::vector<double> samples);
 
+// Whether the device was busy. Quiet recordings of Whisper and MiniLM had stalls of up to 2% of a
+// call, and a busy one of ResNet-18 had 55%. A thread that loses its core waits for milliseconds.
+constexpr bool is_stalled(double stall_ms, double call_ms) {
+  return stall_ms >= 0.1 * call_ms && stall_ms >= 0.5;
+}
+
 // Where the time of one call goes.
 struct OpTimes {
   Basis basis = Basis::Predicted;
@@ -31,8 +37,12 @@ struct OpTimes {
   // By instruction: the part of a delegate call that is in none of its nodes. Part of `rest_ms`.
   std::vector<double> delegate_overhead_ms;
   double rest_ms = 0;
+  // What a typical call spends inside ops beyond their medians, because each call is held up in
+  // other ops. Part of `rest_ms`, of which the remainder is between ops.
+  double stall_ms = 0;
 
   double total_ms() const;
+  // The ops of a stalled run keep their times as long as the stalls can take up the difference.
   void scale_to(double ms);
 };
 
@@ -75,6 +85,7 @@ struct Tally {
   size_t calls = 0;
   double total_ms = 0;
   std::optional<double> idle_ms;  // between them
+  std::optional<double> load_ms;  // of all methods
 };
 
 // A method that was run, here or elsewhere.
@@ -92,6 +103,7 @@ struct Measurement {
   std::optional<Tally> tally;
   std::optional<Limits> limits;
   std::vector<Variant> variants;
+  size_t loads = 1;  // in `load_ms`: a recording may not show which is this method's
 };
 
 }  // namespace modelwhy
