@@ -1,6 +1,7 @@
 #include "passes/contents.h"
 
 #include <cmath>
+#include <cstring>
 
 #include "passes/operations.h"
 
@@ -45,15 +46,42 @@ Contents either(const Contents& a, const Contents& b) {
           a.whole || b.whole,       a.nonnegative && b.nonnegative, a.nonzero && b.nonzero};
 }
 
-Contents of_constant(const Value& constant) {
-  if (!can_be_read(constant) || constant.elements() > kLargestConstantRead)
-    return {.tiny = Tiny::Never, .whole = false};
-  Contents contents = of_number(1);
-  double last = 1;
-  for (int64_t i = 0, count = constant.elements(); i < count; ++i) {
-    const double number = element_at(constant.dtype, constant.data, i);
-    if (number != last) contents = either(contents, of_number(last = number));
+// What `number_at` gives is summed up by its extremes, since a constant may have millions.
+template <typename Number, typename Read>
+Contents of_numbers(int64_t count, Read number_at) {
+  Number lowest = 1;
+  Number largest = 1;
+  Number least = 1;
+  Number least_nonzero = 1;
+  bool has_nan = false;
+  for (int64_t i = 0; i < count; ++i) {
+    const Number number = number_at(i);
+    const Number size = std::abs(number);
+    lowest = std::min(lowest, number);
+    largest = std::max(largest, size);
+    least = std::min(least, size);
+    if (size > 0) least_nonzero = std::min(least_nonzero, size);
+    has_nan |= std::isnan(number);
   }
+  Contents contents = of_number(has_nan ? NAN : 1);
+  for (const Number extreme : {lowest, largest, least, least_nonzero})
+    contents = either(contents, of_number(extreme));
+  return contents;
+}
+
+Contents of_constant(const Value& constant) {
+  const int64_t count = constant.elements();
+  if (!can_be_read(constant) || count > kLargestConstantRead)
+    return {.tiny = Tiny::Never, .whole = false};
+  const auto* floats = constant.data.slice(0, constant.bytes(), "a constant").data();
+  const auto float_at = [&](int64_t i) {
+    float number = 0;
+    std::memcpy(&number, floats + i * sizeof(float), sizeof(float));
+    return number;
+  };
+  const auto any_at = [&](int64_t i) { return element_at(constant.dtype, constant.data, i); };
+  Contents contents = constant.dtype == DType::F32 ? of_numbers<float>(count, float_at)
+                                                   : of_numbers<double>(count, any_at);
   contents.whole = has_round_numbers(constant);
   return contents;
 }
