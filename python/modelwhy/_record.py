@@ -1,7 +1,7 @@
 """Typed views of JSON objects."""
 
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any, get_args, get_origin, get_type_hints
 
@@ -12,9 +12,8 @@ def typed(value: Any, hint: Any) -> Any:
     if isinstance(hint, types.UnionType):
         hint = get_args(hint)[0]  # of `X | None`
     if isinstance(value, list):
-        return [
-            typed(item, get_args(hint)[0] if get_origin(hint) is list else Any) for item in value
-        ]
+        is_typed = get_origin(hint) in (list, Sequence)
+        return [typed(item, get_args(hint)[0] if is_typed else Any) for item in value]
     if isinstance(value, dict):
         return hint(value) if isinstance(hint, type) and issubclass(hint, Record) else Record(value)
     return value

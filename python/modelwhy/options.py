@@ -9,11 +9,15 @@ from ._call import File, Files, Sources
 class ModelOptions(TypedDict, total=False):
     data: Sources
     method: str
+    inputs: object
     shapes: Mapping[str, Sequence[int]] | Mapping[int, Sequence[int]]
 
 
+class WorkloadOptions(TypedDict, total=False):
+    calls: int | Mapping[str, int]  # by method; a number alone goes with `wall`
+
+
 class RunOptions(ModelOptions, total=False):
-    inputs: object
     threads: int | Sequence[int]  # several only for `profile`
     timeout: float
     runner: Literal["bundled", "python"]
@@ -23,7 +27,7 @@ class CoreMLOptions(TypedDict, total=False):
     compute_units: Literal["all", "cpu-ane", "cpu-gpu", "cpu"]
 
 
-class EvidenceOptions(CoreMLOptions, total=False):
+class EvidenceOptions(CoreMLOptions, WorkloadOptions, total=False):
     rates: File
     tick_rate: float
     report: Files
@@ -35,10 +39,9 @@ class CompareOptions(RunOptions, EvidenceOptions, total=False):
 
 class ExplainOptions(CompareOptions, total=False):
     wall: str
-    calls: int
 
 
-class FixOptions(RunOptions, CoreMLOptions, total=False):
+class FixOptions(RunOptions, CoreMLOptions, WorkloadOptions, total=False):
     allow: str | Sequence[str]
     skip: str | Sequence[str]
     split: int
@@ -51,7 +54,7 @@ class FixOptions(RunOptions, CoreMLOptions, total=False):
     force: bool
 
 
-class ProfileOptions(RunOptions, CoreMLOptions, total=False):
+class ProfileOptions(RunOptions, CoreMLOptions, WorkloadOptions, total=False):
     load: str | Sequence[str]
     weight_cache: str | Sequence[str]
     report: Files
@@ -66,7 +69,7 @@ class SizeOptions(RunOptions, total=False):
     run: bool
 
 
-class CheckOptions(RunOptions, CoreMLOptions, total=False):
+class CheckOptions(RunOptions, CoreMLOptions, WorkloadOptions, total=False):
     init: bool
     force: bool
     accept: str

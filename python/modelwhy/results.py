@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Sequence
 from html import escape
 from typing import ClassVar, Literal
 
@@ -77,6 +78,7 @@ class Plan(Record):
 
 class Finding(Record):
     id: str
+    method: str | None
     severity: Literal["high", "medium", "low", "note"]
     message: str
     advice: str
@@ -106,13 +108,43 @@ class Roofline(Record):
     bound: Literal["memory", "arithmetic"]
 
 
+class WallCalls(Record):
+    name: str | None
+    calls: int
+    calls_ms: float
+
+
 class Wall(Record):
     wall_ms: float
     load_ms: float
     calls: float
     calls_ms: float
     outside_ms: float
+    methods: list[WallCalls]
     sentence: str
+
+
+class Workload(Record):
+    source: Literal["given", "recorded", "assumed"]
+    total_ms: float | None
+
+
+class Method(Record):
+    name: str | None
+    calls: int
+    call_ms: float | None
+    basis: Basis
+    share: float | None
+
+
+class ExplainedMethod(Method):
+    signature: str | None
+    summary: str
+    remarks: list[str]
+    measurement: Measurement | None
+    roofline: Roofline | None
+    not_run: str | None
+    plan: Plan | None
 
 
 class Variant(Measurement):
@@ -257,10 +289,12 @@ class Explanation(Result):
     wall: Wall | None
     not_run: str | None
     plan: Plan | None
+    workload: Workload
+    methods: list[ExplainedMethod]
     findings: list[Finding]
 
 
-class OpListing(Result):
+class MethodOps(Record):
     model: Model
     basis: Basis
     ops: list[Op]
@@ -270,12 +304,22 @@ class OpListing(Result):
     groups: list[Group] | None
 
 
-class Profile(OpListing, Measurement):
+class MethodProfile(MethodOps, Measurement):
     summary: str | None
     runs: list[MacRun] | None
     variants: list[Variant] | None
     roofline: Roofline | None
     findings: list[Finding] | None
+
+
+class OpListing(Result, MethodOps):
+    workload: Workload
+    methods: list[Method]
+    other_methods: Sequence[MethodOps]
+
+
+class Profile(OpListing, MethodProfile):
+    other_methods: list[MethodProfile]
 
 
 class Repair(Result):

@@ -120,6 +120,11 @@ std::string time_and_share(std::optional<double> ms, double share) {
   return (ms ? format_ms(*ms) + ", " : "") + format_share(share);
 }
 
+const OpTable& ops_of(const Digest::Entry& entry, const Digest& digest) {
+  static const OpTable kNone;
+  return digest.sides.empty() ? kNone : *digest.sides.at(entry.side).ops;
+}
+
 Digest::Table without_empty_columns(Digest::Table table) {
   for (auto column = std::ssize(table.header); column-- > 0;) {
     if (!std::ranges::all_of(table.rows, [&](const auto& row) { return row[column].empty(); }))

@@ -97,6 +97,8 @@ Digest digest_of(const StackComparison& comparison);
 // A repair is shown with both its files, which are explained but not run again.
 Digest digest_of(const Repair& repair, ModelOptions options);
 
+// Those that a finding names. A digest with parts has none.
+const OpTable& ops_of(const Digest::Entry& entry, const Digest& digest);
 Digest::Table without_empty_columns(Digest::Table table);
 
 // "177 ms, 98% of a call, measured". Empty if the finding has no cost.

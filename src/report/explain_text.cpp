@@ -85,8 +85,8 @@ void write_causes(Page& page, const Explanation& method) {
 
 void write_next_steps(Page& page, const Whole<Explanation>& whole, const ModelOptions& options) {
   const Explanation& main = whole.methods[whole.main];
-  bool has_findings = false;
-  bool is_fixable = false;
+  bool has_findings = !whole.findings.empty();
+  bool is_fixable = std::ranges::any_of(whole.findings, &Finding::fixable);
   for (const Explanation& method : whole.methods) {
     has_findings = has_findings || !method.findings.empty();
     is_fixable = is_fixable || std::ranges::any_of(method.findings, &Finding::fixable);
@@ -130,9 +130,13 @@ void write_explanation(Page& page, const Whole<Explanation>& whole, const ModelO
     if (!is_alone) {
       write_method_header(page, method.overview, whole);
       write_basis_of_times(page, method);
-      if (whole.summary.find(method.summary) == std::string::npos) page.paragraph(method.summary);
+      if (method.ops.planning || !largest_cause(method.findings)) page.paragraph(method.summary);
     }
     write_causes(page, method);
+  }
+  if (!whole.findings.empty()) {
+    write_heading(page, std::string(kWholeFile));
+    write_findings(page, whole.findings, main.ops);
   }
   write_next_steps(page, whole, options);
 }

@@ -90,6 +90,7 @@ std::string explanation_json(const Whole<Explanation>& whole) {
       findings.push_back(std::move(finding));
   }
   const Explanation& main = whole.methods[whole.main];
+  for (Json& finding : json_of(whole.findings, main.ops)) findings.push_back(std::move(finding));
   Json fields = {{"model", model_json(whole)}, {"summary", whole.summary}};
   fields.update(timing_json(main));
   fields["wall"] = json_of(main.wall);

@@ -147,7 +147,7 @@ void write_digest(Document& document, const Digest& digest) {
   steps.insert(steps.begin(), {"Pass", "Count", "What it did"});
   document.table(steps, "lrl");
   for (const Digest::Entry& entry : digest.findings)
-    write_finding(document, entry, *digest.sides[entry.side].ops);
+    write_finding(document, entry, ops_of(entry, digest));
   document.block("<details><summary>Totals, and where the figures come from</summary>");
   for (const Digest::Chart& chart : digest.charts) write_chart(document, chart, digest.sides);
   for (const std::string& line : digest.context) document.paragraph(line);

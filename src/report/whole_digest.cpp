@@ -49,6 +49,7 @@ void leave_to_whole(Digest& part, const Digest& whole) {
 Digest digest_of(const Whole<Explanation>& whole) {
   Digest digest = digest_of_methods(whole);
   digest.verdict = whole.summary;
+  for (const Finding& finding : whole.findings) digest.findings.push_back({&finding});
   if (const Explanation& main = whole.methods[whole.main]; main.wall) {
     digest.notes.push_back(main.wall->sentence);
     const bool is_timed = main.measurement || main.ops.planning;

@@ -74,10 +74,13 @@ void write_table(Page& page, const Digest::Table& table) {
   page.blank();
 }
 
-void write_method_header(Page& page, const Overview& method, const WholeFile& file) {
+void write_heading(Page& page, const std::string& title) {
   page.blank();
-  page.paragraph("== " + (method.signature.empty() ? method.method : method.signature),
-                 Page::Style::Strong);
+  page.paragraph("== " + title, Page::Style::Strong);
+}
+
+void write_method_header(Page& page, const Overview& method, const WholeFile& file) {
+  write_heading(page, method.signature.empty() ? method.method : method.signature);
   write_remarks(page, own_part(method, file.overview));
 }
 

@@ -7,6 +7,8 @@
 // What every report says of a file with several methods.
 namespace modelwhy {
 
+constexpr std::string_view kWholeFile = "The whole file";
+
 // A row for each method, worst first. `causes` has a cell for each, or none.
 Digest::Table method_table(const WholeFile& file, const std::vector<std::string>& causes = {});
 Digest::Table method_table(const Whole<Explanation>& whole);
@@ -16,6 +18,7 @@ std::string workload_sentence(const WholeFile& file);
 
 void write_file_header(Page& page, const WholeFile& file);
 void write_table(Page& page, const Digest::Table& table);
+void write_heading(Page& page, const std::string& title);
 // Sets a method's own section apart.
 void write_method_header(Page& page, const Overview& method, const WholeFile& file);
 

@@ -1,7 +1,7 @@
 #include "tasks/explain.h"
 
 #include <algorithm>
-#include <set>
+#include <map>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -115,15 +115,24 @@ Explanation timed_method(const Subject& subject, Profiler* profiler, bool needs_
   return result;
 }
 
-// A finding about the file or the run would come again with each method.
-void drop_repeated_findings(Whole<Explanation>& whole) {
-  std::set<std::pair<std::string, std::string>> seen;
-  for (Explanation& method : whole.methods) {
-    std::erase_if(method.findings, [&](const Finding& finding) {
-      return finding.ops.empty() && !finding.share &&
-             !seen.emplace(finding.id, finding.message).second;
-    });
+// Takes out of the methods each finding that names no op and that several of them have.
+std::vector<Finding> take_shared_findings(std::vector<Explanation>& methods) {
+  const auto key_of = [](const Finding& finding) {
+    const bool is_of_ops = !finding.ops.empty() || finding.share;
+    return is_of_ops ? std::string() : finding.id + ": " + finding.message;
+  };
+  std::map<std::string, size_t> counts;
+  std::vector<Finding> shared;
+  for (const Explanation& method : methods) {
+    for (const Finding& finding : method.findings) {
+      const std::string key = key_of(finding);
+      if (!key.empty() && ++counts[key] == 2) shared.push_back(finding);
+    }
   }
+  for (Explanation& method : methods)
+    std::erase_if(method.findings, [&](const Finding& one) { return counts[key_of(one)] > 1; });
+  std::ranges::stable_sort(shared, {}, &Finding::severity);
+  return shared;
 }
 
 Whole<Explanation> explain_subjects(Subjects subjects, bool may_run, bool needs_sandbox) {
@@ -137,12 +146,16 @@ Whole<Explanation> explain_subjects(Subjects subjects, bool may_run, bool needs_
                           ? with_coreml(std::move(subject), explain_coreml)
                           : timed_method(subject, may_run ? &profiler : nullptr, needs_sandbox));
   }
-  if (wall.ms) methods[0].wall = split_wall(wall, methods, subjects.workload);
+  if (wall.ms) {
+    const Wall split = split_wall(wall, methods, subjects.workload);
+    for (Explanation& method : methods) method.wall = split;
+  }
   for (size_t i = 0; i < methods.size(); ++i) {
     if (!methods[i].ops.planning) methods[i].findings = diagnose(subjects.methods[i], methods[i]);
   }
+  std::vector<Finding> shared = take_shared_findings(methods);
   Whole<Explanation> whole = whole_of(std::move(methods), subjects.workload);
-  drop_repeated_findings(whole);
+  whole.findings = std::move(shared);
   for (Explanation& method : whole.methods) {
     if (!method.ops.planning) method.summary = summary_of(method);
   }

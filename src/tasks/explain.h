@@ -18,7 +18,7 @@ struct Explanation {
   std::string summary;
   std::vector<Finding> findings;
   std::optional<Roofline> roofline;
-  std::optional<Wall> wall;  // for the whole workload, and only in the main method
+  std::optional<Wall> wall;  // of the whole workload
   bool is_without_model = false;
 };
 

@@ -9,17 +9,47 @@
 namespace modelwhy {
 namespace {
 
+// The subject of a finding of Core ML is a sentence, and that of another completes one.
+std::string fault_of_file(const Whole<Explanation>& whole, bool is_only_fault) {
+  const Finding* fault = largest_cause(whole.findings);
+  if (fault == nullptr) return "";
+  if (whole.methods[0].ops.planning) return fmt::format(" {}.", fault->subject);
+  return fmt::format(" {} is {}.", is_only_fault ? "The fault" : "Another fault", fault->subject);
+}
+
 std::string summary_without_cause(const Whole<Explanation>& whole) {
-  const bool has_findings = std::ranges::any_of(whole.methods, [](const Explanation& method) {
-    return std::ranges::count(method.findings, Severity::Low, &Finding::severity) > 0;
-  });
+  const auto has_low = [](const std::vector<Finding>& findings) {
+    return std::ranges::count(findings, Severity::Low, &Finding::severity) > 0;
+  };
+  const bool has_trifles = has_low(whole.findings) ||
+                           std::ranges::any_of(whole.methods, has_low, &Explanation::findings);
+  const std::string methods = count_of(whole.methods.size(), "method");
+  const std::string fault = fault_of_file(whole, true);
   const std::string verdict =
-      fmt::format("Nothing {}to fix in the {}.", has_findings ? "major " : "",
-                  count_of(whole.methods.size(), "method"));
+      fault.empty()
+          ? fmt::format("Nothing {}to fix in the {}.", has_trifles ? "major " : "", methods)
+          : fmt::format("No op stands out in the {}.{}", methods, fault);
   const MethodCost& slowest = whole.costs[0];
   if (!whole.workload.is_known() || !slowest.share) return verdict;
   return fmt::format("{} {} of the workload goes to {}.", verdict, format_share(*slowest.share),
                      slowest.name);
+}
+
+// "In decoder, 67% of each call goes to ...: 41% of the workload"
+std::string largest_cause_in(const Whole<Explanation>& whole, size_t place) {
+  const Explanation& method = whole.methods[place];
+  const MethodCost& cost = whole.costs[place];
+  const Finding& cause = *largest_cause(method.findings);
+  std::string text = method.ops.planning ? fmt::format("In {}: {}.", cost.name, cause.subject)
+                     : cause.share
+                         ? fmt::format("In {}, {}{} of each call goes to {}.", cost.name,
+                                       method.ops.basis == Basis::Measured ? "" : "an estimated ",
+                                       format_share(*cause.share), cause.subject)
+                         : fmt::format("In {}, the fault is {}.", cost.name, cause.subject);
+  if (cost.calls == 0) return text + " The workload does not call that method.";
+  if (!whole.workload.is_known() || !cost.share || !cause.share) return text;
+  return fmt::format("{} That is {} of the workload.", text,
+                     format_share(*cost.share * *cause.share));
 }
 
 }  // namespace
@@ -65,21 +95,12 @@ std::string summary_of(const Whole<Explanation>& whole) {
     if (largest_cause(whole.methods[i].findings) != nullptr) faulty.push_back(i);
   }
   if (faulty.empty()) return summary_without_cause(whole);
-  const Explanation& worst = whole.methods[faulty[0]];
-  const MethodCost& cost = whole.costs[faulty[0]];
-  std::string text = fmt::format("In {}: {}", cost.name, worst.summary);
-  const std::optional<double> share = largest_cause(worst.findings)->share;
-  if (cost.calls == 0) {
-    text += " The workload does not call that method.";
-  } else if (whole.workload.is_known() && cost.share && share) {
-    text += fmt::format(" The largest cause is {} of the whole workload.",
-                        format_share(*cost.share * *share));
-  }
-  if (faulty.size() == 2)
-    text += fmt::format(" There is more to fix in {}.", whole.costs[faulty[1]].name);
+  std::string text = largest_cause_in(whole, faulty[0]);
+  if (faulty.size() > 1) text += " " + largest_cause_in(whole, faulty[1]);
   if (faulty.size() > 2)
-    text += fmt::format(" There is more to fix in {} other methods.", faulty.size() - 1);
-  return text;
+    text +=
+        fmt::format(" There is more to fix in {}.", count_of(faulty.size() - 2, "other method"));
+  return text + fault_of_file(whole, false);
 }
 
 }  // namespace modelwhy

@@ -27,6 +27,8 @@ struct WholeFile {
   size_t main = 0;                // the place of the method that a file's JSON leads with
   std::optional<double> total_ms;
   std::string summary;
+  // With several methods: those about the file or the run, which name no ops.
+  std::vector<Finding> findings;
 };
 
 template <typename Result>

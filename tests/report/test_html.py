@@ -213,3 +213,17 @@ def test_twenty_thousand_ops(opened, report, tmp_path):
     page.locator(".table").press("End")
     assert column(page, "index")[-1] == "19999"
     assert page.locator(".node").count() > 2
+
+
+def test_each_method_has_a_tab(opened, report, shared):
+    from corpus import built_by
+
+    model = built_by(shared / "corpus/edges.py", "two-methods") / "two-methods.pte"
+    page = opened(report(model, "--no-run", "--calls", "encode=1,forward=3"))
+    assert page.inner_text("h1").startswith("In encode, ")
+    assert page.locator(".summary td:first-child").all_text_contents() == ["encode", "forward"]
+    assert page.locator("#findings h3").first.inner_text() == "softmax-guard"
+    page.get_by_role("button", name="forward", exact=True).click()
+    settle(page)
+    assert "findings" not in sections(page)
+    assert column(page, "type") == ["FullyConnected"]

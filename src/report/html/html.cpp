@@ -90,7 +90,7 @@ Json json_of(const Digest& digest, const ModelOptions& options) {
   for (const auto& [name, values, basis] : digest.figures)
     data["figures"].push_back({{"name", name}, {"values", values}, {"basis", basis}});
   for (const Digest::Entry& entry : digest.findings)
-    data["findings"].push_back(json_of(entry, *digest.sides[entry.side].ops));
+    data["findings"].push_back(json_of(entry, ops_of(entry, digest)));
   for (const Digest::Chart& chart : digest.charts) data["charts"].push_back(json_of(chart));
   for (const Digest::Table& table : digest.tables)
     data["tables"].push_back(json_of(without_empty_columns(table)));

@@ -50,8 +50,13 @@ function showReport(report, place, isPart) {
     place.replaceChildren(verdictView(report, isPart), ...sections);
     return navigate(report, sections, selection);
   }
-  const shared = [stepsView, totalsView].map((view) => view(report, selection)).filter(Boolean);
-  for (const node of shared) node.id = `all-${node.id}`;
+  const shared = [stepsView, findingsView, totalsView]
+    .map((view) => view(report, selection))
+    .filter(Boolean);
+  for (const node of shared) {
+    node.id = `all-${node.id}`;
+    node.querySelector("h2").append(" for the whole file");
+  }
   const part = el("div.part");
   const show = (index) => showReport(report.parts[index], part, true);
   const tabs = choice(report.tables[0]?.title ?? "Parts", report.parts.map((p) => p.title), show);
