@@ -9,14 +9,19 @@
 namespace modelwhy {
 
 struct InputOptions {
-  std::string npz_path;
-  std::map<std::string, Ints> shapes;  // by an input's name, or its position from 0
+  std::string npz_path;                             // for each method that it fits
+  std::map<std::string, std::string> method_files;  // by method, in place of that
+  // By an input's name or its position from 0, for each method that it fits. "METHOD:" may come
+  // before either.
+  std::map<std::string, Ints> shapes;
   // By method, the names of its inputs, where an ETRecord gave them.
   std::map<std::string, std::vector<std::string>> names;
+
+  bool has_arrays() const { return !npz_path.empty() || !method_files.empty(); }
 };
 
-// The user's inputs, or else made-up ones that the method should accept. Dynamic inputs have
-// their largest size unless a shape is given.
+// The user's inputs for this method, or else made-up ones that it should accept. Dynamic inputs
+// have their largest size unless a shape is given. Fails if a file or a shape serves no method.
 Values example_inputs(const Model& model, const Graph& graph, const InputOptions& options);
 // The same without options.
 Values made_up_inputs(const Graph& graph);

@@ -9,6 +9,7 @@ inline std::vector<std::string> input_files(const ModelOptions& model) {
   std::vector<std::string> paths = {model.path, model.inputs.npz_path, model.rates_path};
   paths.insert(paths.end(), model.more_paths.begin(), model.more_paths.end());
   paths.insert(paths.end(), model.data_paths.begin(), model.data_paths.end());
+  for (const auto& [method, path] : model.inputs.method_files) paths.push_back(path);
   std::erase(paths, "");
   return paths;
 }

@@ -10,7 +10,7 @@ Overview overview_of(const Model& model, const Graph& method) {
                     .format = model.format,
                     .file_bytes = model.file_bytes,
                     .method = method.name,
-                    .signature = method.signature(),
+                    .signature = model.method(method.name).signature(),
                     .remarks = model.remarks};
   for (const Graph& graph : model.methods) overview.methods.push_back(graph.name);
   std::set<std::string> delegates;

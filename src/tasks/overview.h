@@ -5,6 +5,7 @@
 
 #include "graph/graph.h"
 #include "profile/profile.h"
+#include "tasks/input_size.h"
 
 namespace modelwhy {
 
@@ -22,6 +23,7 @@ struct Overview {
   std::optional<DeviceTimes> device_times;
   std::vector<std::string> warnings;  // what was skipped in a damaged recording
   std::string unconfined;             // why the model ran without a sandbox, if it did
+  std::optional<InputSize> size;      // if inputs are flexible; the signature has their bounds
 };
 
 Overview overview_of(const Model& model, const Graph& method);

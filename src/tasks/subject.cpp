@@ -153,6 +153,24 @@ Subject open_subject(const ModelOptions& options) {
   return std::move(open_methods(options, false).methods[0]);
 }
 
+void note_size(const Subject& subject, Overview& overview, OpTable& ops) {
+  if (!subject.size) return;
+  overview.size = subject.size;
+  overview.remarks.insert(overview.remarks.begin(), sentence_on(*subject.size));
+  if (!subject.graph || ops.planning || ops.basis != Basis::Measured) return;
+  const Graph& graph = *subject.graph;
+  const auto is_bound = [&](ValueId value) { return graph[value].dynamic; };
+  for (OpRow& row : ops.rows) {
+    const Op& op = graph.ops.at(row.op);
+    if (subject.size->source != InputSize::Source::Unknown &&
+        std::ranges::none_of(op.inputs, is_bound) && std::ranges::none_of(op.outputs, is_bound))
+      continue;
+    row.has_work = false;
+    row.flops = row.bytes = 0;
+    row.least_ms.reset();
+  }
+}
+
 std::optional<coreml::Program> at_largest_shapes(const Subject& subject) {
   if (!subject.program || subject.program->stages.empty()) return std::nullopt;
   try {

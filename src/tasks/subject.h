@@ -14,7 +14,9 @@ namespace modelwhy {
 struct Subject {
   ModelOptions options;  // as they apply to this method
   std::shared_ptr<const Model> pte;
-  std::shared_ptr<const Graph> graph;      // the method of the .pte
+  // The method of the .pte at the user's size. Its ops and values are numbered as in the file's own
+  // graph, and a value is `dynamic` only if no more than its bound is known.
+  std::shared_ptr<const Graph> graph;
   std::optional<coreml::Program> program;  // also for a .pte that calls Core ML
   std::vector<coreml::Record> records;
   std::shared_ptr<const Recording> recording;  // at most one of these two
@@ -22,6 +24,7 @@ struct Subject {
   std::shared_ptr<const executorch::EtRecord> etrecord;
   std::vector<std::string> stack_paths;
   std::vector<std::string> warnings;  // of evidence that was left out
+  std::optional<InputSize> size;
 
   bool has_times() const { return recording || saved; }
 };
@@ -36,6 +39,9 @@ struct Subjects {
 Subjects open_subjects(const ModelOptions& options);
 // The main one alone.
 Subject open_subject(const ModelOptions& options);
+
+// Names the subject's size in a result. A measured time is never set beside the work of a bound.
+void note_size(const Subject& subject, Overview& overview, OpTable& ops);
 
 // The program again, with each flexible input at its largest shape. Nothing if none can grow.
 std::optional<coreml::Program> at_largest_shapes(const Subject& subject);
