@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "cli/output.h"
@@ -6,6 +8,7 @@
 #include "report/json.h"
 #include "report/stacks.h"
 #include "report/text.h"
+#include "tasks/usable_evidence.h"
 
 namespace modelwhy {
 namespace {
@@ -29,18 +32,31 @@ class OpsCommand : public Command {
   }
 
   std::string run(Page& page) override {
-    if (are_all_stacks(positionals_of(model_))) return run_on_stacks(page);
     reports_.group_by(by_);
-    const Whole<OpListing> result = reports_.of(files_of(model_), [&] { return list_ops(model_); });
+    return with_usable_evidence(model_, [&](const ModelOptions& usable, const Warnings& left_out) {
+      return are_all_stacks(positionals_of(usable)) ? run_on_stacks(page, usable, left_out)
+                                                    : run_on_ops(page, usable, left_out);
+    });
+  }
+
+ private:
+  using Warnings = std::vector<std::string>;
+
+  std::string run_on_ops(Page& page, const ModelOptions& usable, const Warnings& left_out) const {
+    const Whole<OpListing> result =
+        reports_.of(files_of(model_), [&] { return with_warnings(list_ops(usable), left_out); });
     warn_of(result);
     return output_.of(
         page, [&] { return ops_json(result, by_); }, [&] { write_ops(page, result, by_); });
   }
 
- private:
-  std::string run_on_stacks(Page& page) const {
-    const StackProfile result =
-        reports_.of(files_of(model_), [&] { return profile_stacks(positionals_of(model_)); });
+  std::string run_on_stacks(Page& page, const ModelOptions& usable,
+                            const Warnings& left_out) const {
+    const StackProfile result = reports_.of(files_of(model_), [&] {
+      StackProfile sampled = profile_stacks(positionals_of(usable));
+      std::ranges::copy(left_out, std::back_inserter(sampled.stacks.warnings));
+      return sampled;
+    });
     for (const std::string& warning : result.stacks.warnings) warn(warning);
     return output_.of(
         page, [&] { return stack_frames_json(result, by_); },

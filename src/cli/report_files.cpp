@@ -87,6 +87,7 @@ std::string trace(const Request& request) {
 }
 
 std::string csv(const Request& request) {
+  if (!request.digest.csv.empty()) return request.digest.csv;
   const std::vector<Side> sides = sides_under(request.digest);
   return sides.at(0).profile != nullptr ? frames_csv(*sides[0].profile) : ops_csv(sides);
 }
@@ -102,12 +103,12 @@ struct Format {
 };
 
 constexpr Format kFormats[] = {
-    {".html", "explain ops profile compare fix size", html},
-    {".md", "explain ops profile compare fix size", markdown},
+    {".html", "explain ops profile compare fix size check", html},
+    {".md", "explain ops profile compare fix size check", markdown},
     {".svg", "explain ops profile compare", svg},
     {".folded", "explain ops profile", folded},
     {".trace.json", "explain ops profile compare", trace},
-    {".csv", "explain ops profile", csv},
+    {".csv", "explain ops profile check", csv},
 };
 
 std::string extensions_for(const std::string& command) {
@@ -118,13 +119,15 @@ std::string extensions_for(const std::string& command) {
   return join(extensions, ", ");
 }
 
-const Format& format_for(const std::string& path, const std::string& command) {
+const Format& format_for(const std::string& path, std::string command, bool is_table) {
+  const std::string writer = is_table ? "a table of models is written as" : command + " writes";
+  if (is_table) command = "check";  // which writes nothing but tables
   std::string lower = path;
   for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
   for (const Format& format : kFormats) {
     if (lower.ends_with(format.extension) && format.serves(command)) return format;
   }
-  fail("--report {}: the name must end in one of those that {} writes: {}", path, command,
+  fail("--report {}: the name must end in one of those that {}: {}", path, writer,
        extensions_for(command));
 }
 
@@ -144,7 +147,7 @@ void ReportFiles::check(const Inputs& inputs) const {
   std::vector<std::string> taken = inputs;
   for (const std::string& path : paths_) {
     if (std::ranges::count(paths_.data(), &path, path) > 0) continue;
-    format_for(path, command_);
+    format_for(path, command_, is_table_);
     require_safe_output(path, taken);
     taken.push_back(path);
   }
@@ -170,7 +173,7 @@ void ReportFiles::write(const std::function<Digest()>& word, const Inputs& input
   std::vector<std::string> drafts;
   for (const std::string& path : paths_) {
     const std::string text =
-        within(path, [&] { return format_for(path, command_).render(request); });
+        within(path, [&] { return format_for(path, command_, is_table_).render(request); });
     write_file(drafts.emplace_back(folder.new_path("")), {Bytes::copy(text.data(), text.size())});
   }
   for (size_t i = 0; i < paths_.size(); ++i) publish_file(drafts[i], paths_[i], inputs);

@@ -26,6 +26,9 @@ class ReportFiles {
   Flags flag();
   // How a flame graph groups ops: "device", "module", or else by module where the source names it.
   void group_by(const std::string& by) { by_ = by; }
+  // For a table of models, which has no flame graph.
+  void only_tables() { is_table_ = true; }
+  bool is_wanted() const { return !paths_.empty(); }
 
   // Fails before `work` if a report cannot be written, or is one of `inputs`.
   template <typename Work, typename Word>
@@ -46,6 +49,7 @@ class ReportFiles {
 
   std::string command_;
   std::string by_;
+  bool is_table_ = false;
   std::vector<std::string> paths_;
 };
 

@@ -79,7 +79,9 @@ struct Digest {
   // A result about several methods or files has a part for each, under its title, and no sides.
   std::vector<Table> tables;
   std::vector<Digest> parts;
-  size_t calls = 1;  // of a part, in the workload
+  size_t calls = 1;                       // of a part, in the workload
+  const ModelOptions* options = nullptr;  // how a part's model is read, if not as the command's is
+  std::string csv;                        // of a result whose rows are not ops
 
   std::shared_ptr<const void> kept;  // a result that was made only for this digest
 };

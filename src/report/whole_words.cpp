@@ -55,9 +55,7 @@ std::string workload_sentence(const WholeFile& file) {
   const std::string whose =
       file.workload.source == Workload::Source::Given ? "Your calls" : "The recorded calls";
   if (!file.total_ms) return whose + " have no total, as their times are not on one scale.";
-  const bool is_measured = file.costs[0].basis == Basis::Measured;
-  return fmt::format("{} {} {} in all.", whose, is_measured ? "take" : "are estimated at",
-                     format_ms(*file.total_ms));
+  return fmt::format("{} add up to {} at these times.", whose, format_ms(*file.total_ms));
 }
 
 void write_file_header(Page& page, const WholeFile& file) {

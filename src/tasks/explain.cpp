@@ -26,18 +26,12 @@ bool is_coreml(const Subject& subject) {
 
 // The ops of an ExecuTorch subject, with the times of its evidence or of the cost model.
 OpListing listing_of(const Subject& subject) {
-  OpListing listing;
   if (subject.has_times()) {
     Profile recorded = recorded_profile(subject);
-    listing = {std::move(recorded.overview), std::move(recorded.ops),
-               std::move(recorded.measurement)};
-  } else {
-    const Graph& method = *subject.graph;
-    listing = {overview_of(*subject.pte, method),
-               executorch_op_table(method, predicted_times(method))};
+    return {std::move(recorded.overview), std::move(recorded.ops), std::move(recorded.measurement)};
   }
-  std::ranges::copy(subject.warnings, std::back_inserter(listing.overview.warnings));
-  return listing;
+  const Graph& method = *subject.graph;
+  return {overview_of(*subject.pte, method), executorch_op_table(method, predicted_times(method))};
 }
 
 void run_here(const Subject& subject, bool needs_sandbox, Profiler& profiler, Explanation& result) {
@@ -91,13 +85,11 @@ Result with_coreml(Subject subject, Result (*analyse)(Subject)) {
     if (std::optional<coreml::Record> record = coreml_record(subject))
       subject.records.push_back(*record);
   }
-  const std::vector<std::string> warnings = subject.warnings;
   Result result = analyse(std::move(subject));
   if (recorded) {
     take_recorded_times(*recorded, result.overview, result.ops);
     result.measurement = recorded->measurement;
   }
-  std::ranges::copy(warnings, std::back_inserter(result.overview.warnings));
   name_repeats(result.ops);
   return result;
 }

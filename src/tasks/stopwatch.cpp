@@ -50,10 +50,10 @@ Wall split_wall(const WallOptions& options, const std::vector<Explanation>& meth
     round.methods.push_back(
         {methods.size() > 1 ? method->overview.method : "", calls / rounds, times.call_ms});
     round.first_extra_ms += times.first_call_ms.value_or(times.call_ms) - times.call_ms;
-    // A recording gives each method the load of all.
-    if (times.load_ms) round.load_ms = *times.load_ms + (tally ? 0 : round.load_ms.value_or(0));
+    if (times.load_ms) round.load_ms = *times.load_ms + round.load_ms.value_or(0);
     is_predicted = is_predicted || times.is_predicted;
   }
+  if (tally && tally->load_ms) round.load_ms = tally->load_ms;
   if (tally && (called.size() == 1 || all_calls == tally->calls || !is_given)) {
     round.recorded = called.size() == 1 ? tally->calls : rounds;
     round.recorded_ms = tally->total_ms;

@@ -35,21 +35,21 @@ std::string summary_without_cause(const Whole<Explanation>& whole) {
                      slowest.name);
 }
 
-// "In decoder, 67% of each call goes to ...: 41% of the workload"
+// "In decoder, 67% of each call goes to ... (41% of the workload)."
 std::string largest_cause_in(const Whole<Explanation>& whole, size_t place) {
   const Explanation& method = whole.methods[place];
   const MethodCost& cost = whole.costs[place];
   const Finding& cause = *largest_cause(method.findings);
-  std::string text = method.ops.planning ? fmt::format("In {}: {}.", cost.name, cause.subject)
+  std::string text = method.ops.planning ? fmt::format("In {}: {}", cost.name, cause.subject)
                      : cause.share
-                         ? fmt::format("In {}, {}{} of each call goes to {}.", cost.name,
+                         ? fmt::format("In {}, {}{} of each call goes to {}", cost.name,
                                        method.ops.basis == Basis::Measured ? "" : "an estimated ",
                                        format_share(*cause.share), cause.subject)
-                         : fmt::format("In {}, the fault is {}.", cost.name, cause.subject);
-  if (cost.calls == 0) return text + " The workload does not call that method.";
-  if (!whole.workload.is_known() || !cost.share || !cause.share) return text;
-  return fmt::format("{} That is {} of the workload.", text,
-                     format_share(*cost.share * *cause.share));
+                         : fmt::format("In {}, the fault is {}", cost.name, cause.subject);
+  if (cost.calls == 0) return text + " (the workload does not call it).";
+  if (!whole.workload.is_known() || !whole.total_ms || !cause.share) return text + ".";
+  return fmt::format("{} ({} of the workload).", text,
+                     format_share(cost_of(cause, cost) / *whole.total_ms));
 }
 
 }  // namespace
@@ -100,7 +100,9 @@ std::string summary_of(const Whole<Explanation>& whole) {
   if (faulty.size() > 2)
     text +=
         fmt::format(" There is more to fix in {}.", count_of(faulty.size() - 2, "other method"));
-  return text + fault_of_file(whole, false);
+  const Finding* fault = largest_cause(whole.findings);
+  return fault != nullptr && fault->severity == Severity::High ? text + fault_of_file(whole, false)
+                                                               : text;
 }
 
 }  // namespace modelwhy

@@ -66,7 +66,7 @@ auto badness_of(const MethodView& method, const MethodCost& cost) {
   // Core ML's gravest findings are about a load that may never end.
   const bool is_grave = cause != nullptr && method.ops->planning && !cause->share &&
                         cause->severity == Severity::High;
-  return std::tuple(cost.calls > 0, is_grave, cause == nullptr ? 0 : ms * cause->share.value_or(0),
+  return std::tuple(cost.calls > 0, is_grave, cause == nullptr ? 0 : cost_of(*cause, cost),
                     cause != nullptr, ms);
 }
 
@@ -93,6 +93,12 @@ const Finding* largest_cause(const std::vector<Finding>& findings) {
       largest = &finding;
   }
   return largest;
+}
+
+double cost_of(const Finding& finding, const MethodCost& method) {
+  if (!finding.share) return 0;
+  return static_cast<double>(std::max<size_t>(method.calls, 1)) *
+         finding.time_ms.value_or(*finding.share * method.call_ms.value_or(0));
 }
 
 Overview own_part(Overview method, const Overview& file) {

@@ -63,6 +63,9 @@ Whole<Result> whole_of(std::vector<Result> methods, Workload workload) {
 // The costliest finding to act on, or else the gravest. Null if there is none to act on.
 const Finding* largest_cause(const std::vector<Finding>& findings);
 
+// The time that a finding takes in all the calls of its method, or in one if there are none.
+double cost_of(const Finding& finding, const MethodCost& method);
+
 // A method's overview without what `file` says already.
 Overview own_part(Overview method, const Overview& file);
 

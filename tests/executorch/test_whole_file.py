@@ -118,7 +118,7 @@ def test_a_workload_weighs_the_methods(modelwhy, three):
     assert step["share"] == pytest.approx(500 * step["call_ms"] / total)
     assert (forward["calls"], forward["share"]) == (0, 0)
     percent = round(100 * step["share"] * result["findings"][0]["share"])
-    assert f"That is {percent}% of the workload. In encode, " in result["summary"]
+    assert f"({percent}% of the workload). In encode, " in result["summary"]
 
 
 def test_a_recording_states_its_workload(modelwhy, three, dump):

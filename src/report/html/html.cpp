@@ -73,7 +73,8 @@ Json json_of(const Digest::Table& table) {
           {"caption", table.caption}};
 }
 
-Json json_of(const Digest& digest, const ModelOptions& options) {
+Json json_of(const Digest& digest, const ModelOptions& inherited) {
+  const ModelOptions& options = digest.options != nullptr ? *digest.options : inherited;
   Json data = {{"command", digest.command},
                {"title", digest.title},
                {"verdict", digest.verdict},

@@ -43,7 +43,10 @@ function readReport(report) {
   for (const finding of report.findings) {
     finding.rows = finding.rows.map((index) => report.sides[finding.side].rows[index]);
   }
-  return Object.assign(report, { colours, parts: report.parts.map(readReport) });
+  const parts = report.parts.map(readReport);
+  const shared = report.findings.map((finding) => ({ ...finding, isOfFile: true }));
+  for (const part of parts) part.findings.push(...shared);
+  return Object.assign(report, { colours, parts });
 }
 
 function costOf(row) {

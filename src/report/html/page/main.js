@@ -50,7 +50,7 @@ function showReport(report, place, isPart) {
     place.replaceChildren(verdictView(report, isPart), ...sections);
     return navigate(report, sections, selection);
   }
-  const shared = [stepsView, findingsView, totalsView]
+  const shared = [stepsView, totalsView]
     .map((view) => view(report, selection))
     .filter(Boolean);
   for (const node of shared) {

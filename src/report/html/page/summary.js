@@ -62,6 +62,7 @@ function findingCard(finding, selection) {
       "div.title",
       el("span.severity", finding.severity),
       el("h3", finding.id),
+      finding.isOfFile && el("span.status", "whole file"),
       finding.was && el("span.status", `was ${finding.was}`),
       finding.status && el("span.status", finding.status),
       finding.fixable && !finding.status && el("span.status", "modelwhy fix repairs this"),
