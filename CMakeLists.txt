@@ -48,7 +48,7 @@ target_link_libraries(
   modelwhy_core
   PUBLIC fmt::fmt
   PRIVATE coreml_support csv executorch_schemas nlohmann_json::nlohmann_json OpenSSL::Crypto
-          pugixml::pugixml "${ZIP_LIBRARY}")
+          pugixml::pugixml Threads::Threads "${ZIP_LIBRARY}")
 include(cmake/Report.cmake)
 
 include(cmake/Runner.cmake)

@@ -17,6 +17,7 @@ find_package(mimalloc REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 find_package(pugixml REQUIRED)
+find_package(Threads REQUIRED)
 # From release 22 on, only protobuf's own package knows what to link. Older ones have none,
 # and that of another installation must not stand in.
 if(libraries)

@@ -12,6 +12,7 @@
 #include <array>
 #include <csignal>
 #include <map>
+#include <mutex>
 
 namespace modelwhy::warden {
 namespace {
@@ -61,22 +62,32 @@ class Warden {
   int lifeline_ = -1;
 };
 
+// Also held while a warden starts, or it could inherit another's pipe before that is marked.
+std::mutex wardens_mutex;
 std::map<std::string, Warden> by_path;
 std::map<pid_t, Warden> by_group;
 
 }  // namespace
 
 void remove_if_killed(const std::string& path) {
+  const std::scoped_lock lock(wardens_mutex);
   // Twice, since a runner may add a file in its last moment.
   by_path.try_emplace(path, R"(command -p rm -rf -- "$1" || command -p rm -rf -- "$1")", path);
 }
 
-void forget(const std::string& path) { by_path.erase(path); }
+void forget(const std::string& path) {
+  const std::scoped_lock lock(wardens_mutex);
+  by_path.erase(path);
+}
 
 void end_if_killed(pid_t process_group) {
+  const std::scoped_lock lock(wardens_mutex);
   by_group.try_emplace(process_group, R"(kill -s KILL -- "-$1")", std::to_string(process_group));
 }
 
-void forget(pid_t process_group) { by_group.erase(process_group); }
+void forget(pid_t process_group) {
+  const std::scoped_lock lock(wardens_mutex);
+  by_group.erase(process_group);
+}
 
 }  // namespace modelwhy::warden

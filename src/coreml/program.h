@@ -26,8 +26,10 @@ struct Input {
   std::vector<SizeRange> ranges;
   bool is_image = false;
   bool is_state = false;
+  size_t position = SIZE_MAX;  // in the model's description, if that was read
 
   Ints shape;  // the one that is analysed
+  ValueId value = kNoValue;
 
   bool is_enumerated() const { return enumerated.size() > 1; }
   bool is_ranged() const;
@@ -65,6 +67,7 @@ struct Program {
   std::vector<std::string> functions;
   std::vector<std::string> remarks;
   bool is_in_pte = false;
+  int specification_version = 0;  // the highest that the file names, if any
 
   // Null for an op of ExecuTorch.
   const Stage* stage_of(size_t op) const;
@@ -74,6 +77,7 @@ struct Program {
 struct ReadOptions {
   std::string function;  // empty: the model's default
   std::map<std::string, Ints> shapes;
+  bool with_weights = false;  // otherwise only small constants get their data
 };
 
 // "1x3x224x224"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <random>
 
 #include "base/error.h"
@@ -25,33 +26,50 @@ void require_room(const Value& tensor) {
     fail("{} is too large to evaluate", tensor.describe());
 }
 
-Kernel kernel_of(const std::string& type) {
-  static const Kernels kernels = [] {
-    Kernels all;
-    for (const auto group : {elementwise_kernels, movement_kernels, product_kernels,
-                             reduction_kernels, weight_kernels, window_kernels})
-      all.merge(group());
-    return all;
-  }();
-  const auto found = kernels.find(type);
-  if (found == kernels.end() && type != "split") fail("the evaluator has no {}", type);
-  return found == kernels.end() ? nullptr : found->second;
+using AnyKernel = std::function<std::vector<Bytes>(const Node&)>;
+using KernelTable = std::map<std::string, AnyKernel>;
+
+KernelTable kernels_for(Run::Scope scope) {
+  KernelTable all = {{"split", split_parts}};
+  for (const auto group : {elementwise_kernels, movement_kernels, product_kernels,
+                           reduction_kernels, weight_kernels, window_kernels}) {
+    for (const auto& entry : group())
+      all[entry.first] = [one = entry.second](const Node& node) { return std::vector{one(node)}; };
+  }
+  if (scope == Run::Scope::Region) return all;
+  for (const auto group : {recurrent_kernels, selection_kernels, sparse_weight_kernels}) {
+    for (const auto& [type, kernel] : group()) all[type] = kernel;
+  }
+  return all;
 }
 
-void compute(Graph& graph, const Op& op, Kernel kernel) {
+const AnyKernel& kernel_of(const std::string& type, Run::Scope scope) {
+  static const KernelTable of_regions = kernels_for(Run::Scope::Region);
+  static const KernelTable of_programs = kernels_for(Run::Scope::Program);
+  const KernelTable& kernels = scope == Run::Scope::Region ? of_regions : of_programs;
+  const auto found = kernels.find(type);
+  if (found == kernels.end()) fail("the evaluator has no {}", type);
+  return found->second;
+}
+
+std::vector<Ints> output_shapes(const Node& node) {
+  if (node.family() != Family::Weight) return infer_shapes(node);
+  std::vector<Ints> shapes;
+  for (const Value* output : node.outputs()) shapes.push_back(shape_of(*output));
+  return shapes;
+}
+
+void compute(Graph& graph, const Op& op, const AnyKernel& kernel) {
   const Node node(graph, op);
   if (op.outputs.empty()) throw NotKnown();
-  const std::vector<Ints> shapes = node.family() == Family::Weight
-                                       ? std::vector<Ints>{shape_of(node.output())}
-                                       : infer_shapes(node);
+  const std::vector<Ints> shapes = output_shapes(node);
   for (size_t i = 0; i < op.outputs.size(); ++i) {
     Value& output = graph[op.outputs[i]];
     output.shape = shapes.at(i);
     output.sized = true;
     require_room(output);
   }
-  const std::vector<Bytes> results =
-      kernel == nullptr ? split_parts(node) : std::vector{kernel(node)};
+  const std::vector<Bytes> results = kernel(node);
   for (size_t i = 0; i < op.outputs.size(); ++i) {
     Value& output = graph[op.outputs[i]];
     output.data = results.at(i);
@@ -71,7 +89,7 @@ const Value& Run::operator[](ValueId id) const {
 }
 
 void Run::step(const Op& op) {
-  const Kernel kernel = kernel_of(op.type);
+  const AnyKernel& kernel = kernel_of(op.type, scope_);
   Graph scope;
   Op local = op;
   for (ValueId& id : local.inputs) {

@@ -12,7 +12,10 @@ namespace modelwhy::coreml {
 // Tensors for some of the values of a graph. Constants have theirs from the start.
 class Run {
  public:
-  explicit Run(const Graph& graph) : graph_(graph) {}
+  // A region is tried on random inputs, and a program on the user's. See kernels.h.
+  enum class Scope : uint8_t { Region, Program };
+
+  explicit Run(const Graph& graph, Scope scope = Scope::Region) : graph_(graph), scope_(scope) {}
 
   bool has(ValueId id) const { return tensors_.contains(id) || graph_[id].is_constant(); }
   const Value& operator[](ValueId id) const;
@@ -25,6 +28,7 @@ class Run {
 
  private:
   const Graph& graph_;
+  Scope scope_;
   std::map<ValueId, Value> tensors_;
 };
 

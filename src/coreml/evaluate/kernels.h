@@ -14,6 +14,10 @@ namespace modelwhy::coreml {
 using Kernel = Bytes (*)(const Node&);
 using Kernels = std::map<std::string, Kernel, std::less<>>;
 
+// Gives the data of each output.
+using PartsKernel = std::vector<Bytes> (*)(const Node&);
+using PartsKernels = std::map<std::string, PartsKernel, std::less<>>;
+
 Kernels elementwise_kernels();
 Kernels movement_kernels();
 Kernels product_kernels();
@@ -21,6 +25,10 @@ Kernels reduction_kernels();
 Kernels weight_kernels();
 Kernels window_kernels();
 std::vector<Bytes> split_parts(const Node& node);
+PartsKernels sparse_weight_kernels();
+// Random inputs cannot show what a rounding does to these, so they never vouch for a repair.
+PartsKernels recurrent_kernels();
+PartsKernels selection_kernels();
 
 double number_or(const Node& node, std::string_view name, double fallback);
 
@@ -32,6 +40,12 @@ Offsets plain_offsets(const Ints& shape);
 // Reads a tensor of shape `from` as `to`, repeating each element as often as that takes. This
 // serves broadcasting, and scales that blocks of weights share.
 Offsets stretched_offsets(const Ints& from, const Ints& to);
+
+// What the `indices` of a gather or a scatter name in a tensor of `sizes`: for the plain op, for
+// the one "along an axis", and for the one that ends in "nd".
+Offsets offsets_of_rows(const Node& node, const Ints& sizes);
+Offsets offsets_along_axis(const Node& node, const Ints& sizes);
+Offsets offsets_of_blocks(const Node& node, const Ints& sizes);
 
 template <typename Visit>
 void walk(const Offsets& offsets, Visit&& visit, size_t axis = 0, int64_t sum = 0) {

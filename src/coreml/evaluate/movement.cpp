@@ -102,18 +102,35 @@ Bytes nearest_neighbor(const Node& node) {
   return stretched(node.tensor("x"), node.output().shape).data;
 }
 
-Bytes bilinear(const Node& node) {
+// Where among `from` pixels the pixel i of `to` lies.
+using Sampling = double (*)(double i, double from, double to);
+
+Sampling sampling_of(const Node& node) {
+  using D = double;
+  static const std::map<std::string, Sampling> modes = {
+      {"STRICT_ALIGN_CORNERS",
+       [](D i, D from, D to) { return i * (from - 1) / std::max(to - 1, 1.0); }},
+      {"UNALIGN_CORNERS", [](D i, D from, D to) { return (i + 0.5) * from / to - 0.5; }},
+      {"DEFAULT", [](D i, D from, D to) { return i * from / to; }}};
+  if (node.type() == "resize_bilinear") {
+    const auto mode = modes.find(node.text("sampling_mode", "DEFAULT"));
+    if (mode == modes.end()) throw NotKnown();
+    return mode->second;
+  }
   const bool aligns_corners = node.integer("align_corners", 1) != 0;
   if (node.integer("half_pixel_centers", aligns_corners ? 0 : 1) == (aligns_corners ? 1 : 0))
     throw NotKnown();
+  return modes.at(aligns_corners ? "STRICT_ALIGN_CORNERS" : "UNALIGN_CORNERS");
+}
+
+Bytes bilinear(const Node& node) {
+  const Sampling sample = sampling_of(node);
   const auto height = static_cast<int64_t>(size_of(node.tensor("x"), -2));
   const auto width = static_cast<int64_t>(size_of(node.tensor("x"), -1));
   const double rows = size_of(node.output(), -2);
   const double columns = size_of(node.output(), -1);
   const auto place = [&](double i, double from, double to) {
-    const double position =
-        aligns_corners ? i * (from - 1) / std::max(to - 1, 1.0) : (i + 0.5) * from / to - 0.5;
-    return std::clamp(position, 0.0, from - 1);
+    return std::clamp(sample(i, from, to), 0.0, from - 1);
   };
   const std::vector<float> x = loaded<float>(node.tensor("x"));
   Sink sink(node.output().dtype);
@@ -135,55 +152,9 @@ Bytes bilinear(const Node& node) {
   return sink.take();
 }
 
-int64_t wrapped(double index, int64_t size) {
-  if (!(index >= -size && index < size)) fail("an index is out of range");
-  return std::llround(index < 0 ? index + size : index);
-}
-
-Bytes gather(const Node& node) {
-  if (node.flag("batch_dims")) throw NotKnown();
-  const Value& x = node.tensor("x");
-  Offsets offsets = plain_offsets(x.shape);
-  Ints& axis = offsets[axis_in(x.rank(), node.integer("axis", 0))];
-  Ints taken;
-  for (const double index : loaded(node.tensor("indices")))
-    taken.push_back(axis[wrapped(index, std::ssize(axis))]);
-  axis = taken;
-  return picked(x, offsets).data;
-}
-
-Bytes gather_along_axis(const Node& node) {
-  const Value& x = node.tensor("x");
-  const Ints& shape = node.shape("indices");
-  const int64_t axis = axis_in(x.rank(), node.integer("axis", 0));
-  Offsets starts = plain_offsets(x.shape);
-  for (int64_t i = 0; i < std::ssize(starts); ++i)
-    starts[i] = i == axis ? Ints(shape.at(i)) : part_of(starts[i], 0, shape.at(i));
-  const int64_t stride = strides_of(x.shape)[axis];
-  Source indices(node.tensor("indices"));
-  Ints taken;
-  walk(starts, [&](int64_t start) {
-    taken.push_back(start + wrapped(indices.next(), x.shape[axis]) * stride);
-  });
-  return picked(x, {taken}).data;
-}
-
-Bytes gather_nd(const Node& node) {
-  const Value& x = node.tensor("x");
-  const Ints& shape = node.shape("indices");
-  const int64_t batch_axes = node.integer("batch_dims", 0);
-  const int64_t end = batch_axes + shape.back();
-  const Ints strides = strides_of(x.shape);
-  const int64_t per_batch = element_count(part_of(shape, batch_axes, std::ssize(shape) - 1));
-  Source indices(node.tensor("indices"));
-  Offsets offsets = {Ints(element_count(part_of(shape, 0, std::ssize(shape) - 1))),
-                     identity_order(element_count(part_of(x.shape, end, std::ssize(x.shape))))};
-  for (int64_t i = 0; i < std::ssize(offsets[0]); ++i) {
-    if (batch_axes > 0) offsets[0][i] = i / per_batch * strides.at(batch_axes - 1);
-    for (int64_t axis = batch_axes; axis < end; ++axis)
-      offsets[0][i] += wrapped(indices.next(), x.shape[axis]) * strides[axis];
-  }
-  return picked(x, offsets).data;
+template <Offsets (*kOffsets)(const Node&, const Ints&)>
+Bytes gathered(const Node& node) {
+  return picked(node.tensor("x"), kOffsets(node, node.shape())).data;
 }
 
 // The four ops that trade channels for blocks of pixels.
@@ -258,9 +229,10 @@ Kernels movement_kernels() {
           {"upsample_nearest_neighbor", nearest_neighbor},
           {"resize_nearest_neighbor", nearest_neighbor},
           {"upsample_bilinear", bilinear},
-          {"gather", gather},
-          {"gather_along_axis", gather_along_axis},
-          {"gather_nd", gather_nd},
+          {"resize_bilinear", bilinear},
+          {"gather", gathered<offsets_of_rows>},
+          {"gather_along_axis", gathered<offsets_along_axis>},
+          {"gather_nd", gathered<offsets_of_blocks>},
           {"pixel_shuffle", shuffle},
           {"pixel_unshuffle", shuffle},
           {"depth_to_space", shuffle},

@@ -67,6 +67,10 @@ void Builder::remark(const std::string& text) {
   remarks.push_back(remarks.size() < kMostRemarks ? text : "Further remarks are left out.");
 }
 
+void Builder::note_specification(int version) {
+  program_.specification_version = std::max(program_.specification_version, version);
+}
+
 std::string Builder::choose_function(const std::vector<std::string>& names,
                                      const std::string& usual) {
   if (names.empty()) fail("has no functions");
@@ -128,7 +132,7 @@ void Builder::begin_stage(Stage stage) {
                          input.name));
     }
     value.storage = input.is_state ? Storage::State : Storage::Input;
-    const ValueId id = add_value(std::move(value));
+    const ValueId id = input.value = add_value(std::move(value));
     const bool is_new = features_.emplace(input.name, id).second;
     if (is_new && !input.is_state && !program_.is_in_pte) graph().inputs.push_back(id);
   }

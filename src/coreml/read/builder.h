@@ -21,6 +21,8 @@ class Builder {
 
   Graph& graph() { return program_.graph; }
   void remark(const std::string& text);
+  void note_specification(int version);
+  bool wants_weights() const { return options_.with_weights; }
 
   // Chooses among the functions of a model, or fails.
   std::string choose_function(const std::vector<std::string>& names, const std::string& usual);

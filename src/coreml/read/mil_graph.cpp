@@ -85,6 +85,7 @@ class Lowering {
     if (!value.is_tensor()) value.literal = literal.tree;
     if (!value.is_inline) {
       weights_.check(literal, value.bytes());
+      if (builder_.wants_weights()) value.data = weights_.contents(literal);
       value.key = fmt::format("{}@{}", *literal.blob_path, literal.blob_offset);
     }
     const bool is_small = value.elements() <= kMostKeptElements;

@@ -43,7 +43,7 @@ Type tensor_type(const milspec::TensorType& tensor) {
   return type;
 }
 
-Literal literal_of(const milspec::Value& value) {
+Literal literal_of(const milspec::Value& value, bool with_weights) {
   Literal literal{.type = type_of(value.type())};
   const milspec::TensorValue& tensor = value.immediatevalue().tensor();
   if (value.has_blobfilevalue()) {
@@ -52,7 +52,7 @@ Literal literal_of(const milspec::Value& value) {
   } else if (tensor.strings().values_size() > 0) {
     literal.tree = Attr::of_text("", tensor.strings().values(0));
   } else if (literal.type.form == Type::Form::Tensor &&
-             element_count(literal.type.shape) <= kMostKeptElements) {
+             (element_count(literal.type.shape) <= kMostKeptElements || with_weights)) {
     literal.data = data_of(literal.type.dtype, tensor);
   }
   return literal;
@@ -72,22 +72,23 @@ Block ends_of(const milspec::Block& source) {
           .outputs = {source.outputs().begin(), source.outputs().end()}};
 }
 
-Operation operation_of(const milspec::Operation& source) {
+Operation operation_of(const milspec::Operation& source, bool with_weights) {
   Operation op{.type = source.type(), .outputs = variables_of(source.outputs())};
   for (const auto& input : source.inputs()) {
     for (const milspec::Argument::Binding& binding : input.value().arguments()) {
-      op.arguments[input.key()].push_back(binding.has_value()
-                                              ? Binding{.literal = literal_of(binding.value())}
-                                              : Binding{.name = binding.name()});
+      op.arguments[input.key()].push_back(
+          binding.has_value() ? Binding{.literal = literal_of(binding.value(), with_weights)}
+                              : Binding{.name = binding.name()});
     }
   }
   for (const auto& attribute : source.attributes()) {
-    if (attribute.key() != "name") op.attributes[attribute.key()] = literal_of(attribute.value());
+    if (attribute.key() != "name")
+      op.attributes[attribute.key()] = literal_of(attribute.value(), with_weights);
   }
   for (const milspec::Block& inner : source.blocks()) {
     Block& block = op.blocks.emplace_back(ends_of(inner));
     for (const milspec::Operation& operation : inner.operations())
-      block.operations.push_back(operation_of(operation));
+      block.operations.push_back(operation_of(operation, with_weights));
   }
   return op;
 }
@@ -124,7 +125,7 @@ int data_type_of(DType dtype) {
   return std::ranges::find(data_types(), dtype, &std::pair<const int, DType>::second)->first;
 }
 
-Function from_proto(const std::string& name, const milspec::Function& function) {
+Function from_proto(const std::string& name, const milspec::Function& function, bool with_weights) {
   const auto body = std::ranges::find_if(function.block_specializations(), [&](const auto& entry) {
     return entry.key() == function.opset();
   });
@@ -132,8 +133,9 @@ Function from_proto(const std::string& name, const milspec::Function& function) 
     fail("function '{}' has no body for its op set '{}'", name, function.opset());
   }
   Function result{.name = name, .body = ends_of(body->value())};
-  result.stream_body = [&block = body->value()](const auto& take) {
-    for (const milspec::Operation& operation : block.operations()) take(operation_of(operation));
+  result.stream_body = [&block = body->value(), with_weights](const auto& take) {
+    for (const milspec::Operation& operation : block.operations())
+      take(operation_of(operation, with_weights));
   };
   result.body.inputs = variables_of(function.inputs());
   result.ios_version = ios_version_of(function.opset());

@@ -19,6 +19,7 @@ int data_type_of(DType dtype);
 
 // The result refers to `function`.
 Function from_proto(const std::string& name,
-                    const CoreML::Specification::MILSpec::Function& function);
+                    const CoreML::Specification::MILSpec::Function& function,
+                    bool with_weights = false);
 
 }  // namespace modelwhy::coreml::mil

@@ -157,7 +157,8 @@ class Scanner {
 
 class Parser {
  public:
-  explicit Parser(std::string_view text) : in_(text) {}
+  Parser(std::string_view text, bool with_weights)
+      : in_(text), most_kept_(with_weights ? kMostItems / 2 : kMostKeptElements) {}
 
   std::vector<Function> program() {
     in_.expect("program");
@@ -277,7 +278,7 @@ class Parser {
     in_.expect("(");
     if (in_.accept("BLOBFILE")) {
       blob_reference(value);
-    } else if (is_numeric && count > kMostKeptElements) {
+    } else if (is_numeric && count > static_cast<double>(most_kept_)) {
       in_.skip_to(')');  // inline weights can fill a gigabyte
     } else if (in_.peek() != ')') {
       value.tree = tree();
@@ -390,6 +391,7 @@ class Parser {
   }
 
   Scanner in_;
+  int64_t most_kept_;  // elements of an inline constant
   int depth_ = 0;
   int64_t items_ = 0;
   uint64_t ops_ = 0;
@@ -403,7 +405,9 @@ bool is_text(std::string_view text) {
   return in.accept("program") && in.accept("(");
 }
 
-std::vector<Function> parse_text(std::string_view text) { return Parser(text).program(); }
+std::vector<Function> parse_text(std::string_view text, bool with_weights) {
+  return Parser(text, with_weights).program();
+}
 
 std::vector<std::string> names_of(const std::vector<Function>& functions) {
   std::vector<std::string> names;

@@ -44,6 +44,7 @@ void add_package(Builder& builder, const Folder& package) {
 struct Description {
   std::string default_function;
   std::vector<Input> inputs;
+  int specification_version = 0;
 };
 
 Input input_of(const Json& schema) {
@@ -68,9 +69,12 @@ Description description_in(const Folder& folder) {
   return within(kMetadata, [&] {
     return read_json(json_file(folder, kMetadata).text(), [](const Json& file) {
       const Json& model = file.at(0);
-      Description description{.default_function = model.value("defaultFunctionName", "")};
+      Description description{
+          .default_function = model.value("defaultFunctionName", ""),
+          .specification_version = integer_at(model, "specificationVersion", 0)};
       for (const Json& schema : model.value("inputSchema", Json::array())) {
         description.inputs.push_back(input_of(schema));
+        description.inputs.back().position = description.inputs.size() - 1;
         require_at_most(description.inputs.size(), kLongestList, "inputs");
       }
       return description;
@@ -80,7 +84,8 @@ Description description_in(const Folder& folder) {
 
 void add_text_function(Builder& builder, const Bytes& file, const Folder& folder,
                        const Description& description) {
-  const std::vector<mil::Function> functions = mil::parse_text(file.text());
+  const std::vector<mil::Function> functions =
+      mil::parse_text(file.text(), builder.wants_weights());
   const std::string name =
       builder.choose_function(mil::names_of(functions), description.default_function);
   mil::add_function(builder, *std::ranges::find(functions, name, &mil::Function::name),
@@ -93,6 +98,7 @@ bool is_compiled(const Folder& folder) {
 
 void add_compiled(Builder& builder, const Folder& folder, int depth) {
   const Description description = description_in(folder);
+  builder.note_specification(description.specification_version);
   Stage stage{.inputs = description.inputs, .is_compiled = true};
   if (folder.has(kMil)) {
     return within(kMil, [&] {

@@ -71,7 +71,10 @@ template <typename Features>
 std::vector<Input> features_of(const Features& features) {
   require_within_limit(features.size(), kLongestList, "inputs or outputs");
   std::vector<Input> inputs;
-  for (const spec::FeatureDescription& feature : features) inputs.push_back(feature_of(feature));
+  for (const spec::FeatureDescription& feature : features) {
+    inputs.push_back(feature_of(feature));
+    inputs.back().position = inputs.size() - 1;
+  }
   return inputs;
 }
 
@@ -86,7 +89,8 @@ void add_program(Builder& builder, const spec::Model& model, const Folder& folde
   const std::string& opset = functions.at(name)->opset();
   if (ios_version_of(opset) == 0) builder.remark(newer_opset_remark(opset));
   Stage stage{.inputs = described_inputs(description, name)};
-  mil::add_function(builder, mil::from_proto(name, *functions.at(name)), std::move(stage), folder);
+  mil::add_function(builder, mil::from_proto(name, *functions.at(name), builder.wants_weights()),
+                    std::move(stage), folder);
 }
 
 void add_model(Builder& builder, const spec::Model& model, const Folder& folder) {
@@ -133,6 +137,7 @@ void add_spec(Builder& builder, const Bytes& file, const Folder& folder) {
   spec::Model& model = *spec::Model::default_instance().New(&arena);
   const UnknownFields unknown = parse_protobuf(file, model);
   for (const std::string& remark : newer_schema_remarks(model, unknown)) builder.remark(remark);
+  builder.note_specification(model.specificationversion());
   add_model(builder, model, folder);
 }
 
