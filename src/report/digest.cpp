@@ -33,10 +33,8 @@ Chart chart_by(const OpTable& ops, const std::string& key) {
                           {has_shares ? group.share : static_cast<double>(group.count)},
                           {count_of(group.count, "op") + cost}});
   }
-  if (ops.rest_ms > 0) {
-    const double share = ops.rest_ms / ops.total_ms;
-    chart.rows.push_back({"(between ops)", {share}, {time_and_share(ops.rest_ms, share)}});
-  }
+  for (const OpGroup& rest : rest_groups(ops))
+    chart.rows.push_back({rest.name, {rest.share}, {time_and_share(rest.time_ms, rest.share)}});
   return chart;
 }
 

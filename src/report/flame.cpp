@@ -115,10 +115,10 @@ void add_method(FlameBuilder& builder, const FlameMethod& method,
                  builder[parent].key + ";" + shapes_of(row), join(details, "; "), device, cost});
     builder[leaf].row = &row - table.rows.data();
   }
-  if (has_times && table.rest_ms > 0) {
-    const std::string name = "(between ops)";
-    builder.append(root, {name, name, name, "", no_device, calls * table.rest_ms});
-    builder.count_in(no_device, calls * table.rest_ms);
+  if (!has_times) return;
+  for (const OpGroup& rest : rest_groups(table)) {
+    builder.append(root, {rest.name, rest.name, rest.name, "", no_device, calls * rest.time_ms});
+    builder.count_in(no_device, calls * rest.time_ms);
   }
 }
 
@@ -194,7 +194,7 @@ std::vector<Flame::Category> devices_in(const OpTable& table) {
         {group.name, std::string(known != kColours.end() ? known->second
                                                          : kSpare[spare++ % std::size(kSpare)])});
   }
-  devices.push_back({"between ops", "#d0d4d9"});
+  devices.push_back({table.stall_ms > 0 ? "stalls, and between ops" : "between ops", "#d0d4d9"});
   return devices;
 }
 
@@ -207,6 +207,7 @@ Flame flame_of(const std::vector<FlameMethod>& methods, const std::string& title
     if (table.total_ms <= 0 && !table.has_shares()) fail("{} gives no op a cost to draw", title);
     has_times = has_times && table.total_ms > 0;
     basis = std::max(basis, table.basis);
+    all.stall_ms += table.stall_ms;
     for (const OpGroup& group : group_ops(table, "device"))
       all.rows.push_back({.device = group.name, .share = group.share});
   }

@@ -16,6 +16,21 @@ Json device_times_json(const DeviceTimes& times) {
           {"call_ms", times.call_ms ? json_of(*times.call_ms) : Json()}};
 }
 
+Json input_size_json(const InputSize& size) {
+  Json inputs = Json::array();
+  for (const auto& [name, shape, bounds, position] : size.inputs) {
+    Json limits = Json::array();
+    for (const int64_t bound : bounds) limits.push_back(bound < 0 ? Json() : Json(bound));
+    inputs.push_back({{"name", name},
+                      {"position", position},
+                      {"shape", shape.empty() ? Json() : Json(std::vector<int64_t>(shape))},
+                      {"bounds", std::move(limits)}});
+  }
+  return {{"source", name_of(size.source)},
+          {"inputs", std::move(inputs)},
+          {"ops_at_bounds", size.ops_at_bounds}};
+}
+
 // The main method, with the backends and warnings of all.
 template <typename Result>
 Json model_json(const Whole<Result>& whole) {

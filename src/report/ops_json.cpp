@@ -96,6 +96,8 @@ Json json_of(const OpTable& table) {
   return {{"basis", name_of(table.basis)},
           {"total_ms", table.has_times() ? Json(table.total_ms) : Json()},
           {"rest_ms", table.rest_ms},
+          {"between_ops_ms", table.rest_ms - table.stall_ms},
+          {"stall_ms", table.stall_ms},
           {"plan", plan_json(table)},
           {"ops", std::move(rows)}};
 }

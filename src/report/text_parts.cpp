@@ -58,9 +58,8 @@ void write_groups(Page& page, const OpTable& table, const std::string& by, size_
          has_shares ? format_share(group.share) : "", has_work ? format_count(group.flops) : "",
          has_work ? format_bytes(group.bytes) : ""});
   }
-  if (table.rest_ms > 0)
-    rows.push_back({"(between ops)", "", format_ms(table.rest_ms),
-                    format_share(table.rest_ms / table.total_ms)});
+  for (const OpGroup& rest : rest_groups(table))
+    rows.push_back({rest.name, "", format_ms(rest.time_ms), format_share(rest.share)});
   page.table({by == "repeat" ? "all instances" : by, "ops", table.planning ? "estimate" : "time",
               "share", "flops", "bytes"},
              rows, "lrrrrr");

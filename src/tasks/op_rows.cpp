@@ -45,7 +45,10 @@ bool OpTable::has_work() const {
 
 OpTable executorch_op_table(const Graph& graph, const OpTimes& times) {
   const Dataflow flow(graph);
-  OpTable table{.basis = times.basis, .total_ms = times.total_ms(), .rest_ms = times.rest_ms};
+  OpTable table{.basis = times.basis,
+                .total_ms = times.total_ms(),
+                .rest_ms = times.rest_ms,
+                .stall_ms = times.stall_ms};
   table.rows.reserve(graph.ops.size());
   for (OpId id = 0; id < std::ssize(graph.ops); ++id) {
     const Op& op = graph.ops[id];
@@ -101,6 +104,15 @@ std::vector<OpGroup> group_ops(const OpTable& table, const std::string& by) {
   groups.reserve(by_name.size());
   for (const auto& [name, group] : by_name) groups.push_back(group);
   std::ranges::stable_sort(groups, std::greater(), &OpGroup::share);
+  return groups;
+}
+
+std::vector<OpGroup> rest_groups(const OpTable& table) {
+  std::vector<OpGroup> groups;
+  for (const auto& [name, ms] : {std::pair("(between ops)", table.rest_ms - table.stall_ms),
+                                 std::pair("(stalls inside ops)", table.stall_ms)}) {
+    if (ms > 0) groups.push_back({.name = name, .time_ms = ms, .share = ms / table.total_ms});
+  }
   return groups;
 }
 

@@ -55,6 +55,7 @@ struct OpTable {
   double total_ms = 0;
   double rest_ms = 0;
   std::optional<Planning> planning;
+  double stall_ms = 0;  // the part of `rest_ms` that is inside ops
 
   const OpRow& row_of(OpId op) const;
 
@@ -85,5 +86,8 @@ constexpr std::string_view kNoModule = "(other)";
 // Totals by "type", "device" or "module", costliest first. By "repeat", modules that differ only
 // in their numbers are one.
 std::vector<OpGroup> group_ops(const OpTable& table, const std::string& by);
+
+// The time that is in no row: "(between ops)" and "(stalls inside ops)", where there is any.
+std::vector<OpGroup> rest_groups(const OpTable& table);
 
 }  // namespace modelwhy

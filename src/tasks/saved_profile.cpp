@@ -1,4 +1,5 @@
-// docs/json.md describes the fields. Each must be there, though some may be null.
+// docs/json.md describes the fields. Those of the first release must be there, though some
+// may be null.
 
 #include "tasks/saved_profile.h"
 
@@ -118,6 +119,8 @@ Measurement measurement_in(const Json& fields) {
   measured.times = {.basis = Basis::Measured,
                     .delegate_overhead_ms = {work_in(fields, "delegate_overhead_ms")},
                     .rest_ms = amount_in(fields, "rest_ms")};
+  if (fields.contains("stall_ms"))
+    measured.times.stall_ms = amount_in(fields, "stall_ms", measured.times.rest_ms);
   if (const auto limits = optional_in<Json>(fields, "limits")) {
     measured.limits = {amount_in(*limits, "flops_per_s", kMostWork),
                        work_in(*limits, "int8_ops_per_s"),
@@ -136,6 +139,27 @@ Measurement measurement_in(const Json& fields) {
   return measured;
 }
 
+InputSize size_in(const Json& fields) {
+  using Source = InputSize::Source;
+  const auto sizes_in = [](const Json& list) {
+    Ints sizes;
+    for (const Json& size : list)
+      sizes.push_back(size.is_null() ? -1 : static_cast<int64_t>(count_in(size)));
+    return sizes;
+  };
+  InputSize size{
+      .source = fields.at("source") == name_of(Source::Given) ? Source::Given : Source::Largest,
+      .ops_at_bounds = whole_in(fields, "ops_at_bounds")};
+  for (const Json& input : fields.at("inputs")) {
+    InputSize::Input& entry = size.inputs.emplace_back();
+    entry.name = input.at("name");
+    entry.shape = sizes_in(input.at("shape"));
+    entry.bounds = sizes_in(input.at("bounds"));
+    entry.position = whole_in(input, "position");
+  }
+  return size;
+}
+
 Profile profile_in(const Json& fields) {
   const Json& model = fields.at("model");
   // Not one nested initializer: GCC 12 frees its finished parts twice if a later one throws.
@@ -151,7 +175,10 @@ Profile profile_in(const Json& fields) {
   profile.measurement = measurement_in(fields);
   profile.ops = {.basis = Basis::Measured,
                  .total_ms = amount_in(fields, "total_ms"),
-                 .rest_ms = amount_in(fields, "rest_ms")};
+                 .rest_ms = amount_in(fields, "rest_ms"),
+                 .stall_ms = profile.measurement.times.stall_ms};
+  if (model.contains("size") && !model["size"].is_null())
+    profile.overview.size = size_in(model["size"]);
   require_within_limit(fields.at("ops").size(), kMostModelOps, "ops");
   for (const Json& row : fields.at("ops")) {
     profile.ops.rows.push_back(row_in(row, profile.ops.rows.size()));
