@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "tasks/fix_candidate.h"
 #include "tasks/fix_check.h"
 
