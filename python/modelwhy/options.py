@@ -5,12 +5,14 @@ from typing import Literal, TypedDict
 
 from ._call import File, Files, Sources
 
+Shapes = Mapping[str, Sequence[int]] | Mapping[int, Sequence[int]]
+
 
 class ModelOptions(TypedDict, total=False):
     data: Sources
     method: str
     inputs: object
-    shapes: Mapping[str, Sequence[int]] | Mapping[int, Sequence[int]]
+    shapes: Shapes | Mapping[str, Shapes]  # for every method, or by method
 
 
 class WorkloadOptions(TypedDict, total=False):

@@ -25,6 +25,19 @@ class DeviceTimes(Record):
     call_ms: Spread | None
 
 
+class SizedInput(Record):
+    name: str
+    position: int
+    shape: list[int] | None
+    bounds: list[int | None]
+
+
+class InputSize(Record):
+    source: Literal["given", "largest", "default", "unknown"]
+    inputs: list[SizedInput]
+    ops_at_bounds: int
+
+
 class Model(Record):
     path: str
     format: str
@@ -32,6 +45,7 @@ class Model(Record):
     delegates: list[str]
     method: str | None
     signature: str | None
+    size: InputSize | None
     methods: list[str]
     remarks: list[str]
     records: list[str]
@@ -139,6 +153,7 @@ class Method(Record):
 
 class ExplainedMethod(Method):
     signature: str | None
+    size: InputSize | None
     summary: str
     remarks: list[str]
     measurement: Measurement | None
@@ -300,6 +315,8 @@ class MethodOps(Record):
     ops: list[Op]
     total_ms: float | None
     rest_ms: float
+    between_ops_ms: float
+    stall_ms: float
     plan: Plan | None
     groups: list[Group] | None
 

@@ -84,6 +84,7 @@ Json overview_json(const Overview& overview) {
       {"file_bytes", overview.file_bytes},
       {"method", or_null(overview.method)},
       {"signature", or_null(overview.signature)},
+      {"size", overview.size ? input_size_json(*overview.size) : Json()},
       {"methods", overview.methods},
       {"remarks", overview.remarks},
       {"warnings", overview.warnings},
@@ -98,6 +99,7 @@ std::string explanation_json(const Whole<Explanation>& whole) {
   for (const Explanation& method : whole.methods) {
     Json& entry = methods.emplace_back(json_of(whole.costs[methods.size()]));
     entry["signature"] = or_null(method.overview.signature);
+    entry["size"] = method.overview.size ? input_size_json(*method.overview.size) : Json();
     entry["summary"] = method.summary;
     entry["remarks"] = own_part(method.overview, whole.overview).remarks;
     entry.update(timing_json(method));

@@ -85,12 +85,14 @@ Result with_coreml(Subject subject, Result (*analyse)(Subject)) {
     if (std::optional<coreml::Record> record = coreml_record(subject))
       subject.records.push_back(*record);
   }
+  const Subject sized{.size = subject.size};
   Result result = analyse(std::move(subject));
   if (recorded) {
     take_recorded_times(*recorded, result.overview, result.ops);
     result.measurement = recorded->measurement;
   }
   name_repeats(result.ops);
+  note_size(sized, result.overview, result.ops);
   return result;
 }
 
@@ -104,6 +106,7 @@ Explanation timed_method(const Subject& subject, Profiler* profiler, bool needs_
   if (profiler != nullptr) run_here(subject, needs_sandbox, *profiler, result);
   if (subject.saved) result.roofline = subject.saved->roofline;
   name_modules(subject, result.overview, result.ops);
+  note_size(subject, result.overview, result.ops);
   return result;
 }
 
@@ -179,6 +182,7 @@ Whole<OpListing> list_ops(const ModelOptions& options) {
     }
     OpListing& listing = listings.emplace_back(listing_of(subject));
     name_modules(subject, listing.overview, listing.ops);
+    note_size(subject, listing.overview, listing.ops);
   }
   return whole_of(std::move(listings), subjects.workload);
 }

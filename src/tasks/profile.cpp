@@ -29,13 +29,6 @@ std::vector<Setting> settings_to_try(const Measurement& measured, const ModelOpt
   return {used, fewer};
 }
 
-// The graph's work is that of its largest shapes.
-bool has_largest_shapes(const Graph& method, const Values& inputs) {
-  return std::ranges::equal(method.inputs, inputs, [&](ValueId input, const Value& given) {
-    return !method[input].dynamic || method[input].shape == given.shape;
-  });
-}
-
 }  // namespace
 
 RunOptions run_options_for(const Graph& method, const ModelOptions& options) {
@@ -68,7 +61,7 @@ Profile Profiler::run(const Model& model, const Graph& method, const Values& inp
   });
   result.overview.unconfined = why_runs_were_unconfined();
   result.ops = executorch_op_table(method, measured.times);
-  if (!has_largest_shapes(method, inputs)) return result;
+  if (std::ranges::any_of(method.values, &Value::dynamic)) return result;  // its work is a bound
   result.roofline = roofline_of(method, measured.times, *measured.limits);
   for (OpRow& row : result.ops.rows) row.least_ms = result.roofline->op_least_ms[row.op];
   return result;
@@ -86,6 +79,7 @@ Whole<Profile> profile(const ModelOptions& options) {
     try {
       Profile result = profiler.run(*subject.pte, method, inputs, subject.options);
       name_repeats(result.ops);
+      note_size(subject, result.overview, result.ops);
       OpTimes times = result.measurement.times;
       result.findings = runtime_rules::diagnose({method, &result.measurement}, times);
       profiles.push_back(std::move(result));

@@ -3,11 +3,67 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <span>
 
 #include "base/text.h"
 
 namespace modelwhy {
 namespace {
+
+double share_without_stalls(double share, const OpTable& ops) {
+  return is_stalled(ops.stall_ms, ops.total_ms)
+             ? share * ops.total_ms / (ops.total_ms - ops.stall_ms)
+             : share;
+}
+
+// Findings leave out the stalls of a busy device, so the summary says so first.
+std::string after_stalls(std::span<const Explanation> methods, const std::string& causes) {
+  const auto stalled = [](const Explanation& method) {
+    const OpTable& ops = method.ops;
+    return is_stalled(ops.stall_ms, ops.total_ms) ? ops.stall_ms / ops.total_ms : 0;
+  };
+  const Explanation& worst = *std::ranges::max_element(methods, {}, stalled);
+  if (stalled(worst) == 0 || !worst.measurement) return causes;
+  return fmt::format("{} was busy: stalls took {} of a call{}. Without them: {}",
+                     worst.measurement->recorded_in.empty() ? "This machine" : "The device",
+                     format_share(stalled(worst)),
+                     methods.size() > 1 ? " of " + worst.overview.method : "", causes);
+}
+
+std::string causes_in(const Explanation& method) {
+  const std::vector<Finding>& findings = method.findings;
+  const OpTable& ops = method.ops;
+  const char* about = ops.basis == Basis::Measured ? "" : "An estimated ";
+  std::vector<const Finding*> timed;
+  const Finding* untimed = nullptr;
+  for (const Finding& finding : findings) {
+    if (finding.severity > Severity::Medium) continue;
+    if (finding.share) timed.push_back(&finding);
+    if (!finding.share && untimed == nullptr) untimed = &finding;
+  }
+  const std::string also =
+      untimed == nullptr
+          ? ""
+          : fmt::format(" {} {}.", timed.empty() ? "The fault is" : "Another fault is",
+                        untimed->subject);
+  if (!timed.empty()) {
+    double others = 0;
+    for (size_t i = 1; i < timed.size(); ++i) others += timed[i]->share.value_or(0);
+    const std::string rest = timed.size() == 1
+                                 ? ""
+                                 : fmt::format(", and {} to {}", format_share(others),
+                                               count_of(timed.size() - 1, "other cause"));
+    return fmt::format("{}{} of each call goes to {}{}.{}", about,
+                       format_share(timed[0]->share.value_or(0)), timed[0]->subject, rest, also);
+  }
+  if (untimed != nullptr) return "No op stands out in a call." + also;
+  const std::vector<OpGroup> types = group_ops(ops, "type");
+  if (types.empty()) return "Nothing to fix: there are no ops to look at.";
+  return fmt::format("Nothing {}to fix. {}{} of each call goes to {}.",
+                     findings.empty() ? "" : "major ", about,
+                     format_share(share_without_stalls(types[0].share, ops)),
+                     count_of(types[0].count, types[0].name + " op"));
+}
 
 // The subject of a finding of Core ML is a sentence, and that of another completes one.
 std::string fault_of_file(const Whole<Explanation>& whole, bool is_only_fault) {
@@ -52,44 +108,7 @@ std::string largest_cause_in(const Whole<Explanation>& whole, size_t place) {
                      format_share(cost_of(cause, cost) / *whole.total_ms));
 }
 
-}  // namespace
-
-std::string summary_of(const Explanation& method) {
-  const std::vector<Finding>& findings = method.findings;
-  const OpTable& ops = method.ops;
-  const char* about = ops.basis == Basis::Measured ? "" : "An estimated ";
-  std::vector<const Finding*> timed;
-  const Finding* untimed = nullptr;
-  for (const Finding& finding : findings) {
-    if (finding.severity > Severity::Medium) continue;
-    if (finding.share) timed.push_back(&finding);
-    if (!finding.share && untimed == nullptr) untimed = &finding;
-  }
-  const std::string also =
-      untimed == nullptr
-          ? ""
-          : fmt::format(" {} {}.", timed.empty() ? "The fault is" : "Another fault is",
-                        untimed->subject);
-  if (!timed.empty()) {
-    double others = 0;
-    for (size_t i = 1; i < timed.size(); ++i) others += timed[i]->share.value_or(0);
-    const std::string rest = timed.size() == 1
-                                 ? ""
-                                 : fmt::format(", and {} to {}", format_share(others),
-                                               count_of(timed.size() - 1, "other cause"));
-    return fmt::format("{}{} of each call goes to {}{}.{}", about,
-                       format_share(timed[0]->share.value_or(0)), timed[0]->subject, rest, also);
-  }
-  if (untimed != nullptr) return "No op stands out in a call." + also;
-  const std::vector<OpGroup> types = group_ops(ops, "type");
-  if (types.empty()) return "Nothing to fix: there are no ops to look at.";
-  return fmt::format("Nothing {}to fix. {}{} of each call goes to {}.",
-                     findings.empty() ? "" : "major ", about, format_share(types[0].share),
-                     count_of(types[0].count, types[0].name + " op"));
-}
-
-std::string summary_of(const Whole<Explanation>& whole) {
-  if (whole.methods.size() == 1) return whole.methods[0].summary;
+std::string causes_in(const Whole<Explanation>& whole) {
   std::vector<size_t> faulty;
   for (size_t i = 0; i < whole.methods.size(); ++i) {
     if (largest_cause(whole.methods[i].findings) != nullptr) faulty.push_back(i);
@@ -103,6 +122,17 @@ std::string summary_of(const Whole<Explanation>& whole) {
   const Finding* fault = largest_cause(whole.findings);
   return fault != nullptr && fault->severity == Severity::High ? text + fault_of_file(whole, false)
                                                                : text;
+}
+
+}  // namespace
+
+std::string summary_of(const Explanation& method) {
+  return after_stalls({&method, 1}, causes_in(method));
+}
+
+std::string summary_of(const Whole<Explanation>& whole) {
+  if (whole.methods.size() == 1) return whole.methods[0].summary;
+  return after_stalls(whole.methods, causes_in(whole));
 }
 
 }  // namespace modelwhy

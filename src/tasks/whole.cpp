@@ -19,6 +19,7 @@ Overview shared_overview(const std::vector<MethodView>& methods) {
   file.method.clear();
   file.signature.clear();
   file.device_times.reset();
+  file.size.reset();
   for (const MethodView& method : methods) {
     const Overview& own = *method.overview;
     std::erase_if(file.remarks, [&](const std::string& text) { return !holds(own.remarks, text); });
