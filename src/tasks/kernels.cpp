@@ -31,6 +31,14 @@ const std::map<std::string_view, std::string_view> kBackendOptions = {
     {"VulkanBackend", "VULKAN"},
     {"XnnpackBackend", "XNNPACK"}};
 
+// What a backend needs that is off by default. The build stops without the tensor extension, and
+// MLX links a library that is defined only with the LLM extension.
+const std::multimap<std::string_view, std::string_view> kRequiredOptions = {
+    {"CUDA", "EXTENSION_TENSOR"},
+    {"METAL", "EXTENSION_TENSOR"},
+    {"MLX", "EXTENSION_LLM"},
+    {"QNN", "EXTENSION_TENSOR"}};
+
 // Room for the prim ops and the whole quantized and LLM libraries, about 60 kernels together.
 constexpr size_t kUnselectedKernels = 128;
 
@@ -93,10 +101,14 @@ bool wants_optimized(const KernelNeeds& needs) {
 std::vector<std::string> cmake_flags(const KernelNeeds& needs) {
   std::vector<std::string> flags;
   const auto build = [&](std::string_view part) {
-    flags.push_back(fmt::format("-DEXECUTORCH_BUILD_{}=ON", part));
+    const std::string flag = fmt::format("-DEXECUTORCH_BUILD_{}=ON", part);
+    if (std::ranges::count(flags, flag) == 0) flags.push_back(flag);
   };
   for (const std::string& backend : needs.backends) {
-    if (kBackendOptions.contains(backend)) build(kBackendOptions.at(backend));
+    if (!kBackendOptions.contains(backend)) continue;
+    build(kBackendOptions.at(backend));
+    const auto [first, last] = kRequiredOptions.equal_range(kBackendOptions.at(backend));
+    for (auto required = first; required != last; ++required) build(required->second);
   }
   if (wants_optimized(needs)) build("KERNELS_OPTIMIZED");
   if (uses(needs, Library::Quantized)) build("KERNELS_QUANTIZED");

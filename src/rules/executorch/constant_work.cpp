@@ -8,6 +8,14 @@
 namespace modelwhy::executorch_rules {
 namespace {
 
+constexpr Remedy kPropagateConstants{
+    "Compute these values once, in the module's constructor, or fold them in the exported "
+    "program, before any quantizing.",
+    "from executorch.exir.passes.constant_prop_pass import constant_prop_pass\n"
+    "program = constant_prop_pass(program)"};
+constexpr Remedy kFoldQuantize{
+    "Leave `fold_quantize` on in `convert_pt2e`, so that weights are stored quantized."};
+
 bool is_constant_work(const Evidence& evidence, const Op& op) {
   return !op.outputs.empty() && evidence.flow.is_input_independent(op.outputs[0]);
 }
@@ -67,9 +75,6 @@ std::optional<Finding> find_constant_work(const Evidence& evidence) {
         "The weights of {} are recomputed from constants on every call{}, and XNNPACK takes only "
         "stored weights.",
         count_of(blocked.size(), "op"), weight_norm ? " (this looks like weight_norm)" : "");
-    if (weight_norm)
-      finding.advice =
-          "Call `torch.nn.utils.parametrize.remove_parametrizations` on each layer before export.";
   } else {
     finding.subject = "work whose result is the same every time";
     finding.message = fmt::format("No input reaches {} ({}), yet every call runs them.",
@@ -80,11 +85,9 @@ std::optional<Finding> find_constant_work(const Evidence& evidence) {
   const auto quantizes = [&](OpId id) {
     return evidence.graph.ops[id].type.starts_with("quantize_");
   };
-  if (std::ranges::any_of(ops, quantizes)) {
-    finding.message += " Float weights are quantized anew each time.";
-    finding.advice =
-        "Leave `fold_quantize` on in `convert_pt2e`, so that weights are stored quantized.";
-  }
+  const bool is_unfolded = std::ranges::any_of(ops, quantizes);
+  if (is_unfolded) finding.message += " Float weights are quantized anew each time.";
+  advise(finding, is_unfolded ? kFoldQuantize : kPropagateConstants);
   finding.ops = std::move(ops);
   finding.ops.insert(finding.ops.end(), blocked.begin(), blocked.end());
   return finding;

@@ -10,10 +10,10 @@ namespace modelwhy::executorch_rules {
 namespace {
 
 // Root causes come first, and claim their ops from the rules after them.
-const Rule* const kRules[] = {&kConstantWork,     &kNoDelegate,     &kSoftmaxGuard,
-                              &kMatmulAsMultiply, &kDtypeRoundTrip, &kNeedlessCopy,
-                              &kUnfusedAttention, &kUndelegatedOp,  &kSlowNode,
-                              &kEdgeTransposes,   &kSplitGraph};
+const Rule* const kRules[] = {&kConstantWork, &kNoDelegate,       &kUnchangedInput,
+                              &kSoftmaxGuard, &kMatmulAsMultiply, &kDtypeRoundTrip,
+                              &kNeedlessCopy, &kUnfusedAttention, &kUndelegatedOp,
+                              &kSlowNode,     &kEdgeTransposes,   &kSplitGraph};
 const FileRule* const kFileRules[] = {&kOversizedArena, &kRepeatedPacking, &kDuplicateWeights,
                                       &kFloatEmbedding, &kOneTokenPrefill};
 
@@ -23,14 +23,6 @@ constexpr double kTrifleMs = 0.02;  // in a tiny model any one kernel is a large
 Severity severity_of(double ms, double share) {
   if (share < kMediumShare || ms < kTrifleMs) return Severity::Low;
   return share < kHighShare ? Severity::Medium : Severity::High;
-}
-
-bool is_mostly_repaired(const Evidence& evidence, std::vector<OpId> ops) {
-  // Beside another backend, `fix` would only move the ops to XNNPACK, which the app may lack.
-  if (!evidence.other_backend().empty()) return false;
-  const double whole = evidence.time_of(ops);
-  std::erase_if(ops, [&](OpId id) { return !evidence.repaired[id]; });
-  return !ops.empty() && evidence.time_of(ops) >= whole / 2;
 }
 
 // Costliest first. No op's time is counted in two of them.
@@ -43,32 +35,42 @@ std::vector<Finding> timed_findings(Evidence& evidence) {
     const double ms = found->time_ms.value_or(evidence.time_of(found->ops));
     const double share = times.total_ms() > 0 ? ms / times.total_ms() : 0;
     if (share < kLowShare) continue;
-    for (const OpId id : found->ops) evidence.claimed[id] = true;
     std::ranges::stable_sort(found->ops, std::greater(), [&](OpId id) { return times.op_ms[id]; });
     found->id = rule->doc.id;
     if (found->advice.empty()) found->advice = rule->doc.remedy;
+    if (found->certainty == Certainty::Suspected) {
+      findings.push_back(std::move(*found));
+      continue;
+    }
+    for (const OpId id : found->ops) evidence.claimed[id] = true;
     found->time_ms = ms;
     found->share = share;
     found->severity = std::max(severity_of(ms, share), rule->most_severe);
     found->fixable =
-        !rule->doc.repair.empty() && (found->fixable || is_mostly_repaired(evidence, found->ops));
+        !rule->doc.repair.empty() && (found->fixable || evidence.is_mostly_repaired(found->ops));
     findings.push_back(std::move(*found));
   }
   std::ranges::stable_sort(findings, std::greater(), &Finding::time_ms);
   return findings;
 }
 
-std::vector<Finding> all_findings(const Model& model, const Graph& graph, const OpTimes& times) {
+std::vector<Finding> all_findings(const Model& model, const Graph& at_size, const OpTimes& times,
+                                  const Workload& workload) {
+  const Graph& graph = model.method(at_size.name);
   const Graph fixed = passes::dry_run(graph);
-  Evidence evidence{.graph = graph,
+  Evidence evidence{.model = model,
+                    .graph = graph,
+                    .at_size = at_size,
                     .flow = Dataflow(graph),
                     .times = times,
+                    .workload = workload,
                     .fixed = fixed,
                     .repaired = passes::ops_repaired(graph, fixed),
                     .claimed = std::vector<bool>(graph.ops.size())};
+  evidence.attentions = find_attentions(graph, evidence.flow, Reach(graph, evidence.flow));
   std::vector<Finding> findings = timed_findings(evidence);
   for (const FileRule* rule : kFileRules) {
-    std::optional<Finding> found = rule->find(model, evidence);
+    std::optional<Finding> found = rule->find(evidence);
     if (!found) continue;
     found->id = rule->doc.id;
     if (found->advice.empty()) found->advice = rule->doc.remedy;
@@ -87,8 +89,9 @@ std::vector<RuleDoc> docs() {
   return result;
 }
 
-std::vector<Finding> diagnose(const Model& model, const Graph& graph, const OpTimes& times) {
-  return within(model.path, [&] { return all_findings(model, graph, times); });
+std::vector<Finding> diagnose(const Model& model, const Graph& graph, const OpTimes& times,
+                              const Workload& workload) {
+  return within(model.path, [&] { return all_findings(model, graph, times, workload); });
 }
 
 }  // namespace modelwhy::executorch_rules

@@ -1,10 +1,33 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "passes/round_trips.h"
 #include "rules/executorch/rule.h"
 
 namespace modelwhy::executorch_rules {
 namespace {
+
+constexpr Remedy kPerChannelWeights{
+    "For XNNPACK, dynamic quantization needs per-channel weights (`is_per_channel=True`)."};
+constexpr Remedy kDecomposeAttention{
+    "Decompose attention into `bmm` and `softmax` before quantizing, since quantizers have rules "
+    "only for those."};
+constexpr Remedy kLeaveInFloat{
+    "Leave these layers in float: give the quantizer only the others, with `set_module_name` in "
+    "place of `set_global`."};
+constexpr Remedy kKnownMoves{
+    "Between quantized layers, rearrange only with `view`, `reshape`, `permute`, `transpose` and "
+    "slices, which XNNPACK's quantizer knows."};
+
+const Remedy& remedy_for_islands(const Evidence& evidence, const std::vector<OpId>& ops) {
+  const auto has = [&](std::string_view type) {
+    return std::ranges::any_of(ops, [&](OpId id) { return evidence.graph.ops[id].type == type; });
+  };
+  if (has("bmm") && !evidence.other_backend().empty()) return kDecomposeAttention;
+  return has("choose_qparams") && !has("dequantize_per_channel") ? kPerChannelWeights
+                                                                 : kLeaveInFloat;
+}
 
 Finding find_islands(const Evidence& evidence) {
   const std::vector<bool> islands = float_islands(evidence.graph, evidence.flow);
@@ -15,9 +38,7 @@ Finding find_islands(const Evidence& evidence) {
       "Quantized tensors are turned back into floats for products that the backend did not take, "
       "and plain kernels run both the products and the conversions ({}).",
       evidence.census(finding.ops));
-  finding.advice =
-      "Use a scheme that the backend takes: for XNNPACK, dynamic quantization needs per-channel "
-      "weights (`is_per_channel=True`). Decompose attention before quantizing.";
+  advise(finding, remedy_for_islands(evidence, finding.ops));
   return finding;
 }
 
@@ -34,6 +55,11 @@ Finding find_round_trips(const Evidence& evidence) {
   finding.message = fmt::format(
       "Tensors are converted to another type, at most rearranged, and converted back ({}).",
       evidence.census(finding.ops));
+  const auto is_quantized = [&](OpId id) {
+    const Op& op = evidence.graph.ops[id];
+    return op.type.ends_with("quantize_per_tensor") || evidence.graph[op.inputs[0]].quantization;
+  };
+  if (std::ranges::any_of(finding.ops, is_quantized)) advise(finding, kKnownMoves);
   return finding;
 }
 
@@ -53,8 +79,7 @@ const Rule kDtypeRoundTrip = {
      "island costs "
      "more: where the backend refuses a quantized product, its operands are dequantized and it "
      "runs in float.",
-     "Keep one dtype through the model, and let the quantizer annotate the ops between quantized "
-     "layers.",
+     "Remove both casts, and rearrange the tensor in the type that it has.",
      "Removes pairs that cancel exactly, and does the rearranging in the narrow type."},
     find_dtype_round_trip};
 

@@ -14,7 +14,8 @@ constexpr double kLeastDuplicateBytes = 64e3;
 constexpr double kLeastDuplicateShare = 0.06;
 constexpr double kMediumDuplicateBytes = 1e6;
 
-std::optional<Finding> find_duplicate_weights(const Model& model, const Evidence& /*evidence*/) {
+std::optional<Finding> find_duplicate_weights(const Evidence& evidence) {
+  const Model& model = evidence.model;
   std::vector<size::Weight> weights =
       size::merge_copies(size::weights_of(model), /*by_excerpts=*/true);
   double stored = 0;
@@ -27,17 +28,19 @@ std::optional<Finding> find_duplicate_weights(const Model& model, const Evidence
   if (repeated < kLeastDuplicateBytes || share < kLeastDuplicateShare) return {};
   std::erase_if(weights, [](const size::Weight& weight) { return weight.copies.empty(); });
   const size::Weight& worst = *std::ranges::max_element(weights, {}, &size::Weight::repeated_bytes);
+  const size_t others = weights.size() - 1;
   const bool is_rewritable = std::ranges::all_of(
       model.methods, [](const Graph& method) { return method.rewrite_obstacle.empty(); });
   return Finding{
       .severity = repeated >= kMediumDuplicateBytes && share >= kMediumShare ? Severity::Medium
                                                                              : Severity::Low,
       .subject = "weights that are stored more than once",
-      .message = fmt::format("{} on disk ({}) are further copies of {}. The largest, {}[{}] of {}, "
-                             "is stored {} times.",
-                             format_bytes(repeated), format_share(share),
-                             count_of(weights.size(), "weight"), worst.dtype,
-                             fmt::join(worst.shape, ","), worst.name, worst.copies.size() + 1),
+      .message = fmt::format(
+          "{} of the file ({}) are repeats: {}[{}], the weight of {}, is stored {} times{}.",
+          format_bytes(repeated), format_share(share), worst.dtype, fmt::join(worst.shape, ","),
+          worst.name, worst.copies.size() + 1,
+          others == 0 ? ""
+                      : fmt::format(", and {} more than once", count_of(others, "other weight"))),
       .fixable = is_rewritable && model.data_paths.empty() && model.missing_data.empty()};
 }
 
@@ -49,8 +52,7 @@ const FileRule kDuplicateWeights = {
      "both as the embedding and as the output layer is therefore written twice. This costs "
      "download and disk, and no time in a call. `explain` compares only excerpts of large weights; "
      "`size` and `fix` compare every byte.",
-     "Export methods that share weights into one file. A tied embedding is copied by the exporter "
-     "itself, so repair the file.",
+     "The exporter itself makes the copy, so repair the file with `modelwhy fix`.",
      "Stores equal bytes once. Weights in a .ptd are left."},
     find_duplicate_weights};
 

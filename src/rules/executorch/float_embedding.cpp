@@ -10,7 +10,15 @@ namespace {
 
 constexpr double kLeastTableBytes = 1e6;
 
-std::optional<Finding> find_float_embedding(const Model& model, const Evidence& evidence) {
+constexpr Remedy kQuantizeTable{
+    "Quantize the table too, link the quantized kernels, and check the accuracy.",
+    "from torchao.quantization import IntxWeightOnlyConfig, PerAxis, quantize_\n"
+    "config = IntxWeightOnlyConfig(torch.int8, PerAxis(0))\n"
+    "quantize_(model, config, lambda layer, _: isinstance(layer, torch.nn.Embedding))\n"
+    "# Quantize the layers, export and lower as before. Then:\n"
+    "pte = edge.to_executorch(ExecutorchBackendConfig(do_quant_fusion_and_const_prop=True))"};
+
+std::optional<Finding> find_float_embedding(const Evidence& evidence) {
   const Graph& graph = evidence.graph;
   const Dataflow& flow = evidence.flow;
   std::set<ValueId> tables;
@@ -30,14 +38,16 @@ std::optional<Finding> find_float_embedding(const Model& model, const Evidence& 
     bytes += static_cast<double>(graph[table].bytes());
     parameters += static_cast<double>(graph[table].elements());
   }
-  const double share = bytes / static_cast<double>(model.file_bytes);
+  const double share = bytes / static_cast<double>(evidence.model.file_bytes);
   if (quantized_lead <= 0 || bytes < kLeastTableBytes || share < kHighShare) return {};
-  return Finding{
+  Finding finding{
       .severity = Severity::Low,  // it may be kept in float for accuracy
       .subject = "a float embedding in a quantized model",
       .message = fmt::format("The linear layers are quantized, but float embeddings take {}, {} of "
                              "the file. In 8 bits they would take {}.",
                              format_bytes(bytes), format_share(share), format_bytes(parameters))};
+  advise(finding, kQuantizeTable);
+  return finding;
 }
 
 }  // namespace
@@ -46,8 +56,9 @@ const FileRule kFloatEmbedding = {
     {"float-embedding", "ExecuTorch", "A quantized model keeps a large embedding in float.",
      "The XNNPACK quantizer leaves embeddings alone, so in a small language model the table can "
      "outweigh all the quantized layers. This costs disk and memory, and no time in a call.",
-     "Quantize the table too, with torchao's `IntxWeightOnlyConfig` on the `nn.Embedding` modules, "
-     "and link the quantized kernels. Check the accuracy afterwards.",
+     "Quantize the table too, with torchao's `IntxWeightOnlyConfig` on the `nn.Embedding` modules. "
+     "Export with `ExecutorchBackendConfig(do_quant_fusion_and_const_prop=True)`, link the "
+     "quantized kernels, and check the accuracy.",
      ""},
     find_float_embedding};
 

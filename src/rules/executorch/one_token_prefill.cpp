@@ -55,13 +55,15 @@ bool is_decoder(const Graph& graph, int64_t vocabulary) {
           std::ranges::count(graph.values, Storage::State, &Value::storage) > 0);
 }
 
-std::optional<Finding> find_one_token_prefill(const Model& model, const Evidence& evidence) {
+std::optional<Finding> find_one_token_prefill(const Evidence& evidence) {
+  // The prompt of an encoder-decoder goes to its encoder.
+  if (evidence.has_cross_attention()) return {};
   const Graph& graph = evidence.graph;
   const std::vector<Lookup> lookups = lookups_in(graph);
   if (lookups.empty()) return {};
   const Lookup& words = *std::ranges::max_element(lookups, {}, &Lookup::vocabulary);
   if (!words.is_single() || !is_decoder(graph, words.vocabulary)) return {};
-  for (const Graph& method : model.methods) {
+  for (const Graph& method : evidence.model.methods) {
     for (const Lookup& lookup : lookups_in(method)) {
       if (lookup.vocabulary == words.vocabulary && !lookup.is_single()) return {};
     }
@@ -85,8 +87,10 @@ const FileRule kOneTokenPrefill = {
      "weights. PyTorch passes a prompt through in one call, so it can look many times faster on "
      "the same model. One report got its first token 20 times sooner with a dynamic length. This "
      "is a note, since the file does not show how long the prompts are.",
-     "Export the token axis with `torch.export.Dim`, or add a prefill method. Return the logits of "
-     "the last position alone, or memory is planned for all of them.",
+     "Export `forward` with a `torch.export.Dim` on the token axis, and return the logits of the "
+     "last position alone, or memory is planned for all of them. For ExecuTorch's text runner, "
+     "add `\"enable_dynamic_shape\": True` to `constant_methods`. A separate prefill method does "
+     "not work there, since the runner shares no cache between methods.",
      ""},
     find_one_token_prefill};
 

@@ -14,6 +14,8 @@ constexpr double kMediumWasteBytes = 8e6;
 constexpr double kLeastRatio = 2;  // of the arena to the live peak
 constexpr double kLeastBoundBytes = 32e6;
 
+constexpr Remedy kLowerBounds{"Lower the `max` of each `torch.export.Dim` to what the app needs."};
+
 // Arena 0 is unused, and those after 1 hold the state that methods share, or a custom plan.
 double arena_of(const Graph& graph) {
   return graph.arena_bytes.size() > 1 ? static_cast<double>(graph.arena_bytes[1]) : 0;
@@ -56,12 +58,11 @@ std::optional<Finding> find_high_bound(const Model& model, const Graph& graph,
           "The memory plan reserves {} however short the inputs are, since dynamic tensors are "
           "planned at their bounds; the largest is {}. A lower bound would shrink it.",
           format_bytes(arena_of(graph)), graph[tensors[0].owner].describe()),
-      .advice =
-          "Lower the `max` of each `torch.export.Dim` to what the app needs, pass long inputs in "
-          "chunks, and return only the positions that are used."};
+      .advice = std::string(kLowerBounds.advice)};
 }
 
-std::optional<Finding> find_oversized_arena(const Model& model, const Evidence& evidence) {
+std::optional<Finding> find_oversized_arena(const Evidence& evidence) {
+  const Model& model = evidence.model;
   const Graph& graph = evidence.graph;
   if (arena_of(graph) < kLeastWasteBytes) return {};
   const size::Liveness live = size::liveness_of_method(graph).planned;

@@ -15,6 +15,13 @@ namespace {
 constexpr int64_t kLeastRepackedBytes = 256'000;
 constexpr int64_t kMediumRepackedBytes = 32'000'000;
 
+constexpr Remedy kWeightCache{
+    "Turn the weight cache on: build the runtime with "
+    "`-DEXECUTORCH_XNNPACK_ENABLE_WEIGHT_CACHE=ON`, or set XNNPACK's option `weight_cache_enabled` "
+    "before the load."};
+constexpr Remedy kAllStepsAtOnce{
+    "Apply a layer to all steps at once where they do not depend on each other."};
+
 // The nodes that would be loaded once `graph` is written. Calls with the same nodes and weights
 // become one delegate.
 std::vector<Op> loaded_nodes(Graph& graph) {
@@ -47,19 +54,24 @@ bool is_cured(const Evidence& evidence, int64_t repeated) {
   return before - size::packing_of({&fixed}).repeated_bytes() >= wanted;
 }
 
-std::optional<Finding> find_repeated_packing(const Model& model, const Evidence& evidence) {
+std::optional<Finding> find_repeated_packing(const Evidence& evidence) {
   const Graph& graph = evidence.graph;
   std::vector<const Graph*> methods = {&graph};
-  for (const Graph& method : model.methods) {
+  for (const Graph& method : evidence.model.methods) {
     if (&method != &graph) methods.push_back(&method);
   }
   const size::Packing packing = size::packing_of(methods);
   const int64_t repeated = packing.repeated_bytes();
   if (repeated < kLeastRepackedBytes || repeated < packing.once_bytes / 4) return {};
-  const bool spans_methods = size::packing_of({&graph}).repeated_bytes() < repeated;
+  const int64_t own = size::packing_of({&graph}).repeated_bytes();
+  const bool spans_methods = own < repeated;
+  // It is about the other methods alone.
+  if (spans_methods &&
+      size::packing_of({methods.begin() + 1, methods.end()}).repeated_bytes() == repeated)
+    return {};
   // A prefill and a decode method double the bytes, and are built for runtimes that have the cache.
   const bool is_serious = repeated >= kMediumRepackedBytes && repeated > 2 * packing.once_bytes;
-  return Finding{
+  Finding finding{
       .severity = is_serious ? Severity::Medium : Severity::Low,
       .subject = "weights that XNNPACK packs more than once",
       .message = fmt::format(
@@ -70,6 +82,9 @@ std::optional<Finding> find_repeated_packing(const Model& model, const Evidence&
           format_bytes(static_cast<double>(packing.bytes))),
       .ops = packing.repeats[0],
       .fixable = is_cured(evidence, repeated)};
+  advise(finding, kWeightCache);
+  if (own > 0) advise(finding, kAllStepsAtOnce);
+  return finding;
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "base/text.h"
+#include "cost/work.h"
 #include "executorch/refusal.h"
 #include "executorch/release.h"
 #include "executorch/xnn_nodes.h"
@@ -16,6 +17,30 @@ double Evidence::time_of(const std::vector<OpId>& ops) const {
   double ms = 0;
   for (const OpId id : ops) ms += times.op_ms[id];
   return ms;
+}
+
+std::string Evidence::traffic_of(const std::vector<OpId>& ops) const {
+  const auto is_bound = [&](ValueId id) { return at_size[id].dynamic; };
+  double bytes = 0;
+  for (const OpId id : ops) {
+    const Op& op = at_size.ops[id];
+    if (std::ranges::any_of(op.inputs, is_bound) || std::ranges::any_of(op.outputs, is_bound))
+      return "";
+    bytes += work_of(at_size, op).bytes;
+  }
+  return fmt::format(" ({})", format_bytes(bytes));
+}
+
+bool Evidence::is_mostly_repaired(std::vector<OpId> ops) const {
+  // Beside another backend, `fix` would only move the ops to XNNPACK, which the app may lack.
+  if (!other_backend().empty()) return false;
+  const double whole = time_of(ops);
+  std::erase_if(ops, [&](OpId id) { return !repaired[id]; });
+  return !ops.empty() && time_of(ops) >= whole / 2;
+}
+
+bool Evidence::has_cross_attention() const {
+  return std::ranges::count(attentions, Attention::Form::Cross, &Attention::form) > 0;
 }
 
 std::string Evidence::census(const std::vector<OpId>& ops) const {
@@ -47,5 +72,11 @@ bool Evidence::lacks_partitioner() const {
 }
 
 std::string Evidence::other_backend() const { return executorch::other_backend(graph); }
+
+void advise(Finding& finding, const Remedy& remedy) {
+  finding.advice += fmt::format("{}{}", finding.advice.empty() ? "" : " ", remedy.advice);
+  if (!remedy.code.empty())
+    finding.code += fmt::format("{}{}", finding.code.empty() ? "" : "\n", remedy.code);
+}
 
 }  // namespace modelwhy::executorch_rules

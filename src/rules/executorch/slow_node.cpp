@@ -11,6 +11,21 @@ namespace {
 
 using Cause = SlowPath::Cause;
 
+constexpr Remedy kSplitDepthwise{
+    "Split a large depthwise filter by rows into filters of at most 25 taps, and add their "
+    "results."};
+constexpr Remedy kSubPixel{
+    "Upsample with a plain convolution and `pixel_shuffle`; a transposed one whose filter is as "
+    "large as its stride equals a 1x1 convolution and that shuffle."};
+constexpr Remedy kWidenByFix{
+    "A narrow layer has no simple other form; `modelwhy fix` widens one that is not quantized."};
+
+const Remedy& remedy_for_path(Cause cause) {
+  return cause == Cause::LargeDepthwise      ? kSplitDepthwise
+         : cause == Cause::StridedTransposed ? kSubPixel
+                                             : kWidenByFix;
+}
+
 std::string describe_cause(Cause cause, size_t count) {
   switch (cause) {
     case Cause::LargeDepthwise:
@@ -35,7 +50,10 @@ std::optional<Finding> find_slow_node(const Evidence& evidence) {
     if (const auto path = path_of(evidence.graph.ops[id])) ++counts[path->cause];
   }
   finding.message = "XNNPACK takes these, but runs them far below its usual rate.";
-  for (const auto& [cause, count] : counts) finding.message += " " + describe_cause(cause, count);
+  for (const auto& [cause, count] : counts) {
+    finding.message += " " + describe_cause(cause, count);
+    advise(finding, remedy_for_path(cause));
+  }
   return finding;
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
+#include "passes/match.h"
 #include "rules/executorch/rule.h"
 
 namespace modelwhy::executorch_rules {
@@ -11,19 +12,24 @@ namespace {
 std::optional<Finding> find_softmax_guard(const Evidence& evidence) {
   Finding finding{.subject = "attention's check for fully masked rows"};
   size_t guards = 0;
+  bool is_masked = false;
   for (const Op& op : evidence.graph.ops) {
     const auto guard = passes::match_softmax_guard(evidence.graph, evidence.flow, op);
     if (!guard) continue;
     ++guards;
+    const Op* scoring = evidence.flow.source(
+        passes::behind_reshapes(evidence.graph, evidence.flow, guard->softmax->inputs[0]));
+    is_masked = is_masked || scoring == nullptr || scoring->kind != Kind::MatMul;
     for (const Op* part : guard->ops) {
       if (!evidence.claimed[evidence.id_of(*part)]) finding.ops.push_back(evidence.id_of(*part));
     }
   }
   finding.message = fmt::format(
       "After softmax in {}, every score is compared with -inf so that a fully masked row gives "
-      "zeros. "
-      "Which rows those are follows from the mask alone.",
-      count_of(guards, "attention layer"));
+      "zeros. {}",
+      count_of(guards, "attention layer"),
+      is_masked ? "Which rows those are follows from the mask alone."
+                : "Yet no mask is applied here.");
   return finding;
 }
 

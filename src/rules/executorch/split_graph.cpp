@@ -5,10 +5,17 @@
 
 #include "base/text.h"
 #include "executorch/partition.h"
-#include "rules/executorch/rule.h"
+#include "rules/executorch/forms.h"
 
 namespace modelwhy::executorch_rules {
 namespace {
+
+constexpr Remedy kKeepOnDevice{
+    "Replace the ops between the calls with ones that this backend takes, or take them off its "
+    "partitioner's blocklist."};
+constexpr Remedy kJoinCalls{
+    "`modelwhy fix` joins calls that nothing separates. If the export has `per_op_mode=True`, "
+    "leave that out."};
 
 bool starts_call(const Op& op) { return op.node == 0 || op.kind == Kind::Delegate; }
 
@@ -47,10 +54,13 @@ std::optional<Finding> find_split_graph(const Evidence& evidence) {
     // Calls that are cut only to bound the weights in each.
     const bool has_kernels = std::any_of(first, last, [](const Op& op) { return op.is_kernel(); });
     if (!has_kernels && needed >= xnnpack_calls && xnnpack_calls == calls) return {};
-    if (needed < xnnpack_calls)
-      finding.message += fmt::format(" The same ops would fit in {}.", count_of(needed, "call"));
     finding.fixable = needed <= xnnpack_calls / 2;
+    if (finding.fixable)
+      finding.message += fmt::format(" The same ops would fit in {}.", count_of(needed, "call"));
   }
+  if (other.empty()) advise_forms(evidence, finding);
+  if (!other.empty()) advise(finding, kKeepOnDevice);
+  if (other.empty() && finding.ops.empty() && finding.fixable) advise(finding, kJoinCalls);
   return finding;
 }
 
@@ -63,7 +73,8 @@ const Rule kSplitGraph = {
      "side, however cheap the op is. The finding counts the kernels between calls that no other "
      "finding explains, and the time that "
      "calls spend outside their nodes.",
-     "Remove or rewrite the ops between the calls; `modelwhy ops` gives the reason for each.",
+     "Replace the ops between the calls with ones that the delegate takes. With the .pte, "
+     "`explain` names a form for each costly one, and `ops` gives the reason for each.",
      "Delegates the ops between calls, and reorders the rest into as few calls as their "
      "dependencies allow."},
     find_split_graph};

@@ -5,13 +5,17 @@
 
 #include "base/text.h"
 #include "executorch/refusal.h"
-#include "rules/executorch/rule.h"
+#include "rules/executorch/forms.h"
 
 namespace modelwhy::executorch_rules {
 namespace {
 
 constexpr double kLeastShare = 0.01;  // of a call, for one type and reason
 constexpr size_t kMostReasons = 4;
+
+constexpr Remedy kFallBack{
+    "Replace these ops with ones that this backend takes. On a phone or a desktop, you can also "
+    "list `XnnpackPartitioner()` after its partitioner, to take what is left."};
 
 // Between two calls of an accelerator, an elementwise op costs less than the cut that it makes.
 bool is_cheap_cut(const Evidence& evidence, const Op& op) {
@@ -26,14 +30,16 @@ std::optional<Finding> find_undelegated_op(const Evidence& evidence) {
   std::map<std::string, std::vector<OpId>> by_reason;
   const std::string other = evidence.other_backend();
   const std::string backend = other.empty() ? "XNNPACK" : other;
-  // A custom op is there by choice, and has no faster place to go.
-  for (const OpId id : evidence.select(
-           [](const Op& op) { return op.is_kernel() && op.pure && op.kind < Kind::View; })) {
+  // A custom op is there by choice. It has no faster place to go, and nor has a lookup.
+  for (const OpId id : evidence.select([](const Op& op) {
+         return op.is_kernel() && op.pure && op.kind < Kind::View &&
+                !op.type.starts_with("embedding");
+       })) {
     const Op& op = evidence.graph.ops[id];
     if (!other.empty() && is_cheap_cut(evidence, op)) continue;
-    const std::string reason = other.empty()
-                                   ? executorch::refusal(evidence.graph, evidence.flow, op)
-                                   : "the file does not say why " + other + " left it";
+    std::string reason = other.empty() ? executorch::refusal(evidence.graph, evidence.flow, op)
+                                       : "the file does not say why " + other + " left it";
+    if (reason.ends_with("no rule for " + op.type)) reason = "the partitioner has no rule for it";
     by_reason[fmt::format("{}: {}", op.type,
                           reason.empty() ? "XNNPACK could take it, but was not given it" : reason)]
         .push_back(id);
@@ -54,24 +60,27 @@ std::optional<Finding> find_undelegated_op(const Evidence& evidence) {
   finding.subject = fmt::format("{} that {} did not take ({})", count_of(finding.ops.size(), "op"),
                                 backend, evidence.census(finding.ops));
   finding.message = fmt::format("These run on plain kernels. {}", join(reasons, " "));
-  if (!reasons.empty() && reasons[0].find("enable_bf16") != std::string::npos)
-    finding.advice = "Export in fp32 or fp16, or pass `enable_bf16=True` to `XnnpackPartitioner`.";
+  if (other.empty()) advise_forms(evidence, finding);
+  if (!other.empty()) advise(finding, kFallBack);
   return finding;
 }
 
 }  // namespace
 
-const Rule kUndelegatedOp = {{"undelegated-op", "ExecuTorch", "A costly op runs on a plain kernel.",
-                              "The partitioner refuses an op without a warning, and the file does "
-                              "not record why. The reason given is worked out from the "
-                              "partitioner's rules in ExecuTorch 1.6. Times assume the optimized "
-                              "kernel library; an app that links only the portable "
-                              "kernels is slower still.",
-                              "Rewrite these ops in a form that the partitioner takes, and lower "
-                              "with `to_edge_transform_and_lower`, not the older `to_edge` "
-                              "and `to_backend`.",
-                              "Lowers the forms that XNNPACK can run and the partitioner refuses, "
-                              "and composes others from several nodes."},
-                             find_undelegated_op};
+const Rule kUndelegatedOp = {
+    {"undelegated-op", "ExecuTorch", "A costly op runs on a plain kernel.",
+     "The partitioner refuses an op without a warning, and the file does "
+     "not record why. The reason given is worked out from the "
+     "partitioner's rules in ExecuTorch 1.6. Times assume the optimized "
+     "kernel library; an app that links only the portable "
+     "kernels is slower still.",
+     "Write each op in a form that the partitioner takes: `F.linear(x.T, w).T` for `w @ x`, "
+     "`x * x * x` for a cube, or `F.pad` before a pool without padding. With the .pte, `explain` "
+     "names the form for each "
+     "costly op. Lower with `to_edge_transform_and_lower`, not the older `to_edge` and "
+     "`to_backend`.",
+     "Lowers the forms that XNNPACK can run and the partitioner refuses, "
+     "and composes others from several nodes."},
+    find_undelegated_op};
 
 }  // namespace modelwhy::executorch_rules
