@@ -5,10 +5,15 @@
 #include <string>
 #include <vector>
 
+#include "graph/tensor_type.h"
+#include "profile/workload.h"
 #include "rules/finding.h"
 
 // What a model may cost, as a user's TOML file gives it. docs/budgets.md describes the keys.
 namespace modelwhy::budget {
+
+// A budget of schema 1 guards one method, and one of schema 2 all.
+constexpr int64_t kSchema = 2;
 
 enum class Metric { FileSize, PlannedMemory, DelegatedShare, AneShare, DeviceSwitches };
 enum class Unit { Bytes, Share, Count };
@@ -20,6 +25,7 @@ struct MetricDoc {
   Unit unit;
 
   bool is_minimum() const { return key.starts_with("min_"); }
+  bool is_of_file() const { return metric == Metric::FileSize; }
 };
 
 constexpr MetricDoc kMetrics[] = {
@@ -63,7 +69,8 @@ constexpr double gravity_of(Severity severity) {
 struct Acceptance {
   std::string id;
   std::string reason;
-  Costs caps;  // with none, it is accepted at any cost
+  Costs caps;          // with none, it is accepted at any cost
+  std::string method;  // empty for every method, each within the caps
 };
 
 // Its paths are ready to open.
@@ -75,13 +82,30 @@ struct Baseline {
   std::string place;
 };
 
+// What one method has in place of the general limits.
+struct MethodBudget {
+  std::vector<Limit> limits;
+  std::optional<double> max_slowdown;
+  std::string place;
+};
+
 struct Budget {
   std::string path;
-  std::vector<Limit> limits;
+  int64_t schema = kSchema;
+  std::vector<Limit> limits;  // of the file, and of each method
+  std::map<std::string, MethodBudget> methods;
   std::optional<Severity> fail_on;  // and anything graver
   std::vector<Ban> forbidden;
   std::vector<Acceptance> accepted;
   std::optional<Baseline> baseline;
+  Workload workload;
+  std::string workload_place;
+  std::map<std::string, Ints> shapes;  // as --shape gives them
+
+  // Without those of the file.
+  std::vector<Limit> limits_of(const std::string& method) const;
+  // The method's own, or else that for every method. Null if there is neither.
+  const Acceptance* acceptance_of(const std::string& id, const std::string& method) const;
 };
 
 // Fails, naming the line, on anything that it does not know.

@@ -43,17 +43,19 @@ namespace {
 
 using Words = std::vector<std::string>;
 
-constexpr int64_t kSchema = 1;
-
 // By section; "" is the top of the file.
 const std::map<std::string, Words>& known_keys() {
   static const auto keys = [] {
     std::map<std::string, Words> all = {
-        {"", {"schema", "limits", "findings", "accept", "baseline"}},
+        {"", {"schema", "limits", "findings", "accept", "baseline", "methods", "calls", "shapes"}},
         {"findings", {"fail_on", "forbid"}},
-        {"accept", {"id", "reason"}},
+        {"accept", {"id", "reason", "method"}},
+        {"methods", {"max_slowdown"}},
         {"baseline", {"model", "max_slowdown", "data", "evidence"}}};
-    for (const MetricDoc& doc : kMetrics) all["limits"].emplace_back(doc.key);
+    for (const MetricDoc& doc : kMetrics) {
+      all["limits"].emplace_back(doc.key);
+      if (!doc.is_of_file()) all["methods"].emplace_back(doc.key);
+    }
     for (const CostDoc& doc : kCosts) all["accept"].emplace_back(doc.key);
     return all;
   }();
@@ -62,6 +64,7 @@ const std::map<std::string, Words>& known_keys() {
 
 std::string heading_of(const std::string& section) {
   if (section.empty()) return "the top of the file";
+  if (section == "methods") return "[methods.NAME]";
   return section == "accept" ? "[[accept]]" : "[" + section + "]";
 }
 
@@ -75,11 +78,15 @@ template <typename... Args>
   fail("{}: {}", place_of(node.source()), fmt::format(format, std::forward<Args>(args)...));
 }
 
-const toml::table& section_of(const toml::node& node, const std::string& section) {
+const toml::table& table_of(const toml::node& node, const std::string& section) {
   if (!node.is_table())
     refuse(node, "{} is a section; write it as {}", section, heading_of(section));
+  return *node.as_table();
+}
+
+const toml::table& section_of(const toml::node& node, const std::string& section) {
   const Words& known = known_keys().at(section);
-  for (const auto& [key, value] : *node.as_table()) {
+  for (const auto& [key, value] : table_of(node, section)) {
     const std::string name(key.str());
     if (std::ranges::count(known, name) > 0) continue;
     for (const auto& [other, keys] : known_keys()) {
@@ -150,10 +157,65 @@ std::string finding_id(const toml::node& node) {
   return id;
 }
 
-void read_limits(const toml::table& table, Budget& budget) {
+std::vector<Limit> limits_in(const toml::table& table) {
+  std::vector<Limit> limits;
   for (const MetricDoc& doc : kMetrics) {
     if (const toml::node* node = table.get(doc.key))
-      budget.limits.push_back({doc, bound_of(*node, doc), place_of(node->source())});
+      limits.push_back({doc, bound_of(*node, doc), place_of(node->source())});
+  }
+  return limits;
+}
+
+// A bare 1.1 could mean 10% or 110%.
+double slowdown_of(const toml::node& node) {
+  const std::optional<double> share = percentage_of(node);
+  if (!share) refuse(node, R"(max_slowdown must be a percentage in quotes, like "10%")");
+  return *share;
+}
+
+// A file that states no schema is of the first, unless it uses what came with the second.
+void note_second_schema(const toml::node& node, std::string_view what, const toml::table& document,
+                        Budget& budget) {
+  if (budget.schema == 1 && document.contains("schema"))
+    refuse(node, "{} needs schema = 2, under which the budget guards every method", what);
+  budget.schema = kSchema;
+}
+
+void read_methods(const toml::table& table, Budget& budget) {
+  for (const auto& [name, node] : table) {
+    const toml::table& section = section_of(node, "methods");
+    MethodBudget& method = budget.methods[std::string(name.str())];
+    method = {.limits = limits_in(section), .place = place_of(name.source())};
+    if (const toml::node* slowdown = section.get("max_slowdown")) {
+      if (!budget.baseline) refuse(*slowdown, "max_slowdown needs a [baseline]");
+      method.max_slowdown = slowdown_of(*slowdown);
+    }
+  }
+}
+
+int64_t count_in(const toml::node& node, int64_t least) {
+  constexpr int64_t kMost = 999'999'999;  // as for --calls and --shape
+  const int64_t count = node.value_exact<int64_t>().value_or(-1);
+  return count >= least && count <= kMost ? count : -1;
+}
+
+void read_calls(const toml::table& table, Budget& budget) {
+  budget.workload_place = place_of(table.source());
+  for (const auto& [name, node] : table) {
+    const int64_t calls = count_in(node, 1);
+    if (calls < 0)
+      refuse(node, "the calls of {} must be a whole number from 1, like 20", name.str());
+    budget.workload.source = Workload::Source::Given;
+    budget.workload.calls[std::string(name.str())] = calls;
+  }
+}
+
+void read_shapes(const toml::table& table, Budget& budget) {
+  for (const auto& [name, node] : table) {
+    Ints& shape = budget.shapes[std::string(name.str())];
+    for (const toml::node* size : items_of(&node)) shape.push_back(count_in(*size, 0));
+    if (shape.empty() || std::ranges::count(shape, -1) > 0)
+      refuse(node, "the shape of {} must be a list of sizes, like [1, 128]", name.str());
   }
 }
 
@@ -171,11 +233,16 @@ double cap_of(const toml::node& node, const CostDoc& doc) {
   return cap;
 }
 
-void read_acceptance(const toml::table& table, Budget& budget) {
+void read_acceptance(const toml::table& table, const toml::table& document, Budget& budget) {
   const std::string id = finding_id(required(table, "accept", "id"));
-  if (std::ranges::count(budget.accepted, id, &Acceptance::id) > 0)
-    refuse(table, "{} is accepted twice", id);
   Acceptance acceptance{id, text_of(required(table, "accept", "reason"), "reason")};
+  if (const toml::node* method = table.get("method")) {
+    note_second_schema(*method, "method", document, budget);
+    acceptance.method = text_of(*method, "method");
+  }
+  const Acceptance* earlier = budget.acceptance_of(id, acceptance.method);
+  if (earlier != nullptr && earlier->method == acceptance.method)
+    refuse(table, "{} is accepted twice", id);
   for (const CostDoc& doc : kCosts) {
     if (const toml::node* node = table.get(doc.key)) acceptance.caps[doc.cost] = cap_of(*node, doc);
   }
@@ -183,13 +250,10 @@ void read_acceptance(const toml::table& table, Budget& budget) {
 }
 
 Baseline baseline_of(const toml::table& table, const std::filesystem::path& folder) {
-  const toml::node& slowdown = required(table, "baseline", "max_slowdown");
-  // A bare 1.1 could mean 10% or 110%.
-  const std::optional<double> share = percentage_of(slowdown);
-  if (!share) refuse(slowdown, R"(max_slowdown must be a percentage in quotes, like "10%")");
+  const double max_slowdown = slowdown_of(required(table, "baseline", "max_slowdown"));
   const toml::node& model = required(table, "baseline", "model");
   Baseline baseline{.model = folder / text_of(model, "model"),
-                    .max_slowdown = *share,
+                    .max_slowdown = max_slowdown,
                     .place = place_of(model.source())};
   for (const toml::node* node : items_of(table.get("data")))
     baseline.data.push_back(folder / text_of(*node, "data"));
@@ -222,22 +286,35 @@ toml::table document_of(const std::string& text, const std::string& path) {
 
 Budget parse_budget(const std::string& text, const std::string& path) {
   const toml::table document = document_of(text, path);
-  if (const toml::node* schema = document.get("schema");
-      schema != nullptr && schema->value_exact<int64_t>() != kSchema)
-    refuse(*schema, "schema must be the number {}; a higher one needs a newer modelwhy", kSchema);
+  Budget budget{.path = path, .schema = 1};
+  if (const toml::node* schema = document.get("schema")) {
+    budget.schema = schema->value_exact<int64_t>().value_or(0);
+    if (budget.schema < 1 || budget.schema > kSchema)
+      refuse(*schema, "schema must be the number 1 or 2; a higher one needs a newer modelwhy");
+  }
   section_of(document, "");
 
-  Budget budget{.path = path};
   if (const toml::node* node = document.get("limits"))
-    read_limits(section_of(*node, "limits"), budget);
+    budget.limits = limits_in(section_of(*node, "limits"));
   if (const toml::node* node = document.get("findings"))
     read_findings(section_of(*node, "findings"), budget);
   for (const toml::node* node : items_of(document.get("accept")))
-    read_acceptance(section_of(*node, "accept"), budget);
+    read_acceptance(section_of(*node, "accept"), document, budget);
   if (const toml::node* node = document.get("baseline"))
     budget.baseline =
         baseline_of(section_of(*node, "baseline"), std::filesystem::path(path).parent_path());
-  if (budget.limits.empty() && !budget.fail_on && budget.forbidden.empty() && !budget.baseline)
+  for (const auto& [section, read] :
+       {std::pair("methods", &read_methods), std::pair("calls", &read_calls),
+        std::pair("shapes", &read_shapes)}) {
+    const toml::node* node = document.get(section);
+    if (node == nullptr) continue;
+    note_second_schema(*node, heading_of(section), document, budget);
+    read(table_of(*node, section), budget);
+  }
+  const bool limits_a_method = std::ranges::any_of(
+      budget.methods, [](const auto& method) { return !method.second.limits.empty(); });
+  if (budget.limits.empty() && !limits_a_method && !budget.fail_on && budget.forbidden.empty() &&
+      !budget.baseline)
     fail("{}: sets no limit, so any model would pass; --init --force writes a first budget", path);
   return budget;
 }

@@ -1,8 +1,9 @@
 #include "budget/write.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cctype>
 #include <cmath>
 
 #include "base/text.h"
@@ -25,6 +26,20 @@ std::string literal_of(const Limit& limit) {
   if (limit.doc.unit == Unit::Count) return fmt::format("{:.0f}", limit.bound);
   return toml_quoted(limit.doc.unit == Unit::Bytes ? format_bytes(limit.bound)
                                                    : format_share(limit.bound));
+}
+
+std::string lines_of(const std::vector<Limit>& limits) {
+  std::string text;
+  for (const Limit& limit : limits)
+    text += fmt::format("{} = {}\n", limit.doc.key, literal_of(limit));
+  return text;
+}
+
+std::string toml_key(const std::string& name) {
+  const bool is_bare = !name.empty() && std::ranges::all_of(name, [](unsigned char c) {
+    return std::isalnum(c) != 0 || c == '_' || c == '-';
+  });
+  return is_bare ? name : toml_quoted(name);
 }
 
 }  // namespace
@@ -51,11 +66,19 @@ std::string cost_text(Cost cost, double value) {
       std::string(name_of(static_cast<Severity>(std::lround(gravity_of(Severity::High) - value)))));
 }
 
-std::string first_budget_text(const std::vector<Limit>& limits,
-                              const std::vector<Acceptance>& accepted) {
-  std::string text = "# A budget for `modelwhy check`.\nschema = 1\n\n[limits]\n";
-  for (const Limit& limit : limits)
-    text += fmt::format("{} = {}\n", limit.doc.key, literal_of(limit));
+std::string first_budget_text(const Budget& budget) {
+  std::string text = fmt::format("# A budget for `modelwhy check`.\nschema = {}\n\n", kSchema);
+  if (!budget.methods.empty())
+    text += "# For the file, and for each method that has no such limit of its own below.\n";
+  text += "[limits]\n" + lines_of(budget.limits);
+  for (const auto& [name, method] : budget.methods)
+    text += fmt::format("\n[methods.{}]\n{}", toml_key(name), lines_of(method.limits));
+  if (budget.workload.is_known()) text += "\n[calls]\n";
+  for (const auto& [name, calls] : budget.workload.calls)
+    text += fmt::format("{} = {}\n", toml_key(name), calls);
+  if (!budget.shapes.empty()) text += "\n[shapes]\n";
+  for (const auto& [name, shape] : budget.shapes)
+    text += fmt::format("{} = [{}]\n", toml_key(name), fmt::join(shape, ", "));
   text += R"(
 [findings]
 fail_on = "medium"  # and high
@@ -65,15 +88,18 @@ fail_on = "medium"  # and high
 # model = "released/model.pte"
 # max_slowdown = "10%"
 )";
-  for (const Acceptance& acceptance : accepted) text = with_acceptance(std::move(text), acceptance);
+  for (const Acceptance& acceptance : budget.accepted)
+    text = with_acceptance(std::move(text), acceptance);
   return text;
 }
 
 std::string with_acceptance(std::string text, const Acceptance& acceptance) {
   const std::string_view end = text.find("\r\n") == std::string::npos ? "\n" : "\r\n";
   if (!text.ends_with('\n')) text += end;
-  text += fmt::format("{0}[[accept]]{0}id = {1}{0}reason = {2}{0}", end, toml_quoted(acceptance.id),
-                      toml_quoted(acceptance.reason));
+  text += fmt::format("{0}[[accept]]{0}id = {1}{0}", end, toml_quoted(acceptance.id));
+  if (!acceptance.method.empty())
+    text += fmt::format("method = {}{}", toml_quoted(acceptance.method), end);
+  text += fmt::format("reason = {}{}", toml_quoted(acceptance.reason), end);
   for (const auto& [cost, key] : kCosts) {
     if (acceptance.caps.contains(cost))
       text += fmt::format("{} = {}{}", key, cost_text(cost, acceptance.caps.at(cost)), end);

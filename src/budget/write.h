@@ -14,9 +14,8 @@ Costs caps_around(Costs costs);
 // As the file spells it.
 std::string cost_text(Cost cost, double value);
 
-// A commented file of these limits and acceptances, which fails on findings to act on.
-std::string first_budget_text(const std::vector<Limit>& limits,
-                              const std::vector<Acceptance>& accepted);
+// A commented file of its limits, calls, shapes and acceptances, which fails on findings to act on.
+std::string first_budget_text(const Budget& budget);
 
 // Only appends, so that the user's comments and layout stay.
 std::string with_acceptance(std::string text, const Acceptance& acceptance);

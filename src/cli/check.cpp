@@ -2,6 +2,7 @@
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "cli/output.h"
+#include "cli/warnings.h"
 #include "report/check_report.h"
 
 namespace modelwhy {
@@ -28,6 +29,7 @@ class CheckCommand : public Command {
              {"--reason", "TEXT", "Why it is accepted", store(acceptance_.reason)},
              {"--no-run", "", "Estimate the slowdown against the baseline; do not time it",
               set(model_.may_run, false)}},
+            workload_flag(model_),
             output_.flags(),
             run_flags(model_),
             coreml_flags(model_)};
@@ -39,7 +41,7 @@ class CheckCommand : public Command {
     if (options_.force && !options_.init) fail("--force goes with --init");
     if (has_reason) options_.acceptance = acceptance_;
     const BudgetCheck result = check_budget(model_, options_);
-    for (const std::string& warning : result.explanation.overview.warnings) warn(warning);
+    warn_of(result.explanation);
     status_ = result.passed ? kSuccess : result.undecided ? kCannotTell : kCheckFailed;
     return output_.of(
         page, [&] { return check_json(result); }, [&] { write_check(page, result); });

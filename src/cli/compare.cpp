@@ -1,10 +1,11 @@
+#include <set>
+
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "cli/output.h"
 #include "cli/report_files.h"
-#include "report/json.h"
+#include "report/compare_report.h"
 #include "report/stacks.h"
-#include "report/text.h"
 #include "traces/stacks/reader.h"
 
 namespace modelwhy {
@@ -23,6 +24,7 @@ class CompareCommand : public Command {
             output_.flags(),
             reports_.flag(),
             no_run_flag(model_),
+            workload_flag(model_),
             tick_rate_flag(model_),
             run_flags(model_),
             coreml_flags(model_)};
@@ -32,9 +34,15 @@ class CompareCommand : public Command {
     if (is_stacks(model_.path) || is_stacks(other_path_)) return run_on_stacks(page);
     ModelOptions other = model_;
     other.path = other_path_;
-    const Comparison result = reports_.of(files(), [&] { return compare(model_, other); });
-    for (const std::string& warning : result.before.overview.warnings) warn(warning);
-    for (const std::string& warning : result.after.overview.warnings) warn(warning);
+    const FileComparison result = reports_.of(files(), [&] { return compare(model_, other); });
+    std::set<std::string> said;
+    for (const Comparison& method : result.methods) {
+      for (const Explanation* side : {&method.before, &method.after}) {
+        for (const std::string& warning : side->overview.warnings) {
+          if (said.insert(warning).second) warn(warning);
+        }
+      }
+    }
     return output_.of(
         page, [&] { return comparison_json(result); }, [&] { write_comparison(page, result); });
   }

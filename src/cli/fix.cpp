@@ -90,8 +90,8 @@ class FixCommand : public Command {
   }
 
   std::vector<Flags> flags() override {
-    return {model_flags(model_), output_.flags(),   reports_.flag(),
-            repair_flags(fix_),  run_flags(model_), coreml_flags(model_)};
+    return {model_flags(model_),   output_.flags(),   reports_.flag(),     repair_flags(fix_),
+            workload_flag(model_), run_flags(model_), coreml_flags(model_)};
   }
 
   std::string run(Page& page) override {

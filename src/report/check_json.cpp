@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "report/check_report.h"
 #include "report/json_parts.h"
 #include "report/ops_json.h"
@@ -18,43 +20,92 @@ Json json_of(const LimitResult& result) {
           {"passed", result.passed}};
 }
 
-Json json_of(const Slowdown& slowdown) {
-  const auto& interval = slowdown.interval;
-  return {{"baseline", slowdown.baseline},
-          {"ratio", slowdown.ratio},
+Json slowdown_json(const Slowdown* slowdown, const BudgetCheck& check) {
+  if (slowdown == nullptr || !check.budget.baseline) return {};
+  const auto& interval = slowdown->interval;
+  const auto& ms = slowdown->call_ms;
+  return {{"baseline", check.budget.baseline->model},
+          {"ratio", or_null(slowdown->ratio)},
           {"low", interval ? Json(interval->low) : Json()},
           {"high", interval ? Json(interval->high) : Json()},
-          {"max_ratio", slowdown.max_ratio},
-          {"basis", name_of(slowdown.basis)},
-          {"passed", slowdown.passed},
-          {"undecided", slowdown.undecided},
-          {"notes", slowdown.notes}};
+          {"time_ms", interval && ms ? Json{{"before", ms->at(0)}, {"after", ms->at(1)}} : Json()},
+          {"max_ratio", slowdown->max_ratio},
+          {"basis", name_of(slowdown->basis)},
+          {"passed", slowdown->passed},
+          {"undecided", slowdown->undecided},
+          {"notes", slowdown->notes}};
+}
+
+void add_limits_at(Site site, const BudgetCheck& check, Json& limits) {
+  for (const LimitResult& result : check.limits) {
+    if (result.site == site) limits.push_back(json_of(result));
+  }
+}
+
+Json judged_findings(const BudgetCheck& check) {
+  const Whole<Explanation>& whole = check.explanation;
+  Json findings = Json::array();
+  for (const auto& [finding, site, passed, reason, outgrown] : check.rulings) {
+    Json& entry = findings.emplace_back(json_of(
+        {finding}, whole.methods[site.value_or(whole.main)].ops, method_at(whole, site))[0]);
+    entry["passed"] = passed;
+    entry["accepted"] = or_null(reason);
+    entry["outgrown"] = or_null(outgrown);
+  }
+  return findings;
+}
+
+// Those of that method alone, or without one, those that occur in none.
+Json unused_ids(const BudgetCheck& check, Site site) {
+  Json ids = Json::array();
+  for (const budget::Acceptance& acceptance : check.unused_acceptances) {
+    const bool belongs = site ? acceptance.method == method_at(check.explanation, site)
+                              : std::ranges::none_of(check.rulings, [&](const Ruling& ruling) {
+                                  return ruling.finding.id == acceptance.id;
+                                });
+    if (belongs && std::count(ids.begin(), ids.end(), acceptance.id) == 0)
+      ids.push_back(acceptance.id);
+  }
+  return ids;
 }
 
 }  // namespace
 
 std::string check_json(const BudgetCheck& check) {
-  Json limits = Json::array();
-  for (const LimitResult& result : check.limits) limits.push_back(json_of(result));
-  Json findings =
-      json_of(check.explanation.findings, check.explanation.ops, check.explanation.overview.method);
-  for (size_t i = 0; i < check.rulings.size(); ++i) {
-    findings[i]["passed"] = check.rulings[i].passed;
-    findings[i]["accepted"] = or_null(check.rulings[i].reason);
-    findings[i]["outgrown"] = or_null(check.rulings[i].outgrown);
+  const Whole<Explanation>& whole = check.explanation;
+  const Slowdowns& slowdowns = check.slowdowns;
+  Json methods = Json::array();
+  for (const size_t place : check.order()) {
+    const std::string name = method_at(whole, place);
+    Json& entry = methods.emplace_back(Json{{"name", or_null(name)},
+                                            {"calls", whole.costs[place].calls},
+                                            {"passed", check.has_passed(place)},
+                                            {"limits", Json::array()},
+                                            {"slowdown", slowdown_json(slowdowns.of(name), check)},
+                                            {"unused_acceptances", unused_ids(check, place)}});
+    add_limits_at(place, check, entry["limits"]);
   }
-  Json unused = Json::array();
-  for (const budget::Acceptance& acceptance : check.unused_acceptances)
-    unused.push_back(acceptance.id);
-  return json_document({{"model", overview_json(check.explanation.overview)},
-                        {"budget", check.budget.path},
-                        {"passed", check.passed},
-                        {"undecided", check.undecided},
-                        {"summary", check.summary},
-                        {"limits", std::move(limits)},
-                        {"slowdown", check.slowdown ? json_of(*check.slowdown) : Json()},
-                        {"findings", std::move(findings)},
-                        {"unused_acceptances", std::move(unused)}});
+  Json limits = Json::array();
+  add_limits_at(std::nullopt, check, limits);
+  add_limits_at(whole.main, check, limits);
+  std::vector<std::string> notes = check.notes;
+  notes.insert(notes.end(), slowdowns.notes.begin(), slowdowns.notes.end());
+  return json_document(
+      {{"model", overview_json(whole.methods[whole.main].overview)},
+       {"budget", check.budget.path},
+       {"passed", check.passed},
+       {"undecided", check.undecided},
+       {"summary", check.summary},
+       {"notes", notes},
+       {"limits", std::move(limits)},
+       {"slowdown", slowdown_json(slowdowns.of(method_at(whole, whole.main)), check)},
+       {"workload",
+        {{"source", name_of(whole.workload.source)},
+         {"slowdown", slowdown_json(slowdowns.total ? &*slowdowns.total : nullptr, check)}}},
+       {"methods", std::move(methods)},
+       {"unguarded_methods", check.unguarded},
+       {"findings", judged_findings(check)},
+       {"unused_acceptances", unused_ids(check, std::nullopt)}});
 }
 
 }  // namespace modelwhy

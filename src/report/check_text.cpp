@@ -5,8 +5,9 @@
 
 #include "base/text.h"
 #include "report/check_report.h"
+#include "report/ratio_words.h"
 #include "report/text.h"
-#include "report/text_parts.h"
+#include "report/whole_words.h"
 
 namespace modelwhy {
 namespace {
@@ -37,82 +38,133 @@ Row row_of(const LimitResult& result) {
 std::string percent_change(double ratio) { return fmt::format("{:+.1f}%", (ratio - 1) * 100); }
 
 Row row_of(const Slowdown& slowdown) {
-  return {"slowdown", percent_change(slowdown.ratio), "max " + percent_change(slowdown.max_ratio),
-          std::string(name_of(slowdown.basis)),
+  return {"slowdown", percent_change(slowdown.ratio.value_or(1)),
+          "max " + percent_change(slowdown.max_ratio), std::string(name_of(slowdown.basis)),
           slowdown.passed      ? "ok"
           : slowdown.undecided ? "cannot tell"
                                : "FAILED"};
 }
 
-void write_slowdown(Page& page, const Slowdown& slowdown) {
-  std::string text = fmt::format("The baseline is {}.", slowdown.baseline);
-  if (slowdown.call_ms && slowdown.interval) {
-    text += fmt::format(" A call went from {} to {}; with the noise, the change is {} to {}.",
-                        format_ms((*slowdown.call_ms)[0]), format_ms((*slowdown.call_ms)[1]),
-                        percent_change(slowdown.interval->low),
-                        percent_change(slowdown.interval->high));
+void write_limits(Page& page, const BudgetCheck& check) {
+  const Whole<Explanation>& whole = check.explanation;
+  std::vector<Row> rows;
+  const auto add = [&](const std::string& of, Row row) {
+    row.insert(row.begin(), whole.methods.size() > 1 ? of : "");
+    rows.push_back(std::move(row));
+  };
+  for (const LimitResult& result : check.limits) {
+    if (!result.site) add("(file)", row_of(result));
   }
-  for (const std::string& note : slowdown.notes) text += " " + note;
+  if (check.slowdowns.total) add("(all calls)", row_of(*check.slowdowns.total));
+  for (const size_t place : check.order()) {
+    const std::string name = method_at(whole, place);
+    for (const LimitResult& result : check.limits) {
+      if (result.site == place) add(name, row_of(result));
+    }
+    if (const Slowdown* slowdown = check.slowdowns.of(name)) add(name, row_of(*slowdown));
+  }
+  page.blank();
+  if (!rows.empty())
+    page.table({"method", "limit", "model", "budget", "basis", "result"}, rows, "llrrll");
+}
+
+std::string times_sentence(const std::string& subject, const Slowdown& slowdown) {
+  if (!slowdown.call_ms || !slowdown.interval) return "";
+  const auto [before, after] = times_that_agree(*slowdown.call_ms, percent_change);
+  return fmt::format(" {} went from {} to {}; with the noise, the change is {} to {}.", subject,
+                     before, after, percent_change(slowdown.interval->low),
+                     percent_change(slowdown.interval->high));
+}
+
+void write_slowdowns(Page& page, const std::string& baseline, const Slowdowns& slowdowns) {
+  std::string text = fmt::format("The baseline is {}.", baseline);
+  std::vector<std::string> notes = slowdowns.notes;
+  const auto add = [&](const std::string& subject, const Slowdown& slowdown) {
+    text += times_sentence(subject, slowdown);
+    for (const std::string& note : slowdown.notes) {
+      if (std::ranges::count(notes, note) == 0) notes.push_back(note);
+    }
+  };
+  for (const Slowdown& slowdown : slowdowns.methods)
+    add(slowdowns.methods.size() > 1 ? "A call of " + slowdown.method : "A call", slowdown);
+  if (slowdowns.total) add("All calls", *slowdowns.total);
+  for (const std::string& note : notes) text += " " + note;
   page.blank();
   page.paragraph(text);
 }
 
 void write_rulings(Page& page, const BudgetCheck& check) {
-  std::vector<Finding> failed;
-  std::string unaccepted;
+  const Whole<Explanation>& whole = check.explanation;
   page.blank();
-  for (size_t i = 0; i < check.rulings.size(); ++i) {
-    const Finding& finding = check.explanation.findings[i];
-    const Ruling& ruling = check.rulings[i];
-    const std::string name = fmt::format("{} ({})", finding.id, name_of(finding.severity));
-    if (!ruling.passed) {
-      failed.push_back(finding);
-      if (ruling.outgrown.empty()) {
-        if (unaccepted.empty()) unaccepted = finding.id;
-        continue;
-      }
+  for (const auto& [finding, site, passed, reason, outgrown] : check.rulings) {
+    const std::string name =
+        fmt::format("{}{} ({})", finding.id,
+                    site && whole.methods.size() > 1 ? " in " + method_at(whole, site) : "",
+                    name_of(finding.severity));
+    if (!outgrown.empty()) {
       page.paragraph(
           fmt::format("Accepted, but grown: {}: {}. To live with that, raise the cap in {}.", name,
-                      ruling.outgrown, check.budget.path),
+                      outgrown, check.budget.path),
           Style::Alarm);
-    } else if (ruling.reason.empty()) {
+    } else if (passed && reason.empty()) {
       page.paragraph(fmt::format("Allowed: {}", name), Style::Faint);
-    } else {
-      page.paragraph(fmt::format("Accepted: {}: {}", name, ruling.reason));
+    } else if (passed) {
+      page.paragraph(fmt::format("Accepted: {}: {}", name, reason));
     }
   }
   for (const budget::Acceptance& acceptance : check.unused_acceptances) {
-    page.paragraph(fmt::format("{} is accepted, but no longer occurs; remove it from {}.",
-                               acceptance.id, check.budget.path),
-                   Style::Warning);
+    page.paragraph(
+        fmt::format("{} is accepted{}, but no longer occurs; remove it from {}.", acceptance.id,
+                    acceptance.method.empty() ? "" : " in " + acceptance.method, check.budget.path),
+        Style::Warning);
   }
-  if (failed.empty()) return;
-  write_findings(page, failed, check.explanation.ops);
+}
+
+void write_failed_findings(Page& page, const BudgetCheck& check) {
+  const Whole<Explanation>& whole = check.explanation;
+  for (const Site site : sites_of(whole)) {
+    std::vector<Finding> failed;
+    for (const Ruling& ruling : check.rulings) {
+      if (ruling.site == site && !ruling.passed) failed.push_back(ruling.finding);
+    }
+    if (failed.empty()) continue;
+    const Explanation& method = whole.methods[site.value_or(whole.main)];
+    if (site && whole.methods.size() > 1) write_method_header(page, method.overview, whole);
+    write_findings(page, failed, method.ops);
+  }
   page.blank();
-  if (const auto fixable = std::ranges::find(failed, true, &Finding::fixable);
-      fixable != failed.end())
-    page.paragraph(fmt::format("`modelwhy fix` repairs {}.", fixable->id), Style::Good);
-  if (unaccepted.empty()) return;
-  page.paragraph(fmt::format("To live with a finding, add: --accept {} --reason TEXT", unaccepted),
-                 Style::Faint);
+  const auto fixable = std::ranges::find_if(
+      check.rulings, [](const Ruling& ruling) { return !ruling.passed && ruling.finding.fixable; });
+  if (fixable != check.rulings.end())
+    page.paragraph(fmt::format("`modelwhy fix` repairs {}.", fixable->finding.id), Style::Good);
+  const auto unaccepted = std::ranges::find_if(check.rulings, [](const Ruling& ruling) {
+    return !ruling.passed && ruling.outgrown.empty();
+  });
+  if (unaccepted == check.rulings.end()) return;
+  page.paragraph(
+      fmt::format("To live with a finding, add: --accept {} --reason TEXT", unaccepted->finding.id),
+      Style::Faint);
 }
 
 }  // namespace
 
 void write_check(Page& page, const BudgetCheck& check) {
-  write_overview(page, check.explanation.overview);
+  const Whole<Explanation>& whole = check.explanation;
+  if (whole.methods.size() == 1) {
+    write_overview(page, whole.methods[0].overview);
+  } else {
+    write_file_header(page, whole);
+  }
   page.paragraph((check.wrote_budget ? "Wrote " : "Budget: ") + check.budget.path);
   page.blank();
   page.paragraph(check.summary, check.passed      ? Style::Good
                                 : check.undecided ? Style::Warning
                                                   : Style::Alarm);
-  std::vector<Row> rows;
-  for (const LimitResult& result : check.limits) rows.push_back(row_of(result));
-  if (check.slowdown) rows.push_back(row_of(*check.slowdown));
-  page.blank();
-  if (!rows.empty()) page.table({"limit", "model", "budget", "basis", "result"}, rows, "lrrll");
-  if (check.slowdown) write_slowdown(page, *check.slowdown);
+  for (const std::string& note : check.notes) page.paragraph(note, Style::Warning);
+  write_limits(page, check);
+  if (check.budget.baseline) write_slowdowns(page, check.budget.baseline->model, check.slowdowns);
   write_rulings(page, check);
+  write_failed_findings(page, check);
 }
 
 }  // namespace modelwhy

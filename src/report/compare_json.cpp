@@ -1,5 +1,6 @@
 #include "base/text.h"
-#include "report/json.h"
+#include "report/compare_report.h"
+#include "report/compare_words.h"
 #include "report/ops_json.h"
 
 namespace modelwhy {
@@ -27,9 +28,19 @@ Json json_of(const ComparisonRow& row, const Comparison& comparison) {
   return fields;
 }
 
-}  // namespace
+// `times` names the field of the two times.
+Json change_json(const TimeChange& change, const char* times) {
+  const auto& interval = change.interval;
+  return {{"ratio", or_null(change.ratio)},
+          {"basis", change.ratio ? Json(name_of(change.basis)) : Json()},
+          {"significant", or_null(change.significant)},
+          {"interval", interval ? Json{{"low", interval->low}, {"high", interval->high}} : Json()},
+          {times, interval && change.call_ms
+                      ? Json{{"before", change.call_ms->at(0)}, {"after", change.call_ms->at(1)}}
+                      : Json()}};
+}
 
-std::string comparison_json(const Comparison& comparison) {
+Json compared_fields(const Comparison& comparison) {
   Json types = Json::array();
   Json devices = Json::array();
   Json changes = Json::array();
@@ -37,29 +48,58 @@ std::string comparison_json(const Comparison& comparison) {
   for (const ComparisonRow& row : comparison.types) types.push_back(json_of(row, comparison));
   for (const ComparisonRow& row : comparison.devices)
     devices.emplace_back(json_of(row, comparison)).erase("same");
-  return json_document({{"models",
-                         {{"before", overview_json(comparison.before.overview)},
-                          {"after", overview_json(comparison.after.overview)}}},
-                        {"summary", comparison.summary},
-                        {"notes", comparison.notes},
-                        {"ratio", or_null(comparison.ratio)},
-                        {"basis", comparison.ratio ? Json(name_of(comparison.basis)) : Json()},
-                        {"significant", or_null(comparison.significant)},
-                        {"interval", comparison.interval ? Json{{"low", comparison.interval->low},
-                                                                {"high", comparison.interval->high}}
-                                                         : Json()},
-                        {"call_ms", comparison.call_ms ? Json{{"before", comparison.call_ms->at(0)},
-                                                              {"after", comparison.call_ms->at(1)}}
-                                                       : Json()},
-                        {"total", json_of(comparison.total, comparison)},
-                        {"rows", std::move(types)},
-                        {"devices", std::move(devices)},
-                        {"ops", std::move(changes)},
-                        {"moved", comparison.moved},
-                        {"findings",
-                         {{"gained", json_of(comparison.gained, comparison.after.ops)},
-                          {"lost", json_of(comparison.lost, comparison.before.ops)},
-                          {"kept", json_of(comparison.kept, comparison.after.ops)}}}});
+  Json fields = {{"models",
+                  {{"before", overview_json(comparison.before.overview)},
+                   {"after", overview_json(comparison.after.overview)}}},
+                 {"summary", comparison.summary},
+                 {"notes", comparison.notes}};
+  fields.update(change_json(comparison, "call_ms"));
+  move_fields({{"total", json_of(comparison.total, comparison)},
+               {"rows", std::move(types)},
+               {"devices", std::move(devices)},
+               {"ops", std::move(changes)},
+               {"moved", comparison.moved}},
+              fields);
+  return fields;
+}
+
+Json findings_of_all(const FileComparison& files, std::vector<Finding> Comparison::*list,
+                     Explanation Comparison::*side) {
+  Json findings = Json::array();
+  for (const Comparison& method : files.methods) {
+    for (Json& finding : json_of(method.*list, (method.*side).ops, (method.*side).overview.method))
+      findings.push_back(std::move(finding));
+  }
+  return findings;
+}
+
+}  // namespace
+
+std::string comparison_json(const FileComparison& files) {
+  Json methods = Json::array();
+  Json others = Json::array();
+  for (const Comparison& method : files.methods) {
+    if (methods.size() != files.main) others.push_back(compared_fields(method));
+    methods
+        .emplace_back(Json{{"name", or_null(method.after.overview.method)},
+                           {"calls", files.calls_of(method)},
+                           {"summary", method.summary}})
+        .update(change_json(method, "call_ms"));
+  }
+  Json workload = {{"source", name_of(files.workload.source)}};
+  workload.update(change_json(files.total, "total_ms"));
+  Json fields = compared_fields(files.methods[files.main]);
+  for (const std::string& note : notes_on(files)) fields["notes"].push_back(note);
+  move_fields({{"findings",
+                {{"gained", findings_of_all(files, &Comparison::gained, &Comparison::after)},
+                 {"lost", findings_of_all(files, &Comparison::lost, &Comparison::before)},
+                 {"kept", findings_of_all(files, &Comparison::kept, &Comparison::after)}}},
+               {"workload", std::move(workload)},
+               {"methods", std::move(methods)},
+               {"unshared_methods", {{"before", files.only_before}, {"after", files.only_after}}},
+               {"other_methods", std::move(others)}},
+              fields);
+  return json_document(std::move(fields));
 }
 
 }  // namespace modelwhy

@@ -3,8 +3,9 @@
 #include <cmath>
 
 #include "base/text.h"
-#include "report/text.h"
-#include "report/text_parts.h"
+#include "report/compare_report.h"
+#include "report/compare_words.h"
+#include "report/whole_words.h"
 
 namespace modelwhy {
 namespace {
@@ -35,24 +36,6 @@ void write_rows(Page& page, const std::string& key, const std::vector<Comparison
   page.blank();
   page.table({key, "A", "B", is_by_type ? "same" : "share", "time", "flops", "bytes"}, rows,
              "lrrrrrr");
-}
-
-std::string verdict_of(const Comparison& comparison) {
-  const double ratio = comparison.ratio.value_or(1);
-  const auto number = [](double value) {
-    return fmt::format("{:.{}f}", value, value < 0.1 ? 3 : 2);
-  };
-  if (!comparison.interval || !comparison.call_ms)
-    return fmt::format("A call of B takes {} times as long as one of A ({}).", number(ratio),
-                       name_of(comparison.basis));
-  const std::string verdict = !comparison.significant    ? "Too few calls to tell"
-                              : !*comparison.significant ? "The difference is noise"
-                              : ratio < 1 ? fmt::format("B is {:.3g} times as fast", 1 / ratio)
-                                          : "B is slower";
-  return fmt::format(
-      "{}: a call of B ({}) takes {} times as long as one of A ({}), between {} and {}.", verdict,
-      format_ms(comparison.call_ms->at(1)), number(ratio), format_ms(comparison.call_ms->at(0)),
-      number(comparison.interval->low), number(comparison.interval->high));
 }
 
 void write_changes(Page& page, std::vector<OpChange> changes) {
@@ -92,16 +75,14 @@ void write_labelled(Page& page, const std::string& label, const std::vector<Find
   }
 }
 
-}  // namespace
-
-void write_comparison(Page& page, const Comparison& comparison) {
-  write_overview(page, comparison.before.overview, "A  ");
-  write_overview(page, comparison.after.overview, "B  ");
+void write_compared_method(Page& page, const Comparison& comparison,
+                           const std::vector<std::string>& more_notes) {
   page.blank();
-  if (comparison.interval) page.paragraph(verdict_of(comparison), Style::Strong);
+  if (comparison.interval) page.paragraph(call_verdict(comparison), Style::Strong);
   page.paragraph(comparison.summary, comparison.interval ? Style::Plain : Style::Strong);
-  if (comparison.ratio && !comparison.interval) page.paragraph(verdict_of(comparison));
+  if (comparison.ratio && !comparison.interval) page.paragraph(call_verdict(comparison));
   for (const std::string& note : comparison.notes) page.paragraph(note);
+  for (const std::string& note : more_notes) page.paragraph(note);
   if (comparison.basis == Basis::Measured) write_changes(page, comparison.ops);
   std::vector<ComparisonRow> types = comparison.types;
   types.push_back(comparison.total);
@@ -115,6 +96,45 @@ void write_comparison(Page& page, const Comparison& comparison) {
   if (ids.empty()) return;
   page.blank();
   page.paragraph("In both: " + join(ids, ", "));
+}
+
+void write_compared_header(Page& page, const Comparison& method, const FileComparison& files) {
+  const Overview& a = method.before.overview;
+  const Overview& b = method.after.overview;
+  page.blank();
+  page.paragraph("== " + (b.signature.empty() ? b.method : b.signature), Style::Strong);
+  if (a.signature != b.signature) page.paragraph("In A: " + a.signature, Style::Faint);
+  for (const auto& [label, own] :
+       {std::pair("A: ", own_part(a, files.before)), std::pair("B: ", own_part(b, files.after))}) {
+    for (const std::string& warning : own.warnings)
+      page.paragraph(fmt::format("Warning: {}{}", label, warning), Style::Warning);
+    for (const std::string& remark : own.remarks) page.paragraph(label + remark, Style::Faint);
+  }
+}
+
+}  // namespace
+
+void write_comparison(Page& page, const FileComparison& files) {
+  if (files.methods.size() == 1) {
+    write_overview(page, files.methods[0].before.overview, "A  ");
+    write_overview(page, files.methods[0].after.overview, "B  ");
+    return write_compared_method(page, files.methods[0], notes_on(files));
+  }
+  const auto write_file = [&](Overview file, size_t unshared, const std::string& label) {
+    file.signature = count_of(files.methods.size() + unshared, "method");
+    file.methods.clear();
+    write_overview(page, file, label);
+  };
+  write_file(files.before, files.only_before.size(), "A  ");
+  write_file(files.after, files.only_after.size(), "B  ");
+  page.blank();
+  page.paragraph(files_verdict(files), Style::Strong);
+  for (const std::string& note : notes_on(files)) page.paragraph(note);
+  write_table(page, compared_methods(files));
+  for (const Comparison& method : files.methods) {
+    write_compared_header(page, method, files);
+    write_compared_method(page, method, {});
+  }
 }
 
 }  // namespace modelwhy

@@ -3,9 +3,11 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "report/compare_report.h"
+#include "report/compare_words.h"
 #include "report/digest_parts.h"
 #include "report/measurement_text.h"
-#include "tasks/compare.h"
+#include "report/ratio_words.h"
 
 // The digest of `compare`.
 namespace modelwhy {
@@ -44,27 +46,17 @@ Digest::Chart chart_of(std::vector<ComparisonRow> rows, const std::string& key,
   return chart;
 }
 
-std::string verdict_of(const Comparison& comparison, const Ratio& interval) {
-  const double ratio = comparison.ratio.value_or(1);
-  const std::string verdict = !comparison.significant    ? "Too few calls to tell"
-                              : !*comparison.significant ? "The difference is noise"
-                              : ratio < 1 ? fmt::format("B is {:.3g} times as fast", 1 / ratio)
-                                          : "B is slower";
-  return fmt::format("{}: a call of B takes {:.3g} to {:.3g} times as long as one of A.", verdict,
-                     interval.low, interval.high);
+std::optional<Digest::Figure> figure_of(const TimeChange& change, const std::string& measured_name,
+                                        const std::string& estimated_name) {
+  if (!change.ratio) return std::nullopt;
+  const std::string basis = word_for(change.basis);
+  if (!change.interval)
+    return Digest::Figure{estimated_name, {"1.00x", format_factor(*change.ratio) + "x"}, basis};
+  const auto [before, after] = compared_times(change);
+  return Digest::Figure{measured_name, {before, after}, basis};
 }
 
-}  // namespace
-
-std::vector<std::string> bytes_of(uint64_t before, uint64_t after) {
-  return {format_bytes(static_cast<double>(before)), format_bytes(static_cast<double>(after))};
-}
-
-std::vector<std::string> counts_of(size_t before, size_t after) {
-  return {std::to_string(before), std::to_string(after)};
-}
-
-Digest digest_of(const Comparison& comparison) {
+Digest digest_of_pair(const Comparison& comparison) {
   const Explanation& a = comparison.before;
   const Explanation& b = comparison.after;
   Digest digest{
@@ -78,20 +70,15 @@ Digest digest_of(const Comparison& comparison) {
       .has_one_scale = comparison.ratio && a.ops.basis == b.ops.basis};
   if (comparison.interval) {
     digest.notes.insert(digest.notes.begin(), comparison.summary);
-    digest.verdict = verdict_of(comparison, *comparison.interval);
+    digest.verdict = call_verdict(comparison);
   }
   for (const Side& side : digest.sides) add_context(digest, side);
   for (const Explanation* one : {&a, &b}) {
     if (one->measurement)
       digest.context.push_back((one == &a ? "A: " : "B: ") + origin_of(*one->measurement) + ".");
   }
-  const std::string basis = word_for(comparison.basis);
-  if (const auto& ms = comparison.call_ms) {
-    digest.figures.push_back({"Call", {format_ms(ms->at(0)), format_ms(ms->at(1))}, basis});
-  } else if (comparison.ratio) {
-    digest.figures.push_back(
-        {"Time of a call", {"1.00x", fmt::format("{:#.3g}x", *comparison.ratio)}, basis});
-  }
+  if (auto figure = figure_of(comparison, "Call", "Time of a call"))
+    digest.figures.push_back(std::move(*figure));
   digest.figures.push_back({"Ops", counts_of(a.ops.rows.size(), b.ops.rows.size())});
   if (a.ops.planning && b.ops.planning) {
     digest.figures.push_back(
@@ -109,6 +96,42 @@ Digest digest_of(const Comparison& comparison) {
     const bool has_moved = old != a.findings.end() && old->severity != finding.severity;
     digest.findings.push_back(
         {&finding, 1, "in both", has_moved ? std::string(name_of(old->severity)) : ""});
+  }
+  return digest;
+}
+
+}  // namespace
+
+std::vector<std::string> bytes_of(uint64_t before, uint64_t after) {
+  return {format_bytes(static_cast<double>(before)), format_bytes(static_cast<double>(after))};
+}
+
+std::vector<std::string> counts_of(size_t before, size_t after) {
+  return {std::to_string(before), std::to_string(after)};
+}
+
+Digest digest_of(const FileComparison& files) {
+  if (files.methods.size() == 1) {
+    Digest digest = digest_of_pair(files.methods[0]);
+    std::ranges::move(notes_on(files), std::back_inserter(digest.notes));
+    return digest;
+  }
+  Digest digest{
+      .title = file_name_of(files.before.path) + " against " + file_name_of(files.after.path),
+      .verdict = files_verdict(files),
+      .notes = notes_on(files),
+      .tables = {compared_methods(files)}};
+  add_context(digest, {.overview = &files.before, .label = "A"});
+  add_context(digest, {.overview = &files.after, .label = "B"});
+  if (auto figure = figure_of(files.total, "All calls", "Time of all calls"))
+    digest.figures.push_back(std::move(*figure));
+  digest.figures.push_back({"File", bytes_of(files.before.file_bytes, files.after.file_bytes)});
+  for (const Comparison& method : files.methods) {
+    Digest& part = digest.parts.emplace_back(digest_of_pair(method));
+    part.title = method.after.overview.method;
+    part.calls = files.calls_of(method);
+    std::erase_if(part.figures, [](const Digest::Figure& one) { return one.name == "File"; });
+    leave_to_whole(part, digest);
   }
   return digest;
 }

@@ -11,8 +11,8 @@ namespace {
 Json measured_side(const Repair::Method& method, bool is_after) {
   Json side = {{"call_ms", nullptr}, {"load_ms", nullptr}, {"peak_bytes", nullptr}};
   if (const auto& race = method.race) {
-    side["call_ms"] = is_after ? race->second_ms : race->first_ms;
-    side["load_ms"] = is_after ? race->second_load_ms : race->first_load_ms;
+    side["call_ms"] = race->entries[is_after ? 1 : 0].call_ms;
+    side["load_ms"] = race->entries[is_after ? 1 : 0].load_ms;
   }
   if (method.peak) side["peak_bytes"] = is_after ? method.peak->after : method.peak->before;
   return side;
@@ -27,8 +27,22 @@ Json json_of(const FileFacts& facts, const Repair::Method& method, bool is_after
   return side;
 }
 
+// `speedup` and `interval`.
+Json speedup_json(const TimeChange& change) {
+  if (!change.interval) return {{"speedup", nullptr}, {"interval", nullptr}};
+  const Ratio speedup = change.interval->inverse();
+  return {{"speedup", speedup.value}, {"interval", {{"low", speedup.low}, {"high", speedup.high}}}};
+}
+
 Json speedup_json(const Repair::Method& method) {
-  return method.race ? Json(method.race->speedup.median) : Json();
+  return speedup_json(method.race ? method.race->change() : TimeChange());
+}
+
+Json total_gain_json(const TimeChange& total) {
+  if (!total.call_ms) return {};
+  Json fields = speedup_json(total);
+  fields["total_ms"] = {{"before", total.call_ms->at(0)}, {"after", total.call_ms->at(1)}};
+  return fields;
 }
 
 Json json_of(const CoreMLFacts& facts) {
@@ -71,19 +85,21 @@ std::string repair_json(const Repair& repair) {
     passes.push_back(
         {{"name", pass.name}, {"count", pass.count}, {"description", pass.description}});
   Json methods = Json::array();
+  Repair::Method chosen;
   for (const Repair::Method& method : repair.methods) {
-    methods.push_back({{"name", method.name},
-                       {"speedup", speedup_json(method)},
-                       {"before", measured_side(method, false)},
-                       {"after", measured_side(method, true)}});
+    Json& entry = methods.emplace_back(
+        Json{{"name", method.name}, {"calls", repair.workload.calls_of(method.name)}});
+    entry.update(speedup_json(method));
+    entry["before"] = measured_side(method, false);
+    entry["after"] = measured_side(method, true);
+    if (repair.is_rebuilt && method.name == repair.main_method) chosen = method;
   }
   Json left_out = Json::array();
   for (const auto& [pass, method, reason, cause] : repair.left_out) {
     left_out.push_back(
         {{"name", pass}, {"method", or_null(method)}, {"reason", reason}, {"cause", cause}});
   }
-  const Repair::Method chosen =
-      repair.is_rebuilt ? repair.methods.at(repair.chosen_method) : Repair::Method();
+  const Json gain = speedup_json(chosen);
   Json fields = {
       {"changed", repair.changed},
       {"unchanged_because", or_null(repair.unchanged_because)},
@@ -91,7 +107,10 @@ std::string repair_json(const Repair& repair) {
       {"passes", std::move(passes)},
       {"left_out", std::move(left_out)},
       {"methods", std::move(methods)},
-      {"speedup", speedup_json(chosen)},
+      {"method", or_null(repair.main_method)},
+      {"speedup", gain["speedup"]},
+      {"interval", gain["interval"]},
+      {"workload", total_gain_json(repair.total)},
       {"calls_to_repay_load", chosen.race ? or_null(calls_to_repay_load(*chosen.race)) : Json()},
       {"unconfined", or_null(repair.unconfined)},
       {"needs", {{"runtime", or_null(repair.needs.runtime)}, {"backends", repair.needs.backends}}},

@@ -15,29 +15,14 @@ std::string old_to_new(const std::string& before, const std::string& after) {
   return fmt::format("{} -> {}", before, after);
 }
 
-std::string times_of(const Race& race) {
-  return old_to_new(format_ms(race.first_ms), format_ms(race.second_ms));
-}
-
 std::string peaks_of(const Repair::Peak& peak) {
   return old_to_new(format_bytes(static_cast<double>(peak.before)),
                     format_bytes(static_cast<double>(peak.after)));
 }
 
 std::string headline(const Repair& repair) {
-  const std::vector<Race> races = races_of(repair);
-  if (races.empty()) return fmt::format("Wrote {}; not timed.", repair.output);
-  const Race& race = races[0];
-  return fmt::format("Wrote {}: {} ({}on this machine with {}).", repair.output,
-                     speedups_of(repair), races.size() == 1 ? times_of(race) + ", " : "",
-                     count_of(race.threads, "thread"));
-}
-
-std::string load_change(const Race& race) {
-  std::string text = old_to_new(format_ms(race.first_load_ms), format_ms(race.second_load_ms));
-  if (const auto calls = calls_to_repay_load(race))
-    text += fmt::format(", repaid after {}", count_of(*calls, "call"));
-  return text;
+  const std::string gain = gain_of(repair);
+  return fmt::format("Wrote {}{}.", repair.output, gain.empty() ? "; not timed" : ": " + gain);
 }
 
 std::string size_change(const Repair& repair, size_t FileFacts::*field) {
@@ -69,15 +54,10 @@ std::vector<std::vector<std::string>> executorch_rows(const Repair& repair) {
 }
 
 void write_methods(Page& page, const Repair& repair) {
-  std::vector<std::vector<std::string>> rows;
-  for (const Repair::Method* method : measured_methods(repair)) {
-    const auto& [name, race, peak] = *method;
-    rows.push_back({name, race ? format_speedup(race->speedup.median) : "",
-                    race ? times_of(*race) : "", peak ? peaks_of(*peak) : "",
-                    race ? load_change(*race) : ""});
-  }
-  if (rows.size() < 2) return;
-  page.table({"method", "speedup", "call", "peak memory", "load"}, rows, "lrlll", 2);
+  const Digest::Table table = repaired_methods(repair);
+  if (table.rows.empty()) return;
+  page.table(table.header, table.rows, table.alignment, 2);
+  if (!table.caption.empty()) page.paragraph(table.caption, Page::Style::Faint, 2);
   page.blank();
 }
 
@@ -108,9 +88,7 @@ void write_repair(Page& page, const Repair& repair) {
   if (repair.changed) {
     write_changes(page, repair);
   } else {
-    page.paragraph(fmt::format("Nothing gained: {}. {} is an unchanged copy.",
-                               repair.unchanged_because, repair.output),
-                   Page::Style::Strong);
+    page.paragraph(unchanged_sentence(repair, repair.output), Page::Style::Strong);
   }
   if (repair.coreml) write_left_alone(page, repair);
   for (const std::string& note : notes_of(repair)) page.paragraph(note);

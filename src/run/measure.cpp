@@ -16,7 +16,6 @@ namespace {
 
 constexpr double kUntracedMs = 1500;
 constexpr double kTracedMs = 1000;
-constexpr double kRaceMs = 2000;
 
 double sum(const std::vector<double>& items) {
   return std::accumulate(items.begin(), items.end(), 0.0);
@@ -79,12 +78,18 @@ std::vector<Variant> sweep(const Program& program, const Values& inputs, RunOpti
   }
   take_turns(entrants, kVariantMs * static_cast<double>(settings.size()),
              entrants[0].first_call_ms > kLongCallMs ? 2 : 7);
+  const std::vector<double> times = call_times(entrants);
   std::vector<Variant> variants;
   for (const Entrant& entrant : entrants) {
+    const double ms = times[variants.size()];
     Setting setting = settings[variants.size()];
     setting.threads = entrant.session.threads;
-    variants.push_back({setting, entrant.session.load_ms, entrant.first_call_ms,
-                        spread_of(entrant.turns), ratio_in_turns(entrant, entrants[0]).median,
+    const Spread turns = spread_of(entrant.turns);
+    variants.push_back({setting,
+                        entrant.session.load_ms,
+                        entrant.first_call_ms,
+                        {ms, std::min(turns.low, ms), std::max(turns.high, ms)},
+                        ms / times[0],
                         entrant.runner->peak_bytes()});
   }
   return variants;
@@ -101,30 +106,6 @@ double added_peak_bytes(const Program& program, const Values& inputs, const RunO
   double called = runner.peak_bytes();
   for (const Value& input : inputs) called -= static_cast<double>(input.data.size());
   return std::max(loaded, called) - idle;
-}
-
-Race race(const Program& first, const Program& second, const Values& inputs,
-          const RunOptions& options) {
-  const Progress progress("Timing the old and the new file in turns");
-  Runner runner(options);
-  runner.start({first, second});
-  std::vector<Entrant> entrants = {{runner, first, inputs}, {runner, second, inputs}};
-  take_turns(entrants, kRaceMs, entrants[0].first_call_ms > kLongCallMs ? 2 : 7);
-  Race result{.threads = entrants[0].session.threads,
-              .speedup = ratio_in_turns(entrants[0], entrants[1]),
-              .first_ms = spread_of(entrants[0].turns).median,
-              .second_ms = spread_of(entrants[1].turns).median};
-
-  // The first load also paid for starting XNNPACK, so both are loaded again.
-  for (const Entrant& entrant : entrants) runner.unload(entrant.session);
-  const auto load_ms = [&](const Program& program) {
-    const Runner::Session session = runner.load(program);
-    runner.unload(session);
-    return session.load_ms;
-  };
-  result.first_load_ms = std::min(entrants[0].session.load_ms, load_ms(first));
-  result.second_load_ms = std::min(entrants[1].session.load_ms, load_ms(second));
-  return result;
 }
 
 }  // namespace modelwhy

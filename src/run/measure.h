@@ -16,17 +16,4 @@ std::vector<Variant> sweep(const Program& program, const Values& inputs, RunOpti
 // What a load and two calls add to the peak memory of a fresh process that holds the inputs.
 double added_peak_bytes(const Program& program, const Values& inputs, const RunOptions& options);
 
-// Two programs timed in turns on one thread pool.
-struct Race {
-  int threads = 0;
-  Spread speedup;  // of each turn: the first's time over the second's
-  double first_ms = 0;
-  double second_ms = 0;
-  double first_load_ms = 0;
-  double second_load_ms = 0;
-};
-
-Race race(const Program& first, const Program& second, const Values& inputs,
-          const RunOptions& options);
-
 }  // namespace modelwhy

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <chrono>
 
+#include "profile/ratio.h"
+
 namespace modelwhy {
 
 Entrant::Entrant(Runner& its_runner, const Program& program, const Values& inputs)
@@ -28,10 +30,10 @@ void take_turns(std::vector<Entrant>& entrants, double budget_ms, size_t least) 
   }
 }
 
-Spread ratio_in_turns(const Entrant& a, const Entrant& b) {
-  std::vector<double> ratios(a.turns.size());
-  std::ranges::transform(a.turns, b.turns, ratios.begin(), std::divides());
-  return spread_of(ratios);
+std::vector<double> call_times(const std::vector<Entrant>& entrants) {
+  Samples turns(entrants.size());
+  std::ranges::transform(entrants, turns.begin(), &Entrant::turns);
+  return times_in_turns(turns);
 }
 
 int calls_within(double budget_ms, double call_ms, int least, int most) {

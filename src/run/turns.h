@@ -17,8 +17,8 @@ struct Entrant {
 
 void take_turns(std::vector<Entrant>& entrants, double budget_ms, size_t least);
 
-// Of each turn, the time of `a` over that of `b`.
-Spread ratio_in_turns(const Entrant& a, const Entrant& b);
+// Of each entrant, as times_in_turns() gives them.
+std::vector<double> call_times(const std::vector<Entrant>& entrants);
 
 // Beyond this, a measurement makes do with very few calls.
 constexpr double kLongCallMs = 2000;

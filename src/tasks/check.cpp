@@ -2,15 +2,19 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <numeric>
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/suggest.h"
 #include "base/text.h"
 #include "budget/write.h"
 #include "rules/runtime/diagnose.h"
 #include "run/confinement.h"
-#include "tasks/gauges.h"
+#include "tasks/budget_drafts.h"
+#include "tasks/compare_methods.h"
 #include "tasks/input_files.h"
+#include "tasks/subject.h"
 
 namespace modelwhy {
 namespace {
@@ -39,87 +43,100 @@ void require_writable(const ModelOptions& model, const CheckOptions& options) {
     fail("{}: exists; add --force to replace it", options.budget_path);
 }
 
-// The files may come in any order. Afterwards `path` is the model.
-Explanation explain_model(ModelOptions& model) {
-  Explanation explanation = explain_method(model, false);
-  const Overview& overview = explanation.overview;
-  if (explanation.is_without_model || std::ranges::count(overview.records, overview.path) > 0)
-    fail("{}: is a recording; give its model too", overview.path);
-  std::ranges::replace(model.more_paths, overview.path, model.path);
-  model.path = overview.path;
-  if (overview.methods.size() > 1) model.method = overview.method;
-  return explanation;
-}
-
-bool has_finding(const Explanation& explanation, const std::string& id) {
-  return std::ranges::count(explanation.findings, id, &Finding::id) > 0;
-}
-
-budget::Costs caps_for(const std::string& id, const Explanation& explanation, Gauges& gauges) {
-  using budget::Cost;
-  budget::Costs costs = gauges.costs_of(id);
-  const Finding& finding = *std::ranges::find(explanation.findings, id, &Finding::id);
-  // A severity that comes from a share rises when another cause is cured, so a time is better.
-  if (finding.share && (costs.contains(Cost::PredictedMs) || costs.contains(Cost::MeasuredMs))) {
-    costs.erase(Cost::Ops);
-    costs.erase(Cost::Severity);
+// The methods that have ops.
+std::vector<std::string> methods_beside(const Subject& subject) {
+  if (!subject.pte)
+    return subject.program ? subject.program->functions : std::vector<std::string>();
+  std::vector<std::string> names;
+  for (const Graph& method : subject.pte->methods) {
+    if (!method.ops.empty()) names.push_back(method.name);
   }
-  return budget::caps_around(std::move(costs));
+  return names;
 }
 
-std::string first_budget(const Explanation& explanation, Gauges& gauges) {
-  std::vector<budget::Limit> limits;
-  for (const budget::MetricDoc& doc : budget::kMetrics) {
-    const std::optional<double> value = gauges.read(doc.metric).value;
-    if (!value) continue;
-    const budget::Limit limit = budget::limit_around(doc, *value);
-    if (!doc.is_minimum() || limit.bound > 0) limits.push_back(limit);
-  }
-  std::vector<Acceptance> accepted;
-  for (const Finding& finding : explanation.findings) {
-    if (finding.severity <= Severity::Medium &&
-        std::ranges::count(accepted, finding.id, &Acceptance::id) == 0)
-      accepted.push_back({finding.id, "Present when the budget was first written",
-                          caps_for(finding.id, explanation, gauges)});
-  }
-  return budget::first_budget_text(limits, accepted);
+void require_named(const std::string& method, const std::string& place, const std::string& path,
+                   const std::vector<std::string>& methods) {
+  if (std::ranges::count(methods, method) > 0) return;
+  fail("{}: {} has no method '{}'{}", place, path, method,
+       methods.empty() ? "" : "; " + suggestion(method, methods));
 }
 
-std::string accepting(Acceptance acceptance, const std::string& text, const BudgetCheck& check,
-                      Gauges& gauges) {
-  find_rule(acceptance.id);
-  if (std::ranges::count(check.budget.accepted, acceptance.id, &Acceptance::id) > 0)
-    fail("{}: accepts {} already; edit its reason or its caps there", check.budget.path,
-         acceptance.id);
-  if (!has_finding(check.explanation, acceptance.id))
-    fail("{}: has no finding {} to accept", check.explanation.overview.path, acceptance.id);
-  acceptance.caps = caps_for(acceptance.id, check.explanation, gauges);
-  return budget::with_acceptance(text, acceptance);
+// Completes `model` from the budget and the evidence. The files may come in any order; afterwards
+// `path` is the model. Returns all its methods.
+std::vector<std::string> settle_options(const budget::Budget& budget, ModelOptions& model) {
+  if (model.inputs.shapes.empty() && !model.inputs.has_arrays())
+    model.inputs.shapes = budget.shapes;
+  const std::vector<Subject> subjects =
+      budget.schema == 1 ? std::vector{open_subject(model)} : open_subjects(model).methods;
+  const Subject& main = subjects[0];
+  const std::string& path = main.options.path;
+  if ((!main.pte && !main.program) ||
+      std::ranges::count(main.records, path, &coreml::Record::path) > 0)
+    fail("{}: is a recording; give its model too", path);
+  std::ranges::replace(model.more_paths, path, model.path);
+  model.path = path;
+  // The model is also read without its evidence, which may be what names its inputs.
+  for (const Subject& subject : subjects)
+    model.inputs.names.insert(subject.options.inputs.names.begin(),
+                              subject.options.inputs.names.end());
+
+  std::vector<std::string> methods = methods_beside(main);
+  if (budget.schema == 1 && methods.size() > 1)
+    model.method = main.pte ? main.graph->name : main.program->graph.name;
+  for (const auto& [name, method] : budget.methods)
+    require_named(name, method.place, path, methods);
+  if (model.workload.is_known()) return methods;
+  for (const auto& [name, calls] : budget.workload.calls)
+    require_named(name, budget.workload_place, path, methods);
+  model.workload = budget.workload;
+  return methods;
 }
 
-void require_findable(const budget::Ban& ban, const Explanation& explanation) {
+void require_findable(const budget::Ban& ban, const Whole<Explanation>& whole) {
   const RuleDoc rule = find_rule(ban.id);
-  const std::string& model = explanation.overview.path;
-  if ((rule.format == "Core ML") != explanation.ops.planning.has_value())
+  const std::string& model = whole.overview.path;
+  if (std::ranges::none_of(whole.methods, [&](const Explanation& method) {
+        return (rule.format == "Core ML") == method.ops.planning.has_value();
+      }))
     fail("{}: {} cannot apply to {}: it is a finding of {}", ban.place, ban.id, model, rule.format);
-  if (runtime_rules::is_of_run({.id = ban.id}) && explanation.overview.records.empty() &&
-      !explanation.measurement)
+  if (runtime_rules::is_of_run({.id = ban.id}) &&
+      std::ranges::all_of(whole.methods, [](const Explanation& method) {
+        return method.overview.records.empty() && !method.measurement;
+      }))
     fail("{}: {} cannot apply to {}: it shows only in a recording; give one", ban.place, ban.id,
          model);
 }
 
-LimitResult hold_to(const budget::Limit& limit, Gauges& gauges, const std::string& model) {
+LimitResult hold_to(const budget::Limit& limit, Site site, Gauges& gauges) {
   constexpr double kRounding = 1e-9;
-  const Reading reading = gauges.read(limit.doc.metric);
-  if (!reading.value)
-    fail("{}: {} cannot apply to {}: {}", limit.place, limit.doc.key, model, reading.obstacle);
+  const Whole<Explanation>& whole = gauges.whole();
+  const Reading reading = gauges.read(limit.doc.metric, site.value_or(0));
+  if (!reading.value) {
+    fail("{}: {} cannot apply to {}{}: {}", limit.place, limit.doc.key,
+         whole.methods.size() > 1 ? method_at(whole, site) + " of " : "", whole.overview.path,
+         reading.obstacle);
+  }
   const double excess = (*reading.value - limit.bound) * (limit.doc.is_minimum() ? -1 : 1);
-  return {limit, *reading.value, reading.basis, excess <= kRounding};
+  return {limit, *reading.value, reading.basis, excess <= kRounding, site};
 }
 
-std::string outgrown(const Acceptance& acceptance, Gauges& gauges) {
+void hold_to_limits(Gauges& gauges, BudgetCheck& check) {
+  for (const budget::Limit& limit : check.budget.limits) {
+    if (limit.doc.is_of_file()) check.limits.push_back(hold_to(limit, std::nullopt, gauges));
+  }
+  const std::vector<Explanation>& methods = check.explanation.methods;
+  for (size_t i = 0; i < methods.size(); ++i) {
+    for (const budget::Limit& limit : check.budget.limits_of(methods[i].overview.method)) {
+      // A method without work has no shares.
+      if (methods.size() > 1 && limit.doc.is_minimum() && is_bookkeeping(methods[i].ops)) continue;
+      check.limits.push_back(hold_to(limit, i, gauges));
+    }
+  }
+}
+
+std::string outgrown(const Acceptance& acceptance, Site site, Gauges& gauges) {
   if (acceptance.caps.empty()) return "";
-  const budget::Costs costs = gauges.costs_of(acceptance.id);
+  const budget::Costs costs = gauges.costs_of(acceptance.id, site);
   std::vector<std::string> excesses;
   for (const auto& [cost, key] : budget::kCosts) {
     if (!acceptance.caps.contains(cost) || !costs.contains(cost) ||
@@ -131,47 +148,113 @@ std::string outgrown(const Acceptance& acceptance, Gauges& gauges) {
   return join(excesses, "; ");
 }
 
-Ruling rule_on(const Finding& finding, const budget::Budget& budget, Gauges& gauges) {
-  const auto accepted = std::ranges::find(budget.accepted, finding.id, &Acceptance::id);
-  if (accepted != budget.accepted.end()) {
-    const std::string excess = outgrown(*accepted, gauges);
-    return {excess.empty(), accepted->reason, excess};
+Ruling rule_on(const Finding& finding, Site site, const budget::Budget& budget, Gauges& gauges) {
+  if (const Acceptance* accepted =
+          budget.acceptance_of(finding.id, method_at(gauges.whole(), site))) {
+    const std::string excess = outgrown(*accepted, site, gauges);
+    return {finding, site, excess.empty(), accepted->reason, excess};
   }
-  return {.passed = std::ranges::count(budget.forbidden, finding.id, &budget::Ban::id) == 0 &&
-                    (!budget.fail_on || finding.severity > *budget.fail_on)};
+  return {finding, site,
+          std::ranges::count(budget.forbidden, finding.id, &budget::Ban::id) == 0 &&
+              (!budget.fail_on || finding.severity > *budget.fail_on)};
+}
+
+void rule_on_findings(Gauges& gauges, BudgetCheck& check) {
+  const budget::Budget& budget = check.budget;
+  const Whole<Explanation>& whole = check.explanation;
+  for (const budget::Ban& ban : budget.forbidden) require_findable(ban, whole);
+  for (const Site site : sites_of(whole)) {
+    for (const Finding& finding : findings_at(whole, site))
+      check.rulings.push_back(rule_on(finding, site, budget, gauges));
+  }
+  for (const Acceptance& acceptance : budget.accepted) {
+    const bool may_serve_another = acceptance.method.empty()
+                                       ? budget.schema > 1 && !check.unguarded.empty()
+                                       : std::ranges::count(check.unguarded, acceptance.method) > 0;
+    const bool is_used = std::ranges::any_of(check.rulings, [&](const Ruling& ruling) {
+      return ruling.finding.id == acceptance.id &&
+             (acceptance.method.empty() || acceptance.method == method_at(whole, ruling.site));
+    });
+    if (!is_used && !may_serve_another) check.unused_acceptances.push_back(acceptance);
+  }
+}
+
+void note_unguarded(const std::vector<std::string>& methods, const ModelOptions& model,
+                    BudgetCheck& check) {
+  if (model.method.empty()) return;
+  check.unguarded = methods;
+  std::erase(check.unguarded, model.method);
+  if (check.unguarded.empty()) return;
+  const std::string remedy =
+      check.budget.schema == 1
+          ? "To guard every method, write `schema = 2` at the top of the budget, or start anew "
+            "with --init --force; and give no --method."
+          : "To guard every method, give no --method.";
+  check.notes.push_back(fmt::format("Only {} was checked, and not {}. {}", model.method,
+                                    join(check.unguarded, ", "), remedy));
+}
+
+// In the order of the report.
+std::vector<std::string> failures_in(const BudgetCheck& check) {
+  const Whole<Explanation>& whole = check.explanation;
+  std::vector<std::string> failures;
+  const auto add = [&](std::string_view what, std::string_view link, const std::string& method) {
+    const bool is_named = whole.methods.size() > 1 && !method.empty();
+    failures.push_back(is_named ? fmt::format("{} {} {}", what, link, method) : std::string(what));
+  };
+  for (const LimitResult& result : check.limits) {
+    if (!result.passed) add(result.limit.doc.title, "of", method_at(whole, result.site));
+  }
+  for (const Slowdown& slowdown : check.slowdowns.methods) {
+    if (slowdown.has_failed()) add("slowdown", "of", slowdown.method);
+  }
+  if (check.slowdowns.total && check.slowdowns.total->has_failed())
+    add("slowdown", "of", "all calls");
+  for (const Ruling& ruling : check.rulings) {
+    if (!ruling.passed) add(ruling.finding.id, "in", method_at(whole, ruling.site));
+  }
+  return failures;
 }
 
 void judge(const ModelOptions& model, Gauges& gauges, BudgetCheck& check) {
   const budget::Budget& budget = check.budget;
-  std::vector<std::string> failures;
-  for (const budget::Ban& ban : budget.forbidden) require_findable(ban, check.explanation);
-  for (const budget::Limit& limit : budget.limits) {
-    if (!check.limits.emplace_back(hold_to(limit, gauges, model.path)).passed)
-      failures.emplace_back(limit.doc.title);
-  }
+  rule_on_findings(gauges, check);
+  hold_to_limits(gauges, check);
   if (const auto& baseline = budget.baseline) {
-    check.slowdown = within(baseline->place + ": the baseline cannot be compared",
-                            [&] { return slowdown_against(*baseline, model); });
-    check.explanation.overview.unconfined = why_runs_were_unconfined();
-    if (!check.slowdown->passed && !check.slowdown->undecided) failures.emplace_back("slowdown");
+    check.slowdowns = within(baseline->place + ": the baseline cannot be compared",
+                             [&] { return slowdowns_against(*baseline, budget.methods, model); });
+    const std::string unconfined = why_runs_were_unconfined();
+    check.explanation.overview.unconfined = unconfined;
+    check.explanation.methods[check.explanation.main].overview.unconfined = unconfined;
+  } else if (check.limits.empty() && !budget.fail_on && budget.forbidden.empty()) {
+    fail("{}: sets no limit for what was checked, so any model would pass", budget.path);
   }
-  for (const Finding& finding : check.explanation.findings) {
-    if (!check.rulings.emplace_back(rule_on(finding, budget, gauges)).passed)
-      failures.push_back(finding.id);
-  }
-  for (const Acceptance& acceptance : budget.accepted) {
-    if (!has_finding(check.explanation, acceptance.id))
-      check.unused_acceptances.push_back(acceptance);
-  }
-  check.undecided = failures.empty() && check.slowdown && check.slowdown->undecided;
+  const std::vector<std::string> failures = failures_in(check);
+  check.undecided = failures.empty() && check.slowdowns.is_undecided();
   check.passed = failures.empty() && !check.undecided;
   check.summary = check.passed ? "Within budget."
                   : check.undecided
-                      ? "Cannot tell: the timings are too noisy to judge the slowdown."
+                      ? "Cannot tell: the timings are too noisy or too few to judge the slowdown."
                       : fmt::format("Over budget: {}.", join(failures, ", "));
 }
 
 }  // namespace
+
+bool BudgetCheck::has_passed(size_t method) const {
+  const auto fails_here = [&](const auto& result) {
+    return result.site == method && !result.passed;
+  };
+  const Slowdown* slowdown = slowdowns.of(method_at(explanation, method));
+  return std::ranges::none_of(limits, fails_here) && std::ranges::none_of(rulings, fails_here) &&
+         (slowdown == nullptr || slowdown->passed);
+}
+
+std::vector<size_t> BudgetCheck::order() const {
+  std::vector<size_t> places(explanation.methods.size());
+  std::iota(places.begin(), places.end(), 0);
+  std::ranges::stable_partition(places, [&](size_t place) { return !has_passed(place); });
+  return places;
+}
 
 BudgetCheck check_budget(ModelOptions model, const CheckOptions& options) {
   const std::string& path = options.budget_path;
@@ -179,10 +262,14 @@ BudgetCheck check_budget(ModelOptions model, const CheckOptions& options) {
   if (check.wrote_budget) require_writable(model, options);
   std::string text;
   if (!options.init) check.budget = budget::parse_budget(text = text_in(path), path);
-  check.explanation = explain_model(model);
+  const std::vector<std::string> methods = settle_options(check.budget, model);
+  check.explanation = explain(model, false);
+  note_unguarded(methods, model, check);
   Gauges gauges(check.explanation, model);
-  if (options.init) text = first_budget(check.explanation, gauges);
-  if (options.acceptance) text = accepting(*options.acceptance, text, check, gauges);
+  const bool names_methods = methods.size() > 1 && check.budget.schema > 1;
+  if (options.init) text = first_budget(gauges, model, names_methods);
+  if (options.acceptance)
+    text = budget_accepting(*options.acceptance, check.budget, text, gauges, names_methods);
   if (check.wrote_budget) check.budget = budget::parse_budget(text, path);
   judge(model, gauges, check);
   if (check.wrote_budget)

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "budget/budget.h"
-#include "tasks/explain.h"
+#include "tasks/gauges.h"
 #include "tasks/slowdown.h"
 
 namespace modelwhy {
@@ -22,9 +22,12 @@ struct LimitResult {
   double value = 0;
   std::optional<Basis> basis;
   bool passed = true;
+  Site site;
 };
 
 struct Ruling {
+  Finding finding;
+  Site site;
   bool passed = true;
   std::string reason;    // if the finding is accepted
   std::string outgrown;  // how it has passed a cap of that acceptance, if it has
@@ -33,15 +36,22 @@ struct Ruling {
 struct BudgetCheck {
   budget::Budget budget;
   bool wrote_budget = false;
-  Explanation explanation;
+  Whole<Explanation> explanation;      // of the methods that were checked
+  std::vector<std::string> unguarded;  // the file's other methods
   std::vector<LimitResult> limits;
-  std::vector<Ruling> rulings;  // one for each of the explanation's findings
+  std::vector<Ruling> rulings;  // one for each finding
   std::vector<budget::Acceptance> unused_acceptances;
-  std::optional<Slowdown> slowdown;
+  Slowdowns slowdowns;
+  std::vector<std::string> notes;
 
   bool passed = true;
   bool undecided = false;  // nothing failed, but the timings were too noisy to pass
   std::string summary;
+
+  // Whether nothing of that method failed, or could not be told.
+  bool has_passed(size_t method) const;
+  // The places of the methods: those that did not pass, and then the others, each worst first.
+  std::vector<size_t> order() const;
 };
 
 // Only a baseline makes it run the model. Fails if the budget asks what cannot be known.

@@ -2,16 +2,21 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <numeric>
 
 #include "base/error.h"
 #include "base/suggest.h"
 #include "base/text.h"
+#include "cost/executorch_time.h"
 #include "executorch/release.h"
 #include "executorch/xnn_nodes.h"
 #include "run/confinement.h"
 #include "tasks/coreml_fix.h"
 #include "tasks/fix_search.h"
+#include "tasks/input_files.h"
+#include "tasks/subject.h"
+#include "tasks/whole.h"
 
 namespace modelwhy {
 namespace {
@@ -135,26 +140,48 @@ std::string rebuild(const Model& old_model, RepairSearch& search, const FixOptio
   return candidate->model.path;
 }
 
+// Puts first the methods that took most of the workload in the old file, and adds up the timed
+// ones.
+void weigh_methods(const Model& old_model, Repair& repair) {
+  std::map<std::string, std::tuple<bool, bool, double>> costs;
+  std::vector<CalledChange> parts;
+  for (const auto& [name, race, peak] : repair.methods) {
+    const size_t calls = repair.workload.calls_of(name);
+    const double ms =
+        race ? race->entries[0].call_ms : predicted_times(old_model.method(name)).total_ms();
+    costs[name] = {race.has_value(), calls > 0,
+                   ms * static_cast<double>(std::max<size_t>(calls, 1))};
+    if (race && calls > 0) parts.push_back({race->change(), calls});
+  }
+  std::ranges::stable_sort(repair.methods, std::greater(),
+                           [&](const Repair::Method& method) { return costs.at(method.name); });
+  if (repair.is_rebuilt && repair.workload.is_known()) repair.total = total_change(parts);
+}
+
 }  // namespace
 
 std::optional<size_t> calls_to_repay_load(const Race& race) {
-  const double cost = race.second_load_ms - race.first_load_ms;
-  const double gain = race.first_ms - race.second_ms;
+  const double cost = race.entries[1].load_ms - race.entries[0].load_ms;
+  const double gain = race.entries[0].call_ms - race.entries[1].call_ms;
   if (cost <= 0 || gain <= 0) return {};
   return static_cast<size_t>(std::ceil(cost / gain));
 }
 
 Repair fix(const ModelOptions& model_options, const FixOptions& options) {
   require_known_passes(options.passes.skip);
-  if (is_coreml_model(model_options.path)) return fix_package(model_options, options);
+  if (is_coreml_model(model_options.path)) {
+    if (model_options.workload.is_known()) open_subject(model_options);  // which checks its names
+    return fix_package(model_options, options);
+  }
   const Model old_model = open_model(model_options);
+  std::vector<std::string> names(old_model.methods.size());
+  std::ranges::transform(old_model.methods, names.begin(), &Graph::name);
+  require_methods(model_options.workload, old_model.path, names);
   if (options.parts > 1)
     fail("{}: is a .pte, and --split is for a Core ML package", old_model.path);
   if (options.allow_fp16 && !calls_coreml(old_model))
     fail("{}: holds no Core ML model, which is what --allow fp16 converts", old_model.path);
-  std::vector<std::string> inputs = model_options.data_paths;
-  inputs.insert(inputs.end(),
-                {model_options.path, model_options.inputs.npz_path, model_options.rates_path});
+  const std::vector<std::string> inputs = input_files(model_options);
   require_safe_output(options.output, inputs);
   require_weights(old_model);
 
@@ -164,10 +191,12 @@ Repair fix(const ModelOptions& model_options, const FixOptions& options) {
     payloads.emplace(old_model, model_options, options);
   Repair repair{.output = options.output,
                 .before = facts_of(old_model),
-                .chosen_method = static_cast<size_t>(&old_model.method(model_options.method) -
-                                                     old_model.methods.data())};
+                .main_method = old_model.method(model_options.method).name,
+                .is_narrowed = !model_options.method.empty(),
+                .workload = model_options.workload};
   RepairSearch search(old_model, model_options, options);
   const std::string result = rebuild(old_model, search, options, repair);
+  weigh_methods(old_model, repair);
   publish_file(payloads ? payloads->apply(result, repair) : result, options.output, inputs);
   return repair;
 }

@@ -4,7 +4,7 @@
 
 #include "passes/growth.h"
 #include "passes/pipeline.h"
-#include "run/measure.h"
+#include "run/race.h"
 #include "tasks/check_report.h"
 #include "tasks/coreml_repair.h"
 #include "tasks/open.h"
@@ -45,7 +45,7 @@ struct Repair {
   };
   struct Method {
     std::string name;
-    std::optional<Race> race;
+    std::optional<Race> race;  // of the old file and the new
     std::optional<Peak> peak;
   };
   struct LeftOut {
@@ -66,9 +66,13 @@ struct Repair {
 
   CheckReport check;
   std::vector<LeftOut> left_out;
-  std::vector<Method> methods;  // as measured in the last rebuilt file, even if that was not kept
-  size_t chosen_method = 0;     // by --method, or by default
-  std::string unconfined;       // why the model ran without a sandbox, if it did
+  // As measured in the last rebuilt file, even if that was not kept. The costliest is first.
+  std::vector<Method> methods;
+  std::string main_method;   // by --method, or by default
+  bool is_narrowed = false;  // to that one, in the reports for people
+  Workload workload;
+  TimeChange total;        // of a workload that was given, if the rebuilt file was timed
+  std::string unconfined;  // why the model ran without a sandbox, if it did
   std::vector<std::string> notes;
   std::optional<CoreMLRepair> coreml;
 };

@@ -7,7 +7,7 @@
 #include "base/progress.h"
 #include "base/text.h"
 #include "cost/executorch_time.h"
-#include "run/duel.h"
+#include "run/measure.h"
 
 namespace modelwhy {
 namespace {
@@ -15,8 +15,6 @@ namespace {
 // A gain that no clock could show is not worth the risk and the stale ETRecord.
 constexpr double kLeastPredictedGain = kLeastDifference;
 constexpr double kNotablySmaller = 0.95;
-// One load of each file shows a loss of this size. A smaller one takes several.
-constexpr double kPlainlySlower = 0.9;
 // Each costs about six rebuilds. More than this point to the check or the writer, not to passes.
 constexpr size_t kMostLeftOut = 6;
 
@@ -37,14 +35,11 @@ bool does_work(const Graph& graph) {
       graph.ops, [](const Op& op) { return op.kind < Kind::View || op.kind == Kind::Delegate; });
 }
 
-// The speedup, if it is clearly a loss.
-std::optional<double> clear_loss(const Timeable& both, const Race& race) {
-  if (race.speedup.median >= 1) return {};
-  if (race.speedup.median < kPlainlySlower && race.speedup.high < 1) return race.speedup.median;
-  const Ratio ratio =
-      duel({{{both.old_program, both.inputs}, {both.new_program, both.inputs}}}, both.run).ratio;
-  if (ratio.value > 1 && ratio.is_significant()) return 1 / ratio.value;
-  return {};
+// "0.82x of its old speed here (0.79 to 0.85)"
+std::string speed_text(const Ratio& time, std::string_view whose) {
+  const Ratio speed = time.inverse();
+  return fmt::format("{:.2f}x of {} speed here ({:.2f} to {:.2f})", speed.value, whose, speed.low,
+                     speed.high);
 }
 
 }  // namespace
@@ -171,20 +166,22 @@ std::optional<size_t> RepairSearch::measure_peaks(const Candidate& candidate,
 
 // Returns why the file is not worth writing, if the clock says so.
 std::string RepairSearch::time_methods(const Candidate& candidate, Repair& repair) const {
-  double best = 0;
+  std::optional<Ratio> best;
   for (const Timeable& both : check_.timeable()) {
     const size_t method = index_of(both.method);
     if (!does_work(old_model_.methods[method])) continue;
-    const Race result = race(both.old_program, both.new_program, both.inputs, both.run);
-    repair.methods[method].race = result;
-    best = std::max(best, result.speedup.median);
-    if (const auto loss = options_.force ? std::nullopt : clear_loss(both, result)) {
-      return fmt::format("in the rewritten file, {} ran at {:.2f}x of its old speed here",
-                         both.method, *loss);
+    const Race timed = race({{both.old_program, both.inputs}, {both.new_program, both.inputs}},
+                            both.run, Aim::Verdict);
+    repair.methods[method].race = timed;
+    const Ratio& ratio = timed.entries[1].ratio;
+    if (!best || ratio.value < best->value) best = ratio;
+    if (!options_.force && ratio.value > 1 && ratio.is_significant()) {
+      return fmt::format("in the rewritten file, {} ran at {}", both.method,
+                         speed_text(ratio, "its old"));
     }
   }
-  if (is_wanted_ || best == 0 || best > 1 || is_smaller(candidate)) return "";
-  return fmt::format("the rewritten file ran at {:.2f}x of the old one's speed here", best);
+  if (is_wanted_ || !best || best->value < 1 || is_smaller(candidate)) return "";
+  return "the rewritten file ran at " + speed_text(*best, "the old one's");
 }
 
 std::optional<Candidate> RepairSearch::run(Repair& repair) {

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "tasks/compare_methods.h"
+
 namespace modelwhy {
 namespace {
 
@@ -47,72 +49,9 @@ double time_of(const Finding& finding, const OpTable& ops) {
   return ms;
 }
 
-}  // namespace
-
-Gauges::Gauges(const Explanation& explanation, ModelOptions options)
-    : explanation_(explanation), options_(std::move(options)) {
-  options_.may_run = false;
-}
-
-Reading Gauges::read(Metric metric) {
-  switch (metric) {
-    case Metric::FileSize:
-      return {static_cast<double>(size().file.bytes)};
-    case Metric::PlannedMemory:
-      return planned_memory();
-    case Metric::DelegatedShare:
-      return delegated_share();
-    case Metric::AneShare:
-      return ane_share();
-    case Metric::DeviceSwitches:
-      break;
-  }
-  return device_switches();
-}
-
-const SizeAccount& Gauges::size() {
-  if (!size_) size_ = account_for_size(options_);
-  return *size_;
-}
-
-const Explanation& Gauges::predicted() {
-  if (explanation_.ops.basis == Basis::Predicted) return explanation_;
-  if (!predicted_) {
-    ModelOptions alone = options_;
-    alone.more_paths.clear();
-    predicted_ = explain_method(alone, false);
-  }
-  return *predicted_;
-}
-
-budget::Costs Gauges::costs_of(const std::string& id) {
-  using budget::Cost;
-  budget::Costs costs;
-  for (const Finding& finding : explanation_.findings) {
-    if (finding.id != id) continue;
-    costs[Cost::Ops] += static_cast<double>(finding.ops.size());
-    costs[Cost::Severity] = std::max(costs[Cost::Severity], budget::gravity_of(finding.severity));
-    if (const double ms = time_of(finding, explanation_.ops);
-        ms > 0 && explanation_.ops.basis == Basis::Measured)
-      costs[Cost::MeasuredMs] += ms;
-  }
-  for (const Finding& finding : predicted().findings) {
-    if (const double ms = finding.id == id ? time_of(finding, predicted().ops) : 0; ms > 0)
-      costs[Cost::PredictedMs] += ms;
-  }
-  return costs;
-}
-
-Reading Gauges::planned_memory() {
-  const size::Memory& memory = size().memory;
-  if (memory.planned_bytes) return {static_cast<double>(*memory.planned_bytes)};
-  if (memory.live_peak_bytes == 0) return none("the sizes of its tensors are not known");
-  return {static_cast<double>(memory.live_peak_bytes), Basis::Predicted};
-}
-
-Reading Gauges::delegated_share() const {
-  const OpTable& ops = explanation_.ops;
-  if (ops.planning && explanation_.overview.delegates.empty())
+Reading delegated_share(const Explanation& method) {
+  const OpTable& ops = method.ops;
+  if (ops.planning && method.overview.delegates.empty())
     return none("a Core ML model has no delegates; use min_ane_share");
   if (const auto backend = uncosted_backend(ops))
     return none(fmt::format(
@@ -121,16 +60,16 @@ Reading Gauges::delegated_share() const {
   return share_of(ops, [](const OpRow& row) { return row.device != kKernelDevice; });
 }
 
-Reading Gauges::ane_share() const {
-  const OpTable& ops = explanation_.ops;
+Reading ane_share(const Explanation& method) {
+  const OpTable& ops = method.ops;
   if (!ops.planning) return none("it does not call Core ML; use min_delegated_share");
   if (std::ranges::count(ops.planning->units, kAne) == 0)
     return none("its compute units leave out the Neural Engine");
   return share_of(ops, [](const OpRow& row) { return row.device == kAne; });
 }
 
-Reading Gauges::device_switches() const {
-  const OpTable& ops = explanation_.ops;
+Reading device_switches(const Explanation& method) {
+  const OpTable& ops = method.ops;
   if (std::ranges::all_of(ops.rows, [](const OpRow& row) { return row.device.empty(); }))
     return none("none of its ops has a known device");
   const auto boundaries = static_cast<double>(delegate_boundaries(ops));
@@ -138,10 +77,86 @@ Reading Gauges::device_switches() const {
   return {boundaries + static_cast<double>(ops.planning->switches.size()), ops.basis};
 }
 
-std::optional<std::string> uncosted_backend(const OpTable& ops) {
-  const auto call = std::ranges::find(ops.rows, Kind::Delegate, &OpRow::kind);
-  if (call == ops.rows.end() || ops.basis == Basis::Measured) return std::nullopt;
-  return call->device;
+}  // namespace
+
+std::vector<Site> sites_of(const Whole<Explanation>& whole) {
+  std::vector<Site> sites = {std::nullopt};
+  for (size_t i = 0; i < whole.methods.size(); ++i) sites.emplace_back(i);
+  return sites;
+}
+
+const std::vector<Finding>& findings_at(const Whole<Explanation>& whole, Site site) {
+  return site ? whole.methods[*site].findings : whole.findings;
+}
+
+std::string method_at(const Whole<Explanation>& whole, Site site) {
+  return site ? whole.methods[*site].overview.method : "";
+}
+
+Gauges::Gauges(const Whole<Explanation>& whole, ModelOptions options)
+    : whole_(whole), options_(std::move(options)) {
+  options_.may_run = false;
+  options_.more_paths.clear();
+}
+
+Reading Gauges::read(Metric metric, size_t method) {
+  const Explanation& explained = whole_.methods[method];
+  switch (metric) {
+    case Metric::FileSize:
+      return {static_cast<double>(size().file.bytes)};
+    case Metric::PlannedMemory:
+      return planned_memory(explained);
+    case Metric::DelegatedShare:
+      return delegated_share(explained);
+    case Metric::AneShare:
+      return ane_share(explained);
+    case Metric::DeviceSwitches:
+      break;
+  }
+  return device_switches(explained);
+}
+
+const SizeAccount& Gauges::size() {
+  if (!size_) size_ = account_for_size(options_);
+  return *size_;
+}
+
+const Explanation& Gauges::predicted(const Explanation& method) {
+  if (method.ops.basis == Basis::Predicted) return method;
+  if (!predicted_) predicted_ = explain(options_, false);
+  const auto found = std::ranges::find(predicted_->methods, method.overview.method,
+                                       [](const Explanation& one) { return one.overview.method; });
+  return found != predicted_->methods.end() ? *found : predicted_->methods[predicted_->main];
+}
+
+budget::Costs Gauges::costs_of(const std::string& id, Site site) {
+  using budget::Cost;
+  budget::Costs costs;
+  for (const Finding& finding : findings_at(whole_, site)) {
+    if (finding.id != id) continue;
+    costs[Cost::Ops] += static_cast<double>(finding.ops.size());
+    costs[Cost::Severity] = std::max(costs[Cost::Severity], budget::gravity_of(finding.severity));
+  }
+  if (!site) return costs;
+  const auto add_time = [&](Cost cost, const Explanation& method) {
+    for (const Finding& finding : method.findings) {
+      if (const double ms = finding.id == id ? time_of(finding, method.ops) : 0; ms > 0)
+        costs[cost] += ms;
+    }
+  };
+  const Explanation& method = whole_.methods[*site];
+  if (method.ops.basis == Basis::Measured) add_time(Cost::MeasuredMs, method);
+  add_time(Cost::PredictedMs, predicted(method));
+  return costs;
+}
+
+Reading Gauges::planned_memory(const Explanation& method) {
+  ModelOptions own = options_;
+  if (whole_.methods.size() > 1) own.method = method.overview.method;
+  const size::Memory memory = account_for_size(own).memory;
+  if (memory.planned_bytes) return {static_cast<double>(*memory.planned_bytes)};
+  if (memory.live_peak_bytes == 0) return none("the sizes of its tensors are not known");
+  return {static_cast<double>(memory.live_peak_bytes), Basis::Predicted};
 }
 
 }  // namespace modelwhy

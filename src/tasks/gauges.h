@@ -15,30 +15,35 @@ struct Reading {
   std::string obstacle;        // why there is no value
 };
 
+// A method, by its place in a `Whole`, or else the file.
+using Site = std::optional<size_t>;
+
+// The file, then each method.
+std::vector<Site> sites_of(const Whole<Explanation>& whole);
+const std::vector<Finding>& findings_at(const Whole<Explanation>& whole, Site site);
+// Empty for the file.
+std::string method_at(const Whole<Explanation>& whole, Site site);
+
 // Reads the figures that a budget limits. It runs nothing, so the same files give the same figures.
 class Gauges {
  public:
-  Gauges(const Explanation& explanation, ModelOptions options);
+  Gauges(const Whole<Explanation>& whole, ModelOptions options);
 
-  Reading read(budget::Metric metric);
+  const Whole<Explanation>& whole() const { return whole_; }
+
+  Reading read(budget::Metric metric, size_t method);
   // Those that are known of a finding. A predicted time is that of the model without its evidence.
-  budget::Costs costs_of(const std::string& id);
+  budget::Costs costs_of(const std::string& id, Site site);
 
  private:
   const SizeAccount& size();
-  const Explanation& predicted();
-  Reading planned_memory();
-  Reading delegated_share() const;
-  Reading ane_share() const;
-  Reading device_switches() const;
+  const Explanation& predicted(const Explanation& method);
+  Reading planned_memory(const Explanation& method);
 
-  const Explanation& explanation_;
+  const Whole<Explanation>& whole_;
   ModelOptions options_;
   std::optional<SizeAccount> size_;
-  std::optional<Explanation> predicted_;
+  std::optional<Whole<Explanation>> predicted_;
 };
-
-// A backend that the model calls and the cost model cannot see into, unless its calls were timed.
-std::optional<std::string> uncosted_backend(const OpTable& ops);
 
 }  // namespace modelwhy

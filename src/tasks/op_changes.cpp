@@ -38,18 +38,21 @@ std::vector<OpChange> op_changes(const OpTable& before, const OpTable& after) {
   const bool is_same = std::ranges::equal(before.rows, after.rows, {}, &OpRow::type, &OpRow::type);
   const bool has_sizes = before.has_work() && after.has_work();
   std::map<std::string, OpChange> by_name;
-  for (const auto& [table, side] :
-       {std::pair(&before, &OpChange::before), std::pair(&after, &OpChange::after)}) {
+  const auto sides = {std::pair(&before, &OpChange::before), std::pair(&after, &OpChange::after)};
+  for (const auto& [table, side] : sides) {
     for (const OpRow& row : table->rows) {
       const std::string name = is_same ? fmt::format("#{}", row.index) : work_name(row, has_sizes);
       add(row, by_name.try_emplace(name, OpChange{name}).first->second.*side);
     }
   }
+  for (const auto& [table, side] : sides) {
+    for (const OpGroup& rest : rest_groups(*table))
+      (by_name.try_emplace(rest.name, OpChange{rest.name}).first->second.*side).time_ms =
+          rest.time_ms;
+  }
   std::vector<OpChange> changes;
-  changes.reserve(by_name.size() + 1);
+  changes.reserve(by_name.size());
   for (auto& entry : by_name) changes.push_back(std::move(entry.second));
-  if (before.rest_ms > 0 || after.rest_ms > 0)
-    changes.push_back({"(between ops)", {.time_ms = before.rest_ms}, {.time_ms = after.rest_ms}});
   std::ranges::stable_sort(changes, std::greater(), [](const OpChange& change) {
     return std::abs(change.after.time_ms - change.before.time_ms);
   });

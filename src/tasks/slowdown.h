@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,20 +10,31 @@
 
 namespace modelwhy {
 
-struct Slowdown {
-  std::string baseline;
+// The model's time over the baseline's.
+struct Slowdown : TimeChange {
+  std::string method;  // empty for a workload
   double max_ratio = 1;
-  double ratio = 1;  // the model's time over the baseline's
-  Basis basis = Basis::Predicted;
-  std::optional<Ratio> interval;  // these two for measured times
-  std::optional<std::array<double, 2>> call_ms;
   bool passed = true;
   bool undecided = false;  // it has not passed, but only noise may be to blame
   std::vector<std::string> notes;
+
+  bool has_failed() const { return !passed && !undecided; }
+};
+
+struct Slowdowns {
+  std::vector<Slowdown> methods;   // worst first
+  std::optional<Slowdown> total;   // of a workload that is given or recorded
+  std::vector<std::string> notes;  // on the files
+
+  // Null if the baseline lacks that method.
+  const Slowdown* of(const std::string& method) const;
+  bool is_undecided() const;
 };
 
 // A measured slowdown passes or fails only by more than its noise. Throws if the two cannot be
 // compared.
-Slowdown slowdown_against(const budget::Baseline& baseline, ModelOptions model);
+Slowdowns slowdowns_against(const budget::Baseline& baseline,
+                            const std::map<std::string, budget::MethodBudget>& methods,
+                            ModelOptions model);
 
 }  // namespace modelwhy

@@ -154,7 +154,7 @@ def test_accepting_keeps_the_file_and_any_reason(modelwhy, check, refusal, vocod
         ('accept = ["split-graph"]', ":1: accept is a section"),
         ('[baseline]\nmodel = "a"\nmax_slowdown = 1.1', ":3: max_slowdown must be a percentage"),
         ('[baseline]\nmodel = "gone.pte"\nmax_slowdown = "1%"', "gone.pte: No such file"),
-        ("schema = 2\nnew_key = 1", "newer modelwhy"),
+        ("schema = 3\nnew_key = 1", "newer modelwhy"),
         ("# nothing\n", "sets no limit"),
         ('[limits]\nmin_ane_share = "90%"', ":2: min_ane_share cannot apply"),
         ('[findings]\nforbid = ["fp32-compute"]', ":2: fp32-compute cannot apply"),

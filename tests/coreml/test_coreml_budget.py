@@ -68,3 +68,16 @@ def test_a_finding_without_a_time_may_not_grow(modelwhy, package, budget):
         assert lower in " ".join(
             modelwhy("check", package("pools"), "--budget", budget, status=1).stdout.split()
         )
+
+
+def test_every_function_is_guarded_and_compared(modelwhy, data, budget):
+    package = data / "samples/multifunction/multifunction.mlpackage"
+    functions = sorted(modelwhy.json("ops", package)["model"]["methods"])
+    modelwhy("check", package, "--budget", budget, "--init")
+    budget.write_text(budget.read_text() + f'[baseline]\nmodel = "{package}"\nmax_slowdown = "0%"')
+    for call in (["check", package, "--budget", budget], ["compare", package, package]):
+        assert sorted(method["name"] for method in modelwhy.json(*call)["methods"]) == functions
+    other = functions[-1]
+    budget.write_text(f'[methods."{other}"]\nmax_planned_memory = 1')
+    text = modelwhy("check", package, "--budget", budget, status=1).stdout
+    assert f"Over budget: planned memory of {other}." in text
