@@ -21,6 +21,7 @@ foreach(
   schema/program
   extension/flat_tensor/serialize/flat_tensor
   backends/xnnpack/serialization/runtime_schema # reads all that the exporter's schema.fbs writes
+  backends/vulkan/serialization/schema
   devtools/etdump/etdump_schema_flatcc)
   get_filename_component(name "${schema}" NAME)
   add_custom_command(

@@ -27,6 +27,10 @@ constexpr std::string_view kUtf16 = "is text in UTF-16; save it as UTF-8";
 
 constexpr Signature kForeign[] = {
     {4, "TFL3", "is a TensorFlow Lite model, which modelwhy does not read"},
+    {4, "NPTG",
+     "is the graph of an ExecuTorch native package (.ptn), which modelwhy does not read"},
+    {0, "ML\xEFR",
+     "is MLIR bytecode, such as the main.mlirb of a Core AI model, which modelwhy does not read"},
     {0, "GGUF", "is a GGUF model, which modelwhy does not read"},
     {0, "\x89HDF", "is an HDF5 file, such as a Keras model, which modelwhy does not read"},
     // The header's length has 8 bytes.
@@ -123,6 +127,26 @@ Verdict of_pytorch(const Zip& zip) {
   return fmt::format("is {}; export the model to a .pte or to Core ML", kind);
 }
 
+constexpr std::string_view kCoreAi =
+    "Core AI model (.aimodel), which modelwhy does not read; it reads Core ML models and .pte "
+    "files";
+constexpr std::string_view kCoreAiProgram = "main.mlirb";
+
+Verdict of_archive(const Zip& zip) {
+  // exir/_serialize/_ptn.py fixes the names of its members.
+  if (zip.find("program.ptg") != nullptr) {
+    return "is an ExecuTorch native package (.ptn, from `to_native`), which modelwhy does not "
+           "read; "
+           "export a .pte with `to_edge_transform_and_lower`";
+  }
+  const auto is_core_ai = [](const Zip::Member& member) {
+    return fs::path(member.name).filename() == kCoreAiProgram;
+  };
+  if (std::ranges::any_of(zip.members(), is_core_ai))
+    return fmt::format("is a zip of a {}", kCoreAi);
+  return of_pytorch(zip);
+}
+
 Verdict of_contents(const Bytes& file) {
   if (file.empty()) return "is empty";
   if (match(file, kMisplaced)) return std::nullopt;  // an ETDump begins with its size: any bytes
@@ -178,7 +202,7 @@ void require_target(const std::string& path) {
 }
 
 Verdict foreign_verdict(const Bytes& file) {
-  return Zip::is_one(file) ? of_pytorch(Zip(file)) : of_contents(file);
+  return Zip::is_one(file) ? of_archive(Zip(file)) : of_contents(file);
 }
 
 Verdict verdict_on(const Bytes& file) {
@@ -188,6 +212,22 @@ Verdict verdict_on(const Bytes& file) {
   if (file.size() > 1 && file.data()[0] == 0x80 && file.data()[1] >= 2 && file.data()[1] <= 5)
     return "is a Python pickle, such as an old PyTorch checkpoint, not an exported model";
   return of_text(file.text());
+}
+
+Verdict folder_verdict(const std::string& path) {
+  std::error_code error;
+  const auto has = [&](const fs::path& folder, std::string_view name) {
+    return fs::is_regular_file(folder / name, error);
+  };
+  if (has(path, kCoreAiProgram)) return fmt::format("is a {}", kCoreAi);
+  if (has(path, "main.hash") && has(path, "metadata.json"))
+    return "is a compiled Core AI model (.aimodelc), which modelwhy does not read";
+  for (fs::directory_iterator entry(path, error); entry != fs::directory_iterator();
+       entry.increment(error)) {
+    if (has(entry->path(), kCoreAiProgram))
+      return fmt::format("holds {}, a {}", entry->path().filename().string(), kCoreAi);
+  }
+  return std::nullopt;
 }
 
 Bytes map_input(const std::string& path) {

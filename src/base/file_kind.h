@@ -13,6 +13,9 @@ namespace modelwhy {
 // Of a kind that modelwhy reads nowhere: another runtime's model, or what a failed download left.
 std::optional<std::string> foreign_verdict(const Bytes& file);
 
+// The same for a model that is a folder, or for a folder that holds one.
+std::optional<std::string> folder_verdict(const std::string& path);
+
 // Of any file that the reader at hand has turned down, if its kind is known.
 std::optional<std::string> verdict_on(const Bytes& file);
 

@@ -7,7 +7,9 @@
 #include <map>
 #include <set>
 
+#include "backends/vulkan/nodes.h"
 #include "cost/slow_paths.h"
+#include "cost/vulkan_time.h"
 #include "cost/work.h"
 #include "executorch/kernels.h"
 
@@ -113,6 +115,7 @@ double node_ns(const Graph& graph, const Op& op, const Work& work, bool weights_
 }
 
 double op_ms(const Graph& graph, const Op& op, bool weights_are_cached) {
+  if (vulkan::is_in_call(op)) return vulkan_op_ms(graph, op);
   if (op.kind == Kind::Label || (op.kind == Kind::View && op.attrs.empty())) return 0;
   if (op.kind >= Kind::View && op.kind != Kind::Delegate) return kKernelCallNs / 3 / kNsPerMs;
   const Work work = work_of(graph, op);
@@ -130,8 +133,12 @@ OpTimes predicted_times(const Graph& graph) {
     const bool ran_before = op.payload && !nodes_run.emplace(op.payload.get(), op.node).second;
     times.op_ms.push_back(op_ms(graph, op, ran_before));
     if (op.instruction >= 0) times.delegate_overhead_ms.resize(op.instruction + 1);
-    if (op.node == 0) times.rest_ms += times.delegate_overhead_ms.back() = kDelegateCallMs;
+    if (op.node == 0 && op.is_xnnpack())
+      times.rest_ms += times.delegate_overhead_ms.back() = kDelegateCallMs;
   }
+  for (const vulkan::Call& call : vulkan::calls_in(graph))
+    times.rest_ms += times.delegate_overhead_ms.at(graph.ops[call.begin].instruction) =
+        kVulkanWaitMs;
   return times;
 }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "backends/vulkan/nodes.h"
+
 namespace modelwhy {
 namespace {
 
@@ -13,17 +15,6 @@ const Value& operand(const Graph& graph, const Op& op, std::string_view name, si
   return graph[named != kNoValue ? named : op.inputs.at(std::min(slot, op.inputs.size() - 1))];
 }
 
-double convolution_flops(const Graph& graph, const Op& op) {
-  const Attr* flag = op.find("transposed");
-  const bool transposed = op.type == "ConvTranspose2d" || (flag != nullptr && flag->integer != 0);
-  // Every weight is used once for each position of the output, or of a transposed input.
-  const Value& image = transposed ? operand(graph, op, "input", 0) : graph[op.outputs[0]];
-  if (image.rank() < 2 || image.elements() == 0) return 0;
-  const int64_t channels = op.is_xnnpack() ? image.shape.back() : image.logical_shape()[1];
-  return 2 * elements(operand(graph, op, "weight", 1)) * elements(image) /
-         static_cast<double>(channels);
-}
-
 double window_size(const Op& op) {
   if (op.find("pooling_height") != nullptr)
     return op.number("pooling_height") * op.number("pooling_width");
@@ -31,6 +22,34 @@ double window_size(const Op& op) {
   if (window == nullptr || window->items.empty()) return 1;
   return static_cast<double>(window->items.front().integer) *
          static_cast<double>(window->items.back().integer);
+}
+
+double convolution_flops(const Graph& graph, const Op& op) {
+  const Attr* flag = op.find("transposed");
+  const bool transposed = op.type == "ConvTranspose2d" || op.type.ends_with("_transposed") ||
+                          (flag != nullptr && flag->integer != 0);
+  // Every weight is used once for each position of the output, or of a transposed input.
+  const Value& image = transposed ? operand(graph, op, "input", 0) : graph[op.outputs[0]];
+  if (image.rank() < 2 || image.elements() == 0) return 0;
+  if (const Attr* groups = op.find("groups");
+      groups != nullptr && op.find("kernel_size") != nullptr) {
+    // Vulkan's int8 filters are stored flat and padded.
+    const Value& other = transposed ? graph[op.outputs[0]] : operand(graph, op, "input", 0);
+    if (other.rank() < 2 || groups->integer < 1) return 0;
+    return 2 * elements(image) * window_size(op) * static_cast<double>(other.shape[1]) /
+           static_cast<double>(groups->integer);
+  }
+  const int64_t channels = op.is_xnnpack() ? image.shape.back() : image.logical_shape()[1];
+  return 2 * elements(operand(graph, op, "weight", 1)) * elements(image) /
+         static_cast<double>(channels);
+}
+
+// Two products, with every key: how much of a cache is filled is not known.
+double attention_flops(const Graph& graph, const Op& op) {
+  const ValueId keys = op.input("keys");
+  if (keys == kNoValue || graph[keys].rank() != 4) return 0;
+  const int64_t length = graph[keys].shape[op.type == "sdpa" ? 2 : 1];
+  return 4 * elements(graph[op.inputs[0]]) * static_cast<double>(length);
 }
 
 double flops_of(const Graph& graph, const Op& op) {
@@ -59,7 +78,7 @@ double flops_of(const Graph& graph, const Op& op) {
     case Kind::Resize:
       return op.type == "upsample_nearest2d" ? 0 : kBilinearFlops * made;
     default:
-      return 0;
+      return vulkan::is_node(op) ? attention_flops(graph, op) : 0;
   }
 }
 
@@ -67,6 +86,8 @@ double flops_of(const Graph& graph, const Op& op) {
 
 Work work_of(const Graph& graph, const Op& op) {
   if (op.kind >= Kind::View && op.kind != Kind::Delegate) return {};
+  if (vulkan::is_transfer(op))
+    return {0, static_cast<double>(vulkan::transferred_bytes(graph, op))};
   double written = 0;
   double read = 0;
   for (const ValueId output : op.outputs) written += static_cast<double>(graph[output].bytes());

@@ -7,7 +7,7 @@ namespace modelwhy {
 // What one run of an op must do, at the upper bounds of dynamic shapes.
 struct Work {
   double flops = 0;  // a multiply-add counts as two
-  double bytes = 0;  // read and written
+  double bytes = 0;  // read and written; of a copy to or from a GPU, what crosses
 };
 
 // For each result. A softmax takes a maximum, subtracts, raises, sums and divides; a norm is alike.

@@ -175,6 +175,21 @@ const Kernel* find_kernel(std::string_view name) {
   return name.starts_with("executorch_prim::") ? &kScalarArithmetic : nullptr;
 }
 
+const Kernel* find_kernel_of_type(const std::string& type) {
+  static const auto by_type = [] {
+    std::unordered_map<std::string, const Kernel*> index;
+    for (const Kernel& kernel : kKernels) index.emplace(kernel_type(kernel.name), &kernel);
+    return index;
+  }();
+  const auto found = by_type.find(type);
+  return found != by_type.end() ? found->second : nullptr;
+}
+
+const Kernel* find_kernel_of_node(std::string_view node) {
+  const auto* found = std::ranges::find(kKernels, node, &Kernel::node);
+  return found != std::end(kKernels) ? found : nullptr;
+}
+
 std::string kernel_type(std::string_view name) {
   if (const size_t scope = name.rfind("::"); scope != std::string_view::npos) {
     name.remove_prefix(scope + 2);

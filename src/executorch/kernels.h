@@ -18,6 +18,10 @@ struct Kernel {
 };
 
 const Kernel* find_kernel(std::string_view name);
+// The first that is known, of any overload.
+const Kernel* find_kernel_of_type(const std::string& type);
+// The first that an elementwise XNNPACK node of this type stands for.
+const Kernel* find_kernel_of_node(std::string_view node);
 
 // "aten::_softmax.out" gives "_softmax".
 std::string kernel_type(std::string_view name);

@@ -9,6 +9,7 @@
 #include <set>
 #include <tuple>
 
+#include "backends/vulkan/nodes.h"
 #include "executorch/xnn_nodes.h"
 #include "executorch/xnn_reader.h"
 
@@ -69,6 +70,8 @@ Release release_of(const Graph& graph, const Op& op) {
       return {6, 0, "a 3-D convolution on a plain kernel"};
   } else if (op.kind == Kind::Delegate) {
     if (op.find("scratch") != nullptr) return {6, 0, "a delegate's scratch memory"};
+  } else if (!op.is_xnnpack()) {
+    return {};  // which release has each of Vulkan's nodes is not known
   } else if (op.kind == Kind::Linear && graph[op.outputs.at(0)].dtype == DType::BF16) {
     return {5, 0, "a bf16 product in XNNPACK"};
   } else if (op.kind == Kind::Convolution && graph[op.inputs.at(0)].dtype == DType::F16 &&
@@ -112,6 +115,7 @@ std::string other_backend(const Graph& graph) {
   for (const Op& op : graph.ops) {
     if (op.is_xnnpack() || op.device == kXnnpackBackend) return "";
     if (op.kind == Kind::Delegate) backend = op.device;
+    if (vulkan::is_in_call(op)) backend = vulkan::kDevice;
     // These backends are libraries of kernels, and make no delegate.
     if (op.name.starts_with("cortex_m::")) backend = "Cortex-M";
     if (op.name.starts_with("cadence::")) backend = "Cadence";

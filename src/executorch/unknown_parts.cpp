@@ -36,9 +36,10 @@ bool has_member(const TypeTable& type, int64_t number) {
 std::optional<Unknown> find_in_field(const Table& table, voffset_t slot, flatbuffers::TypeCode code,
                                      const TypeTable& type) {
   if (type.st == flatbuffers::ST_ENUM) {
-    const int64_t number = code.base_type == flatbuffers::ET_SHORT
-                               ? table.GetField<int16_t>(slot, 0)
-                               : table.GetField<int8_t>(slot, 0);
+    const int64_t number =
+        code.base_type == flatbuffers::ET_SHORT   ? table.GetField<int16_t>(slot, 0)
+        : code.base_type == flatbuffers::ET_UCHAR ? table.GetField<uint8_t>(slot, 0)
+                                                  : table.GetField<int8_t>(slot, 0);
     if (has_member(type, number)) return {};
     return Unknown{"value", number};
   }

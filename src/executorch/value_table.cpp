@@ -106,6 +106,13 @@ void ValueTable::find_assigned() {
     for (const fb::Instruction* instruction : items_of(chain->instructions())) {
       if (const auto* move = instruction->instr_args_as_MoveCall())
         assigned_.insert(move->move_to());
+      // A delegate holds its literals itself, so a number that it is passed is a size, which it or
+      // an earlier instruction computes.
+      if (const auto* delegated = instruction->instr_args_as_DelegateCall()) {
+        for (const int index : items_of(delegated->args())) {
+          if (entry(index).val_type() == Tag::Int) assigned_.insert(index);
+        }
+      }
       const auto* call = instruction->instr_args_as_KernelCall();
       if (call == nullptr || size_of(call->args()) == 0) continue;
       const int result = call->args()->Get(call->args()->size() - 1);
@@ -156,8 +163,9 @@ bool ValueTable::could_be_view(int index) const { return occupant(index) != kNoV
 
 bool ValueTable::is_unwritten(int index) const {
   const fb::Tensor* found = tensor(index);
-  return found != nullptr && current_[index] == kNoValue && found->data_buffer_idx() == 0 &&
-         !is_external(*found);
+  if (current_[index] != kNoValue) return false;
+  if (found == nullptr) return entry(index).val_type() == Tag::Int;
+  return found->data_buffer_idx() == 0 && !is_external(*found);
 }
 
 ValueId ValueTable::add(Value value) {

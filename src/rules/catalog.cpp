@@ -5,11 +5,13 @@
 #include "rules/coreml/diagnose.h"
 #include "rules/executorch/diagnose.h"
 #include "rules/runtime/diagnose.h"
+#include "rules/vulkan/diagnose.h"
 
 namespace modelwhy {
 
 std::vector<RuleDoc> all_rules() {
   std::vector<RuleDoc> rules = executorch_rules::docs();
+  for (const RuleDoc& rule : vulkan_rules::docs()) rules.push_back(rule);
   for (const RuleDoc& rule : runtime_rules::docs()) rules.push_back(rule);
   for (const RuleDoc& rule : coreml::rule_docs()) rules.push_back(rule);
   return rules;

@@ -1,6 +1,7 @@
 #include <set>
 #include <sstream>
 
+#include "backends/vulkan/nodes.h"
 #include "coreml/read/json.h"
 #include "executorch/container.h"
 #include "size/formats.h"
@@ -68,6 +69,8 @@ void label_pte(Ledger& ledger, const Model& model, const Bytes& file,
       const Bytes& payload = op.payload->data;
       if (op.is_xnnpack()) {
         ledger.label(payload, PartKind::Graph, "XNNPACK graphs");
+      } else if (vulkan::is_in_call(op)) {
+        ledger.label(payload, PartKind::Graph, "Vulkan graphs");
       } else if (op.device == "CoreMLBackend") {
         within(fmt::format("the Core ML call at instruction {}", op.instruction), [&] {
           coreml::reading_json([&] { label_coreml_call(ledger, payload, named_data); });

@@ -3,9 +3,13 @@
 #include <algorithm>
 #include <map>
 
+#include "backends/backends.h"
+#include "backends/vulkan/nodes.h"
+#include "backends/vulkan/refusal.h"
 #include "base/text.h"
 #include "cost/work.h"
 #include "executorch/refusal.h"
+#include "executorch/release.h"
 
 namespace modelwhy {
 namespace {
@@ -29,6 +33,49 @@ std::string key_of(const OpRow& row, const std::string& by) {
   return join(names, ".");
 }
 
+// Why the ops of a method that are on the CPU are there.
+class Placements {
+ public:
+  explicit Placements(const Graph& graph)
+      : graph_(graph),
+        flow_(graph),
+        vulkan_(graph, flow_),
+        other_backend_(executorch::other_backend(graph)) {}
+
+  void explain(const Op& op, OpRow& row) const {
+    if (op.is_kernel() && op.kind >= Kind::View) {
+      row.reason = "it is the runtime's own bookkeeping";
+    } else if (vulkan_.apply() && (op.is_kernel() || op.is_xnnpack())) {
+      row.reason = vulkan_.of(op).reason;
+      if (vulkan_.could_take(op)) row.supported.emplace_back(vulkan::kDevice);
+      if (op.is_kernel()) add_xnnpack(op, row);
+    } else if (op.is_kernel()) {
+      if (!other_backend_.empty() && op.pure)
+        row.reason =
+            fmt::format("the file does not say why {} left it", backend_name(other_backend_));
+      add_xnnpack(op, row);
+    }
+  }
+
+ private:
+  // XNNPACK's reason is a cause only where the export asked XNNPACK, or nobody.
+  void add_xnnpack(const Op& op, OpRow& row) const {
+    std::string reason = executorch::refusal(graph_, flow_, op);
+    if (reason.empty()) {
+      row.supported.emplace_back(kXnnpackDevice);
+      reason = "XNNPACK could take it, but was not given it";
+    }
+    if (!other_backend_.empty()) return;
+    row.reason =
+        row.reason.empty() ? reason : fmt::format("{}; for XNNPACK, {}", row.reason, reason);
+  }
+
+  const Graph& graph_;
+  const Dataflow flow_;
+  const vulkan::Refusals vulkan_;
+  const std::string other_backend_;
+};
+
 }  // namespace
 
 const OpRow& OpTable::row_of(OpId op) const {
@@ -44,7 +91,7 @@ bool OpTable::has_work() const {
 }
 
 OpTable executorch_op_table(const Graph& graph, const OpTimes& times) {
-  const Dataflow flow(graph);
+  const Placements placements(graph);
   OpTable table{.basis = times.basis,
                 .total_ms = times.total_ms(),
                 .rest_ms = times.rest_ms,
@@ -72,14 +119,9 @@ OpTable executorch_op_table(const Graph& graph, const OpTimes& times) {
               .kind = op.kind,
               .result_elements =
                   op.outputs.empty() ? 0 : static_cast<double>(graph[op.outputs[0]].elements())};
-    if (op.is_kernel()) {
-      row.reason = op.kind >= Kind::View ? "it is the runtime's own bookkeeping"
-                                         : executorch::refusal(graph, flow, op);
-      if (row.reason.empty()) {
-        row.supported.emplace_back(kXnnpackDevice);
-        row.reason = "XNNPACK could take it, but was not given it";
-      }
-    }
+    row.layout = vulkan::layout_of(op);
+    if (vulkan::runs_at_load(op)) row.reason = "it puts a weight on the GPU, once, at load";
+    placements.explain(op, row);
     table.rows.push_back(std::move(row));
   }
   return table;

@@ -36,6 +36,7 @@ struct OpRow {
   std::string module;        // a dotted path, such as "encoder.layers.3.mlp"; empty if not known
   std::string source;        // "model.py:41"
   std::optional<double> least_ms;  // what this machine needs for its flops and bytes
+  std::string layout;  // of its result on a GPU: "texture/channels", or "a -> b" if it changes that
 };
 
 // What a table of Core ML ops adds.
@@ -65,7 +66,8 @@ struct OpTable {
   bool has_work() const;
 };
 
-// A row for each instruction of an ExecuTorch method, or for each node of an XNNPACK call.
+// A row for each instruction of an ExecuTorch method, or for each node of an XNNPACK or Vulkan
+// call.
 OpTable executorch_op_table(const Graph& graph, const OpTimes& times);
 
 struct OpGroup {

@@ -38,10 +38,10 @@ bool is_coreml_model(const std::string& path) {
 void require_model(const std::string& path) {
   if (is_coreml_model(path)) return;
   if (is_folder(path))
-    fail(
-        "{}: is a folder with no Manifest.json, model.mil, model.espresso.net or report.json of "
-        "Core ML",
-        path);
+    fail("{}: {}", path,
+         folder_verdict(path).value_or(
+             "is a folder with no Manifest.json, model.mil, model.espresso.net or report.json of "
+             "Core ML"));
   const Bytes file = mapped(path);
   if (executorch::is_pte(file)) return;
   within(path, [&] {

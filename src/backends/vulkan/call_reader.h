@@ -1,0 +1,19 @@
+#pragma once
+
+#include "executorch/allowance.h"
+#include "executorch/container.h"
+#include "graph/graph.h"
+
+namespace modelwhy::vulkan {
+
+struct Sources {
+  const executorch::NamedData& own;
+  const executorch::NamedData& external;
+  executorch::Allowance allowance;
+};
+
+// The ops that an opaque Vulkan call stands for. Adds their values to `graph`, and changes nothing
+// else in it. Each copy to the CPU has the call's own argument as its output.
+std::vector<Op> read_call(const Op& call, Graph& graph, Sources& sources);
+
+}  // namespace modelwhy::vulkan
