@@ -4,6 +4,8 @@
 #include <map>
 #include <numeric>
 
+#include "backends/vulkan/nodes.h"
+
 namespace modelwhy::size {
 namespace {
 
@@ -41,6 +43,8 @@ std::vector<Lifetime> lifetimes_of(const Graph& graph, const Dataflow& flow) {
   return result;
 }
 
+bool is_inside_call(const Op& op) { return op.is_xnnpack() || vulkan::is_in_call(op); }
+
 Liveness totals_of(std::vector<Lifetime> tensors, size_t ops) {
   std::vector<int64_t> bytes(ops + 1);
   for (const Lifetime& life : tensors) {
@@ -74,7 +78,7 @@ MethodLiveness liveness_of_method(const Graph& graph) {
   const std::vector<Op>& ops = graph.ops;
   std::map<int32_t, std::pair<OpId, OpId>> calls;  // by instruction, its first and last node
   for (OpId id = 0; id < std::ssize(ops); ++id) {
-    if (ops[id].is_xnnpack())
+    if (is_inside_call(ops[id]))
       calls.try_emplace(ops[id].instruction, id, id).first->second.second = id;
   }
   std::vector<Lifetime> planned;
@@ -82,12 +86,13 @@ MethodLiveness liveness_of_method(const Graph& graph) {
   for (Lifetime life : lifetimes_of(graph, flow)) {
     const Op& first = ops[life.first];
     const Op& last = ops[life.last];
-    if (first.is_xnnpack() && first.instruction == last.instruction &&
-        flow.producer(life.owner) != kNoOp && !flow.shares_returned_memory(life.owner)) {
+    if (graph[life.owner].inside_delegate ||
+        (first.is_xnnpack() && first.instruction == last.instruction &&
+         flow.producer(life.owner) != kNoOp && !flow.shares_returned_memory(life.owner))) {
       workspace.push_back(life);
     } else if (graph[life.owner].planned) {
-      if (first.is_xnnpack()) life.first = calls.at(first.instruction).first;
-      if (last.is_xnnpack()) life.last = calls.at(last.instruction).second;
+      if (is_inside_call(first)) life.first = calls.at(first.instruction).first;
+      if (is_inside_call(last)) life.last = calls.at(last.instruction).second;
       planned.push_back(life);
     }
   }

@@ -6,6 +6,9 @@
 #include <map>
 #include <set>
 
+#include "backends/backends.h"
+#include "backends/vulkan/memory.h"
+#include "backends/vulkan/nodes.h"
 #include "base/text.h"
 #include "executorch/packed_names.h"
 #include "executorch/pointer_tables.h"
@@ -55,6 +58,7 @@ int64_t unpacked_bytes(const Model& model, const Graph& method) {
         const bool is_loaded = value.key.empty() ? value.is_constant() : &graph == &method;
         if (!is_loaded || value.storage == Storage::State) continue;
         if (op.is_xnnpack() && executorch::is_packed_at_load(graph, op, slot)) continue;
+        if (vulkan::is_in_call(op) && value.inside_delegate) continue;  // freed once on the GPU
         weights[{value.data.data(), value.key}] = value.bytes();
       }
     }
@@ -148,7 +152,8 @@ std::vector<size_t> add_points(Memory& memory, const Graph& method, const Method
     if (opened.contains(op.instruction)) points = opened.at(op.instruction);
     for (LivePoint& point : points) {
       point.bytes = liveness.planned.bytes[id];
-      memory.workspace_bytes = std::max(memory.workspace_bytes, point.delegate_bytes);
+      if (!vulkan::is_in_call(op))
+        memory.workspace_bytes = std::max(memory.workspace_bytes, point.delegate_bytes);
       memory.live.push_back(std::move(point));
     }
   }
@@ -161,7 +166,8 @@ void remark_on_closed_delegates(Memory& memory, const Graph& method) {
     if (op.kind == Kind::Delegate && op.device != "CoreMLBackend") backends.insert(op.device);
   }
   for (const std::string& backend : backends)
-    memory.remarks.push_back(fmt::format("What {} allocates is not counted.", backend));
+    memory.remarks.push_back(
+        fmt::format("What {} allocates is not counted.", backend_name(backend)));
 }
 
 }  // namespace
@@ -189,6 +195,10 @@ Memory memory_of_method(const Model& model, const Graph& method, const coreml::P
   add_part(memory, "convolutions' pointer tables", executorch::pointer_table_bytes(method));
   add_part(memory, "delegate workspace", memory.workspace_bytes);
   add_part(memory, "unplanned inputs and outputs", unplanned_bytes(method));
+  const vulkan::GpuMemory gpu = vulkan::gpu_memory_of(method);
+  add_part(memory, "weights on the GPU", gpu.weight_bytes);
+  add_part(memory, "tensors on the GPU", gpu.tensor_bytes);
+  add_part(memory, "staging buffers of the GPU", gpu.staging_bytes);
   if (program != nullptr) add_coreml_weights(memory, *program);
   remark_on_closed_delegates(memory, method);
   return memory;

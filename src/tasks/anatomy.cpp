@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <set>
 
+#include "backends/backends.h"
 #include "base/error.h"
 #include "coreml/reader.h"
 #include "executorch/reader.h"
@@ -61,7 +62,7 @@ bool trace_ops(const ModelOptions& options, const OpTable& ops, Anatomy& anatomy
     if (program) anatomy.sources = sources_in(program->graph, ops);
     return program.has_value();
   }
-  const Model model = executorch::read_pte(options.path, file, options.data_paths);
+  const Model model = open_backends(executorch::read_pte(options.path, file, options.data_paths));
   const Graph& method = model.method(options.method);
   std::optional<coreml::Program> program;
   if (coreml::calls_coreml(method))

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <set>
 
+#include "backends/backends.h"
+#include "backends/vulkan/nodes.h"
+
 namespace modelwhy {
 
 Overview overview_of(const Model& model, const Graph& method) {
@@ -17,7 +20,9 @@ Overview overview_of(const Model& model, const Graph& method) {
   for (const Op& op : method.ops) {
     if (op.is_xnnpack()) delegates.insert("XNNPACK");
     if (op.kind == Kind::Delegate) delegates.insert(op.device);
+    if (vulkan::is_in_call(op)) delegates.emplace(vulkan::kDevice);
   }
+  std::ranges::move(backend_remarks(method), std::back_inserter(overview.remarks));
   overview.delegates.assign(delegates.begin(), delegates.end());
   return overview;
 }

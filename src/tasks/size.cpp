@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "backends/backends.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "base/zip.h"
@@ -39,7 +40,8 @@ SizeAccount account_for_pte(const ModelOptions& options) {
   std::vector<Bytes> data_files;
   for (const std::string& path : options.data_paths)
     ledger.add_file(path, data_files.emplace_back(mapped_file(path)));
-  const Model model = executorch::read_pte(options.path, file, options.data_paths, data_files);
+  const Model model = open_backends(
+      executorch::read_pte(options.path, file, options.data_paths, data_files), data_files);
   const Graph& method = model.method(options.method);
   std::optional<coreml::Program> program;
   if (coreml::calls_coreml(method))
@@ -114,6 +116,9 @@ std::string summary_of(const size::FileAccount& file, const size::Memory& memory
   std::string text =
       fmt::format("Weights are {} of the {} on disk",
                   format_share(share_of(size::PartKind::Weights)), bytes(file.bytes));
+  if (const double share = share_of(size::PartKind::Delegate); share >= kNotableShare)
+    text += fmt::format(", and the data of delegates that are not read, with their weights, {}",
+                        format_share(share));
   if (const double share = share_of(size::PartKind::Duplicates); share >= kNotableShare)
     text += fmt::format(", and further copies of them {}", format_share(share));
   if (memory.measured) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/backends.h"
 #include "base/error.h"
 #include "coreml/reader.h"
 #include "tasks/recorded.h"
@@ -47,7 +48,7 @@ void take_method(const std::shared_ptr<const Model>& model, const Graph& method,
 }
 
 Subjects of_pte(const ModelOptions& options, GivenFiles& files, bool wants_all) {
-  const auto model = std::make_shared<const Model>(open_model(options));
+  const auto model = std::make_shared<const Model>(open_backends(open_model(options)));
   Subjects subjects{{main_subject(options, files)}};
   Subject& first = subjects.methods[0];
   std::string name = options.method;
