@@ -107,6 +107,7 @@ MODELS_WITH = {
     "duplicate-weights": {"distilgpt2", "smollm-decode"},
     "repeated-packing": {"lstm"},
     "oversized-arena": set(),
+    "unchanged-input": {"t5"},  # a note: the whole model is in one method
     "float-embedding": {"minilm-int8"},
 }
 

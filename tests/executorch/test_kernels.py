@@ -5,9 +5,11 @@ import shlex
 from pathlib import Path
 
 import causes
+import presets
 import pytest
 import yaml
 from executorch.codegen.tools import gen_oplist
+from executorch.exir._serialize import _program
 from executorch.exir.schema import ScalarType
 from exporting import Recipe, exported
 
@@ -80,6 +82,23 @@ def test_build_accepts_each_form_of_the_list(modelwhy, model, selection, tmp_pat
         ("ops_schema_yaml_path", tmp_path / "ops.yaml"),
     ]:
         assert set(selection(option, value)["operators"]) == needed - prims
+
+
+@pytest.mark.parametrize(
+    "backend",
+    "CoreML Cuda Enn EthosU MLX MPS Metal Neuropilot Neutron Openvino Qnn Vgf Vulkan Xnnpack".split(),
+)
+def test_flags_have_all_that_the_build_requires(modelwhy, model, tmp_path, backend):
+    pte = _program.deserialize_pte_binary(model("vulkan_with_blocked_op").read_bytes())
+    if backend == "Xnnpack":
+        pte = _program.deserialize_pte_binary(model("custom_attention").read_bytes())
+    for delegate in pte.program.execution_plan[0].delegates:
+        delegate.id = f"{backend}Backend"
+    (tmp_path / "model.pte").write_bytes(bytes(_program.serialize_pte_binary(pte)))
+    report = modelwhy.json("kernels", tmp_path / "model.pte")
+    assert report["backends"] == [f"{backend}Backend"]
+    assert not any("No CMake option" in note for note in report["notes"])
+    assert presets.is_accepted(report["cmake_flags"])
 
 
 def test_all_methods_count(modelwhy, model):

@@ -83,7 +83,7 @@ std::optional<Finding> find_constant_work(const Evidence& evidence) {
       finding.message += fmt::format(" They also keep {} from XNNPACK.", evidence.census(blocked));
   }
   const auto quantizes = [&](OpId id) {
-    return evidence.graph.ops[id].type.starts_with("quantize_");
+    return is_quantizing(evidence.graph, evidence.graph.ops[id]);
   };
   const bool is_unfolded = std::ranges::any_of(ops, quantizes);
   if (is_unfolded) finding.message += " Float weights are quantized anew each time.";

@@ -21,6 +21,12 @@ void mark_weight_work(const Graph& graph, const Dataflow& flow, const Op& op,
 
 }  // namespace
 
+bool is_quantizing(const Graph& graph, const Op& op) {
+  return op.type.starts_with("quantize_") ||
+         (op.type == "Convert" && graph[op.outputs.at(0)].quantization &&
+          is_float(graph[op.inputs.at(0)].dtype));
+}
+
 std::vector<bool> float_islands(const Graph& graph, const Dataflow& flow) {
   std::vector<bool> marked(graph.ops.size());
   std::vector<bool> dequantized(graph.values.size());
@@ -32,7 +38,7 @@ std::vector<bool> float_islands(const Graph& graph, const Dataflow& flow) {
     const bool dequantizes = op.type.starts_with("dequantize_");
     const bool quantizes = op.type.starts_with("quantize_");
     // Weights that were never folded are the cause there, and the islands only follow.
-    if (quantizes && is_constant) return std::vector<bool>(graph.ops.size());
+    if (is_constant && is_quantizing(graph, op)) return std::vector<bool>(graph.ops.size());
     if (!is_constant && (dequantizes || quantizes || op.type.starts_with("choose_qparams")))
       conversions.push_back(id);
     const bool is_inside =

@@ -59,6 +59,9 @@ struct Remedy {
 // Adds it to what the finding advises.
 void advise(Finding& finding, const Remedy& remedy);
 
+// Whether the op, a kernel or a node, turns floats into a quantized tensor.
+bool is_quantizing(const Graph& graph, const Op& op);
+
 // By op: the products that run in float on plain kernels though the model was quantized, with the
 // conversions of their inputs and weights.
 std::vector<bool> float_islands(const Graph& graph, const Dataflow& flow);
