@@ -49,6 +49,18 @@ case(
     tolerance=0.1,
     export="$code\nmodel = program.module()\ndel program\nscheme = dict(is_per_channel=True)",
 )
+case(
+    "position_bias",
+    "constant-work",
+    "fold them in the exported program",
+    Script(
+        "out = t5(ids)[0]",
+        "ids=torch.randint(50, (1, 64))",
+        "t5=(t := __import__('transformers')).T5EncoderModel(t.T5Config("
+        "vocab_size=50, d_model=64, d_kv=16, d_ff=64, num_layers=1, num_heads=4))",
+    ),
+    export="$code",
+)
 RESIZED = "F.interpolate(table, (32, 32), mode='bilinear')"
 TABLE = "table=randn(1, 16, 8, 8)"
 case(

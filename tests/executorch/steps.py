@@ -2,6 +2,7 @@
 
 import torch
 import torch.nn.functional as F
+from causes import lower
 from exporting import Net, quantized, write_program
 from torch import nn
 
@@ -240,8 +241,6 @@ def projected_in_the_encoder(path):
     """The remedy."""
     from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
     from executorch.exir.passes import MemoryPlanningPass
-
-    from causes import lower
 
     def encoder(m, audio):
         return [x.contiguous() for x in m.cross.project(encode(m, audio))]

@@ -84,10 +84,10 @@ def test_build_accepts_each_form_of_the_list(modelwhy, model, selection, tmp_pat
         assert set(selection(option, value)["operators"]) == needed - prims
 
 
-@pytest.mark.parametrize(
-    "backend",
-    "CoreML Cuda Enn EthosU MLX MPS Metal Neuropilot Neutron Openvino Qnn Vgf Vulkan Xnnpack".split(),
-)
+BACKENDS = "CoreML Cuda Enn EthosU MLX MPS Metal Neuropilot Neutron Openvino Qnn Vgf Vulkan Xnnpack"
+
+
+@pytest.mark.parametrize("backend", BACKENDS.split())
 def test_flags_have_all_that_the_build_requires(modelwhy, model, tmp_path, backend):
     pte = _program.deserialize_pte_binary(model("vulkan_with_blocked_op").read_bytes())
     if backend == "Xnnpack":

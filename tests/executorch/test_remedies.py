@@ -97,7 +97,8 @@ LANGUAGE_MODEL = Script(
     "out = head((cache * seen).sum(0, True).sin())",
     "tokens=torch.tensor([[3]]), positions=torch.tensor([0])",
     "e=nn.Embedding(26, 16), head=nn.Linear(16, 26), cache=torch.zeros(32, 16)",
-    "limits = dict(get_max_seq_len=31, get_max_context_len=32, use_kv_cache=True, get_eos_ids=[99])\n"
+    "limits = dict(get_max_seq_len=31, get_max_context_len=32, use_kv_cache=True)\n"
+    "limits['get_eos_ids'] = [99]\n"
     "lowering = dict(constant_methods={**limits, 'enable_dynamic_shape': False})",
 )
 
@@ -202,14 +203,14 @@ def test_ways_to_load_can_be_compared(modelwhy, slow_load, remedy):
     assert len(profile["variants"]) == 4
 
 
-@follows("time-outside-model", "give modelwhy the stacks")
+@follows("time-outside-model", "give the stacks to `explain`")
 def test_stacks_show_the_time_outside_the_model(modelwhy, stack, stack_dump, tmp_path, remedy):
     advised(modelwhy, remedy, stack, stack_dump, "--wall", "1000s", "--calls", 6)
     stacks = tmp_path / "app.folded"
     stacks.write_text(
         "main;resize_image 900\nmain;executorch::runtime::Method::execute;xnn_run_operator 100\n"
     )
-    assert "resize_image" in modelwhy("profile", stacks).stdout
+    assert "resize_image" in modelwhy("explain", stacks).stdout
 
 
 @follows("too-many-threads", "_unsafe_reset_threadpool")

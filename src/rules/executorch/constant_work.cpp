@@ -8,11 +8,12 @@
 namespace modelwhy::executorch_rules {
 namespace {
 
+// The pass skips what is written in place, and decomposing by an empty table removes such writes.
 constexpr Remedy kPropagateConstants{
     "Compute these values once, in the module's constructor, or fold them in the exported "
     "program, before any quantizing.",
     "from executorch.exir.passes.constant_prop_pass import constant_prop_pass\n"
-    "program = constant_prop_pass(program)"};
+    "program = constant_prop_pass(program.run_decompositions({}))"};
 constexpr Remedy kFoldQuantize{
     "Leave `fold_quantize` on in `convert_pt2e`, so that weights are stored quantized."};
 
@@ -103,8 +104,8 @@ const Rule kConstantWork = {
      "its weight is stored, so the "
      "layer falls back to a plain loop that can be a hundred times slower. The finding counts both "
      "costs.",
-     "Compute these values once, in the module's constructor, or run `constant_prop_pass` on the "
-     "exported program before lowering.",
+     "Compute these values once, in the module's constructor, or run "
+     "`constant_prop_pass(program.run_decompositions({}))` before quantizing and lowering.",
      "Runs that part of the program once, stores the results, and hands the freed layers to "
      "XNNPACK."},
     find_constant_work};

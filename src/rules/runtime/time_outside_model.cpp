@@ -52,7 +52,8 @@ const Rule kTimeOutsideModel = {
      "boundary and reading the file. The finding needs `--wall`, with the number of calls from "
      "`--calls` or a recording, and a quarter of that time left over. Without `--wall` it is a "
      "note, when the gaps between recorded calls outlast the calls.",
-     "Time the code around the calls, or sample the whole process and give modelwhy the stacks. "
+     "Time the code around the calls, or sample the whole process and give the stacks to "
+     "`explain`. "
      "Check that the model is loaded once, not for each call.",
      ""},
     find_time_outside_model};
