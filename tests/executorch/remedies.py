@@ -340,18 +340,24 @@ case(
     export="",
 )
 
-VULKAN = """from executorch.backends.vulkan.partitioner.vulkan_partitioner import VulkanPartitioner
+# Vulkan has rules of its own, so its calls get the name of a backend that we cannot see into.
+CLOSED_BACKEND = """from types import SimpleNamespace
+from executorch.backends.vulkan.partitioner.vulkan_partitioner import VulkanPartitioner
 from executorch.exir.dialects._ops import ops
-lowering = dict(partitioner=[VulkanPartitioner(operator_blocklist=[{}]), {}])"""
+lowering = dict(partitioner=[VulkanPartitioner(operator_blocklist=[{}]), {}])
+pte = SimpleNamespace(buffer=pte.buffer.replace(b"VulkanBackend", b"EthosUBackend"))"""
 case(
     "left_by_another_backend",
     "undelegated-op",
     "XnnpackPartitioner()",
     Script(
-        "out = f(x).softmax(-1)", ROWS, LAYERS, VULKAN.format("ops.edge.aten._softmax.default", "")
+        "out = f(x).softmax(-1)",
+        ROWS,
+        LAYERS,
+        CLOSED_BACKEND.format("ops.edge.aten._softmax.default", ""),
     ),
     runs=False,
-    export=VULKAN.format("ops.edge.aten._softmax.default", "$words"),
+    export=CLOSED_BACKEND.format("ops.edge.aten._softmax.default", "$words"),
 )
 
 # split-graph
@@ -361,9 +367,9 @@ case(
     "cuts_in_another_backend",
     "split-graph",
     "take them off its partitioner's blocklist",
-    replace(CHAIN, export=VULKAN.format("ops.edge.aten.tanh.default", "")),
+    replace(CHAIN, export=CLOSED_BACKEND.format("ops.edge.aten.tanh.default", "")),
     runs=False,
-    export=VULKAN.format("", ""),
+    export=CLOSED_BACKEND.format("", ""),
 )
 case(
     "call_for_each_op",

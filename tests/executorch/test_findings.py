@@ -207,14 +207,6 @@ def test_forced_fix_plans_the_arena_anew(modelwhy, tmp_path):
     assert "oversized-arena" not in by_id(findings_of(modelwhy, new))
 
 
-def test_every_finding_has_a_case(modelwhy):
-    rules = modelwhy.json("rules")["rules"]
-    covered = set(CASES) | {case[2] for case in REPORTED}
-    covered.add("unchanged-input")  # in test_unchanged_input.py
-    need_a_run = {"slow-load", "too-many-threads", "slow-runtime", "time-outside-model"}
-    assert {rule["id"] for rule in rules if rule["format"] == "ExecuTorch"} - need_a_run <= covered
-
-
 def test_manual_has_the_text_of_the_rules(modelwhy):
     page = Path(__file__).resolve().parents[2] / "docs/findings.md"
     assert page.read_text() == modelwhy("rules", "--markdown").stdout

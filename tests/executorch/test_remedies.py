@@ -243,6 +243,8 @@ def test_build_options_are_executorchs(modelwhy, remedy):
 
 def test_every_remedy_is_followed(modelwhy):
     rules = {doc["id"] for doc in modelwhy.json("rules")["rules"] if doc["format"] == "ExecuTorch"}
+    on_vulkan = "".join(path.read_text() for path in Path(__file__).parent.glob("test_vulkan*.py"))
+    rules -= {rule for rule in rules if rule.startswith("gpu-") and f'"{rule}"' in on_vulkan}
     assert rules == {rule for rule, _ in FOLLOWED}
     remedies = re.findall(r'Remedy k\w+\{\s*"(.*)"[,}]', source_of_rules("executorch"))
     assert len(remedies) > 30
