@@ -92,7 +92,8 @@ Work work_of(const Graph& graph, const Op& op) {
   double read = 0;
   for (const ValueId output : op.outputs) written += static_cast<double>(graph[output].bytes());
   for (const ValueId input : op.inputs) read += static_cast<double>(graph[input].bytes());
-  if (op.kind == Kind::Slice || op.kind == Kind::Gather || op.kind == Kind::Copy)
+  if (op.kind == Kind::Slice || op.kind == Kind::Gather || op.kind == Kind::Copy ||
+      op.type.starts_with("embedding"))
     read = std::min(read, written);
   return {flops_of(graph, op), op.kind == Kind::Fill ? written : read + written};
 }

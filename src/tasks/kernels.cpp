@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <map>
 
+#include "backends/backends.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "executorch/kernels.h"
@@ -155,6 +156,8 @@ std::vector<std::string> notes_on(const KernelNeeds& needs) {
                     count_of(needs.delegate_calls, "delegate call")));
   }
   for (const std::string& backend : needs.backends) {
+    if (std::string text = describe_backend(backend); !text.empty())
+      notes.push_back(std::move(text));
     if (!kBackendOptions.contains(backend))
       notes.push_back(fmt::format("No CMake option is known for the backend {}.", backend));
   }

@@ -79,6 +79,17 @@ case(
     tolerance=0.03,
     export="scheme = dict($words=True)",
 )
+STEPS = "torch.randint(-127, 128, (64, 64), dtype=torch.int8)"
+case(
+    "weights_cast_from_int8",
+    "constant-work",
+    "is_dynamic=True, is_per_channel=True",
+    Script("out = F.linear(x, w.float())", ROWS, f"w={STEPS}"),
+    tolerance=0.03,
+    forward="out = F.linear(x, w)",
+    members=f"w={STEPS}.float()",
+    export="scheme = dict($words)",
+)
 
 # no-delegate, softmax-guard and matmul-as-multiply
 
@@ -158,7 +169,7 @@ case(
     "with `set_module_name`",
     Script(
         "out = f(c(x))",
-        IMAGE,
+        "x=torch.arange(16384.0).sin().view(1, 16, 32, 32)",  # as calibrated, so none is clipped
         "c=nn.Conv2d(16, 16, 1), f=nn.Linear(32, 32)",
         ONLY_CONVOLUTIONS + "scheme = {}",
     ),
@@ -189,10 +200,12 @@ copy(
     "repeated_heads",
     "view each group of heads as more rows of queries",
     Script(
-        "out = torch.bmm(q, k.view(2, 1, 32, 128).expand(2, 4, 32, 128).reshape(8, 32, 128))",
-        "q=randn(8, 1, 32), k=randn(2, 32, 128)",
+        "k, v = (x.expand(1, 2, 4, 64, 64).reshape(8, 64, 64) for x in (k, v))\n"
+        "out = torch.bmm(torch.bmm(q, k).softmax(-1), v)",
+        "q=randn(8, 1, 64), k=randn(1, 2, 1, 64, 64), v=randn(1, 2, 1, 64, 64)",
     ),
-    forward="out = torch.bmm(q.view(2, 4, 32), k).view(8, 1, 128)",
+    forward="weights = torch.bmm(q.view(2, 4, 64), k.view(2, 64, 64)).softmax(-1)\n"
+    "out = torch.bmm(weights, v.view(2, 64, 64)).view(8, 1, 64)",
 )
 copy(
     "copied_cache",

@@ -69,7 +69,7 @@ BY_FIX = {
     ),
     ("slow-node", "`modelwhy fix` widens"): Script("out = c(x)", IMAGE, "c=nn.Conv2d(16, 3, 3)"),
     ("split-graph", "`modelwhy fix` joins calls"): CASES["call_for_each_op"].slow,
-    ("undelegated-op", "but `modelwhy fix` has one"): replace(
+    ("undelegated-op", "Use `modelwhy fix` for 1 upsample_nearest2d"): replace(
         CHAIN, forward="out = F.interpolate(x, scale_factor=2)", inputs=IMAGE
     ),
 }
@@ -87,7 +87,7 @@ def test_remedy_by_fix(modelwhy, tmp_path, remedy):
 
 def test_an_op_without_a_form_gets_no_promise(modelwhy):
     finding = found_in(modelwhy, Script("out = x.sinh()", IMAGE).path())["undelegated-op"]
-    assert finding["advice"] == "No better form is known for 1 sinh."
+    assert finding["advice"] == "No faster form is known for 1 sinh."
 
 
 # Its next token depends on all earlier ones, so a cache that was lost would show.

@@ -14,6 +14,9 @@ constexpr Remedy kPropagateConstants{
     "program, before any quantizing.",
     "from executorch.exir.passes.constant_prop_pass import constant_prop_pass\n"
     "program = constant_prop_pass(program.run_decompositions({}))"};
+constexpr Remedy kQuantizeForBackend{
+    "Export the float model, and quantize it with `XNNPACKQuantizer` (`is_dynamic=True, "
+    "is_per_channel=True`), whose weights stay in int8."};
 constexpr Remedy kFoldQuantize{
     "Leave `fold_quantize` on in `convert_pt2e`, so that weights are stored quantized."};
 
@@ -88,7 +91,17 @@ std::optional<Finding> find_constant_work(const Evidence& evidence) {
   };
   const bool is_unfolded = std::ranges::any_of(ops, quantizes);
   if (is_unfolded) finding.message += " Float weights are quantized anew each time.";
-  advise(finding, is_unfolded ? kFoldQuantize : kPropagateConstants);
+  // Folding those would store them in float.
+  const bool widens_weights = !blocked.empty() && std::ranges::any_of(ops, [&](OpId id) {
+    const Op& op = evidence.graph.ops[id];
+    return op.kind == Kind::Cast && evidence.graph[op.inputs.at(0)].dtype == DType::I8 &&
+           evidence.graph[op.inputs[0]].rank() > 1;
+  });
+  if (widens_weights && !is_unfolded)
+    finding.message += " Weights in int8 are cast to float each time.";
+  advise(finding, is_unfolded      ? kFoldQuantize
+                  : widens_weights ? kQuantizeForBackend
+                                   : kPropagateConstants);
   finding.ops = std::move(ops);
   finding.ops.insert(finding.ops.end(), blocked.begin(), blocked.end());
   return finding;

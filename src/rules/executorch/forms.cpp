@@ -56,9 +56,10 @@ constexpr Remedy kDropIdleExpands{
     "Lower with `transform_passes=get_transform_passes()`, which drops the expands that export "
     "puts around a matmul.",
     "from executorch.backends.xnnpack.utils.configs import get_transform_passes"};
-constexpr Remedy kBroadcast{
-    "Let ops broadcast in place of `expand` and `repeat`. In grouped-query attention, view each "
-    "group of heads as more rows of queries, and leave the keys unrepeated."};
+constexpr Remedy kBroadcast{"Let ops broadcast in place of `expand` and `repeat`."};
+constexpr Remedy kUnrepeatedHeads{
+    "In grouped-query attention, view each group of heads as more rows of queries, and leave the "
+    "keys and values unrepeated."};
 constexpr Remedy kUpdateInPlace{
     "To update a cache in place, export with `ExecutorchBackendConfig(run_reinplace_pass=True)`."};
 constexpr Remedy kStackRows{"Collect the rows in a list and call `torch.stack` once."};
@@ -85,9 +86,13 @@ bool is_state(const Evidence& evidence, ValueId id) {
 const Remedy* form_of_copy(const Evidence& evidence, const Op& op) {
   const Value& input = evidence.graph[op.inputs[0]];
   const Value& output = evidence.graph[op.outputs[0]];
-  if (op.kind == Kind::Expand)
-    return op.type == "expand_copy" && input.shape == output.shape ? &kDropIdleExpands
-                                                                   : &kBroadcast;
+  if (op.kind == Kind::Expand) {
+    if (op.type == "expand_copy" && input.shape == output.shape) return &kDropIdleExpands;
+    // [batch, heads, 1, slots, head size] gets more than one along its middle axis.
+    const bool repeats_heads = !evidence.attentions.empty() && input.rank() == 5 &&
+                               output.rank() == 5 && input.shape[2] < output.shape[2];
+    return repeats_heads ? &kUnrepeatedHeads : &kBroadcast;
+  }
   const OpId maker = evidence.flow.producer(op.inputs.back());
   const Op& write = op.type == "copy_" && maker != kNoOp ? evidence.graph.ops[maker] : op;
   if (write.type == "index_put" && is_state(evidence, op.inputs[0])) return &kUpdateInPlace;
@@ -158,11 +163,15 @@ void advise_forms(const Evidence& evidence, Finding& finding) {
     if (form == nullptr) formless = ops;
     if (form != nullptr) advise(finding, *form);
   }
-  if (formless.empty()) return;
-  const std::string rest =
-      fmt::format("No better form is known for {}{}.", evidence.census(formless),
-                  evidence.is_mostly_repaired(formless) ? ", but `modelwhy fix` has one" : "");
-  advise(finding, {rest});
+  std::vector<OpId> repaired;
+  std::vector<OpId> left;
+  for (const OpId id : formless) (evidence.repaired[id] ? repaired : left).push_back(id);
+  const auto tell = [&](const std::vector<OpId>& ops, std::string_view words) {
+    if (!ops.empty() && (finding.advice.empty() || evidence.time_of(ops) >= least_ms))
+      advise(finding, {fmt::format("{} {}.", words, evidence.census(ops))});
+  };
+  tell(repaired, "Use `modelwhy fix` for");
+  tell(left, "No faster form is known for");
 }
 
 }  // namespace modelwhy::executorch_rules

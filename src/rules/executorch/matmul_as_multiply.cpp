@@ -10,19 +10,24 @@ namespace {
 std::optional<Finding> find_matmul_as_multiply(const Evidence& evidence) {
   Finding finding;
   size_t products = 0;
+  double bytes = 0;
+  bool is_sized = true;
   for (const OpId id : evidence.select([](const Op&) { return true; })) {
     const Op* multiply =
         passes::match_multiply_sum(evidence.graph, evidence.flow, evidence.graph.ops[id]);
     if (multiply == nullptr) continue;
     ++products;
+    const Value& partial = evidence.at_size[multiply->outputs[0]];
+    bytes += static_cast<double>(partial.bytes());
+    is_sized = is_sized && !partial.dynamic;
     finding.ops.insert(finding.ops.end(), {evidence.id_of(*multiply), id});
   }
   finding.subject =
       fmt::format("{} spelled as multiply and sum", count_of(products, "matrix product"));
   finding.message = fmt::format(
-      "A broadcast multiply followed by a sum is a matrix product. Spelled that way, every partial "
-      "result of {} is written and read back{}, and the sums run on a plain kernel.",
-      count_of(products, "product"), evidence.traffic_of(finding.ops));
+      "A broadcast multiply followed by a sum is a matrix product. Spelled that way, {} write and "
+      "read back {} on each call, and the sums run on a plain kernel.",
+      count_of(products, "product"), is_sized ? format_bytes(bytes) : "every partial result");
   return finding;
 }
 

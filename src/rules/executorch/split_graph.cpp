@@ -72,7 +72,8 @@ const Rule kSplitGraph = {
      "often a change of layout on each "
      "side, however cheap the op is. The finding counts the kernels between calls that no other "
      "finding explains, and the time that "
-     "calls spend outside their nodes.",
+     "calls spend outside their nodes. In a file for Vulkan, the reasons and remedies are "
+     "Vulkan's.",
      "Replace the ops between the calls with ones that the delegate takes. With the .pte, "
      "`explain` names a form for each costly one, and `ops` gives the reason for each.",
      "Delegates the ops between calls, and reorders the rest into as few calls as their "

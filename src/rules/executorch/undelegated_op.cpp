@@ -73,7 +73,7 @@ const Rule kUndelegatedOp = {
      "not record why. The reason given is worked out from the "
      "partitioner's rules in ExecuTorch 1.6. Times assume the optimized "
      "kernel library; an app that links only the portable "
-     "kernels is slower still.",
+     "kernels is slower still. In a file for Vulkan, the reasons and remedies are Vulkan's.",
      "Write each op in a form that the partitioner takes: `F.linear(x.T, w).T` for `w @ x`, "
      "`x * x * x` for a cube, or `F.pad` before a pool without padding. With the .pte, `explain` "
      "names the form for each "
