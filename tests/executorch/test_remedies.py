@@ -241,11 +241,14 @@ def test_build_options_are_executorchs(modelwhy, remedy):
     assert all(is_accepted([flag]) for flag in flags)
 
 
-def test_every_remedy_is_followed(modelwhy):
+def test_every_rule_has_its_remedy_followed(modelwhy):
     rules = {doc["id"] for doc in modelwhy.json("rules")["rules"] if doc["format"] == "ExecuTorch"}
     on_vulkan = "".join(path.read_text() for path in Path(__file__).parent.glob("test_vulkan*.py"))
     rules -= {rule for rule in rules if rule.startswith("gpu-") and f'"{rule}"' in on_vulkan}
     assert rules == {rule for rule, _ in FOLLOWED}
+
+
+def test_every_remedy_is_followed():
     remedies = re.findall(r'Remedy k\w+\{\s*"(.*)"[,}]', source_of_rules("executorch"))
     assert len(remedies) > 30
     assert [text for text in remedies if not any(words in text for _, words in FOLLOWED)] == []
