@@ -24,6 +24,12 @@ from scripted import Script, error_between_files
 # The rule and the words of the advice, for each test in this file or in test_unchanged_input.py.
 FOLLOWED = [(case.rule, case.words) for case in CASES.values()]
 FOLLOWED.append(("unchanged-input", "pass the results in as inputs"))
+# Rules whose remedies are tested beside their other tests.
+ELSEWHERE = {
+    "busy-device": "test_busy_device.py",
+    "gpu-copies": "test_vulkan_findings.py",
+    "gpu-layout-changes": "test_vulkan_findings.py",
+}
 
 
 def follows(rule, words):
@@ -243,9 +249,9 @@ def test_build_options_are_executorchs(modelwhy, remedy):
 
 def test_every_rule_has_its_remedy_followed(modelwhy):
     rules = {doc["id"] for doc in modelwhy.json("rules")["rules"] if doc["format"] == "ExecuTorch"}
-    on_vulkan = "".join(path.read_text() for path in Path(__file__).parent.glob("test_vulkan*.py"))
-    rules -= {rule for rule in rules if rule.startswith("gpu-") and f'"{rule}"' in on_vulkan}
-    assert rules == {rule for rule, _ in FOLLOWED}
+    for rule in rules & ELSEWHERE.keys():
+        assert f'"{rule}"' in Path(__file__).with_name(ELSEWHERE[rule]).read_text()
+    assert rules - ELSEWHERE.keys() == {rule for rule, _ in FOLLOWED}
 
 
 def test_every_remedy_is_followed():
