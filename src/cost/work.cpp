@@ -46,7 +46,7 @@ double convolution_flops(const Graph& graph, const Op& op) {
 
 // Two products, with every key: how much of a cache is filled is not known.
 double attention_flops(const Graph& graph, const Op& op) {
-  const ValueId keys = op.input("keys");
+  const ValueId keys = op.input("key");
   if (keys == kNoValue || graph[keys].rank() != 4) return 0;
   const int64_t length = graph[keys].shape[op.type == "sdpa" ? 2 : 1];
   return 4 * elements(graph[op.inputs[0]]) * static_cast<double>(length);

@@ -150,15 +150,55 @@ def refused_forms(path):
     lower(Recipe(forms, (*shapes, lambda _: torch.randint(8, (2, 3))), members).program(), path)
 
 
-def refused_by_options(path):
+def touchy():
     def forms(m, x, wide, ids):
         return x.relu(), x.flip(2), x > 0, F.avg_pool2d(wide, 2), ids + ids
 
     inputs = (1, 4, 8, 8), (1, 1, 4, 3000), lambda _: torch.randint(8, (4,))
-    options = dict.fromkeys(
-        ["require_dynamic_shapes", "skip_bool_tensors", "small_texture_limits"], True
-    )
-    lower(Recipe(forms, inputs).program(), path, options=options | {"downcast_64_bit": False})
+    return Recipe(forms, inputs).program()
+
+
+def refused_by_options(path):
+    options = {"require_dynamic_shapes": True, "skip_bool_tensors": True, "downcast_64_bit": False}
+    lower(touchy(), path, options=options | {"texture_limits": (2048, 2048, 2048)})
+
+
+def without_options(path):
+    lower(touchy(), path, options={"texture_limits": (4096, 2048, 2048)})
+
+
+def taken_forms(m, x, rows, ids):
+    flags = x > 0
+    unary = [torch.abs, torch.cos, torch.exp, F.gelu, F.hardtanh, F.leaky_relu, torch.log10]
+    unary += [torch.neg, torch.round, torch.rsqrt, torch.sigmoid, torch.sin, torch.sqrt, torch.tanh]
+    forms = [function(x) for function in unary]
+    forms += [x.softmax(1), x.log_softmax(-1), x.clamp(0, 1), x**2, x - x / x, x.minimum(x * x)]
+    forms += [x.mean((2, 3), keepdim=True), x.sum(1, keepdim=True), x.amax(-1), x.argmax(-1)]
+    forms += [flags.any(2), flags & ~flags, flags.logical_not(), torch.where(x <= x, x, x + x)]
+    forms += [m.n(m.c(x)), F.avg_pool2d(x, 2), F.max_pool2d(x, 2), F.group_norm(x, 4)]
+    forms += [F.interpolate(x, scale_factor=2, mode="bilinear"), F.pad(x, (1, 1)), x.flip(1)]
+    forms += [F.layer_norm(rows, (64,)), m.f(rows), rows[None] @ rows.T[None], m.e(ids)]
+    forms += [torch.cat([x, x]), x[:, 1], x[..., 2:], x.repeat(1, 2, 1, 1), x.half(), rows[ids]]
+    forms += [rows.index_select(0, ids), rows.gather(0, ids[None]), torch.full_like(x, 2)]
+    return *forms, ids + torch.arange(4), *x.split([6, 10], 1)
+
+
+def taken(path, **arguments):
+    members = {"c": FILTERS["c"], "n": lambda: nn.BatchNorm2d(32), "f": LAYERS["f"]}
+    members["e"] = lambda: nn.Embedding(8, 8)
+    inputs = (1, 16, 8, 8), (8, 64), lambda _: torch.randint(8, (4,))
+    source = Recipe(lambda m, *x: (x[0].relu(), *taken_forms(m, *x)), inputs, members)
+    lower(source.program(), path, **arguments)
+
+
+def none_kept_back(path):
+    taken(path)
+
+
+def all_kept_back(path):
+    from executorch.exir.dialects._ops import ops
+
+    taken(path, operator_allowlist=[ops.edge.aten.relu.default])
 
 
 # Findings. Each model that has one is followed by the same model with its remedy followed.
@@ -168,11 +208,11 @@ LINEAR = {"f": lambda: nn.Linear(256, 256)}
 CONVOLUTION = {"c": lambda: nn.Conv2d(32, 32, 3, padding=1)}
 
 
-def around(step):
+def around(step, last=lambda x: x):
     def layers(m, x):
         for _ in range(5):
             x = step(m, m.f(x))
-        return m.f(x)
+        return last(m.f(x))
 
     return Recipe(layers, (ROWS,), LINEAR).program()
 
@@ -211,9 +251,12 @@ def batch_on_xnnpack(path):
     lower(convolved(2), path, xnnpack())
 
 
+def cut_by_floor(path):
+    lower(around(lambda _, x: x.floor()), path)
+
+
 def ends_on_cpu(path):
-    """What has no other form, where it cuts nothing."""
-    lower(Recipe(lambda m, x: m.f(m.f(x).tanh())[:1].floor(), (ROWS,), LINEAR).program(), path)
+    lower(around(lambda _, x: x, last=torch.floor), path)
 
 
 def segmenter(finish):
@@ -265,6 +308,90 @@ def pointwise_convolution(path):
     lower(mixer(lambda m, x: m.f(x), lambda: nn.Conv2d(32, 32, 1)), path)
 
 
+def cached(update):
+    def step(m, x, position):
+        update(m.keys, position, m.f(x))
+        return x @ m.keys.T
+
+    inputs = (1, 256), lambda _: torch.tensor([3])
+    return Recipe(step, inputs, LINEAR, {"keys": (4096, 256)}).program()
+
+
+def cache_on_cpu(path):
+    lower(cached(lambda cache, position, new: cache.index_put_((position,), new)), path)
+
+
+def masked_update(cache, position, new):
+    cache.copy_(torch.where((torch.arange(len(cache)) == position)[:, None], new, cache))
+
+
+def cache_on_gpu(path):
+    lower(cached(masked_update), path, options={"alias_buffer_mutations": True})
+
+
+def cache_without_alias(path):
+    lower(cached(masked_update), path)
+
+
+def with_mask():
+    members = LINEAR | {"mask": ROWS}
+    return Recipe(lambda m, x: m.f(x) * m.mask.floor(), (ROWS,), members).program()
+
+
+def mask_on_each_call(path):
+    lower(with_mask(), path)
+
+
+def mask_folded(path):
+    from executorch.exir.passes.constant_prop_pass import constant_prop_pass
+
+    lower(constant_prop_pass(with_mask()), path)
+
+
+def grouped_attention(repeats):
+    def attend(m, query, keys):
+        query = m.f(query)
+        if repeats:
+            keys = keys[:, :, None].expand(1, 4, 2, 2048, 64).reshape(1, 8, 2048, 64)
+        else:
+            query = query.reshape(1, 4, 2, 64)
+        return ((query @ keys.transpose(2, 3)).softmax(-1) @ keys).reshape(1, 8, 1, 64)
+
+    inputs = (1, 8, 1, 64), (1, 4, 2048, 64)
+    return Recipe(attend, inputs, {"f": lambda: nn.Linear(64, 64)}).program()
+
+
+def repeated_keys(path):
+    lower(grouped_attention(repeats=True), path)
+
+
+def grouped_queries(path):
+    lower(grouped_attention(repeats=False), path)
+
+
+def decoder(projects):
+    """One token, which attends to an encoder's output, or to keys and values made from it."""
+
+    def step(m, token, position, *memory):
+        keys, values = (m.k(memory[0]), m.v(memory[0])) if projects else memory
+        state = m.e(token) + m.p(position)
+        return m.head(state + (m.q(state) @ keys.transpose(1, 2)).softmax(-1) @ values)
+
+    members = dict.fromkeys("qkv", lambda: nn.Linear(384, 384))
+    members |= {"e": lambda: nn.Embedding(1000, 384), "head": lambda: nn.Linear(384, 1000)}
+    members["p"] = lambda: nn.Embedding(64, 384)
+    inputs = *[lambda _: torch.tensor([[5]])] * 2, *[(1, 1500, 384)] * (1 if projects else 2)
+    return Recipe(step, inputs, members).program()
+
+
+def keys_at_each_step(path):
+    lower(decoder(projects=True), path)
+
+
+def keys_as_inputs(path):
+    lower(decoder(projects=False), path)
+
+
 def advised_forms(m, x, row, deep, ids, tall, followed):
     """Each op that has a remedy of its own, as it is refused or as the remedy has it."""
     if not followed:
@@ -292,7 +419,13 @@ def advised(followed):
 
     members = {"n": lambda: nn.BatchNorm1d(16), "n2": lambda: nn.BatchNorm2d(16)}
     members |= {"w": (16, 4, 3), "ones": triangle}
-    inputs = (1, 16, 8, 8), (1, 16, 8), (2,) * 5, lambda _: torch.randint(8, (2, 3)), (1, 1, 20000, 2)
+    inputs = (
+        (1, 16, 8, 8),
+        (1, 16, 8),
+        (2,) * 5,
+        lambda _: torch.randint(8, (2, 3)),
+        (1, 1, 20000, 2),
+    )
     return Recipe(partial(advised_forms, followed=followed), inputs, members)
 
 

@@ -58,15 +58,16 @@ class CallReader {
   std::vector<Op> read() && {
     const vkgraph::VkGraph& inner = blob_.graph();
     sources_.allowance.take_bytes(blob_.graph_bytes());
-    for (const vkgraph::VkValue* value : items_of(inner.values())) {
-      if (const vkgraph::VkTensor* tensor = value->value_as_VkTensor()) staging_bytes(*tensor);
-    }
+    require_sane_sizes();
     const std::vector<uint32_t> inputs = items_of(inner.input_ids());
     const std::vector<uint32_t> outputs = items_of(inner.output_ids());
     const auto given = static_cast<size_t>(std::ranges::count(call_.attrs, "", &Attr::name));
     if (given != inputs.size() + outputs.size())
-      fail("it takes {}, and is given {}", count_of(inputs.size() + outputs.size(), "argument"),
-           given);
+      fail(
+          "it takes {} and is given {}, which ExecuTorch 1.6 refuses too. A mutable buffer causes "
+          "this "
+          "unless the partitioner has the option `alias_buffer_mutations`",
+          count_of(inputs.size() + outputs.size(), "argument"), given);
     sources_.allowance.take_ops(given + executorch::size_of(inner.chain()));
     for (size_t i = 0; i < given; ++i)
       is_dynamic_ |= passed(i) != kNoValue && graph_[passed(i)].dynamic;
@@ -87,6 +88,17 @@ class CallReader {
   }
 
  private:
+  // No GPU holds so much, and no sum of such sizes overflows.
+  void require_sane_sizes() const {
+    constexpr int64_t kMostBytes = int64_t{1} << 42;
+    int64_t bytes = 0;
+    for (const vkgraph::VkValue* value : items_of(blob_.graph().values())) {
+      if (const vkgraph::VkTensor* tensor = value->value_as_VkTensor())
+        bytes += padded_bytes(*tensor) + staging_bytes(*tensor);
+      require_within_limit(bytes, kMostBytes, "bytes in its tensors");
+    }
+  }
+
   ValueId passed(size_t place) const {
     const Attr& slot = call_.attrs[place];
     if (slot.type == Attr::Type::Input) return call_.inputs.at(slot.integer);

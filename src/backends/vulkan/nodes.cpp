@@ -51,9 +51,9 @@ constexpr Kernel kOwnNodes[] = {
     {"arange", Kind::Fill, "start end step"},
     {"ones_like", Kind::Fill, "self"},
     {"zeros_like", Kind::Fill, "self"},
-    {"custom_sdpa", Kind::Other, "query keys"},
-    {"sdpa", Kind::Other, "query keys"},
-    {"sdpa_with_kv_cache", Kind::Other, "query new_keys new_values keys"},
+    {"custom_sdpa", Kind::Other, "query key value"},
+    {"sdpa", Kind::Other, "query key value"},
+    {"sdpa_with_kv_cache", Kind::Other, "query new_key new_value key value"},
 };
 // clang-format on
 

@@ -17,7 +17,6 @@ using vkgraph::VkMemoryLayout;
 using vkgraph::VkStorageType;
 
 constexpr uint16_t kHeaderBytes = 30;
-// No GPU holds a tensor of this size, and no sum of such sizes overflows.
 constexpr int64_t kMostTensorBytes = int64_t{1} << 40;
 
 DType dtype_of(vkgraph::VkDataType type) {

@@ -43,8 +43,15 @@ Refusal of_batch(int64_t batch) {
           "Export with a batch of 1, and call the model once for each image."};
 }
 
-Refusal missing_op(const std::string& type, bool has_scalar) {
-  return {fmt::format("Vulkan has no {}{}", type, has_scalar ? " with a scalar" : ""),
+Refusal missing_op(std::string_view kernel) {
+  const std::string type = executorch::kernel_type(kernel);
+  const bool has_other_form =
+      support_for(type + ".out") != nullptr || support_for(type + ".Tensor_out") != nullptr;
+  const bool has_scalar = kernel.ends_with(".Scalar_out");
+  return {fmt::format("Vulkan has no {}{}", type,
+                      !has_other_form ? ""
+                      : has_scalar    ? " with a scalar"
+                                      : " of this form"),
           std::string(other_form_of(type))};
 }
 
@@ -257,8 +264,7 @@ Refusal of_xnnpack_node(const Graph& graph, const Op& op) {
       graph[op.inputs[0]].shape[0] != 1)
     return of_batch(graph[op.inputs[0]].shape[0]);
   const executorch::Kernel* kernel = executorch::find_kernel_of_node(op.type);
-  if (kernel != nullptr && support_for(kernel->name) == nullptr)
-    return missing_op(executorch::kernel_type(kernel->name), false);
+  if (kernel != nullptr && support_for(kernel->name) == nullptr) return missing_op(kernel->name);
   return {"Vulkan refused it, or XNNPACK was asked first"};
 }
 
@@ -273,9 +279,10 @@ Refusals::Refusals(const Graph& graph, const Dataflow& flow) : graph_(graph), fl
 
 Refusal Refusals::by_rule(const Op& op) const {
   if (op.type == "copy_")
-    return {"it writes a mutable buffer back, which happens outside delegates"};
+    return {"it writes back a mutable buffer that the CPU holds",
+            std::string(other_form_of("index_put"))};
   const Support* support = support_for(op.name);
-  if (support == nullptr) return missing_op(op.type, op.name.ends_with(".Scalar_out"));
+  if (support == nullptr) return missing_op(op.name);
   if (op.kind == Kind::Transpose && !op.outputs.empty() && flow_.has_one_use(op.outputs[0])) {
     const Op& user = graph_.ops[flow_.consumers(op.outputs[0])[0]];
     if (user.is_kernel() && (user.type == "mm" || user.type == "addmm") && !could_take(user))

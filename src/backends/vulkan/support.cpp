@@ -88,6 +88,9 @@ std::string_view other_form_of(std::string_view type) {
       {"cumsum", "Write `x.cumsum(-1)` as `x @ ones.triu()`, with the matrix in a buffer."},
       {"elu", "Write `elu(x)` as `torch.where(x > 0, x, x.exp() - 1)`."},
       {"erf", "Write a GELU that is spelled out with `erf` as `F.gelu`."},
+      {"index_put",
+       "Update a cache with `cache.copy_(torch.where(is_position, new, cache))`, and give the "
+       "partitioner `{\"alias_buffer_mutations\": True}`."},
       {"log", "Write `x.log()` as `x.log10() * math.log(10)`."},
       {"max", "Use `amax`, with `keepdim=True`, in place of `max` if the indices are not needed."},
       {"maximum", "Write `torch.maximum(a, b)` as `-torch.minimum(-a, -b)`."},

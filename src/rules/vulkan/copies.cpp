@@ -9,15 +9,14 @@
 namespace modelwhy::vulkan_rules {
 namespace {
 
-// Less is copied in about the time that a call waits for the GPU anyway.
-constexpr double kLeastCopiedBytes = 4e6;
-
 // What rests on predicted rates alone is no alarm, and is told only if it would be one if measured.
 std::optional<Finding> if_notable(const Evidence& evidence, Finding finding, double bytes) {
   if (bytes < kLeastCopiedBytes ||
       evidence.time_of(finding.ops) < kMediumShare * evidence.times.total_ms())
     return {};
-  finding.severity = evidence.times.basis == Basis::Measured ? Severity::High : Severity::Low;
+  const bool is_measured = evidence.times.basis == Basis::Measured;
+  finding.severity = is_measured ? Severity::High : Severity::Low;
+  if (!is_measured) finding.message += " What that costs depends on the GPU; an ETDump would tell.";
   return finding;
 }
 
@@ -70,11 +69,9 @@ std::optional<Finding> find_layout_changes(const Evidence& evidence) {
   if (by_reader.empty()) return {};
   const auto most =
       std::ranges::max_element(by_reader, {}, [](const auto& one) { return one.second; });
-  finding.message = fmt::format(
-      "{} ({}) are copied only to change their layout, most of all for {}. `modelwhy ops` shows "
-      "each "
-      "as a clone.",
-      count_of(finding.ops.size(), "tensor"), format_bytes(bytes), most->first);
+  finding.message =
+      fmt::format("Each run copies {} ({}) only to change the layout, most of all for {}.",
+                  count_of(finding.ops.size(), "tensor"), format_bytes(bytes), most->first);
   return if_notable(evidence, std::move(finding), bytes);
 }
 
@@ -94,10 +91,13 @@ const RuleDoc kGpuLayoutChanges = {
     "ExecuTorch",
     "Tensors are copied on the GPU only to change their layout.",
     "Vulkan's convolutions and pools want textures with packed channels, its matmuls packed rows, "
-    "and its conversions of dtype buffers. Where such ops meet, the exporter puts in a `clone`. "
+    "and its conversions of dtype and tensors of more than 4 axes buffers. Where such ops meet, "
+    "the exporter puts in a `clone`. "
     "With predicted times this finding is low; an ETDump can raise it.",
-    "Keep to one family of ops. Between convolutions, use a 1x1 `Conv2d` in place of a `Linear` "
-    "over the channels, and convert dtypes once, at the start or the end.",
+    "Between convolutions, use a 1x1 `Conv2d` in place of a `Linear` over the channels. Avoid "
+    "tensors "
+    "of 5 axes: in grouped-query attention, reshape the queries of a group into rows, and do not "
+    "repeat the keys.",
     ""};
 
 }  // namespace modelwhy::vulkan_rules

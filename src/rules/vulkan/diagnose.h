@@ -1,9 +1,9 @@
 #pragma once
 
-#include <functional>
 #include <vector>
 
 #include "profile/profile.h"
+#include "profile/workload.h"
 #include "rules/catalog.h"
 #include "rules/finding.h"
 
@@ -11,11 +11,9 @@ namespace modelwhy::vulkan_rules {
 
 std::vector<RuleDoc> docs();
 
-using OtherRules = std::function<std::vector<Finding>(const Model&, const Graph&, const OpTimes&)>;
-
-// The findings of a method of a .pte. `others` are the rules that know only kernels and XNNPACK.
-// They see each Vulkan call as one op, and have a say on times only where XNNPACK is called too.
+// The findings of a method of a .pte, with or without Vulkan. The rules for kernels and XNNPACK see
+// each Vulkan call as one op, and have a say on times only where XNNPACK is called too.
 std::vector<Finding> diagnose(const Model& model, const Graph& graph, const OpTimes& times,
-                              const OtherRules& others);
+                              const Workload& workload);
 
 }  // namespace modelwhy::vulkan_rules

@@ -12,8 +12,10 @@
 namespace modelwhy::vulkan_rules {
 namespace {
 
+// Reading a number out of a tensor takes no time, but needs the tensor on the CPU.
 bool works_on_cpu(const Op& op) {
-  return (op.is_kernel() || op.is_xnnpack()) && op.kind < Kind::View;
+  return (op.is_kernel() || op.is_xnnpack()) &&
+         (op.kind < Kind::View || op.type == "_local_scalar_dense");
 }
 
 // By op: whether it lies on a path from one Vulkan call to another, and so forces two calls.
@@ -81,8 +83,9 @@ std::optional<Finding> find_costly_fallbacks(const Evidence& evidence) {
 }
 
 std::optional<Finding> find_cuts(const Evidence& evidence) {
-  // The predicted cost of a cut is a guess, so an alarm needs several of them too. It is a low
-  // guess: in pytorch/executorch issue 22665, 72 cuts made a call of 141 ms 3.45 times as long.
+  // The predicted cost of a cut is a guess, so an alarm needs several cuts or large copies too. It
+  // is a low guess: in pytorch/executorch issue 22665, 72 cuts made a call of 141 ms 3.45 times as
+  // long.
   constexpr size_t kMediumCuts = 3;
   constexpr size_t kHighCuts = 5;
   const Graph& graph = evidence.graph;
@@ -98,10 +101,13 @@ std::optional<Finding> find_cuts(const Evidence& evidence) {
   const size_t cuts = evidence.calls.size() - 1;
   const std::vector<OpId> copies =
       evidence.select([&](const Op& op) { return is_copy_at_cut(evidence, between, op); });
+  double bytes = 0;
+  for (const OpId id : copies)
+    bytes += static_cast<double>(vulkan::transferred_bytes(graph, graph.ops[id]));
   Finding finding{
       .id = "split-graph",
       .severity = evidence.times.basis == Basis::Measured || cuts >= kHighCuts ? Severity::High
-                  : cuts >= kMediumCuts                                        ? Severity::Medium
+                  : cuts >= kMediumCuts || bytes >= kLeastCopiedBytes          ? Severity::Medium
                                                                                : Severity::Low,
       .subject = fmt::format("the cuts between {} calls of Vulkan", cuts + 1),
       .ops = evidence.select([&](const Op& op) { return op.is_kernel() && cuts_graph(op); })};
@@ -116,9 +122,6 @@ std::optional<Finding> find_cuts(const Evidence& evidence) {
   }
   finding.time_ms = evidence.time_of(finding.ops) +
                     waiting_ms * static_cast<double>(cuts) / static_cast<double>(cuts + 1);
-  double bytes = 0;
-  for (const OpId id : copies)
-    bytes += static_cast<double>(vulkan::transferred_bytes(graph, graph.ops[id]));
   const std::vector<Fallback> fallbacks = fallbacks_among(evidence, causes);
   finding.message = fmt::format(
       "Ops on the CPU cut the graph into {} calls of Vulkan. At each cut the CPU waits for the "

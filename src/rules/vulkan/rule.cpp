@@ -28,7 +28,13 @@ std::vector<Fallback> fallbacks_among(const Evidence& evidence, const std::vecto
   std::map<std::pair<std::string, std::string>, Fallback> by_reason;
   for (const OpId id : ops) {
     const Op& op = evidence.graph.ops[id];
-    const vulkan::Refusal refusal = evidence.refusals.of(op);
+    vulkan::Refusal refusal = evidence.refusals.of(op);
+    if (!op.outputs.empty() && evidence.flow.is_input_independent(op.outputs[0])) {
+      refusal.reason += ", and no input reaches it";
+      refusal.remedy =
+          "Run `constant_prop_pass` on the exported program before lowering, so that "
+          "what no input reaches is computed once.";
+    }
     by_reason.try_emplace({op.type, refusal.reason}, Fallback{op.type, refusal})
         .first->second.ops.push_back(id);
   }

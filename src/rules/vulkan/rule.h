@@ -5,13 +5,19 @@
 #include "backends/vulkan/nodes.h"
 #include "backends/vulkan/refusal.h"
 #include "profile/profile.h"
+#include "profile/workload.h"
 #include "rules/catalog.h"
 #include "rules/finding.h"
 
 namespace modelwhy::vulkan_rules {
 
+// Less is copied within a millisecond.
+constexpr double kLeastCopiedBytes = 4e6;
+
 // What a rule looks at: a method whose Vulkan calls have been read.
 struct Evidence {
+  const Model& model;
+  const Workload& workload;
   const Graph& graph;
   const Dataflow& flow;
   const OpTimes& times;
@@ -49,6 +55,7 @@ std::string remedies_of(const std::vector<Fallback>& fallbacks, std::string_view
 
 // A rule fills in the subject, message, advice and ops, and the gravest severity that its grounds
 // allow. It may set the time, where that is not the sum of its ops'.
+std::optional<Finding> find_steady_input(const Evidence& evidence);
 std::optional<Finding> find_costly_fallbacks(const Evidence& evidence);
 std::optional<Finding> find_cuts(const Evidence& evidence);
 std::optional<Finding> find_large_copies(const Evidence& evidence);
