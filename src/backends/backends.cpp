@@ -105,6 +105,16 @@ std::string describe_backend(const std::string& id) {
                             : "";
 }
 
+void require_bundled_backends(const Graph& method) {
+  for (const Op& op : method.ops) {
+    if ((op.kind == Kind::Delegate || vulkan::is_node(op)) && find_backend(op.device) != nullptr)
+      fail(
+          "was not run, since modelwhy's own runner lacks {} ({}); an ETDump from the device gives "
+          "its times",
+          backend_name(op.device), op.device);
+  }
+}
+
 std::vector<std::string> backend_remarks(const Graph& method) {
   std::vector<std::string> remarks;
   if (const size_t calls = vulkan::calls_in(method).size(); calls > 0)
@@ -119,7 +129,7 @@ std::vector<std::string> backend_remarks(const Graph& method) {
     const std::string nature = describe_backend(id);
     remarks.push_back(fmt::format(
         "{} modelwhy sees the tensors that enter and leave its {}, but not the ops, time or memory "
-        "inside, and its own runner lacks this backend. An ETDump from the device gives the time.",
+        "inside, and its own runner lacks this backend.",
         nature.empty() ? id + " is not a backend of ExecuTorch 1.6." : nature,
         count_of(calls, "call")));
   }

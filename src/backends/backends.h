@@ -18,6 +18,9 @@ std::string backend_name(const std::string& id);
 // "QnnBackend is Qualcomm QNN, which runs ...", or "" for an id that is not known.
 std::string describe_backend(const std::string& id);
 
+// Fails, in plain words, if the method calls one of these backends, which `modelwhy-run` lacks.
+void require_bundled_backends(const Graph& method);
+
 // What a report's header says of the method's calls: what each backend is, and what is not seen.
 std::vector<std::string> backend_remarks(const Graph& method);
 
