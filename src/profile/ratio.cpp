@@ -13,10 +13,11 @@ double time_over(double a, double b) {
   return std::max(a, kShortestMs) / std::max(b, kShortestMs);
 }
 
-// Student's t at 0.995. Past the table, its last entry errs on the wide side.
+// Student's t at 0.9975, not 0.995: a timing stops when its interval looks good, which about
+// doubles the errors. Past the table, its last entry errs on the wide side.
 double t_quantile(size_t degrees) {
-  constexpr double kQuantiles[] = {63.66, 9.925, 5.841, 4.604, 4.032, 3.707, 3.499, 3.355,
-                                   3.250, 3.169, 3.106, 3.055, 3.012, 2.977, 2.947};
+  constexpr double kQuantiles[] = {127.3, 14.09, 7.453, 5.598, 4.773, 4.317, 4.029, 3.833,
+                                   3.690, 3.581, 3.497, 3.428, 3.372, 3.326, 3.286};
   return kQuantiles[std::clamp<size_t>(degrees, 1, std::size(kQuantiles)) - 1];
 }
 

@@ -23,21 +23,19 @@ bool has_figure(const Ratio& ratio, const Effort& spent, size_t least) {
                               spent.rounds >= (spent.has_long_calls ? least : 2 * least));
 }
 
-// What looks slower is timed in full, since it would be refused. A gain needs less.
+// Only a plain change is believed early. What looks slower is otherwise timed in full, since it
+// would be refused.
 bool has_verdict(const Ratio& ratio, const Effort& spent) {
   constexpr size_t kLeastRounds = 4;
-  constexpr double kPlainlySlower = 1.1;
+  constexpr double kPlain = 1.1;
   constexpr double kLeastSeconds = 2;
-  constexpr double kMostSeconds = 6;
-  if (ratio.value >= 1) {
-    return (spent.rounds >= kLeastRounds && ratio.low > kPlainlySlower) ||
-           has_figure(ratio, spent, kUsualRounds);
-  }
-  if (spent.rounds < kLeastRounds && !spent.has_long_calls) return false;
-  const bool is_no_slower = ratio.high < kLeastDifference;
-  return (spent.rounds >= kUsualRounds && is_narrow(ratio)) ||
-         (is_no_slower && (is_narrow(ratio) || spent.seconds > kLeastSeconds)) ||
-         (spent.rounds >= kUsualRounds && spent.seconds > kMostSeconds);
+  constexpr double kMostSeconds = 4;
+  const bool is_plain = ratio.low > kPlain || ratio.high < 1 / kPlain;
+  if (is_plain && (spent.rounds >= kLeastRounds || spent.has_long_calls) &&
+      (is_narrow(ratio) || spent.seconds > kLeastSeconds))
+    return true;
+  return has_figure(ratio, spent, kUsualRounds) ||
+         (ratio.value < 1 && spent.rounds >= kUsualRounds && spent.seconds > kMostSeconds);
 }
 
 }  // namespace

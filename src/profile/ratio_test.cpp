@@ -58,7 +58,7 @@ bool is_told_apart(const Timed& timed) { return timed.ratio.is_significant(); }
 TEST(Ratio, NoiseIsSeldomSignificant) {
   for (const Aim aim : {Aim::Figure, Aim::Verdict}) {
     for (const double noise : {0.005, 0.05, 0.5})
-      EXPECT_LE(in_1000({.noise = noise}, aim, is_told_apart), aim == Aim::Figure ? 20 : 40);
+      EXPECT_LE(in_1000({.noise = noise}, aim, is_told_apart), 20);
   }
 }
 
@@ -68,12 +68,11 @@ TEST(Ratio, AFifthMoreIsCaught) {
   EXPECT_GE(in_1000({.truth = 1 / 1.2, .noise = 0.05}, Aim::Figure, is_told_apart), 990);
 }
 
-// Stopping at a narrow interval costs a little of the 99%.
 TEST(Ratio, TheIntervalHoldsTheTruth) {
   for (const Aim aim : {Aim::Figure, Aim::Verdict}) {
     for (const double truth : {0.02, 0.8, 1.0, 1.5}) {
       for (const double noise : {0.005, 0.03, 0.2})
-        EXPECT_GE(covered_in_1000({truth, noise}, aim), 960) << truth << " " << noise;
+        EXPECT_GE(covered_in_1000({truth, noise}, aim), 965) << truth << " " << noise;
     }
   }
 }
