@@ -69,6 +69,25 @@ def arrays_in(inputs: Any, name: str | None = None) -> Iterator[tuple[str | None
         yield name, inputs.detach().cpu().numpy() if hasattr(inputs, "detach") else inputs
 
 
+def shapes_in(shapes: Mapping[Any, Any], prefix: str = "") -> Iterator[str]:
+    """A mapping inside it is of one method."""
+    for name, shape in shapes.items():
+        if isinstance(shape, Mapping):
+            yield from shapes_in(shape, f"{name}:")
+        else:
+            yield f"{prefix}{name}={'x'.join(map(str, shape))}"
+
+
+def methods_of(paths: Sequence[str]) -> list[str]:
+    """Those of the first model among the files."""
+    for path in paths:
+        _, output, _ = execute(["size", path, "--no-run", "--json"])
+        if output:
+            model = json.loads(output)["model"]
+            return [model["method"], *model["methods"]]
+    return []
+
+
 def restore_links(package: Path, copy: Path) -> None:
     """coremltools copies what any link leads to. The executable knows which ones to follow."""
     for link in package.rglob("*"):
@@ -88,7 +107,7 @@ class Call:
 
     def __init__(self, command: str) -> None:
         self._command = command
-        self._arguments: list[str] = []
+        self._files: list[str] = []
         self._given: list[Path] = []
         self._scratch = ExitStack()
         self._folder = self._scratch.enter_context(scratch_folder())
@@ -102,7 +121,7 @@ class Call:
 
     def add_file(self, source: Source, name: str = "model") -> None:
         path = self._path_of(source, name)
-        self._arguments.append(os.path.join(".", path) if path.startswith("-") else path)
+        self._files.append(os.path.join(".", path) if path.startswith("-") else path)
 
     def add_files(self, sources: Sources, name: str) -> None:
         for number, source in enumerate(each(sources), 1):
@@ -112,21 +131,20 @@ class Call:
         page = self._folder / "report.html" if kind.has_page else None
         reports = flags_for(report=options.pop("report", None)) + flags_for(report=page)
         data = enumerate(each(options.pop("data", None)), 1)
-        shapes = (options.pop("shapes", None) or {}).items()
         calls = options.pop("calls", None)
-        self._arguments += flags_for(
+        flags = flags_for(
             data=[*self.data_files, *(self._path_of(one, f"data{i}") for i, one in data)],
-            shape=[f"{name}={'x'.join(map(str, shape))}" for name, shape in shapes],
+            shape=list(shapes_in(options.pop("shapes", None) or {})),
             calls=[f"{name}={n}" for name, n in calls.items()]
             if isinstance(calls, Mapping)
             else calls,
-            inputs=self._inputs_file(options.pop("inputs", None)),
+            inputs=self._inputs_flags(options.pop("inputs", None)),
             no_run=not options.pop("run", True),
             no_time=not options.pop("time", True),
         )
-        self._arguments += flags_for(**options)
+        flags += flags_for(**options)
         status, *streams = execute(
-            [self._command, *self._arguments, "--json", "--with-text", *reports]
+            [self._command, *self._files, *flags, "--json", "--with-text", *reports]
         )
         output, errors = map(self._without_folder, streams)
         messages = [line.removeprefix("modelwhy: ") for line in errors.split("\n") if line]
@@ -153,12 +171,29 @@ class Call:
         text = text.replace(f"{self._folder}{os.sep}", "")
         return re.sub(rf'~[^~"\n]*?/{self._folder.name}/', "", text)
 
-    def _inputs_file(self, inputs: object) -> File | None:
-        if inputs is None or isinstance(inputs, str | os.PathLike):
-            return inputs
+    def _inputs_flags(self, inputs: object) -> list[str]:
+        if inputs is None:
+            return []
+        if not isinstance(inputs, Mapping) or not self._is_by_method(inputs):
+            return [self._inputs_file(inputs, "inputs")]
+        return [
+            f"{method}={self._inputs_file(own, f'inputs{number}')}"
+            for number, (method, own) in enumerate(inputs.items(), 1)
+        ]
+
+    def _is_by_method(self, inputs: Mapping[Any, Any]) -> bool:
+        """Otherwise its keys are the names of inputs. Only the model can tell."""
+        if any(isinstance(own, str | os.PathLike) for own in inputs.values()):
+            return True
+        methods = methods_of(self._files)
+        return bool(inputs) and all(key in methods for key in inputs)
+
+    def _inputs_file(self, inputs: object, stem: str) -> str:
+        if isinstance(inputs, str | os.PathLike):
+            return os.fsdecode(inputs)
         import numpy as np
 
-        path = self._folder / "inputs.npz"
+        path = self._folder / f"{stem}.npz"
         arrays = list(arrays_in(inputs))
         uses = Counter(name for name, _ in arrays)
         with zipfile.ZipFile(path, "w") as archive:
@@ -171,7 +206,7 @@ class Call:
                 key = name if name and uses[name] == 1 else f"arr_{position}"  # as numpy.savez
                 with archive.open(f"{key}.npy", "w", force_zip64=True) as member:
                     np.save(member, array)
-        return path
+        return str(path)
 
     def _path_of(self, source: Any, name: str) -> str:
         if isinstance(source, str | os.PathLike):

@@ -54,7 +54,7 @@ constexpr Signature kMisplaced[] = {
     {4, "FT01", "is a .ptd file of weights; give its .pte as the model, and this with --data"},
     {8, "ED00", "is an ETDump, not a model; `explain`, `ops` and `compare` read it"},
     {4, "BP0", "is a bundled program; give the .pte that it was made from"},
-    {0, "\x93NUMPY", "is one NumPy array; --inputs takes a file from numpy.savez"},
+    {0, "\x93NUMPY", "is a NumPy array; give it with --inputs"},
 };
 
 Verdict match(const Bytes& file, std::span<const Signature> signatures) {

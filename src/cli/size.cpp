@@ -1,3 +1,5 @@
+#include <set>
+
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "cli/output.h"
@@ -27,7 +29,10 @@ class SizeCommand : public Command {
     map_data_files(model_.data_paths);  // for its messages
     const SizeAccount result =
         reports_.of(files_of(model_), [&] { return account_for_size(model_); });
-    if (!result.not_run.empty()) warn(result.not_run);
+    std::set<std::string> causes;
+    for (const MethodMemory& method : result.methods) {
+      if (!method.not_run.empty() && causes.insert(method.not_run).second) warn(method.not_run);
+    }
     return output_.of(
         page, [&] { return size_json(result); }, [&] { write_size(page, result); });
   }

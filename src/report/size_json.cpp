@@ -66,11 +66,23 @@ std::string size_json(const SizeAccount& account) {
                        {"bytes", weight.data.size()},
                        {"copies", weight.copies.size() + 1}});
   }
+  Json methods = Json::array();
+  Json others = Json::array();
+  for (const auto& [overview, memory, not_run] : account.methods) {
+    const auto& measured = memory.measured;
+    methods.push_back({{"name", overview.method},
+                       {"predicted_bytes", memory.total_bytes()},
+                       {"measured_peak_bytes", measured ? Json(measured->peak_bytes) : Json()}});
+    if (overview.method != account.overview.method)
+      others.push_back({{"model", overview_json(overview)}, {"memory", memory_json(memory)}});
+  }
   return json_document({{"model", overview_json(account.overview)},
                         {"summary", account.summary},
                         {"file_bytes", account.file.bytes},
                         {"parts", parts},
                         {"memory", memory_json(account.memory)},
+                        {"methods", methods},
+                        {"other_methods", others},
                         {"weights", weights},
                         {"files", files_json(account.file)}});
 }

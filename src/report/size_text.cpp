@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "report/size_report.h"
-#include "report/text_parts.h"
+#include "report/whole_words.h"
 
 namespace modelwhy {
 namespace {
@@ -105,15 +105,48 @@ void write_peak(Page& page, const size::Memory& memory) {
   page.table({"from", "type", "bytes", "name"}, rows, "llrl");
 }
 
+void write_method_totals(Page& page, const std::vector<MethodMemory>& methods) {
+  Rows rows;
+  for (const auto& [overview, memory, not_run] : methods) {
+    const auto& measured = memory.measured;
+    rows.push_back({overview.method, bytes_text(memory.total_bytes()),
+                    measured ? bytes_text(measured->peak_bytes - measured->runtime_bytes) : "",
+                    memory.parts.empty() ? "" : memory.parts[0].name});
+  }
+  page.blank();
+  page.table({"memory of", "predicted", "measured", "largest part"}, rows, "lrrl");
+}
+
+// What the methods' headers have in common.
+WholeFile whole_file_of(const std::vector<MethodMemory>& methods) {
+  const OpTable no_times;
+  std::vector<MethodView> views;
+  views.reserve(methods.size());
+  for (const MethodMemory& method : methods) views.push_back({&method.overview, &no_times});
+  WholeFile file;
+  rank_methods(views, file);
+  return file;
+}
+
 }  // namespace
 
 void write_size(Page& page, const SizeAccount& account) {
-  write_overview(page, account.overview);
+  const bool has_several = account.methods.size() > 1;
+  const WholeFile file = whole_file_of(account.methods);
+  if (has_several) {
+    write_file_header(page, file);
+  } else {
+    write_overview(page, account.overview);
+  }
   page.blank();
   page.paragraph(account.summary, Page::Style::Strong);
+  if (has_several) write_method_totals(page, account.methods);
   write_file_account(page, account.file);
-  write_memory(page, account.memory);
-  write_peak(page, account.memory);
+  for (const MethodMemory& method : account.methods) {
+    if (has_several) write_method_header(page, method.overview, file);
+    write_memory(page, method.memory);
+    write_peak(page, method.memory);
+  }
 }
 
 }  // namespace modelwhy

@@ -16,6 +16,7 @@ struct InputOptions {
   std::map<std::string, Ints> shapes;
   // By method, the names of its inputs, where an ETRecord gave them.
   std::map<std::string, std::vector<std::string>> names;
+  std::string names_path;  // of that ETRecord, if it was given for its names alone
 
   bool has_arrays() const { return !npz_path.empty() || !method_files.empty(); }
 };

@@ -6,11 +6,12 @@
 #include "base/files.h"
 #include "base/progress.h"
 #include "base/zip.h"
+#include "coreml/evaluate/whole_program.h"
 #include "coreml/read/folder.h"
 #include "coreml/read/json.h"
 #include "run/confinement.h"
 #include "run/conversation.h"
-#include "run/input_names.h"
+#include "run/coreml_inputs.h"
 #include "run/locate.h"
 #include "run/npz.h"
 
@@ -116,51 +117,26 @@ std::string copy_into(const RunnerHome& home, const std::string& name, const std
   return copy;
 }
 
-// The runner converts the types, and takes an image in several layouts.
-bool may_feed(const Value& array, const coreml::Input& input) {
-  if (input.is_image) return array.rank() >= 2;
-  if (is_float(array.dtype) && !is_float(input.dtype)) return false;
-  return input.is_flexible() ? array.rank() == input.shape.size()
-                             : array.logical_shape() == input.shape;
-}
-
-// For each input, the member of the .npz that holds its value.
-std::vector<std::string> members_for(const std::vector<coreml::Input>& inputs,
-                                     const std::string& npz_path) {
-  const Values arrays = read_npz(npz_path);
-  if (arrays.size() != inputs.size())
-    fail("takes {} inputs, and {} holds {}", inputs.size(), npz_path, arrays.size());
-  std::vector<std::string> names;
-  names.reserve(inputs.size());
-  for (const coreml::Input& input : inputs) names.push_back(input.name);
-  const std::vector<size_t> places = within(npz_path, [&] {
-    return places_of(arrays, names,
-                     [&](const Value& array, size_t i) { return may_feed(array, inputs[i]); });
-  });
-  for (size_t i = 0; i < arrays.size(); ++i) names[places[i]] = arrays[i].name;
-  return names;
-}
-
-Json inputs_request(const coreml::Program& program, const std::string& npz_path) {
-  std::vector<coreml::Input> declared;
-  for (const coreml::Stage& stage : program.stages)
-    declared.insert(declared.end(), stage.inputs.begin(), stage.inputs.end());
-  std::vector<coreml::Input> fed;
+// The arrays are written into the runner's home.
+Json inputs_request(const coreml::Program& program, const std::string& npz_path,
+                    const RunnerHome& home) {
+  const Values arrays = npz_path.empty() ? Values() : coreml_arrays(program, npz_path);
   Json inputs = Json::array();
-  for (const ValueId id : program.graph.inputs) {
-    const auto input = std::ranges::find(declared, program.graph[id].name, &coreml::Input::name);
-    if (input == declared.end()) continue;
-    fed.push_back(*input);
-    inputs.push_back({{"name", input->name},
-                      {"shape", input->shape},
-                      {"kind", input->is_image          ? "image"
-                               : is_float(input->dtype) ? "float"
-                                                        : "int"}});
+  for (const coreml::Input& input : coreml::fed_inputs(program)) {
+    const size_t position = inputs.size();
+    const std::string file = arrays.empty() ? "" : fmt::format("{}/{}.npy", home.path(), position);
+    if (!file.empty()) write_npy(file, arrays[position]);
+    inputs.push_back({{"name", input.name},
+                      {"shape", input.shape},
+                      {"kind", input.is_image          ? "image"
+                               : is_float(input.dtype) ? "float"
+                                                       : "int"},
+                      {"file", file}});
   }
-  return {{"inputs", inputs},
-          {"file", npz_path},
-          {"members", npz_path.empty() ? Json() : Json(members_for(fed, npz_path))},
-          {"stateful", std::ranges::any_of(declared, &coreml::Input::is_state)}};
+  const auto has_state = [](const coreml::Stage& stage) {
+    return std::ranges::any_of(stage.inputs, &coreml::Input::is_state);
+  };
+  return {{"inputs", inputs}, {"stateful", std::ranges::any_of(program.stages, has_state)}};
 }
 
 // The steps under one setting. Each load has a process of its own, so that the second finds only
@@ -177,10 +153,7 @@ class Trial {
                {"units", units},
                {"function", program.graph.name},
                {"has_functions", program.functions.size() > 1}},
-        inputs_(inputs_request(program, options.npz_path)) {
-    if (!options.npz_path.empty())
-      inputs_["file"] = copy_into(home_, "inputs.npz", options.npz_path);
-  }
+        inputs_(inputs_request(program, options.npz_path, home_)) {}
 
   MacRun measure() {
     if (compile_and_load() && load_and_predict()) plan();

@@ -4,8 +4,7 @@
 
 #include "graph/dataflow.h"
 
-// Which tensors must be in memory at each op. Sizes are the upper bounds of dynamic shapes, and a
-// loop is followed once.
+// Which tensors must be in memory at each op. A loop is followed once.
 namespace modelwhy::size {
 
 struct Lifetime {

@@ -35,7 +35,7 @@ struct MeasuredMemory {
   int64_t runtime_bytes = 0;  // before it loaded the model
 };
 
-// What one method or function needs, with dynamic shapes at their bounds.
+// What one method or function needs at the graph's size. Its arenas are planned for the bounds.
 struct Memory {
   std::vector<MemoryPart> parts;         // they do not overlap; largest first
   std::optional<int64_t> planned_bytes;  // of the arenas, which only a .pte has

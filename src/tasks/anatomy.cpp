@@ -6,7 +6,6 @@
 
 #include "backends/backends.h"
 #include "base/error.h"
-#include "coreml/reader.h"
 #include "executorch/reader.h"
 #include "tasks/subject.h"
 
@@ -62,12 +61,10 @@ bool trace_ops(const ModelOptions& options, const OpTable& ops, Anatomy& anatomy
     if (program) anatomy.sources = sources_in(program->graph, ops);
     return program.has_value();
   }
-  const Model model = open_backends(executorch::read_pte(options.path, file, options.data_paths));
-  const Graph& method = model.method(options.method);
-  std::optional<coreml::Program> program;
-  if (coreml::calls_coreml(method))
-    program = coreml::read_delegates(model, method, {.shapes = options.inputs.shapes});
-  const Graph& graph = program ? program->graph : method;
+  const auto model = std::make_shared<const Model>(
+      open_backends(executorch::read_pte(options.path, file, options.data_paths)));
+  const Subject subject = std::move(open_subjects(model, options).methods[0]);
+  const Graph& graph = subject.program ? subject.program->graph : *subject.graph;
   anatomy.sources = sources_in(graph, ops);
   anatomy.weights = weights_in(file, graph, ops);
   return true;
@@ -87,20 +84,33 @@ std::vector<size::LivePoint> live_by_row(const std::vector<size::LivePoint>& poi
   return live;
 }
 
+// The report's size may come from an ETRecord's names or a saved profile, which are not read again.
+InputOptions inputs_at(const Overview& overview) {
+  InputOptions inputs;
+  if (!overview.size || overview.size->source != InputSize::Source::Given) return inputs;
+  for (const InputSize::Input& input : overview.size->inputs) {
+    if (std::ranges::any_of(input.shape, [](int64_t size) { return size < 0; })) continue;
+    const bool is_pte = overview.format == "ExecuTorch";
+    inputs.shapes[is_pte ? std::to_string(input.position) : input.name] = input.shape;
+  }
+  return inputs;
+}
+
 }  // namespace
 
 Anatomy anatomy_of(const Overview& overview, const OpTable& ops, const ModelOptions& options) {
   const ModelOptions model{.path = overview.path,
                            .data_paths = options.data_paths,
                            .method = overview.methods.size() > 1 ? overview.method : "",
-                           .inputs = options.inputs,
+                           .inputs = inputs_at(overview),
                            .may_run = false};
   Anatomy anatomy;
   try {
     if (!trace_ops(model, ops, anatomy))
       return {.missing = "A recording holds no graph; give the model too."};
     SizeAccount& size = anatomy.size.emplace(account_for_size(model));
-    if (size.overview.signature == overview.signature) {
+    const bool is_unknown = overview.size && overview.size->source == InputSize::Source::Unknown;
+    if (size.overview.signature == overview.signature && !is_unknown) {
       anatomy.live = live_by_row(size.memory.live, ops);
     } else {
       size.memory = {};

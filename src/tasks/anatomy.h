@@ -18,7 +18,7 @@ struct Anatomy {
   std::string missing;  // why some of these are not there
 };
 
-// Reads the file again and runs nothing. Of `options`, only the data files and shapes count.
+// Reads the file again and runs nothing. Of `options`, only the data files count.
 Anatomy anatomy_of(const Overview& overview, const OpTable& ops, const ModelOptions& options);
 
 }  // namespace modelwhy

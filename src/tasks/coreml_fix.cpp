@@ -15,9 +15,10 @@
 #include "coreml/write/staged_folder.h"
 #include "executorch/segment_patch.h"
 #include "passes/coreml/split.h"
-#include "run/npz.h"
+#include "run/coreml_inputs.h"
 #include "tasks/coreml_explain.h"
 #include "tasks/input_files.h"
+#include "tasks/subject.h"
 
 namespace modelwhy {
 namespace {
@@ -182,12 +183,14 @@ std::string output_of(const FixOptions& options) {
   return path;
 }
 
-void add_notes(const coreml::Program& program, const ModelOptions& model_options,
+void add_notes(const std::vector<Subject>& functions, const ModelOptions& model_options,
                const FixOptions& options, Repair& repair) {
   const auto ran = [&](std::string_view pass) {
     return std::ranges::count(repair.passes, pass, &passes::PassResult::name) > 0;
   };
-  if (ran("freeze")) {
+  for (const Subject& function : functions) {
+    if (!ran("freeze") || function.options.inputs.shapes.empty()) continue;
+    const coreml::Program& program = function.program.value();
     std::vector<std::string> shapes;
     for (const coreml::Input& input : program.stages[0].inputs) {
       if (!input.is_state) shapes.push_back(input.name + "=" + coreml::format_shape(input.shape));
@@ -204,7 +207,7 @@ void add_notes(const coreml::Program& program, const ModelOptions& model_options
         "The package grew, since another op still needs the whole weight of a layer that was "
         "split. --skip wide-layers avoids that.");
   }
-  if (ran("fp16") && model_options.inputs.npz_path.empty())
+  if (ran("fp16") && !model_options.inputs.has_arrays())
     repair.notes.emplace_back(
         "fp16 was checked on random inputs. Real ones may overflow where those did not; give some "
         "with --inputs.");
@@ -213,13 +216,28 @@ void add_notes(const coreml::Program& program, const ModelOptions& model_options
                                        repair.output, kPackageSuffix));
 }
 
+// A frozen function takes less than it did, so a shape that suits the main one freezes no other.
+ModelOptions with_shapes_for_main_function(ModelOptions options) {
+  if (options.inputs.shapes.empty()) return options;
+  const Subject main = open_subject(options);
+  const coreml::Program& program = main.program.value();
+  for (const auto& [name, shape] : main.options.inputs.shapes) {
+    if (program.functions.size() > 1 && options.inputs.shapes.erase(name) > 0)
+      options.inputs.shapes[program.graph.name + ":" + name] = shape;
+  }
+  return options;
+}
+
 }  // namespace
 
-Repair fix_package(const ModelOptions& model_options, const FixOptions& options) {
-  const std::string& path = model_options.path;
+Repair fix_package(const ModelOptions& given, const FixOptions& options) {
+  const std::string& path = given.path;
   const bool splits = options.parts > 1;
-  const coreml::Program program =
-      coreml::read_program(path, {model_options.method, model_options.inputs.shapes});
+  const ModelOptions model_options = with_shapes_for_main_function(given);
+  const bool has_inputs = given.inputs.has_arrays() || !given.inputs.shapes.empty();
+  const std::vector<Subject> functions =
+      has_inputs ? open_subjects(model_options).methods : std::vector{open_subject(model_options)};
+  const coreml::Program& program = functions[0].program.value();
   within(path, [&] { require_repairable(program, model_options, options); });
   Repair repair{.output = output_of(options),
                 .before = {.file_bytes = program.file_bytes},
@@ -229,10 +247,13 @@ Repair fix_package(const ModelOptions& model_options, const FixOptions& options)
                       input_files(model_options));
 
   coreml::RepairOptions wanted = repair_options(model_options, options);
-  wanted.function = program.graph.name;
-  wanted.shapes = model_options.inputs.shapes;
-  if (!model_options.inputs.npz_path.empty())
-    wanted.examples = read_npz(model_options.inputs.npz_path);
+  for (const Subject& function : functions) {
+    const InputOptions& own = function.options.inputs;
+    const coreml::Program& sized = function.program.value();
+    wanted.inputs[sized.graph.name] = {
+        own.shapes,
+        own.has_arrays() ? coreml_arrays(sized, own.npz_path, Arrays::ForSomeInputs) : Values()};
+  }
   coreml::Repairer repairer(std::move(wanted));
   std::vector<CoreMLRepair::Part> parts;
   const auto write = [&] {
@@ -262,7 +283,7 @@ Repair fix_package(const ModelOptions& model_options, const FixOptions& options)
   CoreMLRepair& result = add_results(repairer, path, repair);
   add_facts(path, model_options, result.before);
   ModelOptions after = model_options;
-  if (splits) after.inputs.shapes.clear();
+  if (splits) after.inputs = {};
   if (!splits) add_facts(staged.path(), after, result.after);
   for (CoreMLRepair::Part& part : parts) {
     add_facts(staged.path() + "/" + part.path, after, result.after);
@@ -271,7 +292,7 @@ Repair fix_package(const ModelOptions& model_options, const FixOptions& options)
   result.parts = std::move(parts);
   result.changed = repair.changed;
   keep_unproved_findings(repair, result);
-  add_notes(program, model_options, options, repair);
+  add_notes(functions, model_options, options, repair);
   staged.publish();
   return repair;
 }

@@ -8,6 +8,7 @@
 #include "executorch/plan_verifier.h"
 #include "graph/dataflow.h"
 #include "run/locate.h"
+#include "run/method_inputs.h"
 #include "verify/reference.h"
 #include "verify/states.h"
 #include "verify/stretches.h"
@@ -280,11 +281,11 @@ class RepairCheck::Method {
 RepairCheck::RepairCheck(const Model& old_model, const ModelOptions& model_options,
                          const RepairLimits& options)
     : old_model_(old_model), model_options_(model_options), options_(options) {
-  const Graph& chosen = old_model.method(model_options.method);
-  const InputOptions& inputs = model_options.inputs;
+  InputShare share = share_among_methods(old_model, model_options.inputs, model_options.method);
   for (const Graph& method : old_model.methods) {
+    const InputOptions inputs = share.of(method.name);
     std::optional<CheckCall> example;
-    if (&method == &chosen && (!inputs.npz_path.empty() || !inputs.shapes.empty())) {
+    if (inputs.has_arrays() || !inputs.shapes.empty()) {
       example = {example_inputs(old_model, method, inputs),
                  inputs.npz_path.empty() ? CheckCall::Role::Ordinary : CheckCall::Role::Given};
     }

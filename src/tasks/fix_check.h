@@ -24,7 +24,7 @@ struct Timeable {
 // outlive it.
 class RepairCheck {
  public:
-  // Fails if the user's inputs do not fit the method that `model_options` names.
+  // Fails if the user's inputs fit no method, or not the one that `model_options` names.
   RepairCheck(const Model& old_model, const ModelOptions& model_options,
               const RepairLimits& options);
   ~RepairCheck();

@@ -11,21 +11,21 @@
 namespace modelwhy {
 namespace {
 
-// "ids, mask 2x48; image 1x3x64x64". A language model may have a hundred caches of one shape.
+// "2x48 for ids, mask; 3x64 for x". A language model may have a hundred caches of one shape.
 std::string sized_inputs_text(const InputSize& size) {
   constexpr size_t kMostNames = 4;
   std::vector<std::pair<Ints, std::vector<std::string>>> groups;
   for (const InputSize::Input& input : size.inputs) {
     if (groups.empty() || groups.back().first != input.shape) groups.push_back({input.shape, {}});
-    const bool is_position = input.name.find_first_not_of("0123456789") == std::string::npos;
-    groups.back().second.push_back(
-        is_position && groups.back().second.empty() ? "input " + input.name : input.name);
+    groups.back().second.push_back(input.name);
   }
   std::vector<std::string> parts;
   size_t listed = 0;
   for (auto& [shape, names] : groups) {
     if (parts.size() == kMostNames) break;
     listed += names.size();
+    if (names[0].find_first_not_of("0123456789") == std::string::npos)
+      names[0].insert(0, names.size() > 1 ? "inputs " : "input ");
     if (names.size() > kMostNames) {
       names[kMostNames - 1] = fmt::format("{} more", names.size() - kMostNames + 1);
       names.resize(kMostNames);

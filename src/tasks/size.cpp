@@ -1,5 +1,6 @@
 #include "tasks/size.h"
 
+#include <algorithm>
 #include <filesystem>
 
 #include "backends/backends.h"
@@ -7,10 +8,10 @@
 #include "base/text.h"
 #include "base/zip.h"
 #include "coreml/read/folder.h"
-#include "coreml/reader.h"
 #include "executorch/reader.h"
 #include "run/confinement.h"
 #include "size/formats.h"
+#include "tasks/subject.h"
 
 namespace modelwhy {
 namespace {
@@ -33,6 +34,35 @@ size::MeasuredMemory measure_memory(const Model& model, const Graph& method, con
   });
 }
 
+void name_size(const Subject& subject, Overview& overview) {
+  OpTable none;
+  note_size(subject, overview, none);
+}
+
+MethodMemory memory_in_pte(const Subject& subject) {
+  const Model& model = *subject.pte;
+  const Graph& method = *subject.graph;
+  MethodMemory result{.overview = overview_of(model, method)};
+  name_size(subject, result.overview);
+  result.memory = within(model.path, [&] {
+    return size::memory_of_method(model, method, subject.program ? &*subject.program : nullptr);
+  });
+  if (!model.missing_data.empty()) {
+    result.overview.remarks.push_back(
+        fmt::format("The file's bytes leave out {} in a .ptd; give it with --data.",
+                    count_of(model.missing_data.size(), "weight")));
+  }
+  if (!subject.options.may_run || subject.program) return result;
+  const Values inputs = example_inputs(model, method, subject.options.inputs);
+  try {
+    result.memory.measured = measure_memory(model, method, inputs, subject.options.run);
+  } catch (const Error& error) {
+    result.not_run = error.what();
+  }
+  result.overview.unconfined = why_runs_were_unconfined();
+  return result;
+}
+
 SizeAccount account_for_pte(const ModelOptions& options) {
   size::Ledger ledger;
   const Bytes file = mapped_file(options.path);
@@ -40,32 +70,13 @@ SizeAccount account_for_pte(const ModelOptions& options) {
   std::vector<Bytes> data_files;
   for (const std::string& path : options.data_paths)
     ledger.add_file(path, data_files.emplace_back(mapped_file(path)));
-  const Model model = open_backends(
-      executorch::read_pte(options.path, file, options.data_paths, data_files), data_files);
-  const Graph& method = model.method(options.method);
-  std::optional<coreml::Program> program;
-  if (coreml::calls_coreml(method))
-    program = coreml::read_delegates(model, method, {.shapes = options.inputs.shapes});
-
-  SizeAccount account{.overview = overview_of(model, method)};
-  within(options.path, [&] {
-    size::label_pte(ledger, model, file, data_files);
-    account.memory = size::memory_of_method(model, method, program ? &*program : nullptr);
-  });
+  const auto model = std::make_shared<const Model>(open_backends(
+      executorch::read_pte(options.path, file, options.data_paths, data_files), data_files));
+  const Subjects subjects = open_subjects(model, options);
+  within(options.path, [&] { size::label_pte(ledger, *model, file, data_files); });
+  SizeAccount account;
   account.file = std::move(ledger).close();
-  if (!model.missing_data.empty()) {
-    account.overview.remarks.push_back(
-        fmt::format("The file's bytes leave out {} in a .ptd; give it with --data.",
-                    count_of(model.missing_data.size(), "weight")));
-  }
-  if (!options.may_run || program) return account;
-  const Values inputs = example_inputs(model, method, options.inputs);
-  try {
-    account.memory.measured = measure_memory(model, method, inputs, options.run);
-  } catch (const Error& error) {
-    account.not_run = error.what();
-  }
-  account.overview.unconfined = why_runs_were_unconfined();
+  for (const Subject& subject : subjects.methods) account.methods.push_back(memory_in_pte(subject));
   return account;
 }
 
@@ -76,25 +87,35 @@ size::Files files_in(const coreml::Folder& folder) {
   return files;
 }
 
-SizeAccount account_for_coreml(const ModelOptions& options) {
-  const std::string& path = options.path;
-  const coreml::Program program =
-      coreml::read_program(path, {options.method, options.inputs.shapes});
-  SizeAccount account{.overview = {.path = path,
+MethodMemory memory_in_coreml(const Subject& subject) {
+  const coreml::Program& program = subject.program.value();
+  MethodMemory result{.overview = {.path = subject.options.path,
                                    .format = program.format,
                                    .file_bytes = program.file_bytes,
                                    .method = program.graph.name,
                                    .signature = program.graph.signature(),
                                    .methods = program.functions,
                                    .remarks = program.remarks}};
+  name_size(subject, result.overview);
+  result.memory = within(subject.options.path, [&] { return size::memory_of_program(program); });
+  return result;
+}
+
+SizeAccount account_for_coreml(ModelOptions options) {
+  const std::string& path = options.path;
+  options.more_paths.clear();
+  SizeAccount account;
+  for (const Subject& subject : open_subjects(options).methods)
+    account.methods.push_back(memory_in_coreml(subject));
   within(path, [&] {
     size::Files files;
     if (std::filesystem::is_directory(path)) {
       files = files_in(coreml::Folder(path));
     } else if (const Bytes file = Bytes::map_file(path); Zip::is_one(file)) {
       files = files_in(coreml::Folder::of_zip(file));
-      account.overview.remarks.emplace_back(
-          "The bytes are those of the archive's files, unzipped.");
+      for (MethodMemory& method : account.methods)
+        method.overview.remarks.emplace_back(
+            "The bytes are those of the archive's files, unzipped.");
     } else {
       files[std::filesystem::path(path).filename()] = file;
     }
@@ -102,12 +123,13 @@ SizeAccount account_for_coreml(const ModelOptions& options) {
     for (const auto& [name, file] : files) ledger.add_file(name, file);
     size::label_coreml(ledger, files);
     account.file = std::move(ledger).close();
-    account.memory = size::memory_of_program(program);
   });
   return account;
 }
 
-std::string summary_of(const size::FileAccount& file, const size::Memory& memory) {
+std::string summary_of(const size::FileAccount& file, const std::vector<MethodMemory>& methods) {
+  const size::Memory& memory = methods[0].memory;
+  const std::string whose = methods.size() > 1 ? " of " + methods[0].overview.method : "";
   constexpr double kNotableShare = 0.01;
   const auto bytes = [](auto count) { return format_bytes(static_cast<double>(count)); };
   const auto share_of = [&](size::PartKind kind) {
@@ -122,11 +144,13 @@ std::string summary_of(const size::FileAccount& file, const size::Memory& memory
   if (const double share = share_of(size::PartKind::Duplicates); share >= kNotableShare)
     text += fmt::format(", and further copies of them {}", format_share(share));
   if (memory.measured) {
-    text += fmt::format(". A run here took {} of memory",
+    text += fmt::format(". A run{} here took {} of memory", whose,
                         bytes(memory.measured->peak_bytes - memory.measured->runtime_bytes));
   } else {
-    text += fmt::format(". A run is predicted to take {} of memory", bytes(memory.total_bytes()));
+    text += fmt::format(". A run{} is predicted to take {} of memory", whose,
+                        bytes(memory.total_bytes()));
   }
+  if (methods.size() > 1) text += ", the most of any method";
   if (memory.parts.empty()) return text + ".";
   return fmt::format("{}; the largest part is {}.", text, memory.parts[0].name);
 }
@@ -137,7 +161,16 @@ SizeAccount account_for_size(const ModelOptions& options) {
   require_model(options.path);
   SizeAccount account =
       is_coreml_model(options.path) ? account_for_coreml(options) : account_for_pte(options);
-  account.summary = summary_of(account.file, account.memory);
+  static_cast<MethodMemory&>(account) = account.methods[0];
+  const bool are_measured = std::ranges::all_of(account.methods, [](const MethodMemory& method) {
+    return method.memory.measured.has_value();
+  });
+  std::ranges::stable_sort(account.methods, std::greater(), [&](const MethodMemory& method) {
+    const auto& measured = method.memory.measured;
+    return are_measured && measured ? measured->peak_bytes - measured->runtime_bytes
+                                    : method.memory.total_bytes();
+  });
+  account.summary = summary_of(account.file, account.methods);
   return account;
 }
 

@@ -9,15 +9,20 @@
 
 namespace modelwhy {
 
-struct SizeAccount {
+struct MethodMemory {
   Overview overview;
-  std::string summary;
-  size::FileAccount file;  // of a .pte with its .ptd files, and of a zip as it is unpacked
   size::Memory memory;
   std::string not_run;  // why the memory could not be measured
 };
 
-// Runs a .pte once to measure its memory, if `options.may_run`.
+// The inherited part is of the main method.
+struct SizeAccount : MethodMemory {
+  std::string summary;
+  size::FileAccount file;             // of a .pte with its .ptd files, and of a zip unpacked
+  std::vector<MethodMemory> methods;  // all that were asked for, the hungriest first
+};
+
+// Runs each method of a .pte once to measure its memory, if `options.may_run`.
 SizeAccount account_for_size(const ModelOptions& options);
 
 }  // namespace modelwhy

@@ -5,7 +5,10 @@
 #include "backends/backends.h"
 #include "base/error.h"
 #include "coreml/reader.h"
+#include "run/coreml_inputs.h"
+#include "run/method_inputs.h"
 #include "tasks/recorded.h"
+#include "tasks/sizing.h"
 #include "tasks/whole.h"
 
 namespace modelwhy {
@@ -19,9 +22,8 @@ Subject main_subject(const ModelOptions& options, GivenFiles& files) {
           .stack_paths = std::move(files.stack_paths)};
 }
 
-Subject other_subject(ModelOptions options, const GivenFiles& files) {
-  options.inputs = {};
-  return {.options = std::move(options), .etrecord = files.etrecord};
+Subject other_subject(const ModelOptions& options, const GivenFiles& files) {
+  return {.options = options, .etrecord = files.etrecord};
 }
 
 std::optional<Profile> saved_profile_of(const GivenFiles& files, const std::string& method) {
@@ -31,24 +33,36 @@ std::optional<Profile> saved_profile_of(const GivenFiles& files, const std::stri
   return std::nullopt;
 }
 
-void take_method(const std::shared_ptr<const Model>& model, const Graph& method, Subject& subject) {
+InputOptions with_recorded_names(InputOptions inputs, const GivenFiles& files) {
+  if (!files.etrecord) return inputs;
+  for (const auto& [name, method] : files.etrecord->methods)
+    inputs.names.emplace(name, method.input_names);
+  return inputs;
+}
+
+void take_method(const std::shared_ptr<const Model>& model, const Graph& method, InputShare& share,
+                 Subject& subject) {
   subject.options.method = method.name;
-  if (subject.etrecord && subject.etrecord->methods.contains(method.name))
-    subject.options.inputs.names[method.name] =
-        subject.etrecord->methods.at(method.name).input_names;
+  subject.options.inputs = share.of(method.name);
   subject.pte = model;
-  subject.graph = {model, &method};
-  if (coreml::calls_coreml(method)) {
-    subject.program =
-        coreml::read_delegates(*model, method, {.shapes = subject.options.inputs.shapes});
-  } else if (!subject.records.empty()) {
+  size_method(method, subject);
+  if (!subject.program && !subject.records.empty()) {
     fail("{}: is a record of Core ML, which {} does not call", subject.records[0].path,
          model->path);
   }
 }
 
-Subjects of_pte(const ModelOptions& options, GivenFiles& files, bool wants_all) {
-  const auto model = std::make_shared<const Model>(open_backends(open_model(options)));
+// The subject has the function at its default size.
+void take_function(InputShare& share, Subject& subject) {
+  ModelOptions& options = subject.options;
+  options.inputs = share.of(subject.program.value().graph.name);
+  if (options.inputs.has_arrays() || !options.inputs.shapes.empty())
+    subject.program = read_at_size(options.path, options.method, options.inputs);
+  size_function(subject);
+}
+
+Subjects of_model(const std::shared_ptr<const Model>& model, const ModelOptions& options,
+                  GivenFiles& files, bool wants_all) {
   Subjects subjects{{main_subject(options, files)}};
   Subject& first = subjects.methods[0];
   std::string name = options.method;
@@ -61,7 +75,9 @@ Subjects of_pte(const ModelOptions& options, GivenFiles& files, bool wants_all) 
     first.saved = saved_profile_of(files, name).value_or(files.saved[0]);
   }
   const Graph& main = model->method(name);
-  take_method(model, main, first);
+  InputShare share =
+      share_among_methods(*model, with_recorded_names(options.inputs, files), options.method);
+  take_method(model, main, share, first);
   std::vector<std::string> names;
   for (const Graph& method : model->methods) {
     names.push_back(method.name);
@@ -69,23 +85,31 @@ Subjects of_pte(const ModelOptions& options, GivenFiles& files, bool wants_all) 
     Subject& subject = subjects.methods.emplace_back(other_subject(options, files));
     if (subjects.workload.calls.contains(method.name)) subject.recording = files.recording;
     subject.saved = saved_profile_of(files, method.name);
-    take_method(model, method, subject);
+    take_method(model, method, share, subject);
   }
   require_methods(options.workload, model->path, names);
   return subjects;
 }
 
+Subjects of_pte(const ModelOptions& options, GivenFiles& files, bool wants_all) {
+  const auto model = std::make_shared<const Model>(open_backends(open_model(options)));
+  return of_model(model, options, files, wants_all);
+}
+
 Subjects of_coreml(const ModelOptions& options, GivenFiles& files, bool wants_all) {
   Subjects subjects{{main_subject(options, files)}};
-  const coreml::Program& main = subjects.methods[0].program.emplace(
-      coreml::read_program(options.path, {options.method, options.inputs.shapes}));
+  const coreml::Program& main =
+      subjects.methods[0].program.emplace(coreml::read_program(options.path, {options.method}));
+  InputShare share = share_among_coreml_functions(main, options.inputs, options.method);
+  take_function(share, subjects.methods[0]);
   std::vector<std::string> others = main.functions;
   require_methods(options.workload, options.path, others);
   if (!wants_all || !std::erase(others, main.graph.name)) return subjects;
   for (const std::string& name : others) {
     Subject& subject = subjects.methods.emplace_back(other_subject(options, files));
     subject.options.method = name;
-    subject.program = coreml::read_program(options.path, {name, subject.options.inputs.shapes});
+    subject.program = coreml::read_program(options.path, {name});
+    take_function(share, subject);
   }
   return subjects;
 }
@@ -134,20 +158,15 @@ Subjects open_methods(ModelOptions options, bool wants_all) {
   return subjects;
 }
 
-Ints largest_shape(const coreml::Input& input) {
-  Ints shape = input.shape;
-  for (const Ints& choice : input.enumerated) {
-    if (element_count(choice) > element_count(shape)) shape = choice;
-  }
-  if (input.ranges.size() != shape.size()) return shape;
-  for (size_t i = 0; i < shape.size(); ++i) shape[i] = std::max(shape[i], input.ranges[i].high);
-  return shape;
-}
-
 }  // namespace
 
 Subjects open_subjects(const ModelOptions& options) {
   return open_methods(options, options.method.empty());
+}
+
+Subjects open_subjects(const std::shared_ptr<const Model>& model, const ModelOptions& options) {
+  GivenFiles none;
+  return of_model(model, options, none, options.method.empty());
 }
 
 Subject open_subject(const ModelOptions& options) {
@@ -158,13 +177,14 @@ void note_size(const Subject& subject, Overview& overview, OpTable& ops) {
   if (!subject.size) return;
   overview.size = subject.size;
   overview.remarks.insert(overview.remarks.begin(), sentence_on(*subject.size));
-  if (!subject.graph || ops.planning || ops.basis != Basis::Measured) return;
-  const Graph& graph = *subject.graph;
-  const auto is_bound = [&](ValueId value) { return graph[value].dynamic; };
+  const bool is_unknown = subject.size->source == InputSize::Source::Unknown;
+  if (!is_unknown && (!subject.graph || ops.planning || ops.basis != Basis::Measured)) return;
+  const auto has_bound = [&](const std::vector<ValueId>& values) {
+    return std::ranges::any_of(values, [&](ValueId id) { return (*subject.graph)[id].dynamic; });
+  };
   for (OpRow& row : ops.rows) {
-    const Op& op = graph.ops.at(row.op);
-    if (subject.size->source != InputSize::Source::Unknown &&
-        std::ranges::none_of(op.inputs, is_bound) && std::ranges::none_of(op.outputs, is_bound))
+    if (!is_unknown && !has_bound(subject.graph->ops.at(row.op).inputs) &&
+        !has_bound(subject.graph->ops.at(row.op).outputs))
       continue;
     row.has_work = false;
     row.flops = row.bytes = 0;

@@ -12,7 +12,7 @@ namespace modelwhy {
 
 // One method or function of a model, with the evidence that is of it. Either may be missing.
 struct Subject {
-  ModelOptions options;  // as they apply to this method
+  ModelOptions options;  // as they apply to this method; its inputs name no method
   std::shared_ptr<const Model> pte;
   // The method of the .pte at the user's size. Its ops and values are numbered as in the file's own
   // graph, and a value is `dynamic` only if no more than its bound is known.
@@ -37,6 +37,8 @@ struct Subjects {
 
 // Every method that has ops, or the one that the options name.
 Subjects open_subjects(const ModelOptions& options);
+// The same of a .pte that has been read, without evidence.
+Subjects open_subjects(const std::shared_ptr<const Model>& model, const ModelOptions& options);
 // The main one alone.
 Subject open_subject(const ModelOptions& options);
 

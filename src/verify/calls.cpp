@@ -7,9 +7,9 @@
 #include <numeric>
 #include <set>
 
+#include "analysis/input_axes.h"
 #include "cost/executorch_time.h"
 #include "run/inputs.h"
-#include "verify/input_axes.h"
 
 namespace modelwhy {
 namespace {

@@ -4,14 +4,14 @@
   {"do": "start", memory, home}                  ->  {unconfined, coremltools}
   {"do": "compile", copy, compiled}              ->  {ms}           null if it was compiled already
   {"do": "load", compiled, units, function, has_functions}  ->  {ms}
-  {"do": "inputs", inputs, file, stateful}       ->  {}
+  {"do": "inputs", inputs, stateful}             ->  {}
   {"do": "call"}                                 ->  {ms}
   {"do": "calls", budget_ms, most}               ->  {ms: [...]}
   {"do": "plan", compiled, units, function}      ->  {ops: [...]}
 
 `start` imports coremltools and enters the sandbox. All paths lie in the runner's home.
-An input is {name, shape, kind}, where the kind is "float", "int" or "image". `file` is an .npz of
-their values, or empty; `members` names the one for each.
+An input is {name, shape, kind, file}, where the kind is "float", "int" or "image", and `file` is an
+.npy of its value, or empty.
 """
 
 import os
@@ -139,16 +139,11 @@ class Session:
     def inputs(self, request: Message) -> Message:
         import numpy as np
 
-        kinds = {entry["name"]: entry["kind"] for entry in request["inputs"]}
-        if request["file"]:
-            with np.load(request["file"]) as saved:
-                arrays = [saved[member] for member in request["members"]]
-        else:
-            arrays = [made_up(entry["shape"], entry["kind"]) for entry in request["inputs"]]
-        self.features = {
-            name: feature_of(array, kind)
-            for (name, kind), array in zip(kinds.items(), arrays, strict=True)
-        }
+        self.features = {}
+        for entry in request["inputs"]:
+            file, kind = entry["file"], entry["kind"]
+            array = np.load(file) if file else made_up(entry["shape"], kind)
+            self.features[entry["name"]] = feature_of(array, kind)
         self.state = self.model.make_state() if request["stateful"] else None
         return {}
 

@@ -8,24 +8,11 @@
 #include "base/text.h"
 #include "coreml/read/bounds.h"
 #include "coreml/read/fold.h"
+#include "coreml/read/input_shapes.h"
 #include "coreml/read/shapes.h"
 
 namespace modelwhy::coreml {
 namespace {
-
-bool accepts(const Input& input, const Ints& shape) {
-  if (std::ranges::count(input.enumerated, shape) > 0) return true;
-  if (input.ranges.size() == shape.size()) {
-    return std::ranges::equal(input.ranges, shape, &SizeRange::holds);
-  }
-  return std::ranges::equal(input.default_shape, shape,
-                            [](int64_t usual, int64_t size) { return usual < 0 || usual == size; });
-}
-
-bool vary_together(const Input& a, const Input& b) {
-  return a.is_flexible() && a.default_shape == b.default_shape && a.ranges == b.ranges &&
-         std::ranges::is_permutation(a.enumerated, b.enumerated);
-}
 
 Ints free_axes_of(const Input& input) {
   Ints axes;
@@ -93,16 +80,12 @@ Ints Builder::choose_shape(const Input& input, const Stage& stage) {
     const Value& value = graph()[earlier->second];
     if (value.sized && accepts(input, value.shape)) return value.shape;
   }
-  auto given = options_.shapes.find(input.name);
   if (options_.shapes.empty()) return input.default_shape;
-  // An attention mask follows its tokens.
-  for (const Input& other : stage.inputs) {
-    if (given == options_.shapes.end() && options_.shapes.contains(other.name) &&
-        vary_together(input, other)) {
-      given = options_.shapes.find(other.name);
-    }
+  const auto given = options_.shapes.find(input.name);
+  if (given == options_.shapes.end()) {
+    const std::optional<Ints> shape = following_shape(input, stage.inputs, options_.shapes);
+    return shape && accepts(input, *shape) ? *shape : input.default_shape;
   }
-  if (given == options_.shapes.end()) return input.default_shape;
   const Ints& shape = given->second;
   if (accepts(input, shape)) return shape;
   const std::string refusal = fmt::format("input '{}' takes {}, not {}", input.name,
@@ -203,8 +186,14 @@ void Builder::size_outputs(const Op& op) {
     }
   } catch (const Error& error) {
     if (std::exchange(has_misfit_, true)) return;
-    remark(fmt::format("Shapes do not fit at #{} {} '{}': {}. What follows from it has no cost.",
-                       graph().ops.size(), op.type, op.name, error.what()));
+    std::vector<std::string> others;
+    for (const Input& input : program_.stages.back().inputs) {
+      if (input.is_flexible() && !options_.shapes.empty() && !options_.shapes.contains(input.name))
+        others.push_back(input.name);
+    }
+    remark(fmt::format("Shapes do not fit at #{} {} '{}': {}. What follows from it has no cost.{}",
+                       graph().ops.size(), op.type, op.name, error.what(),
+                       others.empty() ? "" : " Give --shape for " + join(others, ", ") + " too."));
   }
 }
 

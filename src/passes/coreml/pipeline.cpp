@@ -9,7 +9,6 @@
 #include "coreml/evaluate/numbers.h"
 #include "graph/elements.h"
 #include "passes/coreml/repairs.h"
-#include "run/input_names.h"
 
 namespace modelwhy::coreml {
 namespace {
@@ -17,43 +16,31 @@ namespace {
 constexpr double kHalfTolerance = 1e-2;  // as for a .pte in fp16
 
 std::map<ValueId, Value> examples_for(const Graph& graph, const std::vector<Value>& arrays) {
-  std::vector<ValueId> inputs = graph.inputs;
-  std::erase_if(inputs, [&](ValueId id) { return graph[id].storage == Storage::State; });
-  std::vector<std::string> names;
-  names.reserve(inputs.size());
-  for (const ValueId id : inputs) names.push_back(graph[id].name);
-  const std::vector<size_t> places = within("--inputs", [&] {
-    return places_of(arrays, names, [&](const Value& array, size_t input) {
-      return array.logical_shape() == graph[inputs[input]].shape;
-    });
-  });
   std::map<ValueId, Value> examples;
-  for (size_t i = 0; i < arrays.size(); ++i) {
-    Value array = arrays[i];
-    const ValueId id = inputs[places[i]];
-    if (array.logical_shape() != graph[id].shape) {
-      fail("--inputs: {} is {}, but '{}' is {}", array.name, format_shape(array.logical_shape()),
-           graph[id].name, format_shape(graph[id].shape));
+  for (const ValueId id : graph.inputs) {
+    const auto array = std::ranges::find(arrays, graph[id].name, &Value::name);
+    if (array == arrays.end()) continue;
+    if (array->shape != graph[id].shape) {
+      fail(
+          "--inputs: '{}' is {}, but fp16 is checked at {}; give arrays of that shape, or freeze "
+          "theirs with --shape",
+          array->name, format_shape(array->shape), format_shape(graph[id].shape));
     }
-    if (!array.dim_order.empty()) array.data = transposed_data(array, inverse_of(array.dim_order));
     examples[id] = like(graph[id], graph[id].dtype);
-    examples[id].data = stored(graph[id].dtype, elements_of(array));
+    examples[id].data = stored(graph[id].dtype, elements_of(*array));
   }
   return examples;
 }
 
 size_t freeze_if_asked(Function& function, Checks& checks, const RepairOptions& options) {
-  return options.shapes.empty() || function.graph.name != options.function
-             ? 0
-             : freeze(function, checks);
+  return options.inputs_of(function.graph.name).shapes.empty() ? 0 : freeze(function, checks);
 }
 
 size_t convert_if_asked(Function& function, Checks& checks, const RepairOptions& options) {
   if (!options.allow_fp16) return 0;
-  const bool has_examples = function.graph.name == options.function;
   return convert_to_fp16(
       function, checks, options.tolerance.value_or(kHalfTolerance),
-      examples_for(function.graph, has_examples ? options.examples : std::vector<Value>()));
+      examples_for(function.graph, options.inputs_of(function.graph.name).examples));
 }
 
 size_t clear_dead_ops(Function& function, Checks& /*checks*/, const RepairOptions& /*options*/) {
@@ -137,7 +124,7 @@ bool Repairer::may_rewrite(const Function& function) {
     notes_.insert(fmt::format(
         "Ops that modelwhy does not know, such as '{}', are kept as they are.", unknown->type));
   if (graph.rewrite_obstacle.empty()) return true;
-  if (options_.allow_fp16 || (!options_.shapes.empty() && graph.name == options_.function)) {
+  if (options_.allow_fp16 || !options_.inputs_of(graph.name).shapes.empty()) {
     fail("{} cannot change function '{}', because {}",
          options_.allow_fp16 ? "--allow fp16" : "--shape", graph.name, graph.rewrite_obstacle);
   }
@@ -185,8 +172,7 @@ bool Repairer::repair(const Folder& folder, const std::string& directory) {
   std::vector<Function> functions;
   bool has_changed = false;
   for (size_t i = 0; i < names.size(); ++i) {
-    functions.push_back(names[i] == options_.function ? package.lift(i, options_.shapes)
-                                                      : package.lift(i));
+    functions.push_back(package.lift(i, options_.inputs_of(names[i]).shapes));
     if (!may_rewrite(functions[i]) || !repair_function(functions[i])) continue;
     package.store(i, functions[i]);
     has_changed = true;

@@ -20,9 +20,15 @@ struct RepairOptions {
   bool allow_unmeasured = false;
   std::optional<double> tolerance;  // for fp16; the other repairs must keep every bit
 
-  std::string function;                // the one that the next two are for
-  std::map<std::string, Ints> shapes;  // to freeze its inputs at
-  std::vector<Value> examples;         // inputs to check fp16 with, by name or in order
+  struct Inputs {
+    std::map<std::string, Ints> shapes;  // to freeze them at
+    std::vector<Value> examples;         // to check fp16 with, named as the inputs are
+  };
+  std::map<std::string, Inputs> inputs;  // by function
+
+  Inputs inputs_of(const std::string& function) const {
+    return inputs.contains(function) ? inputs.at(function) : Inputs();
+  }
 };
 
 std::vector<std::string> pass_names();

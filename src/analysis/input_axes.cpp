@@ -1,4 +1,4 @@
-#include "verify/input_axes.h"
+#include "analysis/input_axes.h"
 
 #include <algorithm>
 #include <map>
@@ -168,6 +168,25 @@ class AxisClasses {
       join(in[(order->items[axis].integer + in.size()) % in.size()], out[axis]);
   }
 
+  // What arange counts out, or a slice takes whole, is as long as the axis that its end was read
+  // from.
+  void take_length(const Op& op, const Axis& axis) {
+    const auto size = sizes_.find(op.input("end"));
+    if (size != sizes_.end() && size->second.size == axis.size) join(size->second, axis);
+  }
+
+  // A mask that is read at every position of the tokens has their axes.
+  void read_whole(const Op& op, const Axes& table) {
+    const Attr* indices = op.find("indices");
+    if (indices == nullptr || !graph_[op.inputs[0]].dynamic) return;
+    for (size_t axis = 0; axis < std::min(table.size(), indices->items.size()); ++axis) {
+      if (indices->items[axis].type != Attr::Type::Input) continue;
+      const ValueId index = op.inputs.at(indices->items[axis].integer);
+      if (!graph_[index].dynamic || graph_[index].elements() != table[axis].size) continue;
+      for (const Axis& one : axes_of(index, false)) join(one, table[axis]);
+    }
+  }
+
   void add(const Op& op) {
     if (op.outputs.empty()) return;
     const auto axes = [&](ValueId id) { return axes_of(id, !op.is_kernel()); };
@@ -179,6 +198,7 @@ class AxisClasses {
     const bool is_allocation = op.type.find("empty") != std::string::npos && !op.attrs.empty();
     take_sizes(
         op, is_allocation ? op.attrs.data() : op.find(op.is_xnnpack() ? "new_shape" : "size"), out);
+    if (op.type == "arange" && out.size() == 1) take_length(op, out[0]);
     switch (op.kind) {
       case Kind::Norm:
         if (in.size() > 1)
@@ -219,11 +239,15 @@ class AxisClasses {
         // With a symbolic end, it may cut a dynamic length from a static table.
         if (op.inputs.size() == 1 && in.size() == out.size() && graph_[first].dynamic)
           align(in, out);
+        for (const size_t axis : named_axes(op, in.size())) {
+          if (graph_[first].dynamic) take_length(op, in[axis]);
+        }
         [[fallthrough]];
       case Kind::Reduce:
         for (const ValueId output : op.outputs) keep_others(op, in, axes(output));
         return;
       case Kind::Gather:
+        read_whole(op, in);
         if (op.type == "embedding" && !out.empty()) {
           fixed_.push_back(out.back().id);
           align(axes(op.input("index")), {out.begin(), out.end() - 1});
