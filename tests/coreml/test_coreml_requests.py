@@ -121,7 +121,7 @@ def test_fp16_is_checked_on_the_given_inputs(refusal, modelwhy, package, tmp_pat
     np.savez(tmp_path / "other.npz", x0=np.ones(3))
     modelwhy(*call, tmp_path / "small.npz")
     assert "failed its check" in refusal(*call, tmp_path / "large.npz", status=1)
-    assert "is 3, but 'x0' is 1x8x12x16" in refusal(*call, tmp_path / "other.npz")
+    assert "'x0' is f32 1x8x12x16, so it cannot be f64[3]" in refusal(*call, tmp_path / "other.npz")
 
 
 def chained(parts, inputs):
