@@ -12,6 +12,7 @@ class ModelOptions(TypedDict, total=False):
     data: Sources
     method: str
     inputs: object
+    etrecord: File
     shapes: Shapes | Mapping[str, Shapes]  # for every method, or by method
 
 

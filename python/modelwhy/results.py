@@ -383,12 +383,25 @@ class Memory(Record):
     parts: list[Part]
 
 
+class MethodMemory(Record):
+    name: str
+    predicted_bytes: int
+    measured_peak_bytes: int | None
+
+
+class OtherMemory(Record):
+    model: Model
+    memory: Memory
+
+
 class Size(Result):
     model: Model
     summary: str
     file_bytes: int
     parts: list[Part]
     memory: Memory
+    methods: list[MethodMemory]
+    other_methods: list[OtherMemory]
 
 
 class Kernels(Result):

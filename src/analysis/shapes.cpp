@@ -30,14 +30,12 @@ class Inference {
   }
 
   SizedMethod run() && {
-    const auto varies = [&](ValueId id) { return method_[id].dynamic; };
     size_t row = 0;
     for (const Op& op : method_.ops) {
       has_branched_ = has_branched_ || op.kind == Kind::Jump || op.kind == Kind::Label;
       if (op.kind == Kind::Scalar) {
         compute(op);
-      } else if (std::ranges::any_of(op.inputs, varies) ||
-                 std::ranges::any_of(op.outputs, varies)) {
+      } else if (touches_bound(method_, op)) {
         size_outputs(op, row);
       }
       if (op.instruction < 0) continue;
@@ -123,6 +121,11 @@ SizedMethod at_size(const Graph& method, const std::vector<Value>& inputs) {
   if (!sized.misfit.empty() && !Inference(method, declared_inputs(method)).run().misfit.empty())
     sized.misfit.clear();
   return sized;
+}
+
+bool touches_bound(const Graph& graph, const Op& op) {
+  const auto is_bound = [&](ValueId id) { return graph[id].dynamic; };
+  return std::ranges::any_of(op.inputs, is_bound) || std::ranges::any_of(op.outputs, is_bound);
 }
 
 std::vector<Value> declared_inputs(const Graph& method) {

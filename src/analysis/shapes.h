@@ -20,6 +20,9 @@ struct SizedMethod {
 // Of `inputs`, only the shapes of tensors and the contents of numbers count.
 SizedMethod at_size(const Graph& method, const std::vector<Value>& inputs);
 
+// Whether the op reads or writes a value of which only the bound is known.
+bool touches_bound(const Graph& graph, const Op& op);
+
 // The method's inputs as the file declares them, which is at their largest.
 std::vector<Value> declared_inputs(const Graph& method);
 

@@ -10,7 +10,6 @@
 #include "report/measurement_text.h"
 #include "tasks/explain.h"
 #include "tasks/profile.h"
-#include "tasks/size.h"
 
 namespace modelwhy {
 namespace {
@@ -176,31 +175,6 @@ Digest digest_of(const Profile& profile) {
   Digest digest = digest_of_ops(profile.overview, profile.ops, &profile.measurement);
   for (const Finding& finding : profile.findings) digest.findings.push_back({&finding});
   if (profile.roofline) add_roofline(digest, profile.measurement, *profile.roofline);
-  return digest;
-}
-
-Digest digest_of(const SizeAccount& account) {
-  const auto bytes = [](auto count) { return format_bytes(static_cast<double>(count)); };
-  const size::Memory& memory = account.memory;
-  Digest digest{.title = file_name_of(account.overview.path),
-                .verdict = account.summary,
-                .figures = {{"File", {bytes(account.file.bytes)}},
-                            {"Memory", {bytes(memory.total_bytes())}, word_for(Basis::Predicted)}},
-                .sides = {{.overview = &account.overview, .size = &account}}};
-  add_context(digest, digest.sides[0]);
-  if (const auto& measured = memory.measured) {
-    digest.figures.push_back({"Memory",
-                              {bytes(measured->peak_bytes - measured->runtime_bytes)},
-                              word_for(Basis::Measured)});
-  }
-  Chart file{"The file"};
-  for (const size::Part& part : account.file.parts)
-    file.rows.push_back({part.name, {static_cast<double>(part.bytes)}, {bytes(part.bytes)}});
-  Chart run{"Memory of a run"};
-  for (const auto& [name, count, basis] : memory.parts)
-    run.rows.push_back(
-        {name, {static_cast<double>(count)}, {bytes(count) + ", " + word_for(basis)}});
-  digest.charts = {file, run};
   return digest;
 }
 

@@ -105,7 +105,9 @@ void write_peak(Page& page, const size::Memory& memory) {
   page.table({"from", "type", "bytes", "name"}, rows, "llrl");
 }
 
-void write_method_totals(Page& page, const std::vector<MethodMemory>& methods) {
+}  // namespace
+
+Digest::Table memory_table(const std::vector<MethodMemory>& methods) {
   Rows rows;
   for (const auto& [overview, memory, not_run] : methods) {
     const auto& measured = memory.measured;
@@ -113,11 +115,12 @@ void write_method_totals(Page& page, const std::vector<MethodMemory>& methods) {
                     measured ? bytes_text(measured->peak_bytes - measured->runtime_bytes) : "",
                     memory.parts.empty() ? "" : memory.parts[0].name});
   }
-  page.blank();
-  page.table({"memory of", "predicted", "measured", "largest part"}, rows, "lrrl");
+  return {"Memory of each method",
+          {"memory of", "predicted", "measured", "largest part"},
+          rows,
+          "lrrl"};
 }
 
-// What the methods' headers have in common.
 WholeFile whole_file_of(const std::vector<MethodMemory>& methods) {
   const OpTable no_times;
   std::vector<MethodView> views;
@@ -127,8 +130,6 @@ WholeFile whole_file_of(const std::vector<MethodMemory>& methods) {
   rank_methods(views, file);
   return file;
 }
-
-}  // namespace
 
 void write_size(Page& page, const SizeAccount& account) {
   const bool has_several = account.methods.size() > 1;
@@ -140,7 +141,11 @@ void write_size(Page& page, const SizeAccount& account) {
   }
   page.blank();
   page.paragraph(account.summary, Page::Style::Strong);
-  if (has_several) write_method_totals(page, account.methods);
+  if (has_several) {
+    const Digest::Table table = memory_table(account.methods);
+    page.blank();
+    page.table(table.header, table.rows, table.alignment);
+  }
   write_file_account(page, account.file);
   for (const MethodMemory& method : account.methods) {
     if (has_several) write_method_header(page, method.overview, file);

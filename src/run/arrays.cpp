@@ -18,7 +18,9 @@ std::optional<Value> shaped_for(Value array, const WantedArray& input) {
   const Ints saved = array.logical_shape();
   Ints shape = saved;
   while (shape.size() > input.rank && shape[0] == 1) shape.erase(shape.begin());
-  if (shape.size() > input.rank) return std::nullopt;
+  // A gray image lacks its channel too, and a number every axis.
+  const size_t spare = input.is_image ? 2 : array.elements() == 1 ? input.rank : 1;
+  if (shape.size() > input.rank || shape.size() + spare < input.rank) return std::nullopt;
   shape = left_padded(std::move(shape), input.rank, 1);
   Ints order;
   if (input.is_image && shape.size() == 4 && !input.takes(shape)) order = {0, 3, 1, 2};  // as PIL

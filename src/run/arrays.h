@@ -26,7 +26,7 @@ std::string input_listing(const std::vector<WantedArray>& inputs);
 enum class Arrays : uint8_t { ForAllInputs, ForSomeInputs };
 
 // The arrays of a file in the order of the inputs, each in C order and with its input's name and
-// dtype. Leading axes of size 1 are added or dropped, and floats are rounded; any other change of
+// dtype. A batch axis of size 1 is added or dropped, and floats are rounded; any other change of
 // a number fails.
 Values read_arrays(const std::string& path, const std::vector<WantedArray>& inputs,
                    Arrays extent = Arrays::ForAllInputs);

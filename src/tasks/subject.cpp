@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/shapes.h"
 #include "backends/backends.h"
 #include "base/error.h"
 #include "coreml/reader.h"
@@ -179,12 +180,8 @@ void note_size(const Subject& subject, Overview& overview, OpTable& ops) {
   overview.remarks.insert(overview.remarks.begin(), sentence_on(*subject.size));
   const bool is_unknown = subject.size->source == InputSize::Source::Unknown;
   if (!is_unknown && (!subject.graph || ops.planning || ops.basis != Basis::Measured)) return;
-  const auto has_bound = [&](const std::vector<ValueId>& values) {
-    return std::ranges::any_of(values, [&](ValueId id) { return (*subject.graph)[id].dynamic; });
-  };
   for (OpRow& row : ops.rows) {
-    if (!is_unknown && !has_bound(subject.graph->ops.at(row.op).inputs) &&
-        !has_bound(subject.graph->ops.at(row.op).outputs))
+    if (!is_unknown && !analysis::touches_bound(*subject.graph, subject.graph->ops.at(row.op)))
       continue;
     row.has_work = false;
     row.flops = row.bytes = 0;

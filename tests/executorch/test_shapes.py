@@ -2,12 +2,14 @@
 
 import re
 from collections import defaultdict
+from pathlib import Path
 
 import pytest
 import recording
 import torch
 import torch.nn.functional as F
-from exporting import Recipe, exported
+from export_cache import code_in
+from exporting import Net, Recipe, cached, exported, write_program
 from random_programs.generate import generate
 from test_random import NOT_JUDGED, SEEDS
 from torch import nn
@@ -105,7 +107,7 @@ def imaging(m, x):
         m.groups(m.batch(x)),
         F.max_pool2d(x, 3, 2, 1),
         F.avg_pool2d(x, 2, 1),
-        F.max_pool2d(x, 2, 2, 1, ceil_mode=True),
+        F.max_pool2d(x, 3, 2, ceil_mode=True),
         F.interpolate(x, scale_factor=2.0),
         F.interpolate(x, size=(5, 7), mode="bilinear"),
         torch.cat([x, x.sigmoid()], 1),
@@ -132,24 +134,29 @@ MEMBERS = {
 }
 
 
-def family(function, **options):
-    shape, axes = ((2, 4, 0, 0), (2, 3)) if function is imaging else ((2, 0, 8), (1,))
-    return Recipe(function, (shape,), MEMBERS[function], dynamic=(axes,), **options)
+def family(function, delegate):
+    """Its export, for lengths from 6 to 24, and a way to make inputs."""
+    shape = (2, 4, 0, 0) if function is imaging else (2, 0, 8)
+    recipe = Recipe(function, (shape,), MEMBERS[function])
+
+    def write(path):
+        axes = {i: torch.export.Dim.DYNAMIC(min=6, max=24) for i, n in enumerate(shape) if not n}
+        model, inputs = Net(function, recipe.members, {}).eval(), tuple(recipe.make_inputs())
+        with torch.no_grad():
+            program = torch.export.export(model, inputs, dynamic_shapes=((axes,),))
+        write_program(program, path, delegate)
+
+    return cached(
+        f"{code_in(Path(__file__))}{delegate}{function.__name__}", "family", write
+    ), recipe
 
 
-FAMILIES = {
-    f"{function.__name__}-{place}": family(function, delegate=place == "xnnpack")
-    for function in (moving, computing, imaging)
-    for place in ("kernels", "xnnpack")
-}
-
-
-@pytest.mark.parametrize("name", FAMILIES)
-def test_every_shape_is_the_runtimes(modelwhy, tmp_path, name):
-    recipe = FAMILIES[name]
+@pytest.mark.parametrize("delegate", [False, True], ids=["kernels", "xnnpack"])
+@pytest.mark.parametrize("function", [moving, computing, imaging])
+def test_every_shape_is_the_runtimes(modelwhy, tmp_path, function, delegate):
+    model, recipe = family(function, delegate)
     for length in (7, 10):
-        inputs = recipe.make_inputs(length)
-        report, agreed = compare_with_runtime(modelwhy, exported(recipe), inputs, tmp_path)
+        report, agreed = compare_with_runtime(modelwhy, model, recipe.make_inputs(length), tmp_path)
         assert report["model"]["size"]["ops_at_bounds"] == 0 and agreed >= 10
 
 

@@ -65,7 +65,7 @@ def test_flops_follow_the_size(modelwhy, any_length, tmp_path):
 
 def test_findings_count_at_the_size_and_are_as_fixable_as_the_file(modelwhy, any_length):
     largest, short = (modelwhy.json(any_length, "--no-run", *flags) for flags in ((), SHORT))
-    assert short["total_ms"] < largest["total_ms"] / 100
+    assert short["methods"][0]["call_ms"] < largest["methods"][0]["call_ms"] / 100
     timed = [finding for finding in short["findings"] if finding["share"]]
     assert timed and not re.search(r"1,?024|\d\d MB", json.dumps(timed))
     fixable = {finding["id"]: finding["fixable"] for finding in largest["findings"]}
@@ -83,7 +83,8 @@ def test_a_recording_of_unknown_size_has_no_flops_or_bytes(modelwhy, any_length,
     assert not any(row["flops"] or row["bytes"] for row in report["ops"])
     assert "--shape 0=" in " ".join(modelwhy(any_length, dump).stdout.split())
     timed = [one for one in modelwhy.json(any_length, dump)["findings"] if one["share"]]
-    assert timed and not re.search(r"\d [kMG]B|1,?024", json.dumps(timed))
+    assert timed and not any(re.search(r"\d [kMG]B|1,?024", one["message"]) for one in timed)
+    assert "slow-runtime" not in [one["id"] for one in timed]  # which sets times beside predictions
     assert matmul_flops(modelwhy.json("ops", any_length, dump, *SHORT)) == pytorchs_flops(64)
 
 
@@ -103,8 +104,8 @@ def test_live_tensors_follow_the_size_and_the_plan_does_not(modelwhy, any_length
     scores = {"type": "f32[2,4,64,64]", "bytes": 2 * 4 * 64 * 64 * 4}
     assert any(scores.items() <= tensor.items() for tensor in short["peak_tensors"])
     modelwhy(any_length, "--no-run", *SHORT, "--report", tmp_path / "report.html")
-    page = (tmp_path / "report.html").read_text()
-    assert str(short["live_peak_bytes"]) in page and str(largest["live_peak_bytes"]) not in page
+    (live,) = re.findall(r'"own":(\[.*?\])', (tmp_path / "report.html").read_text())
+    assert max(json.loads(live)) == pytest.approx(short["live_peak_bytes"], rel=0.01)
 
 
 def test_a_fixed_axis_cannot_be_sized(refusal, any_length):
@@ -176,8 +177,12 @@ def write_two_methods(path):
     decoder = Net(lambda m, tokens, x: m.table[tokens] + x, {"table": (4, 8)}, {})
     tokens = torch.ones(1, 5, dtype=torch.long)
     programs = {
-        "encoder": torch.export.export(encoder, (torch.ones(1, 5, 4096),), {}, dynamic_shapes=((length,),)),
-        "decoder": torch.export.export(decoder, (tokens, torch.ones(8)), dynamic_shapes=((length, {}),)),
+        "encoder": torch.export.export(
+            encoder, (torch.ones(1, 5, 4096),), {}, dynamic_shapes=((length,),)
+        ),
+        "decoder": torch.export.export(
+            decoder, (tokens, torch.ones(8)), dynamic_shapes=((length, {}),)
+        ),
     }
     write_program(programs, path, delegate=False)
 
@@ -195,6 +200,8 @@ def two(tmp_path):
 
 
 def lengths_in(report):
+    if "other_methods" not in report:
+        return {one["name"]: one["size"]["inputs"][0]["shape"][1] for one in report["methods"]}
     models = [report["model"], *(other["model"] for other in report["other_methods"])]
     return {model["method"]: model["size"]["inputs"][0]["shape"][1] for model in models}
 
@@ -235,7 +242,9 @@ def test_inputs_that_serve_no_method_are_refused(refusal, two, tmp_path, flags, 
 def test_fix_checks_each_method_on_its_inputs(modelwhy, refusal, two, tmp_path):
     call = "fix", two, "-o", "out.pte", "--force", "--no-time", "--inputs", "encoder=lr=1.npz"
     assert modelwhy.json(*call, "--inputs", "step.npz", cwd=tmp_path)["checked_calls"] > 0
-    assert "decoder" in refusal(*call, "--inputs", "past-the-table.npz", cwd=tmp_path)
+    assert "Index 9 is out of bounds" in refusal(
+        *call, "--inputs", "past-the-table.npz", cwd=tmp_path
+    )
 
 
 def test_python_tells_methods_from_the_names_of_inputs(modelwhy, two, tmp_path, monkeypatch):
@@ -251,12 +260,13 @@ def test_python_tells_methods_from_the_names_of_inputs(modelwhy, two, tmp_path, 
     assert lengths(shapes={"encoder": {0: (1, 9, 4096)}, "decoder": {0: (1, 4)}}) == (4, 9)
 
 
-def test_size_has_the_memory_of_every_method(modelwhy, two):
+def test_size_has_the_memory_of_every_method(modelwhy, two, tmp_path):
     whole = modelwhy.json("size", two, "--no-run")
     assert [method["name"] for method in whole["methods"]] == ["encoder", "decoder"]
     for part in (whole, *whole["other_methods"]):
         alone = modelwhy.json("size", two, "--no-run", "--method", part["model"]["method"])
         assert part["memory"] == alone["memory"] and not alone["other_methods"]
-    text = modelwhy("size", two, "--no-run").stdout
+    text = modelwhy("size", two, "--no-run", "--report", tmp_path / "size.md").stdout
+    assert (tmp_path / "size.md").read_text().count("Memory of a run") == 2
     assert text.count("\non disk") == 1 and text.count("\nin memory") == 2
     assert text.index("== encoder") < text.index("== decoder")

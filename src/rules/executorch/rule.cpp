@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "analysis/shapes.h"
 #include "base/text.h"
 #include "cost/work.h"
 #include "executorch/refusal.h"
@@ -20,12 +21,10 @@ double Evidence::time_of(const std::vector<OpId>& ops) const {
 }
 
 std::string Evidence::traffic_of(const std::vector<OpId>& ops) const {
-  const auto is_bound = [&](ValueId id) { return at_size[id].dynamic; };
   double bytes = 0;
   for (const OpId id : ops) {
     const Op& op = at_size.ops[id];
-    if (std::ranges::any_of(op.inputs, is_bound) || std::ranges::any_of(op.outputs, is_bound))
-      return "";
+    if (analysis::touches_bound(at_size, op)) return "";
     bytes += work_of(at_size, op).bytes;
   }
   return fmt::format(" ({})", format_bytes(bytes));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "analysis/shapes.h"
 #include "base/text.h"
 #include "cost/executorch_time.h"
 #include "cost/work.h"
@@ -51,6 +52,7 @@ Families families_of(const Graph& method, const OpTimes& times) {
   for (size_t i = 0; i < method.ops.size(); ++i) {
     const Op& op = method.ops[i];
     if (predicted.op_ms[i] < kLeastPredictedMs || times.op_ms[i] <= 0) continue;
+    if (analysis::touches_bound(method, op)) continue;  // it may have run at any size
     if (op.is_xnnpack() ? !is_product(op.kind) : !op.is_kernel() || !op.pure) continue;
     Family& family = op.is_xnnpack()                       ? families.products
                      : executorch::is_optimized_kernel(op) ? families.optimizable

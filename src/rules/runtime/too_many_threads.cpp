@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/shapes.h"
 #include "base/text.h"
 #include "cost/executorch_time.h"
 #include "rules/runtime/rule.h"
@@ -102,6 +103,7 @@ std::optional<Finding> from_small_nodes(const Evidence& evidence, OpTimes& times
   for (size_t i = 0; i < method.ops.size(); ++i) {
     if (!method.ops[i].is_xnnpack() || predicted.op_ms[i] <= kTinyMs || times.op_ms[i] == 0)
       continue;
+    if (analysis::touches_bound(method, method.ops[i])) continue;
     if (predicted.op_ms[i] > kLargeMs) {
       slownesses.push_back(times.op_ms[i] / predicted.op_ms[i]);
     } else if (predicted.op_ms[i] <= kSmallMs) {
