@@ -59,6 +59,20 @@ def refusal(modelwhy):
 
 
 @pytest.fixture(scope="session")
+def left_out(modelwhy):
+    """The one warning of `ops` about evidence that it could not use."""
+
+    def call(*arguments):
+        result = modelwhy("ops", *arguments, "--json")
+        (warning,) = json.loads(result.stdout)["model"]["warnings"]
+        (line,) = result.stderr.splitlines()
+        assert all(text.endswith("The report leaves that file out") for text in (warning, line))
+        return warning
+
+    return call
+
+
+@pytest.fixture(scope="session")
 def shared():
     """Reference models and recorded data, which are not part of the repository."""
     if not SHARED.is_dir():

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -36,7 +37,15 @@ struct Route {
   double total_ms = 0;
   std::optional<double> first_call_ms;
   Spread call_ms;         // of the later calls, or of the only one
-  double between_ms = 0;  // the part of such a call that is in no step
+  double between_ms = 0;  // the part of such a call that is in no kernel and no delegate's event
+  std::optional<double> load_ms;  // if each load in the recording is plainly for one route
+
+  // Set once the route has been matched.
+  std::string method;
+  std::vector<std::string> also_fits;
+
+  // Old tables of the Inspector do not count their calls.
+  double time_ms() const { return std::max(total_ms, call_ms.median); }
 };
 
 struct Recording {
@@ -45,6 +54,7 @@ struct Recording {
   uint64_t file_bytes = 0;
   std::vector<Route> routes;      // in the order of their first calls
   std::optional<double> load_ms;  // of all methods; reading the file itself is not traced
+  size_t loads = 0;
   std::optional<double> idle_ms;  // from the end of each call to the start of the next
   size_t lost_calls = 0;
   std::vector<std::string> warnings;  // what could not be read

@@ -29,8 +29,10 @@ Json variant_json(const Variant& variant) {
 }
 
 Json tally_json(const Tally& tally) {
-  return {
-      {"calls", tally.calls}, {"total_ms", tally.total_ms}, {"idle_ms", or_null(tally.idle_ms)}};
+  return {{"calls", tally.calls},
+          {"total_ms", tally.total_ms},
+          {"idle_ms", or_null(tally.idle_ms)},
+          {"load_ms", or_null(tally.load_ms)}};
 }
 
 }  // namespace
@@ -45,6 +47,7 @@ Json json_of(const Measurement& measured) {
   for (const Variant& variant : measured.variants) variants.push_back(variant_json(variant));
   return {{"threads", unless_zero(measured.threads)},
           {"load_ms", or_null(measured.load_ms)},
+          {"loads", measured.load_ms ? Json(measured.loads) : Json()},
           {"first_call_ms", or_null(measured.first_call_ms)},
           {"call_ms", json_of(measured.call_ms)},
           {"calls", unless_zero(measured.calls)},

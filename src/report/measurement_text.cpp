@@ -25,7 +25,12 @@ std::string origin_of(const Measurement& measured) {
 
 void write_measurement(Page& page, const Measurement& measured) {
   std::vector<std::string> parts;
-  if (measured.load_ms) parts.push_back("load " + format_ms(*measured.load_ms));
+  if (measured.load_ms && measured.loads > 1) {
+    parts.push_back(
+        fmt::format("{} loads of {} in all", measured.loads, format_ms(*measured.load_ms)));
+  } else if (measured.load_ms) {
+    parts.push_back("load " + format_ms(*measured.load_ms));
+  }
   if (measured.first_call_ms) parts.push_back("first call " + format_ms(*measured.first_call_ms));
   const bool is_only_call = measured.tally && measured.tally->calls == 1;
   if (!is_only_call || !measured.first_call_ms) {

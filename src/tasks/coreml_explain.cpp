@@ -68,6 +68,8 @@ Analysis analyse(Subject subject) {
                     coreml_op_table(result.program, result.plan, result.chip, instructions)};
   for (const Record& given : subject.records) {
     result.listing.overview.records.push_back(given.path);
+    if (given.warning)
+      result.listing.overview.warnings.push_back(given.path + ": " + *given.warning);
     if (given.times) result.listing.overview.device_times = result.times = given.times;
     if (!given.mac) continue;
     result.mac = given.mac;

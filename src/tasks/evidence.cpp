@@ -13,15 +13,15 @@ namespace {
 bool take_evidence(const std::string& path, const ModelOptions& options, GivenFiles& files) {
   const bool is_saved = is_saved_profile(path);
   if (is_saved || executorch::is_recording(path)) {
-    if (files.has_times())
-      fail("{} and {} both hold timings; give one, or use `modelwhy compare`", files.timed_path(),
-           path);
+    const std::string earlier = files.has_times() ? files.timed_path() : "";
     if (is_saved) {
       files.saved = read_saved_profile(path);
     } else {
       files.recording = std::make_shared<Recording>(executorch::read_recording(
           path, options.ticks_per_second.value_or(executorch::kPosixTicksPerSecond)));
     }
+    if (!earlier.empty())
+      fail("{} and {} both hold timings; give one, or use `modelwhy compare`", earlier, path);
   } else if (executorch::is_etrecord(path)) {
     files.etrecord = std::make_shared<executorch::EtRecord>(executorch::read_etrecord(path));
   } else if (coreml::is_record(path)) {

@@ -14,11 +14,10 @@ namespace modelwhy {
 struct GivenFiles {
   std::vector<std::string> models;
   std::vector<coreml::Record> records;
-  std::shared_ptr<const Recording> recording;  // at most one of these two
-  std::vector<Profile> saved;                  // one for each method, the main one first
+  std::shared_ptr<Recording> recording;  // at most one of these two
+  std::vector<Profile> saved;            // one for each method, the main one first
   std::shared_ptr<const executorch::EtRecord> etrecord;
   std::vector<std::string> stack_paths;
-  std::vector<std::string> warnings;  // of evidence that was left out
 
   bool has_times() const { return recording || !saved.empty(); }
   const std::string& timed_path() const {

@@ -1,10 +1,13 @@
 #include "tasks/modules.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
+#include "backends/vulkan/nodes.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "cost/work.h"
 #include "executorch/xnn_reader.h"
 #include "graph/repeats.h"
 #include "tasks/subject.h"
@@ -14,6 +17,29 @@ namespace {
 
 using executorch::MethodOrigins;
 using executorch::Origin;
+
+// Lowering keeps nearly every product, so their number tells two models apart where each is one
+// delegate call.
+std::string unlike_products(const MethodOrigins& method, const OpTable& table) {
+  constexpr std::string_view kProducts[] = {"convolution", "linear", "addmm", "mm", "bmm"};
+  const auto hides_products = [](const OpRow& row) {
+    return row.kind == Kind::Delegate || row.kind == Kind::Jump ||
+           (row.device != kKernelDevice && row.device != kXnnpackDevice && !row.has_work);
+  };
+  if (method.origins.empty() || std::ranges::any_of(table.rows, hides_products)) return "";
+  std::set<int64_t> used;
+  for (const auto& [instruction, handles] : method.handles)
+    used.insert(handles.begin(), handles.end());
+  int64_t recorded = 0;
+  for (const auto& [handle, origin] : method.origins) {
+    if (!used.contains(handle)) continue;
+    for (const std::string& target : origin.targets)
+      recorded += std::ranges::count(kProducts, target);
+  }
+  const int64_t held = std::ranges::count_if(table.rows, is_product, &OpRow::kind);
+  if (4 * std::abs(held - recorded) <= std::max(held, recorded)) return "";
+  return fmt::format("it has {}, and the model has {}", count_of(recorded, "product"), held);
+}
 
 // Why the rows are not of this method of an ETRecord, or "".
 std::string unlike(const MethodOrigins& method, const OpTable& table) {
@@ -34,24 +60,33 @@ std::string unlike(const MethodOrigins& method, const OpTable& table) {
         handles->second.empty() || !method.origins.contains(handles->second[0]))
       continue;
     ++named;
-    same += method.origins.at(handles->second[0]).target == row.type ? 1 : 0;
+    const std::vector<std::string>& targets = method.origins.at(handles->second[0]).targets;
+    same += std::ranges::find(targets, row.type) != targets.end() ? 1 : 0;
   }
-  if (2 * same >= named) return "";
+  if (2 * same >= named) return unlike_products(method, table);
   return fmt::format("{} of {} have the same name", same, count_of(named, "kernel"));
 }
 
+// Without a model, the method's name may be made up.
 const MethodOrigins& method_in(const executorch::EtRecord& record, const Overview& overview,
-                               const OpTable& table) {
+                               const OpTable& table, bool has_model) {
   if (!table.rows.empty() && table.rows[0].instruction < 0)
     fail("{}: the Inspector's table has no instruction numbers to join it by; give the .pte too",
          record.path);
   std::string cause = fmt::format("it has no method '{}'", overview.method);
   for (const auto& [name, method] : record.methods) {
-    if (!overview.method.empty() && name != overview.method) continue;
+    if (name != overview.method && (has_model || record.methods.contains(overview.method)))
+      continue;
     cause = unlike(method, table);
     if (cause.empty()) return method;
   }
   fail("{}: is not the ETRecord of {}: {}", record.path, overview.path, cause);
+}
+
+// A method whose ops were all added by the exporter has no debug handles.
+bool lacks_only_this_method(const executorch::EtRecord& record, const Overview& overview) {
+  const auto has = [&](const std::string& name) { return record.methods.contains(name); };
+  return !has(overview.method) && std::ranges::any_of(overview.methods, has);
 }
 
 // What several nodes have in common: the module around them all, and their line if they share it.
@@ -60,7 +95,7 @@ Origin common_origin(const MethodOrigins& method, const std::vector<int64_t>& ha
   for (const int64_t handle : handles) {
     const auto found = method.origins.find(handle);
     if (found == method.origins.end()) continue;
-    if (!common) common = found->second;
+    if (!common) common = {.module = found->second.module, .source = found->second.source};
     std::vector<std::string> names = split(common->module, '.');
     names.erase(std::ranges::mismatch(names, split(found->second.module, '.')).in1, names.end());
     common->module = join(names, ".");
@@ -85,8 +120,10 @@ void name_repeats(OpTable& table) {
 }
 
 void name_modules(const Subject& subject, Overview& overview, OpTable& table) {
-  if (!subject.etrecord) return name_repeats(table);
-  const MethodOrigins& method = method_in(*subject.etrecord, overview, table);
+  if (!subject.etrecord || lacks_only_this_method(*subject.etrecord, overview))
+    return name_repeats(table);
+  const bool has_model = subject.pte || subject.saved;
+  const MethodOrigins& method = method_in(*subject.etrecord, overview, table, has_model);
   overview.records.push_back(subject.etrecord->path);
   const Graph* graph = subject.graph.get();
   int32_t instruction = -1;
@@ -101,13 +138,26 @@ void name_modules(const Subject& subject, Overview& overview, OpTable& table) {
       node_handles = has_nodes ? executorch::debug_handles(graph->ops[row.op].payload->data)
                                : std::vector<uint32_t>();
     }
-    const auto own = row.node >= 0 && row.node < std::ssize(node_handles)
-                         ? method.origins.find(node_handles[row.node])
-                         : method.origins.end();
-    const Origin& origin = own == method.origins.end() ? of_instruction : own->second;
+    std::vector<int64_t> own;
+    if (row.node >= 0 && row.node < std::ssize(node_handles)) {
+      own = {node_handles[row.node]};
+    } else if (graph != nullptr && vulkan::is_node(graph->ops[row.op]) &&
+               method.node_handles.contains({instruction, row.node})) {
+      own = method.node_handles.at({instruction, row.node});
+    }
+    const bool is_known = !own.empty() && method.origins.contains(own[0]);
+    const Origin origin = is_known ? common_origin(method, own) : of_instruction;
     row.module = origin.module;
     row.source = origin.source;
   }
+}
+
+std::string only_method_like(const executorch::EtRecord& record, const OpTable& table) {
+  std::vector<std::string> names;
+  for (const auto& [name, method] : record.methods) {
+    if (unlike(method, table).empty()) names.push_back(name);
+  }
+  return names.size() == 1 ? names[0] : "";
 }
 
 }  // namespace modelwhy

@@ -7,28 +7,43 @@
 #include "cost/executorch_time.h"
 #include "tasks/step_rows.h"
 #include "traces/executorch/coreml_events.h"
-#include "traces/executorch/match.h"
 #include "traces/executorch/op_times.h"
+#include "traces/executorch/vulkan_events.h"
 
 namespace modelwhy {
 namespace {
 
 using Routes = std::vector<Route>;
 
-double time_in(const Route& route) { return std::max(route.total_ms, route.call_ms.median); }
-
-Routes routes_of(const Recording& recording, const Graph& method) {
-  Routes matched;
-  for (Route route : recording.routes) {
-    if (executorch::match_route(route, method).empty()) matched.push_back(std::move(route));
+Routes routes_of(const Recording& recording, const std::string& method) {
+  Routes routes;
+  for (const Route& route : recording.routes) {
+    if (route.method == method) routes.push_back(route);
   }
-  return matched;
+  return routes;
+}
+
+const Route& costliest_of(const Routes& routes) {
+  return *std::ranges::max_element(routes, {}, &Route::time_ms);
+}
+
+// The method's own load if the recording shows which that is, or else all of them.
+void take_load(const Recording& recording, const Routes& routes, Measurement& measured) {
+  const auto has_load = [](const Route& route) { return route.load_ms.has_value(); };
+  if (std::ranges::none_of(recording.routes, has_load)) {
+    measured.load_ms = recording.load_ms;
+    measured.loads = recording.loads;
+    return;
+  }
+  measured.loads = std::ranges::count_if(routes, has_load);
+  for (const Route& route : routes) {
+    if (route.load_ms) measured.load_ms = measured.load_ms.value_or(0) + *route.load_ms;
+  }
 }
 
 Measurement measurement_of(const Recording& recording, const Routes& routes) {
-  Measurement measured{.recorded_in = recording.path,
-                       .load_ms = recording.load_ms,
-                       .first_call_ms = routes.at(0).first_call_ms};
+  Measurement measured{.recorded_in = recording.path, .first_call_ms = routes.at(0).first_call_ms};
+  take_load(recording, routes, measured);
   for (const Route& route : routes) {
     const double share = executorch::share_of_calls(route, routes);
     measured.call_ms.median += share * route.call_ms.median;
@@ -40,7 +55,8 @@ Measurement measurement_of(const Recording& recording, const Routes& routes) {
   measured.traced_call_ms = measured.call_ms.median;
   Tally tally{.calls = recording.lost_calls,
               .total_ms = static_cast<double>(recording.lost_calls) * measured.call_ms.median,
-              .idle_ms = recording.idle_ms};
+              .idle_ms = recording.idle_ms,
+              .load_ms = recording.load_ms};
   for (const Route& route : recording.routes) {
     tally.calls += route.calls;
     tally.total_ms += route.total_ms;
@@ -49,10 +65,26 @@ Measurement measurement_of(const Recording& recording, const Routes& routes) {
   return measured;
 }
 
-// The medians of the ops do not add up to the median call, so the rest takes the difference.
-void close_total(Measurement& measured) {
-  OpTimes& times = measured.times;
-  times.rest_ms = std::max(times.rest_ms + measured.call_ms.median - times.total_ms(), 0.0);
+// With the model, the wait for the GPU is in no op's row.
+void remark_on_gpu(const Routes& routes, Overview& overview) {
+  using Role = executorch::VulkanEvent::Role;
+  std::map<Role, double> ms;
+  for (const Route& route : routes) {
+    const double share = executorch::share_of_calls(route, routes);
+    for (const Step& step : route.steps) {
+      for (const Step::Inner& event : step.inner) {
+        if (const auto known = executorch::vulkan_event_of(event.name))
+          ms[known->role] += share * event.ms.median;
+      }
+    }
+  }
+  if (ms[Role::Wait] > 0)
+    overview.remarks.push_back(fmt::format(
+        "Of the time between ops, {} goes to submitting Vulkan's shaders and waiting for the GPU.",
+        format_ms(ms[Role::Wait])));
+  if (ms[Role::AllShaders] > 0)
+    overview.remarks.emplace_back(
+        "The GPU did not time its shaders, so Vulkan's nodes share its time as predicted.");
 }
 
 void add_remarks(const Recording& recording, const Routes& shown, Profile& profile) {
@@ -61,18 +93,10 @@ void add_remarks(const Recording& recording, const Routes& shown, Profile& profi
   for (const std::string& warning : recording.warnings)
     overview.warnings.push_back(fmt::format("{}: {}", recording.path, warning));
   std::ranges::copy(recording.remarks, std::back_inserter(overview.remarks));
-  Tally others = profile.measurement.tally.value_or(Tally());
-  others.calls -= recording.lost_calls;
-  others.total_ms -= static_cast<double>(recording.lost_calls) * profile.measurement.call_ms.median;
-  for (const Route& route : shown) {
-    others.calls -= route.calls;
-    others.total_ms -= route.total_ms;
-  }
-  if (others.calls > 0)
+  if (const std::vector<std::string>& others = costliest_of(shown).also_fits; !others.empty())
     overview.remarks.push_back(fmt::format(
-        "It also records {} of other methods or branches, {} in all; {}.",
-        count_of(others.calls, "call"), format_ms(others.total_ms),
-        overview.method.empty() ? "give the .pte to see them" : "see them with --method"));
+        "These calls fit {} too, and a recording names no method. They are all counted for {}.",
+        join(others, " and "), overview.method));
   if (shown.size() == 1 && shown[0].calls == 1)
     overview.remarks.emplace_back(
         "Only one call was recorded. A first call also sets up XNNPACK and touches its memory, so "
@@ -81,18 +105,23 @@ void add_remarks(const Recording& recording, const Routes& shown, Profile& profi
     overview.remarks.emplace_back("Only whole calls were traced, not their ops.");
 }
 
-Profile alone(const Recording& recording) {
-  const Routes shown = {*std::ranges::max_element(recording.routes, {}, time_in)};
+Profile alone(const Recording& recording, const std::string& method) {
+  const Routes shown = routes_of(recording, method);
   Profile profile{.measurement = measurement_of(recording, shown)};
-  profile.overview = {
-      .path = recording.path, .format = recording.format, .file_bytes = recording.file_bytes};
+  profile.overview = {.path = recording.path,
+                      .format = recording.format,
+                      .file_bytes = recording.file_bytes,
+                      .method = method};
+  for (const Route& route : recording.routes) {
+    if (!route.method.empty()) profile.overview.methods.push_back(route.method);
+  }
   profile.ops = step_table(shown[0], profile.measurement.times);
   add_remarks(recording, shown, profile);
   return profile;
 }
 
 Profile joined(const Recording& recording, const Model& model, const Graph& method) {
-  const Routes shown = routes_of(recording, method);
+  const Routes shown = routes_of(recording, method.name);
   Profile profile{overview_of(model, method), measurement_of(recording, shown)};
   OpTimes& times = profile.measurement.times;
   times = predicted_times(method);
@@ -100,19 +129,26 @@ Profile joined(const Recording& recording, const Model& model, const Graph& meth
     times.scale_to(profile.measurement.call_ms.median);
   } else {
     times = executorch::op_times(method, shown, times);
-    close_total(profile.measurement);
   }
   profile.ops = executorch_op_table(method, times);
-  add_inner_rows(*std::ranges::max_element(shown, {}, time_in), profile.ops);
+  add_inner_rows(costliest_of(shown), profile.ops);
   add_remarks(recording, shown, profile);
+  if (std::ranges::count(profile.ops.rows, Kind::Delegate, &OpRow::kind) == 0)
+    remark_on_gpu(shown, profile.overview);
   return profile;
 }
 
 Profile joined(Profile saved, const Model& model, const Graph& method) {
   OpTimes times = predicted_times(method);
   OpTable table = executorch_op_table(method, times);
-  const auto is_same = [](const OpRow& a, const OpRow& b) {
-    return a.name == b.name && a.inputs == b.inputs && a.outputs == b.outputs;
+  // A dynamic method may have been profiled at any size.
+  const bool is_dynamic = std::ranges::any_of(model.method(method.name).values, &Value::dynamic);
+  const auto fixed_part = [&](std::string_view type) {
+    return is_dynamic ? type.substr(0, type.find_first_of("<[")) : type;
+  };
+  const auto is_same = [&](const OpRow& a, const OpRow& b) {
+    return a.name == b.name && std::ranges::equal(a.inputs, b.inputs, {}, fixed_part, fixed_part) &&
+           std::ranges::equal(a.outputs, b.outputs, {}, fixed_part, fixed_part);
   };
   const auto [ours, theirs] = std::ranges::mismatch(table.rows, saved.ops.rows, is_same);
   if (ours != table.rows.end() || theirs != saved.ops.rows.end())
@@ -133,50 +169,10 @@ Profile joined(Profile saved, const Model& model, const Graph& method) {
 
 }  // namespace
 
-std::string recorded_method(const Recording& recording, const Model& model,
-                            const std::string& wanted) {
-  const Graph* best = &model.method(wanted);
-  const auto time_of = [&](const Graph& method) {
-    const Routes routes = routes_of(recording, method);
-    double ms = routes.empty() ? -1 : 0;
-    for (const Route& route : routes) ms += time_in(route);
-    return ms;
-  };
-  double most_ms = time_of(*best);
-  const Graph* other = nullptr;
-  for (const Graph& method : model.methods) {
-    const double ms = &method == best || method.ops.empty() ? -1 : time_of(method);
-    if (ms <= most_ms) continue;
-    if (wanted.empty()) std::tie(best, most_ms) = std::pair(&method, ms);
-    other = &method;
-  }
-  if (most_ms >= 0) return best->name;
-  if (other != nullptr)
-    fail("{}: records no call of '{}', but some of '{}'", recording.path, wanted, other->name);
-  Route route = recording.routes.at(0);
-  fail("{}: is not a recording of {}: {}", recording.path, model.path,
-       executorch::match_route(route, *best));
-}
-
-Workload recorded_workload(const Recording& recording, const Model& model,
-                           const std::string& main) {
-  std::vector<const Graph*> methods = {&model.method(main)};
-  for (const Graph& method : model.methods) {
-    if (!method.ops.empty()) methods.push_back(&method);
-  }
-  Workload workload{Workload::Source::Recorded};
-  for (const Route& route : recording.routes) {
-    const auto method = std::ranges::find_if(methods, [&](const Graph* graph) {
-      Route matched = route;
-      return executorch::match_route(matched, *graph).empty();
-    });
-    if (method != methods.end()) workload.calls[(*method)->name] += route.calls;
-  }
-  return workload;
-}
-
 Profile recorded_profile(const Subject& subject) {
-  if (!subject.pte) return subject.recording ? alone(*subject.recording) : subject.saved.value();
+  if (!subject.pte)
+    return subject.recording ? alone(*subject.recording, subject.options.method)
+                             : subject.saved.value();
   const Graph& method = *subject.graph;
   return subject.recording ? joined(*subject.recording, *subject.pte, method)
                            : joined(subject.saved.value(), *subject.pte, method);
@@ -184,10 +180,9 @@ Profile recorded_profile(const Subject& subject) {
 
 std::optional<coreml::Record> coreml_record(const Subject& subject) {
   if (!subject.recording || !subject.pte) return std::nullopt;
-  const Routes routes = routes_of(*subject.recording, *subject.graph);
-  coreml::Record record = within(subject.recording->path, [&] {
-    return executorch::coreml_record_of(*std::ranges::max_element(routes, {}, time_in));
-  });
+  const Routes routes = routes_of(*subject.recording, subject.graph->name);
+  coreml::Record record = within(
+      subject.recording->path, [&] { return executorch::coreml_record_of(costliest_of(routes)); });
   record.path = subject.recording->path;
   return record.ops.empty() ? std::nullopt : std::optional(record);
 }
@@ -207,9 +202,10 @@ void take_recorded_times(const Profile& recorded, Overview& overview, OpTable& t
     table.rest_ms = std::max(table.rest_ms - *row.time_ms, 0.0);
     if (row.device == kKernelDevice || row.device == kXnnpackDevice) row.basis = Basis::Measured;
   }
+  table.stall_ms = std::min(recorded.ops.stall_ms, table.rest_ms);
   if (std::ranges::count(overview.records, recorded.measurement.recorded_in) == 0)
     overview.records.push_back(recorded.measurement.recorded_in);
-  overview.warnings = recorded.overview.warnings;
+  std::ranges::copy(recorded.overview.warnings, std::back_inserter(overview.warnings));
   for (const std::string& remark : recorded.overview.remarks) {
     if (std::ranges::count(overview.remarks, remark) == 0) overview.remarks.push_back(remark);
   }

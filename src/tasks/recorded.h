@@ -5,14 +5,6 @@
 // Joins timings that were taken earlier to their model, or reads them alone.
 namespace modelwhy {
 
-// `wanted`, or else the method in which most of the recorded time went. Fails if the recording is
-// not of this model.
-std::string recorded_method(const Recording& recording, const Model& model,
-                            const std::string& wanted);
-
-// A call that fits several methods counts for `main`, or else for the first of them.
-Workload recorded_workload(const Recording& recording, const Model& model, const std::string& main);
-
 // For a subject that has times.
 Profile recorded_profile(const Subject& subject);
 

@@ -2,9 +2,12 @@
 
 #include <algorithm>
 
+#include "backends/vulkan/nodes.h"
 #include "executorch/kernels.h"
 #include "executorch/xnn_nodes.h"
 #include "traces/executorch/coreml_events.h"
+#include "traces/executorch/op_times.h"
+#include "traces/executorch/vulkan_events.h"
 
 namespace modelwhy {
 namespace {
@@ -14,6 +17,19 @@ constexpr std::string_view kUnknownDelegate = "delegate";
 OpRow timed_row(const Step& step, double ms) {
   return {
       .time_ms = ms, .basis = Basis::Measured, .instruction = step.instruction, .has_work = false};
+}
+
+void describe_shader(const executorch::VulkanEvent& event, OpRow& row) {
+  using Role = executorch::VulkanEvent::Role;
+  row.name = row.type = event.shader;
+  row.device = vulkan::kDevice;
+  if (event.role == Role::CopyIn || event.role == Role::CopyOut) {
+    row.type = event.role == Role::CopyIn ? vulkan::kCopyToGpu : vulkan::kCopyToCpu;
+    row.device = vulkan::kTransferDevice;
+  } else if (!event.op.empty()) {
+    row.type = vulkan::type_of(event.op);
+    row.kind = vulkan::kind_of(event.op);
+  }
 }
 
 OpRow inner_row(const Step& step, const Step::Inner& event, std::string_view device) {
@@ -29,6 +45,8 @@ OpRow inner_row(const Step& step, const Step::Inner& event, std::string_view dev
     for (const coreml::Device unit : coreml::kDevices) {
       if (op->supported && (*op->supported)[unit]) row.supported.emplace_back(coreml::id_of(unit));
     }
+  } else if (const auto shader = executorch::vulkan_event_of(event.name)) {
+    describe_shader(*shader, row);
   } else if (event.name.find(" #") != std::string::npos) {
     const executorch::NodeType* node = executorch::find_traced_type(event.name);
     row.type =
@@ -83,7 +101,9 @@ OpTable step_table(const Route& route, OpTimes& times) {
       add(inner_row(step, event, kUnknownDelegate), event.ms);
     if (!step.inner.empty()) times.delegate_overhead_ms.push_back(step.own_ms);
   }
-  table.rest_ms = times.rest_ms = std::max(route.call_ms.median - times.total_ms(), 0.0);
+  executorch::set_rest_of_call(times, route.call_ms.median, route.between_ms);
+  table.rest_ms = times.rest_ms;
+  table.stall_ms = times.stall_ms;
   table.total_ms = times.total_ms();
   share_out(table);
   return table;

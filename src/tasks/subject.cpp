@@ -8,7 +8,7 @@
 #include "coreml/reader.h"
 #include "run/coreml_inputs.h"
 #include "run/method_inputs.h"
-#include "tasks/recorded.h"
+#include "tasks/recorded_methods.h"
 #include "tasks/sizing.h"
 #include "tasks/whole.h"
 
@@ -68,8 +68,8 @@ Subjects of_model(const std::shared_ptr<const Model>& model, const ModelOptions&
   Subject& first = subjects.methods[0];
   std::string name = options.method;
   if (files.recording) {
-    name = recorded_method(*files.recording, *model, options.method);
-    subjects.workload = recorded_workload(*files.recording, *model, name);
+    name = match_methods(*files.recording, *model, options.method);
+    subjects.workload = recorded_workload(*files.recording);
     first.recording = files.recording;
   } else if (!files.saved.empty()) {
     if (name.empty()) name = files.saved[0].overview.method;
@@ -115,9 +115,24 @@ Subjects of_coreml(const ModelOptions& options, GivenFiles& files, bool wants_al
   return subjects;
 }
 
+Subjects of_recording(const ModelOptions& options, GivenFiles& files, bool wants_all) {
+  std::vector<std::string> names =
+      name_methods(*files.recording, files.etrecord.get(), options.method);
+  Subjects subjects{.workload = recorded_workload(*files.recording)};
+  for (size_t i = 0; i < (wants_all ? names.size() : 1); ++i) {
+    Subject& subject = subjects.methods.emplace_back(i == 0 ? main_subject(options, files)
+                                                            : other_subject(options, files));
+    subject.options.method = names[i];
+    subject.recording = files.recording;
+  }
+  std::erase(names, "");
+  require_methods(options.workload, options.path, names);
+  return subjects;
+}
+
 Subjects without_model(const ModelOptions& options, GivenFiles& files, bool wants_all) {
+  if (files.recording) return of_recording(options, files, wants_all);
   Subjects subjects{{main_subject(options, files)}};
-  subjects.methods[0].recording = files.recording;
   std::vector<std::string> names;
   for (const Profile& profile : files.saved) names.push_back(profile.overview.method);
   require_methods(options.workload, options.path, names);
@@ -154,7 +169,6 @@ Subjects open_methods(ModelOptions options, bool wants_all) {
                       : is_coreml_model(options.path) ? of_coreml(options, files, wants_all)
                                                       : of_pte(options, files, wants_all);
   require_one_runtime(subjects.methods[0], files);
-  for (Subject& subject : subjects.methods) subject.warnings = files.warnings;
   if (options.workload.is_known()) subjects.workload = options.workload;
   return subjects;
 }

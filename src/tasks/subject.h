@@ -23,7 +23,6 @@ struct Subject {
   std::optional<Profile> saved;
   std::shared_ptr<const executorch::EtRecord> etrecord;
   std::vector<std::string> stack_paths;
-  std::vector<std::string> warnings;  // of evidence that was left out
   std::optional<InputSize> size;
 
   bool has_times() const { return recording || saved; }

@@ -46,7 +46,7 @@ bool blames_file(std::string_view message, const std::string& path) {
 bool is_evidence(const std::string& path) {
   if (std::error_code unreadable; !std::filesystem::exists(path, unreadable)) return false;
   try {
-    if (is_saved_profile(path) || executorch::is_recording(path) || executorch::is_etrecord(path) ||
+    if (executorch::is_etrecord(path) || is_saved_profile(path) || executorch::is_recording(path) ||
         coreml::is_record(path) || is_stacks(path))
       return true;
   } catch (const Error&) {

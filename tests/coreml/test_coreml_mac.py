@@ -216,7 +216,7 @@ def test_a_model_is_confined_or_the_profile_says_so(healthy, mac, models):
     assert list(mac.private.parent.iterdir()) == [mac.private]
 
 
-def test_a_saved_profile_is_a_record(modelwhy, refusal, healthy, models):
+def test_a_saved_profile_is_a_record(modelwhy, refusal, left_out, healthy, models):
     mac, profile = healthy
     for files in [[mac.saved], [mac.saved, models / "plain.mlpackage"]]:
         for run in profile["runs"][::2]:
@@ -226,7 +226,7 @@ def test_a_saved_profile_is_a_record(modelwhy, refusal, healthy, models):
         assert "Measured on Stand-in chip" in modelwhy(*files).stdout
     comparison = modelwhy.json("compare", mac.saved, mac.saved)
     assert (comparison["ratio"], comparison["basis"]) == (1, "measured")
-    assert "is not a record of" in refusal(mac.saved, models / "mixed.mlpackage")
+    assert "is not a record of" in left_out(mac.saved, models / "mixed.mlpackage")
     assert "of the function 'main'" in refusal(mac.saved, "--method", "other")
 
 
@@ -240,7 +240,7 @@ def test_a_load_that_hangs_is_a_result(hung):
             os.kill(event["pid"], 0)
 
 
-def test_a_hang_leads_the_diagnosis(modelwhy, refusal, hung, healthy, models):
+def test_a_hang_leads_the_diagnosis(modelwhy, left_out, hung, healthy, models):
     saved = hung[0].saved
     for files, suspects in [([saved], []), ([models / "pooled.mlpackage", saved], ["max_pool"])]:
         result = modelwhy.json("explain", *files)
@@ -255,7 +255,7 @@ def test_a_hang_leads_the_diagnosis(modelwhy, refusal, hung, healthy, models):
         assert "had not ended after 3 s" in modelwhy("ops", *files).stdout
     lost = modelwhy.json("compare", saved, healthy[0].saved)["findings"]["lost"]
     assert "ane-compile-risk" in [finding["id"] for finding in lost]
-    assert "is not a record of" in refusal(saved, models / "mixed.mlpackage")
+    assert "is not a record of" in left_out(saved, models / "mixed.mlpackage")
 
 
 @pytest.mark.parametrize(

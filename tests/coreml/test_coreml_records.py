@@ -1,4 +1,5 @@
 import csv
+import io
 import json
 from collections import Counter
 
@@ -125,10 +126,10 @@ def test_a_disagreement_is_shown(modelwhy, data, tmp_path, write):
 
 
 @pytest.mark.parametrize("write", WRITERS)
-def test_the_record_of_another_model_is_refused(refusal, data, band_part, tmp_path, write):
+def test_the_record_of_another_model_is_left_out(left_out, data, band_part, tmp_path, write):
     record = saved(tmp_path / "record", write(band_part[1]))
     other = data / "placement-m4/in-context/conv3x3.mlpackage"
-    assert f"{record}: is not a record of {other}" in refusal("ops", other, record)
+    assert f"{record}: is not a record of {other}" in left_out(other, record)
 
 
 @pytest.mark.parametrize(
@@ -183,6 +184,33 @@ def test_a_table_saved_on_windows_with_a_column_of_notes(modelwhy, data, tmp_pat
     text = "\ufeff" + "".join(f"{line}, note\r\n" for line in path.read_text().splitlines())
     edited = saved(tmp_path / "plan.csv", text)
     assert modelwhy.json("ops", edited)["ops"] == modelwhy.json("ops", path)["ops"]
+
+
+def resaved_plan(data, delimiter, number):
+    """As a spreadsheet saves it, with quotes doubled and all rows as wide as the widest."""
+    lines = (data / "profiles/without_compute_plan_2.csv").read_text().splitlines()
+    rows = [line.split(",") for line in lines]
+    for row in rows[1:]:
+        row[7:11] = [number(float(cell)) if cell.strip() else "" for cell in row[7:11]]
+    text, width = io.StringIO(), max(map(len, rows)) + 2
+    csv.writer(text, delimiter=delimiter).writerows(row + [""] * (width - len(row)) for row in rows)
+    return f"\ufeffsep={delimiter}\r\n{text.getvalue()}"
+
+
+@pytest.mark.parametrize("delimiter", ",;\t")
+@pytest.mark.parametrize("mark", ".,")
+def test_a_table_that_a_spreadsheet_saved(modelwhy, data, tmp_path, delimiter, mark):
+    text = resaved_plan(data, delimiter, lambda ms: repr(ms).replace(".", mark))
+    listing = modelwhy.json("ops", saved(tmp_path / "plan.csv", text))
+    clean = modelwhy.json("ops", data / "profiles/without_compute_plan_2.csv")
+    assert (listing["ops"], listing["model"]["warnings"]) == (clean["ops"], [])
+
+
+def test_a_table_that_a_spreadsheet_spoiled(modelwhy, refusal, data, tmp_path):
+    rounded = saved(tmp_path / "a.csv", resaved_plan(data, ";", "{:.2f}".format))
+    assert "rounded to 0.01 ms" in modelwhy("ops", rounded).stderr
+    text = resaved_plan(data, ",", lambda ms: repr(ms).replace(".", ","))
+    assert "lost their quotes" in refusal(saved(tmp_path / "b.csv", text.replace('"', "")))
 
 
 def test_a_log_with_a_no_break_space_loses_no_line_silently(refusal, data, band_part, tmp_path):

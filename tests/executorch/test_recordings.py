@@ -134,16 +134,16 @@ def test_a_zipped_dump(modelwhy, stack_dump, tmp_path):
     assert zipped["ops"] == modelwhy.json("ops", stack_dump)["ops"]
 
 
-def test_evidence_of_another_model_is_refused(
-    modelwhy, refusal, vocoder, stack, stack_dump, stack_tables, tmp_path
+def test_evidence_of_another_model_is_left_out(
+    modelwhy, left_out, vocoder, stack, stack_dump, stack_tables, tmp_path
 ):
     (tmp_path / "table").write_text(stack_tables["tsv"])
     repaired = tmp_path / "repaired.pte"
     modelwhy("fix", stack, "-o", repaired, "--no-time", "--force")
     for model in (vocoder, repaired):
-        assert "is not a recording of" in refusal(model, stack_dump)
-        assert "is not a recording of" in refusal(model, tmp_path / "table")
-        assert "is not the ETRecord of" in refusal("ops", model, stack.with_suffix(".etrecord"))
+        assert "is not a recording of" in left_out(model, stack_dump)
+        assert "is not a recording of" in left_out(model, tmp_path / "table")
+        assert "is not the ETRecord of" in left_out(model, stack.with_suffix(".etrecord"))
 
 
 def two_methods(path):
@@ -159,7 +159,7 @@ def two_methods(path):
     write_program({name: torch.export.export(net, (x,)) for name, net in programs.items()}, path)
 
 
-def test_runs_are_matched_to_methods(modelwhy, refusal, tmp_path):
+def test_runs_are_matched_to_methods(modelwhy, left_out, tmp_path):
     model = written_by(two_methods)
     ones = [torch.ones(4, 32)]
     calls = [("deep", ones)] * 3 + [("choose", ones), ("choose", [-ones[0]])] * 2
@@ -170,9 +170,60 @@ def test_runs_are_matched_to_methods(modelwhy, refusal, tmp_path):
     branches = modelwhy.json("ops", model, dump, "--method", "choose")
     assert {"erf", "cumsum"} <= {row["type"] for row in branches["ops"] if row["time_ms"]}
     # `forward` is one delegate call too, but of one product and not three.
-    assert "no call of 'forward'" in refusal("ops", model, dump, "--method", "forward")
+    assert "no call of 'forward'" in left_out(model, dump, "--method", "forward")
     only_deep = recording.record(model, tmp_path / "deep", calls[:3])
     assert modelwhy.json(model, only_deep)["model"]["method"] == "deep"
+    assert "other methods" not in modelwhy(model, dump).stdout
+
+
+def calls_of(listing):
+    return {method["name"]: method["calls"] for method in listing["methods"]}
+
+
+def test_a_dump_alone_shows_each_sequence_of_ops(modelwhy, refusal, tmp_path):
+    ones = [torch.ones(4, 32)]
+    calls = [("deep", ones)] * 3 + [("forward", ones)] * 5
+    dump = recording.record(written_by(two_methods), tmp_path / "dump", calls)
+    assert calls_of(modelwhy.json("ops", dump)) == {"method1": 3, "method2": 5}
+    for name, products in ("method1", 3), ("method2", 1):
+        assert len(modelwhy.json("ops", dump, "--method", name)["ops"]) == products
+    assert "has no method 'deep'" in refusal("ops", dump, "--method", "deep")
+
+
+def twin_methods(path):
+    layer = {"layer": lambda: torch.nn.Linear(32, 32)}
+    net = Net(lambda net, x: net.layer(x), layer, {})
+    programs = {name: torch.export.export(net, (torch.randn(4, 32),)) for name in ("left", "right")}
+    write_program(programs, path)
+
+
+def test_calls_that_fit_two_methods_count_once(modelwhy, tmp_path):
+    model = written_by(twin_methods)
+    dump = recording.record(model, tmp_path / "dump", [("right", [torch.ones(4, 32)])] * 4)
+    listing = modelwhy.json("ops", model, dump)
+    assert calls_of(listing) == {"left": 4, "right": 0}
+    assert "fit right too" in " ".join(listing["model"]["remarks"])
+    assert modelwhy.json("ops", model, dump, "--method", "right")["measurement"]["calls"] == 3
+
+
+def test_a_method_gets_its_own_load_where_the_order_shows_it(modelwhy, tmp_path):
+    model, ones = written_by(two_methods), [torch.ones(4, 32)]
+    source = recording.record(model, tmp_path / "dump", [("deep", ones), ("forward", ones)])
+    dump, loads_ms = recording.read(source), {"deep": 30, "forward": 7}
+    *loads, deep, forward = dump.run_data
+    for block, ms in zip(loads, loads_ms.values(), strict=True):
+        for event in recording.timed_events(block):
+            event.start_time, event.end_time = 0, ms * 1_000_000
+    at_once = recording.write(dump, tmp_path / "at-once")
+    dump.run_data = [loads[0], deep, loads[1], forward]
+    on_first_use = recording.write(dump, tmp_path / "on-first-use")
+    for name, ms in loads_ms.items():
+        for path, expected in (at_once, (37, 2)), (on_first_use, (ms, 1)):
+            measured = modelwhy.json("ops", model, path, "--method", name)["measurement"]
+            assert (measured["load_ms"], measured["loads"]) == expected
+    assert "2 loads of 37.0 ms in all" in " ".join(modelwhy(model, at_once).stdout.split())
+    for path in at_once, on_first_use:
+        assert modelwhy.json(model, path, "--wall", "1s")["wall"]["load_ms"] == 37
 
 
 def test_an_etrecord_gives_modules_and_lines(modelwhy, stack, stack_dump, tmp_path):
@@ -235,7 +286,7 @@ def test_events_of_other_delegates_are_rows(modelwhy, tmp_path):
     ms = 1_000_000
     hostile = "\x1b[2Jshader"
     call = [
-        recording.event("ETVK_EXECUTE", 0, 1 * ms, 9 * ms, delegated=True),
+        recording.event("whole graph", 0, 1 * ms, 9 * ms, delegated=True),
         recording.event("copy", 0, 2 * ms, 3 * ms, delegated=True),
         recording.event(hostile, 0, 3 * ms, 8 * ms, delegated=True),
         recording.event("DELEGATE_CALL", 0, 0, 10 * ms),
@@ -261,7 +312,7 @@ def write_coreml(path):
     path.write_bytes(lowered.to_executorch().buffer)
 
 
-def test_coreml_events_give_devices_and_times(modelwhy, refusal, stack, tmp_path):
+def test_coreml_events_give_devices_and_times(modelwhy, left_out, stack, tmp_path):
     model, ms = written_by(write_coreml), 1_000_000
     ops = modelwhy.json("ops", model)["ops"]
     assert [row["type"] for row in ops] == ["cast", "conv", "relu", "conv", "cast"]
@@ -286,10 +337,10 @@ def test_coreml_events_give_devices_and_times(modelwhy, refusal, stack, tmp_path
         assert [row["time_ms"] for row in rows] == pytest.approx([1, 4, 1, 3, 1])
         assert {row["basis"] for row in rows} == {"planned"}
     assert modelwhy.json(model, dump, "--wall", "1s", "--calls", 100)["wall"]["outside_ms"] == 0
-    assert "is not a recording of" in refusal(stack, dump)
+    assert "is not a recording of" in left_out(stack, dump)
 
 
-def test_a_saved_profile_is_evidence(modelwhy, refusal, vocoder, stack, tmp_path):
+def test_a_saved_profile_is_evidence(modelwhy, left_out, vocoder, stack, tmp_path):
     saved = tmp_path / "saved.json"
     saved.write_text(modelwhy("profile", vocoder, "--json").stdout)
     profile = json.loads(saved.read_text())
@@ -299,7 +350,7 @@ def test_a_saved_profile_is_evidence(modelwhy, refusal, vocoder, stack, tmp_path
         assert explained["measurement"]["call_ms"] == profile["call_ms"]
         assert explained["roofline"] == profile["roofline"]
     assert explained["findings"][0]["id"] == "constant-work"
-    assert "is not a profile of" in refusal(stack, saved)
+    assert "is not a profile of" in left_out(stack, saved)
 
 
 def test_a_profile_of_the_first_release_opens(modelwhy, vocoder):

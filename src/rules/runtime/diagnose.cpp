@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include "rules/runtime/rule.h"
 
@@ -6,7 +7,8 @@ namespace modelwhy::runtime_rules {
 namespace {
 
 // Waiting for a core makes any build look slow, so threads come first.
-const Rule* const kRules[] = {&kTooManyThreads, &kSlowRuntime, &kSlowLoad, &kTimeOutsideModel};
+const Rule* const kRules[] = {&kTooManyThreads, &kBusyDevice, &kSlowRuntime, &kSlowLoad,
+                              &kTimeOutsideModel};
 
 }  // namespace
 
@@ -25,6 +27,7 @@ std::vector<Finding> diagnose(const Evidence& evidence, OpTimes& times) {
   std::vector<Finding> findings;
   for (const Rule* rule : kRules) {
     const std::vector<double> before = times.op_ms;
+    const double stalls_before_ms = times.stall_ms;
     std::optional<Finding> found = rule->find(evidence, times);
     if (!found) continue;
     found->id = rule->doc.id;
@@ -35,15 +38,18 @@ std::vector<Finding> diagnose(const Evidence& evidence, OpTimes& times) {
       excess_ms += before[id] - times.op_ms[id];
       found->ops.push_back(id);
     }
+    times.rest_ms += excess_ms;
+    excess_ms += stalls_before_ms - times.stall_ms;
     if (excess_ms > 0) {
       std::ranges::stable_sort(found->ops, std::greater(), [&](OpId id) { return before[id]; });
-      times.rest_ms += excess_ms;
       found->time_ms = excess_ms;
       found->share = excess_ms / total_ms;
       found->severity = severity_of_share(*found->share);
     }
     findings.push_back(std::move(*found));
   }
+  if (std::ranges::count(findings, kBusyDevice.doc.id, &Finding::id) > 0)
+    times.rest_ms -= std::exchange(times.stall_ms, 0);
   return findings;
 }
 

@@ -18,7 +18,8 @@ struct Evidence {
 std::vector<RuleDoc> docs();
 bool is_of_run(const Finding& finding);
 
-// Moves the time that these findings explain from the ops of `times` to its rest.
+// Moves the time that these findings explain from the ops of `times` to its rest. The stalls of a
+// busy device are taken out altogether, so that later shares are of the ops' own time.
 std::vector<Finding> diagnose(const Evidence& evidence, OpTimes& times);
 
 // What the names and times of ops show of the model's own faults.

@@ -4,7 +4,7 @@
 
 namespace modelwhy::runtime_rules {
 
-// A rule that explains part of a call lowers those ops in `times` to what they should take, and
+// A rule that explains part of a call lowers those ops or the stalls in `times`, and
 // gets its time, share and severity from that. Any other sets its own severity.
 struct Rule {
   RuleDoc doc;
@@ -18,6 +18,7 @@ constexpr Severity severity_of_share(double share) {
 }
 
 extern const Rule kTooManyThreads;
+extern const Rule kBusyDevice;
 extern const Rule kSlowRuntime;
 extern const Rule kSlowLoad;
 extern const Rule kTimeOutsideModel;

@@ -34,6 +34,7 @@ struct Record {
   std::optional<DeviceTimes> times;
   bool holds_program = false;             // the file can be read as a model too
   std::shared_ptr<const MacProfile> mac;  // with several runs, of which choose_run() takes one
+  std::optional<std::string> warning;
 };
 
 // Whether `path` is, by its contents, a record in one of the formats of this folder.

@@ -22,7 +22,23 @@ struct Item {
   bool is_product = false;
 };
 
+// The word that the names of a Vulkan op and of its shaders share: "max_pool2d_with_indices" runs
+// "max_pool2d_float", and "add" runs "binary_add_texture3d_float".
+Item item_of(std::string_view name) {
+  for (const std::string_view word : {"conv", "linear", "matmul", "mm"}) {
+    if (name.find(word) != std::string_view::npos)
+      return {word, word == "conv" ? 0U : unsigned{Product}, true};
+  }
+  for (const std::string_view word : {"softmax", "norm", "pool", "cat"}) {
+    if (name.find(word) != std::string_view::npos) return {word};
+  }
+  if (name.starts_with("binary_")) name.remove_prefix(name.find('_') + 1);
+  const std::string_view word = name.substr(0, name.find('_', 1));
+  return {word == "relu" || word == "hardtanh" ? "clamp" : word};
+}
+
 Item item_of(const Op* node) {
+  if (!node->is_xnnpack()) return item_of(node->type);
   const bool is_elementwise = node->kind == Kind::Unary || node->kind == Kind::Binary;
   const unsigned family = is_product(node->kind) ? Product
                           : node->moves_bytes()  ? Movement
@@ -124,15 +140,11 @@ std::vector<Move> best_moves(const std::vector<Item>& nodes, const std::vector<I
   return moves;
 }
 
-}  // namespace
-
-std::vector<int> align_operators(const std::vector<const Op*>& nodes,
-                                 const std::vector<Step::Inner>& operators) {
-  const std::vector<Item> node_items = items_to_align(nodes);
-  const std::vector<Item> event_items = items_to_align(operators);
+std::vector<int> align_items(const std::vector<Item>& node_items,
+                             const std::vector<Item>& event_items) {
   const std::vector<Band> bands = bands_of(node_items, event_items);
   const std::vector<Move> moves = best_moves(node_items, event_items, bands);
-  std::vector<int> owners(operators.size(), -1);
+  std::vector<int> owners(event_items.size(), -1);
   for (size_t i = 0, j = 0; bands[i].holds(j);) {
     const Move move = moves[bands[i].offset + j - bands[i].first];
     if (move == Move::Pair) owners[j] = static_cast<int>(i);
@@ -144,6 +156,18 @@ std::vector<int> align_operators(const std::vector<const Op*>& nodes,
     if (owners[j - 1] < 0) owners[j - 1] = owners[j];
   }
   return owners;
+}
+
+}  // namespace
+
+std::vector<int> align_operators(const std::vector<const Op*>& nodes,
+                                 const std::vector<Step::Inner>& operators) {
+  return align_items(items_to_align(nodes), items_to_align(operators));
+}
+
+std::vector<int> align_shaders(const std::vector<const Op*>& nodes,
+                               const std::vector<std::string_view>& shaders) {
+  return align_items(items_to_align(nodes), items_to_align(shaders));
 }
 
 }  // namespace modelwhy::executorch

@@ -8,27 +8,29 @@
 #include "traces/evidence_file.h"
 #include "traces/executorch/etdump_blocks.h"
 #include "traces/executorch/series.h"
+#include "traces/executorch/vulkan_events.h"
 
 namespace modelwhy::executorch {
 namespace {
 
-// Core ML logs its ops in no order, and Vulkan logs spans that hold other events.
+// Core ML logs its ops in no order, and a delegate may log spans that hold other events. Vulkan's
+// are on two clocks, so their starts say nothing of that.
 void tidy_delegate_events(std::vector<DumpEvent>& events) {
+  auto kept = events.begin();
   for (auto first = events.begin(); first != events.end();) {
     const auto last = std::find_if_not(first, events.end(), std::mem_fn(&DumpEvent::is_delegated));
-    if (!std::ranges::is_sorted(first, last, {}, &DumpEvent::start))
+    const bool has_one_clock = std::ranges::none_of(first, last, is_vulkan_span, &DumpEvent::name);
+    if (has_one_clock && !std::ranges::is_sorted(first, last, {}, &DumpEvent::start))
       std::ranges::stable_sort(first, last, {}, &DumpEvent::start);
-    first = last == events.end() ? last : last + 1;
+    for (; first != last; ++first) {
+      const auto next = first + 1;
+      const bool holds_next = has_one_clock && next != last && first->start < next->start &&
+                              next->start < first->end && next->end <= first->end;
+      if (!holds_next) *kept++ = *first;
+    }
+    if (first != events.end()) *kept++ = *first++;
   }
-  size_t kept = 0;
-  for (size_t i = 0; i < events.size(); ++i) {
-    const DumpEvent& next = events[std::min(i + 1, events.size() - 1)];
-    const bool holds_next = events[i].is_delegated && next.is_delegated &&
-                            events[i].start < next.start && next.start < events[i].end &&
-                            next.end <= events[i].end;
-    if (!holds_next) events[kept++] = events[i];
-  }
-  events.resize(kept);
+  events.erase(kept, events.end());
 }
 
 size_t hash_of(const std::vector<DumpEvent>& events) {
@@ -57,7 +59,9 @@ class Collector {
       add_call(events);
     } else if (const DumpEvent* load =
                    find(find(kLoadEvent) != nullptr ? kLoadEvent : kInitEvent)) {
-      recording_.load_ms = recording_.load_ms.value_or(0) + ms(load->start, load->end);
+      new_loads_ms_.push_back(ms(load->start, load->end));
+      recording_.load_ms = recording_.load_ms.value_or(0) + new_loads_ms_.back();
+      ++recording_.loads;
       if (last_end_) *last_end_ += load->end - load->start;
     } else if (!events.empty()) {
       ++unfinished_;
@@ -66,6 +70,10 @@ class Collector {
 
   Recording finish() {
     for (std::vector<Series>& events : routes_) add_route(std::move(events), recording_);
+    if (route_loads_ms_.size() == recording_.loads) {
+      for (const auto& [route, load_ms] : route_loads_ms_)
+        recording_.routes.at(route).load_ms = load_ms;
+    }
     if (unfinished_ > 0)
       recording_.warnings.push_back(
           fmt::format("skipped {} that did not finish", count_of(unfinished_, "call")));
@@ -83,6 +91,10 @@ class Collector {
     tidy_delegate_events(events);
     const auto [place, is_new] = places_.try_emplace(hash_of(events), routes_.size());
     if (is_new) routes_.push_back(series_of(events));
+    // A load names no method, but a Module loads each one on its first call.
+    if (is_new && new_loads_ms_.size() == 1)
+      route_loads_ms_.emplace_back(place->second, new_loads_ms_[0]);
+    new_loads_ms_.clear();
     std::vector<Series>& route = routes_[place->second];
     if (route.size() != events.size()) fail("damaged: its calls cannot be told apart");
     for (size_t i = 0; i < events.size(); ++i)
@@ -104,6 +116,8 @@ class Collector {
   Recording recording_{.format = "ETDump"};
   std::vector<std::vector<Series>> routes_;
   std::unordered_map<size_t, size_t> places_;
+  std::vector<double> new_loads_ms_;  // since the last call
+  std::vector<std::pair<size_t, double>> route_loads_ms_;
   std::optional<uint64_t> last_end_;
   size_t unfinished_ = 0;
 };

@@ -12,6 +12,7 @@
 
 #include "etdump_schema_flatcc_generated.h"
 #include "executorch/flat.h"
+#include "traces/executorch/series.h"
 
 namespace modelwhy::executorch {
 namespace {
@@ -99,7 +100,7 @@ class Salvager {
   bool is_whole_method(uint64_t entry) const {
     try {
       const std::string_view name = event(follow(entry + kWord)).name;
-      return name == "Method::execute" || name == "Program::load_method";
+      return name == kCallEvent || name == kLoadEvent;
     } catch (const Error&) {
       return false;
     }
@@ -112,9 +113,7 @@ class Salvager {
     if (word(field) == UINT32_MAX) field += kWord;
     event.instruction = static_cast<int32_t>(word(field));
     event.name = text(follow(field + kWord));
-    event.is_delegated = !event.name.ends_with("_CALL") && !event.name.starts_with("Method::") &&
-                         !event.name.starts_with("Program::") &&
-                         !event.name.starts_with("native_call_");
+    event.is_delegated = !is_runtime_event(event.name);
     if (event.is_delegated) event.metadata = text(follow(field + 2 * kWord));
     if (event.end < event.start) fail("an event ends before it starts");
     return event;

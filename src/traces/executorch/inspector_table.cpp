@@ -10,51 +10,22 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 
-#include "base/csv.h"
 #include "base/error.h"
 #include "base/file_kind.h"
 #include "base/text.h"
 #include "traces/evidence_file.h"
+#include "traces/executorch/inspector_cells.h"
 #include "traces/executorch/series.h"
+#include "traces/sheet_numbers.h"
 
 namespace modelwhy::executorch {
 namespace {
 
-constexpr std::string_view kNameColumn = "event_name";
-constexpr std::string_view kBar = "│";
-
-// From the start of the header's line.
-std::string_view table_in(std::string_view text) {
-  const std::string_view start = text.substr(0, kEvidenceStart);
-  for (size_t at = start.find(kNameColumn); at != std::string_view::npos;) {
-    const size_t first = start.find_last_of("\r\n", at) + 1;
-    const size_t last = start.find_first_of("\r\n", at);
-    for (const char* column : {"p50", "avg", "raw"}) {
-      if (start.substr(first, last - first).find(column) != std::string_view::npos)
-        return text.substr(first);
-    }
-    at = start.find(kNameColumn, last);
-  }
-  return {};
-}
-
-std::vector<CsvRow> cells_in(std::string_view table) {
-  std::string text;
-  for (size_t at = 0; at < table.size(); at += kBar.size()) {
-    const size_t bar = std::min(table.find(kBar, at), table.size());
-    text.append(table.substr(at, bar - at)) += bar < table.size() ? "|" : "";
-    at = bar;
-  }
-  // What follows the name in the header sets the columns apart.
-  const size_t after = text.find_first_of("|\t,;", text.find(kNameColumn));
-  if (after == std::string::npos || after > text.find_first_of("\r\n"))
-    fail("its columns are set apart by spaces alone; save it with Inspector.save_data_to_tsv");
-  return read_csv(text, text[after]);
-}
-
-// "0.25", or a list such as "[0.25, np.float64(0.5)]". Nothing if any is not a time.
-std::vector<double> numbers_in(const std::string& cell) {
+// "[0.25, np.float64(0.5)]". Nothing if any is not a time, or a spreadsheet cut the cell short.
+std::vector<double> list_in(const std::string& cell) {
+  if (!cell.starts_with('[') || !cell.ends_with(']')) return {};
   std::vector<double> numbers;
   for (const std::string& item : split(cell, ',')) {
     const char* start = item.c_str() + (item.find_last_of("[(") + 1);
@@ -64,12 +35,19 @@ std::vector<double> numbers_in(const std::string& cell) {
     if (std::string_view(end).find_first_not_of(")] ") != std::string_view::npos) return {};
     numbers.push_back(number);
   }
-  return numbers.size() > 1 && !cell.starts_with('[') ? std::vector<double>() : numbers;
+  return numbers;
+}
+
+// A spreadsheet writes True in its own language.
+bool is_delegates_row(const std::string& name, const std::string& flag) {
+  if (flag.empty()) return name.find(" #") != std::string::npos;
+  return flag != "False" && flag != "FALSE" && !is_runtime_event(name);
 }
 
 class TableReader {
  public:
-  explicit TableReader(const CsvRow& header) : width_(header.size()) {
+  explicit TableReader(const std::vector<CsvRow>& rows) : width_(rows.at(0).size()) {
+    const CsvRow& header = rows[0];
     static const std::map<std::string_view, double> kUnits = {
         {" (ns)", 1e-6}, {" (us)", 1e-3}, {" (ms)", 1}, {" (s)", 1e3}};
     for (size_t i = 0; i < header.size(); ++i) {
@@ -80,20 +58,28 @@ class TableReader {
       if (const auto found = kUnits.find(header[i].substr(unit)); found != kUnits.end())
         ms_per_unit_ = found->second;
     }
+    std::vector<std::string_view> amounts;
+    for (const CsvRow& row : rows) {
+      if (!list_in(cell(row, "raw")).empty()) continue;
+      for (const char* column : {"p10", "p50", "p90", "avg"}) amounts.push_back(cell(row, column));
+    }
+    numbers_ = SheetNumbers(amounts);
   }
 
   void add(const CsvRow& row) {
     const std::string name = cell(row, "event_name");
-    if (name.find_first_not_of("-:") == std::string::npos || name == kNameColumn) return;
+    if (name.find_first_not_of("-:") == std::string::npos || name == kEventNameColumn) return;
     // An event with only a tensor has no time.
     if (row.size() >= width_ && cell(row, "p50").empty() && cell(row, "avg").empty() &&
         cell(row, "raw").empty())
       return;
     const std::optional<Series> event = series_of(row, name);
     if (!event) {
-      if (skipped_++ == 0) first_skipped_ = name;
+      if (skipped_++ == 0)
+        first_skipped_ = fmt::format("'{:.80}' with '{:.40}'", name, cell(row, median_column()));
     } else if (name == kLoadEvent) {
       recording_.load_ms = recording_.load_ms.value_or(0) + total_of(row, *event);
+      recording_.loads += calls_of(row, *event);
     } else if (name != kInitEvent) {
       events_.push_back(*event);
       if (name == kCallEvent) end_route(row);
@@ -107,42 +93,41 @@ class TableReader {
           "ends before its Method::execute row, so the rest of the call is missing");
     }
     if (skipped_ > 0)
-      recording_.warnings.push_back(fmt::format("skipped {} without a readable time, from '{}' on",
+      recording_.warnings.push_back(fmt::format("skipped {} without a readable time, from {} on",
                                                 count_of(skipped_, "row"), first_skipped_));
+    if (std::optional<std::string> warning = numbers_.rounding_warning(ms_per_unit_))
+      recording_.warnings.push_back(std::move(*warning));
     if (recording_.routes.empty()) fail("holds no row of a call with a time such as 0.25");
     return std::move(recording_);
   }
 
  private:
-  std::string cell(const CsvRow& row, const std::string& column) const {
+  const std::string& cell(const CsvRow& row, const std::string& column) const {
+    static const std::string kNone;
     const auto found = columns_.find(column);
-    return found != columns_.end() && found->second < row.size() ? row[found->second] : "";
+    return found != columns_.end() && found->second < row.size() ? row[found->second] : kNone;
   }
 
-  std::vector<double> times(const CsvRow& row, const std::string& column) const {
-    std::vector<double> numbers = numbers_in(cell(row, column));
-    for (double& number : numbers) number *= ms_per_unit_;
-    return numbers;
-  }
+  const char* median_column() const { return columns_.contains("p50") ? "p50" : "avg"; }
 
   std::optional<double> time(const CsvRow& row, const std::string& column) const {
-    const std::vector<double> numbers = times(row, column);
-    return numbers.size() == 1 ? std::optional(numbers[0]) : std::nullopt;
+    const std::optional<double> number = numbers_.read(cell(row, column));
+    return number ? std::optional(*number * ms_per_unit_) : std::nullopt;
   }
 
   std::optional<Series> series_of(const CsvRow& row, const std::string& name) const {
-    const std::string delegated = cell(row, "is_delegated_op");
     Series event{.name = name,
-                 .is_delegated = delegated.empty() ? name.find(" #") != std::string::npos
-                                                   : delegated == "True" || delegated == "TRUE",
-                 .ms = times(row, "raw")};
+                 .is_delegated = is_delegates_row(name, cell(row, "is_delegated_op")),
+                 .ms = list_in(cell(row, "raw"))};
+    event.scale(ms_per_unit_);
     if (row.size() < width_ && row.size() <= last_time_column()) return std::nullopt;
     if (!event.ms.empty()) return event;
-    const std::optional<double> median = time(row, columns_.contains("p50") ? "p50" : "avg");
+    const std::optional<double> median = time(row, median_column());
     if (!median) return std::nullopt;
     event.ms = {*median};
     event.spread = {*median, time(row, "p10").value_or(*median),
                     time(row, "p90").value_or(*median)};
+    event.mean_ms = time(row, "avg");
     return event;
   }
 
@@ -155,11 +140,12 @@ class TableReader {
   }
 
   size_t calls_of(const CsvRow& row, const Series& event) const {
-    return std::max(event.ms.size(), numbers_in(cell(row, "start_time")).size());
+    return std::max(event.ms.size(), list_in(cell(row, "start_time")).size());
   }
 
   double total_of(const CsvRow& row, const Series& event) const {
-    return time(row, "avg").value_or(event.ms[0]) * static_cast<double>(calls_of(row, event));
+    if (!event.spread) return std::accumulate(event.ms.begin(), event.ms.end(), 0.0);
+    return event.mean_ms.value_or(event.ms[0]) * static_cast<double>(calls_of(row, event));
   }
 
   void end_route(const CsvRow& row) {
@@ -186,6 +172,7 @@ class TableReader {
   size_t width_;
   std::map<std::string, size_t> columns_;
   double ms_per_unit_ = 1;
+  SheetNumbers numbers_{std::vector<std::string_view>()};
   Recording recording_{.format = "Inspector table"};
   std::vector<Series> events_;
   size_t skipped_ = 0;
@@ -196,12 +183,14 @@ class TableReader {
 
 bool is_inspector_table(std::string_view text) {
   constexpr size_t kSniffed = 4096;
-  return text.substr(0, kSniffed).find('\0') == std::string_view::npos && !table_in(text).empty();
+  return text.substr(0, kSniffed).find('\0') == std::string_view::npos &&
+         !inspector_table_in(text).empty();
 }
 
 Recording read_inspector_table(std::string_view text) {
-  const std::vector<CsvRow> rows = cells_in(without_byte_order_mark(table_in(text)));
-  TableReader reader(rows.at(0));
+  const std::vector<CsvRow> rows =
+      inspector_cells_in(without_byte_order_mark(inspector_table_in(text)));
+  TableReader reader(rows);
   for (const CsvRow& row : rows) reader.add(row);
   return reader.finish();
 }

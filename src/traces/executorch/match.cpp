@@ -9,6 +9,7 @@
 #include "executorch/kernels.h"
 #include "executorch/xnn_nodes.h"
 #include "traces/executorch/op_times.h"
+#include "traces/executorch/vulkan_events.h"
 
 namespace modelwhy::executorch {
 namespace {
@@ -82,6 +83,27 @@ std::string unlike_nodes(const Step& step, const Ops& nodes, const Graph& method
                      count_of(nodes.size(), "node"));
 }
 
+std::string unlike_shaders(const Step& step, const Ops& nodes, bool may_be_cut) {
+  bool names_ops = false;
+  for (const Step::Inner& event : step.inner) {
+    const std::optional<VulkanEvent> known = vulkan_event_of(event.name);
+    if (!known && event.name.find(" #") != std::string::npos) return "the events of XNNPACK";
+    names_ops = names_ops || (known && !known->op.empty());
+  }
+  if (!names_ops) return "";
+  const std::optional<std::vector<Owners>> owners = align_vulkan_events(nodes, step.inner);
+  if (!owners) return "the shaders of other ops";
+  std::vector<bool> has_run(nodes.size());
+  for (const auto& [first, last] : *owners) {
+    if (last == first + 1) has_run[first] = true;
+  }
+  for (size_t i = 0; i < nodes.size() && !may_be_cut; ++i) {
+    if (is_product(nodes[i]->kind) && !has_run[i])
+      return fmt::format("no shader for node {}, {}", nodes[i]->node, nodes[i]->name);
+  }
+  return "";
+}
+
 // The Inspector's table keeps the order of the steps, but not their numbers or the unnamed ones.
 void number_steps(Route& route, const OpsByInstruction& ops_at, bool branches) {
   auto next = ops_at.begin();
@@ -112,11 +134,14 @@ std::string match_route(Route& route, const Graph& method) {
                          describe_step(step), method.name,
                          op.is_kernel() ? op.name : "a delegate call");
     const bool may_be_cut = !route.is_whole && &step == &route.steps.back();
-    if (!op.is_xnnpack() || step.inner.empty()) continue;
-    if (const std::string events = unlike_nodes(step, found->second, method, may_be_cut);
-        !events.empty())
-      return fmt::format("the XNNPACK call at instruction {} of {} shows {}", step.instruction,
-                         method.name, events);
+    if (!is_in_open_call(op) || step.inner.empty()) continue;
+    const std::string events = op.is_xnnpack()
+                                   ? unlike_nodes(step, found->second, method, may_be_cut)
+                                   : unlike_shaders(step, found->second, may_be_cut);
+    if (!events.empty())
+      return fmt::format("the {} call at instruction {} of {} shows {}",
+                         op.is_xnnpack() ? "XNNPACK" : "Vulkan", step.instruction, method.name,
+                         events);
   }
   if (branches || !route.is_whole) return "";
   for (auto rest = ops_at.upper_bound(route.steps.back().instruction); rest != ops_at.end();

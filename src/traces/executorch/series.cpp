@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/limits.h"
+#include "traces/executorch/vulkan_events.h"
 
 namespace modelwhy::executorch {
 namespace {
@@ -17,12 +18,6 @@ constexpr std::string_view kDelegateEvent = "DELEGATE_CALL";
 
 double sum(const std::vector<double>& items) {
   return std::accumulate(items.begin(), items.end(), 0.0);
-}
-
-void scale(Series& series, double factor) {
-  for (double& ms : series.ms) ms *= factor;
-  if (auto& spread = series.spread)
-    *spread = {spread->median * factor, spread->low * factor, spread->high * factor};
 }
 
 void remark(Recording& recording, const std::string& text) {
@@ -64,9 +59,18 @@ void mend_units(std::vector<Series>& events, Recording& recording) {
   }
   if (factor == 1) return;
   for (Series& event : events) {
-    if (event.is_delegated) scale(event, factor);
+    if (event.is_delegated) event.scale(factor);
   }
   remark(recording, fmt::format("The delegate's own events {}.", cause));
+}
+
+void mend_vulkan_events(std::vector<Series>& events, Recording& recording) {
+  constexpr double kTolerance = 1.05;  // the backend rounds the length of the GPU's tick
+  if (const double excess = count_vulkan_events_once(events); excess > kTolerance)
+    remark(recording,
+           fmt::format("By the GPU's clock, Vulkan's shaders take {:.3g} times as long as "
+                       "the CPU waited for them. They are shown as shares of that wait.",
+                       excess));
 }
 
 class RouteBuilder {
@@ -109,7 +113,7 @@ class RouteBuilder {
     route_.total_ms = sum(call.ms);
     if (follows_load_ && !call.spread) route_.first_call_ms = call.ms.at(0);
     route_.call_ms = later(call);
-    route_.between_ms = median_less(call.ms, in_steps_);
+    route_.between_ms = median_less(call, leaves_);
     return std::move(route_);
   }
 
@@ -118,20 +122,24 @@ class RouteBuilder {
     return event.spread ? *event.spread : spread_of({event.ms.begin() + first_, event.ms.end()});
   }
 
-  double median_less(std::vector<double> whole, const std::vector<double>& part) const {
-    for (size_t call = 0; call < whole.size(); ++call) whole[call] -= part[call];
-    return std::max(later({.ms = std::move(whole)}).median, 0.0);
+  // Where only medians are known, their gap also holds the stalls inside the parts. The gap of the
+  // means does not, but it holds the first call's set-up, so the smaller one is the better.
+  double median_less(const Series& whole, const std::vector<const Series*>& parts) const {
+    Series rest{.ms = whole.ms, .mean_ms = whole.mean_ms};
+    for (const Series* part : parts) rest.take_out(*part);
+    const double median = later(rest).median;
+    return std::min(median, rest.mean_ms.value_or(median));
   }
 
   Step& add_step(Step::Sort sort, const Series& event) {
     Step step{.sort = sort, .instruction = event.instruction, .ms = later(event)};
-    std::vector<double> inside(event.ms.size());
-    for (const Series* child : std::exchange(inner_, {})) {
-      if (sort != Step::Sort::Delegate) break;
+    if (sort != Step::Sort::Delegate) inner_.clear();
+    for (const Series* child : inner_)
       step.inner.push_back({child->name, child->metadata, later(*child)});
-      std::ranges::transform(inside, child->ms, inside.begin(), std::plus());
-    }
-    step.own_ms = step.inner.empty() ? step.ms.median : median_less(event.ms, inside);
+    step.own_ms = inner_.empty() ? step.ms.median : median_less(event, inner_);
+    if (inner_.empty()) leaves_.push_back(&event);
+    leaves_.insert(leaves_.end(), inner_.begin(), inner_.end());
+    inner_.clear();
     std::ranges::transform(in_steps_, event.ms, in_steps_.begin(), std::plus());
     return route_.steps.emplace_back(std::move(step));
   }
@@ -141,11 +149,28 @@ class RouteBuilder {
   std::vector<double> in_steps_;
   Route route_;
   std::vector<const Series*> inner_;
+  std::vector<const Series*> leaves_;  // the events that hold no others
   const Series* call_ = nullptr;
   bool kernel_is_open_ = false;
 };
 
 }  // namespace
+
+void Series::scale(double factor) {
+  for (double& time : ms) time *= factor;
+  if (spread) *spread = {spread->median * factor, spread->low * factor, spread->high * factor};
+  if (mean_ms) *mean_ms *= factor;
+}
+
+void Series::take_out(const Series& part) {
+  const auto less = [](double whole, double some) { return std::max(whole - some, 0.0); };
+  std::ranges::transform(ms, part.ms, ms.begin(), less);
+  if (spread && part.spread) {
+    *spread = {less(spread->median, part.spread->median), less(spread->low, part.spread->low),
+               less(spread->high, part.spread->high)};
+  }
+  mean_ms = mean_ms && part.mean_ms ? std::optional(less(*mean_ms, *part.mean_ms)) : std::nullopt;
+}
 
 void add_route(std::vector<Series> events, Recording& recording) {
   // Each route is later held against every method, and against the other routes.
@@ -155,9 +180,11 @@ void add_route(std::vector<Series> events, Recording& recording) {
     fail("has calls that ran more than {} different sequences of ops", kMostRoutes);
   // A kernel has two events.
   require_within_limit(events.size(), 2 * kMostModelOps, "events in one call");
+  const size_t calls = events[0].ms.size();
+  mend_vulkan_events(events, recording);
   mend_units(events, recording);
   // A tracer that was emptied after the load starts at some later call.
-  RouteBuilder builder(events[0].ms.size(), recording.load_ms.has_value());
+  RouteBuilder builder(calls, recording.load_ms.has_value());
   for (const Series& event : events) builder.add(event);
   recording.routes.push_back(builder.finish());
 }
