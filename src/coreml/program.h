@@ -66,6 +66,7 @@ struct Program {
   std::vector<Stage> stages;  // in a .pte, the ops outside every stage are ExecuTorch's
   std::vector<std::string> functions;
   std::vector<std::string> remarks;
+  std::vector<std::string> warnings;  // of functions that were left out
   bool is_in_pte = false;
   int specification_version = 0;  // the highest that the file names, if any
 

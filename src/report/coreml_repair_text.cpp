@@ -21,7 +21,7 @@ std::string placement_of(const CoreMLFacts& facts) {
 }
 
 // For each finding that is more than a note, its severity before and after.
-std::vector<std::string> finding_changes(const CoreMLRepair& repair) {
+std::vector<std::string> finding_changes(const CoreMLRepair::Function& repair) {
   std::vector<std::string> ids;
   std::map<std::string, std::array<std::string_view, 2>> severities;
   for (const int side : {0, 1}) {
@@ -85,12 +85,23 @@ std::vector<std::vector<std::string>> coreml_rows(const Repair& repair) {
   const CoreMLRepair& coreml = *repair.coreml;
   std::vector<std::vector<std::string>> rows = {
       {repair.is_rebuilt ? "Core ML" : "Outputs", outputs_of(coreml)}};
-  if (coreml.before.ops > 0)
+  std::vector<CoreMLRepair::Function> functions = coreml.other_functions;
+  functions.insert(functions.begin(), {coreml.function, coreml.before, coreml.after});
+  std::erase_if(functions, [](const auto& function) { return function.before.ops == 0; });
+  const auto named = [&](const CoreMLRepair::Function& function, const std::string& text) {
+    return coreml.other_functions.empty() ? text : fmt::format("in {}, {}", function.name, text);
+  };
+  const char* label = "Predicted";
+  for (const CoreMLRepair::Function& function : functions) {
     rows.push_back(
-        {"Predicted", placement_of(coreml.before) + " -> " + placement_of(coreml.after)});
-  const char* label = "Findings";
-  for (const std::string& change : finding_changes(coreml))
-    rows.push_back({std::exchange(label, ""), change});
+        {std::exchange(label, ""),
+         named(function, placement_of(function.before) + " -> " + placement_of(function.after))});
+  }
+  label = "Findings";
+  for (const CoreMLRepair::Function& function : functions) {
+    for (const std::string& change : finding_changes(function))
+      rows.push_back({std::exchange(label, ""), named(function, change)});
+  }
   return rows;
 }
 

@@ -8,6 +8,7 @@
 #include "report/json_parts.h"
 #include "report/ops_json.h"
 #include "report/text_parts.h"
+#include "report/whole_words.h"
 #include "rules/coreml/mac_verdict.h"
 
 namespace modelwhy {
@@ -83,17 +84,12 @@ Json json_of(const MacRun& run) {
   return fields;
 }
 
-}  // namespace
+void write_verdict(Page& page, const std::string& verdict, const coreml::MacProfile& profile) {
+  page.paragraph(verdict, coreml::trouble_in(profile).empty() ? Style::Strong : Style::Alarm);
+}
 
-void write_mac_profile(Page& page, const MacReport& report) {
+void write_runs(Page& page, const coreml::MacProfile& profile, const OpTable& ops) {
   constexpr size_t kMostTypes = 12;
-  const coreml::MacProfile& profile = report.profile;
-  write_overview(page, report.listing.overview);
-  page.paragraph(fmt::format("Measured on {}, through coremltools {}; a phone's times will differ",
-                             profile.machine, profile.coremltools));
-  page.blank();
-  page.paragraph(report.summary,
-                 coreml::trouble_in(profile).empty() ? Style::Strong : Style::Alarm);
   page.blank();
   std::vector<std::vector<std::string>> rows;
   for (const MacRun& run : profile.runs) rows.push_back(row_of(run));
@@ -107,11 +103,48 @@ void write_mac_profile(Page& page, const MacReport& report) {
                        Style::Warning);
     }
   }
-  if (report.listing.ops.basis == Basis::Planned) {
+  if (ops.basis == Basis::Planned) {
     page.blank();
     page.paragraph(fmt::format("Core ML's plan with {}; these are its estimates, not timings:",
                                profile.runs[0].units));
-    write_groups(page, report.listing.ops, "type", kMostTypes);
+    write_groups(page, ops, "type", kMostTypes);
+  }
+}
+
+Json function_json(const coreml::MacProfile& profile, const OpListing& listing) {
+  Json fields = {{"model", overview_json(listing.overview)},
+                 {"machine", profile.machine},
+                 {"coremltools", profile.coremltools},
+                 {"timeout_s", profile.timeout_s},
+                 {"summary", coreml::verdict_on(profile)}};
+  fields.update(times_of(profile.runs[0]));
+  for (const MacRun& run : profile.runs) fields["runs"].push_back(json_of(run));
+  fields["measurement"] = Json();
+  move_fields(json_of(listing.ops), fields);
+  return fields;
+}
+
+}  // namespace
+
+void write_mac_profile(Page& page, const MacReport& report) {
+  const Whole<OpListing>& whole = report.listing;
+  const coreml::MacProfile& worst = report.profiles[0];
+  const bool is_alone = whole.methods.size() == 1;
+  if (is_alone) {
+    write_overview(page, whole.methods[0].overview);
+  } else {
+    write_file_header(page, whole);
+  }
+  page.paragraph(fmt::format("Measured on {}, through coremltools {}; a phone's times will differ",
+                             worst.machine, worst.coremltools));
+  page.blank();
+  write_verdict(page, whole.summary, worst);
+  if (!is_alone) write_table(page, method_table(static_cast<const WholeFile&>(whole)));
+  for (size_t i = 0; i < whole.methods.size(); ++i) {
+    const coreml::MacProfile& profile = report.profiles[i];
+    if (!is_alone) write_method_header(page, whole.methods[i].overview, whole);
+    if (i > 0) write_verdict(page, coreml::verdict_on(profile), profile);
+    write_runs(page, profile, whole.methods[i].ops);
   }
   page.blank();
   page.paragraph(
@@ -121,16 +154,18 @@ void write_mac_profile(Page& page, const MacReport& report) {
 }
 
 std::string mac_profile_json(const MacReport& report) {
-  const coreml::MacProfile& profile = report.profile;
-  Json fields = {{"model", overview_json(report.listing.overview)},
-                 {"machine", profile.machine},
-                 {"coremltools", profile.coremltools},
-                 {"timeout_s", profile.timeout_s},
-                 {"summary", report.summary}};
-  fields.update(times_of(profile.runs[0]));
-  for (const MacRun& run : profile.runs) fields["runs"].push_back(json_of(run));
-  fields["measurement"] = Json();
-  move_fields(json_of(report.listing.ops), fields);
+  const Whole<OpListing>& whole = report.listing;
+  Json methods = Json::array();
+  Json others = Json::array();
+  for (size_t i = 0; i < whole.methods.size(); ++i) {
+    methods.push_back(json_of(whole.costs[i]));
+    if (i != whole.main) others.push_back(function_json(report.profiles[i], whole.methods[i]));
+  }
+  Json fields = function_json(report.profiles[whole.main], whole.methods[whole.main]);
+  move_fields({{"workload", workload_json(whole)},
+               {"methods", std::move(methods)},
+               {"other_methods", std::move(others)}},
+              fields);
   return json_document(std::move(fields));
 }
 

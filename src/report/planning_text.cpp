@@ -110,9 +110,13 @@ void write_refusals(Page& page, const OpTable& ops) {
 }  // namespace
 
 void write_planning(Page& page, const Overview& overview, const OpTable& ops,
-                    const Planning& planning) {
+                    const Planning& planning, bool is_first) {
   write_work(page, ops, planning);
-  write_basis(page, overview, ops, planning);
+  if (is_first || ops.basis != Basis::Predicted) {
+    write_basis(page, overview, ops, planning);
+  } else {
+    page.paragraph("Predicted from the file.");
+  }
   if (overview.device_times) write_device_times(page, *overview.device_times);
 }
 

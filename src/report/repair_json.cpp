@@ -69,8 +69,16 @@ Json coreml_json(const Repair& repair) {
                      {"inputs", part.inputs},
                      {"outputs", part.outputs}});
   }
-  return {{"before", json_of(coreml.before)},
+  Json others = Json::array();
+  for (const CoreMLRepair::Function& other : coreml.other_functions) {
+    others.push_back({{"method", other.name},
+                      {"before", json_of(other.before)},
+                      {"after", json_of(other.after)}});
+  }
+  return {{"method", or_null(coreml.function)},
+          {"before", json_of(coreml.before)},
           {"after", json_of(coreml.after)},
+          {"other_methods", others},
           {"checked_regions", coreml.checked_regions},
           {"left_alone", left_alone},
           {"parts", parts},

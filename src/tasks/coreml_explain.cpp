@@ -37,8 +37,9 @@ Overview overview_of(const coreml::Program& program) {
                     .file_bytes = program.file_bytes,
                     .method = program.graph.name,
                     .methods = program.functions,
-                    .remarks = program.remarks};
-  if (!program.graph.name.empty()) overview.signature = program.graph.signature();
+                    .remarks = program.remarks,
+                    .warnings = program.warnings};
+  if (!program.graph.values.empty()) overview.signature = program.graph.signature();
   if (program.is_in_pte) overview.delegates = {"Core ML"};
   return overview;
 }

@@ -51,9 +51,7 @@ auto checked(const std::string& path, Action&& action) {
   }
 }
 
-void add_facts(const std::string& path, ModelOptions options, CoreMLFacts& facts) {
-  options.path = path;
-  Subject subject = open_subject(options);
+void add_facts(Subject subject, CoreMLFacts& facts) {
   if (!subject.program) return;  // another method of the .pte calls Core ML
   const Explanation explanation = explain_coreml(std::move(subject));
   facts.ops += explanation.ops.rows.size();
@@ -72,19 +70,43 @@ void add_facts(const std::string& path, ModelOptions options, CoreMLFacts& facts
   }
 }
 
+enum class FixedFile : uint8_t { Before, After };
+
+void add_facts(const std::string& path, ModelOptions options, FixedFile side,
+               CoreMLRepair& result) {
+  options.path = path;
+  std::vector<Subject> subjects = open_subjects(options).methods;
+  result.function = subjects[0].graph ? subjects[0].graph->name : subjects[0].program->graph.name;
+  add_facts(std::move(subjects[0]), side == FixedFile::Before ? result.before : result.after);
+  std::vector<CoreMLRepair::Function>& others = result.other_functions;
+  for (size_t i = 1; i < subjects.size(); ++i) {
+    if (!subjects[i].program) continue;
+    const std::string name = subjects[i].options.method;
+    auto known = std::ranges::find(others, name, &CoreMLRepair::Function::name);
+    if (known == others.end()) known = others.insert(known, {name});
+    add_facts(std::move(subjects[i]), side == FixedFile::Before ? known->before : known->after);
+  }
+}
+
+void keep_finding(std::string_view id, const CoreMLFacts& before, CoreMLFacts& after) {
+  using Found = std::pair<std::string, Severity>;
+  const auto kept = std::ranges::find(before.findings, id, &Found::first);
+  if (kept == before.findings.end()) return;
+  std::erase_if(after.findings, [&](const Found& found) { return found.first == id; });
+  after.findings.push_back(*kept);
+}
+
 // A rule may no longer see what a rewrite has only spelled differently.
 void keep_unproved_findings(Repair& repair, CoreMLRepair& result) {
-  using Found = std::pair<std::string, Severity>;
   for (const passes::PassResult& pass : repair.passes) {
     const std::string_view id = coreml::finding_kept_by(pass.name);
     if (id.empty()) continue;
     repair.notes.push_back(
         fmt::format("Nobody has measured what the pass {} gains, so {} is not counted as repaired.",
                     pass.name, id));
-    const auto before = std::ranges::find(result.before.findings, id, &Found::first);
-    if (before == result.before.findings.end()) continue;
-    std::erase_if(result.after.findings, [&](const Found& found) { return found.first == id; });
-    result.after.findings.push_back(*before);
+    keep_finding(id, result.before, result.after);
+    for (CoreMLRepair::Function& other : result.other_functions)
+      keep_finding(id, other.before, other.after);
   }
 }
 
@@ -281,12 +303,12 @@ Repair fix_package(const ModelOptions& given, const FixOptions& options) {
   }
   repair.after.file_bytes = Folder(staged.path()).total_bytes();
   CoreMLRepair& result = add_results(repairer, path, repair);
-  add_facts(path, model_options, result.before);
+  add_facts(path, model_options, FixedFile::Before, result);
   ModelOptions after = model_options;
   if (splits) after.inputs = {};
-  if (!splits) add_facts(staged.path(), after, result.after);
+  if (!splits) add_facts(staged.path(), after, FixedFile::After, result);
   for (CoreMLRepair::Part& part : parts) {
-    add_facts(staged.path() + "/" + part.path, after, result.after);
+    add_facts(staged.path() + "/" + part.path, after, FixedFile::After, result);
     part.path = repair.output + "/" + part.path;
   }
   result.parts = std::move(parts);
@@ -380,8 +402,8 @@ std::string PayloadRepair::apply(const std::string& path, Repair& repair) {
   CoreMLRepair& result = add_results(repairer_, model_options_.path, repair);
   result.changed = !replacements_.empty();
   if (!is_readable_) return patched;
-  add_facts(model_options_.path, options, result.before);
-  add_facts(patched, options, result.after);
+  add_facts(model_options_.path, options, FixedFile::Before, result);
+  add_facts(patched, options, FixedFile::After, result);
   keep_unproved_findings(repair, result);
   return patched;
 }

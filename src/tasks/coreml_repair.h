@@ -23,6 +23,11 @@ struct CoreMLRepair {
     std::string reason;
     std::vector<std::string> ops;  // by the names of their outputs
   };
+  struct Function {
+    std::string name;
+    CoreMLFacts before;
+    CoreMLFacts after;
+  };
   struct Part {
     std::string path;
     size_t ops = 0;
@@ -36,8 +41,10 @@ struct CoreMLRepair {
   double max_error = 0;
   double tolerance = 0;
   std::vector<LeftAlone> left_alone;
+  std::string function;  // the main one, which the next two are of
   CoreMLFacts before;
   CoreMLFacts after;
+  std::vector<Function> other_functions;
   std::vector<Part> parts;
   bool changed = false;  // a .pte may change while its Core ML models do not
 };

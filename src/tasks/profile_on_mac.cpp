@@ -1,7 +1,10 @@
 #include "tasks/profile_on_mac.h"
 
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
 #include "base/error.h"
-#include "coreml/reader.h"
 #include "rules/coreml/mac_verdict.h"
 #include "run/confinement.h"
 #include "run/mac.h"
@@ -29,20 +32,79 @@ OpListing listing_of(const coreml::Program& program, const coreml::MacRun& run,
   }
 }
 
+struct MeasuredFunction {
+  coreml::MacProfile profile;
+  OpListing listing;
+};
+
+MeasuredFunction measure_function(const Subject& subject) {
+  const ModelOptions& options = subject.options;
+  MeasuredFunction measured{measure_on_mac(
+      *subject.program, {options.compute_units, options.inputs.npz_path, options.run.timeout_s})};
+  measured.listing = listing_of(*subject.program, measured.profile.runs[0], options);
+  measured.listing.overview.device_times = measured.profile.runs[0].times;
+  measured.listing.overview.unconfined = why_runs_were_unconfined();
+  return measured;
+}
+
+// By the clock, and not by the estimates of their ops.
+MacReport worst_function_first(std::vector<MeasuredFunction> functions, const Workload& workload) {
+  std::vector<OpTable> clocks;
+  clocks.reserve(functions.size());
+  std::vector<MethodView> views;
+  for (const MeasuredFunction& function : functions) {
+    const std::optional<Spread>& call = function.profile.runs[0].times.call_ms;
+    OpTable& clock = clocks.emplace_back(OpTable{.basis = Basis::Measured});
+    if (call) clock.total_ms = call->median;
+    if (!call) clock.planning.emplace();  // which stands for no time
+    views.push_back({&function.listing.overview, &clock});
+  }
+  MacReport report;
+  Whole<OpListing>& whole = report.listing;
+  whole.workload = workload;
+  const std::vector<size_t> ranked = rank_methods(views, whole);
+  const std::vector<MethodCost> costs = std::exchange(whole.costs, {});
+  std::vector<size_t> ranks(ranked.size());
+  std::iota(ranks.begin(), ranks.end(), 0);
+  std::ranges::stable_partition(ranks, [&](size_t rank) {
+    return !coreml::trouble_in(functions[ranked[rank]].profile).empty();
+  });
+  const bool are_all_timed = std::ranges::all_of(
+      costs, [](const MethodCost& cost) { return cost.calls == 0 || cost.call_ms; });
+  if (!are_all_timed) whole.total_ms.reset();
+  for (const size_t rank : ranks) {
+    if (ranked[rank] == 0) whole.main = whole.methods.size();
+    whole.costs.push_back(costs[rank]);
+    if (!are_all_timed) whole.costs.back().share.reset();
+    whole.methods.push_back(std::move(functions[ranked[rank]].listing));
+    report.profiles.push_back(std::move(functions[ranked[rank]].profile));
+  }
+  return report;
+}
+
 }  // namespace
 
 MacReport profile_on_mac(const ModelOptions& options) {
   if (!options.settings.empty() || !options.runner.empty())
     fail("{}: --threads, --load, --weight-cache and --runner are for a .pte", options.path);
-  const coreml::Program program =
-      coreml::read_program(options.path, {options.method, options.inputs.shapes});
-  MacReport report{
-      .profile = measure_on_mac(
-          program, {options.compute_units, options.inputs.npz_path, options.run.timeout_s})};
-  report.summary = coreml::verdict_on(report.profile);
-  report.listing = listing_of(program, report.profile.runs[0], options);
-  report.listing.overview.device_times = report.profile.runs[0].times;
-  report.listing.overview.unconfined = why_runs_were_unconfined();
+  const Subjects subjects = open_subjects(options);
+  std::vector<MeasuredFunction> functions;
+  for (const Subject& subject : subjects.methods) {
+    if (!subject.program) fail("{}: is a record; give the model that it is of", options.path);
+    try {
+      functions.push_back(measure_function(subject));
+    } catch (const Error& error) {
+      // Those before it may have taken minutes.
+      if (functions.empty()) throw;
+      functions[0].listing.overview.warnings.push_back(fmt::format(
+          "function '{}' was not measured: {}", subject.program->graph.name, error.what()));
+    }
+  }
+  MacReport report = worst_function_first(std::move(functions), subjects.workload);
+  report.listing.summary = coreml::verdict_on(report.profiles[0]);
+  if (report.profiles.size() > 1)
+    report.listing.summary =
+        fmt::format("In {}: {}", report.profiles[0].function, report.listing.summary);
   return report;
 }
 

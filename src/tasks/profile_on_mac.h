@@ -6,9 +6,10 @@
 namespace modelwhy {
 
 struct MacReport {
-  coreml::MacProfile profile;
-  std::string summary;
-  OpListing listing;  // as planned in the first run; predicted if that has no plan
+  // For each function: those that hang or fail first, and then the costliest. Its ops are as
+  // planned in its first run, or predicted if that has no plan.
+  Whole<OpListing> listing;
+  std::vector<coreml::MacProfile> profiles;  // in the same order
 };
 
 MacReport profile_on_mac(const ModelOptions& options);

@@ -8,6 +8,7 @@
 #include "coreml/reader.h"
 #include "run/coreml_inputs.h"
 #include "run/method_inputs.h"
+#include "tasks/coreml_functions.h"
 #include "tasks/recorded_methods.h"
 #include "tasks/sizing.h"
 #include "tasks/whole.h"
@@ -106,12 +107,20 @@ Subjects of_coreml(const ModelOptions& options, GivenFiles& files, bool wants_al
   std::vector<std::string> others = main.functions;
   require_methods(options.workload, options.path, others);
   if (!wants_all || !std::erase(others, main.graph.name)) return subjects;
+  std::vector<std::string> warnings;
   for (const std::string& name : others) {
-    Subject& subject = subjects.methods.emplace_back(other_subject(options, files));
+    Subject subject = other_subject(options, files);
     subject.options.method = name;
-    subject.program = coreml::read_program(options.path, {name});
+    try {
+      subject.program = coreml::read_program(options.path, {name});
+    } catch (const Error& error) {
+      warnings.push_back(fmt::format("function '{}' was left out: {}", name, error.what()));
+      continue;
+    }
     take_function(share, subject);
+    subjects.methods.push_back(std::move(subject));
   }
+  for (Subject& subject : subjects.methods) subject.program->warnings = warnings;
   return subjects;
 }
 
@@ -135,6 +144,8 @@ Subjects without_model(const ModelOptions& options, GivenFiles& files, bool want
   Subjects subjects{{main_subject(options, files)}};
   std::vector<std::string> names;
   for (const Profile& profile : files.saved) names.push_back(profile.overview.method);
+  if (const auto& records = subjects.methods[0].records; names.empty() && !records.empty())
+    names = records[0].functions;
   require_methods(options.workload, options.path, names);
   if (files.saved.empty()) return subjects;
   subjects.methods[0].saved = saved_profile_of(files, options.method).value_or(files.saved[0]);
@@ -169,6 +180,7 @@ Subjects open_methods(ModelOptions options, bool wants_all) {
                       : is_coreml_model(options.path) ? of_coreml(options, files, wants_all)
                                                       : of_pte(options, files, wants_all);
   require_one_runtime(subjects.methods[0], files);
+  if (!subjects.methods[0].pte) share_among_functions(subjects.methods, wants_all);
   if (options.workload.is_known()) subjects.workload = options.workload;
   return subjects;
 }

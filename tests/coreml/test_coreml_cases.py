@@ -2,9 +2,7 @@
 
 import re
 
-import formats
 import pytest
-from executorch.backends.apple.coreml.compiler import CoreMLBackend
 
 
 @pytest.fixture(scope="module")
@@ -39,15 +37,6 @@ def test_the_int8_model_is_explained_without_an_alarm(findings_of):
     for words in ("stored uncompiled", "saves only the first step", "paid once"):
         assert words in findings["first-load-cache"]["message"]
     assert "get_compiled_model_path" in findings["first-load-cache"]["advice"]
-
-
-def test_the_remedy_for_the_int8_model_quantizes_only_weights(modelwhy, findings_of, tmp_path):
-    names = {"CoreMLBackend": CoreMLBackend}
-    exec(findings_of("resnet18-coreml-int8.pte")["quantized-load-cost"]["code"], names)
-    formats.write_pte(tmp_path, "whole", names["specs"])
-    types = {op["type"] for op in modelwhy.json("ops", tmp_path / "model.pte")["ops"]}
-    assert "quantize" not in types
-    assert any(name.startswith("constexpr_") for name in types)
 
 
 def test_the_model_that_hangs_has_its_suspects(findings_of):

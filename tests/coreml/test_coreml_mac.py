@@ -13,6 +13,7 @@ from pathlib import Path
 
 import coremltools as ct
 import formats
+import functions
 import numpy as np
 import pytest
 from converting import convs, mb, model, tensor, types
@@ -173,6 +174,15 @@ def test_a_mac_without_coremltools_is_told_so(mac, models):
     (mac.stage / "coremltools.py").write_text("raise ModuleNotFoundError('no coremltools')")
     mac.env["PYTHONPATH"] = str(mac.stage)
     assert "needs coremltools" in mac.run(models / "plain.mlpackage", status=2).stderr
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="the wheel for a Mac has the library")
+def test_a_coremltools_without_its_native_library_is_not_a_fault_of_the_model(mac, models):
+    shutil.copy(MAC / "sitecustomize.py", mac.stage)
+    mac.env["PYTHONPATH"] = str(mac.stage)  # the real package, which on Linux has none
+    (line,) = mac.run(models / "plain.mlpackage", status=2).stderr.splitlines()
+    assert "native library libcoremlpython" in line and sys.executable in line
+    assert line.endswith("--only-binary coremltools coremltools")
 
 
 def test_each_setting_is_measured(healthy):
@@ -348,6 +358,41 @@ def test_networks_and_pipelines_are_planned(mac, built, name):
     rows = {(op["device"], op["basis"]) for op in profile["ops"] if op["type"] != "relu"}
     assert rows == {("gpu", "planned")}
     assert len(mac.events("predict")[0]["features"]) == 1
+
+
+def test_every_function_is_measured_and_saved(modelwhy, mac, built):
+    path = built(functions.write) / "model.mlpackage"
+    flags = "--compute-units", "cpu-ane", "--calls", "short=1,long=20"
+    profile = mac.profile(path, *flags, "--report", mac.folder / "report.md")
+    assert [load["function"] for load in mac.events("load")] == ["short"] * 2 + ["long"] * 2
+    (other,) = profile["other_methods"]
+    assert [part["model"]["method"] for part in (profile, other)] == ["short", "long"]
+    costs = [(cost["name"], cost["call_ms"], cost["basis"]) for cost in profile["methods"]]
+    assert costs == [
+        (part["model"]["method"], part["call_ms"]["median"], "measured")
+        for part in (other, profile)
+    ]
+    assert "long" in (mac.folder / "report.md").read_text()
+    for files in [[mac.saved], [path, mac.saved]]:
+        listing = modelwhy.json("ops", *files, "--calls", "long=2")
+        for saved, read in [(profile, listing), (other, *listing["other_methods"])]:
+            assert read["model"]["method"] == saved["model"]["method"]
+            assert read["model"]["device_times"]["call_ms"] == saved["call_ms"]
+            assert [op["device"] for op in read["ops"]] == [op["device"] for op in saved["ops"]]
+
+    alone = mac.profile(path, "--compute-units", "cpu", "--method", "long")
+    listing = modelwhy.json("ops", path, mac.saved)
+    assert listing["basis"] == "predicted" and listing["model"]["device_times"] is None
+    assert listing["other_methods"][0]["model"]["device_times"]["call_ms"] == alone["call_ms"]
+    assert "of the function 'long'" in modelwhy("ops", path, mac.saved, "--method", "short").stderr
+
+
+def test_a_function_that_fails_comes_first(mac, built):
+    path = built(functions.write) / "model.mlpackage"
+    flags = "--compute-units", "all", "--calls", "short=9,long=1"
+    text = " ".join(mac.run(path, *flags, faults={"load ALL long": "fail"}).stdout.split())
+    assert "In long: With compute units all, the first load failed" in text
+    assert text.index("== long") < text.index("== short") and "A call takes" in text
 
 
 def test_a_profile_of_the_first_release_opens(modelwhy, tmp_path):

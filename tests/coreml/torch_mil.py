@@ -184,6 +184,11 @@ def upsample(mode):
     return function
 
 
+def band_part(x, lower, upper):
+    x = x if lower < 0 else x.triu(-int(lower))
+    return x if upper < 0 else x.tril(int(upper))
+
+
 def reduction(function):
     return lambda x, keep_dims, axes: function(x, ints(axes), bool(keep_dims))
 
@@ -203,6 +208,7 @@ OPS = {
     **{name: binary(getattr(torch, name)) for name in ("add", "sub", "mul", "greater", "pow")},
     **{name: binary(getattr(torch, name)) for name in ("maximum", "less_equal", "greater_equal")},
     **{name: unary(torch.clone) for name in ("identity", "cast")},
+    "equal": binary(torch.eq),
     "real_div": binary(torch.div),
     "floor_div": lambda x, y: (x / y).floor(),
     "conv": conv,
@@ -250,7 +256,7 @@ OPS = {
     "squeeze": lambda x, axes=None: x.squeeze() if axes is None else x.squeeze(ints(axes)),
     "tile": lambda x, reps: x.repeat(ints(reps)),
     "reverse": lambda x, axes: x.flip(ints(axes)),
-    "band_part": lambda x, lower, upper: x.triu(-int(lower)).tril(int(upper)),
+    "band_part": band_part,
     "gather": lambda x, indices, axis, **_: np.take(x.numpy(), indices.long(), int(axis)),
     "gather_along_axis": lambda x, indices, axis, **_: x.gather(int(axis), indices.long()),
     "gather_nd": lambda x, indices, **_: torch.stack(  # with one batch axis

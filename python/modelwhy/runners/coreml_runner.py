@@ -14,6 +14,7 @@ An input is {name, shape, kind, file}, where the kind is "float", "int" or "imag
 .npy of its value, or empty.
 """
 
+import importlib
 import os
 import platform
 import shutil
@@ -99,6 +100,18 @@ def planned_ops(plan: Any, structure: Any, function: str) -> Iterator[Message]:
             yield from planned_ops(plan, stage, function)
 
 
+def require_native_library() -> None:
+    """Without it coremltools imports, and then fails at each load as if the model were at fault."""
+    try:
+        importlib.import_module("coremltools.libcoremlpython")
+    except ImportError as error:
+        raise ImportError(
+            f"its native library libcoremlpython is missing or broken ({error}). Install a wheel, "
+            "in an older Python if yours has none: "
+            "pip install --force-reinstall --only-binary coremltools coremltools"
+        ) from error
+
+
 class Session:
     """Each method answers the request of its name."""
 
@@ -113,6 +126,7 @@ class Session:
         """The sandbox of macOS binds the threads that an import has started, so it comes last."""
         import coremltools.models.compute_plan
 
+        require_native_library()
         self.ct = coremltools
         # It starts `sw_vers` when it first needs the release of macOS, and keeps the answer.
         getattr(coremltools.models.utils, "_macos_version", tuple)()

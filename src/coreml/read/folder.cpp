@@ -74,7 +74,11 @@ std::string path_inside(const std::string& path) {
   return normal == "." ? "" : normal.string();
 }
 
-Folder Folder::of_zip(const Bytes& archive) { return Folder(files_in_zip(archive)); }
+Folder Folder::of_zip(const Bytes& archive) {
+  Folder folder(files_in_zip(archive));
+  folder.is_zipped_ = true;
+  return folder;
+}
 
 std::string Folder::locate(const std::string& path) const {
   return (fs::path(root_) / path_inside(path)).string();

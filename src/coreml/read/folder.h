@@ -25,6 +25,7 @@ class Folder {
   explicit Folder(Files files) : files_(std::make_shared<Files>(std::move(files))) {}
   static Folder of_zip(const Bytes& archive);
 
+  bool is_zipped() const { return is_zipped_; }
   Folder at(const std::string& path) const;
   bool has(const std::string& path) const { return size_of(path).has_value(); }
   std::optional<uint64_t> size_of(const std::string& path) const;
@@ -47,6 +48,7 @@ class Folder {
 
   std::string root_;
   std::shared_ptr<const Files> files_;  // null on disk
+  bool is_zipped_ = false;
 };
 
 // A relative path in its shortest form. Fails if it leads outside its folder.

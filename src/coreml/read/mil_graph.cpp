@@ -88,18 +88,25 @@ class Lowering {
       if (builder_.wants_weights()) value.data = weights_.contents(literal);
       value.key = fmt::format("{}@{}", *literal.blob_path, literal.blob_offset);
     }
-    const bool is_small = value.elements() <= kMostKeptElements;
     const ValueId id = builder_.add_value(std::move(value));
-    if (literal.blob_path && is_small) blobs_[id] = literal;
+    if (literal.blob_path) blobs_[id] = literal;
     return id;
   }
 
-  // Sizes and the parameters of quantization may be stored with the weights.
+  // Sizes, the parameters of quantization and masks may be stored with the weights.
   void load_arguments(const Op& op) {
+    const Family family = family_of(op.type);
+    const bool may_take_mask =
+        !is_contraction(family) && family != Family::Norm && family != Family::Weight;
     for (const ValueId id : op.inputs) {
       Value& value = builder_.graph()[id];
-      const bool is_needed = value.dtype == DType::I32 || family_of(op.type) == Family::Quantize;
-      if (is_needed && blobs_.contains(id)) value.data = weights_.contents(blobs_[id]);
+      if (!blobs_.contains(id) || !value.data.empty()) continue;
+      const bool is_needed = value.dtype == DType::I32 || family == Family::Quantize;
+      if (is_needed && value.elements() <= kMostKeptElements) {
+        value.data = weights_.contents(blobs_[id]);
+      } else if (may_take_mask && is_float(value.dtype)) {
+        value.data = weights_.contents_if_at_hand(blobs_[id]);
+      }
     }
   }
 

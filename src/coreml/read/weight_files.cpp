@@ -39,6 +39,7 @@ void WeightFiles::check(const mil::Literal& literal, uint64_t bytes) {
   }
   if (size &&
       (literal.blob_offset > *size || kBlobRecordBytes + bytes > *size - literal.blob_offset)) {
+    entry->second.is_cut_off = true;
     builder_.remark(
         fmt::format("The weight file {} is too short for this model. Was it cut off?", path));
   }
@@ -56,6 +57,13 @@ Bytes WeightFiles::contents(const mil::Literal& literal) {
     if (!file.data) file.size.reset();  // so that it is not unzipped again for each constant
     return {};
   }
+}
+
+Bytes WeightFiles::contents_if_at_hand(const mil::Literal& literal) {
+  constexpr uint64_t kMostUnzipped = 16U << 20U;
+  const File& file = files_[weight_path(literal.blob_path.value_or(""))];
+  const bool is_costly = folder_.is_zipped() && !file.data && file.size > kMostUnzipped;
+  return is_costly || file.is_cut_off ? Bytes() : contents(literal);
 }
 
 }  // namespace modelwhy::coreml

@@ -24,11 +24,14 @@ class WeightFiles {
   void check(const mil::Literal& literal, uint64_t bytes);
   // Of a constant that was checked. Empty if its file does not give it.
   Bytes contents(const mil::Literal& literal);
+  // The same for a constant that the analysis can do without: no large file is unzipped for it.
+  Bytes contents_if_at_hand(const mil::Literal& literal);
 
  private:
   struct File {
     std::optional<uint64_t> size;  // none once the file is known to be of no use
     std::optional<Bytes> data;
+    bool is_cut_off = false;
   };
 
   Builder& builder_;

@@ -145,6 +145,10 @@ RecordedOp with_support_of(RecordedOp recorded, const Record& record, const Plac
 
 Program program_of(const Record& record) {
   Program program{.path = record.path, .format = record.format, .file_bytes = record.file_bytes};
+  if (record.functions.size() > 1) {
+    program.graph.name = record.function;
+    program.functions = record.functions;
+  }
   for (const RecordedOp& op : record.ops) {
     program.graph.ops.push_back(
         {.type = op.type.empty() ? "unknown" : op.type, .name = op.name, .kind = kind_of(op.type)});

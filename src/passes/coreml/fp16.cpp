@@ -12,6 +12,7 @@
 #include "coreml/evaluate/evaluate.h"
 #include "coreml/evaluate/numbers.h"
 #include "evaluate/error.h"
+#include "passes/coreml/infinities.h"
 #include "passes/coreml/repairs.h"
 
 namespace modelwhy::coreml {
@@ -83,7 +84,8 @@ class Converter {
         checks_(checks),
         tolerance_(tolerance),
         old_(function.graph),
-        new_(function.graph) {}
+        new_(function.graph),
+        infinities_(trace_infinities(function.graph)) {}
 
   size_t convert(const std::map<ValueId, Value>& examples) {
     const std::set<ValueId> dead_before = unused_values(graph_);
@@ -108,10 +110,20 @@ class Converter {
     ++checks_.regions;
     graph_.ops = std::move(ops_);
     remove_unused(graph_, dead_before);
+    hoist_prologue(graph_);
+    require_no_new_nan();
     return count_;
   }
 
  private:
+  // The inputs of the check may lack the masked token that shows one.
+  void require_no_new_nan() const {
+    const std::vector<NanSource> nans = trace_infinities(graph_).nans;
+    if (nans.size() > infinities_.nans.size())
+      throw Mismatch(fmt::format("in fp16 a mask overflows, and '{}' is NaN",
+                                 graph_[graph_.ops[nans.back().op].outputs[0]].name));
+  }
+
   void share(ValueId id, const Value& tensor) {
     old_.set(id, tensor);
     new_.set(id, tensor);
@@ -237,7 +249,7 @@ class Converter {
     if (graph_[id].is_constant()) return half_of_constant(id, user);
     if (halves_.contains(id)) return halves_[id];
     if (expansions_.contains(id)) return half_of_weight(id);
-    const ValueId from = counted_.contains(id) ? bounded(id) : id;
+    const ValueId from = overflows(id) ? bounded(id) : id;
     function_.add_cast(from, add_half(id), ops_);
     return halves_[id];
   }
@@ -262,10 +274,13 @@ class Converter {
   }
 
   // A mask that was computed in fp32 must not turn into infinities: a row of them gives NaNs.
+  bool overflows(ValueId id) const {
+    const auto is_endless = [](double x) { return std::abs(x) >= kEndless / 2; };
+    return infinities_.too_large.contains(id) ||
+           (counted_.contains(id) && std::ranges::any_of(loaded(old_[id]), is_endless));
+  }
+
   ValueId bounded(ValueId id) {
-    if (std::ranges::none_of(loaded(old_[id]),
-                             [](double x) { return std::abs(x) >= kEndless / 2; }))
-      return id;
     const std::string stem = graph_[id].name + "_bounded";
     Op clip{.type = "clip", .outputs = {function_.add(like(graph_[id], DType::F32), stem)}};
     pass(clip, "x", {id});
@@ -283,6 +298,7 @@ class Converter {
   double tolerance_;
   Run old_;
   Run new_;
+  Infinities infinities_;
   std::vector<Op> ops_;
   size_t count_ = 0;
   std::map<ValueId, ValueId> halves_;

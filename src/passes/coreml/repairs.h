@@ -14,6 +14,9 @@ void cascade_pool(Editor& editor, const Node& node, const Limits& limits);
 void split_layer(Editor& editor, const Node& node, const Limits& limits);
 void slice_attention(Editor& editor, const Node& node);
 
+// Moves the ops that are not in fp16, and need no heavy op's result, ahead of the first heavy op.
+void hoist_prologue(Graph& graph);
+
 // These return how many ops they changed.
 size_t remove_dead_ops(Function& function);
 // Fixes the inputs at the shapes that the function was lifted with.

@@ -1,25 +1,34 @@
 #include <algorithm>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "passes/coreml/matchers.h"
-#include "rules/coreml/rule.h"
+#include "rules/coreml/refusal_remedies.h"
 
 namespace modelwhy::coreml {
 namespace {
 
 constexpr int64_t kM2Width = 16384;  // measured: github.com/FluidInference/mobius/pull/61
 
-// By op: whether it is heavy, or takes from one heavy op and gives to another.
-std::vector<bool> core_of(const Evidence& evidence) {
+// Where an op stands in the flow of data.
+enum class Place : uint8_t {
+  Prologue,  // it depends on no heavy op
+  Core,      // it is heavy, or takes from one heavy op and gives to another
+  Epilogue,
+};
+
+std::vector<Place> places_in_flow(const Evidence& evidence) {
   const Graph& graph = evidence.program.graph;
   const std::vector<OpId> heavy = evidence.heavy_ops();
-  std::vector<bool> after(graph.ops.size());
-  if (heavy.empty()) return after;
+  std::vector<Place> places(graph.ops.size(), Place::Prologue);
+  if (heavy.empty()) return places;
   if (graph.values.empty()) {  // a record gives only the order
-    std::fill(after.begin() + heavy.front(), after.begin() + heavy.back() + 1, true);
-    return after;
+    std::fill(places.begin() + heavy.front(), places.end(), Place::Epilogue);
+    std::fill(places.begin() + heavy.front(), places.begin() + heavy.back() + 1, Place::Core);
+    return places;
   }
+  std::vector<bool> after(graph.ops.size());
   for (const OpId id : heavy) after[id] = true;
   std::vector<bool> before = after;
   const auto each_source = [&](size_t op, const auto& visit) {
@@ -31,9 +40,9 @@ std::vector<bool> core_of(const Evidence& evidence) {
     each_source(i, [&](OpId source) { after[i] = after[i] || after[source]; });
   for (size_t i = graph.ops.size(); i-- > 0;) {
     each_source(i, [&](OpId source) { before[source] = before[source] || before[i]; });
-    after[i] = after[i] && before[i];
+    if (after[i]) places[i] = before[i] ? Place::Core : Place::Epilogue;
   }
-  return after;
+  return places;
 }
 
 // "cumsum (2 ops); int32 tensors (3 cast, 1 add)"
@@ -56,39 +65,54 @@ std::string refusals_of(const Evidence& evidence, const std::vector<OpId>& ops) 
   return join(parts, "; ");
 }
 
-void add_remedy(const Node& node, Cause cause, Sign& sign) {
-  if (cause == Cause::AxisSize && node.family() == Family::Linear) {
-    sign.advice = "Split the wide layer, and return its parts as separate outputs.";
-    sign.code = "outputs = [F.linear(x, part) for part in weight.split(16384)]\n";
-  } else if (cause == Cause::AxisSize || cause == Cause::InnerSize) {
-    sign.advice =
-        "Shorten the axis: work in chunks or tiles. Far over the limit, one compile ran for 159 s "
-        "before it gave up.";
-  } else if (cause == Cause::Window && node.family() == Family::Pool) {
-    sign.advice =
-        "Build the window from smaller pools; two 5x5 max pools at stride 1 equal one of 9x9.";
-    sign.code = "x = F.max_pool2d(F.max_pool2d(x, 5, 1, 2), 5, 1, 2)\n";
-  } else if (cause == Cause::Window) {
-    sign.advice = "Cut the kernel into narrower ones, and add their results.";
-  } else if (node.type() == "cumsum") {
-    sign.advice = "A running sum is a product with a constant triangular matrix.";
-    sign.code = "x = x @ self.ones_triu  # a buffer: torch.ones(n, n).triu()\n";
-  } else if (cause == Cause::Fp32) {
-    sign.advice = "Convert these ops at fp16 too, if accuracy allows.";
-  } else {
-    sign.advice =
-        "Move these ops to the caller or to an end of the model, or spell them in fp16 with ops "
-        "that are accepted.";
+constexpr std::string_view kHoistAdvice =
+    "Compute what depends only on the inputs, such as a mask, once and before the first layer.";
+
+// The refused ops that no earlier rule has claimed.
+struct Refused {
+  std::vector<OpId> core;
+  std::vector<OpId> edge;      // before the first heavy op, or after the last
+  std::vector<OpId> prologue;  // these two stand between heavy ops, though they need not
+  std::vector<OpId> branches;  // such as the heads of a detector, and noise
+  size_t prologue_stops = 0;   // how many times the prologue interrupts the heavy ops
+
+  std::vector<OpId> all() const {
+    std::vector<OpId> ops;
+    for (const auto* part : {&core, &edge, &prologue, &branches})
+      ops.insert(ops.end(), part->begin(), part->end());
+    return ops;
   }
-  sign.advice +=
-      " Also time the model on the CPU and GPU alone, since a split can be slower than no Neural "
-      "Engine.";
+};
+
+Refused refused_in(const Evidence& evidence) {
+  const std::vector<Place> places = places_in_flow(evidence);
+  const std::vector<OpId> heavy = evidence.heavy_ops();
+  Refused refused;
+  std::set<std::ptrdiff_t> stops;
+  for (const OpId id : evidence.select([](const Node&, const Placement& placed) {
+         return static_cast<bool>(placed.refusal);
+       })) {
+    if (evidence.claimed[id]) continue;
+    const std::ptrdiff_t done = std::ranges::lower_bound(heavy, id) - heavy.begin();
+    if (places[id] == Place::Core) {
+      refused.core.push_back(id);
+    } else if (done == 0 || done == std::ssize(heavy)) {
+      refused.edge.push_back(id);
+    } else if (places[id] == Place::Epilogue || evidence.node(id).family() == Family::Random) {
+      refused.branches.push_back(id);
+    } else {
+      refused.prologue.push_back(id);
+      stops.insert(done);
+    }
+  }
+  refused.prologue_stops = stops.size();
+  return refused;
 }
 
-Sign of_costly(const Evidence& evidence, const std::vector<OpId>& ops, const Loss& loss) {
+// `needs_hoisting` says that the ops are refused rightly, and only stand in the wrong place.
+Sign of_costly(const Evidence& evidence, const std::vector<OpId>& ops, const Loss& loss,
+               bool needs_hoisting) {
   const bool is_recorded = evidence.plan.basis == Basis::Planned;
-  const OpId worst =
-      *std::ranges::max_element(ops, {}, [&](OpId id) { return evidence.plan.ops[id].share; });
   const std::vector<OpId> held_back =
       evidence.select([](const Node& node, const Placement& placed) {
         return is_contraction(node.family()) && !placed.refusal && placed.device != Device::Ane;
@@ -117,7 +141,14 @@ Sign of_costly(const Evidence& evidence, const std::vector<OpId>& ops, const Los
   if (!held_back.empty())
     sign.message += fmt::format(" It would take {}, but they are not worth the switches.",
                                 evidence.census(held_back));
-  add_remedy(evidence.node(worst), evidence.plan.ops[worst].refusal.cause, sign);
+  if (needs_hoisting) {
+    sign.advice = fmt::format("{} ", kHoistAdvice);
+  } else {
+    add_accepted_forms(evidence, ops, sign);
+  }
+  sign.advice +=
+      "Also time the model on the CPU and GPU alone, since a split can be slower than no Neural "
+      "Engine.";
   sign.code += avoid_ane_code(evidence.program);
   return sign;
 }
@@ -130,13 +161,20 @@ bool is_short_edge(const Evidence& evidence, const std::vector<OpId>& ops) {
   return evidence.share_of(ops) < kHighShare || ms < kLongEdgeMs;
 }
 
-// A side branch, such as a detector's head, leads to no heavy op, yet splits the run if it comes
-// before one.
-bool splits_the_run(const Evidence& evidence, std::vector<OpId> ops) {
-  const std::vector<OpId> heavy = evidence.heavy_ops();
-  std::erase_if(ops,
-                [&](OpId id) { return heavy.empty() || id < heavy.front() || id > heavy.back(); });
+bool splits_the_run(const Evidence& evidence, const std::vector<OpId>& ops) {
   return !ops.empty() && severity_of(evidence.loss_from_refusing(ops)) <= Severity::Medium;
+}
+
+// A converter leaves a mask where it is first used: in the first layer, and again in the pooling.
+Sign of_late_prologue(const Evidence& evidence, const std::vector<OpId>& ops) {
+  return {.certainty = Certainty::Suspected,
+          .headline = "Ops on the inputs alone stand between the layers",
+          .message = fmt::format("The Neural Engine refuses {}. That is usual for masks and "
+                                 "lookups, and little work, but they stand between the layers.",
+                                 refusals_of(evidence, ops)),
+          .evidence = "They cost switches only if Core ML keeps the order of the ops.",
+          .advice = std::string(kHoistAdvice),
+          .ops = ops};
 }
 
 void find_too_wide_for_m2(const Evidence& evidence, Signs& signs) {
@@ -161,22 +199,26 @@ void find_too_wide_for_m2(const Evidence& evidence, Signs& signs) {
 
 Signs find_ane_refused_op(const Evidence& evidence) {
   if (!evidence.may_use_ane()) return {};
-  const std::vector<bool> core = core_of(evidence);
-  std::vector<OpId> inner;
-  std::vector<OpId> outer;
-  for (const OpId id : evidence.select([](const Node&, const Placement& placed) {
-         return static_cast<bool>(placed.refusal);
-       })) {
-    if (!evidence.claimed[id]) (core[id] ? inner : outer).push_back(id);
-  }
-  if (!is_short_edge(evidence, outer) || splits_the_run(evidence, outer))
-    std::ranges::copy(std::exchange(outer, {}), std::back_inserter(inner));
+  constexpr size_t kUsualStops = 2;
+  const Refused refused = refused_in(evidence);
+  std::vector<OpId> costly = refused.core;
+  const auto add = [&](const std::vector<OpId>& ops) {
+    costly.insert(costly.end(), ops.begin(), ops.end());
+  };
+  if (!is_short_edge(evidence, refused.edge)) add(refused.edge);
+  if (splits_the_run(evidence, refused.branches)) add(refused.branches);
+  const bool is_light = is_short_edge(evidence, refused.prologue);
+  const bool needs_hoisting = costly.empty() && is_light;
+  const bool interrupts = splits_the_run(evidence, refused.prologue);
+  if (interrupts && (!is_light || refused.prologue_stops > kUsualStops)) add(refused.prologue);
+  std::ranges::sort(costly);
   Signs signs;
-  if (!inner.empty()) {
+  if (!costly.empty()) {
     // Their casts and index checks would go with them.
-    std::vector<OpId> all = inner;
-    all.insert(all.end(), outer.begin(), outer.end());
-    signs.push_back(of_costly(evidence, inner, evidence.loss_from_refusing(all)));
+    signs.push_back(
+        of_costly(evidence, costly, evidence.loss_from_refusing(refused.all()), needs_hoisting));
+  } else if (interrupts && !evidence.is_tiny()) {
+    signs.push_back(of_late_prologue(evidence, refused.prologue));
   }
   find_too_wide_for_m2(evidence, signs);
   return signs;
@@ -190,9 +232,12 @@ const Rule kAneRefusedOp = {
      "not worth a switch. The share "
      "is what the planner would save if the ops were accepted. A short run of refused ops before "
      "the first heavy op or after the "
-     "last is no fault, and neither is a model too small for the Neural Engine. `modelwhy ops` "
+     "last is no fault, and neither is a model too small for the Neural Engine. Mask arithmetic "
+     "and lookups on the inputs alone are `low` unless they recur in layer after layer. `modelwhy "
+     "ops` "
      "gives the limit that each op breaks.",
-     "Move the ops to the caller, stay within the limit, or load with "
+     "Use the accepted form that the finding gives for each op, move the ops to the caller, or "
+     "load with "
      "`ct.ComputeUnit.CPU_AND_GPU`.",
      "Turns a max pool that is too wide into a cascade."},
     find_ane_refused_op};

@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <cmath>
+#include <map>
 
 #include "cost/coreml/work.h"
 #include "rules/coreml/compile_risks.h"
@@ -43,70 +45,99 @@ std::vector<OpId> longest_chain(const Evidence& evidence, Predicate counts, bool
   return chain;
 }
 
-Sign too_much(const std::string& what, std::string evidence, std::vector<OpId> ops) {
-  return {.severity = Severity::Medium,
-          .headline = fmt::format("The first load may be very slow: the model has {}", what),
-          .message = fmt::format("The model has {}.", what),
-          .evidence = std::move(evidence),
-          .advice =
-              "Split the model into several that each compile alone; one encoder went from 610 s "
-              "whole to 170 s in 8 pieces.",
-          .code = "ct.models.utils.bisect_model(path, \"pieces\", merge_chunks_to_pipeline=True)",
-          .ops = std::move(ops)};
+struct Bulk {
+  Signs signs;
+  size_t parts = 2;  // into how many the model must be split
+
+  void add(const std::string& what, std::string evidence, std::vector<OpId> ops,
+           double times_over) {
+    constexpr double kUneven = 1.25;  // the parts of a split are only about equal
+    parts = std::max(parts, static_cast<size_t>(std::ceil(std::min(kUneven * times_over, 1e6))));
+    signs.push_back(
+        {.severity = Severity::Medium,
+         .headline = fmt::format("The first load may be very slow: the model has {}", what),
+         .message = fmt::format("The model has {}.", what),
+         .evidence = std::move(evidence),
+         .ops = std::move(ops)});
+  }
+};
+
+double times_over(size_t count, size_t limit) {
+  return static_cast<double>(count) / static_cast<double>(limit);
 }
 
-void find_chains(const Evidence& evidence, Signs& signs) {
+void find_chains(const Evidence& evidence, Bulk& bulk) {
   const auto convs = longest_chain(
       evidence, [](Family family) { return family == Family::Conv; }, false);
   if (convs.size() >= kCrashingConvChain) {
-    signs.push_back(too_much(fmt::format("a chain of {} convolutions", convs.size()),
-                             "A chain of 387 convolutions crashed the compiler of an M6.", convs));
+    bulk.add(fmt::format("a chain of {} convolutions", convs.size()),
+             "A chain of 387 convolutions crashed the compiler of an M6.", convs,
+             times_over(convs.size(), kCrashingConvChain));
   }
   const auto simple = longest_chain(
       evidence, [](Family family) { return family == Family::Unary || family == Family::Binary; },
       true);
   if (simple.size() >= kSlowElementwiseChain) {
-    signs.push_back(
-        too_much(fmt::format("a chain of {} elementwise ops", simple.size()),
-                 "On an M6, chains of 256 and 512 such ops took 13 and 179 s to compile.", simple));
+    bulk.add(fmt::format("a chain of {} elementwise ops", simple.size()),
+             "On an M6, chains of 256 and 512 such ops took 13 and 179 s to compile.", simple,
+             times_over(simple.size(), kSlowElementwiseChain));
   }
 }
 
-void find_attention_stack(const Evidence& evidence, Signs& signs) {
-  std::vector<OpId> ops;
-  double scores = 0;
+// Each stage is compiled alone.
+void find_attention_stack(const Evidence& evidence, Bulk& bulk) {
+  std::map<const Stage*, std::pair<double, std::vector<OpId>>> stacks;
   for (const Attention& attention : attentions_in(evidence)) {
     if (attention.queries < kLongQueries || evidence.plan.ops[attention.op].refusal) continue;
-    ops.push_back(attention.op);
-    scores += attention.scores;
+    auto& stack = stacks[evidence.program.stage_of(attention.op)];
+    stack.first += attention.scores;
+    stack.second.push_back(attention.op);
   }
-  if (ops.size() < 2 || scores < kManyScores) return;
-  signs.push_back(too_much(
-      fmt::format("{} attention ops over long sequences, with {} scores", ops.size(),
-                  format_count(scores)),
-      "One to four attention blocks of 1,500 tokens took 4, 15, 36 and 61 s to load in 2023.",
-      ops));
+  std::erase_if(stacks, [](const auto& stack) { return stack.second.second.size() < 2; });
+  if (stacks.empty()) return;
+  const auto& [scores, ops] = std::ranges::max_element(stacks, {}, [](const auto& stack) {
+                                return stack.second.first;
+                              })->second;
+  if (scores < kManyScores) return;
+  const auto count = static_cast<double>(ops.size());
+  const double in_a_part = std::max(std::ceil(kManyScores * count / scores) - 1, 1.0);
+  bulk.add(fmt::format("{} attention ops over long sequences, with {} scores", ops.size(),
+                       format_count(scores)),
+           "One to four attention blocks of 1,500 tokens took 4, 15, 36 and 61 s to load in 2023.",
+           ops, 0);
+  bulk.parts = std::max(bulk.parts, static_cast<size_t>(std::ceil(count / in_a_part)));
 }
 
-void find_bulk(const Evidence& evidence, Signs& signs) {
+void find_bulk(const Evidence& evidence, Bulk& bulk) {
   size_t most_ops = 0;
   for (const Stage& stage : evidence.program.stages)
     most_ops = std::max(most_ops, planned_ops(evidence.program, stage).size());
   const std::vector<OpId> einsums =
       evidence.select([](const Node& node, const Placement&) { return node.type() == "einsum"; });
-  if (most_ops >= kManyOps || einsums.size() >= kManyEinsums) {
-    signs.push_back(
-        too_much(fmt::format("{} ops in one function", most_ops),
-                 "On an M6, 1,987 ops of an encoder took 47 s to compile, and 7,927 took 182 s.",
-                 einsums.empty() ? evidence.heavy_ops() : einsums));
+  if (most_ops >= kManyOps || einsums.size() >= kManyEinsums * evidence.program.stages.size()) {
+    bulk.add(fmt::format("{} ops in one function", most_ops),
+             "On an M6, 1,987 ops of an encoder took 47 s to compile, and 7,927 took 182 s.",
+             einsums.empty() ? evidence.heavy_ops() : einsums,
+             std::max(times_over(most_ops, kManyOps), times_over(einsums.size(), kManyEinsums)));
   }
   const double bytes = weight_bytes(evidence.program);
   if (bytes >= kHeavyWeightBytes * static_cast<double>(evidence.program.stages.size())) {
-    signs.push_back(too_much(fmt::format("{} of weights", format_bytes(bytes)),
-                             "A model of 667 MB failed to compile, and one of 2.8 billion weights "
-                             "used the Neural Engine only once it was split.",
-                             evidence.heavy_ops()));
+    bulk.add(fmt::format("{} of weights", format_bytes(bytes)),
+             "A model of 667 MB failed to compile, and one of 2.8 billion weights "
+             "used the Neural Engine only once it was split.",
+             evidence.heavy_ops(), bytes / kHeavyWeightBytes);
   }
+}
+
+// `fix` splits one function at a fixed shape, and keeps the users of a state together.
+std::string or_split_with_fix(const Program& program, size_t parts) {
+  const std::vector<Input>& inputs = program.stages.at(0).inputs;
+  if (program.functions.size() != 1 || std::ranges::any_of(inputs, &Input::is_state)) return "";
+  std::string flags = fmt::format("--split {}", parts);
+  if (const auto flexible = std::ranges::find_if(inputs, &Input::is_flexible);
+      flexible != inputs.end())
+    flags += fmt::format(" --shape {}={}", flexible->name, format_shape(flexible->shape));
+  return or_fix_with(program, flags);
 }
 
 }  // namespace
@@ -115,10 +146,14 @@ void find_risky_bulk(const Evidence& evidence, Signs& signs) {
   const bool has_work = std::ranges::any_of(
       evidence.plan.ops, [](const Placement& op) { return op.supported && !op.refusal; });
   if (!has_work) return;
-  const size_t first = signs.size();
-  for (const auto find : {find_chains, find_attention_stack, find_bulk}) find(evidence, signs);
-  for (size_t i = first; i < signs.size() && evidence.program.functions.size() == 1; ++i)
-    signs[i].advice += or_fix_with(evidence.program, "--split 4");
+  Bulk bulk;
+  for (const auto find : {find_chains, find_attention_stack, find_bulk}) find(evidence, bulk);
+  if (bulk.signs.empty()) return;
+  bulk.signs[0].advice = fmt::format(
+      "Convert the layers as {} models that each compile alone; one encoder went from 610 s whole "
+      "to 170 s in 8 pieces.{}",
+      bulk.parts, or_split_with_fix(evidence.program, bulk.parts));
+  std::ranges::move(bulk.signs, std::back_inserter(signs));
 }
 
 }  // namespace modelwhy::coreml

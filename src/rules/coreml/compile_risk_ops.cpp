@@ -70,8 +70,8 @@ void find_average_windows(const Evidence& evidence, Signs& signs) {
                               window_of(evidence.node(ops[0]))),
        .evidence = "A 28x28 average pool was refused in 2020, in a NeuralNetwork; the largest "
                    "tried on an M4 is 14x14.",
-       .advice = "Use a mean for a pool over the whole image, and a cascade otherwise.",
-       .code = "x = x.mean((2, 3), keepdim=True)",
+       .advice = std::string(kSmallAveragesAdvice),
+       .code = std::string(small_averages_code(evidence.node(ops[0]))),
        .ops = ops});
 }
 
@@ -90,6 +90,12 @@ void find_conv_strides(const Evidence& evidence, Signs& signs) {
     return std::ranges::count_if(evidence.node(id).strides(),
                                  [](int64_t stride) { return stride > 1; }) > 1;
   });
+  // At stride 1 a large kernel is a suspect itself.
+  const bool may_slice =
+      first.kernel().size() <= 2 && std::ranges::max(first.kernel()) < kSlowKernel;
+  const char* sliced = first.kernel().size() == 1
+                           ? "y = F.conv1d(x, weight, bias, 1, padding)[..., ::stride]"
+                           : "y = F.conv2d(x, weight, bias, 1, padding)[..., ::stride, ::stride]";
   signs.push_back(
       {.severity = is_as_reported ? Severity::Medium : Severity::Low,
        .certainty = is_as_reported ? Certainty::Likely : Certainty::Suspected,
@@ -100,9 +106,11 @@ void find_conv_strides(const Evidence& evidence, Signs& signs) {
            count_of(ops.size(), "convolution"), window_of(first)),
        .evidence = "One 2-D convolution took over 5 minutes to load at strides 5 and 7, 30 s at 10 "
                    "and 11, and under 10 s at others.",
-       .advice = "Choose another stride, or convolve at stride 1 and slice, which gives the same "
-                 "result for more work.",
-       .code = "y = F.conv2d(x, weight, bias, 1, padding)[..., ::stride, ::stride]",
+       .advice = may_slice
+                     ? "Choose another stride, or convolve at stride 1 and slice, which gives "
+                       "the same result for more work."
+                     : "Choose a stride such as 4, 6 or 8, and train again.",
+       .code = may_slice ? sliced : "",
        .ops = ops});
 }
 
@@ -120,7 +128,8 @@ void find_conv_kernels(const Evidence& evidence, Signs& signs) {
                                           window_of(evidence.node(ops[0]))),
                    .evidence = "On an M4, one 13x13 convolution took up to 23 s to load, and one "
                                "of 16x16 over 200 s and 11.7 GB.",
-                   .advice = "Cut the kernel into smaller ones, and add their results.",
+                   .advice = std::string(kNarrowKernelsAdvice),
+                   .code = std::string(narrow_kernels_code(evidence.node(ops[0]))),
                    .ops = ops});
 }
 

@@ -47,8 +47,9 @@ void find_switches(const Evidence& evidence, Signs& signs) {
            fmt::format("The planner charges {} ms for a change. One split model took 31.8 ms, "
                        "against 13.6 ms without the Neural Engine.",
                        charges.change),
-       .advice = "Time the model on the CPU and GPU alone.",
-       .code = avoid_ane_code(evidence.program),
+       .advice = evidence.may_use_ane() ? "Time the model on the CPU and GPU alone."
+                                        : "Time the model on the CPU alone.",
+       .code = (evidence.may_use_ane() ? avoid_ane_code : cpu_only_code)(evidence.program),
        .ops = ops,
        .loss = loss});
 }
@@ -71,7 +72,9 @@ void find_cut_calls(const Evidence& evidence, Signs& signs) {
                                               : fmt::format(" ExecuTorch runs {} between them.",
                                                             evidence.census(between))),
        .evidence = "Each is a delegate call of its own in the file.",
-       .advice = "Rewrite the ops between the calls. This makes the export fail at the first op "
+       .advice = "Take the ops between the calls out of skip_ops_for_coreml_delegation, or spell "
+                 "them with ops that coremltools converts: add(x, y, alpha=2) as x + 2 * y, and a "
+                 "tensor of six axes as one of five. This makes the export fail at the first op "
                  "that Core ML does not take:",
        .code = "partitioner = CoreMLPartitioner(compile_specs=specs, lower_full_graph=True)",
        .ops = between});

@@ -9,11 +9,11 @@ namespace modelwhy::coreml {
 namespace {
 
 // The roots of refusals come before ane-refused-op, which takes those that are left.
-constexpr std::array kRules = {&kFp32Compute,       &kUnsuitableCompression, &kFlexibleShapes,
-                               &kStateLayout,       &kAneRefusedOp,          &kDeviceSwitch,
-                               &kAneCompileRisk,    &kInlineWeights,         &kLongAttention,
-                               &kTransformerLayout, &kQuantizedLoadCost,     &kRedundantRequantize,
-                               &kLargeInputs,       &kFirstLoadCache};
+constexpr std::array kRules = {
+    &kNanFromInfinity,   &kFp32Compute,         &kUnsuitableCompression, &kFlexibleShapes,
+    &kStateLayout,       &kAneRefusedOp,        &kDeviceSwitch,          &kAneCompileRisk,
+    &kInlineWeights,     &kSteadyInput,         &kLongAttention,         &kTransformerLayout,
+    &kQuantizedLoadCost, &kRedundantRequantize, &kLargeInputs,           &kFirstLoadCache};
 
 std::string gathered(const Signs& signs, std::string Sign::*part, std::string_view separator) {
   std::vector<std::string> parts;
@@ -66,7 +66,8 @@ std::vector<Finding> diagnose(Evidence evidence) {
       evidence.claimed[id] = evidence.claimed[id] || rule->claims_ops;
   }
   std::ranges::stable_sort(findings, {}, [](const Finding& finding) {
-    return std::pair(finding.severity, -finding.share.value_or(0));
+    const bool is_about_time = finding.id != kNanFromInfinity.doc.id;
+    return std::tuple(is_about_time, finding.severity, -finding.share.value_or(0));
   });
   return findings;
 }

@@ -10,7 +10,7 @@ namespace modelwhy::coreml {
 
 std::vector<RuleDoc> rule_docs();
 
-// The gravest first, and the costliest among equals.
+// Wrong results first, then the gravest, and the costliest among equals.
 std::vector<Finding> diagnose(Evidence evidence);
 
 }  // namespace modelwhy::coreml

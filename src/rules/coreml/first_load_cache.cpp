@@ -27,8 +27,8 @@ Sign in_pte(bool is_compiled) {
               "paid once, and then cached, so do not compare a first load with a later one.",
           .advice =
               "To precompile, export on a Mac: the exporter must load the model, and where it "
-              "cannot it fails with \"'NoneType' object "
-              "has no attribute 'get_compiled_model_path'\".",
+              "cannot it fails with \"This model was not loaded or compiled with the Core ML "
+              "Framework.\" or, in older releases, on 'get_compiled_model_path'.",
           .code =
               "compiled = CoreMLBackend.MODEL_TYPE.COMPILED_MODEL\n"
               "specs = CoreMLBackend.generate_compile_specs(model_type=compiled)"};
@@ -41,13 +41,14 @@ Sign on_its_own(bool is_compiled) {
             .advice =
                 "Keep the .mlmodelc at one fixed path, and load it once in the background after an "
                 "install or an update.",
-            .code = "model = ct.models.CompiledMLModel(\"model.mlmodelc\")"};
+            .code = "model = ct.models.CompiledMLModel(\"model.mlmodelc\")  # on a Mac"};
   if (is_compiled) return sign;
   sign.message +=
       " Loading the package itself compiles to a new path each time, and always misses the cache.";
   sign.advice =
       "Compile once, and keep the cache warm by loading that .mlmodelc from one fixed path.";
-  sign.code = "ct.models.utils.compile_model(path, \"model.mlmodelc\")  # once\n" + sign.code;
+  sign.code =
+      "ct.models.utils.compile_model(path, \"model.mlmodelc\")  # once, on a Mac\n" + sign.code;
   return sign;
 }
 

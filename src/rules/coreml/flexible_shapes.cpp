@@ -51,10 +51,25 @@ std::string at_largest(const Evidence& evidence) {
 
 std::string fixed_input_code(const Input& input) {
   std::vector<std::string> sizes;
-  for (const int64_t size : input.shape) sizes.push_back(std::to_string(size));
-  return fmt::format("inputs = [ct.{}(shape=({}{}))]  # one fixed shape",
-                     input.is_image ? "ImageType" : "TensorType", join(sizes, ", "),
-                     sizes.size() == 1 ? "," : "");
+  for (const int64_t size : input.shape)
+    sizes.push_back(std::to_string(std::max<int64_t>(size, 1)));
+  return fmt::format("ct.{}(name={:?}, shape=({}{}){})",
+                     input.is_image ? "ImageType" : "TensorType", input.name, join(sizes, ", "),
+                     sizes.size() == 1 ? "," : "",
+                     input.is_image || is_float(input.dtype) ? "" : ", dtype=np.int32");
+}
+
+// `ct.convert` takes all the inputs, in the order of the source's arguments.
+std::string fixed_inputs_code(const Program& program) {
+  constexpr size_t kMostListed = 8;
+  std::vector<Input> inputs = program.stages.at(0).inputs;
+  std::erase_if(inputs, [](const Input& input) { return input.is_state; });
+  if (program.is_in_pte || inputs.empty() || inputs.size() > kMostListed) return "";
+  std::ranges::stable_sort(inputs, {}, &Input::position);
+  std::vector<std::string> lines;
+  lines.reserve(inputs.size());
+  for (const Input& input : inputs) lines.push_back(fixed_input_code(input));
+  return fmt::format("inputs = [{}]", join(lines, ",\n          "));
 }
 
 // Whether the planner would choose the Neural Engine at any shape, if the range let it.
@@ -89,12 +104,12 @@ Sign of_range(const Evidence& evidence, const Input& input) {
           "In one report 375 calls a second fell to 60-100 away from the default; in another the "
           "Neural Engine was never used.",
       .advice =
-          "A fixed shape is fastest, since the converter can optimise its graph further, and "
-          "enumerated shapes come next. To keep the range, load with "
-          "the reshape hint (iOS 17.4).",
-      .code = fixed_input_code(input) +
-              "\nhints = {\"reshapeFrequency\": ct.ReshapeFrequency.Infrequent}"
-              "\nmodel = ct.models.MLModel(path, optimization_hints=hints)",
+          evidence.program.is_in_pte
+              ? "Export without dynamic_shapes, once for each shape, as methods of one file."
+              : "A fixed shape is fastest, since the converter can optimise its graph further, "
+                "and enumerated shapes come next. If the range must stay, load with "
+                "`optimizationHints.reshapeFrequency = .infrequent` (iOS 17.4).",
+      .code = fixed_inputs_code(evidence.program),
       .ops = ops,
       .loss = loss};
 }
@@ -112,7 +127,7 @@ Sign of_enumeration(const Evidence& evidence, const Input& input) {
               "Apple recommends enumerated shapes, yet in one report from 2023 they took 175 ms "
               "against 20 ms fixed.",
           .advice = "Time a fixed shape against this file.",
-          .code = fixed_input_code(input),
+          .code = fixed_inputs_code(evidence.program),
           .ops = accepted_heavy_ops(evidence)};
 }
 

@@ -27,7 +27,8 @@ Signs find_fp32_compute(const Evidence& evidence) {
        .code = evidence.program.is_in_pte
                    ? "specs = "
                      "CoreMLBackend.generate_compile_specs(compute_precision=ct.precision.FLOAT16)"
-                   : "ct.convert(traced, inputs=inputs, compute_precision=ct.precision.FLOAT16)",
+                   : "model = ct.convert(traced, inputs=inputs, "
+                     "compute_precision=ct.precision.FLOAT16)",
        .ops = ops,
        .loss = matters ? std::optional(loss) : std::nullopt}};
 }

@@ -11,6 +11,24 @@ constexpr double kLowBytes = 64e3;
 constexpr double kMediumBytes = 500e3;
 constexpr double kHighBytes = 20e6;
 
+constexpr std::string_view kRewritingCode =
+    "from coremltools.converters.mil.frontend.milproto.load import load\n"
+    "old = ct.models.MLModel(path, skip_model_load=True)\n"
+    "spec = old.get_spec()\n"
+    "program = load(spec, spec.specificationVersion, old.weights_dir or \"\")\n"
+    "ct.convert(program, pass_pipeline=ct.PassPipeline.EMPTY, skip_model_load=True,\n"
+    "           minimum_deployment_target=ct.target(spec.specificationVersion),\n"
+    "           compute_precision=ct.precision.FLOAT32).save(\"rewritten.mlpackage\")";
+
+// That code reads one function of a package, and keeps no more of an input than its shape and type.
+bool survives_rewriting(const Program& program) {
+  const auto is_plain = [](const Input& input) {
+    return !input.is_flexible() && !input.is_image && !input.is_state;
+  };
+  return !program.is_in_pte && program.stages.size() == 1 && program.functions.size() == 1 &&
+         is_editable(program.stages[0]) && std::ranges::all_of(program.stages[0].inputs, is_plain);
+}
+
 Signs find_inline_weights(const Evidence& evidence) {
   std::set<const Value*> weights;
   const std::vector<OpId> ops = evidence.select([&](const Node& node, const Placement&) {
@@ -23,6 +41,7 @@ Signs find_inline_weights(const Evidence& evidence) {
   double bytes = 0;
   for (const Value* weight : weights) bytes += static_cast<double>(weight->bytes());
   if (bytes < kLowBytes) return {};
+  const bool may_rewrite = survives_rewriting(evidence.program);
   return {
       {.severity = bytes >= kHighBytes     ? Severity::High
                    : bytes >= kMediumBytes ? Severity::Medium
@@ -37,15 +56,11 @@ Signs find_inline_weights(const Evidence& evidence) {
                               count_of(weights.size(), "weight"), format_bytes(bytes)),
        .evidence = "Moving 0.39 GB of weights to the weight file took one load from 101 s to 2.1 "
                    "s, and a cached one from 20.8 s to 0.2 s.",
-       .advice =
-           "Write the model again with coremltools, which moves the weights and changes no value.",
-       .code = "from coremltools.converters.mil.frontend.milproto.load import load\n"
-               "old = ct.models.MLModel(path, skip_model_load=True)\n"
-               "spec = old.get_spec()\n"
-               "program = load(spec, spec.specificationVersion, old.weights_dir or \"\")\n"
-               "ct.convert(program, pass_pipeline=ct.PassPipeline.EMPTY, skip_model_load=True,\n"
-               "           minimum_deployment_target=ct.target(spec.specificationVersion),\n"
-               "           compute_precision=ct.precision.FLOAT32).save(\"rewritten.mlpackage\")",
+       .advice = may_rewrite ? "Write the model again with coremltools, which moves the weights "
+                               "and changes no value."
+                             : "Run `modelwhy fix` on the package or .pte, before it is compiled. "
+                               "That moves the weights and changes no value.",
+       .code = std::string(may_rewrite ? kRewritingCode : ""),
        .ops = ops,
        .fixable = std::ranges::any_of(
            ops, [&](OpId id) { return is_editable(*evidence.program.stage_of(id)); })}};

@@ -22,18 +22,18 @@ Signs find_large_inputs(const Evidence& evidence) {
   const double ms = bytes / evidence.chip.roofline[Device::Cpu].bytes;
   const double share = ms / (ms + evidence.plan.ops_ms());
   if (bytes < kLeastBytes || share < kLeastShare) return {};
-  return {
-      {.message = fmt::format("Each call passes {} in and out, beside little compute. If the "
-                              "caller's arrays are copied, that takes "
-                              "about {} of a call.",
-                              format_bytes(bytes), format_share(share)),
-       .evidence = "Copying a cache took 25% of a call in one report, and about 5% with arrays "
-                   "backed by an IOSurface, on a newer chip.",
-       .advice = "Use fp16 inputs and outputs, in arrays backed by a pixel buffer, and reuse them.",
-       .code = "// Swift, with a kCVPixelFormatType_OneComponent16Half buffer:\nlet cache = "
-               "MLMultiArray(pixelBuffer: buffer, shape: shape)",
-       .ops = ops,
-       .loss = Loss{ms, share}}};
+  return {{.message = fmt::format("Each call passes {} in and out, beside little compute. If the "
+                                  "caller's arrays are copied, that takes "
+                                  "about {} of a call.",
+                                  format_bytes(bytes), format_share(share)),
+           .evidence = "Copying a cache took 25% of a call in one report, and about 5% with arrays "
+                       "backed by an IOSurface, on a newer chip.",
+           .advice =
+               "Keep a cache in a state (iOS 18), so that it is not passed. Or use fp16 inputs "
+               "and outputs, in arrays that you reuse: `MLMultiArray(pixelBuffer:shape:)`, on a "
+               "buffer of kCVPixelFormatType_OneComponent16Half.",
+           .ops = ops,
+           .loss = Loss{ms, share}}};
 }
 
 }  // namespace
@@ -44,7 +44,7 @@ const Rule kLargeInputs = {
      "memory can be shared "
      "([report](https://github.com/argmaxinc/argmax-oss-swift/pull/130)). The file cannot show "
      "whether the caller shares it, so this is never an alarm.",
-     "Use fp16 arrays backed by an IOSurface."},
+     "Keep a cache in a state, or use fp16 arrays backed by an IOSurface."},
     find_large_inputs};
 
 }  // namespace modelwhy::coreml

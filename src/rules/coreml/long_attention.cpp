@@ -30,6 +30,45 @@ std::vector<OpId> fused_slices(const Evidence& evidence) {
   return slices;
 }
 
+bool has_mask_for_each_query(const Node& node) {
+  return node.has("attn_mask") && size_of(node.tensor("attn_mask"), -2) > 1;
+}
+
+// coremltools 9.0's pass fails on a flexible length, and slices a mask as if it had two axes.
+bool suits_slicing_pass(const Node& node) {
+  return node.tensor("query").free_axes.empty() &&
+         (!has_mask_for_each_query(node) || node.tensor("attn_mask").rank() == 2);
+}
+
+void add_slicing(const Evidence& evidence, Sign& sign) {
+  const auto holds = [&](OpId id, auto test) {
+    return if_known([&] { return test(evidence.node(id)); }).value_or(false);
+  };
+  const auto unsuited =
+      std::ranges::find_if(sign.ops, [&](OpId id) { return !holds(id, suits_slicing_pass); });
+  if (unsuited == sign.ops.end() && !evidence.program.is_in_pte) {
+    sign.advice = "Turn on the pass that slices the queries; it is off by default.";
+    sign.code =
+        "pipeline = ct.PassPipeline.DEFAULT\n"
+        "pipeline.insert_pass(0, \"common::scaled_dot_product_attention_sliced_q\")\n"
+        "model = ct.convert(traced, inputs=inputs, pass_pipeline=pipeline,\n"
+        "                   minimum_deployment_target=ct.target.iOS18)";
+    return;
+  }
+  const OpId id = unsuited == sign.ops.end() ? sign.ops[0] : *unsuited;
+  const bool slices_mask = holds(id, has_mask_for_each_query);
+  const char* added = evidence.node(id).has("attn_mask") ? " + mask" : "";
+  sign.advice = "Spell the attention out, for a slice of the queries at a time.";
+  sign.code = fmt::format(
+      "keys = k.transpose(-1, -2) * head_size**-0.5\n"
+      "y = torch.cat([(part @ keys{}).softmax(-1) @ v\n"
+      "               for {}], dim=-2)",
+      slices_mask ? " + bias" : added,
+      slices_mask ? "part, bias in zip(q.chunk(16, -2), mask.chunk(16, -2))"
+                  : "part in q.chunk(16, -2)");
+  if (*added != 0) sign.advice += " The mask must be one that is added, not one of booleans.";
+}
+
 Signs find_long_attention(const Evidence& evidence) {
   if (!evidence.may_use_ane()) return {};
   Attention most;
@@ -70,12 +109,8 @@ Signs find_long_attention(const Evidence& evidence) {
                                 format_share(evidence.flops_share_of(many_queries))),
          .evidence = "Slicing the queries took one model from 131.6 to 86.8 ms (coremltools pull "
                      "request 2418).",
-         .advice = "Turn on the pass that slices the queries; it is off by default.",
-         .code = "pipeline = ct.PassPipeline.DEFAULT\n"
-                 "pipeline.insert_pass(0, \"common::scaled_dot_product_attention_sliced_q\")\n"
-                 "model = ct.convert(traced, inputs=inputs, pass_pipeline=pipeline,\n"
-                 "                   minimum_deployment_target=ct.target.iOS18)",
          .ops = many_queries});
+    add_slicing(evidence, signs.back());
   }
   if (const std::vector<OpId> slices = fused_slices(evidence); !slices.empty()) {
     signs.push_back(

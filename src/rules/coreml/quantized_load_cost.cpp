@@ -6,13 +6,10 @@
 namespace modelwhy::coreml {
 namespace {
 
-constexpr const char* kWeightsOnly =
+constexpr std::string_view kWeightsOnly =
     "from coremltools.optimize import coreml as cto\n"
     "config = cto.OptimizationConfig(cto.OpLinearQuantizerConfig())\n"
-    "model = cto.linear_quantize_weights(float_model, config)";
-constexpr const char* kWeightsOnlyPte =
-    "config = {\"mode\": \"linear_symmetric\", \"dtype\": \"int8\"}  # export the float model\n"
-    "specs = CoreMLBackend.generate_compile_specs(op_linear_quantizer_config=config)";
+    "model = cto.linear_quantize_weights(float_model, config)  # converted for iOS 17 or later";
 
 Sign of_activations(const Evidence& evidence, const std::vector<OpId>& rounding,
                     const std::vector<OpId>& expansions) {
@@ -41,7 +38,7 @@ Sign of_activations(const Evidence& evidence, const std::vector<OpId>& rounding,
           .advice =
               "Keep the model if its calls matter, since the compile is paid once. If the first "
               "load matters more, quantize only the weights.",
-          .code = evidence.program.is_in_pte ? kWeightsOnlyPte : kWeightsOnly,
+          .code = std::string(evidence.program.is_in_pte ? kInt8WeightsPteCode : kWeightsOnly),
           .ops = ops};
 }
 
@@ -64,7 +61,9 @@ Signs of_weights(const Evidence& evidence, const std::vector<OpId>& expansions) 
            .evidence =
                "In 2023, 8-bit weights took one load from 0.5 s to 2.5 s (coremltools issue 1741).",
            .advice = "If the load matters more than the size of the file, keep fp16 weights.",
-           .code = "model = ct.optimize.coreml.decompress_weights(model)",
+           .code = evidence.program.is_in_pte
+                       ? ""
+                       : "model = ct.optimize.coreml.decompress_weights(model)",
            .ops = expansions}};
 }
 

@@ -5,6 +5,13 @@
 namespace modelwhy::coreml {
 namespace {
 
+constexpr std::string_view kPairEliminationCode =
+    "pipeline = ct.PassPipeline.DEFAULT\n"
+    "pipeline.append_pass(\"common::dequantize_quantize_pair_elimination\")\n"
+    "pipeline.append_pass(\"common::dead_code_elimination\")\n"
+    "model = ct.convert(traced, inputs=inputs, pass_pipeline=pipeline,\n"
+    "                   minimum_deployment_target=ct.target.iOS18)";
+
 Signs find_redundant_requantize(const Evidence& evidence) {
   constexpr size_t kMostNamed = 3;
   std::vector<OpId> ops;
@@ -27,13 +34,9 @@ Signs find_redundant_requantize(const Evidence& evidence) {
                               ops.size() / 2 > pairs.size() ? ", and so on" : ""),
        .evidence = "coremltools removes exactly such pairs, in a pass that did not run after "
                    "they were made.",
-       .advice = "Run that pass last.",
-       .code = "pipeline = "
-               "ct.PassPipeline.DEFAULT\npipeline.append_pass(\"common::dequantize_quantize_"
-               "pair_elimination\")\n"
-               "pipeline.append_pass(\"common::dead_code_elimination\")\n"
-               "model = ct.convert(traced, inputs=inputs, pass_pipeline=pipeline,\n"
-               "                   minimum_deployment_target=ct.target.iOS18)",
+       .advice = evidence.program.is_in_pte ? "Run `modelwhy fix`, which removes them."
+                                            : "Run that pass last.",
+       .code = std::string(evidence.program.is_in_pte ? "" : kPairEliminationCode),
        .ops = ops,
        .loss = loss,
        .fixable = std::ranges::any_of(ops, [&](OpId id) { return is_editable(evidence, id); })}};

@@ -56,7 +56,23 @@ std::string or_fix_with(const Program& program, const std::string& flag);
 
 // Code that loads the model for the CPU and GPU alone.
 std::string avoid_ane_code(const Program& program);
+std::string cpu_only_code(const Program& program);
 
+// Remedies that several rules give. Each is followed in tests/coreml/test_coreml_remedies.py.
+constexpr std::string_view kNarrowKernelsAdvice =
+    "Cut the kernel into narrower ones, and add their results.";
+// Empty unless it is the width that must shrink, at stride 1.
+std::string_view narrow_kernels_code(const Node& conv);
+constexpr std::string_view kSmallAveragesAdvice =
+    "Use a mean for a pool over the whole image, and a cascade otherwise.";
+std::string_view small_averages_code(const Node& pool);
+// Before iOS 17, compressed weights are a finding of their own.
+constexpr std::string_view kInt8WeightsPteCode =
+    "config = {\"mode\": \"linear_symmetric\", \"dtype\": \"int8\"}  # export the float model\n"
+    "specs = CoreMLBackend.generate_compile_specs(op_linear_quantizer_config=config,\n"
+    "                                             minimum_deployment_target=ct.target.iOS17)";
+
+extern const Rule kNanFromInfinity;
 extern const Rule kFp32Compute;
 extern const Rule kUnsuitableCompression;
 extern const Rule kFlexibleShapes;
@@ -65,6 +81,7 @@ extern const Rule kAneRefusedOp;
 extern const Rule kDeviceSwitch;
 extern const Rule kAneCompileRisk;
 extern const Rule kInlineWeights;
+extern const Rule kSteadyInput;
 extern const Rule kLongAttention;
 extern const Rule kTransformerLayout;
 extern const Rule kQuantizedLoadCost;

@@ -27,9 +27,9 @@ void find_misaligned(const Evidence& evidence, Signs& signs) {
                               "Neural Engine may reject the whole model.",
                               state.name, state.describe(), kRowElements),
        .evidence = "In one report a width of 270 failed and 256 worked (coremltools issue 2631).",
-       .advice = fmt::format(
-           "Pad the last axis of each state to a multiple of {}, and slice it where it is read.",
-           kRowElements),
+       .advice = fmt::format("Pad the last axis of each state to a multiple of {}, slice it where "
+                             "it is read, and pad what is written to it.",
+                             kRowElements),
        .code = fmt::format(
            "self.register_buffer(\"state\", torch.zeros(*shape[:-1], {}, dtype=torch.float16))",
            align_up(state.shape.back(), kRowElements)),
@@ -57,8 +57,8 @@ void find_moving_writes(const Evidence& evidence, Signs& signs) {
                    "about 40% faster a step.",
        .advice = "Pass the cache in as an input, return the new keys and values, and let the "
                  "caller store them.",
-       .code = "keys = torch.cat([past_keys, new_keys], dim=-2)  # past_keys is an input\nreturn "
-               "output, new_keys, new_values",
+       .code = "keys = torch.cat([past_keys, new_keys], dim=-2)  # past_keys is an input\n"
+               "values = torch.cat([past_values, new_values], dim=-2)",
        .ops = ops,
        .loss = evidence.loss_from_refusing(ops)});
 }

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/divide.h"
 #include "rules/coreml/rule.h"
 
 namespace modelwhy::coreml {
@@ -8,6 +9,13 @@ namespace {
 bool runs_on_ane(const Evidence& evidence, const std::vector<OpId>& ops) {
   return std::ranges::any_of(ops,
                              [&](OpId id) { return evidence.plan.ops[id].device == Device::Ane; });
+}
+
+std::string split_linear_code(int64_t rows) {
+  return fmt::format(
+      "y = torch.cat([F.linear(x, part) for part in weight.split({})], dim=-1)  # add the bias "
+      "after",
+      rows);
 }
 
 void find_stock_layout(const Evidence& evidence, Signs& signs) {
@@ -83,30 +91,52 @@ void find_wide_linears(const Evidence& evidence, Signs& signs) {
        .evidence = "Splitting such layers at 1,024 gave 1.34 times the speed on an M1 Pro, and a "
                    "longer load.",
        .advice = "Split wide layers.",
-       .code = "y = torch.cat([F.linear(x, part) for part in weight.split(1024)], dim=-1)",
+       .code = split_linear_code(1024),
        .ops = ops});
 }
 
 // Each of 16 cores streams a sixteenth of the weight.
-void find_slow_strides(const Evidence& evidence, Signs& signs) {
+bool streams_slowly(int64_t bytes) {
   constexpr int64_t kCores = 16;
   constexpr int64_t kPeriod = int64_t{1} << 20;
   constexpr int64_t kReach = int64_t{16} << 10;
+  const int64_t part = bytes / kCores + kReach;
+  return part >= kPeriod && part % kPeriod <= 2 * kReach;
+}
+
+const Value& projection_weight(const Node& node) {
+  return node.tensor(node.has("weight") ? "weight" : "y");
+}
+
+// The most rows of a part, if no part is to stream slowly.
+int64_t rows_that_stream(const Node& node) {
+  const Value& weight = projection_weight(node);
+  const bool has_rows_first = node.has("weight") || node.flag("transpose_y");
+  const auto rows = static_cast<int64_t>(size_of(weight, has_rows_first ? 0 : -1));
+  const int64_t row_bytes = weight.bytes() / rows;
+  for (int64_t parts = 2; parts < std::min<int64_t>(rows, 64); ++parts) {
+    const int64_t size = divide_up(rows, parts);
+    if (!streams_slowly(size * row_bytes) && !streams_slowly(rows % size * row_bytes)) return size;
+  }
+  throw NotKnown();
+}
+
+void find_slow_strides(const Evidence& evidence, Signs& signs) {
   const std::vector<OpId> ops = evidence.select([](const Node& node, const Placement& placed) {
     if (!is_contraction(node.family()) || placed.refusal || !placed.work) return false;
-    const Value& weight = node.tensor(node.has("weight") ? "weight" : "y");
-    const int64_t part = weight.bytes() / kCores + kReach;
+    const Value& weight = projection_weight(node);
     const bool is_one_token = placed.work->flops == 2 * elements_in(weight);
-    return weight.is_constant() && is_one_token && part >= kPeriod && part % kPeriod <= 2 * kReach;
+    return weight.is_constant() && is_one_token && streams_slowly(weight.bytes());
   });
   if (ops.empty()) return;
+  const auto code = [&] { return split_linear_code(rows_that_stream(evidence.node(ops[0]))); };
   signs.push_back(
       {.message = fmt::format(
            "In {} of one token, a sixteenth of the weight is within 16 KiB of a multiple of 1 MiB.",
            count_of(ops.size(), "projection")),
        .evidence = "On an M4 such weights streamed at 17-19 GB/s, not 45-60; no fix was measured.",
        .advice = "Try those projections in parts of another size.",
-       .code = "y = torch.cat([F.linear(x, part) for part in weight.tensor_split(3)], dim=-1)",
+       .code = if_known(code).value_or(""),
        .ops = ops});
 }
 
@@ -134,8 +164,10 @@ void find_channels_last(const Evidence& evidence, Signs& signs) {
                               "Neural Engine pads a short last axis to 64 bytes.",
                               count_of(ops.size(), "transpose")),
        .evidence = "A converter that added no transposes doubled the speed of one such model.",
-       .advice = "Take and return batch x channels x height x width, or an image.",
-       .code = "inputs = [ct.TensorType(shape=(1, channels, height, width))]",
+       .advice = "Remove the permutes: take and return batch x channels x height x width.",
+       .code = evidence.program.is_in_pte
+                   ? ""
+                   : "inputs = [ct.TensorType(shape=(1, channels, height, width))]",
        .ops = ops,
        .loss = loss});
 }

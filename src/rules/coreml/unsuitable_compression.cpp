@@ -3,6 +3,12 @@
 namespace modelwhy::coreml {
 namespace {
 
+constexpr std::string_view kPaletteCode =
+    "from coremltools.optimize import coreml as cto\n"
+    "palette = cto.OpPalettizerConfig(nbits=4, granularity=\"per_grouped_channel\", "
+    "group_size=16)\n"
+    "model = cto.palettize_weights(float_model, cto.OptimizationConfig(palette))";
+
 Signs find_unsuitable_compression(const Evidence& evidence) {
   const std::vector<OpId> ops = evidence.refused_for(Cause::BlockScales);
   if (ops.empty() || !evidence.may_use_ane()) return {};
@@ -20,10 +26,7 @@ Signs find_unsuitable_compression(const Evidence& evidence) {
                "The compiler's own message says so, in one user's report (coremltools issue 2510).",
            .advice = "For the Neural Engine use a palette, or a scale for each channel. Both "
                      "change the results, so check accuracy.",
-           .code = "from coremltools.optimize import coreml as cto\n"
-                   "palette = cto.OpPalettizerConfig(nbits=4, granularity=\"per_grouped_channel\", "
-                   "group_size=16)\n"
-                   "model = cto.palettize_weights(float_model, cto.OptimizationConfig(palette))",
+           .code = std::string(evidence.program.is_in_pte ? kInt8WeightsPteCode : kPaletteCode),
            .ops = ops,
            .loss = loss}};
 }

@@ -51,13 +51,14 @@ void add_block(const mil::Block& block, std::vector<BackendOp>& ops) {
 
 Record read_analytics(std::string_view text, const std::string& function) {
   const std::vector<mil::Function> functions = mil::parse_text(text);
+  const std::vector<std::string> names = mil::names_of(functions);
+  const std::string chosen = choose_function(names, function);
   std::vector<BackendOp> ops;
-  add_block(std::ranges::find(functions, choose_function(mil::names_of(functions), function),
-                              &mil::Function::name)
-                ->body,
-            ops);
+  add_block(std::ranges::find(functions, chosen, &mil::Function::name)->body, ops);
   Record record = record_of("Core ML planner dump", ops);
   std::erase_if(record.ops, [](const RecordedOp& op) { return is_plumbing(op.type); });
+  record.function = chosen;
+  record.functions = names;
   record.holds_program = true;
   return record;
 }

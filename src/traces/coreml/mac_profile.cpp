@@ -8,7 +8,10 @@
 //              "problems": [{"step": "plan", "timed_out": true, "message": null}],
 //              "ops": [{"type": "conv", "name": "y", "device": "ane", "supported": ["ane", "cpu"],
 //                       "share": 0.25}]}],
-//    "ops": [{"type": "conv", "name": "y"}]}
+//    "ops": [{"type": "conv", "name": "y"}],
+//    "other_methods": [{"model": ..., "runs": ..., "ops": ...}]}
+//
+// The first release wrote no other_methods.
 
 #include "traces/coreml/mac_profile.h"
 
@@ -16,6 +19,7 @@
 
 #include "base/text.h"
 #include "coreml/op_types.h"
+#include "coreml/read/bounds.h"
 #include "coreml/read/json.h"
 #include "traces/checked_json.h"
 #include "traces/coreml/formats.h"
@@ -64,15 +68,13 @@ MacRun run_in(const Json& saved, const std::string& machine) {
   return run;
 }
 
-MacProfile profile_in(const Json& saved) {
-  if (saved.at("schema") != 1) fail("was saved by a newer modelwhy");
-  if (!text_in(saved.at("model"), "format").starts_with("Core ML"))
-    fail("is not a profile of a Core ML model");
+// `part` is `saved`, or one of its other methods.
+MacProfile profile_in(const Json& saved, const Json& part) {
   MacProfile profile{.machine = saved.at("machine"),
                      .coremltools = saved.at("coremltools"),
                      .timeout_s = checked_cost(saved.at("timeout_s")),
-                     .function = text_in(saved["model"], "method")};
-  for (const Json& run : saved.at("runs")) {
+                     .function = text_in(part.at("model"), "method")};
+  for (const Json& run : part.at("runs")) {
     profile.runs.push_back(within(fmt::format("runs[{}]", profile.runs.size()), [&] {
       return reading_json([&] { return run_in(run, profile.machine); });
     }));
@@ -118,12 +120,25 @@ void choose_run(Record& record, const std::string& units) {
 
 Record read_mac_profile(std::string_view text, const std::string& function) {
   return read_shallow_json(text, [&](const Json& saved) {
-    Record record{.format = "Core ML profile",
-                  .mac = std::make_shared<MacProfile>(profile_in(saved))};
-    if (!function.empty() && function != record.mac->function)
-      fail("is a profile of the function '{}', not '{}'", record.mac->function, function);
+    if (saved.at("schema") != 1) fail("was saved by a newer modelwhy");
+    if (!text_in(saved.at("model"), "format").starts_with("Core ML"))
+      fail("is not a profile of a Core ML model");
+    std::vector<const Json*> parts = {&saved};
+    if (saved.contains("other_methods")) {
+      require_within_limit(saved["other_methods"].size(), kLongestList, "functions");
+      for (const Json& other : saved["other_methods"]) parts.push_back(&other);
+    }
+    Record record{.format = "Core ML profile"};
+    for (const Json* part : parts) record.functions.push_back(text_in(part->at("model"), "method"));
+    record.function = function.empty() ? record.functions[0] : function;
+    const auto found = std::ranges::find(record.functions, record.function);
+    if (found == record.functions.end())
+      fail("is a profile of the function '{}', not '{}'", join(record.functions, "' and '"),
+           function);
+    const Json& part = *parts[found - record.functions.begin()];
+    record.mac = std::make_shared<MacProfile>(profile_in(saved, part));
     // Until a run with a plan is chosen, the ops are on no device.
-    for (const Json& op : saved.at("ops"))
+    for (const Json& op : part.at("ops"))
       record.ops.push_back({.type = op.at("type"), .name = text_in(op, "name")});
     return record;
   });

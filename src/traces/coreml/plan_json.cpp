@@ -46,7 +46,11 @@ Record read_plan_json(std::string_view text, const std::string& function) {
   std::vector<std::string> names;
   names.reserve(functions.size());
   for (const auto& [name, ops] : functions) names.push_back(name);
-  return {.format = "Core ML compute plan", .ops = functions[choose_function(names, function)]};
+  const std::string chosen = choose_function(names, function);
+  return {.format = "Core ML compute plan",
+          .ops = functions[chosen],
+          .function = chosen,
+          .functions = names};
 }
 
 }  // namespace modelwhy::coreml

@@ -29,7 +29,9 @@ struct Record {
   std::string path;
   std::string format;  // "Core ML compute-plan log"
   uint64_t file_bytes = 0;
-  std::vector<RecordedOp> ops;  // in program order, without `const`
+  std::vector<RecordedOp> ops;         // in program order, without `const`
+  std::string function;                // the one that `ops` are of, if the format names it
+  std::vector<std::string> functions;  // all that the file holds
   std::optional<DeviceSet> units;
   std::optional<DeviceTimes> times;
   bool holds_program = false;             // the file can be read as a model too

@@ -12,6 +12,7 @@
 // They are never read.
 
 #include <algorithm>
+#include <map>
 
 #include "coreml/op_types.h"
 #include "traces/checked_json.h"
@@ -36,21 +37,28 @@ void add_block(const Json& block, std::vector<RecordedOp>& ops) {
   }
 }
 
-std::vector<RecordedOp> ops_in(const Json& structure, const std::string& function) {
-  std::vector<RecordedOp> ops;
+void read_structure(const Json& structure, const std::string& function, Record& record) {
   if (structure.contains("neuralNetwork")) {
-    for (const Json& layer : structure["neuralNetwork"].at("_0").at("layers")) {
-      read_device_usage(layer, ops.emplace_back(RecordedOp{.name = layer.at("name")}));
-    }
-    return ops;
+    for (const Json& layer : structure["neuralNetwork"].at("_0").at("layers"))
+      read_device_usage(layer, record.ops.emplace_back(RecordedOp{.name = layer.at("name")}));
+    return;
   }
   if (!structure.contains("program"))
     fail("modelStructure is not an ML Program or a NeuralNetwork");
-  const Json& functions = structure["program"].at("_0").at("functions");
-  std::vector<std::string> names;
-  for (const auto& item : functions.items()) names.push_back(item.key());
-  add_block(functions.at(choose_function(names, function)).at("block"), ops);
-  return ops;
+  std::map<std::string, std::vector<RecordedOp>> functions;
+  for (const auto& item : structure["program"].at("_0").at("functions").items())
+    add_block(item.value().at("block"), functions[item.key()]);
+  // The structure also lists the functions that were not loaded, and so not planned.
+  const auto is_planned = [](const auto& entry) {
+    return std::ranges::any_of(entry.second,
+                               [](const RecordedOp& op) { return op.device.has_value(); });
+  };
+  const bool has_plan = std::ranges::any_of(functions, is_planned);
+  for (const auto& entry : functions) {
+    if (!has_plan || is_planned(entry)) record.functions.push_back(entry.first);
+  }
+  record.function = choose_function(record.functions, function);
+  record.ops = std::move(functions[record.function]);
 }
 
 std::vector<double> samples_ms(const Json& results, const char* phase) {
@@ -96,10 +104,11 @@ std::optional<DeviceSet> units_in(const Json& report) {
 
 Record read_xcode_report(std::string_view text, const std::string& function) {
   return read_shallow_json(text, [&](const Json& report) {
-    return Record{.format = "Xcode performance report",
-                  .ops = ops_in(report.at("deviceResults").at("modelStructure"), function),
-                  .units = units_in(report),
-                  .times = times_in(report)};
+    Record record{.format = "Xcode performance report"};
+    read_structure(report.at("deviceResults").at("modelStructure"), function, record);
+    record.units = units_in(report);
+    record.times = times_in(report);
+    return record;
   });
 }
 

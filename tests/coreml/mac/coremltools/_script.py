@@ -3,6 +3,7 @@
 {"model": {"functions": {"main": [[type, outputs], ...]}}, "call_s": 0.1, "private": path,
  "faults": {"load ALL": "hang", "predict CPU_ONLY": "fail", "plan ALL": "crash"}}
 
+A fault such as "load ALL decoder" is of one function.
 A model may instead be {"layers": [name, ...]} or {"stages": [model, ...]}.
 """
 
@@ -38,7 +39,8 @@ def happen(step, units=None, **details):
     name = f"{step} {units.name}" if units else step
     event = json.dumps({"step": name, "pid": os.getpid(), **details})
     print(event, file=sys.modules["sitecustomize"].EVENTS, flush=True)
-    fault = script()["faults"].get(name)
+    faults = script()["faults"]
+    fault = faults.get(name) or faults.get(f"{name} {details.get('function')}")
     if fault == "hang":
         time.sleep(600)
     elif fault == "fail":

@@ -1,0 +1,1 @@
+"""Stands for the native library, without which modelwhy measures nothing."""
