@@ -6,6 +6,7 @@ modelwhy.fix(program, "model.pte")
 
 from ._commands import check, compare, explain, fix, kernels, ops, profile, size
 from ._executable import CheckFailed, Error, InputError
+from .lineup import Lineup
 from .results import (
     Check,
     Comparison,
@@ -28,6 +29,7 @@ __all__ = [
     "Finding",
     "InputError",
     "Kernels",
+    "Lineup",
     "Op",
     "OpListing",
     "Profile",

@@ -2,14 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, overload
 
 from ._call import Call, File, Source, each
 from ._data_files import drafts_of, obstacle, publish
 from ._executable import InputError
 from ._warden import scratch_folder
-from .results import Check, Comparison, Explanation, Kernels, OpListing, Profile, Repair, Size
+from .lineup import Lineup
+from .results import (
+    Check,
+    Comparison,
+    Explanation,
+    Kernels,
+    OpListing,
+    Profile,
+    Repair,
+    Result,
+    Size,
+)
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -24,14 +36,45 @@ if TYPE_CHECKING:
         SizeOptions,
     )
 
+    # Not a Sequence, which a string is too. A list is invariant, so its items are left open.
+    Several = list[Any] | tuple[Source, ...]
 
-def explain(model: Source, *evidence: Source, **options: Unpack[ExplainOptions]) -> Explanation:
+
+def _one_or_table(
+    command: str, kind: type[Result], first: Any, more: Sequence[Source], options: Any
+) -> Any:
+    """A list always gives the table. Otherwise the executable tells models from evidence."""
+    with Call(command) as call:
+        if isinstance(first, list | tuple):
+            call.add_files([*first, *more], "model")
+            return call.run(Lineup, table=True, **options)
+        call.add_file(first, "before" if command == "compare" else "model")
+        for number, source in enumerate(more, 1):
+            is_model = hasattr(source, "write_to_file") or hasattr(source, "get_spec")
+            name = f"model{number + 1}" if is_model else f"evidence{number}"
+            call.add_file(source, "after" if command == "compare" and number == 1 else name)
+        result = call.run(kind, **options)
+    if "rankings" not in result:
+        return result
+    table = Lineup(result.json)
+    table.text, table.html, table._mode = result.text, result.html, result._mode
+    return table
+
+
+@overload
+def explain(model: Source, *evidence: Source, **options: Unpack[ExplainOptions]) -> Explanation: ...
+@overload
+def explain(model: Several, **options: Unpack[ExplainOptions]) -> Lineup: ...
+def explain(
+    model: Source | Several, *evidence: Source, **options: Unpack[ExplainOptions]
+) -> Explanation | Lineup:
     """Says why a model is slow. A .pte without timings is run for a few seconds, or not with
-    `run=False`. `inputs` are its example inputs."""
-    with Call("explain") as call:
-        call.add_file(model)
-        call.add_files(evidence, "evidence")
-        return call.run(Explanation, **options)
+    `run=False`. `inputs` are its example inputs.
+
+    Several models or a folder give a Lineup. Pass them as a list for a type checker to know it.
+    """
+    result: Explanation | Lineup = _one_or_table("explain", Explanation, model, evidence, options)
+    return result
 
 
 def fix(model: Source, output: File, **options: Unpack[FixOptions]) -> Repair:
@@ -71,12 +114,26 @@ def profile(model: Source, **options: Unpack[ProfileOptions]) -> Profile:
         return call.run(Profile, **options)
 
 
-def compare(before: Source, after: Source, **options: Unpack[CompareOptions]) -> Comparison:
-    """Says what differs between two models or two profiles."""
-    with Call("compare") as call:
-        call.add_file(before, "before")
-        call.add_file(after, "after")
-        return call.run(Comparison, **options)
+@overload
+def compare(before: Source, after: Source, **options: Unpack[CompareOptions]) -> Comparison: ...
+@overload
+def compare(before: Source | Several, **options: Unpack[CompareOptions]) -> Lineup: ...
+@overload
+def compare(
+    before: Source,
+    after: Source,
+    third: Source,
+    /,
+    *more: Source,
+    **options: Unpack[CompareOptions],
+) -> Lineup: ...
+def compare(
+    before: Source | Several, after: Source | None = None, *more: Source, **options: Any
+) -> Comparison | Lineup:
+    """Says what differs between two models or profiles. More, a list or a folder give a Lineup."""
+    others = more if after is None else (after, *more)
+    result: Comparison | Lineup = _one_or_table("compare", Comparison, before, others, options)
+    return result
 
 
 def ops(model: Source, *evidence: Source, **options: Unpack[OpsOptions]) -> OpListing:
@@ -102,10 +159,19 @@ def kernels(*models: Source) -> Kernels:
         return call.run(Kernels)
 
 
-def check(model: Source, *evidence: Source, budget: File, **options: Unpack[CheckOptions]) -> Check:
+@overload
+def check(
+    model: Source, *evidence: Source, budget: File, **options: Unpack[CheckOptions]
+) -> Check: ...
+@overload
+def check(model: Several, *, budget: File, **options: Unpack[CheckOptions]) -> Lineup: ...
+def check(
+    model: Source | Several, *evidence: Source, budget: File, **options: Unpack[CheckOptions]
+) -> Check | Lineup:
     """Holds a model to a budget. The result is false if the model is over it, and also if the
-    timings were too noisy to tell; then it is `undecided`."""
-    with Call("check") as call:
-        call.add_file(model)
-        call.add_files(evidence, "evidence")
-        return call.run(Check, budget=budget, **options)
+    timings were too noisy to tell; then it is `undecided`. Several models or a folder give a
+    Lineup, which is true only if each is within it."""
+    result: Check | Lineup = _one_or_table(
+        "check", Check, model, evidence, {"budget": budget, **options}
+    )
+    return result

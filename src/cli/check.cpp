@@ -1,22 +1,24 @@
 #include "base/error.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
-#include "cli/output.h"
+#include "cli/lineup.h"
 #include "cli/warnings.h"
 #include "report/check_report.h"
 
 namespace modelwhy {
 namespace {
 
-class CheckCommand : public Command {
+class CheckCommand : public TableCommand {
  public:
+  CheckCommand() : TableCommand("check") {}
+
   Help help() const override {
     return {"check", "Hold a model to a budget, and exit with status 1 if it is over",
             "modelwhy check model.pte --budget budget.toml"};
   }
 
   std::vector<Flags> flags() override {
-    return {model_flags(model_, kAnyModel),
+    return {model_flags(model_, kModelsOrFolder),
             evidence_flags(model_),
             {{"--budget", "FILE", "The budget, in TOML", store(options_.budget_path), true},
              {"--init", "", "Write a first budget that this model meets", set(options_.init)},
@@ -30,7 +32,9 @@ class CheckCommand : public Command {
              {"--no-run", "", "Estimate the slowdown against the baseline; do not time it",
               set(model_.may_run, false)}},
             workload_flag(model_),
+            table_flag(),
             output_.flags(),
+            reports_.flag(),
             run_flags(model_),
             coreml_flags(model_)};
   }
@@ -40,6 +44,7 @@ class CheckCommand : public Command {
     if (acceptance_.id.empty() == has_reason) fail("--accept and --reason go together; give both");
     if (options_.force && !options_.init) fail("--force goes with --init");
     if (has_reason) options_.acceptance = acceptance_;
+    if (wants_table() || reports_.is_wanted()) return run_table(page, options_);
     const BudgetCheck result = check_budget(model_, options_);
     warn_of(result.explanation);
     status_ = result.passed ? kSuccess : result.undecided ? kCannotTell : kCheckFailed;
@@ -47,14 +52,9 @@ class CheckCommand : public Command {
         page, [&] { return check_json(result); }, [&] { write_check(page, result); });
   }
 
-  ExitStatus status() const override { return status_; }
-
  private:
-  ModelOptions model_;
   CheckOptions options_;
   budget::Acceptance acceptance_;
-  Output output_;
-  ExitStatus status_ = kSuccess;
 };
 
 }  // namespace

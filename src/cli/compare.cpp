@@ -1,9 +1,9 @@
 #include <set>
 
+#include "base/error.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
-#include "cli/output.h"
-#include "cli/report_files.h"
+#include "cli/lineup.h"
 #include "report/compare_report.h"
 #include "report/stacks.h"
 #include "traces/stacks/reader.h"
@@ -11,8 +11,10 @@
 namespace modelwhy {
 namespace {
 
-class CompareCommand : public Command {
+class CompareCommand : public TableCommand {
  public:
+  CompareCommand() : TableCommand("compare") {}
+
   Help help() const override {
     return {"compare", "Say what differs between two models or recordings",
             "modelwhy compare float.pte int8.pte"};
@@ -20,7 +22,11 @@ class CompareCommand : public Command {
 
   std::vector<Flags> flags() override {
     return {model_flags(model_, "A: any model, recording or saved profile, or sampled stacks"),
-            {{"OTHER", "", "B: another", store(other_path_), true}},
+            {{.name = "OTHER",
+              .help = "B: another. More, or a folder, give one table",
+              .take = append(model_.more_paths),
+              .repeated = true}},
+            table_flag(),
             output_.flags(),
             reports_.flag(),
             no_run_flag(model_),
@@ -31,10 +37,17 @@ class CompareCommand : public Command {
   }
 
   std::string run(Page& page) override {
+    if (is_table_ || model_.more_paths.size() > 1 || names_a_folder(positionals_of(model_)))
+      return run_table(page);
+    if (model_.more_paths.empty())
+      fail("OTHER is required, as in `{}`; see --help", help().example);
+    other_path_ = model_.more_paths[0];
+    model_.more_paths.clear();
     if (is_stacks(model_.path) || is_stacks(other_path_)) return run_on_stacks(page);
     ModelOptions other = model_;
     other.path = other_path_;
-    const FileComparison result = reports_.of(files(), [&] { return compare(model_, other); });
+    const FileComparison result =
+        reports_.of(both_files(), [&] { return compare_with_outputs(model_, other); });
     std::set<std::string> said;
     for (const Comparison& method : result.methods) {
       for (const Explanation* side : {&method.before, &method.after}) {
@@ -50,7 +63,7 @@ class CompareCommand : public Command {
  private:
   std::string run_on_stacks(Page& page) const {
     const StackComparison result =
-        reports_.of(files(), [&] { return compare_stacks(model_.path, other_path_); });
+        reports_.of(both_files(), [&] { return compare_stacks(model_.path, other_path_); });
     for (const std::string& warning : result.before.stacks.warnings) warn(warning);
     for (const std::string& warning : result.after.stacks.warnings) warn(warning);
     return output_.of(
@@ -58,16 +71,13 @@ class CompareCommand : public Command {
         [&] { write_stack_comparison(page, result); });
   }
 
-  Inputs files() const {
+  Inputs both_files() const {
     Inputs paths = files_of(model_);
     paths.push_back(other_path_);
     return paths;
   }
 
-  ModelOptions model_;
   std::string other_path_;
-  Output output_;
-  ReportFiles reports_{"compare"};
 };
 
 }  // namespace

@@ -1,24 +1,29 @@
+#include <algorithm>
+
 #include "cli/commands.h"
 #include "cli/flags.h"
-#include "cli/output.h"
-#include "cli/report_files.h"
+#include "cli/lineup.h"
 #include "cli/warnings.h"
 #include "report/json.h"
 #include "report/stacks.h"
 #include "report/text.h"
+#include "tasks/usable_evidence.h"
 
 namespace modelwhy {
 namespace {
 
-class ExplainCommand : public Command {
+class ExplainCommand : public TableCommand {
  public:
+  ExplainCommand() : TableCommand("explain") {}
+
   Help help() const override {
     return {"explain", "Say why a model is slow (the default command)", "modelwhy model.pte"};
   }
 
   std::vector<Flags> flags() override {
-    return {model_flags(model_, kAnyModel),
+    return {model_flags(model_, kModelsOrFolder),
             evidence_flags(model_),
+            table_flag(),
             output_.flags(),
             reports_.flag(),
             timing_flags(model_),
@@ -27,28 +32,37 @@ class ExplainCommand : public Command {
   }
 
   std::string run(Page& page) override {
-    if (are_all_stacks(positionals_of(model_))) return run_on_stacks(page);
-    const Whole<Explanation> result =
-        reports_.of(files_of(model_), [&] { return explain(model_, model_.may_run); });
-    warn_of(result);
-    return output_.of(
-        page, [&] { return explanation_json(result); },
-        [&] { write_explanation(page, result, model_); });
+    if (wants_table()) return run_table(page);
+    return with_usable_evidence(model_, [&](const ModelOptions& usable, const Warnings& left_out) {
+      return are_all_stacks(positionals_of(usable)) ? run_on_stacks(page, usable, left_out)
+                                                    : run_on_model(page, usable, left_out);
+    });
   }
 
  private:
-  std::string run_on_stacks(Page& page) const {
-    const StackProfile result =
-        reports_.of(files_of(model_), [&] { return profile_stacks(positionals_of(model_)); });
+  using Warnings = std::vector<std::string>;
+
+  std::string run_on_model(Page& page, const ModelOptions& usable, const Warnings& left_out) const {
+    const Whole<Explanation> result = reports_.of(
+        files_of(model_), [&] { return with_warnings(explain(usable, usable.may_run), left_out); });
+    warn_of(result);
+    return output_.of(
+        page, [&] { return explanation_json(result); },
+        [&] { write_explanation(page, result, usable); });
+  }
+
+  std::string run_on_stacks(Page& page, const ModelOptions& usable,
+                            const Warnings& left_out) const {
+    const StackProfile result = reports_.of(files_of(model_), [&] {
+      StackProfile sampled = profile_stacks(positionals_of(usable));
+      std::ranges::copy(left_out, std::back_inserter(sampled.stacks.warnings));
+      return sampled;
+    });
     for (const std::string& warning : result.stacks.warnings) warn(warning);
     return output_.of(
         page, [&] { return stack_profile_json(result); },
         [&] { write_stack_profile(page, result); });
   }
-
-  ModelOptions model_;
-  Output output_;
-  ReportFiles reports_{"explain"};
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 #include "report/compare_report.h"
 #include "report/compare_words.h"
 #include "report/ops_json.h"
+#include "report/outputs_words.h"
 
 namespace modelwhy {
 namespace {
@@ -94,6 +95,7 @@ std::string comparison_json(const FileComparison& files) {
                 {{"gained", findings_of_all(files, &Comparison::gained, &Comparison::after)},
                  {"lost", findings_of_all(files, &Comparison::lost, &Comparison::before)},
                  {"kept", findings_of_all(files, &Comparison::kept, &Comparison::after)}}},
+               {"difference", outputs_json(files.outputs)},
                {"workload", std::move(workload)},
                {"methods", std::move(methods)},
                {"unshared_methods", {{"before", files.only_before}, {"after", files.only_after}}},

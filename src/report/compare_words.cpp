@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "report/outputs_words.h"
 #include "report/ratio_words.h"
 
 namespace modelwhy {
@@ -111,6 +112,7 @@ Digest::Table compared_methods(const FileComparison& files) {
 
 std::vector<std::string> notes_on(const FileComparison& files) {
   std::vector<std::string> notes = files.notes;
+  if (files.outputs) notes.insert(notes.begin(), outputs_paragraph(*files.outputs));
   if (!files.no_total.empty())
     notes.push_back(fmt::format("No total is given: {}.", files.no_total));
   for (const auto& [label, names] :

@@ -203,4 +203,11 @@ FileComparison compare(const ModelOptions& before, const ModelOptions& after) {
   return result;
 }
 
+FileComparison compare_with_outputs(const ModelOptions& before, const ModelOptions& after) {
+  FileComparison result = compare(before, after);
+  if (before.may_run && before.inputs.has_arrays())
+    result.outputs = change_of_outputs(before, after);
+  return result;
+}
+
 }  // namespace modelwhy

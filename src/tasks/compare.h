@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "tasks/compare_methods.h"
+#include "tasks/outputs.h"
 
 namespace modelwhy {
 
@@ -21,6 +22,8 @@ struct FileComparison {
   std::string no_total;            // why several methods have none, if so
   std::vector<std::string> notes;  // on the files; each method has its own too
 
+  std::optional<OutputChange> outputs;  // only from compare_with_outputs()
+
   size_t calls_of(const Comparison& method) const {
     return workload.calls_of(method.after.overview.method);
   }
@@ -29,5 +32,7 @@ struct FileComparison {
 // Methods are paired by name. If the two share no name, their main methods are compared. Those that
 // run here are also timed in turns, unless `may_run` is off.
 FileComparison compare(const ModelOptions& before, const ModelOptions& after);
+// The same, and how their outputs differ, if inputs were given and they may be run.
+FileComparison compare_with_outputs(const ModelOptions& before, const ModelOptions& after);
 
 }  // namespace modelwhy

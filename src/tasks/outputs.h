@@ -1,0 +1,48 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "evaluate/difference.h"
+#include "tasks/open.h"
+
+// What models give for the user's inputs, and how that differs.
+namespace modelwhy {
+
+struct ModelOutputs {
+  struct Method {
+    std::string name;
+    Values values;
+  };
+
+  std::vector<Method> methods;  // those that the inputs serve
+  bool has_one_method = true;
+  bool is_evaluated = false;  // by the reference evaluator, not by a runtime
+  bool takes_image = false;
+};
+
+// One call of each method, with its states fresh. A .pte runs on the stock runtime; what is for
+// Core ML is evaluated, and starts no runner. Fails with the reason.
+ModelOutputs outputs_of(const ModelOptions& options);
+
+struct OutputChange {
+  struct Output {
+    std::string method;  // empty if there is only one
+    std::string name;    // or its position
+    Difference difference;
+  };
+
+  std::vector<Output> outputs;
+  std::string obstacle;       // why they were not compared
+  bool is_evaluated = false;  // on either side
+  bool takes_image = false;
+
+  // Null if they were not compared.
+  const Output* worst() const;
+};
+
+OutputChange change_of_outputs(const ModelOutputs& first, const ModelOutputs& second);
+// The same from two files. A failure is an obstacle.
+OutputChange change_of_outputs(const ModelOptions& first, const ModelOptions& second);
+
+}  // namespace modelwhy
