@@ -32,7 +32,7 @@ bool holds_amounts(const Value& tensor) {
 
 }  // namespace
 
-double Difference::gravity() const {
+double OutputDifference::gravity() const {
   if (not_finite > 0) return INFINITY;
   if (unequal > 0) return static_cast<double>(unequal) / static_cast<double>(elements);
   return max_error.value_or(0);
@@ -46,14 +46,14 @@ bool have_like_shapes(const Value& expected, const Value& actual) {
          long_axes_of(expected) == long_axes_of(actual);
 }
 
-Difference difference_between(const Value& expected, const Value& actual) {
+OutputDifference difference_between(const Value& expected, const Value& actual) {
   Value first = comparable_numbers(expected);
   const Value second = comparable_numbers(actual);
   const bool are_amounts = holds_amounts(first);
   if (are_amounts && !is_float(first.dtype)) first = plain_tensor(first, DType::F32);
   // Against nothing but zeros, any value is wholly wrong.
   const ErrorMeasure measure(first, {.least_size = usual_size(first) > 0 ? 0 : usual_size(second)});
-  Difference difference{.elements = first.elements()};
+  OutputDifference difference{.elements = first.elements()};
   double largest = 0;
   for (int64_t i = 0; i < difference.elements; ++i) {
     const double error = measure.at(i, element_at(second.dtype, second.data, i));

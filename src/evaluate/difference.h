@@ -7,7 +7,7 @@
 // How far the output of one model is from that of another, which may differ in type and layout.
 namespace modelwhy {
 
-struct Difference {
+struct OutputDifference {
   int64_t elements = 0;
   // Of floats: the largest error, as ErrorMeasure has it, among those that are finite in both.
   std::optional<double> max_error;
@@ -21,6 +21,6 @@ struct Difference {
 // Whether both hold numbers, in shapes that differ at most by axes of size 1.
 bool have_like_shapes(const Value& expected, const Value& actual);
 
-Difference difference_between(const Value& expected, const Value& actual);
+OutputDifference difference_between(const Value& expected, const Value& actual);
 
 }  // namespace modelwhy

@@ -9,7 +9,9 @@ namespace modelwhy {
 // Which model to ship, as far as the evidence goes.
 std::string lineup_summary(const Lineup& lineup);
 
-// A row for each model. Its caption says where the figures come from.
+// Where the table's figures come from, a line for each kind.
+std::vector<std::string> lineup_legend(const Lineup& lineup);
+// A row for each model, with that as its caption.
 Digest::Table lineup_table(const Lineup& lineup);
 // What went wrong or was left out: for each model, and then for all.
 std::vector<std::string> lineup_notes(const Lineup& lineup);

@@ -48,11 +48,9 @@ std::string price_of(const Lineup& lineup, size_t place) {
 
 std::string where_timed(const TimeScale& scale) {
   if (scale.title == kTimedHere) return "on this machine";
-  if (scale.title == "recorded") return "as recorded";
-  return fmt::format("{} {}", scale.basis == Basis::Measured ? "as measured" : "by",
-                     scale.basis == Basis::Measured  ? "(" + scale.title + ")"
-                     : scale.basis == Basis::Planned ? scale.title
-                                                     : "the " + scale.title);
+  if (scale.title == kRecorded) return "as recorded";
+  if (scale.basis == Basis::Measured) return fmt::format("as measured ({})", scale.title);
+  return (scale.basis == Basis::Planned ? "by " : "by the ") + scale.title;
 }
 
 std::string speed_sentences(const Lineup& lineup, const Ranking& ranking, size_t candidates) {
@@ -90,22 +88,25 @@ void add_choice(const Lineup& lineup, size_t candidates, std::vector<std::string
   constexpr size_t kMostRankings = 2;
   std::set<size_t> covered;
   std::set<size_t> named;
-  size_t told = 0;
+  std::set<std::string> told;  // the scales
   for (const Ranking& ranking : lineup.rankings) {
     const auto is_covered = [&](const auto& entry) { return covered.contains(entry.first); };
-    if (told == kMostRankings || std::ranges::all_of(ranking.rows, is_covered)) continue;
-    ++told;
+    if (told.size() == kMostRankings || std::ranges::all_of(ranking.rows, is_covered) ||
+        !told.insert(ranking.scale.title).second)
+      continue;
     sentences.push_back(speed_sentences(lineup, ranking, candidates));
     for (const auto& [row, time] : ranking.rows) covered.insert(row);
     if (ranking.tied == 1) named.insert(ranking.rows[0].first);
   }
   if (const auto smallest = lineup.smallest; smallest && !named.contains(*smallest)) {
     const LineupRow& row = lineup.rows[*smallest];
-    sentences.push_back(fmt::format("{} is the smallest ({}){}.", row.name,
-                                    format_bytes(static_cast<double>(*row.file_bytes)),
-                                    price_of(lineup, *smallest)));
+    sentences.push_back(fmt::format(
+        "{} is the smallest{} ({}){}.", row.name,
+        std::ranges::any_of(lineup.rows, &LineupRow::lacks_weights) ? " that has all its weights"
+                                                                    : "",
+        format_bytes(static_cast<double>(*row.file_bytes)), price_of(lineup, *smallest)));
   }
-  if (told > 0) return;
+  if (!told.empty()) return;
   sentences.emplace_back(
       lineup.has_like_work
           ? "No two have times on one scale, so none is named the fastest; record each on your "

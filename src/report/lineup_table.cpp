@@ -62,33 +62,6 @@ std::string calls_sentence(const Lineup& lineup) {
   return has_methods ? "Times are for one call of each method; --calls weighs them." : "";
 }
 
-std::string lineup_caption(const Lineup& lineup, const std::vector<TimeScale>& scales) {
-  std::vector<std::string> sentences;
-  for (const TimeScale& scale : scales)
-    sentences.push_back(fmt::format("\"{}\": {}.", scale.title, scale.meaning));
-  if (scales.size() > 1) sentences.emplace_back("Compare times only within a column.");
-  sentences.push_back(calls_sentence(lineup));
-  const auto any_row = [&](auto test) { return std::ranges::any_of(lineup.rows, test); };
-  if (any_row([](const LineupRow& row) { return row.memory_bytes.has_value(); })) {
-    sentences.emplace_back(
-        "Memory is predicted, and so are devices and findings without a recording.");
-    if (lineup.rows.size() == 1) sentences.back() = "Memory is predicted.";
-  }
-  if (any_row(&LineupRow::has_closed_backend))
-    sentences.emplace_back("A GPU's or NPU's own memory is not counted.");
-  if (any_row([](const LineupRow& row) { return !row.executorch.empty(); }))
-    sentences.emplace_back("ET is ExecuTorch.");
-  std::vector<const OutputChange*> changes;
-  for (const LineupRow& row : lineup.rows) {
-    if (row.outputs && row.outputs->worst() != nullptr) changes.push_back(&*row.outputs);
-  }
-  if (!changes.empty()) std::ranges::move(difference_notes(changes), std::back_inserter(sentences));
-  if (!lineup.was_given_inputs && lineup.rows.size() > 1 && !lineup.is_check)
-    sentences.emplace_back("Give --inputs to see how their outputs differ.");
-  std::erase(sentences, "");
-  return join(sentences, " ");
-}
-
 std::vector<std::string> notes_on_row(const LineupRow& row) {
   std::vector<std::string> notes = row.notes;
   if (row.outputs && !row.outputs->obstacle.empty()) {
@@ -122,12 +95,39 @@ const LineupTime* leading_time(const Lineup& lineup, size_t row) {
   return times.empty() ? nullptr : times.data();
 }
 
+std::vector<std::string> lineup_legend(const Lineup& lineup) {
+  const auto any_row = [&](auto test) { return std::ranges::any_of(lineup.rows, test); };
+  std::vector<std::string> lines;
+  for (const TimeScale& scale : scales_in(lineup))
+    lines.push_back(fmt::format("\"{}\": {}.", scale.title, scale.meaning));
+  if (lines.size() > 1) lines.emplace_back("Compare times only within a column.");
+  lines.push_back(calls_sentence(lineup));
+  if (any_row([](const LineupRow& row) { return row.memory_bytes.has_value(); })) {
+    lines.push_back(fmt::format(
+        "Memory is predicted{}.{}{}",
+        lineup.rows.size() == 1 ? "" : ", and so are devices and findings without a recording",
+        any_row(&LineupRow::has_closed_backend) ? " A closed backend's own memory is not counted."
+                                                : "",
+        any_row([](const LineupRow& row) { return !row.executorch.empty(); }) ? " ET is ExecuTorch."
+                                                                              : ""));
+  }
+  std::vector<const OutputChange*> changes;
+  for (const LineupRow& row : lineup.rows) {
+    if (row.outputs && row.outputs->worst() != nullptr) changes.push_back(&*row.outputs);
+  }
+  if (!changes.empty()) lines.push_back(join(difference_notes(changes), " "));
+  if (!lineup.was_given_inputs && lineup.rows.size() > 1 && !lineup.is_check)
+    lines.emplace_back("Give --inputs to see how their outputs differ.");
+  std::erase(lines, "");
+  return lines;
+}
+
 Digest::Table lineup_table(const Lineup& lineup) {
   const std::vector<TimeScale> scales = scales_in(lineup);
   Digest::Table table{.title = "Models",
                       .header = {"model", "budget", "size", "memory"},
                       .alignment = "llrr" + std::string(scales.size(), 'r') + "rlll",
-                      .caption = lineup_caption(lineup, scales)};
+                      .caption = join(lineup_legend(lineup), " ")};
   for (const TimeScale& scale : scales) table.header.push_back(scale.title);
   table.header.insert(table.header.end(), {"difference", "device", "needs", "worst finding"});
   for (size_t i = 0; i < lineup.rows.size(); ++i) {
@@ -151,6 +151,7 @@ Digest::Table lineup_table(const Lineup& lineup) {
 }
 
 std::vector<std::string> lineup_notes(const Lineup& lineup) {
+  constexpr size_t kMostNamed = 8;
   std::vector<std::pair<std::string, std::vector<std::string>>>
       said;  // a note, and of which models
   for (const LineupRow& row : lineup.rows) {
@@ -162,8 +163,11 @@ std::vector<std::string> lineup_notes(const Lineup& lineup) {
   }
   std::vector<std::string> notes;
   for (const auto& [note, names] : said)
-    notes.push_back(
-        fmt::format("{}: {}{}", join(names, ", "), note, note.ends_with('.') ? "" : "."));
+    notes.push_back(fmt::format("{}: {}{}",
+                                names.size() > kMostNamed
+                                    ? fmt::format("{} and {} more", names[0], names.size() - 1)
+                                    : join(names, ", "),
+                                note, note.ends_with('.') ? "" : "."));
   if (!lineup.has_like_work)
     notes.emplace_back(
         "The models differ in the sizes of their inputs or in their methods, so their times are "

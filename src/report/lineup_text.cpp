@@ -43,7 +43,7 @@ void write_in_bands(Page& page, const Digest::Table& table, const Terminal& term
   }
 }
 
-// "a.pte has a.ptd and a.etdump."
+// "a.pte was read with a.ptd, a.etdump."
 std::vector<std::string> companion_lines(const Lineup& lineup) {
   std::vector<std::string> lines;
   for (const LineupRow& row : lineup.rows) {
@@ -59,14 +59,13 @@ std::vector<std::string> companion_lines(const Lineup& lineup) {
 }  // namespace
 
 void write_lineup(Page& page, const Lineup& lineup, const Terminal& terminal) {
-  const Digest::Table table = lineup_table(lineup);
   page.paragraph(lineup_summary(lineup), Page::Style::Strong);
-  write_in_bands(page, table, terminal);
+  write_in_bands(page, lineup_table(lineup), terminal);
   page.blank();
   for (const std::string& note : lineup_notes(lineup)) page.paragraph(note, Page::Style::Warning);
   page.blank();
   for (const std::string& line : companion_lines(lineup)) page.paragraph(line, Page::Style::Faint);
-  if (!table.caption.empty()) page.paragraph(table.caption, Page::Style::Faint);
+  for (const std::string& line : lineup_legend(lineup)) page.paragraph(line, Page::Style::Faint);
   for (const LineupRow& row : lineup.rows) {
     page.blank();
     if (row.check && (!row.check->passed || lineup.rows.size() == 1)) {

@@ -21,7 +21,7 @@ std::string error_as_percent(double error) {
 
 }  // namespace
 
-std::string difference_cell(const Difference& difference) {
+std::string difference_cell(const OutputDifference& difference) {
   if (difference.not_finite > 0) return "NaN or inf";
   if (difference.unequal > 0)
     return fmt::format("{} of {} integers", difference.unequal, difference.elements);

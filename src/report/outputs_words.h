@@ -7,7 +7,7 @@
 namespace modelwhy {
 
 // "none", "0.31%", "NaN or inf", "2 of 16 integers"
-std::string difference_cell(const Difference& difference);
+std::string difference_cell(const OutputDifference& difference);
 
 // "its outputs differ from those of A by up to 0.31%". `change` must have outputs.
 std::string difference_clause(const OutputChange& change, const std::string& reference);

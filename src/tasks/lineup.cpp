@@ -76,9 +76,11 @@ void read_rows(Lineup& lineup, bool may_run) {
     for_rows("Reading the models", rows_where(lineup, [](const LineupRow&) { return true; }), read);
   }
   std::erase(refusals, "");
-  if (!refusals.empty() && std::ssize(refusals) == std::ranges::count_if(lineup.rows, was_read))
-    fail("no model takes these inputs; for {}, {}",
-         std::ranges::find_if(lineup.rows, was_read)->name, refusals[0]);
+  if (refusals.empty() || std::ssize(refusals) < std::ranges::count_if(lineup.rows, was_read))
+    return;
+  if (std::ranges::count(refusals, refusals[0]) == std::ssize(refusals)) fail("{}", refusals[0]);
+  fail("no model takes these inputs; for {}, {}", std::ranges::find_if(lineup.rows, was_read)->name,
+       refusals[0]);
 }
 
 // Of a folder's variants, the largest is most likely the one that the others were made from.

@@ -14,7 +14,7 @@ namespace modelwhy {
 
 // Times can be held against each other only on one of these.
 struct TimeScale {
-  std::string title;  // "here", "recorded", "M4 estimate"
+  std::string title;  // "timed here", "recorded", "M4 estimate"
   Basis basis = Basis::Predicted;
   std::string meaning;  // a clause on where its times come from
 
@@ -22,6 +22,7 @@ struct TimeScale {
 };
 
 constexpr std::string_view kTimedHere = "timed here";
+constexpr std::string_view kRecorded = "recorded";
 
 struct LineupTime {
   TimeScale scale;

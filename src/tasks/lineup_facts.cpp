@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "backends/backends.h"
+#include "backends/vulkan/memory.h"
 #include "base/text.h"
 #include "executorch/release.h"
 #include "size/memory.h"
@@ -14,10 +16,17 @@ std::string device_title(const std::string& id) {
   if (id == kXnnpackDevice) return "XNNPACK";
   if (id == kKernelDevice) return "plain kernels";
   const auto* device = std::ranges::find(coreml::kDevices, id, coreml::id_of);
-  return device == coreml::kDevices.end() ? id : std::string(coreml::title_of(*device));
+  return device == coreml::kDevices.end() ? backend_name(id)
+                                          : std::string(coreml::title_of(*device));
 }
 
-// No estimate weighs a GPU or an NPU behind ExecuTorch against the CPU, so that one is just named.
+// The first call of a backend that cannot be seen into, if any.
+const OpRow* closed_call_in(const Explanation& method) {
+  const auto call = std::ranges::find(method.ops.rows, Kind::Delegate, &OpRow::kind);
+  return call == method.ops.rows.end() ? nullptr : &*call;
+}
+
+// No estimate weighs a closed backend against the rest, so that one is just named.
 void find_main_device(LineupRow& row) {
   const Whole<Explanation>& whole = *row.explanation;
   std::map<std::string, double> weights;
@@ -25,10 +34,9 @@ void find_main_device(LineupRow& row) {
   for (size_t i = 0; i < whole.methods.size(); ++i) {
     const Explanation& method = whole.methods[i];
     if (whole.costs[i].calls == 0) continue;
-    for (const std::string& backend : method.overview.delegates) {
-      if (backend == "XNNPACK" || backend == "Core ML" || method.ops.basis == Basis::Measured)
-        continue;
-      row.device = backend;
+    if (const OpRow* call = closed_call_in(method);
+        call != nullptr && method.ops.basis != Basis::Measured) {
+      row.device = device_title(call->device);
       return;
     }
     for (const OpGroup& group : group_ops(method.ops, "device")) {
@@ -44,7 +52,8 @@ void find_main_device(LineupRow& row) {
   if (whole.methods.size() == 1 || whole.total_ms) row.device_share = most->second / total;
 }
 
-// Each method has its own arenas and packed weights. The rest is shared, or held by one at a time.
+// Each method has its own arenas, packed weights and GPU buffers. The rest is shared, or held by
+// one at a time.
 int64_t memory_with_all(const Subjects& subjects) {
   int64_t own = 0;
   int64_t shared = 0;
@@ -53,7 +62,10 @@ int64_t memory_with_all(const Subjects& subjects) {
     const size::Memory memory = subject.pte
                                     ? size::memory_of_method(*subject.pte, *subject.graph, program)
                                     : size::memory_of_program(*program);
-    const int64_t bytes = memory.packed_bytes + memory.planned_bytes.value_or(0);
+    const vulkan::GpuMemory gpu =
+        subject.pte ? vulkan::gpu_memory_of(*subject.graph) : vulkan::GpuMemory();
+    const int64_t bytes = memory.packed_bytes + memory.planned_bytes.value_or(0) +
+                          gpu.weight_bytes + gpu.tensor_bytes + gpu.staging_bytes;
     own += bytes;
     shared = std::max(shared, memory.total_bytes() - bytes);
   }
@@ -80,8 +92,8 @@ void describe_pte(const Model& model, LineupRow& row) {
     *row.file_bytes += std::filesystem::file_size(path);
   const std::optional<executorch::Release> release = executorch::least_release(model);
   row.executorch = release ? release->name() : "unknown";
-  for (const std::string& backend : row.explanation->overview.delegates)
-    row.has_closed_backend |= backend != "XNNPACK" && backend != "Core ML";
+  for (const Explanation& method : row.explanation->methods)
+    row.has_closed_backend |= closed_call_in(method) != nullptr;
   if (const std::string want = failure_of(model.path, [&] { require_weights(model); });
       !want.empty()) {
     row.lacks_weights = true;

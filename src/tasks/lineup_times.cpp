@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "backends/vulkan/nodes.h"
 #include "base/progress.h"
 #include "base/text.h"
 #include "run/allowance.h"
@@ -30,7 +31,7 @@ TimeScale scale_of_measurement(const Explanation& method) {
   if (method.measurement->threads > 0)
     return {"saved profile", Basis::Measured,
             "from each model's saved profile; comparable if one machine made them"};
-  return {"recorded", Basis::Measured,
+  return {std::string(kRecorded), Basis::Measured,
           "from each model's recording; comparable if one device made them"};
 }
 
@@ -46,7 +47,7 @@ TimeScale scale_of_coreml(const Explanation& method) {
     return {"fused " + title, Basis::Predicted,
             "of a compiled NeuralNetwork, whose norms and activations cost nothing"};
   return {title, Basis::Predicted,
-          "predicted for Core ML from the file, and good only for ranking"};
+          "predicted for Core ML, with its launches and switches, and good only for ranking"};
 }
 
 std::optional<LineupTime> time_of_a_call(const Explanation& method) {
@@ -64,10 +65,11 @@ std::optional<LineupTime> time_of_a_call(const Explanation& method) {
   if (ops.total_ms <= 0) return std::nullopt;
   if (ops.planning)
     return rough_time(scale_of_coreml(method), ops.total_ms + ops.planning->charges_ms);
-  if (!std::ranges::all_of(method.overview.delegates,
-                           [](const std::string& name) { return name == "XNNPACK"; }) ||
-      std::ranges::count(ops.rows, Kind::Delegate, &OpRow::kind) > 0)
-    return std::nullopt;
+  if (std::ranges::count(ops.rows, Kind::Delegate, &OpRow::kind) > 0) return std::nullopt;
+  if (std::ranges::count(method.overview.delegates, vulkan::kDevice) > 0)
+    return rough_time({"Vulkan estimate", Basis::Predicted,
+                       "predicted with guessed rates of a phone's GPU, and good only for ranking"},
+                      ops.total_ms);
   return rough_time({"CPU estimate", Basis::Predicted,
                      "predicted for ExecuTorch from the graph, and good only for ranking"},
                     ops.total_ms);
@@ -163,7 +165,6 @@ std::vector<LineupTime> run_heat(const Heat& heat, bool is_only_heat) {
     contenders.push_back(starter.contender);
     run.in_python |= starter.run.in_python;
   }
-  if (contenders.size() == 1) contenders.push_back(heat[0].contender);  // a race takes two
   const Race timed = race(contenders, run);
   const double first_ms = timed.entries[0].call_ms;
   std::vector<LineupTime> times;

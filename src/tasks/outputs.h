@@ -29,7 +29,7 @@ struct OutputChange {
   struct Output {
     std::string method;  // empty if there is only one
     std::string name;    // or its position
-    Difference difference;
+    OutputDifference difference;
   };
 
   std::vector<Output> outputs;

@@ -249,7 +249,7 @@ def test_report_files(modelwhy, refusal, folder):
     assert [part["title"] for part in data["parts"]] == list(rows_of(report))
     assert str(models) not in page and "=<b>" not in page
     assert "| CPU estimate |" in (models / "table.md").read_text()
-    assert ".html, .md or .csv" in refusal(models, f"--report={models}/table.svg")
+    assert ".html, .md, .csv" in refusal(models, f"--report={models}/table.svg")
 
 
 @pytest.mark.parametrize("width", [50, 80, 160])

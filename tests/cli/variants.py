@@ -19,15 +19,6 @@ class Scorer(nn.Module):
         return self.head(features.mean((2, 3))), features
 
 
-class Scaled(nn.Module):
-    def __init__(self, width):
-        super().__init__()
-        self.linear = nn.Linear(width, width)
-
-    def forward(self, x):
-        return self.linear(x).relu()
-
-
 def export(model, inputs):
     return torch.export.export(model.eval(), inputs)
 
@@ -75,7 +66,11 @@ def write(folder):
     np.savez(folder / "row.npz", rows["decoder"])
     for name, delegate in (("pair", True), ("plain-pair", False)):
         torch.manual_seed(1)
-        methods = {method: export(Scaled(128), (x,)) for method, x in rows.items()}
+        layers = {
+            "encoder": nn.Linear(128, 128),
+            "decoder": nn.Sequential(nn.Linear(128, 128), nn.Sigmoid()),
+        }
+        methods = {method: export(layers[method], (x,)) for method, x in rows.items()}
         write_program(methods, folder / f"{name}.pte", delegate=delegate)
     calls = [("encoder", [rows["encoder"]]), *[("decoder", [rows["decoder"]])] * 3] * 2
     recording.record(folder / "pair.pte", folder / "pair.etdump", calls)
