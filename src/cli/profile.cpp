@@ -46,6 +46,7 @@ class ProfileCommand : public Command {
       result = profile_on_mac(model_);
       return result.listing;
     });
+    warn_of(result.listing);
     return output_.of(
         page, [&] { return mac_profile_json(result); }, [&] { write_mac_profile(page, result); });
   }

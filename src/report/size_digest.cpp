@@ -19,10 +19,10 @@ Digest digest_of_one_size(const SizeAccount& account) {
                               {bytes(measured->peak_bytes - measured->runtime_bytes)},
                               word_for(Basis::Measured)});
   }
-  Chart file{"The file"};
+  Digest::Chart file{"The file"};
   for (const size::Part& part : account.file.parts)
     file.rows.push_back({part.name, {static_cast<double>(part.bytes)}, {bytes(part.bytes)}});
-  Chart run{"Memory of a run"};
+  Digest::Chart run{"Memory of a run"};
   for (const auto& [name, count, basis] : memory.parts)
     run.rows.push_back(
         {name, {static_cast<double>(count)}, {bytes(count) + ", " + word_for(basis)}});

@@ -6,8 +6,8 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "cost/executorch_time.h"
-#include "rules/executorch/diagnose.h"
 #include "rules/runtime/diagnose.h"
+#include "rules/vulkan/diagnose.h"
 #include "run/confinement.h"
 #include "tasks/coreml_explain.h"
 #include "tasks/modules.h"
@@ -56,7 +56,8 @@ void note_samples(const StackProfile& sampled, Overview& overview) {
 }
 
 // What is wrong with the run is taken out of the times first, so that the model is not blamed.
-std::vector<Finding> diagnose(const Subject& subject, Explanation& result) {
+std::vector<Finding> diagnose(const Subject& subject, const Workload& workload,
+                              Explanation& result) {
   std::optional<StackProfile> sampled;
   if (!subject.stack_paths.empty())
     note_samples(sampled.emplace(profile_stacks(subject.stack_paths)), result.overview);
@@ -67,7 +68,7 @@ std::vector<Finding> diagnose(const Subject& subject, Explanation& result) {
       {method, result.measurement ? &*result.measurement : nullptr,
        result.wall ? &*result.wall : nullptr, sampled ? &sampled->breakdown : nullptr},
       times);
-  std::ranges::move(subject.pte ? executorch_rules::diagnose(*subject.pte, method, times)
+  std::ranges::move(subject.pte ? vulkan_rules::diagnose(*subject.pte, method, times, workload)
                                 : runtime_rules::diagnose_without_model(method, times),
                     std::back_inserter(findings));
   std::ranges::stable_sort(findings, {}, [](const Finding& finding) {
@@ -146,7 +147,8 @@ Whole<Explanation> explain_subjects(Subjects subjects, bool may_run, bool needs_
     for (Explanation& method : methods) method.wall = split;
   }
   for (size_t i = 0; i < methods.size(); ++i) {
-    if (!methods[i].ops.planning) methods[i].findings = diagnose(subjects.methods[i], methods[i]);
+    if (!methods[i].ops.planning)
+      methods[i].findings = diagnose(subjects.methods[i], subjects.workload, methods[i]);
   }
   std::vector<Finding> shared = take_shared_findings(methods);
   Whole<Explanation> whole = whole_of(std::move(methods), subjects.workload);
@@ -164,12 +166,6 @@ Whole<Explanation> explain(const ModelOptions& options, bool may_run, bool needs
   if (options.wall.calls && !options.wall.ms)
     fail("--calls says how many calls --wall covers; give both");
   return explain_subjects(open_subjects(options), may_run, needs_sandbox);
-}
-
-Explanation explain_method(const ModelOptions& options, bool may_run, bool needs_sandbox) {
-  Subjects main;
-  main.methods.push_back(open_subject(options));
-  return std::move(explain_subjects(std::move(main), may_run, needs_sandbox).methods[0]);
 }
 
 Whole<OpListing> list_ops(const ModelOptions& options) {

@@ -25,8 +25,6 @@ struct Explanation {
 // With `may_run`, times that no evidence gives are measured, if the model runs here, and with
 // `needs_sandbox` only if it is confined. Otherwise they are predicted.
 Whole<Explanation> explain(const ModelOptions& options, bool may_run, bool needs_sandbox = true);
-// The main method alone.
-Explanation explain_method(const ModelOptions& options, bool may_run, bool needs_sandbox = true);
 
 struct OpListing {
   Overview overview;

@@ -15,6 +15,6 @@ std::vector<RuleDoc> docs();
 // about a call's time have no `time_ms` or `share`, and follow the timed ones of their severity.
 // `graph` is the method at the size that `times` are for.
 std::vector<Finding> diagnose(const Model& model, const Graph& graph, const OpTimes& times,
-                              const Workload& workload = {});
+                              const Workload& workload);
 
 }  // namespace modelwhy::executorch_rules
