@@ -2,7 +2,6 @@
 
 import json
 import os
-from collections.abc import Sequence
 from html import escape
 from typing import ClassVar, Literal
 
@@ -73,6 +72,7 @@ class Op(Cost):
     module: str | None
     source: str | None
     least_ms: float | None
+    layout: str | None
 
 
 class Group(Cost):
@@ -315,8 +315,8 @@ class MethodOps(Record):
     ops: list[Op]
     total_ms: float | None
     rest_ms: float
-    between_ops_ms: float
-    stall_ms: float
+    between_ops_ms: float | None
+    stall_ms: float | None
     plan: Plan | None
     groups: list[Group] | None
 
@@ -332,11 +332,14 @@ class MethodProfile(MethodOps, Measurement):
 class OpListing(Result, MethodOps):
     workload: Workload
     methods: list[Method]
-    other_methods: Sequence[MethodOps]
+    other_methods: list[MethodOps]
 
 
-class Profile(OpListing, MethodProfile):
-    other_methods: list[MethodProfile]
+class Profile(Result, MethodProfile):
+    # None in a profile that was saved of one method alone.
+    workload: Workload | None
+    methods: list[Method] | None
+    other_methods: list[MethodProfile] | None
 
 
 class Repair(Result):

@@ -190,6 +190,11 @@ Verdict of_text(std::string_view text) {
   return std::nullopt;
 }
 
+bool holds_file(const fs::path& folder, std::string_view name) {
+  std::error_code unreadable;
+  return fs::is_regular_file(folder / name, unreadable);
+}
+
 }  // namespace
 
 void require_target(const std::string& path) {
@@ -214,17 +219,19 @@ Verdict verdict_on(const Bytes& file) {
   return of_text(file.text());
 }
 
+bool is_core_ai_model(const std::string& folder) {
+  return holds_file(folder, kCoreAiProgram) ||
+         (holds_file(folder, "main.hash") && holds_file(folder, "metadata.json"));
+}
+
 Verdict folder_verdict(const std::string& path) {
-  std::error_code error;
-  const auto has = [&](const fs::path& folder, std::string_view name) {
-    return fs::is_regular_file(folder / name, error);
-  };
-  if (has(path, kCoreAiProgram)) return fmt::format("is a {}", kCoreAi);
-  if (has(path, "main.hash") && has(path, "metadata.json"))
+  if (holds_file(path, kCoreAiProgram)) return fmt::format("is a {}", kCoreAi);
+  if (is_core_ai_model(path))
     return "is a compiled Core AI model (.aimodelc), which modelwhy does not read";
+  std::error_code error;
   for (fs::directory_iterator entry(path, error); entry != fs::directory_iterator();
        entry.increment(error)) {
-    if (has(entry->path(), kCoreAiProgram))
+    if (holds_file(entry->path(), kCoreAiProgram))
       return fmt::format("holds {}, a {}", entry->path().filename().string(), kCoreAi);
   }
   return std::nullopt;

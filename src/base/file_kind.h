@@ -13,6 +13,8 @@ namespace modelwhy {
 // Of a kind that modelwhy reads nowhere: another runtime's model, or what a failed download left.
 std::optional<std::string> foreign_verdict(const Bytes& file);
 
+bool is_core_ai_model(const std::string& folder);
+
 // The same for a model that is a folder, or for a folder that holds one.
 std::optional<std::string> folder_verdict(const std::string& path);
 

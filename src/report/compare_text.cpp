@@ -108,6 +108,7 @@ void write_compared_header(Page& page, const Comparison& method, const FileCompa
        {std::pair("A: ", own_part(a, files.before)), std::pair("B: ", own_part(b, files.after))}) {
     for (const std::string& warning : own.warnings)
       page.paragraph(fmt::format("Warning: {}{}", label, warning), Style::Warning);
+    if (own.size) page.paragraph(label + sentence_on(*own.size), Style::Faint);
     for (const std::string& remark : own.remarks) page.paragraph(label + remark, Style::Faint);
   }
 }

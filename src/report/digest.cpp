@@ -147,6 +147,7 @@ void add_context(Digest& digest, const Side& side) {
                   overview.path, overview.format, overview.delegates.empty() ? "" : " with ",
                   join(overview.delegates, " and "), overview.signature.empty() ? "" : ", ",
                   overview.signature, side.ops != nullptr ? basis_of(*side.ops) : ""));
+  if (overview.size) digest.context.push_back(sentence_on(*overview.size));
   for (const std::string& remark : overview.remarks) digest.context.push_back(remark);
   for (const std::string& warning : overview.warnings)
     digest.notes.push_back("Warning: " + warning);

@@ -12,7 +12,7 @@ Json row_json(const OpRow& row) {
   const auto work = [&](double amount) { return row.has_work ? rounded(amount) : Json(); };
   // A list in braces would make an array of each field first, which slows `ops`.
   Json::object_t fields;
-  fields.reserve(20);
+  fields.reserve(21);
   fields.emplace_back("index", row.index);
   fields.emplace_back("type", row.type);
   fields.emplace_back("name", or_null(row.name));
@@ -33,6 +33,7 @@ Json row_json(const OpRow& row) {
   fields.emplace_back("module", or_null(row.module));
   fields.emplace_back("source", or_null(row.source));
   fields.emplace_back("least_ms", or_null(row.least_ms));
+  fields.emplace_back("layout", or_null(row.layout));
   return fields;
 }
 

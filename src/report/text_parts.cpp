@@ -24,6 +24,7 @@ void write_remarks(Page& page, const Overview& overview) {
     page.paragraph("Warning: " + warning, Page::Style::Warning);
   if (!overview.unconfined.empty())
     page.paragraph(unconfined_sentence(overview.unconfined), Page::Style::Warning);
+  if (overview.size) page.paragraph(sentence_on(*overview.size), Page::Style::Faint);
   for (const std::string& remark : overview.remarks) page.paragraph(remark, Page::Style::Faint);
 }
 

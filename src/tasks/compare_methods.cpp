@@ -6,6 +6,7 @@
 #include <cmath>
 #include <map>
 
+#include "backends/vulkan/nodes.h"
 #include "base/text.h"
 
 namespace modelwhy {
@@ -270,7 +271,9 @@ bool is_bookkeeping(const OpTable& ops) {
 }
 
 std::optional<std::string> uncosted_backend(const OpTable& ops) {
-  const auto call = std::ranges::find(ops.rows, Kind::Delegate, &OpRow::kind);
+  const auto call = std::ranges::find_if(ops.rows, [](const OpRow& row) {
+    return row.kind == Kind::Delegate || row.device == vulkan::kDevice;
+  });
   if (call == ops.rows.end() || ops.basis == Basis::Measured) return std::nullopt;
   return call->device;
 }

@@ -46,7 +46,7 @@ struct Comparison : TimeChange {
 Comparison compare_methods(Explanation before, Explanation after,
                            const std::optional<TimeChange>& in_turns);
 
-// A backend that the model calls and the cost model cannot see into, unless its calls were timed.
+// A backend that the model calls and whose times can only be guessed, unless its calls were timed.
 std::optional<std::string> uncosted_backend(const OpTable& ops);
 
 }  // namespace modelwhy

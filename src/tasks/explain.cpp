@@ -49,18 +49,19 @@ void run_here(const Subject& subject, bool needs_sandbox, Profiler& profiler, Ex
   if (!needs_sandbox) result.overview.unconfined = why_runs_were_unconfined();
 }
 
-void note_samples(const StackProfile& sampled, Overview& overview) {
+std::optional<StackProfile> note_samples(const Subject& subject, Overview& overview) {
+  if (subject.stack_paths.empty()) return std::nullopt;
+  StackProfile sampled = profile_stacks(subject.stack_paths);
   overview.records.push_back(sampled.stacks.path);
   overview.remarks.push_back(fmt::format("In {}, {}", sampled.stacks.path, sampled.summary));
   std::ranges::copy(sampled.stacks.warnings, std::back_inserter(overview.warnings));
+  return sampled;
 }
 
 // What is wrong with the run is taken out of the times first, so that the model is not blamed.
 std::vector<Finding> diagnose(const Subject& subject, const Workload& workload,
                               Explanation& result) {
-  std::optional<StackProfile> sampled;
-  if (!subject.stack_paths.empty())
-    note_samples(sampled.emplace(profile_stacks(subject.stack_paths)), result.overview);
+  const std::optional<StackProfile> sampled = note_samples(subject, result.overview);
   const Graph sketch = subject.pte ? Graph() : sketch_of(result.ops);
   const Graph& method = subject.pte ? *subject.graph : sketch;
   OpTimes times = result.measurement ? result.measurement->times : predicted_times(method);
@@ -179,6 +180,7 @@ Whole<OpListing> list_ops(const ModelOptions& options) {
     OpListing& listing = listings.emplace_back(listing_of(subject));
     name_modules(subject, listing.overview, listing.ops);
     note_size(subject, listing.overview, listing.ops);
+    note_samples(subject, listing.overview);
   }
   return whole_of(std::move(listings), subjects.workload);
 }

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/file_kind.h"
 #include "base/interrupt.h"
 #include "base/places.h"
 #include "base/privacy.h"
@@ -75,7 +76,9 @@ FileRole role_of_path(const std::string& path, bool was_named) {
   try {
     if (!fs::is_directory(path, unreadable)) return role_of_file(path, was_named);
     if (coreml::is_record(path)) return FileRole::Evidence;
-    return is_named_as_model(path) || is_coreml_model(path) ? FileRole::Model : FileRole::Folder;
+    const bool is_model =
+        is_named_as_model(path) || is_coreml_model(path) || is_core_ai_model(path);
+    return is_model ? FileRole::Model : FileRole::Folder;
   } catch (const Error&) {
     if (fs::is_directory(path, unreadable)) return FileRole::Model;
     const bool is_missing = was_named && !fs::exists(path, unreadable);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/backends.h"
 #include "base/error.h"
 #include "rules/runtime/diagnose.h"
 #include "run/confinement.h"
@@ -48,6 +49,7 @@ Profile Profiler::run(const Model& model, const Graph& method, const Values& inp
   Profile result{.overview = overview_of(model, method)};
   Measurement& measured = result.measurement;
   within(model.path, [&] {
+    if (!run.in_python) require_bundled_backends(method);
     const Program program = program_of(model, method);
     measured = measure(program, method, inputs, run);
     if (const auto settings = settings_to_try(measured, options); !settings.empty())

@@ -33,13 +33,18 @@ void remark_on_other_methods(Recording& recording, const std::string& wanted) {
 }
 
 std::vector<const Graph*> methods_that_fit(const Route& route, const Model& model) {
-  std::vector<const Graph*> methods;
+  std::vector<std::pair<const Graph*, Route>> fits;
   for (const Graph& method : model.methods) {
     if (method.ops.empty() && model.methods.size() > 1) continue;
     Route numbered = route;
-    if (executorch::match_route(numbered, method).empty()) methods.push_back(&method);
+    if (executorch::match_route(numbered, method).empty())
+      fits.emplace_back(&method, std::move(numbered));
   }
-  return methods;
+  std::map<size_t, std::vector<const Graph*>> by_misfit;
+  for (const auto& [method, numbered] : fits)
+    by_misfit[fits.size() > 1 ? executorch::unmatched_nodes(numbered, *method) : 0].push_back(
+        method);
+  return by_misfit.empty() ? std::vector<const Graph*>() : by_misfit.begin()->second;
 }
 
 }  // namespace

@@ -203,7 +203,6 @@ Subject open_subject(const ModelOptions& options) {
 void note_size(const Subject& subject, Overview& overview, OpTable& ops) {
   if (!subject.size) return;
   overview.size = subject.size;
-  overview.remarks.insert(overview.remarks.begin(), sentence_on(*subject.size));
   const bool is_unknown = subject.size->source == InputSize::Source::Unknown;
   if (!is_unknown && (!subject.graph || ops.planning || ops.basis != Basis::Measured)) return;
   for (OpRow& row : ops.rows) {

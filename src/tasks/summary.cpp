@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <span>
 
+#include "backends/backends.h"
 #include "base/text.h"
 
 namespace modelwhy {
@@ -28,6 +29,17 @@ std::string after_stalls(std::span<const Explanation> methods, const std::string
                      worst.measurement->recorded_in.empty() ? "This machine" : "The device",
                      format_share(stalled(worst)),
                      methods.size() > 1 ? " of " + worst.overview.method : "", causes);
+}
+
+// Of a backend whose payload is not read, if the method calls one.
+const OpRow* closed_call_of(const Explanation& method) {
+  const auto call = std::ranges::find(method.ops.rows, Kind::Delegate, &OpRow::kind);
+  return call == method.ops.rows.end() || method.is_without_model ? nullptr : &*call;
+}
+
+std::string nothing_seen_beside(const OpRow& call) {
+  return fmt::format("Nothing stands out around {}, and modelwhy cannot see inside it.",
+                     backend_name(call.device));
 }
 
 std::string causes_in(const Explanation& method) {
@@ -57,6 +69,7 @@ std::string causes_in(const Explanation& method) {
                        format_share(timed[0]->share.value_or(0)), timed[0]->subject, rest, also);
   }
   if (untimed != nullptr) return "No op stands out in a call." + also;
+  if (const OpRow* call = closed_call_of(method)) return nothing_seen_beside(*call);
   const std::vector<OpGroup> types = group_ops(ops, "type");
   if (types.empty()) return "Nothing to fix: there are no ops to look at.";
   return fmt::format("Nothing {}to fix. {}{} of each call goes to {}.",
@@ -81,10 +94,12 @@ std::string summary_without_cause(const Whole<Explanation>& whole) {
                            std::ranges::any_of(whole.methods, has_low, &Explanation::findings);
   const std::string methods = count_of(whole.methods.size(), "method");
   const std::string fault = fault_of_file(whole, true);
+  const auto closed = std::ranges::find_if(whole.methods, closed_call_of);
   const std::string verdict =
-      fault.empty()
-          ? fmt::format("Nothing {}to fix in the {}.", has_trifles ? "major " : "", methods)
-          : fmt::format("No op stands out in the {}.{}", methods, fault);
+      !fault.empty() ? fmt::format("No op stands out in the {}.{}", methods, fault)
+      : closed != whole.methods.end()
+          ? nothing_seen_beside(*closed_call_of(*closed))
+          : fmt::format("Nothing {}to fix in the {}.", has_trifles ? "major " : "", methods);
   const MethodCost& slowest = whole.costs[0];
   if (!whole.workload.is_known() || !slowest.share) return verdict;
   return fmt::format("{} {} of the workload goes to {}.", verdict, format_share(*slowest.share),

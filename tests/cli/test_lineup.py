@@ -202,7 +202,7 @@ def test_inputs_that_fit_only_some(modelwhy, refusal, made):
     assert [set(one["models"]) for one in report["rankings"]] == [{"pair.pte", "plain-pair.pte"}]
     assert "not all for like work" in report["notes"][-1]
     line = refusal("float.pte", "int8.pte", "--inputs", "row.npz", cwd=made)
-    assert "no model takes these inputs" in line
+    assert "row.npz: has 1 array, but the model takes 2 inputs" in line
 
 
 def test_the_time_is_that_of_one_workload_for_all(modelwhy, made):

@@ -10,13 +10,13 @@ from pathlib import Path
 
 import coremltools as ct
 import pytest
-import remedies
+import coreml_remedies as remedies
 import repairable
 import symptoms
 import torch
 from export_cache import code_in, code_of, made_once
 from masks import Function
-from remedies import Remedy
+from coreml_remedies import Remedy
 from test_coreml_findings import SYMPTOMS
 
 MAC = Path(__file__).with_name("mac")

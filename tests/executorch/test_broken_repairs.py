@@ -199,11 +199,12 @@ def image(m, x):
 
 def test_an_image_may_be_a_step_off_and_no_more(faulty_fix, tmp_path):
     recipe = Recipe(image, ((256, 64),), WIDE_LAYER)
-    model, inputs = exported(recipe), recipe.make_inputs()
+    model = exported(recipe)
     assert_refused(faulty_fix, tmp_path, model, "dropped-bias", "differs by")
     assert faulty_fix(model, "shifted-bias").returncode == 0
-    old, new = (stock.load(path).execute(inputs)[0] for path in (model, tmp_path / "fixed.pte"))
-    assert (old.int() - new.int()).abs().max() == 1
+    old, new = (stock.load(path) for path in (model, tmp_path / "fixed.pte"))
+    calls = [recipe.make_inputs() for _ in range(30)]  # each moves about one pixel
+    assert max((old.execute(x)[0].int() - new.execute(x)[0].int()).abs().max() for x in calls) == 1
 
 
 def near_twins(m, x):

@@ -32,12 +32,12 @@ def dumps(stack_dump, tmp_path_factory):
 def test_a_real_busy_recording(modelwhy, shared, corpus, tmp_path):
     dump = shared / "corpus/busy.etdump"
     between = []
-    for block in recording.read(dump).run_data[2:]:
+    for block in recording.read(dump).run_data[1:]:
         *nodes, _, call = (e.end_time - e.start_time for e in recording.timed_events(block))
         between.append((call - sum(nodes)) / 1e6)
     for files in [dump], [corpus("resnet18"), dump]:
         listing = modelwhy.json("ops", *files)
-        assert listing["between_ops_ms"] == pytest.approx(statistics.median(between))
+        assert listing["between_ops_ms"] == pytest.approx(statistics.median(between[1:]))
         parts = [row["time_ms"] for row in listing["ops"]]
         parts += [listing["between_ops_ms"], listing["stall_ms"]]
         assert sum(parts) == pytest.approx(listing["measurement"]["call_ms"]["median"])
@@ -46,7 +46,10 @@ def test_a_real_busy_recording(modelwhy, shared, corpus, tmp_path):
     for form, text in recording.tables(dump).items():
         (tmp_path / form).write_text(text)
         listing = modelwhy.json("ops", tmp_path / form)
-        assert listing["between_ops_ms"] < 0.02 * listing["total_ms"] < listing["stall_ms"] / 20
+        # Only the data frame has each call. The others have means, with the first call's set-up.
+        expected = statistics.median(between[1:]) if form == "csv" else statistics.mean(between)
+        assert listing["between_ops_ms"] == pytest.approx(expected, rel=1e-3)
+        assert listing["stall_ms"] > 0.5 * listing["total_ms"]
 
 
 def test_findings_go_by_the_ops_own_time(modelwhy, stack, dumps):

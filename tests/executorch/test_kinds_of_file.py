@@ -150,7 +150,7 @@ def write_with_other_delegate(path):
     def forward(m, x):
         return m.f((x**3).sum(0, keepdim=True).tanh()) ** 3
 
-    program = Recipe(forward, ((8, 16),), LAYERS).program()
+    program = Recipe(forward, ((4096, 16),), LAYERS).program()
     only_tanh = VulkanPartitioner(operator_allowlist=[ops.edge.aten.tanh.default])
     lowered = exir.to_edge_transform_and_lower(program, partitioner=[only_tanh])
     path.write_bytes(lowered.to_executorch().buffer)

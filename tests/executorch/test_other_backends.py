@@ -40,7 +40,9 @@ def test_a_backend_is_named_and_keeps_its_id(modelwhy, tmp_path, backend, name):
     assert f"{backend} is {name}" in text and "but not the ops, time or memory inside" in text
     assert "Nothing to fix" not in text
     report = modelwhy.json("ops", path)
-    assert report["delegates"] == [backend] and backend in {row["device"] for row in report["ops"]}
+    assert report["model"]["delegates"] == [backend] and backend in {
+        row["device"] for row in report["ops"]
+    }
 
 
 def test_a_native_package_is_named_by_its_contents(refusal, tmp_path):
@@ -55,7 +57,7 @@ def test_a_native_package_is_named_by_its_contents(refusal, tmp_path):
         assert "(.ptn)" in refusal("explain", package.extract("program.ptg", tmp_path))
 
 
-def test_a_core_ai_model_is_named_by_its_contents(refusal, tmp_path):
+def test_a_core_ai_model_is_named_by_its_contents(modelwhy, refusal, tmp_path):
     folder = tmp_path / "export/encoder"
     folder.mkdir(parents=True)
     members = {"main.mlirb": b"ML\xefR" + bytes(60), "main.hash": bytes(32), "metadata.json": b"{}"}
@@ -63,9 +65,11 @@ def test_a_core_ai_model_is_named_by_its_contents(refusal, tmp_path):
         for name, contents in members.items():
             (folder / name).write_bytes(contents)
             archive.writestr(f"m.aimodel/{name}", contents)
-    for path in folder, folder.parent, tmp_path / "m.zip", folder / "main.mlirb":
+    for path in folder, tmp_path / "m.zip", folder / "main.mlirb":
         for command in "explain", "size":
             line = refusal(command, path)
             assert str(path) in line and "Core AI model" in line
+    assert "Core AI model" in refusal("size", folder.parent)
+    assert "Core AI model" in modelwhy.json(folder.parent, status=2)["rows"][0]["error"]
     (folder / "main.mlirb").unlink()
     assert "compiled Core AI model (.aimodelc)" in refusal("explain", folder)

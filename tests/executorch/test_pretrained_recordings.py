@@ -81,6 +81,66 @@ def test_each_product_has_the_time_of_its_event(modelwhy, model, method):
         assert row["time_ms"] in (pytest.approx(own), pytest.approx(own + before))
 
 
+def call_ms(model, method):
+    return statistics.median(blocks_of(model)[1][method].events[-1].perf_data.raw[1:])
+
+
+def guard_ms(model, method):
+    """The six kernels that PyTorch's attention runs after each softmax, by the Inspector."""
+    kernels = [e for e in blocks_of(model)[1][method].events if e.name.startswith("native_call_")]
+    names = "eq", "logical_not", "any", "logical_not", "full_like", "where"
+    types = [re.sub(r"native_call_|\..*", "", event.name) for event in kernels]
+    starts = [i for i in range(len(types)) if sorted(types[i : i + 6]) == sorted(names)]
+    guards = [event for start in starts for event in kernels[start : start + 6]]
+    return len(guards), sum(statistics.median(event.perf_data.raw[1:]) for event in guards)
+
+
+def first_screen(modelwhy, *arguments):
+    return " ".join(" ".join(modelwhy(*arguments).stdout.splitlines()[:24]).split())
+
+
+def test_whispers_first_screen_has_its_largest_cause(modelwhy):
+    files, calls = files_of("whisper", "pte", "etdump", "etrecord"), METHODS["whisper"]
+    found = {(one["method"], one["id"]): one for one in modelwhy.json(*files)["findings"]}
+    guard, keys = found["encoder", "softmax-guard"], found["decoder", "unchanged-input"]
+    assert (len(guard["ops"]), guard["time_ms"]) == pytest.approx(guard_ms("whisper", "encoder"))
+    # Four layers project 1,500 frames of 384 to keys and to values.
+    projections = [op for op in keys["ops"] if op["type"] == "FullyConnected"]
+    assert [op["flops"] for op in projections] == [2 * 1500 * 384 * 384] * 8
+    assert keys["time_ms"] == pytest.approx(sum(op["time_ms"] for op in keys["ops"]))
+
+    total_ms = sum(count * call_ms("whisper", method) for method, count in calls.items())
+    costs = {key: calls[key[0]] * one["time_ms"] for key, one in found.items() if one["share"]}
+    method, largest = max(costs, key=costs.get)
+    assert found[method, largest] in (guard, keys)
+    screen = first_screen(modelwhy, *files)
+    assert re.search(r"In (\w+), ", screen)[1] == method and f"1. {largest} " in screen
+    for one in guard, keys:
+        assert f"({costs[one['method'], one['id']] / total_ms:.0%} of the workload)" in screen
+    for method, count in calls.items():
+        row = rf"{method} {count} ([\d.]+) ms {count * call_ms('whisper', method) / total_ms:.0%}"
+        assert float(re.search(row, screen)[1]) == pytest.approx(call_ms("whisper", method), 5e-3)
+
+
+def test_the_rerankers_first_screen_is_at_the_users_size(modelwhy):
+    files = files_of("reranker", "pte", "etdump", "etrecord")
+    pairs, length = pretrained.PAIRS, pretrained.LENGTH
+    flags = "--shape", f"input_ids={pairs}x{length}"
+    listing, report = modelwhy.json("ops", *files, *flags), modelwhy.json(*files, *flags)
+    count, ms = guard_ms("reranker", "forward")
+    largest = max(report["findings"], key=lambda one: one["time_ms"] or 0)
+    (guard,) = (one for one in report["findings"] if one["id"] == "softmax-guard")
+    assert (len(guard["ops"]), guard["time_ms"]) == pytest.approx((count, ms))
+    screen = first_screen(modelwhy, *files, *flags)
+    assert f"{pairs}x{length} for input_ids, attention_mask, token_type_ids" in screen
+    assert f"1. {largest['id']} " in screen
+    # Six layers of width 384 and 1,536, then a pooler and a score for the first token.
+    tokens = pairs * length
+    layer = tokens * (4 * 384 * 384 + 2 * 384 * 1536) + 2 * tokens * length * 384
+    matmuls = [op for op in listing["ops"] if re.match("FullyConnected|BatchMatrix", op["type"])]
+    assert sum(op["flops"] for op in matmuls) == 2 * (6 * layer + pairs * (384 * 384 + 384))
+
+
 def test_a_dump_without_its_model_shows_both_methods(modelwhy):
     def calls_in(*endings):
         listing = modelwhy.json("ops", *files_of("whisper", *endings))

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import stock
 import torch
+from corpus import built_by
 
 # With the error allowed on their edge input.
 EDGES = {
@@ -19,8 +20,6 @@ EDGES = {
 
 @pytest.fixture(scope="module")
 def repaired(modelwhy, shared, tmp_path_factory):
-    from corpus import built_by
-
     def repair(script, name, *flags):
         names = EDGES if name in EDGES else ("fourier", "cast-weights")
         old = built_by(shared / "corpus" / script, *names) / f"{name}.pte"
@@ -52,3 +51,18 @@ def test_weights_that_are_cast_stay_int8(repaired):
     assert not stock.contents(new).kernels
     assert new.stat().st_size < 1.01 * old.stat().st_size
     assert error_on("inputs", old, new) < 1e-5
+
+
+def test_predictions_follow_the_given_length(modelwhy, shared):
+    model = built_by(shared / "corpus/edges.py", "any-length") / "any-length.pte"
+    for flags, length in ((), 1024), (("--shape", "0=2x4x128x32"), 128):
+        rows = modelwhy.json("ops", model, *flags)["ops"]
+        flops = sum(row["flops"] for row in rows if row["type"] == "BatchMatrixMultiply")
+        assert flops == 2 * (2 * 2 * 4 * length * length * 32)
+
+
+def test_the_etrecord_of_an_attention_is_read(modelwhy, shared):
+    model = built_by(shared / "corpus/edges.py", "recorded-attention") / "recorded-attention.pte"
+    listing = modelwhy.json("ops", model, model.with_suffix(".etrecord"))
+    assert listing["model"]["warnings"] == []
+    assert {row["source"].partition(":")[0] for row in listing["ops"]} == {"edges.py"}

@@ -67,7 +67,10 @@ def test_findings_count_at_the_size_and_are_as_fixable_as_the_file(modelwhy, any
     largest, short = (modelwhy.json(any_length, "--no-run", *flags) for flags in ((), SHORT))
     assert short["methods"][0]["call_ms"] < largest["methods"][0]["call_ms"] / 100
     timed = [finding for finding in short["findings"] if finding["share"]]
-    assert timed and not re.search(r"1,?024|\d\d MB", json.dumps(timed))
+    texts = [
+        [one["message"], *(op["inputs"] + op["outputs"] for op in one["ops"])] for one in timed
+    ]
+    assert timed and not re.search(r"1,?024|\d\d MB", json.dumps(texts))
     fixable = {finding["id"]: finding["fixable"] for finding in largest["findings"]}
     assert all(fixable.get(one["id"], one["fixable"]) == one["fixable"] for one in timed)
     arenas = [
@@ -88,12 +91,12 @@ def test_a_recording_of_unknown_size_has_no_flops_or_bytes(modelwhy, any_length,
     assert matmul_flops(modelwhy.json("ops", any_length, dump, *SHORT)) == pytorchs_flops(64)
 
 
-def test_a_saved_profile_keeps_its_size(modelwhy, refusal, any_length, tmp_path):
+def test_a_saved_profile_keeps_its_size(modelwhy, left_out, any_length, tmp_path):
     saved = tmp_path / "profile.json"
     saved.write_text(modelwhy("profile", any_length, *SHORT, "--json").stdout)
     assert json.loads(saved.read_text())["roofline"]["flops"] < 2 * pytorchs_flops(64)
     assert matmul_flops(modelwhy.json("ops", any_length, saved)) == pytorchs_flops(64)
-    assert "at 2x4x64x32, not at 2x4x9x32" in refusal(any_length, saved, "--shape", "0=2x4x9x32")
+    assert "at 2x4x64x32, not at 2x4x9x32" in left_out(any_length, saved, "--shape", "0=2x4x9x32")
 
 
 def test_live_tensors_follow_the_size_and_the_plan_does_not(modelwhy, any_length, tmp_path):

@@ -115,7 +115,7 @@ def test_flops_of_packed_weights_are_those_of_the_layers(rows):
 
 
 def test_nodes_follow_the_users_size(rows):
-    assert all("<=" in row["outputs"][0] for row in rows("any_length") if row["type"] == "bmm")
+    assert flops_of_products(rows("any_length")) == 2 * 24 * 12288 + 2 * 2 * 4 * 24 * 24 * 32
     sized = rows("any_length", None, "--shape", "0=1x5x64")
     assert flops_of_products(sized) == 2 * 5 * (64 * 128 + 128 * 32) + 2 * 2 * 4 * 5 * 5 * 32
     assert not [row for row in sized if "<=" in "".join(row["inputs"] + row["outputs"])]

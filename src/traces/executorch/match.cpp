@@ -3,11 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/text.h"
 #include "cost/work.h"
 #include "executorch/kernels.h"
 #include "executorch/xnn_nodes.h"
+#include "traces/executorch/alignment.h"
 #include "traces/executorch/op_times.h"
 #include "traces/executorch/vulkan_events.h"
 
@@ -151,6 +153,20 @@ std::string match_route(Route& route, const Graph& method) {
                          count_of(ops_at.size(), "instruction"), method.name);
   }
   return "";
+}
+
+size_t unmatched_nodes(const Route& route, const Graph& method) {
+  const OpsByInstruction ops_at = ops_by_instruction(method);
+  size_t count = 0;
+  for (const Step& step : route.steps) {
+    const Ops& nodes = ops_at.at(step.instruction);
+    if (!nodes[0]->is_xnnpack() || step.inner.empty()) continue;
+    const std::vector<int> owners = align_operators(nodes, step.inner);
+    std::set<int> matched(owners.begin(), owners.end());
+    matched.erase(-1);
+    count += nodes.size() + step.inner.size() - 2 * matched.size();
+  }
+  return count;
 }
 
 }  // namespace modelwhy::executorch
