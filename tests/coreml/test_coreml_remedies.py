@@ -8,15 +8,15 @@ import subprocess
 import sys
 from pathlib import Path
 
+import coreml_remedies as remedies
 import coremltools as ct
 import pytest
-import coreml_remedies as remedies
 import repairable
 import symptoms
 import torch
+from coreml_remedies import Remedy
 from export_cache import code_in, code_of, made_once
 from masks import Function
-from coreml_remedies import Remedy
 from test_coreml_findings import SYMPTOMS
 
 MAC = Path(__file__).with_name("mac")

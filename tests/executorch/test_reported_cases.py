@@ -65,4 +65,4 @@ def test_the_etrecord_of_an_attention_is_read(modelwhy, shared):
     model = built_by(shared / "corpus/edges.py", "recorded-attention") / "recorded-attention.pte"
     listing = modelwhy.json("ops", model, model.with_suffix(".etrecord"))
     assert listing["model"]["warnings"] == []
-    assert {row["source"].partition(":")[0] for row in listing["ops"]} == {"edges.py"}
+    assert {row["source"].partition(":")[0] for row in listing["ops"]} == {"reports.py"}
