@@ -63,6 +63,6 @@ function(fetch_from_conda_forge pins result)
     RESULT_VARIABLE failed)
   if(failed)
     message(FATAL_ERROR "The libraries could not be had from conda-forge. To use the system's own, "
-                        "set MODELWHY_LIBRARIES=system; docs/install.md lists them.")
+                        "set MODELWHY_LIBRARIES=system; CONTRIBUTING.md lists them.")
   endif()
 endfunction()

@@ -1,4 +1,4 @@
-"""The table of several models. docs/choosing.md gives the meaning of each field."""
+"""The table of several models. docs/json.md gives the meaning of each field."""
 
 from typing import Literal
 

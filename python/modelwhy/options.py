@@ -42,6 +42,7 @@ class CompareOptions(RunOptions, EvidenceOptions, total=False):
 
 class ExplainOptions(CompareOptions, total=False):
     wall: str
+    finding: str | Sequence[str]
 
 
 class FixOptions(RunOptions, CoreMLOptions, WorkloadOptions, total=False):
@@ -77,4 +78,5 @@ class CheckOptions(RunOptions, CoreMLOptions, WorkloadOptions, total=False):
     force: bool
     accept: str
     reason: str
+    report: Files
     run: bool

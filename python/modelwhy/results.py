@@ -101,6 +101,7 @@ class Finding(Record):
     share: float | None
     basis: Basis
     fixable: bool
+    fix_flags: str | None
     certainty: Literal["certain", "likely", "suspected"] | None
     evidence: str | None
     code: str | None
@@ -210,9 +211,19 @@ class MethodCost(Record):
     peak_bytes: int | None
 
 
-class RepairedMethod(Record):
-    name: str
+class Interval(Record):
+    low: float
+    high: float
+
+
+class Gain(Record):
     speedup: float | None
+    interval: Interval | None
+
+
+class RepairedMethod(Gain):
+    name: str
+    calls: int
     before: MethodCost
     after: MethodCost
 
@@ -342,14 +353,14 @@ class Profile(Result, MethodProfile):
     other_methods: list[MethodProfile] | None
 
 
-class Repair(Result):
+class Repair(Result, Gain):
     output: str
     changed: bool
     unchanged_because: str | None
     passes: list[Pass]
     left_out: list[LeftOut]
     methods: list[RepairedMethod]
-    speedup: float | None
+    workload: Gain | None
     max_error: float | None
     tolerance: float
     checked_whole: bool
@@ -364,14 +375,26 @@ class Repair(Result):
     notes: list[str]
 
 
-class Comparison(Result):
-    summary: str
-    notes: list[str]
+class TimeChange(Record):
     ratio: float | None
     basis: Basis | None
     significant: bool | None
+
+
+class ComparedMethod(TimeChange):
+    name: str | None
+    calls: int
+    summary: str
+
+
+class Comparison(Result, TimeChange):
+    summary: str
+    notes: list[str]
     rows: list[Change]
     findings: FindingChanges
+    methods: list[ComparedMethod]
+    workload: TimeChange
+    difference: Record | None
 
 
 class Part(Record):
@@ -430,9 +453,15 @@ class JudgedFinding(Finding):
     outgrown: str | None
 
 
-class Check(Result):
-    has_page = False
+class CheckedMethod(Record):
+    name: str | None
+    calls: int
+    passed: bool
+    limits: list[Limit]
+    slowdown: Record | None
 
+
+class Check(Result):
     model: Model
     budget: str
     passed: bool
@@ -441,6 +470,7 @@ class Check(Result):
     limits: list[Limit]
     slowdown: Record | None
     findings: list[JudgedFinding]
+    methods: list[CheckedMethod]
 
     def __bool__(self) -> bool:
         return self.passed

@@ -5,14 +5,15 @@
 #include <regex>
 #include <string>
 
+#include "base/text.h"
+
 namespace modelwhy {
 namespace {
 
 std::optional<double> amount_from(std::string_view written,
                                   const std::map<std::string, double>& lower_case_units) {
   constexpr size_t kLongest = 40;
-  std::string text(written);
-  std::ranges::transform(text, text.begin(), [](unsigned char c) { return std::tolower(c); });
+  const std::string text = lower_case(written);
   std::smatch parts;
   if (text.size() > kLongest ||
       !std::regex_match(text, parts, std::regex(R"( *(\d+(\.\d+)?) *([a-z%]+) *)")) ||

@@ -72,7 +72,7 @@ Verdict of_download(const Bytes& file) {
   constexpr size_t kSniffed = 4096;
   std::string start(from_first_word(without_byte_order_mark(file.text().substr(0, kSniffed))));
   if (start.find('\0') != std::string::npos) return std::nullopt;
-  for (char& c : start) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  start = lower_case(start);
   if (start.starts_with("version https://git-lfs"))
     return "is a Git LFS pointer; run `git lfs pull` to get the file";
   const bool is_markup = start.starts_with("<!") || start.starts_with("<?xml");

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 
-// What a file may ask of a reader. docs/trust.md states these, so change the two together.
+// What a file may ask of a reader. docs/guarantees.md states these, so change the two together.
 namespace modelwhy {
 
 // In all methods of a file. An unrolled recurrence, the largest real graph, has some 20,000.

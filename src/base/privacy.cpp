@@ -25,12 +25,6 @@ bool is_slash_at(std::string_view text, size_t at) {
 
 bool is_letter(char c) { return std::isalpha(static_cast<unsigned char>(c)) != 0; }
 
-std::string lower_case(std::string_view text) {
-  std::string lower(text);
-  for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return lower;
-}
-
 // Whether a path that is not inside the working folder starts at `at`: "/a", "C:\a", "\\host\a",
 // "../a" or "file:///a". In "error:/a" one does, and in "https://a" none.
 bool starts_path(std::string_view text, size_t at) {

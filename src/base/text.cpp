@@ -32,6 +32,12 @@ std::string printable(std::string_view text) {
   return result;
 }
 
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return lower;
+}
+
 std::string join(const std::vector<std::string>& items, std::string_view separator) {
   std::string result;
   for (size_t i = 0; i < items.size(); ++i) {

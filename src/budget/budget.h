@@ -9,7 +9,7 @@
 #include "profile/workload.h"
 #include "rules/finding.h"
 
-// What a model may cost, as a user's TOML file gives it. docs/budgets.md describes the keys.
+// What a model may cost, as a user's TOML file gives it. docs/ci.md describes the keys.
 namespace modelwhy::budget {
 
 // A budget of schema 1 guards one method, and one of schema 2 all.

@@ -3,7 +3,6 @@
 #include "cli/flags.h"
 #include "cli/lineup.h"
 #include "cli/warnings.h"
-#include "report/check_report.h"
 
 namespace modelwhy {
 namespace {
@@ -27,7 +26,8 @@ class CheckCommand : public TableCommand {
               .value = "ID",
               .help = "Add this finding to those that the budget accepts",
               .take = store(acceptance_.id),
-              .excludes = "--init"},
+              .excludes = "--init",
+              .suggestions = rule_ids},
              {"--reason", "TEXT", "Why it is accepted", store(acceptance_.reason)},
              {"--no-run", "", "Estimate the slowdown against the baseline; do not time it",
               set(model_.may_run, false)}},
@@ -39,17 +39,20 @@ class CheckCommand : public TableCommand {
             coreml_flags(model_)};
   }
 
-  std::string run(Page& page) override {
+  std::string run() override {
     const bool has_reason = acceptance_.reason.find_first_not_of(" \t\n") != std::string::npos;
     if (acceptance_.id.empty() == has_reason) fail("--accept and --reason go together; give both");
     if (options_.force && !options_.init) fail("--force goes with --init");
     if (has_reason) options_.acceptance = acceptance_;
-    if (wants_table() || reports_.is_wanted()) return run_table(page, options_);
-    const BudgetCheck result = check_budget(model_, options_);
+    if (wants_table()) return run_table(options_);
+    Inputs inputs = files_of(model_);
+    inputs.push_back(options_.budget_path);
+    const auto words = [&](const BudgetCheck& check) { return describe(check, model_); };
+    const BudgetCheck result = reports_.of(
+        inputs, [&] { return check_budget(model_, options_); }, words);
     warn_of(result.explanation);
     status_ = result.passed ? kSuccess : result.undecided ? kCannotTell : kCheckFailed;
-    return output_.of(
-        page, [&] { return check_json(result); }, [&] { write_check(page, result); });
+    return output_.of([&] { return check_json(result); }, [&] { return words(result); });
   }
 
  private:

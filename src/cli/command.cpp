@@ -7,9 +7,15 @@
 
 namespace modelwhy {
 
-std::string run_command(Command& command, Page& page) {
+Flags flags_of(Command& command) {
+  Flags all;
+  for (const Flags& group : command.flags()) all.insert(all.end(), group.begin(), group.end());
+  return all;
+}
+
+std::string run_command(Command& command) {
   try {
-    return command.run(page);
+    return command.run();
   } catch (const std::logic_error&) {  // an index past the end, or a negative count of axes
     fail(
         "{}: damaged: an op lacks an argument or an axis that it needs. If its runtime runs it, "

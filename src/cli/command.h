@@ -5,8 +5,6 @@
 #include <string>
 #include <vector>
 
-#include "report/page.h"
-
 namespace modelwhy {
 
 // A flag or positional argument. Commands list these, so that one file alone compiles CLI11.
@@ -22,6 +20,13 @@ struct Flag {
   std::optional<std::pair<int, int>> whole_range;
   std::optional<std::pair<double, double>> range;
   std::string excludes;  // an earlier flag
+  // What a shell should offer, where `take` does the checking.
+  std::vector<std::string> (*suggestions)() = nullptr;
+
+  bool is_positional() const { return !name.starts_with('-'); }
+  std::vector<std::string> offers() const {
+    return suggestions != nullptr ? suggestions() : choices;
+  }
 };
 
 using Flags = std::vector<Flag>;
@@ -41,15 +46,18 @@ class Command {
   // The flags write into this object.
   virtual std::vector<Flags> flags() = 0;
   // Returns what goes to standard output.
-  virtual std::string run(Page& page) = 0;
+  virtual std::string run() = 0;
   // After run(): the exit status that its result calls for.
   virtual ExitStatus status() const { return kSuccess; }
 
   std::vector<std::string> files;  // its positional arguments
 };
 
+// All its groups in one list.
+Flags flags_of(Command& command);
+
 // Runs it, and turns what the standard library throws into an Error that names its files.
-std::string run_command(Command& command, Page& page);
+std::string run_command(Command& command);
 
 // One line on standard error.
 void warn(const std::string& message);

@@ -4,8 +4,6 @@
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "cli/lineup.h"
-#include "report/compare_report.h"
-#include "report/stacks.h"
 #include "traces/stacks/reader.h"
 
 namespace modelwhy {
@@ -36,14 +34,14 @@ class CompareCommand : public TableCommand {
             coreml_flags(model_)};
   }
 
-  std::string run(Page& page) override {
+  std::string run() override {
     if (is_table_ || model_.more_paths.size() > 1 || names_a_folder(positionals_of(model_)))
-      return run_table(page);
+      return run_table();
     if (model_.more_paths.empty())
       fail("OTHER is required, as in `{}`; see --help", help().example);
     other_path_ = model_.more_paths[0];
     model_.more_paths.clear();
-    if (is_stacks(model_.path) || is_stacks(other_path_)) return run_on_stacks(page);
+    if (is_stacks(model_.path) || is_stacks(other_path_)) return run_on_stacks();
     ModelOptions other = model_;
     other.path = other_path_;
     const FileComparison result =
@@ -56,19 +54,16 @@ class CompareCommand : public TableCommand {
         }
       }
     }
-    return output_.of(
-        page, [&] { return comparison_json(result); }, [&] { write_comparison(page, result); });
+    return output_.of(result, comparison_json);
   }
 
  private:
-  std::string run_on_stacks(Page& page) const {
+  std::string run_on_stacks() const {
     const StackComparison result =
         reports_.of(both_files(), [&] { return compare_stacks(model_.path, other_path_); });
     for (const std::string& warning : result.before.stacks.warnings) warn(warning);
     for (const std::string& warning : result.after.stacks.warnings) warn(warning);
-    return output_.of(
-        page, [&] { return stack_comparison_json(result); },
-        [&] { write_stack_comparison(page, result); });
+    return output_.of(result, stack_comparison_json);
   }
 
   Inputs both_files() const {

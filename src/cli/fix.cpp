@@ -7,8 +7,6 @@
 #include "cli/flags.h"
 #include "cli/output.h"
 #include "cli/report_files.h"
-#include "report/json.h"
-#include "report/text.h"
 
 namespace modelwhy {
 namespace {
@@ -33,7 +31,7 @@ Flag allow_flag(FixOptions& fix) {
     std::string_view admits;
   };
   const std::vector<Permission> permissions = {
-      {"int8", &fix.passes.allow_int8, "quantize large products, which changes results"},
+      {"int8", &fix.passes.allow_int8, "quantize large matmuls, which changes results"},
       {"embed-data", &fix.embed_data, "move .ptd weights into the file"},
       {"backends", &fix.allow_backends, "use XNNPACK in a file that was made for another backend"},
       {"fp16", &fix.allow_fp16, "make Core ML's fp32 ops fp16, which changes results"},
@@ -70,7 +68,8 @@ Flags repair_flags(FixOptions& fix) {
        .value = "PASS",
        .help = "Leave out a pass, or all; may be repeated",
        .take = [&](const std::string& pass) { fix.passes.skip.insert(pass); },
-       .is_list = true},
+       .is_list = true,
+       .suggestions = skippable_passes},
       {"--runtime", "X.Y", "The oldest ExecuTorch that must run the result (default: 1.0)",
        [&](const std::string& text) { fix.passes.runtime_minor = runtime_minor(text); }},
       {.name = "--tolerance",
@@ -94,14 +93,14 @@ class FixCommand : public Command {
             workload_flag(model_), run_flags(model_), coreml_flags(model_)};
   }
 
-  std::string run(Page& page) override {
+  std::string run() override {
     Inputs files = files_of(model_);
     files.push_back(fix_.output);
     const Repair result = reports_.of(
         files, [&] { return fix(model_, fix_); },
-        [&](const Repair& repair) { return digest_of(repair, model_); });
-    return output_.of(
-        page, [&] { return repair_json(result); }, [&] { write_repair(page, result); });
+        [&](const Repair& repair) { return describe_with_files(repair, model_); });
+    return output_.of([&] { return repair_json(result); },
+                      [&] { return describe(result, model_); });
   }
 
  private:

@@ -2,7 +2,6 @@
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "cli/output.h"
-#include "report/kernels_report.h"
 
 namespace modelwhy {
 namespace {
@@ -26,12 +25,11 @@ class KernelsCommand : public Command {
               .take = set(yaml_)}}};
   }
 
-  std::string run(Page& page) override {
+  std::string run() override {
     if (output_.is_json() && yaml_) fail("--json excludes --yaml; see --help");
     const KernelNeeds needs = kernel_needs(paths_);
     if (yaml_) return kernels_yaml(needs);
-    return output_.of(
-        page, [&] { return kernels_json(needs); }, [&] { write_kernels(page, needs); });
+    return output_.of(needs, kernels_json);
   }
 
  private:

@@ -4,7 +4,6 @@
 
 #include "cli/flags.h"
 #include "cli/terminal.h"
-#include "report/lineup_report.h"
 #include "tasks/input_files.h"
 
 namespace modelwhy {
@@ -32,7 +31,7 @@ bool TableCommand::wants_table() const {
   return is_table_ || names_several_models(positionals_of(model_));
 }
 
-std::string TableCommand::run_table(Page& page, const std::optional<CheckOptions>& check) {
+std::string TableCommand::run_table(const std::optional<CheckOptions>& check) {
   const FoundFiles found = find_models(positionals_of(model_), model_.data_paths);
   // In place of the folders, in which a report may well be written.
   ModelOptions others = model_;
@@ -50,9 +49,7 @@ std::string TableCommand::run_table(Page& page, const std::optional<CheckOptions
   for (const LineupRow& row : lineup.rows) {
     if (output_.is_json() && !row.error.empty()) warn(row.options.path + ": " + row.error);
   }
-  return output_.of(
-      page, [&] { return lineup_json(lineup); },
-      [&] { write_lineup(page, lineup, standard_output()); });
+  return output_.of(lineup, lineup_json);
 }
 
 }  // namespace modelwhy

@@ -22,7 +22,7 @@ class TableCommand : public Command {
   Flags table_flag();
   bool wants_table() const;
   // Of all the positional arguments.
-  std::string run_table(Page& page, const std::optional<CheckOptions>& check = std::nullopt);
+  std::string run_table(const std::optional<CheckOptions>& check = std::nullopt);
 
   ModelOptions model_;
   Output output_;

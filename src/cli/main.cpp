@@ -28,8 +28,7 @@ int main(int argc, char** argv) {
     const auto command = parse_command(argc, argv);
     if (!command) return kSuccess;
     show_progress();
-    Page page(standard_output());
-    const std::string result = run_command(*command, page);
+    const std::string result = run_command(*command);
     stop_if_interrupted();
     confine_standard_output(command->files);
     print(result);

@@ -5,9 +5,6 @@
 #include "cli/output.h"
 #include "cli/report_files.h"
 #include "cli/warnings.h"
-#include "report/json.h"
-#include "report/stacks.h"
-#include "report/text.h"
 #include "tasks/usable_evidence.h"
 
 namespace modelwhy {
@@ -31,36 +28,34 @@ class OpsCommand : public Command {
             coreml_flags(model_)};
   }
 
-  std::string run(Page& page) override {
+  std::string run() override {
     reports_.group_by(by_);
     return with_usable_evidence(model_, [&](const ModelOptions& usable, const Warnings& left_out) {
-      return are_all_stacks(positionals_of(usable)) ? run_on_stacks(page, usable, left_out)
-                                                    : run_on_ops(page, usable, left_out);
+      return are_all_stacks(positionals_of(usable)) ? run_on_stacks(usable, left_out)
+                                                    : run_on_ops(usable, left_out);
     });
   }
 
  private:
   using Warnings = std::vector<std::string>;
 
-  std::string run_on_ops(Page& page, const ModelOptions& usable, const Warnings& left_out) const {
-    const Whole<OpListing> result =
-        reports_.of(files_of(model_), [&] { return with_warnings(list_ops(usable), left_out); });
+  std::string run_on_ops(const ModelOptions& usable, const Warnings& left_out) const {
+    const Whole<OpListing> result = reports_.of(
+        files_of(model_), [&] { return with_warnings(list_ops(usable), left_out); },
+        [&](const auto& whole) { return describe(whole, by_); });
     warn_of(result);
-    return output_.of(
-        page, [&] { return ops_json(result, by_); }, [&] { write_ops(page, result, by_); });
+    return output_.of([&] { return ops_json(result, by_); }, [&] { return describe(result, by_); });
   }
 
-  std::string run_on_stacks(Page& page, const ModelOptions& usable,
-                            const Warnings& left_out) const {
+  std::string run_on_stacks(const ModelOptions& usable, const Warnings& left_out) const {
     const StackProfile result = reports_.of(files_of(model_), [&] {
       StackProfile sampled = profile_stacks(positionals_of(usable));
       std::ranges::copy(left_out, std::back_inserter(sampled.stacks.warnings));
       return sampled;
     });
     for (const std::string& warning : result.stacks.warnings) warn(warning);
-    return output_.of(
-        page, [&] { return stack_frames_json(result, by_); },
-        [&] { write_stack_frames(page, result, by_); });
+    return output_.of([&] { return stack_frames_json(result, by_); },
+                      [&] { return describe(result, by_); });
   }
 
   ModelOptions model_;

@@ -1,7 +1,9 @@
 #include "cli/output.h"
 
 #include "cli/flags.h"
-#include "report/json_parts.h"
+#include "cli/terminal.h"
+#include "report/json/parts.h"
+#include "report/text/text.h"
 
 namespace modelwhy {
 
@@ -12,13 +14,13 @@ Flags Output::flags() {
   return flags;
 }
 
-std::string Output::of(const Page& page, const std::function<std::string()>& json,
-                       const std::function<void()>& write) const {
+std::string Output::of(const std::function<std::string()>& json,
+                       const std::function<Description()>& words) const {
   if (json_ && !with_text_) return json();
-  write();
-  if (!json_) return page.text();
+  std::string text = text_report(words(), standard_output());
+  if (!json_) return text;
   Json fields = Json::parse(json());
-  fields["text"] = page.text();
+  fields["text"] = std::move(text);
   return json_document(std::move(fields));
 }
 

@@ -1,6 +1,8 @@
 #pragma once
 
 #include "cli/command.h"
+#include "report/describe/describe.h"
+#include "report/json/json.h"
 
 namespace modelwhy {
 
@@ -10,9 +12,12 @@ class Output {
   Flags flags();
   bool is_json() const { return json_; }
 
-  // `write` fills `page`.
-  std::string of(const Page& page, const std::function<std::string()>& json,
-                 const std::function<void()>& write) const;
+  std::string of(const std::function<std::string()>& json,
+                 const std::function<Description()>& words) const;
+  template <typename Result>
+  std::string of(const Result& result, std::string (*json)(const Result&)) const {
+    return of([&] { return json(result); }, [&] { return describe(result); });
+  }
 
  private:
   bool json_ = false;

@@ -15,7 +15,7 @@ namespace modelwhy {
 namespace {
 
 void add_flag(CLI::App& app, const Flag& flag, std::vector<std::string>& files) {
-  const bool is_positional = !flag.name.starts_with('-');
+  const bool is_positional = flag.is_positional();
   if (flag.value.empty() && !is_positional) {
     app.add_flag_callback(
         flag.name, [take = flag.take] { take(""); }, flag.help);
@@ -77,9 +77,7 @@ Page help_page() {
 // False if it only printed the command's help.
 bool take_flags(Command& command, std::vector<std::string> words) {
   CLI::App parser("", command.help().name);
-  for (const Flags& group : command.flags()) {
-    for (const Flag& flag : group) add_flag(parser, flag, command.files);
-  }
+  for (const Flag& flag : flags_of(command)) add_flag(parser, flag, command.files);
   std::ranges::reverse(words);
   try {
     parser.parse(words);
@@ -111,6 +109,10 @@ std::unique_ptr<Command> parse_command(int argc, char** argv) {
     Page page = help_page();
     write_program_help(page, commands);
     print(page.text());
+    return {};
+  }
+  if (words[0] == "--help-markdown") {
+    print(reference_page(commands));
     return {};
   }
   if (words[0] == "--version") {

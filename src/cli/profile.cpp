@@ -4,9 +4,6 @@
 #include "cli/output.h"
 #include "cli/report_files.h"
 #include "cli/warnings.h"
-#include "report/json.h"
-#include "report/mac_report.h"
-#include "report/text.h"
 
 namespace modelwhy {
 namespace {
@@ -20,7 +17,7 @@ class ProfileCommand : public Command {
 
   std::vector<Flags> flags() override {
     Flag units = coreml_flags(model_)[0];
-    units.help = "What Core ML may use: all, cpu-ane, cpu-gpu or cpu (default: each in turn)";
+    units.help = "What Core ML may use: all, cpu-ane, cpu-gpu or cpu (default: each of them)";
     return {model_flags(model_, "A .pte, or on a Mac an .mlpackage, .mlmodelc or .mlmodel"),
             output_.flags(),
             reports_.flag(),
@@ -29,26 +26,20 @@ class ProfileCommand : public Command {
             {units}};
   }
 
-  std::string run(Page& page) override {
-    if (is_coreml_model(model_.path)) return run_on_mac(page);
+  std::string run() override {
+    if (is_coreml_model(model_.path)) return run_on_mac();
     if (!model_.compute_units.empty())
       fail("{}: --compute-units is for Core ML models; a .pte holds its own", model_.path);
     const Whole<Profile> result = reports_.of(files_of(model_), [&] { return profile(model_); });
     warn_of(result);
-    return output_.of(
-        page, [&] { return profile_json(result); }, [&] { write_profile(page, result); });
+    return output_.of(result, profile_json);
   }
 
  private:
-  std::string run_on_mac(Page& page) const {
-    MacReport result;
-    reports_.of(files_of(model_), [&] {
-      result = profile_on_mac(model_);
-      return result.listing;
-    });
+  std::string run_on_mac() const {
+    const MacReport result = reports_.of(files_of(model_), [&] { return profile_on_mac(model_); });
     warn_of(result.listing);
-    return output_.of(
-        page, [&] { return mac_profile_json(result); }, [&] { write_mac_profile(page, result); });
+    return output_.of(result, mac_profile_json);
   }
 
   ModelOptions model_;

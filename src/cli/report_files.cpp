@@ -1,7 +1,6 @@
 #include "cli/report_files.h"
 
 #include <algorithm>
-#include <cctype>
 
 #include "base/error.h"
 #include "base/files.h"
@@ -9,7 +8,7 @@
 #include "base/text.h"
 #include "cli/flags.h"
 #include "cli/terminal.h"
-#include "report/flame.h"
+#include "report/flame/flame.h"
 #include "report/html/html.h"
 #include "report/markdown.h"
 #include "report/rows_csv.h"
@@ -20,29 +19,29 @@
 namespace modelwhy {
 namespace {
 
-// The digests that have sides: one for each method, or the only one.
-std::vector<const Digest*> leaves_of(const Digest& digest) {
-  if (digest.parts.empty()) return {&digest};
-  std::vector<const Digest*> leaves;
-  for (const Digest& part : digest.parts)
+// The descriptions that have sides: one for each method, or the only one.
+std::vector<const Description*> leaves_of(const Description& description) {
+  if (description.parts.empty()) return {&description};
+  std::vector<const Description*> leaves;
+  for (const Description& part : description.parts)
     std::ranges::copy(leaves_of(part), std::back_inserter(leaves));
   return leaves;
 }
 
-std::vector<Side> sides_under(const Digest& digest) {
+std::vector<Side> sides_under(const Description& description) {
   std::vector<Side> sides;
-  for (const Digest* leaf : leaves_of(digest))
+  for (const Description* leaf : leaves_of(description))
     std::ranges::copy(leaf->sides, std::back_inserter(sides));
   return sides;
 }
 
 // Of one side. Each method is as wide as its calls in the workload.
-Flame flame_of(const Digest& digest, size_t side, OpLayout layout) {
-  std::vector<const Digest*> leaves = leaves_of(digest);
+Flame flame_of(const Description& description, size_t side, OpLayout layout) {
+  std::vector<const Description*> leaves = leaves_of(description);
   const Side& first = leaves[0]->sides.at(side);
   if (first.profile != nullptr) return flame_of(first.profile->stacks);
   std::vector<FlameMethod> methods;
-  for (const Digest* leaf : leaves) {
+  for (const Description* leaf : leaves) {
     if (leaf->calls > 0 && side < leaf->sides.size())
       methods.push_back({leaf->sides[side].ops, leaf->sides[side].overview->method, leaf->calls});
   }
@@ -50,7 +49,8 @@ Flame flame_of(const Digest& digest, size_t side, OpLayout layout) {
 }
 
 struct Request {
-  const Digest& digest;
+  const Description& description;
+  const std::string& command;
   const ModelOptions& options;
   OpLayout layout;
 };
@@ -65,30 +65,34 @@ OpLayout layout_for(const std::vector<Side>& sides, const std::string& by) {
   return has_modules && by != "device" ? OpLayout::ByModule : OpLayout::ByDevice;
 }
 
-std::string html(const Request& request) { return html_report(request.digest, request.options); }
+std::string html(const Request& request) {
+  return html_report(request.description, request.command, request.options);
+}
 
-std::string markdown(const Request& request) { return markdown_report(request.digest); }
+std::string markdown(const Request& request) {
+  return markdown_report(request.description, request.command);
+}
 
 std::string svg(const Request& request) {
-  const Flame first = flame_of(request.digest, 0, request.layout);
-  if (leaves_of(request.digest)[0]->sides.size() == 1) return flame_svg(first);
-  return differential_svg(first, flame_of(request.digest, 1, request.layout));
+  const Flame first = flame_of(request.description, 0, request.layout);
+  if (leaves_of(request.description)[0]->sides.size() == 1) return flame_svg(first);
+  return differential_svg(first, flame_of(request.description, 1, request.layout));
 }
 
 std::string folded(const Request& request) {
-  return folded_text(flame_of(request.digest, 0, request.layout));
+  return folded_text(flame_of(request.description, 0, request.layout));
 }
 
 std::string trace(const Request& request) {
   std::vector<Flame> flames;
-  for (const Side& side : sides_under(request.digest))
+  for (const Side& side : sides_under(request.description))
     flames.push_back(flame_of({.sides = {side}}, 0, OpLayout::InOrder));
   return trace_json(flames);
 }
 
 std::string csv(const Request& request) {
-  if (!request.digest.csv.empty()) return request.digest.csv;
-  const std::vector<Side> sides = sides_under(request.digest);
+  if (!request.description.csv.empty()) return request.description.csv;
+  const std::vector<Side> sides = sides_under(request.description);
   return sides.at(0).profile != nullptr ? frames_csv(*sides[0].profile) : ops_csv(sides);
 }
 
@@ -122,8 +126,7 @@ std::string extensions_for(const std::string& command) {
 const Format& format_for(const std::string& path, std::string command, bool is_table) {
   const std::string writer = is_table ? "a table of models is written as" : command + " writes";
   if (is_table) command = "check";  // which writes nothing but tables
-  std::string lower = path;
-  for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  const std::string lower = lower_case(path);
   for (const Format& format : kFormats) {
     if (lower.ends_with(format.extension) && format.serves(command)) return format;
   }
@@ -153,16 +156,15 @@ void ReportFiles::check(const Inputs& inputs) const {
   }
 }
 
-void ReportFiles::write(const std::function<Digest()>& word, const Inputs& inputs) const {
+void ReportFiles::write(const std::function<Description()>& word, const Inputs& inputs) const {
   confine_standard_output(inputs);
   if (paths_.empty()) return;
   check(inputs);  // again, as two names that differ in case may by now have proved to be one
   const ModelOptions options = inputs.options != nullptr ? *inputs.options : ModelOptions();
   const HiddenFolders hidden_inputs(inputs);
-  Digest digest = word();
-  digest.command = command_;
-  const std::vector<Side> sides = sides_under(digest);
-  const Request request{digest, options, layout_for(sides, by_)};
+  const Description description = word();
+  const std::vector<Side> sides = sides_under(description);
+  const Request request{description, command_, options, layout_for(sides, by_)};
   std::vector<std::string> models;  // a saved profile names one that is no input
   for (const Side& side : sides) {
     if (side.overview != nullptr) models.push_back(side.overview->path);

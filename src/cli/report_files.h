@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "cli/command.h"
-#include "report/digest.h"
+#include "report/describe/describe.h"
 
 namespace modelwhy {
 
@@ -28,7 +28,6 @@ class ReportFiles {
   void group_by(const std::string& by) { by_ = by; }
   // For a table of models, which has no flame graph.
   void only_tables() { is_table_ = true; }
-  bool is_wanted() const { return !paths_.empty(); }
 
   // Fails before `work` if a report cannot be written, or is one of `inputs`.
   template <typename Work, typename Word>
@@ -40,12 +39,12 @@ class ReportFiles {
   }
   template <typename Work>
   auto of(const Inputs& inputs, Work work) const {
-    return of(inputs, work, [](const auto& result) { return digest_of(result); });
+    return of(inputs, work, [](const auto& result) { return describe(result); });
   }
 
  private:
   void check(const Inputs& inputs) const;
-  void write(const std::function<Digest()>& word, const Inputs& inputs) const;
+  void write(const std::function<Description()>& word, const Inputs& inputs) const;
 
   std::string command_;
   std::string by_;

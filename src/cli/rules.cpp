@@ -1,7 +1,8 @@
 #include "cli/commands.h"
 #include "cli/flags.h"
-#include "report/json.h"
-#include "report/text.h"
+#include "cli/output.h"
+#include "cli/terminal.h"
+#include "report/text/text.h"
 
 namespace modelwhy {
 namespace {
@@ -13,21 +14,19 @@ class RulesCommand : public Command {
   }
 
   std::vector<Flags> flags() override {
-    return {{{"ID", "", "A finding's id (default: list them all)", store(id_)}},
+    return {{{.name = "ID",
+              .help = "A finding's id (default: list them all)",
+              .take = store(id_),
+              .suggestions = rule_ids}},
             json_flag(json_),
             {{"--markdown", "", "Print the manual's page", set(markdown_)}}};
   }
 
-  std::string run(Page& page) override {
+  std::string run() override {
     const std::vector<RuleDoc> rules = id_.empty() ? all_rules() : std::vector{find_rule(id_)};
     if (json_) return rules_json(rules);
     if (markdown_) return rules_markdown(rules);
-    if (id_.empty()) {
-      write_rule_list(page, rules);
-    } else {
-      write_rule(page, rules[0]);
-    }
-    return page.text();
+    return text_report(id_.empty() ? describe(rules) : describe(rules[0]), standard_output());
   }
 
  private:

@@ -4,7 +4,6 @@
 #include "cli/flags.h"
 #include "cli/output.h"
 #include "cli/report_files.h"
-#include "report/size_report.h"
 #include "tasks/data_files.h"
 
 namespace modelwhy {
@@ -25,7 +24,7 @@ class SizeCommand : public Command {
             run_flags(model_)};
   }
 
-  std::string run(Page& page) override {
+  std::string run() override {
     map_data_files(model_.data_paths);  // for its messages
     const SizeAccount result =
         reports_.of(files_of(model_), [&] { return account_for_size(model_); });
@@ -33,8 +32,7 @@ class SizeCommand : public Command {
     for (const MethodMemory& method : result.methods) {
       if (!method.not_run.empty() && causes.insert(method.not_run).second) warn(method.not_run);
     }
-    return output_.of(
-        page, [&] { return size_json(result); }, [&] { write_size(page, result); });
+    return output_.of(result, size_json);
   }
 
  private:

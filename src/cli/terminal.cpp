@@ -16,7 +16,7 @@
 #include "base/readers.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "report/columns.h"
+#include "report/text/columns.h"
 
 namespace modelwhy {
 namespace {

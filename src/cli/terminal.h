@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "report/page.h"
+#include "report/text/page.h"
 
 // All that the program writes goes through here, or through warn().
 namespace modelwhy {

@@ -1,5 +1,5 @@
 // The peaks are those that github.com/azhirnov/as-en measured on an Adreno 660 (Snapdragon 888), in
-// AE/docs/papers/bench-gpu/Adreno_660.md. The rest is assumed. docs/vulkan.md states all of them.
+// AE/docs/papers/bench-gpu/Adreno_660.md. The rest is assumed.
 
 #include "cost/vulkan_time.h"
 

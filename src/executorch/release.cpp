@@ -67,13 +67,13 @@ Release release_of(const Graph& graph, const Op& op) {
     const auto* late = std::ranges::find(kLateKernels, op.name, &LateKernel::name);
     if (late != std::end(kLateKernels)) return {late->since_minor, 0, "the kernel " + op.name};
     if (op.kind == Kind::Convolution && graph[op.outputs.at(0)].rank() == 5)
-      return {6, 0, "a 3-D convolution on a plain kernel"};
+      return {6, 0, "a 3-D convolution on a CPU kernel"};
   } else if (op.kind == Kind::Delegate) {
     if (op.find("scratch") != nullptr) return {6, 0, "a delegate's scratch memory"};
   } else if (!op.is_xnnpack()) {
     return {};  // which release has each of Vulkan's nodes is not known
   } else if (op.kind == Kind::Linear && graph[op.outputs.at(0)].dtype == DType::BF16) {
-    return {5, 0, "a bf16 product in XNNPACK"};
+    return {5, 0, "a bf16 matmul in XNNPACK"};
   } else if (op.kind == Kind::Convolution && graph[op.inputs.at(0)].dtype == DType::F16 &&
              graph[op.inputs.at(1)].dtype == DType::F16) {
     return {5, 0, "an fp16 filter in XNNPACK"};  // before, an fp16 input took only one in fp32

@@ -8,7 +8,7 @@ namespace modelwhy::executorch {
 namespace {
 
 // Of a filter, stride, padding or dilation: 17 minutes of 16 kHz audio. The product of two, or of
-// one and a size, then fits in 64 bits. docs/trust.md states it.
+// one and a size, then fits in 64 bits. docs/guarantees.md states it.
 constexpr int64_t kWidestWindow = 1 << 24;
 
 void require_sane_window(const Op& op, const std::vector<Attr>& arguments) {

@@ -46,32 +46,32 @@ const Pass kPasses[] = {
     {"broadcasts", "expanded or filled operands broadcast instead", use_broadcasting},
     {"masks", "masked fills of scores turned into clamps", where_safe<clamp_masked_scores>},
     {"mask-parts", "ops on a whole mask moved to its small parts", factor_masks},
-    {"multiply-sum", "multiplications and sums turned into matrix products", where_safe<multiply_sum_to_product>},
+    {"multiply-sum", "multiplications and sums turned into matmuls", where_safe<multiply_sum_to_product>},
     {"convolutions", "convolutions handed to XNNPACK", where_safe<lower_convolution>},
     {"upsampling", "upsamplings fused with the convolution after them", fuse_upsampling},
-    {"products", "matrix products handed to XNNPACK, or given packed weights", where_safe<lower_product>},
+    {"products", "matmuls handed to XNNPACK, or given packed weights", where_safe<lower_product>},
     {"elementwise", "elementwise ops and softmaxes handed to XNNPACK", where_safe<lower_elementwise>},
     {"norms", "norms composed of XNNPACK nodes", where_safe<lower_norm>},
     {"reductions", "sums, means and maxima handed to XNNPACK", where_safe<lower_reduction>},
     {"pooling", "poolings and resizes handed to XNNPACK", where_safe<lower_pooling>},
     {"movement", "slices, joins, pads and permutes handed to XNNPACK", lower_movement},
-    {"batch-axes", "products freed from the views around them", unflatten_products},
+    {"batch-axes", "matmuls freed from the views around them", unflatten_products},
     {"views", "views of symbolic size handed to XNNPACK", lower_sized_view},
     {"round-trips", "conversions to another type and back cancelled", cancel_round_trips},
-    {"activations", "spelled-out activations fused", fuse_activation},
+    {"activations", "decomposed activations fused", fuse_activation},
     {"slices", "slices taken from where their elements were made", simplify_slices},
     {"scales", "scalar factors merged or moved to a smaller tensor", move_scales},
-    {"repeated-heads", "products freed from repeated attention heads", share_repeated_heads},
+    {"repeated-heads", "matmuls freed from repeated attention heads", share_repeated_heads},
     {"expands", "expands and repeats handed to XNNPACK", where_safe<lower_expand>},
-    {"transposes", "transposes merged, cancelled or sunk into products", merge_transposes},
+    {"transposes", "transposes merged, cancelled or sunk into matmuls", merge_transposes},
     {"weights", "scales and shifts folded into weights", fold_into_weights},
     {"layouts", "ops given the axis order of their neighbours", choose_layouts},
     {"sub-pixel", "transposed convolutions freed from their zeros", use_sub_pixel_convolution},
     {"narrow-convolutions", "convolutions with few channels widened", widen_convolution},
     {"large-depthwise", "large depthwise filters split to fit XNNPACK's kernels", split_depthwise},
     {"reshapes", "ops moved ahead of a reshape", sink_reshapes},
-    {"shared-weights", "products with one weight joined", batch_products},
-    {"int8", "products quantized to int8", quantize_product},
+    {"shared-weights", "matmuls with one weight joined", batch_products},
+    {"int8", "matmuls quantized to int8", quantize_product},
     {"in-place", "cache updates done in place", update_states_in_place},
 };
 
@@ -158,10 +158,11 @@ void simplify_method(Graph& graph, Options options, Counts& counts) {
 
 }  // namespace
 
-std::vector<std::string> pass_names() {
-  std::vector<std::string> names;
-  for (const Pass& pass : kPasses) names.emplace_back(pass.name);
-  return names;
+std::vector<PassResult> all_passes() {
+  std::vector<PassResult> all;
+  for (const Pass& pass : kPasses)
+    all.push_back({std::string(pass.name), std::string(pass.description)});
+  return all;
 }
 
 std::vector<PassResult> simplify(Model& model, const Options& options) {

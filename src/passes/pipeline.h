@@ -14,7 +14,8 @@ struct PassResult {
   size_t count = 0;
 };
 
-std::vector<std::string> pass_names();
+// In their order, each with a count of 0.
+std::vector<PassResult> all_passes();
 
 // Rewrites every method. Returns the passes that changed something, in their order.
 std::vector<PassResult> simplify(Model& model, const Options& options);

@@ -8,16 +8,11 @@ namespace modelwhy {
 namespace {
 
 constexpr std::pair<std::string_view, std::string_view> kActivities[] = {
-    {"matrix-matrix", "matrix-matrix products"},
-    {"matrix-vector", "matrix-vector products"},
-    {"convolution", "convolutions"},
-    {"elementwise", "elementwise arithmetic"},
-    {"reduction", "reductions"},
-    {"copy", "copying and packing"},
-    {"waiting", "threads that wait"},
-    {"overhead", "interpreter and framework overhead"},
-    {"system", "the operating system"},
-    {"no-symbols", "code without symbols"},
+    {"matrix-matrix", "matmuls"},       {"matrix-vector", "matvecs"},
+    {"convolution", "convolutions"},    {"elementwise", "elementwise arithmetic"},
+    {"reduction", "reductions"},        {"copy", "copying and packing"},
+    {"waiting", "threads that wait"},   {"overhead", "interpreter and framework overhead"},
+    {"system", "the operating system"}, {"no-symbols", "code without symbols"},
     {"other", "code of no known class"}};
 
 }  // namespace

@@ -4,16 +4,13 @@
 
 #include <algorithm>
 #include <cctype>
+#include <functional>
 
 #include "base/text.h"
-#include "report/flame.h"
-#include "report/text_parts.h"
-#include "rules/finding.h"
+#include "report/flame/flame.h"
 
 namespace modelwhy {
 namespace {
-
-using Rows = std::vector<std::vector<std::string>>;
 
 // Plain text that stays plain: no markup, link, formula, mention or reference to an issue.
 std::string escaped(const std::string& raw) {
@@ -48,123 +45,112 @@ std::string with_code(const std::string& text) {
   return result;
 }
 
-class Document {
+class MarkdownWriter {
  public:
   void block(const std::string& markup) { text_ += (text_.empty() ? "" : "\n") + markup + '\n'; }
-  void paragraph(const std::string& text) {
-    if (!text.empty()) block(with_code(text));
-  }
 
-  // `alignment` has an 'l' or 'r' for each column.
-  void table(Rows rows, std::string_view alignment) {
-    if (rows.size() < 2) return;
-    std::vector<std::string> lines;
-    for (std::vector<std::string>& row : rows) {
-      for (std::string& cell : row) cell = escaped(cell);
-      lines.push_back("| " + join(row, " | ") + " |");
+  // What a terminal does not show is folded away.
+  void write(const Description& description) {
+    if (!description.verdict.text.empty()) block("**" + escaped(description.verdict.text) + "**");
+    const auto is_figures = [](const Block& one) {
+      return std::holds_alternative<Figures>(one.content);
+    };
+    const auto is_detail = [](const Block& one) {
+      return (one.forms & kInText) == 0 && std::holds_alternative<Table>(one.content);
+    };
+    write(description.sources, is_figures);
+    write(description.body, std::not_fn(is_detail));
+    block("<details><summary>Totals, and where the figures come from</summary>");
+    write(description.body, is_detail);
+    write(description.sources, std::not_fn(is_figures));
+    block("</details>");
+    for (const Description& part : description.parts) {
+      if ((part.forms & kInMarkdown) == 0) continue;
+      write(Heading{part.title});
+      write(part);
     }
-    std::string rule = "|";
-    for (size_t i = 0; i < rows[0].size(); ++i) rule += alignment[i] == 'r' ? "--:|" : "---|";
-    lines.insert(lines.begin() + 1, rule);
-    block(join(lines, "\n"));
-  }
-
-  // Indented, since no line can end such a block early, as one could a fence.
-  void code(const std::string& text) {
-    std::vector<std::string> lines = split(text, '\n');
-    for (std::string& line : lines) line = "    " + legal_text(line);
-    if (!lines.empty()) block(join(lines, "\n"));
+    write(description.closing, [](const Block&) { return true; });
   }
 
   const std::string& text() const { return text_; }
 
  private:
+  void write(const Blocks& blocks, const std::function<bool(const Block&)>& belongs) {
+    for (const Block& one : blocks) {
+      if ((one.forms & kInMarkdown) != 0 && belongs(one))
+        std::visit([this](const auto& content) { this->write(content); }, one.content);
+    }
+  }
+
+  void write(const Paragraph& paragraph) {
+    if (!paragraph.text.empty()) block(with_code(paragraph.text));
+  }
+
+  void write(const Heading& heading) { block("#### " + escaped(heading.text)); }
+
+  // Indented, since no line can end such a block early, as one could a fence.
+  void write(const Code& code) {
+    write(Paragraph{code.lead});
+    Lines lines = code.lines;
+    for (std::string& line : lines) line = "    " + legal_text(line);
+    if (!lines.empty()) block(join(lines, "\n"));
+  }
+
+  void write(const Table& whole) {
+    write(Paragraph{whole.lead});
+    if (whole.rows.empty()) return;
+    Table table = without_empty_columns(whole);
+    if (table.header.empty()) table.header = {table.title};
+    table.header.resize(table.alignment.size());
+    if (!table.basis.empty()) table.header[0] += fmt::format(" ({})", table.basis);
+    const auto line_of = [](Lines cells) {
+      for (std::string& cell : cells) cell = escaped(cell);
+      return "| " + join(cells, " | ") + " |";
+    };
+    Lines lines = {line_of(table.header), "|"};
+    for (const char side : table.alignment) lines[1] += side == 'r' ? "--:|" : "---|";
+    std::ranges::transform(table.rows, std::back_inserter(lines), line_of);
+    block(join(lines, "\n"));
+    write(Paragraph{table.caption});
+  }
+
+  void write(const Figures& figures) {
+    if (figures.items.empty()) return;
+    Table table{.rows = {{}}, .alignment = std::string(figures.items.size(), 'r')};
+    for (const auto& [name, values, basis, remark] : figures.items) {
+      table.header.push_back(basis.empty() ? name : fmt::format("{} ({})", name, basis));
+      table.rows[0].push_back(join(values, " → ") + (remark.empty() ? "" : ", " + remark));
+    }
+    table.caption = figures.lead;
+    write(table);
+  }
+
+  void write(const Card& card) {
+    Lines facts = card.tags;
+    facts.emplace(facts.begin(), name_of(card.severity));
+    if (!card.cost.empty()) facts.push_back(fmt::format("{}, {}", card.cost, card.basis));
+    block(fmt::format("**{}** ({})", escaped(card.id), escaped(join(facts, "; "))));
+    write(Paragraph{card.message});
+    if (card.is_brief) return;
+    const size_t more = card.ops.size() - card.examples.size();
+    write(Table{.header = {"op", "type", "", "shapes", "source"},
+                .rows = card.examples,
+                .alignment = "rlrll",
+                .caption = more > 0 ? fmt::format("and {} more", more) : ""});
+    for (const auto& [label, text, code] : card.remarks)
+      write(Code{fmt::format("{}: {}", label, text), code});
+  }
+
   std::string text_;
 };
 
-void write_figures(Document& document, const std::vector<Digest::Figure>& figures) {
-  Rows rows(2);
-  for (const auto& [name, values, basis] : figures) {
-    rows[0].push_back(basis.empty() ? name : fmt::format("{} ({})", name, basis));
-    rows[1].push_back(join(values, " → "));
-  }
-  document.table(rows, std::string(figures.size(), 'r'));
-}
-
-void write_finding(Document& document, const Digest::Entry& entry, const OpTable& ops) {
-  constexpr size_t kMostOps = 3;
-  const Finding& finding = *entry.finding;
-  std::vector<std::string> facts = {std::string(name_of(finding.severity)),
-                                    entry.was.empty() ? "" : "was " + entry.was, entry.status,
-                                    cost_of(finding, ops)};
-  std::erase(facts, "");
-  document.block(fmt::format("**{}** ({})", escaped(finding.id), escaped(join(facts, "; "))));
-  document.paragraph(finding.message);
-  if (finding.severity > Severity::Medium || entry.status == "repaired") return;
-  Rows rows = {{"Op", "Type", "Device", "Shapes"}};
-  for (size_t i = 0; i < std::min(finding.ops.size(), kMostOps); ++i) {
-    const OpRow& row = ops.row_of(finding.ops[i]);
-    rows.push_back({std::to_string(row.index), row.type, row.device, shapes_of(row)});
-  }
-  if (finding.ops.size() > kMostOps)
-    rows.push_back({"", fmt::format("and {} more", finding.ops.size() - kMostOps), "", ""});
-  document.table(rows, "rlll");
-  if (finding.certainty)
-    document.paragraph(
-        fmt::format("How sure: {}. {}", name_of(*finding.certainty), finding.evidence));
-  if (!finding.advice.empty()) document.paragraph("Remedy: " + finding.advice);
-  document.code(finding.code);
-  if (finding.fixable && entry.status.empty()) document.block("`modelwhy fix` repairs this.");
-}
-
-void write_chart(Document& document, const Digest::Chart& chart, const std::vector<Side>& sides) {
-  Rows rows = {
-      {chart.basis.empty() ? chart.title : fmt::format("{} ({})", chart.title, chart.basis)}};
-  for (const Side& side : sides) rows[0].push_back(side.label);
-  if (sides.empty()) rows[0].emplace_back();
-  for (const Digest::Chart::Row& row : chart.rows) {
-    rows.push_back(row.texts);
-    rows.back().insert(rows.back().begin(), row.name);
-  }
-  document.table(rows, "lrr");
-  document.paragraph(chart.caption);
-}
-
-void write_digest_table(Document& document, const Digest::Table& whole) {
-  const Digest::Table table = without_empty_columns(whole);
-  Rows rows = table.rows;
-  rows.insert(rows.begin(), table.header);
-  document.table(rows, table.alignment);
-  document.paragraph(table.caption);
-}
-
-void write_digest(Document& document, const Digest& digest) {
-  document.block("**" + escaped(digest.verdict) + "**");
-  for (const std::string& note : digest.notes) document.paragraph(note);
-  write_figures(document, digest.figures);
-  for (const Digest::Table& table : digest.tables) write_digest_table(document, table);
-  Rows steps = digest.steps;
-  steps.insert(steps.begin(), {"Pass", "Count", "What it did"});
-  document.table(steps, "lrl");
-  for (const Digest::Entry& entry : digest.findings)
-    write_finding(document, entry, ops_of(entry, digest));
-  document.block("<details><summary>Totals, and where the figures come from</summary>");
-  for (const Digest::Chart& chart : digest.charts) write_chart(document, chart, digest.sides);
-  for (const std::string& line : digest.context) document.paragraph(line);
-  document.block("</details>");
-  for (const Digest& part : digest.parts) {
-    document.block("#### " + escaped(part.title));
-    write_digest(document, part);
-  }
-}
-
 }  // namespace
 
-std::string markdown_report(const Digest& digest) {
-  Document document;
-  document.block(fmt::format("### modelwhy {}: {}", digest.command, escaped(digest.title)));
-  write_digest(document, digest);
-  return document.text();
+std::string markdown_report(const Description& description, const std::string& command) {
+  MarkdownWriter writer;
+  writer.block(fmt::format("### modelwhy {}: {}", command, escaped(description.title)));
+  writer.write(description);
+  return writer.text();
 }
 
 }  // namespace modelwhy

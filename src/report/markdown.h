@@ -2,11 +2,11 @@
 
 #include <string>
 
-#include "report/digest.h"
+#include "report/description.h"
 
 namespace modelwhy {
 
-// The short form of a report, in GitHub's Markdown.
-std::string markdown_report(const Digest& digest);
+// A report in GitHub's Markdown.
+std::string markdown_report(const Description& description, const std::string& command);
 
 }  // namespace modelwhy

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "report/digest.h"
+#include "report/description.h"
 
 // Rows for a spreadsheet. The columns are named as the fields of JSON, and are only added to.
 namespace modelwhy {

@@ -9,6 +9,11 @@
 
 namespace modelwhy {
 
+std::string RuleDoc::all_repairs() const {
+  return fmt::format("{}{}{}", repair, repair.empty() || repair_on_request.empty() ? "" : " ",
+                     repair_on_request);
+}
+
 std::vector<RuleDoc> all_rules() {
   std::vector<RuleDoc> rules = executorch_rules::docs();
   for (const RuleDoc& rule : vulkan_rules::docs()) rules.push_back(rule);
@@ -17,13 +22,18 @@ std::vector<RuleDoc> all_rules() {
   return rules;
 }
 
-RuleDoc find_rule(std::string_view id) {
+std::vector<std::string> rule_ids() {
   std::vector<std::string> ids;
+  for (const RuleDoc& rule : all_rules()) ids.emplace_back(rule.id);
+  return ids;
+}
+
+RuleDoc find_rule(std::string_view id) {
   for (const RuleDoc& rule : all_rules()) {
     if (rule.id == id) return rule;
-    ids.emplace_back(rule.id);
   }
-  fail("there is no finding '{}'; {}", id, suggestion(id, ids, "`modelwhy rules` lists them"));
+  fail("there is no finding '{}'; {}", id,
+       suggestion(id, rule_ids(), "`modelwhy rules` lists them"));
 }
 
 }  // namespace modelwhy

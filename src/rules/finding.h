@@ -39,7 +39,9 @@ struct Finding {
   std::vector<OpId> ops;  // costliest first
   std::optional<double> time_ms;
   std::optional<double> share;
-  bool fixable = false;
+  bool fixable = false;   // by `fix` with no flag
+  std::string fix_flags;  // with which `fix` has a further repair
+  bool holds_for_any_model = false;
 
   // For what is judged from reports, and not from times.
   std::optional<Certainty> certainty;

@@ -10,7 +10,7 @@
 namespace modelwhy {
 namespace {
 
-// Twice the caches of an 8B language model with 8,192 tokens. docs/trust.md states it.
+// Twice the caches of an 8B language model with 8,192 tokens. docs/guarantees.md states it.
 constexpr int64_t kMostElements = 1 << 30;
 
 bool is_real(DType dtype) { return is_float(part_type(dtype)) || is_float8(dtype); }

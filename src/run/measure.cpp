@@ -66,7 +66,7 @@ Measurement measure(const Program& program, const Graph& graph, const Values& in
 std::vector<Variant> sweep(const Program& program, const Values& inputs, RunOptions options,
                            const std::vector<Setting>& settings) {
   constexpr double kVariantMs = 700;
-  const Progress progress("Timing " + count_of(settings.size(), "setting") + " in turns");
+  const Progress progress("Timing " + count_of(settings.size(), "setting"));
   // A process has one thread pool, and one peak of memory.
   std::deque<Runner> runners;
   std::vector<Entrant> entrants;

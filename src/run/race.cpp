@@ -32,7 +32,7 @@ std::vector<Entrant> run_round(Runner& runner, const std::vector<Contender>& con
 }  // namespace
 
 Race race(const std::vector<Contender>& contenders, const RunOptions& options, Aim aim) {
-  const Progress progress(fmt::format("Timing {} in turns", count_of(contenders.size(), "model")));
+  const Progress progress(fmt::format("Timing {}", count_of(contenders.size(), "model")));
   Runner runner(options);
   std::vector<Program> programs(contenders.size());
   std::ranges::transform(contenders, programs.begin(), &Contender::program);

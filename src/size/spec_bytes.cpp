@@ -8,6 +8,7 @@
 #include <climits>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "coreml/read/fields.h"
 #include "size/formats.h"
 
@@ -71,8 +72,7 @@ std::string short_name(milspec::DataType dtype) {
     if (const size_t at = name.find(theirs); at != std::string::npos)
       name.replace(at, std::strlen(theirs), ours);
   }
-  std::ranges::transform(name, name.begin(), [](uint8_t c) { return std::tolower(c); });
-  return name;
+  return lower_case(name);
 }
 
 class SpecWalker {

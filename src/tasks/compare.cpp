@@ -148,7 +148,7 @@ std::string obstacle_to_total(const FileComparison& result) {
     }
     scales.emplace(method.interval.has_value(), !method.interval && method.after.ops.planning);
   }
-  return scales.size() > 1 ? "the methods' times are not on one scale" : "";
+  return scales.size() > 1 ? "the methods' times cannot be compared" : "";
 }
 
 void add_total(FileComparison& result) {

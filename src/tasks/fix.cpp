@@ -84,17 +84,11 @@ void add_notes(const Candidate& candidate, const FixOptions& options, Repair& re
 }
 
 void require_known_passes(const std::set<std::string>& names) {
-  const std::vector<std::string> for_pte = passes::pass_names();
-  const std::vector<std::string> for_coreml = coreml::pass_names();
-  std::vector<std::string> known = {"all"};
-  for (const auto* some : {&for_pte, &for_coreml})
-    known.insert(known.end(), some->begin(), some->end());
+  const std::vector<std::string> known = skippable_passes();
   for (const std::string& name : names) {
-    if (std::ranges::count(known, name) > 0) continue;
-    if (!nearest(name, known).empty())
-      fail("--skip: there is no '{}'; {}", name, suggestion(name, known));
-    fail("--skip: {} not in {{{},all}} for a .pte, or in {{{}}} for Core ML", name,
-         join(for_pte, ","), join(for_coreml, ","));
+    if (std::ranges::count(known, name) == 0)
+      fail("--skip: there is no '{}'; {}", name,
+           suggestion(name, known, "give one of " + join(known, ",")));
   }
 }
 
@@ -116,10 +110,10 @@ std::string rebuild(const Model& old_model, RepairSearch& search, const FixOptio
   }
   repair.unconfined = why_runs_were_unconfined();
   if (!search.writer().may_add_xnnpack()) {
-    repair.notes.push_back(fmt::format(
-        "The file was made for {}, and its app may lack XNNPACK. If it has that too, --allow "
-        "backends hands it the ops that run on plain kernels.",
-        executorch::other_backend(old_model)));
+    repair.notes.push_back(
+        fmt::format("The file was made for {}, and its app may lack XNNPACK. If it has that too, "
+                    "--allow backends hands it the ops that run on CPU kernels.",
+                    executorch::other_backend(old_model)));
   }
   if (const size_t layers = search.writer().unstored_weights(); layers > 0) {
     repair.notes.push_back(
@@ -159,6 +153,16 @@ void weigh_methods(const Model& old_model, Repair& repair) {
 }
 
 }  // namespace
+
+std::vector<std::string> skippable_passes() {
+  std::vector<std::string> names = {"all"};
+  for (const auto& all : {passes::all_passes(), coreml::all_passes()}) {
+    for (const passes::PassResult& pass : all) {
+      if (std::ranges::count(names, pass.name) == 0) names.push_back(pass.name);
+    }
+  }
+  return names;
+}
 
 std::optional<size_t> calls_to_repay_load(const Race& race) {
   const double cost = race.entries[1].load_ms - race.entries[0].load_ms;

@@ -80,6 +80,8 @@ struct Repair {
 // Lifts, simplifies, lowers and checks, and only then writes the output.
 Repair fix(const ModelOptions& model_options, const FixOptions& options);
 
+std::vector<std::string> skippable_passes();
+
 // After how many calls a slower load is made up for, if it is slower.
 std::optional<size_t> calls_to_repay_load(const Race& race);
 

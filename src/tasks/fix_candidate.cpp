@@ -46,7 +46,7 @@ size_t layers_with_computed_weights(const Graph& graph) {
 
 std::vector<passes::PassResult> Candidate::all_passes() const {
   std::vector<passes::PassResult> all;
-  for (const std::string& name : passes::pass_names()) {
+  for (const auto& [name, description, count] : passes::all_passes()) {
     for (const std::vector<passes::PassResult>& results : passes) {
       const auto result = std::ranges::find(results, name, &passes::PassResult::name);
       if (result == results.end()) continue;

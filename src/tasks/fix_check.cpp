@@ -239,7 +239,7 @@ class RepairCheck::Method {
     const Program program = program_of(new_model, repaired);
     const std::string names = join(foreign_, ", ");
     const std::string rest =
-        "Those ops are kept as they were, and each stretch between them was checked on made-up "
+        "Those ops are kept as they were, and each part between them was checked on made-up "
         "inputs.";
     if (!whole_ || !not_whole_because_.empty()) {
       report.is_whole = false;

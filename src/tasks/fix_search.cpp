@@ -103,7 +103,7 @@ bool RepairSearch::leave_out_culprit(const Candidate& candidate, Repair::LeftOut
   const auto is_good_with = [&](size_t count) {
     Skips trial = skips_;
     const auto kept = std::views::take(suspects, static_cast<ptrdiff_t>(count));
-    for (const std::string& pass : passes::pass_names()) {
+    for (const auto& [pass, description, count] : passes::all_passes()) {
       if (std::ranges::count(kept, pass, &passes::PassResult::name) == 0)
         skip_in_method(trial, pass);
     }

@@ -14,7 +14,7 @@ namespace {
 
 std::string device_title(const std::string& id) {
   if (id == kXnnpackDevice) return "XNNPACK";
-  if (id == kKernelDevice) return "plain kernels";
+  if (id == kKernelDevice) return "CPU kernels";
   const auto* device = std::ranges::find(coreml::kDevices, id, coreml::id_of);
   return device == coreml::kDevices.end() ? backend_name(id)
                                           : std::string(coreml::title_of(*device));

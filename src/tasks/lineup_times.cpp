@@ -213,7 +213,7 @@ void time_here(const std::vector<LineupRow*>& rows, Lineup& lineup) {
       }
     }
   }
-  for (const auto& [row, reason] : failures) row->notes.push_back("not timed in turns: " + reason);
+  for (const auto& [row, reason] : failures) row->notes.push_back("not timed: " + reason);
   for (const auto& [row, total] : totals) {
     if (failures.contains(row)) continue;
     std::erase_if(row->times,

@@ -38,7 +38,8 @@ std::string unlike_products(const MethodOrigins& method, const OpTable& table) {
   }
   const int64_t held = std::ranges::count_if(table.rows, is_product, &OpRow::kind);
   if (4 * std::abs(held - recorded) <= std::max(held, recorded)) return "";
-  return fmt::format("it has {}, and the model has {}", count_of(recorded, "product"), held);
+  return fmt::format("it has {}, and the model has {}",
+                     count_of(recorded, "matmul or convolution", "matmuls and convolutions"), held);
 }
 
 // Why the rows are not of this method of an ETRecord, or "".

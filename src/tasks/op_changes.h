@@ -6,7 +6,7 @@ namespace modelwhy {
 
 // Ops that do the same work in two tables. Either side may have none.
 struct OpChange {
-  std::string name;  // "product of 2.1M flops"
+  std::string name;  // "matmul/conv of 2.1M flops"
   OpGroup before;    // named for their types
   OpGroup after;
 };

@@ -84,7 +84,7 @@ struct Terms {
 
 Slowdown slowdown_of(const Comparison& comparison, const Terms& terms) {
   if (!comparison.ratio)
-    fail("{}", comparison.notes.empty() ? "the two models' times are not on one scale"
+    fail("{}", comparison.notes.empty() ? "the two models' times cannot be compared"
                                         : join(comparison.notes, " "));
   const std::string& name = comparison.after.overview.method;
   Slowdown result{static_cast<const TimeChange&>(comparison), name, terms.max_ratio};

@@ -56,7 +56,7 @@ std::string causes_in(const Explanation& method) {
   const std::string also =
       untimed == nullptr
           ? ""
-          : fmt::format(" {} {}.", timed.empty() ? "The fault is" : "Another fault is",
+          : fmt::format(" {} {}.", timed.empty() ? "The problem is" : "Another problem is",
                         untimed->subject);
   if (!timed.empty()) {
     double others = 0;
@@ -83,7 +83,8 @@ std::string fault_of_file(const Whole<Explanation>& whole, bool is_only_fault) {
   const Finding* fault = largest_cause(whole.findings);
   if (fault == nullptr) return "";
   if (whole.methods[0].ops.planning) return fmt::format(" {}.", fault->subject);
-  return fmt::format(" {} is {}.", is_only_fault ? "The fault" : "Another fault", fault->subject);
+  return fmt::format(" {} is {}.", is_only_fault ? "The problem" : "Another problem",
+                     fault->subject);
 }
 
 std::string summary_without_cause(const Whole<Explanation>& whole) {

@@ -20,7 +20,7 @@ LOADINGS = {
 
 
 def crashes_the_runtime(repair, cpu, loading):
-    """The old file does too, if its delegate has an fp16 linear layer; see docs/trust.md."""
+    """The old file does too, if its delegate has an fp16 linear layer; see docs/guarantees.md."""
     if cpu != "cortex-a53" or not loading["weight_cache"]:
         return False
     ops = repairs.modelwhy("ops", repair.old)["ops"]

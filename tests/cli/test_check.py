@@ -200,5 +200,5 @@ def test_a_timing_without_a_sandbox_says_so(modelwhy, repaired, budget):
 def test_the_budget_in_the_manual_opens(check, pytestconfig, repaired, tmp_path):
     (tmp_path / "released").mkdir()
     shutil.copy(repaired, tmp_path / "released/model.pte")
-    page = (pytestconfig.rootpath / "docs/budgets.md").read_text()
+    page = (pytestconfig.rootpath / "docs/ci.md").read_text()
     check(page.split("```toml")[1].split("```")[0], "--no-run", model=repaired)

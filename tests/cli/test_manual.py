@@ -1,181 +1,191 @@
-"""Runs each command that the manual shows, on stand-ins for its files.
+"""Follows each page of the manual as a reader would, and holds what it shows to the real output."""
 
-One that needs a Mac or a long run is only parsed: it is given no files, and must get as far as
-missing one.
-"""
-
+import os
 import re
-import shlex
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from export_cache import code_in, made_once
+from export_cache import ROOT
+from markdown_it import MarkdownIt
 
-ROOT = Path(__file__).resolve().parents[2]
-PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
-
-# What synopses call things.
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+BENCHMARKS = ROOT / "docs/benchmarks.md"
+# tests/install runs the first, CI is the last, and `tests/builds/bare` runs both scripts.
+RUN_ELSEWHERE = re.compile(r"pip install (modelwhy-\*\.whl|\.)|scripts/(demo|test)$")
+# The files that the manual takes for the reader's own.
+OWN_FILES = {
+    "model.pte": "examples/vocoder.pte",
+    "app.perf": "tests/stacks/recorded/release.perf",
+    "debug.perf": "tests/stacks/recorded/debug.perf",
+}
+OWN_MODEL = """import torch
+model = torch.nn.TransformerEncoderLayer(64, 4, 128, batch_first=True)
+inputs = (torch.randn(1, 128, 64),)
+"""
 PLACEHOLDERS = {
-    "MODEL": "model.pte",
-    "A": "a.pte",
-    "B": "b.pte",
-    "EVIDENCE": "run.etdump",
+    "MODEL": "vocoder.pte",
+    "OTHER": "model.pte",
+    "EVIDENCE": "vocoder.etdump",
     "OUT": "out.pte",
-    "FILE": "budget.toml",
+    "FILE": "inline.toml",
     "ID": "constant-work",
-    "COMMAND": "explain",
+    "SHELL": "bash",
 }
-# A file's stand-in goes by its name, or else by its extension. stand_ins.py writes the others.
-IN_SHARED = {
-    "band_part.mlpackage": "coreml/placement-m4/in-context/band_part.mlpackage",
-    "in-context-band_part.mil": "coreml/placement-m4/analytics/in-context-band_part.mil",
-    "without_compute_plan_2.csv": "coreml/profiles/without_compute_plan_2.csv",
-}
-IN_REPOSITORY = {
-    "any.perf": "tests/stacks/recorded/release.perf",
-    "any.svg": "tests/stacks/recorded/py-spy.svg",
-    "any.folded": "tests/stacks/recorded/py-spy.folded",
-    "any.json": "tests/coreml/saved/mac-profile-0.1.json",
-}
-OUTPUT_FLAGS = {"-o", "--output", "--report"}
-FILE_NAME = re.compile(r".*\.[a-z]+")
+FIGURE = re.compile(r"\d[\d.]*(e[-+]\d+)?( ?(ms|s|[kMG]?B|threads?)\b|[kMGT]\b)?")
 
 
-def commands_in(text):
-    """Lines of code blocks, and spans of code. In a session, lines with no prompt are output."""
-    text = re.sub(r"\\\n", " ", text)
-    for number, part in enumerate(re.split(r"^```.*$", text, flags=re.MULTILINE)):
-        if number % 2 == 0:
-            start = r"^ {4,}(?:\$ )?"
-            yield from re.findall(r"`(modelwhy\s[^`]+)`", part)
-        else:
-            start = r"^\$ " if "\n$ " in part else r"^ *(?:-? ?run: )?"
-        yield from re.findall(start + r"(?:\S*/)?(modelwhy .*)", part, re.MULTILINE)
+def without_figures(text):
+    return " ".join(FIGURE.sub("0", text).split())
 
 
-def words_of(command):
-    """The arguments, with each file under the name of its stand-in."""
-    command = re.sub(r"(?<=[A-Z])\\?\|[A-Z]+", "", command)  # the first of alternatives
-    words = []
-    for typed in shlex.split(re.split(r" [>|&]", command)[0], comments=True)[1:]:
-        word = re.sub(r"[\[\]]|\.\.\.", "", typed)
-        word = PLACEHOLDERS.get(word, word)
-        if words and words[-1] in OUTPUT_FLAGS:
-            word = "out" + "".join(s for s in Path(word).suffixes if s != ".fast")
-        elif FILE_NAME.fullmatch(word) and word not in IN_SHARED:
-            word = "any" + Path(word).suffix
-        words.append(word)
-    return tuple(words[1:] if words[0] == "explain" and "any.pte" in words else words)
+def assert_shows(shown, real):
+    """`[...]` stands for anything."""
+    pieces = (re.escape(without_figures(piece)) for piece in shown.split("[...]"))
+    assert re.fullmatch(".*".join(pieces), without_figures(real)), f"{shown}\nis not\n{real}"
 
 
-def documented():
-    """Each distinct call, and the first place that shows it."""
-    calls = {}
-    for page in sorted(PAGES):
-        for command in commands_in(page.read_text()):
-            calls.setdefault(words_of(command), f"{page.name}: {' '.join(command.split())}")
-    return calls
-
-
-def files_in(words):
-    return [word for word in words if word.startswith("any.") or word in IN_SHARED]
-
-
-def needs_a_mac(words):
-    has_mac_record = {"any.json", "any.mlperf"} & set(words)
-    return "any.mlpackage" in words and (words[0] == "profile" or has_mac_record)
-
-
-def is_a_long_run(words):
-    return words[0] == "profile" and any("," in word for word in words)
-
-
-def is_a_mention(words):
-    """Prose may name a command and some flags, and leave out its files."""
-    return not files_in(words) and words[0] not in ("rules", "--version") and "--help" not in words
-
-
-@pytest.fixture(scope="session")
-def written():
-    script = Path(__file__).with_name("stand_ins.py")
-    return made_once(
-        "stand-ins",
-        code_in(script),
-        lambda folder: subprocess.run([sys.executable, script, folder], check=True),
-    )
+def steps_in(text):
+    """(language, code, the output shown or None), in the page's order."""
+    for token in MarkdownIt().parse(text):
+        assert token.type != "code_block", "an indented block would not be run"
+        if token.info == "console":
+            for step in re.split(r"^\$ ", token.content, flags=re.MULTILINE)[1:]:
+                yield "sh", *step.split("\n", 1)
+        elif token.info == "sh":
+            yield from (("sh", line, None) for line in token.content.splitlines())
+        elif token.info == "python":
+            yield "python", token.content, None
+        elif token.info == "yaml":
+            for line in re.findall(r"run: (modelwhy .*)", token.content):
+                yield "sh", f"cp vocoder.fast.pte model.pte && {line} && test -s report.md", None
+        for span in token.children or []:
+            if span.type == "code_inline" and span.content.startswith("modelwhy "):
+                words = re.sub(r"[\[\]]|\.\.\.", "", span.content).split()
+                line = " ".join(PLACEHOLDERS.get(word, word) for word in words)
+                yield "sh", line + (" --help" if len(words) == 2 else ""), None
 
 
 @pytest.fixture
-def parse(refusal, tmp_path):
-    def call(words):
-        line = refusal(*words, cwd=tmp_path)
-        assert re.search(r"any\.\w+: no such file", line, re.IGNORECASE), line
+def follow(modelwhy, tmp_path):
+    folder, programs = tmp_path / "reader", tmp_path / "bin"
+    shutil.copytree(ROOT / "examples", folder)
+    for name, source in OWN_FILES.items():
+        shutil.copy(ROOT / source, folder / name)
+    (folder / "inline.toml").write_text('limits.max_file_size = "1 MB"')
+    programs.mkdir()
+    (programs / "modelwhy").symlink_to(modelwhy.path)
 
-    return call
+    def environment_for(code):
+        env = os.environ | {"MODELWHY": str(modelwhy.path), "PYTHONPATH": str(ROOT / "python")}
+        if package := re.search(r"profile (\S+\.mlpackage)", code):
+            from mac_stand_in import Mac
 
+            mac = Mac(modelwhy, tmp_path / "mac")
+            mac.prepare(folder / package[1])
+            env = mac.env
+        return env | {"PATH": f"{programs}:{env['PATH']}"}
 
-@pytest.fixture
-def run(modelwhy, written, tmp_path, request):
-    def source_of(name):
-        if name in IN_SHARED:
-            return request.getfixturevalue("shared") / IN_SHARED[name]
-        return ROOT / IN_REPOSITORY[name] if name in IN_REPOSITORY else written / name
+    def run(text):
+        for language, code, shown in steps_in(text):
+            if RUN_ELSEWHERE.match(code):
+                continue
+            is_python = language == "python"
+            command = (
+                [sys.executable, "-c", OWN_MODEL + code] if is_python else ["bash", "-ec", code]
+            )
+            result = subprocess.run(
+                command, cwd=folder, env=environment_for(code), capture_output=True, text=True
+            )
+            assert result.returncode == 0, code + "\n" + result.stdout + result.stderr
+            if shown is not None:
+                assert_shows(shown, result.stdout)
 
-    def call(words):
-        for name in set(files_in(words)) - {"any.toml"}:
-            is_flexible = name == "any.mlpackage" and "--shape" in words
-            source = source_of("flexible.mlpackage" if is_flexible else name)
-            assert source.exists(), f"{name} has no stand-in"
-            (shutil.copytree if source.is_dir() else shutil.copy)(source, tmp_path / name)
-        if "--init" not in words:
-            (tmp_path / "any.toml").write_text('[limits]\nmax_file_size = "1 MB"')
-        assert modelwhy(*words, cwd=tmp_path).stdout
-
-    return call
-
-
-CALLS = documented()
-
-
-@pytest.mark.parametrize("words", CALLS, ids=CALLS.values())
-def test_a_documented_command_works(parse, run, words):
-    if is_a_mention(words):
-        required = {
-            "fix": ("-o", "out"),
-            "check": ("--budget", "any.toml"),
-            "compare": ("any.pte",),
-        }
-        rest = required.get(words[0], ())
-        parse([words[0], "any.pte", *(() if set(rest) & set(words) else rest), *words[1:]])
-    elif needs_a_mac(words) or is_a_long_run(words):
-        parse(words)
-    else:
-        run(words)
+    return run
 
 
-def test_the_examples_of_the_help_parse(modelwhy, parse):
-    for command in re.findall(r"^  (\w+)  ", modelwhy("--help").stdout, re.MULTILINE):
-        words = words_of(modelwhy(command, "--help").stdout.partition("Example: ")[2])
-        if files_in(words):
-            parse(words)
-        else:
-            modelwhy(*words)
+@pytest.mark.parametrize("page", [p for p in PAGES if p != BENCHMARKS], ids=lambda page: page.name)
+def test_a_page_can_be_followed(follow, page):
+    follow(page.read_text())
 
 
-def test_commands_are_found_in_every_form_and_wrong_ones_fail(parse, run):
-    page = (
-        "modelwhy reads. Use `modelwhy\nsize`.\n\n    modelwhy a.pte --no-runn  # why\n\n"
-        "```console\n$ modelwhy ops \\\n b.onnx > c\nmodelwhy 0.1\n```\n"
+@pytest.mark.parametrize(
+    "page",
+    [
+        "Use `modelwhy size MODEL --no-runn`.",
+        "```sh\nmodelwhy missing.pte\n```",
+        "```console\n$ modelwhy vocoder.pte --no-run\n[...]\n1. split-graph [...]\n```",
+        "```console\n$ modelwhy kernels vocoder.pte\nvocoder.pte: 3 operators to select\n```",
+    ],
+)
+def test_a_wrong_page_is_caught(follow, page):
+    with pytest.raises(AssertionError):
+        follow(page)
+
+
+BENCHMARK_COMMANDS = [code for _, code, _ in steps_in(BENCHMARKS.read_text())]
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("command", BENCHMARK_COMMANDS)
+def test_a_benchmark_runs(shared, command):
+    subprocess.run(
+        [
+            "uv",
+            "pip",
+            "install",
+            "-q",
+            "--python",
+            sys.executable,
+            "-r",
+            ROOT / "benchmarks/requirements.txt",
+        ],
+        check=True,
     )
-    mention, misspelt, unknown = map(words_of, commands_in(page))
-    assert (mention, misspelt, unknown) == (
-        ("size",),
-        ("any.pte", "--no-runn"),
-        ("ops", "any.onnx"),
+    env = os.environ | {"MODELWHY_SHARED": str(shared)}
+    subprocess.run(["bash", "-ec", command], cwd=ROOT, env=env, check=True)
+
+
+def test_each_benchmark_is_a_script_of_the_repository():
+    scripts = re.findall(r"benchmarks/\w+\.py", " ".join(BENCHMARK_COMMANDS))
+    assert scripts and [name for name in scripts if not (ROOT / name).exists()] == []
+
+
+def test_the_examples_of_the_help_work(modelwhy, follow):
+    commands = re.findall(r"^  (\w+)  ", modelwhy("--help").stdout, re.MULTILINE)
+    examples = "".join(
+        modelwhy(name, "--help").stdout.partition("Example: ")[2] for name in commands
     )
-    for check, words in ((parse, misspelt), (run, misspelt), (run, unknown)):
-        with pytest.raises(AssertionError):
-            check(words)
+    examples = re.sub(r"\w+\.mlpackage", "upscaler.mlpackage", examples)
+    examples = re.sub(r"(?<= )\w+\.pte", "model.pte", examples).replace(
+        "budget.toml", "inline.toml"
+    )
+    assert examples.count("\n") == len(commands)
+    follow(f"```sh\n{examples}```")
+
+
+def test_the_generated_parts_are_current(modelwhy):
+    subprocess.run(
+        [sys.executable, ROOT / "scripts/manual.py", modelwhy.path, "--check"], check=True
+    )
+
+
+def test_the_site_builds_with_no_broken_link(tmp_path):
+    command = [sys.executable, "-m", "mkdocs", "build", "--strict", "--site-dir", tmp_path]
+    subprocess.run(command, cwd=ROOT, check=True)
+
+
+@pytest.mark.parametrize("page", sorted(ROOT.glob("*.md")), ids=lambda page: page.name)
+def test_links_outside_the_site_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        path = ROOT / (target or page)
+        assert path.exists(), target
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
+            assert anchor in ["-".join(re.findall(r"[\w-]+", title.lower())) for title in titles]
+
+
+def test_the_manual_stays_short():
+    assert sum(len(Path(page).read_text().split()) for page in PAGES) < 16_000

@@ -30,7 +30,7 @@ from torch_mil import Package, rounded
 ROOT = Path(__file__).resolve().parents[2]
 MODELWHY = Path(os.environ.get("MODELWHY", ROOT / "build/release/modelwhy"))
 SKIPPABLE = ["dead-ops", "copies", "casts", "transposes", "inline-weights", "duplicates"]
-HALF_TOLERANCE = 1e-2  # what docs/coreml-fix.md promises
+HALF_TOLERANCE = 1e-2  # what docs/coreml.md promises
 # Each must change some program. The rarest change one in 300.
 DUE_PASSES = {
     *SKIPPABLE,

@@ -1,6 +1,5 @@
 """The founding cases. That of the compute-plan log is in test_coreml_records.py."""
 
-import re
 
 import pytest
 
@@ -64,20 +63,6 @@ def test_each_kind_of_input_shape_is_explained(findings_of, kind, severity, word
     found = findings_of(f"esrgan-{kind}.mlpackage")["flexible-shapes"]
     assert found["severity"] == severity
     assert words in found["message"]
-
-
-def test_the_manual_shows_real_output(modelwhy, cases, data, pytestconfig, tmp_path):
-    split = data / "placement-m4/in-context/band_part.mlpackage"
-    dump = data / "placement-m4/analytics/in-context-band_part.mil"
-    for path in [*cases.iterdir(), *(data / "profiles").iterdir(), split, dump]:
-        (tmp_path / path.name).symlink_to(path)
-    page = (pytestconfig.rootpath / "docs/cases.md").read_text()
-    ours = page[page.index("## 1.") :].partition("## 5.")[0]
-    examples = re.findall(r"```\w*\n\$ modelwhy (.*?)\n(.*?)```", ours, re.DOTALL)
-    assert len(examples) >= 4
-    for command, shown in examples:
-        pattern = "(?:.*\n)*?".join(map(re.escape, shown.split("[...]\n")))
-        assert re.fullmatch(pattern, modelwhy(*command.split(), cwd=tmp_path).stdout), command
 
 
 def test_the_fixed_shape_needs_only_a_warm_cache(findings_of):

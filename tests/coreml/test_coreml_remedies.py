@@ -110,8 +110,8 @@ def test_a_refused_op_has_an_accepted_form(modelwhy, remedy_for, name):
 
 @pytest.mark.parametrize("name", [*SPLIT_BY_FIX, "ranged_input", "dynamic_reshape", "fp32"])
 def test_the_command_in_a_remedy_works(modelwhy, findings_of, remedy_for, sick, tmp_path, name):
-    advice = remedy_for(sick(name), RULE_OF[name]).advice
-    flags = re.search(r"`modelwhy fix MODEL -o OUT (.*?)`", advice)[1].split()
+    findings = modelwhy.json("explain", sick(name))["findings"]
+    flags = next(one for one in findings if one["id"] == RULE_OF[name])["fix_flags"].split()
     report = modelwhy.json("fix", sick(name), "-o", tmp_path / "new.mlpackage", *flags)
     for path in [part["path"] for part in report["coreml"]["parts"]] or [report["output"]]:
         assert RULE_OF[name] not in findings_of(path)

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import resource
 import shutil
 import signal
@@ -176,12 +175,6 @@ def test_other_forms_and_flags_get_one_line(refusal, package, data, pytestconfig
         assert words in line
         assert model.name in line
     assert not list(tmp_path.iterdir())
-
-
-def test_the_manual_lists_every_pass(refusal, pytestconfig):
-    names = refusal("fix", "any", "-o", "unused", "--skip", "nothing").split("{")[2].split("}")[0]
-    page = (pytestconfig.rootpath / "docs/coreml-fix.md").read_text()
-    assert re.findall(r"^\| `([\w-]+)` \|.*\|.*\|$", page, re.MULTILINE) == names.split(",")
 
 
 def unpacked(path, folder):

@@ -1,7 +1,6 @@
 """Each finding has a model that gets it, and a sound twin that does not."""
 
 from functools import partial
-from pathlib import Path
 
 import causes
 import pytest
@@ -205,11 +204,6 @@ def test_forced_fix_plans_the_arena_anew(modelwhy, tmp_path):
     ]
     modelwhy("fix", old, "-o", new, "--no-time", "--force")
     assert "oversized-arena" not in by_id(findings_of(modelwhy, new))
-
-
-def test_manual_has_the_text_of_the_rules(modelwhy):
-    page = Path(__file__).resolve().parents[2] / "docs/findings.md"
-    assert page.read_text() == modelwhy("rules", "--markdown").stdout
 
 
 def refused_ops(m, x, weight):

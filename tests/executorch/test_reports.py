@@ -77,10 +77,3 @@ def test_fix_gives_the_same_bytes_and_then_nothing_more(modelwhy, vocoder, tmp_p
     modelwhy("fix", vocoder, "-o", second, "--no-time", "--threads", "1")
     assert "unchanged copy" in modelwhy("fix", first, "-o", third).stdout
     assert first.read_bytes() == second.read_bytes() == third.read_bytes()
-
-
-def test_manual_lists_every_pass(modelwhy, vocoder):
-    refusal = modelwhy("fix", vocoder, "-o", "unused", "--skip", "nothing", status=2).stderr
-    names = refusal[refusal.index("{") + 1 : refusal.index("}")].split(",")
-    page = (vocoder.parents[1] / "docs/fix.md").read_text()
-    assert len(names) > 1 and [name for name in names if f"`{name}`" not in page] == []

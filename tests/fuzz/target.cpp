@@ -54,8 +54,7 @@ void try_input(std::string_view input) {
   static const std::vector<std::unique_ptr<Command>> commands = parse_calls();
   save(input);
   try {
-    Page page({});
-    run_command(*commands[input.size() % commands.size()], page);
+    run_command(*commands[input.size() % commands.size()]);
   } catch (const CheckFailed&) {  // such as for weights that fp16 cannot hold
   } catch (const Error& error) {
     if (std::string_view(error.what()).find(kFolder) == std::string_view::npos) throw;

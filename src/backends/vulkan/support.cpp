@@ -87,7 +87,7 @@ std::string_view other_form_of(std::string_view type) {
   static const std::map<std::string_view, std::string_view> kForms = {
       {"cumsum", "Write `x.cumsum(-1)` as `x @ ones.triu()`, with the matrix in a buffer."},
       {"elu", "Write `elu(x)` as `torch.where(x > 0, x, x.exp() - 1)`."},
-      {"erf", "Write a GELU that is spelled out with `erf` as `F.gelu`."},
+      {"erf", "Write a GELU that is written with `erf` as `F.gelu`."},
       {"index_put",
        "Update a cache with `cache.copy_(torch.where(is_position, new, cache))`, and give the "
        "partitioner `{\"alias_buffer_mutations\": True}`."},

@@ -5,7 +5,7 @@
 #include "base/limits.h"
 #include "graph/tensor_type.h"
 
-// What a Core ML file may ask for, beside base/limits.h. docs/coreml.md states these.
+// What a Core ML file may ask for, beside base/limits.h. docs/guarantees.md states the main ones.
 namespace modelwhy::coreml {
 
 // Of functions, their inputs and outputs, the shapes that one lists, and stages. A decoder

@@ -113,7 +113,7 @@ Refusal by_pool_window(const Node& node, const Stage& stage, const Chip& chip) {
 Refusal by_inner_size(const Node& node, const Stage& /*stage*/, const Chip& chip) {
   if (node.type() != "matmul" || inner_size(node) <= static_cast<double>(chip.limits.matmul_inner))
     return {};
-  return {Cause::InnerSize, fmt::format("a product over {} elements (the limit is {})",
+  return {Cause::InnerSize, fmt::format("a matmul over {} elements (the limit is {})",
                                         inner_size(node), chip.limits.matmul_inner)};
 }
 

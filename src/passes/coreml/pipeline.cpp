@@ -104,10 +104,11 @@ void require_same_blobs(const std::vector<Bytes>& expected, const std::vector<By
 
 }  // namespace
 
-std::vector<std::string> pass_names() {
-  std::vector<std::string> names;
-  for (const Pass& pass : kPasses) names.emplace_back(pass.name);
-  return names;
+std::vector<passes::PassResult> all_passes() {
+  std::vector<passes::PassResult> all;
+  for (const Pass& pass : kPasses)
+    all.push_back({std::string(pass.name), std::string(pass.description)});
+  return all;
 }
 
 std::string_view finding_kept_by(std::string_view pass) {

@@ -31,7 +31,8 @@ struct RepairOptions {
   }
 };
 
-std::vector<std::string> pass_names();
+// In their order, each with a count of 0.
+std::vector<passes::PassResult> all_passes();
 // For a pass whose gain nobody has measured, the finding that it aims at and may not cure. Else "".
 std::string_view finding_kept_by(std::string_view pass);
 

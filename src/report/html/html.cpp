@@ -2,10 +2,7 @@
 
 #include "base/privacy.h"
 #include "base/text.h"
-#include "report/flame.h"
 #include "report/html/side_data.h"
-#include "rules/finding.h"
-#include "tasks/op_rows.h"
 
 namespace modelwhy {
 
@@ -15,34 +12,58 @@ std::string_view report_tail();
 
 namespace {
 
-Json json_of(const Digest::Entry& entry, const OpTable& ops) {
-  const Finding& finding = *entry.finding;
-  Json rows = Json::array();
-  for (const OpId op : finding.ops) rows.push_back(&ops.row_of(op) - ops.rows.data());
-  return {{"id", finding.id},
-          {"severity", name_of(finding.severity)},
-          {"status", entry.status},
-          {"was", entry.was},
-          {"cost", cost_of(finding, ops)},
-          {"message", finding.message},
-          {"advice", finding.advice},
-          {"code", split(finding.code, '\n')},
-          {"certainty", finding.certainty ? name_of(*finding.certainty) : ""},
-          {"evidence", finding.evidence},
-          {"fixable", finding.fixable},
-          {"side", entry.side},
-          {"rows", rows}};
+// The page has a view for each `kind`, in blocks.js.
+Json json_of(const Paragraph& paragraph) {
+  constexpr const char* kTones[] = {"plain", "strong", "faint", "alarm", "warning", "good"};
+  return {{"kind", "paragraph"},
+          {"text", paragraph.text},
+          {"tone", kTones[static_cast<int>(paragraph.tone)]}};
 }
 
-Json json_of(const Digest::Chart& chart) {
-  Json rows = Json::array();
-  for (const auto& [name, amounts, texts] : chart.rows)
-    rows.push_back({{"name", name}, {"amounts", amounts}, {"texts", texts}});
-  return {{"title", chart.title},
-          {"basis", chart.basis},
-          {"key", chart.key},
-          {"rows", rows},
-          {"caption", chart.caption}};
+Json json_of(const Heading& heading) { return {{"kind", "heading"}, {"text", heading.text}}; }
+
+Json json_of(const Code& code) {
+  return {{"kind", "code"}, {"lead", code.lead}, {"lines", code.lines}};
+}
+
+Json json_of(const Table& whole) {
+  const Table table = without_empty_columns(whole);
+  return {{"kind", table.bars.empty() ? "table" : "chart"},
+          {"title", table.title},
+          {"header", table.header},
+          {"rows", table.rows},
+          {"alignment", table.alignment},
+          {"lead", table.lead},
+          {"caption", table.caption},
+          {"bars", table.bars},
+          {"basis", table.basis},
+          {"key", table.key}};
+}
+
+Json json_of(const Figures& figures) {
+  Json items = Json::array();
+  for (const auto& [name, values, basis, remark] : figures.items)
+    items.push_back({{"name", name}, {"values", values}, {"basis", basis}, {"remark", remark}});
+  return {{"kind", "figures"}, {"lead", figures.lead}, {"items", items}};
+}
+
+Json json_of(const Card& card) {
+  Json remarks = Json::array();
+  for (const auto& [label, text, code] : card.remarks)
+    remarks.push_back({{"label", label}, {"text", text}, {"code", code}});
+  return {{"kind", "card"},     {"id", card.id},          {"severity", name_of(card.severity)},
+          {"tags", card.tags},  {"cost", card.cost},      {"basis", card.basis},
+          {"side", card.side},  {"rows", card.ops},       {"examples", card.examples},
+          {"remarks", remarks}, {"message", card.message}};
+}
+
+Json json_of(const Blocks& blocks) {
+  Json list = Json::array();
+  for (const Block& block : blocks) {
+    if ((block.forms & kOnPage) != 0)
+      list.push_back(std::visit([](const auto& one) { return json_of(one); }, block.content));
+  }
+  return list;
 }
 
 void make_printable(Json& data) {
@@ -65,46 +86,29 @@ std::string script_text(Json data) {
   return text;
 }
 
-Json json_of(const Digest::Table& table) {
-  return {{"title", table.title},
-          {"header", table.header},
-          {"rows", table.rows},
-          {"alignment", table.alignment},
-          {"caption", table.caption}};
-}
-
-Json json_of(const Digest& digest, const ModelOptions& inherited) {
-  const ModelOptions& options = digest.options != nullptr ? *digest.options : inherited;
-  Json data = {{"command", digest.command},
-               {"title", digest.title},
-               {"verdict", digest.verdict},
-               {"notes", digest.notes},
-               {"context", digest.context},
-               {"steps", digest.steps},
-               {"hasOneScale", digest.has_one_scale},
-               {"figures", Json::array()},
-               {"findings", Json::array()},
-               {"charts", Json::array()},
-               {"tables", Json::array()},
-               {"parts", Json::array()},
-               {"sides", sides_json(digest.sides, options)}};
-  for (const auto& [name, values, basis] : digest.figures)
-    data["figures"].push_back({{"name", name}, {"values", values}, {"basis", basis}});
-  for (const Digest::Entry& entry : digest.findings)
-    data["findings"].push_back(json_of(entry, ops_of(entry, digest)));
-  for (const Digest::Chart& chart : digest.charts) data["charts"].push_back(json_of(chart));
-  for (const Digest::Table& table : digest.tables)
-    data["tables"].push_back(json_of(without_empty_columns(table)));
-  for (const Digest& part : digest.parts) data["parts"].push_back(json_of(part, options));
-  return data;
+Json json_of(const Description& description, const ModelOptions& inherited) {
+  const ModelOptions& options = description.options != nullptr ? *description.options : inherited;
+  Json parts = Json::array();
+  for (const Description& part : description.parts) {
+    if ((part.forms & kOnPage) != 0) parts.push_back(json_of(part, options));
+  }
+  return {{"title", description.title},
+          {"verdict", description.verdict.text},
+          {"sources", json_of(description.sources)},
+          {"body", json_of(description.body)},
+          {"closing", json_of(description.closing)},
+          {"hasOneScale", description.has_one_scale},
+          {"parts", std::move(parts)},
+          {"sides", sides_json(description.sides, options)}};
 }
 
 }  // namespace
 
-std::string html_report(const Digest& digest, const ModelOptions& options) {
-  return std::string(report_head())
-      .append(script_text(json_of(digest, options)))
-      .append(report_tail());
+std::string html_report(const Description& description, const std::string& command,
+                        const ModelOptions& options) {
+  Json data = json_of(description, options);
+  data["command"] = command;
+  return std::string(report_head()).append(script_text(std::move(data))).append(report_tail());
 }
 
 }  // namespace modelwhy

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "report/digest.h"
+#include "report/description.h"
 
 namespace modelwhy {
 
@@ -10,6 +10,7 @@ struct ModelOptions;
 
 // One page that needs no other file: the scripts beside this header, and their data. The models
 // are read again, as `options` says, for their edges, memory and bytes.
-std::string html_report(const Digest& digest, const ModelOptions& options);
+std::string html_report(const Description& description, const std::string& command,
+                        const ModelOptions& options);
 
 }  // namespace modelwhy

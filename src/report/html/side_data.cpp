@@ -6,7 +6,7 @@
 #include <unordered_map>
 
 #include "base/text.h"
-#include "report/flame.h"
+#include "report/flame/flame.h"
 #include "tasks/anatomy.h"
 #include "tasks/stacks.h"
 
@@ -70,6 +70,7 @@ Json rows_of(const OpTable& table, const Anatomy& anatomy) {
     columns.word("outputs", join(row.outputs, ", "));
     columns.word("module", row.module);
     columns.word("source", row.source);
+    columns.word("layout", row.layout);
     columns.word("basis", std::string(name_of(row.basis)));
     columns.rounded("ms", table.has_times() ? row.time_ms : std::nullopt);
     columns.rounded("share", has_shares ? row.share : std::nullopt);
@@ -222,9 +223,9 @@ Json sides_json(const std::vector<Side>& sides, const ModelOptions& options) {
       data["rows"] = rows_of(*side.profile);
       data["devices"] = json_of(sampled[i].categories);
       data["flame"] = json_of(sampled[i], true, changes.at(i));
-    } else if (side.size != nullptr) {
-      data["memory"] = memory_of(side.size->memory, side.size->memory.live);
-      data["file"] = bytes_of(side.size->file);
+    } else if (side.file != nullptr) {
+      data["memory"] = memory_of(*side.memory, side.memory->live);
+      data["file"] = bytes_of(*side.file);
     } else {
       add_ops(data, side, options);
     }

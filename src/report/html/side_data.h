@@ -1,7 +1,7 @@
 #pragma once
 
-#include "report/digest.h"
-#include "report/json_parts.h"
+#include "report/description.h"
+#include "report/json/parts.h"
 
 namespace modelwhy {
 

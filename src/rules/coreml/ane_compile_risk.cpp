@@ -41,8 +41,8 @@ const Rule kAneCompileRisk = {
      "and 600 MB of weights. An Xcode report with a first load under 10 s clears them.",
      "Load with `ct.ComputeUnit.CPU_AND_GPU` as a workaround. Then shrink the suspect, or split "
      "the model.",
-     "Turns max pools into cascades with strides of 4 or less. `--split N` cuts a deep model into "
-     "N packages."},
+     "Turns max pools into cascades with strides of 4 or less.",
+     "`--split N` cuts a deep model into N packages."},
     find_ane_compile_risk};
 
 }  // namespace modelwhy::coreml

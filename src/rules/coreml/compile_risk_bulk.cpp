@@ -130,14 +130,14 @@ void find_bulk(const Evidence& evidence, Bulk& bulk) {
 }
 
 // `fix` splits one function at a fixed shape, and keeps the users of a state together.
-std::string or_split_with_fix(const Program& program, size_t parts) {
+std::string flags_to_split(const Program& program, size_t parts) {
   const std::vector<Input>& inputs = program.stages.at(0).inputs;
   if (program.functions.size() != 1 || std::ranges::any_of(inputs, &Input::is_state)) return "";
   std::string flags = fmt::format("--split {}", parts);
   if (const auto flexible = std::ranges::find_if(inputs, &Input::is_flexible);
       flexible != inputs.end())
     flags += fmt::format(" --shape {}={}", flexible->name, format_shape(flexible->shape));
-  return or_fix_with(program, flags);
+  return usable_fix_flags(program, flags);
 }
 
 }  // namespace
@@ -151,8 +151,9 @@ void find_risky_bulk(const Evidence& evidence, Signs& signs) {
   if (bulk.signs.empty()) return;
   bulk.signs[0].advice = fmt::format(
       "Convert the layers as {} models that each compile alone; one encoder went from 610 s whole "
-      "to 170 s in 8 pieces.{}",
-      bulk.parts, or_split_with_fix(evidence.program, bulk.parts));
+      "to 170 s in 8 pieces.",
+      bulk.parts);
+  bulk.signs[0].fix_flags = flags_to_split(evidence.program, bulk.parts);
   std::ranges::move(bulk.signs, std::back_inserter(signs));
 }
 

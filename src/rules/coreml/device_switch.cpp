@@ -72,7 +72,7 @@ void find_cut_calls(const Evidence& evidence, Signs& signs) {
                                               : fmt::format(" ExecuTorch runs {} between them.",
                                                             evidence.census(between))),
        .evidence = "Each is a delegate call of its own in the file.",
-       .advice = "Take the ops between the calls out of skip_ops_for_coreml_delegation, or spell "
+       .advice = "Take the ops between the calls out of skip_ops_for_coreml_delegation, or write "
                  "them with ops that coremltools converts: add(x, y, alpha=2) as x + 2 * y, and a "
                  "tensor of six axes as one of five. This makes the export fail at the first op "
                  "that Core ML does not take:",

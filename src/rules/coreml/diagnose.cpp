@@ -32,6 +32,8 @@ Finding finding_of(const Rule& rule, Signs signs, const Plan& plan) {
                   .message = gathered(signs, &Sign::message, " "),
                   .advice = gathered(signs, &Sign::advice, " "),
                   .fixable = std::ranges::any_of(signs, &Sign::fixable),
+                  .fix_flags = gathered(signs, &Sign::fix_flags, " "),
+                  .holds_for_any_model = &rule == &kFirstLoadCache,
                   .certainty = signs[0].certainty,
                   .evidence = gathered(signs, &Sign::evidence, " "),
                   .code = gathered(signs, &Sign::code, "\n")};

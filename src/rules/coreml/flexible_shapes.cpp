@@ -161,7 +161,7 @@ Signs find_flexible_shapes(const Evidence& evidence) {
     signs.push_back(of_dynamic_ops(evidence, ops));
   }
   const Input& named = ranged == inputs.end() ? *inputs[0] : **ranged;
-  signs.back().advice += or_fix_with(
+  signs.back().fix_flags = usable_fix_flags(
       evidence.program, fmt::format("--shape {}={}", named.name, format_shape(named.shape)));
   const auto is_unbounded = [](const Input* input) {
     return std::ranges::any_of(input->ranges, [](SizeRange range) { return range.high < 0; });
@@ -178,16 +178,14 @@ Signs find_flexible_shapes(const Evidence& evidence) {
 const Rule kFlexibleShapes = {
     {"flexible-shapes", "Core ML", "Inputs are ranged or enumerated, and may leave dynamic ops.",
      "Core ML specialises a model for its shapes. A range gets the Neural Engine only at its "
-     "default shape "
-     "([report](https://github.com/apple/coremltools/issues/2370)), or not at all "
+     "default shape ([report](https://github.com/apple/coremltools/issues/2370)), or not at all "
      "([report](https://github.com/apple/coremltools/issues/1764)). Enumerated shapes can keep it, "
-     "unless ops compute sizes at run "
-     "time, and are not always a cure "
+     "unless ops compute sizes at run time, and are not always a fix "
      "([report](https://github.com/apple/coremltools/issues/1909)). `--shape` shows the plan at "
      "another shape.",
      "Convert at fixed shapes, one model or function for each. Padding an input to a fixed size is "
      "not exact in general.",
-     "`--shape NAME=SHAPE` fixes the inputs, and folds away the ops that compute sizes."},
+     "", "`--shape NAME=SHAPE` fixes the inputs, and folds away the ops that compute sizes."},
     find_flexible_shapes,
     true};
 

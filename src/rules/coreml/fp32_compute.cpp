@@ -22,8 +22,7 @@ Signs find_fp32_compute(const Evidence& evidence) {
            count_of(ops.size(), "op"), evidence.census(ops),
            matters ? "" : " At this size that costs little or nothing."),
        .evidence = "Apple documents this in the coremltools guide to typed execution.",
-       .advice = "Convert at fp16, and compare the outputs: in some models fp16 ruins accuracy." +
-                 or_fix_with(evidence.program, "--allow fp16"),
+       .advice = "Convert at fp16, and compare the outputs: in some models fp16 ruins accuracy.",
        .code = evidence.program.is_in_pte
                    ? "specs = "
                      "CoreMLBackend.generate_compile_specs(compute_precision=ct.precision.FLOAT16)"
@@ -38,12 +37,10 @@ Signs find_fp32_compute(const Evidence& evidence) {
 const Rule kFp32Compute = {
     {"fp32-compute", "Core ML", "Heavy ops are typed fp32.",
      "An ML Program states the type of each tensor, and ops typed fp32 stay off the Neural Engine. "
-     "The finding needs a convolution "
-     "or a product among them; fp32 inputs and outputs that are cast at once are no fault. Its "
-     "share is what the planner would "
-     "save at fp16. Source: [typed "
+     "The finding needs a convolution or a matmul among them; fp32 inputs and outputs that are "
+     "cast at once are no fault. Its share is what the planner would save at fp16. Source: [typed "
      "execution](https://apple.github.io/coremltools/docs-guides/source/typed-execution.html).",
-     "Convert with `compute_precision=ct.precision.FLOAT16`, and compare the outputs.",
+     "Convert with `compute_precision=ct.precision.FLOAT16`, and compare the outputs.", "",
      "`--allow fp16` converts the ops and their weights, keeps the types of inputs and outputs, "
      "and compares the results."},
     find_fp32_compute,

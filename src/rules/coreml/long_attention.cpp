@@ -119,8 +119,8 @@ Signs find_long_attention(const Evidence& evidence) {
          .headline = "Attention over many queries is sliced, but its slices keep the fused op",
          .message = fmt::format("Long attention runs in {} of scaled_dot_product_attention.",
                                 count_of(slices.size(), "slice")),
-         .evidence = "The gain in coremltools pull request 2418 is for slices that are spelled out "
-                     "as products. Nobody has measured these.",
+         .evidence = "The gain in coremltools pull request 2418 is for slices that are decomposed "
+                     "into matmuls. Nobody has measured these.",
          .advice = "Time it against a conversion with coremltools' pass "
                    "scaled_dot_product_attention_sliced_q in the place of these slices.",
          .ops = slices});
@@ -133,9 +133,9 @@ Signs find_long_attention(const Evidence& evidence) {
 const Rule kLongAttention = {
     {"long-attention", "Core ML", "Attention runs over very many queries or keys.",
      "The fused attention op is slower from 1,280 queries than the same work in slices "
-     "([measurement](https://github.com/apple/coremltools/pull/2418)). Attention in any spelling "
-     "over 32,768 keys is reported to fail "
-     "to compile ([report](https://github.com/Pummelchen/NVMAI/issues/7)).",
+     "([measurement](https://github.com/apple/coremltools/pull/2418)). Attention in any form over "
+     "32,768 keys is reported to fail to compile "
+     "([report](https://github.com/Pummelchen/NVMAI/issues/7)).",
      "Add the pass `common::scaled_dot_product_attention_sliced_q`, and keep the keys to 8,192.",
      ""},
     find_long_attention};

@@ -63,7 +63,7 @@ const Rule kNanFromInfinity = {
      "infinity. Then `(1 - mask) * -inf` is NaN for each token that is not masked. So is `triu` of "
      "a tensor full of `-inf`, which is converted to a subtraction. `masked_fill` and `where` are "
      "safe, as is a NaN that they drop. This finding is about results, not time, and comes first. "
-     "`fix` leaves it, since it keeps a model's results and has no sound ones to check a cure "
+     "`fix` leaves it, since it keeps a model's results and has no valid ones to check a repair "
      "against.",
      "Use a finite constant such as -1e4. Or convert at fp32, and run `fix --allow fp16`."},
     find_nan_from_infinity};

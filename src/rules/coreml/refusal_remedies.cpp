@@ -34,7 +34,7 @@ constexpr std::string_view kUnroll =
 
 constexpr FormOfTypes kFormsOfTypes[] = {
     {"cumsum",
-     {"A running sum is a product with a constant triangular matrix.",
+     {"A running sum is a matmul with a constant triangular matrix.",
       "y = x @ torch.ones(n, n).triu()  # for x.cumsum(-1), over n elements"}},
     {"band_part",
      {"Take a triangle with a constant mask.",
@@ -92,11 +92,11 @@ constexpr FormOfTypes kFormsOfTypes[] = {
 AcceptedForm form_of_gather(const Node& node) {
   constexpr double kLargestCount = 2048;  // in fp16
   if (!node.is_computed("indices"))
-    return {"Constant indices are slices, or a product with a constant matrix.",
+    return {"Constant indices are slices, or a matmul with a constant matrix.",
             "y = x @ torch.eye(n)[:, indices]  # for x[..., indices], over n elements"};
   if (size_of(node.tensor("x"), node.integer("axis", 0)) > kLargestCount)
     return {"Look the rows up in the caller, and pass them as an input."};
-  return {"A lookup in a short table is a product with a one-hot tensor.",
+  return {"A lookup in a short table is a matmul with a one-hot tensor.",
           "y = (ids.unsqueeze(-1) == torch.arange(n).float()).float() @ table  # ids are floats"};
 }
 
@@ -109,7 +109,7 @@ bool has_constant_over_half(const Node& node) {
 
 AcceptedForm form_within_limits(const Node& node, Cause cause) {
   if (cause == Cause::InnerSize)
-    return {"Add up products over parts of the inner axis.",
+    return {"Add up matmuls over parts of the inner axis.",
             "y = sum(a @ b for a, b in zip(x.split(16384, -1), other.split(16384, -2)))"};
   if (cause == Cause::AxisSize && node.family() == Family::Linear &&
       size_of(node.output(), -1) == static_cast<double>(std::ranges::max(node.output().shape)))

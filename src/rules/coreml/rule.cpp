@@ -33,14 +33,13 @@ bool is_editable(const Evidence& evidence, OpId op) {
   return stage != nullptr && is_editable(*stage) && evidence.program.graph.ops[op].depth == 0;
 }
 
-std::string or_fix_with(const Program& program, const std::string& flag) {
+std::string usable_fix_flags(const Program& program, const std::string& flag) {
   const bool takes_flag =
       flag.starts_with("--allow") || (!program.is_in_pte && program.stages.size() == 1);
   const auto can_edit = [](const Stage& stage) { return is_editable(stage); };
   if (!takes_flag || std::ranges::none_of(program.stages, can_edit)) return "";
   const bool names_function = program.functions.size() > 1 && flag.starts_with("--shape");
-  return fmt::format(" From the file alone: `modelwhy fix MODEL -o OUT {}{}`.", flag,
-                     names_function ? " --method " + program.graph.name : "");
+  return names_function ? flag + " --method " + program.graph.name : flag;
 }
 
 std::string avoid_ane_code(const Program& program) {

@@ -25,6 +25,7 @@ struct Sign {
   std::vector<OpId> ops;
   std::optional<Loss> loss;  // none for what costs load time, or an unknown amount
   bool fixable = false;      // by `fix` with no flag
+  std::string fix_flags;
 };
 
 using Signs = std::vector<Sign>;
@@ -51,8 +52,8 @@ bool any_repaired(const Evidence& evidence, const std::vector<OpId>& ops, Matche
   });
 }
 
-// A sentence to end advice with, if `fix` takes the model with that flag.
-std::string or_fix_with(const Program& program, const std::string& flag);
+// The flags to give `fix` for what `flag` asks. Empty if it would refuse them for this model.
+std::string usable_fix_flags(const Program& program, const std::string& flag);
 
 // Code that loads the model for the CPU and GPU alone.
 std::string avoid_ane_code(const Program& program);

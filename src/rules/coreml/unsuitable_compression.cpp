@@ -37,11 +37,9 @@ const Rule kUnsuitableCompression = {
     {"unsuitable-compression", "Core ML",
      "The weights are compressed in a form that loses the Neural Engine.",
      "Quantization in blocks gives each output channel several scales, and the ops that use such "
-     "weights fall to the CPU or GPU. "
-     "The rule reads the shape of the scales, since the same op also spells the forms that are "
-     "accepted. Source: "
-     "[a user's report](https://github.com/apple/coremltools/issues/2510), with the compiler's "
-     "message.",
+     "weights fall to the CPU or GPU. The rule reads the shape of the scales, since the same op "
+     "also encodes the forms that are accepted. Source: [a user's "
+     "report](https://github.com/apple/coremltools/issues/2510), with the compiler's message.",
      "Use a palette or a scale for each channel, and check accuracy. If the model is meant for a "
      "Mac's GPU, pass `--compute-units cpu-gpu`."},
     find_unsuitable_compression,

@@ -112,11 +112,9 @@ std::optional<Finding> find_constant_work(const Evidence& evidence) {
 const Rule kConstantWork = {
     {"constant-work", "ExecuTorch", "Values that no input reaches are computed on every call.",
      "Export does not fold constants. A weight under `weight_norm`, a slice of a stacked parameter "
-     "or a resized position table is "
-     "worked out again on each call. Worse, XNNPACK takes a convolution or a linear layer only if "
-     "its weight is stored, so the "
-     "layer falls back to a plain loop that can be a hundred times slower. The finding counts both "
-     "costs.",
+     "or a resized position table is worked out again on each call. Worse, XNNPACK takes a "
+     "convolution or a linear layer only if its weight is stored, so the layer falls back to a "
+     "reference loop that can be a hundred times slower. The finding counts both costs.",
      "Compute these values once, in the module's constructor, or run "
      "`constant_prop_pass(program.run_decompositions({}))` before quantizing and lowering.",
      "Runs that part of the program once, stores the results, and hands the freed layers to "

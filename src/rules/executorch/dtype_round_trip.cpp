@@ -32,11 +32,11 @@ const Remedy& remedy_for_islands(const Evidence& evidence, const std::vector<OpI
 Finding find_islands(const Evidence& evidence) {
   const std::vector<bool> islands = float_islands(evidence.graph, evidence.flow);
   Finding finding{
-      .subject = "products that run in float in a quantized model",
+      .subject = "matmuls that run in float in a quantized model",
       .ops = evidence.select([&](const Op& op) { return islands[evidence.id_of(op)]; })};
   finding.message = fmt::format(
-      "Quantized tensors are turned back into floats for products that the backend did not take, "
-      "and plain kernels run both the products and the conversions ({}).",
+      "Quantized tensors are turned back into floats for matmuls that the backend did not take, "
+      "and CPU kernels run both the matmuls and the conversions ({}).",
       evidence.census(finding.ops));
   advise(finding, remedy_for_islands(evidence, finding.ops));
   return finding;
@@ -74,11 +74,9 @@ std::optional<Finding> find_dtype_round_trip(const Evidence& evidence) {
 const Rule kDtypeRoundTrip = {
     {"dtype-round-trip", "ExecuTorch", "Tensors are converted to another type and back.",
      "A cast to a wider type and back changes nothing, and nor does a dequantize and a quantize "
-     "with the same parameters. "
-     "They appear where the quantizer had no rule for an op that only moves elements. A float "
-     "island costs "
-     "more: where the backend refuses a quantized product, its operands are dequantized and it "
-     "runs in float.",
+     "with the same parameters. They appear where the quantizer had no rule for an op that only "
+     "moves elements. A float island costs more: where the backend refuses a quantized matmul, its "
+     "operands are dequantized and it runs in float.",
      "Remove both casts, and rearrange the tensor in the type that it has.",
      "Removes pairs that cancel exactly, and does the rearranging in the narrow type."},
     find_dtype_round_trip};

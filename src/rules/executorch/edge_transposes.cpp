@@ -35,7 +35,7 @@ const Rule kEdgeTransposes = {
     {"edge-transposes", "ExecuTorch", "Images are transposed on their way in and out.",
      "A contiguous PyTorch image has its channels first, and XNNPACK wants them last. In a shallow "
      "network on large images the transposes rival the convolutions. The finding is never above "
-     "`low`, since the cure changes what the app must pass.",
+     "`low`, since the remedy changes what the app must pass.",
      "Export with inputs in `torch.channels_last`, and pass them so. Most cameras and decoders "
      "give that order already.",
      ""},

@@ -22,26 +22,25 @@ std::optional<Finding> find_matmul_as_multiply(const Evidence& evidence) {
     is_sized = is_sized && !partial.dynamic;
     finding.ops.insert(finding.ops.end(), {evidence.id_of(*multiply), id});
   }
-  finding.subject =
-      fmt::format("{} spelled as multiply and sum", count_of(products, "matrix product"));
+  finding.subject = fmt::format("{} written as multiply and sum", count_of(products, "matmul"));
   finding.message = fmt::format(
-      "A broadcast multiply followed by a sum is a matrix product. Spelled that way, {} write and "
-      "read back {} on each call, and the sums run on a plain kernel.",
-      count_of(products, "product"), is_sized ? format_bytes(bytes) : "every partial result");
+      "A broadcast multiply followed by a sum is a matmul. Written that way, {} write and read "
+      "back {} on each call, and the sums run on a CPU kernel.",
+      count_of(products, "matmul"), is_sized ? format_bytes(bytes) : "every partial result");
   return finding;
 }
 
 }  // namespace
 
 const Rule kMatmulAsMultiply = {
-    {"matmul-as-multiply", "ExecuTorch", "A matrix product is spelled as multiply and sum.",
+    {"matmul-as-multiply", "ExecuTorch", "A matmul is written as multiply and sum.",
      "`(w * x).sum(-1)` stores every partial product before adding them up. It is sometimes "
      "written to get around an undelegated "
      "`mm`, but XNNPACK takes only the multiply.",
      "Use `nn.Linear`, or `F.linear(x, w)` with `w` a parameter of its own; for two activations, "
      "`torch.bmm`. Lower with "
      "`to_edge_transform_and_lower`, not the older `to_edge` and `to_backend`.",
-     "Replaces each pair by one XNNPACK product."},
+     "Replaces each pair by one XNNPACK matmul."},
     find_matmul_as_multiply};
 
 }  // namespace modelwhy::executorch_rules

@@ -8,10 +8,10 @@ namespace {
 
 std::optional<Finding> find_no_delegate(const Evidence& evidence) {
   if (!evidence.lacks_partitioner()) return {};
-  Finding finding{.subject = "plain kernels, because nothing is delegated",
+  Finding finding{.subject = "CPU kernels, because nothing is delegated",
                   .ops = evidence.select([](const Op&) { return true; })};
   finding.message = fmt::format(
-      "The file has no delegate, so {} ({}) run on kernels that are mostly plain loops on one "
+      "The file has no delegate, so {} ({}) run on kernels that are mostly reference loops on one "
       "thread.",
       count_of(finding.ops.size(), "op"), evidence.census(finding.ops));
   return finding;

@@ -83,7 +83,7 @@ std::optional<Finding> find_one_token_prefill(const Evidence& evidence) {
 
 const FileRule kOneTokenPrefill = {
     {"one-token-prefill", "ExecuTorch", "A decoder takes one token a call, prompts included.",
-     "With one token, every product is matrix times vector, and its speed is that of reading the "
+     "With one token, every matmul is matrix times vector, and its speed is that of reading the "
      "weights. PyTorch passes a prompt through in one call, so it can look many times faster on "
      "the same model. One report got its first token 20 times sooner with a dynamic length. This "
      "is a note, since the file does not show how long the prompts are.",

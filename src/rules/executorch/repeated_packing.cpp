@@ -98,7 +98,7 @@ const FileRule kRepeatedPacking = {
      "turn it on and a plain CMake build does not; the file cannot show which the app has.",
      "Build the runtime with `-DEXECUTORCH_XNNPACK_ENABLE_WEIGHT_CACHE=ON`. Apply a layer to all "
      "steps at once where they do not depend on each other.",
-     "Joins products with one weight where none needs another's result, and makes the equal steps "
+     "Joins matmuls with one weight where none needs another's result, and makes the equal steps "
      "of a recurrence call one delegate."},
     find_repeated_packing};
 

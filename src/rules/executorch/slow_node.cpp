@@ -62,10 +62,9 @@ std::optional<Finding> find_slow_node(const Evidence& evidence) {
 const Rule kSlowNode = {
     {"slow-node", "ExecuTorch", "A delegated convolution has a form that XNNPACK runs slowly.",
      "Three forms are delegated without complaint and are still slow. A depthwise filter of over "
-     "25 taps, such as 7x7, runs as one tiny matrix product for each channel. A transposed "
-     "convolution with a stride does the work of a plain one at its output's size. A layer with "
-     "up to four output channels fills only part of a vector tile. This was seen with "
-     "ExecuTorch 1.6 on x86.",
+     "25 taps, such as 7x7, runs as one tiny matmul for each channel. A transposed convolution "
+     "with a stride does the work of a plain one at its output's size. A layer with up to four "
+     "output channels fills only part of a vector tile. This was seen with ExecuTorch 1.6 on x86.",
      "Keep depthwise filters to 25 taps, and upsample with a convolution and `pixel_shuffle`.",
      "Splits large depthwise filters, turns transposed convolutions into sub-pixel ones, and "
      "computes neighbouring outputs of a narrow layer together. Quantized layers are left."},

@@ -39,12 +39,10 @@ const Rule kSoftmaxGuard = {
     {"softmax-guard", "ExecuTorch",
      "Attention's check for fully masked rows runs over the whole score tensor.",
      "`scaled_dot_product_attention` is exported with `_safe_softmax`, which becomes `eq(-inf)`, "
-     "`any` and `where`. XNNPACK takes "
-     "none of them, so plain kernels pass several times over the largest tensor in the model, even "
-     "when there is no mask.",
-     "Export attention as an explicit product and softmax (`attn_implementation=\"eager\"` in "
-     "transformers). A fully masked row "
-     "then no longer gives zeros.",
+     "`any` and `where`. XNNPACK takes none of them, so CPU kernels pass several times over the "
+     "largest tensor in the model, even when there is no mask.",
+     "Export attention as an explicit matmul and softmax (`attn_implementation=\"eager\"` in "
+     "transformers). A fully masked row then no longer gives zeros.",
      "Finds the masked rows once, from the mask, and still gives zeros for them."},
     find_softmax_guard};
 

@@ -59,7 +59,7 @@ std::optional<Finding> find_undelegated_op(const Evidence& evidence) {
   }
   finding.subject = fmt::format("{} that {} did not take ({})", count_of(finding.ops.size(), "op"),
                                 backend, evidence.census(finding.ops));
-  finding.message = fmt::format("These run on plain kernels. {}", join(reasons, " "));
+  finding.message = fmt::format("These run on CPU kernels. {}", join(reasons, " "));
   if (other.empty()) advise_forms(evidence, finding);
   if (!other.empty()) advise(finding, kFallBack);
   return finding;
@@ -68,7 +68,7 @@ std::optional<Finding> find_undelegated_op(const Evidence& evidence) {
 }  // namespace
 
 const Rule kUndelegatedOp = {
-    {"undelegated-op", "ExecuTorch", "A costly op runs on a plain kernel.",
+    {"undelegated-op", "ExecuTorch", "A costly op runs on a CPU kernel.",
      "The partitioner refuses an op without a warning, and the file does "
      "not record why. The reason given is worked out from the "
      "partitioner's rules in ExecuTorch 1.6. Times assume the optimized "

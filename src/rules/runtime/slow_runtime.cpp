@@ -101,7 +101,7 @@ std::optional<Finding> from_times(const Graph& method, OpTimes& times) {
             "Plain kernels take {:.0f} times as long for each element as on a desktop core{}. "
             "That fits a build without optimization, or a microcontroller.",
             *portable,
-            products ? fmt::format(", and XNNPACK's products {:.0f} times", *products) : ""),
+            products ? fmt::format(", and XNNPACK's matmuls {:.0f} times", *products) : ""),
         kBuildRelease);
   }
   if (stands_out(products, portable ? portable : optimizable)) {
@@ -109,11 +109,10 @@ std::optional<Finding> from_times(const Graph& method, OpTimes& times) {
              std::mem_fn(&Op::is_xnnpack));
     return suspicion(
         "what looks like XNNPACK without vector instructions",
-        fmt::format(
-            "XNNPACK's products take {:.0f} times as long as on two desktop cores{}. That "
-            "fits scalar kernels, a debug build or an emulator.",
-            *products,
-            portable ? fmt::format(", but plain kernels only {:.1f} times", *portable) : ""),
+        fmt::format("XNNPACK's matmuls take {:.0f} times as long as on two desktop cores{}. That "
+                    "fits scalar kernels, a debug build or an emulator.",
+                    *products,
+                    portable ? fmt::format(", but CPU kernels only {:.1f} times", *portable) : ""),
         kBuildNative);
   }
   const std::optional<double> peer = std::max(portable, products);
@@ -181,11 +180,11 @@ std::optional<Finding> find_slow_runtime(const Evidence& evidence, OpTimes& time
 
 const Rule kSlowRuntime = {
     {"slow-runtime", "ExecuTorch", "The file is healthy, but the runtime was built to be slow.",
-     "A debug build makes plain kernels up to 200 times slower; the portable library lacks the "
+     "A debug build makes CPU kernels up to 200 times slower; the portable library lacks the "
      "vectorised add, mul, mm and layer norm; and XNNPACK built for the wrong processor uses no "
      "vector instructions. Given a recording and its model, the finding compares the time for each "
-     "element of those three families with a desktop core and with each other. Their excess is "
-     "not counted against the model. Sampled stacks show each of the three directly.",
+     "element of those three families with a desktop core and with each other. Their excess is not "
+     "counted against the model. Sampled stacks show each of the three directly.",
      "Use a release build for the device's own architecture, with the optimized kernels.", ""},
     find_slow_runtime};
 

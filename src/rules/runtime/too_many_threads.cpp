@@ -36,16 +36,16 @@ std::optional<Finding> from_sweep(const Evidence& evidence, OpTimes& times) {
     times.scale_to(times.total_ms() / worst);
     times.rest_ms = rest_ms;
   }
-  return Finding{
-      .severity = severity_of_share(1 - 1 / worst),
-      .subject = "threads that wait for each other",
-      .message = fmt::format(
-          "Timed in turns, a call takes {:.1f} times as long on {} threads ({}) as on {} ({}).{}",
-          worst, slow->setting.threads, format_ms(slow->call_ms.median), fast->setting.threads,
-          format_ms(fast->call_ms.median),
-          cores > 0 && cores < slow->setting.threads
-              ? fmt::format(" The process may use only {}.", count_of(cores, "core"))
-              : "")};
+  return Finding{.severity = severity_of_share(1 - 1 / worst),
+                 .subject = "threads that wait for each other",
+                 .message = fmt::format(
+                     "In interleaved runs, a call takes {:.1f} times as long on {} threads ({}) as "
+                     "on {} ({}).{}",
+                     worst, slow->setting.threads, format_ms(slow->call_ms.median),
+                     fast->setting.threads, format_ms(fast->call_ms.median),
+                     cores > 0 && cores < slow->setting.threads
+                         ? fmt::format(" The process may use only {}.", count_of(cores, "core"))
+                         : "")};
 }
 
 Finding threads_suspicion(std::string message) {
@@ -151,9 +151,9 @@ const Rule kTooManyThreads = {
     {"too-many-threads", "ExecuTorch", "The file is healthy, but it runs on too many threads.",
      "XNNPACK shares each node out among all threads and waits for the last. One thread on a slow "
      "core, or on none, holds up every node: one phone took 6.7 ms on four threads and 79 ms on "
-     "eight. The finding comes from timing fewer threads in turns, which is done when there are "
-     "more than four or more than the cores, or with `profile --threads 1,2,4`. In a recording it "
-     "is a suspicion, from nodes whose times vary widely between calls, or from a fixed wait in "
+     "eight. The finding comes from interleaved runs with fewer threads, which is done when there "
+     "are more than four or more than the cores, or with `profile --threads 1,2,4`. In a recording "
+     "it is a suspicion, from nodes whose times vary widely between calls, or from a fixed wait in "
      "each small node.",
      "Use as many threads as there are performance cores, or fewer: call "
      "`get_threadpool()->_unsafe_reset_threadpool(n)` before the model is loaded. The default has "

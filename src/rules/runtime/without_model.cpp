@@ -42,11 +42,11 @@ struct Symptom {
   bool (*matches)(const Ops&, size_t);
 };
 
-constexpr Symptom kNoDelegate = {"no-delegate", "plain kernels, because nothing is delegated",
+constexpr Symptom kNoDelegate = {"no-delegate", "CPU kernels, because nothing is delegated",
                                  [](const Ops&, size_t) { return true; }};
 constexpr Symptom kSigns[] = {
     {"softmax-guard", "what looks like attention's check for fully masked rows", is_in_guard},
-    {"matmul-as-multiply", "what looks like products spelled as multiply and sum",
+    {"matmul-as-multiply", "what looks like matmuls written as multiply and sum",
      is_sum_of_products},
     {"dtype-round-trip", "conversions between types",
      [](const Ops& ops, size_t at) { return ops[at].kind == Kind::Cast; }},
@@ -54,7 +54,7 @@ constexpr Symptom kSigns[] = {
      [](const Ops& ops, size_t at) {
        return ops[at].moves_bytes() && ops[at].type != "embedding";
      }},
-    {"undelegated-op", "ops that run on plain kernels", [](const Ops& ops, size_t at) {
+    {"undelegated-op", "ops that run on CPU kernels", [](const Ops& ops, size_t at) {
        return !ops[at].name.empty() && ops[at].type != "embedding";
      }}};
 

@@ -73,7 +73,7 @@ std::optional<Finding> find_costly_fallbacks(const Evidence& evidence) {
   finding.subject =
       fmt::format("{} that Vulkan left on the CPU ({}{})", count_of(finding.ops.size(), "op"),
                   fallbacks.size() > 1 ? "mostly " : "", fallbacks[0].type);
-  finding.message = "These run on the CPU, on plain kernels. " + reasons_of(fallbacks);
+  finding.message = "These run on the CPU, on CPU kernels. " + reasons_of(fallbacks);
   finding.advice = remedies_of(
       fallbacks, "Where an op has no other form, compute it in the app, or leave it out.");
   if (suits_xnnpack)

@@ -1,5 +1,5 @@
 // What `profile --json` saves of a Core ML model. Later releases must still read it.
-// docs/mac.md lists its fields; these are read:
+// docs/json.md lists its fields; these are read:
 //
 //   {"schema": 1, "model": {"format": "Core ML package (ML Program)", "method": "main"},
 //    "machine": "Apple M4, macOS 15.3", "coremltools": "9.0", "timeout_s": 300,

@@ -74,8 +74,10 @@ std::string unlike_nodes(const Step& step, const Ops& nodes, const Graph& method
   if (differs(&Census::products) || differs(&Census::quantized) ||
       traced.convolutions > held.convolutions) {
     const auto text = [](const Census& census) {
-      return fmt::format("{} ({} quantized, {})", count_of(census.products, "product"),
-                         census.quantized, count_of(census.convolutions, "convolution"));
+      return fmt::format(
+          "{} ({} quantized, {})",
+          count_of(census.products, "matmul or convolution", "matmuls and convolutions"),
+          census.quantized, count_of(census.convolutions, "convolution"));
     };
     return fmt::format("{}, not {}", text(traced), text(held));
   }

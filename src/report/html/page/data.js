@@ -21,6 +21,23 @@ function rowsOf(columns) {
   return d3.range(columns?.count ?? 0).map((index) => new Row(index));
 }
 
+// Words go under the verdict until the first finding or chart; details follow the charts.
+function sortBlocks({ body, closing, sides, parts }) {
+  const sorted = { opening: [], findings: [], totals: [] };
+  const take = (block, isDetail) => {
+    if (block.kind === "card") {
+      const rows = sides[block.side]?.rows ?? [];
+      sorted.findings.push({ ...block, rows: block.rows.flatMap((index) => rows[index] ?? []) });
+    } else sorted[isDetail ? "totals" : "opening"].push(block);
+  };
+  for (const block of body) {
+    const isLate = parts.length === 0 && sorted.findings.length + sorted.totals.length > 0;
+    take(block, block.kind === "chart" || isLate);
+  }
+  for (const block of closing) take(block, false);
+  return sorted;
+}
+
 function readReport(report) {
   const colours = new Map();
   for (const side of report.sides) {
@@ -40,11 +57,9 @@ function readReport(report) {
       for (const source of row.sources) source.readers.push(row);
     }
   }
-  for (const finding of report.findings) {
-    finding.rows = finding.rows.map((index) => report.sides[finding.side].rows[index]);
-  }
+  Object.assign(report, sortBlocks(report));
   const parts = report.parts.map(readReport);
-  const shared = report.findings.map((finding) => ({ ...finding, isOfFile: true }));
+  const shared = report.findings.map((card) => ({ ...card, tags: [...card.tags, "whole file"] }));
   for (const part of parts) part.findings.push(...shared);
   return Object.assign(report, { colours, parts });
 }

@@ -94,6 +94,7 @@ function inspector(selection) {
       ["Cost", costOf(row)],
       ["Limit", row.leastMs != null && `${formatMs(row.leastMs)}, predicted`],
       ["Shapes", shapesOf(row)],
+      ["Layout", row.layout],
     ].filter(([, text]) => text);
     const hasEdges = row.sources.length + row.readers.length > 0;
     node.replaceChildren(

@@ -13,7 +13,6 @@ function selectionBar(selection) {
 
 function sectionsOf(report, selection) {
   const views = [
-    stepsView,
     findingsView,
     totalsView,
     timelineView,
@@ -50,18 +49,16 @@ function showReport(report, place, isPart) {
     place.replaceChildren(verdictView(report, isPart), ...sections);
     return navigate(report, sections, selection);
   }
-  const shared = [stepsView, totalsView]
-    .map((view) => view(report, selection))
-    .filter(Boolean);
-  for (const node of shared) {
-    node.id = `all-${node.id}`;
-    node.querySelector("h2").append(" for the whole file");
+  const shared = totalsView(report, selection);
+  if (shared) {
+    shared.id = "all-totals";
+    shared.querySelector("h2").append(" for the whole file");
   }
   const part = el("div.part");
   const show = (index) => showReport(report.parts[index], part, true);
-  const tabs = choice(report.tables[0]?.title ?? "Parts", report.parts.map((p) => p.title), show);
+  const tabs = choice("Parts", report.parts.map((p) => p.title), show);
   tabs.classList.add("tabs");
-  place.replaceChildren(verdictView(report, isPart), ...shared, tabs, part);
+  place.replaceChildren(verdictView(report, isPart), ...[shared, tabs, part].filter(Boolean));
   show(0);
 }
 

@@ -4,17 +4,17 @@ const ROW_HEIGHT = 28;
 
 function columnsFor(side) {
   const number = (key, title, format, rank) => ({ key, title, format, rank, isNumber: true });
-  // A narrow table drops the columns of rank 2, and then those of rank 1.
+  // A narrow table drops the columns of the highest rank first.
   const columns = [
     !side.isSampled && number("index", "#", String, 0),
     { key: "type", title: side.isSampled ? "Function" : "Type", rank: 0 },
     { key: "device", title: side.isSampled ? "Class" : "Device", rank: 0 },
-    side.hasTimes && number("ms", "Time", formatMs, side.hasShares ? 1 : 0),
-    side.hasShares && number("share", "Share", formatShare, 0),
-    number("flops", "Flops", formatCount, 1),
-    number("bytes", "Bytes", formatBytes, 2),
-    { key: "outputs", title: "Result", rank: 1 },
-    { key: "module", title: side.isSampled ? "Library" : "Module", rank: 2 },
+    side.hasTimes && number("ms", "Time", formatMs, 0),
+    side.hasShares && number("share", "Share", formatShare, side.hasTimes ? 1 : 0),
+    number("flops", "Flops", formatCount, 2),
+    number("bytes", "Bytes", formatBytes, 3),
+    { key: "outputs", title: "Result", rank: 2 },
+    { key: "module", title: side.isSampled ? "Library" : "Module", rank: 1 },
   ];
   const isKnown = (key) => side.rows.some((row) => row[key] != null && row[key] !== "");
   return columns.filter((column) => column && isKnown(column.key));
@@ -139,7 +139,7 @@ class RowTable {
         column,
         "gridcell",
         column.key === "device" && swatch(row.colour),
-        text,
+        column.key === "module" ? el("bdi", text) : text,
       );
       return Object.assign(cell, { title: column.isNumber ? "" : text });
     });

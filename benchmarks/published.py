@@ -1,0 +1,109 @@
+"""The manual's tables, headline and chart, made from what speed.py saved in results/."""
+
+import json
+import statistics
+from pathlib import Path
+from typing import Any
+
+RESULTS = Path(__file__).with_name("results")
+PEERS = {"stock": "Stock export", "pytorch": "PyTorch", "onnx": "ONNX Runtime"}
+CONVOLUTIONAL = ("resnet18", "esrgan", "safmn", "vocoder")
+CHART_STYLE = """
+text{font:13px system-ui,sans-serif;fill:#1a2027}.faint{fill:#59636e;font-size:12px}
+.page{fill:#fff}line{stroke:#59636e}.stock{fill:#0b62c4}.pytorch{fill:#e69f00}.onnx{fill:#8a97a6}
+@media(prefers-color-scheme:dark){text{fill:#e6eaef}.faint{fill:#9ba6b2}.page{fill:#12161b}
+.stock{fill:#79b8ff}}"""
+
+Models = dict[str, dict[str, float]]
+
+
+def load(name: str) -> Any:
+    return json.loads((RESULTS / f"{name}.json").read_text())
+
+
+def mean_of(models: Models, peer: str) -> float:
+    return statistics.geometric_mean(one[peer] for one in models.values() if peer in one)
+
+
+def factor(ratio: float | None) -> str:
+    return "" if ratio is None else f"{ratio:.{2 if ratio < 10 else 0}f}x"
+
+
+def table(header: list[str], rows: list[list[str]]) -> str:
+    lines = [header, ["---", *["--:"] * (len(header) - 1)], *rows]
+    return "\n".join(f"|{'|'.join(line)}|" for line in lines)
+
+
+def by_gain(models: Models) -> list[tuple[str, dict[str, float]]]:
+    return sorted(models.items(), key=lambda item: -item[1]["stock"])
+
+
+def speed_table(name: str) -> str:
+    result = load(name)
+    models = result["models"]
+    rows = [
+        [model, f"{one['repaired_ms']:g}", *(factor(one.get(peer)) for peer in PEERS)]
+        for model, one in by_gain(models)
+    ]
+    rows.append(["**Geometric mean**", "", *(factor(mean_of(models, peer)) for peer in PEERS)])
+    versions = ", ".join(f"{package} {version}" for package, version in result["versions"].items())
+    return table(["Model", "Repaired, ms", *PEERS.values()], rows) + f"\n\nWith {versions}."
+
+
+def processor_table() -> str:
+    runs = [load(f"tuned-{vectors}")["models"] for vectors in ("avx2", "avx512")]
+    rows = [[name, *(factor(run[name]["onnx"]) for run in runs)] for name in CONVOLUTIONAL]
+    rows.append(["**Whole set**", *(factor(mean_of(run, "onnx")) for run in runs)])
+    return table(["Model", "AVX2", "AVX-512"], rows)
+
+
+def headline() -> str:
+    models = load("held-out-avx512")["models"]
+    stock, pytorch, onnx = (factor(mean_of(models, peer)) for peer in PEERS)
+    return (
+        f"On {len(models)} pretrained models that it was not tuned on, repaired files run **{stock}"
+        f"** as fast as the stock export,\n{pytorch} as fast as PyTorch and {onnx} as fast as ONNX "
+        "Runtime (geometric means; two cores of an AMD Zen 5, AVX-512).\nWith only AVX2, "
+        "convolutional models run at about half of ONNX Runtime's speed. "
+        "See [Benchmarks](docs/benchmarks.md)."
+    )
+
+
+def chart() -> str:
+    """A group of bars for each held-out model, one for each peer."""
+    models = by_gain(load("held-out-avx512")["models"])
+    width, height, left, top, floor = 760, 250, 40, 56, 222
+    pitch, bar = (width - left) / len(models), 32
+    unit = (floor - top - 14) / max(one[peer] for _, one in models for peer in PEERS)
+    shapes = [
+        f'<rect class="page" width="{width}" height="{height}" rx="8"/>',
+        '<text x="12" y="22" font-weight="600">How many times as fast the repaired file runs '
+        "(AMD Zen 5, AVX-512, 2 threads)</text>",
+        f'<line x1="{left}" x2="{width - 8}" y1="{floor - unit:.1f}" y2="{floor - unit:.1f}" '
+        'stroke-dasharray="4 3"/>',
+        f'<text class="faint" x="14" y="{floor - unit + 4:.1f}">1x</text>',
+    ]
+    for i, (peer, title) in enumerate(PEERS.items()):
+        x = 12 + 160 * i
+        shapes.append(f'<rect class="{peer}" x="{x}" y="33" width="11" height="11"/>')
+        shapes.append(f'<text class="faint" x="{x + 16}" y="43">against {title}</text>')
+    for group, (name, one) in enumerate(models):
+        middle = left + pitch * (group + 0.5)
+        shapes.append(f'<text x="{middle:.1f}" y="{floor + 18}" text-anchor="middle">{name}</text>')
+        for i, peer in enumerate(PEERS):
+            x, y = middle + bar * (i - 1), floor - unit * one[peer]
+            shapes.append(
+                f'<rect class="{peer}" x="{x - bar / 2 + 1:.1f}" y="{y:.1f}" width="{bar - 2}" '
+                f'height="{floor - y:.1f}"/><text class="faint" x="{x:.1f}" '
+                f'y="{min(y, floor - unit) - 4:.1f}" text-anchor="middle">{one[peer]:.1f}</text>'
+            )
+    frame = (
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" viewBox="0 0 {width} {height}">'
+    )
+    return "\n".join([frame, f"<style>{CHART_STYLE}</style>", *shapes, "</svg>\n"])
+
+
+def passages() -> dict[str, str]:
+    """By the name of the comment that marks each one's place."""
+    tables = {name: speed_table(name) for name in ("held-out-avx512", "tuned-avx512")}
+    return tables | {"by-processor": processor_table(), "headline": headline()}

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "cost/roofline.h"
+#include "profile/wall.h"
+#include "report/json/parts.h"
+
+namespace modelwhy {
+
+Json json_of(const Spread& spread);
+Json json_of(const Measurement& measured);
+Json json_of(const Roofline& roofline);
+Json json_of(const Wall& wall);
+
+struct Finding;
+// For measured findings that name no op.
+Json untimed_findings_json(const std::vector<Finding>& findings);
+
+template <typename T>
+Json json_of(const std::optional<T>& value) {
+  return value ? json_of(*value) : Json();
+}
+
+}  // namespace modelwhy

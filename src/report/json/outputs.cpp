@@ -1,0 +1,33 @@
+#include "report/json/outputs.h"
+
+#include <algorithm>
+
+namespace modelwhy {
+
+Json outputs_json(const std::optional<OutputChange>& change) {
+  if (!change) return {};
+  Json list = Json::array();
+  std::optional<double> max_error;
+  int64_t not_finite = 0;
+  int64_t unequal = 0;
+  for (const auto& [method, name, difference] : change->outputs) {
+    list.push_back({{"method", or_null(method)},
+                    {"name", name},
+                    {"elements", difference.elements},
+                    {"max_error", or_null(difference.max_error)},
+                    {"not_finite", difference.not_finite},
+                    {"unequal", difference.unequal}});
+    max_error = std::max(max_error, difference.max_error);
+    not_finite += difference.not_finite;
+    unequal += difference.unequal;
+  }
+  // A program that tests only `max_error` must not pass a model that gives NaNs.
+  return {{"not_compared", or_null(change->obstacle)},
+          {"max_error", not_finite > 0 ? Json() : or_null(max_error)},
+          {"not_finite", not_finite},
+          {"unequal", unequal},
+          {"evaluated", change->is_evaluated},
+          {"outputs", std::move(list)}};
+}
+
+}  // namespace modelwhy

@@ -1,0 +1,144 @@
+#include "report/describe/repair_words.h"
+#include "report/json/json.h"
+#include "report/json/parts.h"
+
+namespace modelwhy {
+namespace {
+
+// The fields of `before` or `after` that are measured.
+Json measured_side(const Repair::Method& method, bool is_after) {
+  Json side = {{"call_ms", nullptr}, {"load_ms", nullptr}, {"peak_bytes", nullptr}};
+  if (const auto& race = method.race) {
+    side["call_ms"] = race->entries[is_after ? 1 : 0].call_ms;
+    side["load_ms"] = race->entries[is_after ? 1 : 0].load_ms;
+  }
+  if (method.peak) side["peak_bytes"] = is_after ? method.peak->after : method.peak->before;
+  return side;
+}
+
+Json json_of(const FileFacts& facts, const Repair::Method& method, bool is_after) {
+  Json side = {{"file_bytes", facts.file_bytes},
+               {"planned_bytes", facts.planned_bytes},
+               {"kernel_calls", facts.kernel_calls},
+               {"delegate_calls", facts.delegate_calls}};
+  side.update(measured_side(method, is_after));
+  return side;
+}
+
+// `speedup` and `interval`.
+Json speedup_json(const TimeChange& change) {
+  if (!change.interval) return {{"speedup", nullptr}, {"interval", nullptr}};
+  const Ratio speedup = change.interval->inverse();
+  return {{"speedup", speedup.value}, {"interval", {{"low", speedup.low}, {"high", speedup.high}}}};
+}
+
+Json speedup_json(const Repair::Method& method) {
+  return speedup_json(method.race ? method.race->change() : TimeChange());
+}
+
+Json total_gain_json(const TimeChange& total) {
+  if (!total.call_ms) return {};
+  Json fields = speedup_json(total);
+  fields["total_ms"] = {{"before", total.call_ms->at(0)}, {"after", total.call_ms->at(1)}};
+  return fields;
+}
+
+Json json_of(const CoreMLFacts& facts) {
+  Json findings = Json::array();
+  for (const auto& [id, severity] : facts.findings)
+    findings.push_back({{"id", id}, {"severity", name_of(severity)}});
+  return {{"ops", facts.ops},
+          {"devices", facts.ops_by_device},
+          {"switches", facts.switches},
+          {"basis", "predicted"},
+          {"findings", findings}};
+}
+
+Json coreml_json(const Repair& repair) {
+  const CoreMLRepair& coreml = *repair.coreml;
+  Json left_alone = Json::array();
+  for (const CoreMLRepair::LeftAlone& left : coreml.left_alone)
+    left_alone.push_back({{"pass", left.pass}, {"reason", left.reason}, {"ops", left.ops}});
+  Json parts = Json::array();
+  for (const CoreMLRepair::Part& part : coreml.parts) {
+    parts.push_back({{"path", part.path},
+                     {"ops", part.ops},
+                     {"file_bytes", part.file_bytes},
+                     {"inputs", part.inputs},
+                     {"outputs", part.outputs}});
+  }
+  Json others = Json::array();
+  for (const CoreMLRepair::Function& other : coreml.other_functions) {
+    others.push_back({{"method", other.name},
+                      {"before", json_of(other.before)},
+                      {"after", json_of(other.after)}});
+  }
+  return {{"method", or_null(coreml.function)},
+          {"before", json_of(coreml.before)},
+          {"after", json_of(coreml.after)},
+          {"other_methods", others},
+          {"checked_regions", coreml.checked_regions},
+          {"left_alone", left_alone},
+          {"parts", parts},
+          {"measure", measuring_commands(repair)}};
+}
+
+Json check_fields(const CheckReport& check) {
+  Json unproved = Json::array();
+  for (const CheckReport::Unproved& one : check.unproved)
+    unproved.push_back({{"method", one.method}, {"output", one.output}, {"held", one.held}});
+  return {{"max_error", or_null(check.max_error)},
+          {"tolerance", check.tolerance},
+          {"checked_calls", check.calls},
+          {"refused_calls", check.refused_calls},
+          {"timed_out_calls", check.timed_out_calls},
+          {"checked_whole", check.is_whole},
+          {"unproved_outputs", unproved}};
+}
+
+}  // namespace
+
+std::string repair_json(const Repair& repair) {
+  Json passes = Json::array();
+  for (const passes::PassResult& pass : repair.passes)
+    passes.push_back(
+        {{"name", pass.name}, {"count", pass.count}, {"description", pass.description}});
+  Json methods = Json::array();
+  Repair::Method chosen;
+  for (const Repair::Method& method : repair.methods) {
+    Json& entry = methods.emplace_back(
+        Json{{"name", method.name}, {"calls", repair.workload.calls_of(method.name)}});
+    entry.update(speedup_json(method));
+    entry["before"] = measured_side(method, false);
+    entry["after"] = measured_side(method, true);
+    if (repair.is_rebuilt && method.name == repair.main_method) chosen = method;
+  }
+  Json left_out = Json::array();
+  for (const auto& [pass, method, reason, cause] : repair.left_out) {
+    left_out.push_back(
+        {{"name", pass}, {"method", or_null(method)}, {"reason", reason}, {"cause", cause}});
+  }
+  const Json gain = speedup_json(chosen);
+  Json fields = {
+      {"changed", repair.changed},
+      {"unchanged_because", or_null(repair.unchanged_because)},
+      {"output", repair.output},
+      {"passes", std::move(passes)},
+      {"left_out", std::move(left_out)},
+      {"methods", std::move(methods)},
+      {"method", or_null(repair.main_method)},
+      {"speedup", gain["speedup"]},
+      {"interval", gain["interval"]},
+      {"workload", total_gain_json(repair.total)},
+      {"calls_to_repay_load", chosen.race ? or_null(calls_to_repay_load(*chosen.race)) : Json()},
+      {"unconfined", or_null(repair.unconfined)},
+      {"needs", {{"runtime", or_null(repair.needs.runtime)}, {"backends", repair.needs.backends}}},
+      {"before", json_of(repair.before, chosen, false)},
+      {"after", json_of(repair.after, chosen, true)},
+      {"notes", notes_of(repair)},
+      {"coreml", repair.coreml ? coreml_json(repair) : Json()}};
+  move_fields(check_fields(repair.check), fields);
+  return json_document(std::move(fields));
+}
+
+}  // namespace modelwhy
