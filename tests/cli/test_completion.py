@@ -11,10 +11,10 @@ BASH = """eval "$("$MODELWHY" completion bash)"
 read -ra COMP_WORDS <<<"$LINE@"; COMP_CWORD=$((${#COMP_WORDS[@]} - 1))
 COMP_WORDS[-1]="${COMP_WORDS[-1]%@}"; _modelwhy; printf '%s\\n' "${COMPREPLY[@]}" """
 ZSH = """zmodload zsh/zpty; zpty shell zsh -f -i
-zpty -w shell 'eval "$("$MODELWHY" completion zsh)"; bindkey "^I" complete-word'
-zpty -w shell 'compadd() { local -a h; builtin compadd -O h "$@"; print -l -- "" "hit:"${^h}; }'
-zpty -w shell 'comppostfuncs=(exit)'
-zpty -w -n shell "$LINE"$'\\t'; zpty -r shell | tr -d '\\r' | sed -n 's/^hit://p'"""
+zpty -w shell 'eval "$("$MODELWHY" completion zsh)"'
+zpty -w shell 'compadd() { local -a h; builtin compadd -O h "$@"; print -l -- $h >> hits; }'
+zpty -w shell 'comppostfuncs=(exit); print ready$?'; zpty -r shell seen '*ready0*'
+zpty -w -n shell "$LINE"$'\\t'; zpty -r shell > /dev/null; cat hits"""
 FISH = '$MODELWHY completion fish | source; complete --do-complete "$LINE" | cut -f1'
 
 

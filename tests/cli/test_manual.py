@@ -38,7 +38,7 @@ FIGURE = re.compile(r"\d[\d.]*(e[-+]\d+)?( ?(ms|s|[kMG]?B|threads?)\b|[kMGT]\b)?
 
 
 def without_figures(text):
-    return " ".join(FIGURE.sub("0", text).split())
+    return FIGURE.sub("0", " ".join(text.split()))
 
 
 def assert_shows(shown, real):
@@ -179,7 +179,7 @@ def test_the_site_builds_with_no_broken_link(tmp_path):
 
 @pytest.mark.parametrize("page", sorted(ROOT.glob("*.md")), ids=lambda page: page.name)
 def test_links_outside_the_site_lead_somewhere(page):
-    for target, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
+    for target, anchor in re.findall(r"\]\((?!https:)([^)# ]*)#?([^) ]*)\)", page.read_text()):
         path = ROOT / (target or page)
         assert path.exists(), target
         if anchor:

@@ -102,3 +102,18 @@ def test_an_output_does_not_open_to_another_group(modelwhy, model, tmp_path):
     model.chmod(0o640)
     modelwhy("ops", model, "--report", report := tmp_path / "r.md")
     assert (report.stat().st_gid, mode_of(report)) == (model.stat().st_gid, 0o640)
+
+
+def test_a_suggested_command_names_no_folder_in_a_report_file(modelwhy, pytestconfig, tmp_path):
+    model = pytestconfig.rootpath / "examples/vocoder.pte"
+    modelwhy(model, "--no-run", "--report", report := tmp_path / "r.md")
+    assert "modelwhy fix vocoder.pte -o vocoder.fast.pte" in report.read_text()
+
+
+def test_a_low_finding_is_shown_whole_on_request(modelwhy, refusal, pytestconfig):
+    model = pytestconfig.rootpath / "examples/upscaler.mlpackage"
+    assert "CompiledMLModel" not in modelwhy(model).stdout
+    for wanted in "first-load-cache", "all":
+        assert "CompiledMLModel" in modelwhy(model, "--finding", wanted).stdout
+    assert "has no split-graph finding" in modelwhy(model, "--finding", "split-graph").stdout
+    assert "first-load-cache" in refusal(model, "--finding", "first-load-cash")

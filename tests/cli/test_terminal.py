@@ -98,7 +98,7 @@ def test_an_error_does_not_share_its_line_with_progress(on_terminal, vocoder):
 
 
 def test_colour_needs_a_terminal_and_consent(on_terminal):
-    assert "\x1b[1m" in on_terminal("rules", NO_COLOR="")
+    assert "\x1b[2m" in on_terminal("rules", NO_COLOR="")
     assert "\x1b" not in on_terminal("rules")
 
 

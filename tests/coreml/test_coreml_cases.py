@@ -1,6 +1,5 @@
 """The founding cases. That of the compute-plan log is in test_coreml_records.py."""
 
-
 import pytest
 
 

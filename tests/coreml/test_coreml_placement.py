@@ -71,5 +71,5 @@ def test_each_limit_is_where_the_planner_has_it(modelwhy, data):
 
 def test_a_prediction_says_what_it_rests_on(modelwhy, data):
     text = " ".join(modelwhy("ops", data / "placement-m4/alone/relu.mlpackage").stdout.split())
-    assert "with an M4's constants" in text
-    assert "The GPU's figures rest on one model" in text
+    assert "for an M4" in text
+    assert "GPU estimates are rough" in text

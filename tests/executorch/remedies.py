@@ -103,7 +103,7 @@ case(
 case(
     "explicit_softmax",
     "softmax-guard",
-    "an explicit product and softmax",
+    "an explicit matmul and softmax",
     Script("out = F.scaled_dot_product_attention(q, k, v)", HEADS),
     forward="out = (q @ k.mT / 32**0.5).softmax(-1) @ v",
 )

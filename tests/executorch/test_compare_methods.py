@@ -37,7 +37,7 @@ def test_a_slower_method_comes_first_and_the_default_keeps_the_top_fields(modelw
     assert other["rows"] == narrowed["rows"]
     assert result["findings"]["kept"] == narrowed["findings"]["kept"] != []
     text = words(modelwhy("compare", *pair, "--no-run").stdout)
-    assert "In B, encode takes" in text and "Each method counts once" in text
+    assert f"In {pair[1].name}, encode takes" in text and "Each method counts once" in text
 
 
 def test_the_total_is_that_of_the_workload(modelwhy, refusal, pair):
@@ -79,11 +79,15 @@ def test_the_times_of_a_comparison_divide_to_its_ratios(modelwhy, pair):
         parts = (one["calls"] * one["call_ms"][side] for one in result["methods"])
         assert total["total_ms"][side] == pytest.approx(sum(parts))
     text = words(result["text"])
-    shown = re.findall(rf"B \({NUMBER} ms\) takes {NUMBER} times [^(]*\({NUMBER} ms", text)
-    (in_all,) = re.findall(rf"take {NUMBER} times [^(]*\({NUMBER} ms\)[^(]*\({NUMBER} ms", text)
-    assert len(shown) == 2
-    for after, ratio, before in [*shown, (in_all[1], in_all[0], in_all[2])]:
+    shown = re.findall(rf"takes? {NUMBER} ms against {NUMBER} ms, or {NUMBER} times", text)
+    faster = re.findall(
+        rf"{NUMBER} times as fast [^:]*: [a-z ]* {NUMBER} ms against {NUMBER} ms", text
+    )
+    assert len(shown + faster) == 3
+    for after, before, ratio in shown:
         assert rounds_to(float(after) / float(before), ratio)
+    for gain, after, before in faster:
+        assert rounds_to(float(before) / float(after), gain)
 
 
 def write_undelegated_methods(path):
@@ -109,9 +113,16 @@ def test_a_repair_gives_each_methods_gain_and_the_total(modelwhy, tmp_path):
     assert result["workload"]["speedup"] == pytest.approx(sum(costs) / after)
 
     assert re.findall("#### (.*)", page.read_text()) == list(methods)
-    for text in (words(result["text"]), page.read_text().replace("\\", "")):
-        assert "your calls are" in text
-        shown = re.findall(rf"{NUMBER}x[^x]*?[ ;]{NUMBER} ms -> {NUMBER} ms", text)
+    for text in (words(result["text"]), page.read_text().replace("\\", "").replace("→", "->")):
+        (total,) = re.findall(rf"your calls are {NUMBER}x", text)
+        rows = text.partition("interval")[2]
+        shown = re.findall(rf"{NUMBER}x[^x]*? {NUMBER} ms -> {NUMBER} ms", rows)
+        shown.append(
+            (
+                total,
+                *re.search(rf"your calls.*? {NUMBER} ms -> {NUMBER} ms", rows, re.DOTALL).groups(),
+            )
+        )
         assert len(shown) == 3
         assert all(rounds_to(float(before) / float(after), gain) for gain, before, after in shown)
 

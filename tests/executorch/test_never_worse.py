@@ -260,7 +260,7 @@ def test_every_method_is_measured_and_a_new_backend_is_said_first(modelwhy, tmp_
     for method in report["methods"]:
         assert method["speedup"] > 0 and method["after"]["peak_bytes"] > 0
     assert report["after"]["peak_bytes"] == report["methods"][0]["after"]["peak_bytes"]
-    assert page.read_text().count('"name":"Peak memory"') == 2
+    assert page.read_text().count('"name":"peak memory"') == 2
     first_lines, table = modelwhy("fix", old, *flags).stdout.split("\n\n")[:2]
     assert "tiny" in first_lines and "must link" in " ".join(first_lines.split())
     assert "peak memory" in table

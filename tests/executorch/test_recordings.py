@@ -221,7 +221,7 @@ def test_a_method_gets_its_own_load_where_the_order_shows_it(modelwhy, tmp_path)
         for path, expected in (at_once, (37, 2)), (on_first_use, (ms, 1)):
             measured = modelwhy.json("ops", model, path, "--method", name)["measurement"]
             assert (measured["load_ms"], measured["loads"]) == expected
-    assert "2 loads of 37.0 ms in all" in " ".join(modelwhy(model, at_once).stdout.split())
+    assert "load 37.0 ms (2 methods)" in " ".join(modelwhy(model, at_once).stdout.split())
     for path in at_once, on_first_use:
         assert modelwhy.json(model, path, "--wall", "1s")["wall"]["load_ms"] == 37
 

@@ -193,7 +193,7 @@ def test_recordings_are_compared_op_by_op(modelwhy, timed):
     assert (result["ops"][0]["name"], result["rows"][0]["name"]) == ("#15", "FullyConnected")
     again = timed("again", product=lambda event, call: jitter(event, call + 1))
     assert modelwhy.json("compare", before, again)["significant"] is False
-    assert "The difference is noise" in modelwhy("compare", before, again).stdout
+    assert "differ only by noise" in modelwhy("compare", before, again).stdout
 
 
 def test_a_repair_is_compared_through_its_renumbering(modelwhy, vocoder, tmp_path):

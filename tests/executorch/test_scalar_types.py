@@ -51,7 +51,8 @@ def test_all_around_an_fft_is_repaired(modelwhy, tmp_path, function):
     dtype = torch.complex64 if function is complex_input else torch.float32
     recipe = Recipe(function, ((512, 256),), dtype=dtype)
     old, new = exported(recipe), tmp_path / "fixed.pte"
-    report = modelwhy.json("fix", old, "-o", new, "--no-time", "--force")
+    # XNNPACK's code and workspace add about the 2 MB that the peak may grow by default.
+    report = modelwhy.json("fix", old, "-o", new, "--no-time", "--force", "--max-growth", "4MB")
     assert report["left_out"] == [] and "pow" not in stock.contents(new).kernels
     inputs = recipe.make_inputs()
     expected, actual = (stock.load(path).execute(inputs)[0].clone() for path in (old, new))

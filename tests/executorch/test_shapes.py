@@ -178,7 +178,9 @@ def test_a_size_that_depends_on_data_is_a_bound_and_says_so(modelwhy):
     report = modelwhy.json("ops", model, "--shape", "0=5x8")
     results = {row["type"]: row["outputs"][0] for row in report["ops"]}
     assert results["exp"] == "f32[5,8]" and results["sin"] == "f32<=[192]"
-    assert "only an upper bound" in report["model"]["remarks"][0]
+    assert "only an upper bound" in " ".join(
+        modelwhy("ops", model, "--shape", "0=5x8").stdout.split()
+    )
     assert report["model"]["size"]["ops_at_bounds"] == 2
 
 

@@ -270,6 +270,6 @@ def test_size_has_the_memory_of_every_method(modelwhy, two, tmp_path):
         alone = modelwhy.json("size", two, "--no-run", "--method", part["model"]["method"])
         assert part["memory"] == alone["memory"] and not alone["other_methods"]
     text = modelwhy("size", two, "--no-run", "--report", tmp_path / "size.md").stdout
-    assert (tmp_path / "size.md").read_text().count("Memory of a run") == 2
+    assert (tmp_path / "size.md").read_text().count("| in memory |") == 2
     assert text.count("\non disk") == 1 and text.count("\nin memory") == 2
     assert text.index("== encoder") < text.index("== decoder")

@@ -150,7 +150,7 @@ def test_a_program_is_profiled_with_its_data(exported, tmp_path):
     assert result.call_ms.median > 0 and "addmm" in str(result)
     assert [variant.threads for variant in result.variants] == [1, 2]
     assert api.explain(program, result).measurement.call_ms == result.call_ms
-    assert checked(api.compare(result, result)).text.startswith("A  model.pte")
+    assert checked(api.compare(result, result)).text.startswith("A: model.pte")
     assert "aten::addmm.out" in api.kernels(program).operators
     assert api.compare(program, program, run=False).json["models"]["after"]["path"] == "after.pte"
 

@@ -111,6 +111,7 @@ def test_narrow_and_dark(page):
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") != light
     page.set_viewport_size({"width": 360, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    assert page.locator(".body .ms").first.is_visible()
 
 
 def test_the_policy_stops_other_scripts_and_requests(browser, report, vocoder):
@@ -147,7 +148,10 @@ def test_a_run_shows_the_wall_time_and_the_limit(opened, report, vocoder):
 def test_stacks_side_by_side(modelwhy, opened, report):
     files = STACKS / "debug.perf", STACKS / "release.perf"
     page = opened(report("compare", *files))
-    assert page.inner_text("h1") == modelwhy.json("compare", *files)["summary"]
+    assert (
+        page.inner_text("h1")
+        == "From debug.perf (A) to release.perf (B): " + modelwhy.json("compare", *files)["summary"]
+    )
     assert sections(page) == ["totals", "ops", "flame"]
     assert "vanished" in page.inner_text("#flame .legend")
     page.get_by_role("button", name="B", exact=True).click()
@@ -158,7 +162,9 @@ def test_a_repair_shows_before_beside_after(modelwhy, opened, vocoder, tmp_path)
     path, fast = tmp_path / "fix.html", tmp_path / "fast.pte"
     repair = modelwhy.json("fix", vocoder, "-o", fast, "--no-time", "--report", path)
     page = opened(path)
-    assert page.locator(".steps th").all_text_contents() == [p["name"] for p in repair["passes"]]
+    assert page.locator("[aria-label=Passes] td:first-child").all_text_contents() == [
+        p["name"] for p in repair["passes"]
+    ]
     assert page.locator(".finding .status").first.inner_text() == "repaired"
     for view in CANVASES:
         assert page.locator(f"#{view} .caption strong").all_text_contents() == ["Before", "After"]

@@ -23,7 +23,7 @@ def test_markdown_gives_the_verdict_and_the_findings(modelwhy, report, vocoder):
     explained = modelwhy.json(vocoder, "--no-run")
     texts, _ = parsed(report(vocoder, "--no-run", kind="md"))
     assert texts[:2] == ["modelwhy explain: vocoder.pte", explained["summary"]]
-    assert "Call (predicted)" in texts
+    assert "call (predicted)" in texts
     assert explained["findings"][0]["message"] in texts
 
 

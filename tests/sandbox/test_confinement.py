@@ -122,7 +122,7 @@ def test_without_a_sandbox_explain_predicts(modelwhy, vocoder, tmp_path):
 
 @pytest.mark.parametrize(
     ("command", "sign_of_a_run"),
-    [("profile", "Measured on"), ("size", "A run here took"), ("compare", "a call of B (")],
+    [("profile", "Measured on"), ("size", "A run here took"), ("compare", "(interval ")],
 )
 def test_without_a_sandbox_other_commands_run_and_say_so(
     modelwhy, vocoder, tmp_path, command, sign_of_a_run

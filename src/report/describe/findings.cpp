@@ -4,6 +4,7 @@
 
 #include <filesystem>
 
+#include "base/privacy.h"
 #include "base/text.h"
 #include "report/describe/subject.h"
 #include "report/describe/timings.h"
@@ -45,6 +46,8 @@ std::string data_flags(const ModelOptions& options) {
 NextSteps::NextSteps(const std::string& model, const ModelOptions& options, bool is_recording)
     : model_(shell_path(model)), is_recording_(is_recording) {
   std::filesystem::path output = model.substr(0, model.find_last_not_of('/') + 1);
+  // A report that hides the model's folder must hide it here too.
+  if (without_private_folders(model) == file_name_of(model)) output = output.filename();
   output.replace_extension(".fast" + output.extension().string());
   fix_ = fmt::format("modelwhy fix {} -o {}{}", model_, shell_path(output), data_flags(options));
 }

@@ -100,6 +100,7 @@ void add_changes(Blocks& blocks, const Repair& repair) {
 }
 
 void add_repaired_method(Description& part, const Comparison& method, const Repair& repair) {
+  part.sources.say("Method: " + method.after.overview.signature);
   add_both_sides(part, method, {{"Before", "After"}, "repaired", "new", "remains", kInFiles});
   // A predicted ratio would compete with the measured one.
   if (std::ranges::any_of(repair.methods, [](const auto& one) { return one.race.has_value(); }))

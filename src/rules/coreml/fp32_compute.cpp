@@ -29,7 +29,8 @@ Signs find_fp32_compute(const Evidence& evidence) {
                    : "model = ct.convert(traced, inputs=inputs, "
                      "compute_precision=ct.precision.FLOAT16)",
        .ops = ops,
-       .loss = matters ? std::optional(loss) : std::nullopt}};
+       .loss = matters ? std::optional(loss) : std::nullopt,
+       .fix_flags = usable_fix_flags(evidence.program, "--allow fp16")}};
 }
 
 }  // namespace

@@ -73,7 +73,7 @@ const Rule kSlowLoad = {
      "Load the method and call it once in the background, and keep it loaded. To keep XNNPACK's "
      "packed weights between launches, give the load both `weight_cache_enabled` and "
      "`packed_cache_path` as backend options. Compare the ways to load "
-     "with `modelwhy profile --load read,map --weight-cache off,on`.",
+     "with `modelwhy profile MODEL --load read,map --weight-cache off,on`.",
      ""},
     find_slow_load};
 
