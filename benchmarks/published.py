@@ -86,7 +86,7 @@ def chart() -> str:
     for i, (peer, title) in enumerate(PEERS.items()):
         x = 12 + 160 * i
         shapes.append(f'<rect class="{peer}" x="{x}" y="33" width="11" height="11"/>')
-        shapes.append(f'<text class="faint" x="{x + 16}" y="43">against {title}</text>')
+        shapes.append(f'<text class="faint" x="{x + 16}" y="43">vs. {title}</text>')
     for group, (name, one) in enumerate(models):
         middle = left + pitch * (group + 0.5)
         shapes.append(f'<text x="{middle:.1f}" y="{floor + 18}" text-anchor="middle">{name}</text>')

@@ -53,7 +53,7 @@ NextSteps::NextSteps(const std::string& model, const ModelOptions& options, bool
 }
 
 std::vector<Card::Remark> NextSteps::remarks_on(const Finding& finding, bool is_coreml) const {
-  const bool is_of_run = runtime_rules::is_of_run(finding);
+  const bool is_of_run = runtime_rules::is_of_run(finding) || finding.holds_for_any_model;
   const RuleDoc rule = find_rule(finding.id);
   const bool has_flag = !finding.fix_flags.empty();
   std::vector<Card::Remark> remarks;
@@ -62,7 +62,7 @@ std::vector<Card::Remark> NextSteps::remarks_on(const Finding& finding, bool is_
                                    ? std::string(has_flag ? rule.repair_on_request : "")
                                : has_flag ? rule.all_repairs()
                                           : std::string(rule.repair);
-    remarks.push_back({"With `fix`", repair.empty() ? "Stays as it is." : repair});
+    remarks.push_back({"With `fix`", repair.empty() ? "Not repaired." : repair});
   }
   if (!finding.advice.empty())
     remarks.push_back({is_coreml || is_of_run ? "Remedy" : "In the source", finding.advice,

@@ -60,7 +60,10 @@ function readReport(report) {
   Object.assign(report, sortBlocks(report));
   const parts = report.parts.map(readReport);
   const shared = report.findings.map((card) => ({ ...card, tags: [...card.tags, "whole file"] }));
-  for (const part of parts) part.findings.push(...shared);
+  const rank = ({ severity }) => ["high", "medium", "low", "note"].indexOf(severity);
+  for (const part of shared.length > 0 ? parts : []) {
+    part.findings = [...part.findings, ...shared].sort((a, b) => rank(a) - rank(b));
+  }
   return Object.assign(report, { colours, parts });
 }
 
