@@ -84,7 +84,7 @@ def chart() -> str:
         f'<text class="faint" x="14" y="{floor - unit + 4:.1f}">1x</text>',
     ]
     for i, (peer, title) in enumerate(PEERS.items()):
-        x = 12 + 160 * i
+        x = 12.0 + 160 * i
         shapes.append(f'<rect class="{peer}" x="{x}" y="33" width="11" height="11"/>')
         shapes.append(f'<text class="faint" x="{x + 16}" y="43">vs. {title}</text>')
     for group, (name, one) in enumerate(models):

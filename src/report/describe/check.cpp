@@ -147,6 +147,11 @@ Description describe(const BudgetCheck& check, const ModelOptions& options) {
   add_rulings(first, check);
   add_failed_findings(first, check, std::nullopt, next);
   description.body.insert(description.body.begin(), first.begin(), first.end());
+  if (std::ranges::any_of(check.limits, [](const LimitResult& one) { return !one.passed; })) {
+    const std::string model = shell_path(whole.overview.path) + data_flags(options);
+    description.closing.add(Code{"To see where the time and the bytes go:",
+                                 {"modelwhy " + model, "modelwhy size " + model}});
+  }
   const auto unaccepted = std::ranges::find_if(check.rulings, [](const Ruling& ruling) {
     return !ruling.passed && ruling.outgrown.empty();
   });

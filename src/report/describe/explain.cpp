@@ -26,13 +26,15 @@ class FindingWriter {
       blocks.add(card, is_aside ? kOnPage : kEverywhere);
       found_.push_back(finding.id);
       is_fixable_ = is_fixable_ || finding.fixable;
+      if (finding.fixable) fixable_share_ += finding.share.value_or(0);
       has_named_fix_ = has_named_fix_ || (finding.fixable && !card.is_brief);
       if (is_aside) aside_ = finding.id;
       if (card.is_brief && !is_aside && brief_.empty()) brief_ = finding.id;
     }
   }
 
-  void close(Blocks& blocks, const Explanation& main) const {
+  void close(Blocks& blocks, const Whole<Explanation>& whole) const {
+    const Explanation& main = whole.methods[whole.main];
     for (const std::string& id : in_full_) {
       if (id != "all" && std::ranges::count(found_, id) == 0)
         blocks.say(fmt::format("This model has no {} finding.", id), Tone::Warning);
@@ -50,9 +52,15 @@ class FindingWriter {
     if (!aside_.empty())
       hint(fmt::format("Core ML's first load is slow for any model; add --finding {} for advice.",
                        aside_));
-    if (is_fixable_)
-      blocks.add(Code{"To repair this file:", {next_.fix_command()}},
-                 has_named_fix_ ? kOnPage : kEverywhere);
+    if (!is_fixable_) return;
+    // Several low findings can add up to a gain that is worth having.
+    const bool adds_up =
+        whole.methods.size() == 1 && !has_named_fix_ && fixable_share_ >= kMediumShare;
+    blocks.add(Code{adds_up ? fmt::format("Together, what `fix` repairs takes {} of a call:",
+                                          format_share(fixable_share_))
+                            : "To repair this file:",
+                    {next_.fix_command()}},
+               has_named_fix_ ? kOnPage : kEverywhere);
   }
 
  private:
@@ -62,6 +70,7 @@ class FindingWriter {
   std::string brief_;
   std::string aside_;
   bool is_fixable_ = false;
+  double fixable_share_ = 0;
   bool has_named_fix_ = false;
 };
 
@@ -103,7 +112,7 @@ Description describe(const Whole<Explanation>& whole, const ModelOptions& option
   description.body.insert(description.body.begin(), first.begin(), first.end());
   if (!whole.findings.empty()) description.closing.add(Heading{"The whole file"});
   findings.add(description.closing, whole.findings, main.ops);
-  findings.close(description.closing, main);
+  findings.close(description.closing, whole);
   return description;
 }
 
