@@ -53,7 +53,7 @@ Inputs following_bounds(const Graph& method, const std::vector<bool>& is_given, 
 
 std::string share_sizes(const Graph& method, const std::vector<bool>& is_given, Inputs& inputs) {
   inputs = following_ops(method, is_given, std::move(inputs));
-  const std::string misfit = at_size(method, inputs).misfit;
+  std::string misfit = at_size(method, inputs).misfit;
   // Nothing shows what goes together inside a delegate that is not read.
   if (misfit.empty() && std::ranges::count(method.ops, Kind::Delegate, &Op::kind) == 0) return "";
   Inputs guessed = following_bounds(method, is_given, inputs);

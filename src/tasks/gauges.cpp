@@ -122,7 +122,8 @@ const SizeAccount& Gauges::size() {
 }
 
 const Explanation& Gauges::predicted(const Explanation& method) {
-  if (method.ops.basis == Basis::Predicted) return method;
+  if (method.ops.basis == Basis::Predicted)
+    return method;  // NOLINT(*-return-const-ref-*): is held by the check
   if (!predicted_) predicted_ = explain(options_, false);
   const auto found = std::ranges::find(predicted_->methods, method.overview.method,
                                        [](const Explanation& one) { return one.overview.method; });

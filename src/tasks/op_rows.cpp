@@ -1,5 +1,7 @@
 #include "tasks/op_rows.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <map>
 

@@ -96,7 +96,7 @@ std::string summary_without_cause(const Whole<Explanation>& whole) {
   const std::string methods = count_of(whole.methods.size(), "method");
   const std::string fault = fault_of_file(whole, true);
   const auto closed = std::ranges::find_if(whole.methods, closed_call_of);
-  const std::string verdict =
+  std::string verdict =
       !fault.empty() ? fmt::format("No op stands out in the {}.{}", methods, fault)
       : closed != whole.methods.end()
           ? nothing_seen_beside(*closed_call_of(*closed))

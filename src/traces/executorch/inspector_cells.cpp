@@ -45,9 +45,10 @@ void restore_order(std::vector<CsvRow>& rows) {
   std::vector<size_t> others;
   for (size_t i = 0; i < rows.size(); ++i) {
     const std::string_view cell = column < rows[i].size() ? rows[i][column] : std::string_view();
-    const char* end = cell.data() + cell.size();
+    const char* end = std::to_address(cell.end());
     uint64_t number = 0;
-    if (i == 0 || cell.empty() || std::from_chars(cell.data(), end, number).ptr != end) {
+    if (i == 0 || cell.empty() ||
+        std::from_chars(std::to_address(cell.begin()), end, number).ptr != end) {
       others.push_back(i);
     } else if (!places.emplace(number, i).second) {
       return;  // several tables, one after the other

@@ -18,6 +18,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <functional>
 #include <numeric>
 #include <span>
 
@@ -112,10 +113,10 @@ std::optional<VulkanEvent> vulkan_event_of(std::string_view name) {
   if (name == kRestOfGpuSpan) return VulkanEvent{Role::Wait, "submit and wait"};
   if (is_vulkan_span(name)) return VulkanEvent{Role::Wait, name};
   if (!name.starts_with('{') || text_after(name, "\"dispatch_id\": ", '}').empty()) return {};
-  VulkanEvent event{.shader = text_after(name, "\"kernel_name\": \"", '"')};
+  VulkanEvent event{.shader = text_after(name, R"("kernel_name": ")", '"')};
   if (event.shader.empty()) event.shader = text_after(name, "{", ',');
   event.role = role_of_shader(event.shader);
-  if (event.role == Role::Shader) event.op = text_after(name, "\"operator\": {\"name\": \"", '"');
+  if (event.role == Role::Shader) event.op = text_after(name, R"("operator": {"name": ")", '"');
   const std::string_view digits = text_after(name, "\"operator_id\": ", ',');
   if (uint32_t number = 0;
       std::from_chars(digits.data(), digits.data() + digits.size(), number).ec == std::errc())
