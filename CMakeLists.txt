@@ -28,7 +28,8 @@ include(cmake/CoreML.cmake)
 include(cmake/Batches.cmake)
 
 set(lightly_optimized runner src/budget src/cli unit-tests) # no command spends much time in these
-set(fully_inlined src/executorch src/graph src/passes) # `explain` spends most of its time in these
+# `explain` spends most of its time in these.
+set(fully_inlined src/formats/executorch src/ir src/rewrite src/rewrite/facts src/passes/simplify)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" src/*.cpp)
 set(test_sources ${sources})
@@ -38,10 +39,10 @@ list(FILTER cli_sources INCLUDE REGEX "^src/cli/")
 list(REMOVE_ITEM sources ${test_sources} ${cli_sources})
 # Each of these stays an object of its own: a test program links another writer, and the fuzzer its
 # own main.
-list(REMOVE_ITEM sources src/executorch/writer.cpp)
+list(REMOVE_ITEM sources src/formats/executorch/writer.cpp)
 list(REMOVE_ITEM cli_sources src/cli/main.cpp)
 
-add_library(modelwhy_core STATIC src/executorch/writer.cpp)
+add_library(modelwhy_core STATIC src/formats/executorch/writer.cpp)
 add_in_batches(modelwhy_core ${sources})
 target_include_directories(modelwhy_core PUBLIC src)
 target_link_libraries(

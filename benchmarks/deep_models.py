@@ -40,9 +40,8 @@ def traced(hidden: int) -> Any:
 
 
 def export_pte(path: Path, hidden: int) -> None:
-    from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
-
     from executorch import exir
+    from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
 
     lowered = exir.to_edge_transform_and_lower(traced(hidden), partitioner=[XnnpackPartitioner()])
     path.write_bytes(lowered.to_executorch().buffer)
@@ -103,7 +102,7 @@ def repeat_pte(source: Path, layers: int, path: Path) -> None:
         subprocess.run([*flatc, "--binary", schema, text], check=True)
         table = text.with_suffix(".pte").read_bytes()
 
-    # The header's layout is in src/executorch/container.cpp.
+    # The header's layout is in src/formats/executorch/container.cpp.
     old = source.read_bytes()
     segments = old[struct.unpack_from("<Q", old, 24)[0] :]
     size = len(table) + 32

@@ -1,5 +1,6 @@
 // Seatbelt, the sandbox of macOS, which binds all threads. This has not been run on a Mac.
-// macOS does not enforce limits on memory, so there the cap is the parent's watch (src/run/child).
+// macOS does not enforce limits on memory, so there the cap is the parent's watch
+// (src/device/child).
 
 #include <fcntl.h>
 #include <sys/param.h>

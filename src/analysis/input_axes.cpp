@@ -4,7 +4,7 @@
 #include <map>
 #include <set>
 
-#include "executorch/xnn_nodes.h"
+#include "ir/ops/nodes.h"
 
 namespace modelwhy {
 namespace {

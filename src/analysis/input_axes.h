@@ -3,7 +3,7 @@
 #include <utility>
 #include <vector>
 
-#include "graph/graph.h"
+#include "ir/graph.h"
 
 namespace modelwhy {
 

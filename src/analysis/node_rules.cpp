@@ -1,7 +1,7 @@
 // XNNPACK derives the shapes of its nodes anew on each call, as the reader does for the bounds.
 
 #include "analysis/op_rules.h"
-#include "executorch/xnn_nodes.h"
+#include "ir/ops/nodes.h"
 
 namespace modelwhy::analysis {
 namespace {

@@ -107,11 +107,11 @@ std::string describe_backend(const std::string& id) {
 
 void require_bundled_backends(const Graph& method) {
   for (const Op& op : method.ops) {
-    if ((op.kind == Kind::Delegate || vulkan::is_node(op)) && find_backend(op.device) != nullptr)
+    if ((op.kind == Kind::Delegate || vulkan::is_node(op)) && find_backend(op.backend) != nullptr)
       fail(
           "was not run, since modelwhy's own runner lacks {} ({}); an ETDump from the device gives "
           "its times",
-          backend_name(op.device), op.device);
+          backend_name(op.backend), op.backend);
   }
 }
 
@@ -121,7 +121,7 @@ std::vector<std::string> backend_remarks(const Graph& method) {
     remarks.push_back(vulkan_remark(method, calls));
   std::map<std::string, size_t> closed;
   for (const Op& op : method.ops) {
-    if (op.kind == Kind::Delegate) ++closed[op.device];
+    if (op.kind == Kind::Delegate) ++closed[op.backend];
   }
   // These are read, or have a remark of their own.
   for (const char* id : {"XnnpackBackend", "CoreMLBackend", "VulkanBackend"}) closed.erase(id);

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "graph/graph.h"
+#include "ir/graph.h"
 
 // ExecuTorch's backends other than XNNPACK and Core ML, as reports show them.
 namespace modelwhy {

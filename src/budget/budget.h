@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "graph/tensor_type.h"
+#include "ir/tensor_type.h"
 #include "profile/workload.h"
 #include "rules/finding.h"
 

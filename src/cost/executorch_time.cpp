@@ -7,11 +7,11 @@
 #include <map>
 #include <set>
 
+#include "analysis/work.h"
 #include "backends/vulkan/nodes.h"
 #include "cost/slow_paths.h"
 #include "cost/vulkan_time.h"
-#include "cost/work.h"
-#include "executorch/kernels.h"
+#include "ir/ops/kernels.h"
 
 namespace modelwhy {
 namespace {

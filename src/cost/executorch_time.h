@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graph/graph.h"
+#include "ir/graph.h"
 #include "profile/profile.h"
 
 // Times predicted from a graph alone. They rank ops and tell whether a repair gains; they are not

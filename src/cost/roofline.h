@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graph/graph.h"
+#include "ir/graph.h"
 #include "profile/profile.h"
 
 namespace modelwhy {
@@ -15,8 +15,8 @@ struct Roofline {
 };
 
 // Ops that `times` shows did not run are left out.
-Roofline roofline_of(const Graph& graph, const OpTimes& times, const Limits& limits);
+Roofline roofline_of(const Graph& graph, const OpTimes& times, const PeakRates& limits);
 
-bool has_integer_products(const Graph& graph);
+bool has_integer_matmuls(const Graph& graph);
 
 }  // namespace modelwhy

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "graph/graph.h"
+#include "ir/graph.h"
 
 namespace modelwhy {
 

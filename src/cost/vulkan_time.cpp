@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
+#include "analysis/work.h"
 #include "backends/vulkan/nodes.h"
-#include "cost/work.h"
 
 namespace modelwhy {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graph/graph.h"
+#include "ir/graph.h"
 
 // Times on a phone's GPU, predicted from a few rates. No GPU was timed to check them.
 namespace modelwhy {

@@ -5,7 +5,7 @@
 
 #include "evaluate/error.h"
 #include "evaluate/plain.h"
-#include "graph/elements.h"
+#include "ir/elements.h"
 
 namespace modelwhy {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "graph/value.h"
+#include "ir/value.h"
 
 // How far the output of one model is from that of another, which may differ in type and layout.
 namespace modelwhy {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graph/value.h"
+#include "ir/value.h"
 
 // The one measure of how far a result is from the one expected.
 namespace modelwhy {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "graph/elements.h"
+#include "ir/elements.h"
 
 namespace modelwhy {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graph/value.h"
+#include "ir/value.h"
 
 namespace modelwhy {
 

@@ -6,56 +6,56 @@
 #include "base/error.h"
 #include "base/progress.h"
 #include "base/text.h"
-#include "passes/match.h"
-#include "passes/means.h"
 #include "passes/passes.h"
+#include "rewrite/facts/match.h"
+#include "rewrite/means.h"
 
 namespace modelwhy::passes {
 namespace {
 
-using Rule = void (*)(Rewriter&, const Op&);
-using CarefulRule = void (*)(Rewriter&, const Op&, const Numerics&);
+using Pattern = void (*)(Rewriter&, const Op&);
+using CarefulPattern = void (*)(Rewriter&, const Op&, const Numerics&);
 using GraphPass = size_t (*)(Graph&, const Options&);
 
 struct Pass {
   std::string_view name;
   std::string_view description;  // follows a count
-  std::variant<CarefulRule, Rule, GraphPass> body;
+  std::variant<CarefulPattern, Pattern, GraphPass> body;
 };
 
-// For a rule that hands a kernel's arithmetic to XNNPACK, which may give a float another value.
-template <auto kRule>
+// For a pattern that hands a kernel's arithmetic to XNNPACK, which may give a float another value.
+template <auto kPattern>
 void where_safe(Rewriter& r, const Op& op, const Numerics& numerics) {
   if (op.is_kernel() && (!is_plain_float(r[op.outputs[0]]) || !numerics.may_flush(op) ||
                          (is_approximated(op) && !numerics.may_be_approximate(op.outputs[0]))))
     return;
-  if constexpr (std::is_same_v<decltype(kRule), Rule>) {
-    kRule(r, op);
+  if constexpr (std::is_same_v<decltype(kPattern), Pattern>) {
+    kPattern(r, op);
   } else {
-    kRule(r, op, numerics);
+    kPattern(r, op, numerics);
   }
 }
 
 // clang-format off
 const Pass kPasses[] = {
     {"copies", "copies and neutral operations dropped", drop_copies},
-    {"duplicates", "repeated computations shared", merge_duplicates},
+    {"duplicates", "repeated computations shared", eliminate_common_subexpressions},
     {"row-writes", "row writes joined, or reads of them forwarded", join_row_writes},
     {"softmax-guard", "softmax guards moved from the scores to the mask", shrink_softmax_guard},
     {"constants", "ops that no input reaches, or nothing needs, removed", fold_constants},
     {"broadcasts", "expanded or filled operands broadcast instead", use_broadcasting},
     {"masks", "masked fills of scores turned into clamps", where_safe<clamp_masked_scores>},
     {"mask-parts", "ops on a whole mask moved to its small parts", factor_masks},
-    {"multiply-sum", "multiplications and sums turned into matmuls", where_safe<multiply_sum_to_product>},
+    {"multiply-sum", "multiplications and sums turned into matmuls", where_safe<multiply_sum_to_matmul>},
     {"convolutions", "convolutions handed to XNNPACK", where_safe<lower_convolution>},
     {"upsampling", "upsamplings fused with the convolution after them", fuse_upsampling},
-    {"products", "matmuls handed to XNNPACK, or given packed weights", where_safe<lower_product>},
+    {"products", "matmuls handed to XNNPACK, or given packed weights", where_safe<lower_matmul>},
     {"elementwise", "elementwise ops and softmaxes handed to XNNPACK", where_safe<lower_elementwise>},
     {"norms", "norms composed of XNNPACK nodes", where_safe<lower_norm>},
     {"reductions", "sums, means and maxima handed to XNNPACK", where_safe<lower_reduction>},
     {"pooling", "poolings and resizes handed to XNNPACK", where_safe<lower_pooling>},
     {"movement", "slices, joins, pads and permutes handed to XNNPACK", lower_movement},
-    {"batch-axes", "matmuls freed from the views around them", unflatten_products},
+    {"batch-axes", "matmuls freed from the views around them", unflatten_matmuls},
     {"views", "views of symbolic size handed to XNNPACK", lower_sized_view},
     {"round-trips", "conversions to another type and back cancelled", cancel_round_trips},
     {"activations", "decomposed activations fused", fuse_activation},
@@ -70,8 +70,8 @@ const Pass kPasses[] = {
     {"narrow-convolutions", "convolutions with few channels widened", widen_convolution},
     {"large-depthwise", "large depthwise filters split to fit XNNPACK's kernels", split_depthwise},
     {"reshapes", "ops moved ahead of a reshape", sink_reshapes},
-    {"shared-weights", "matmuls with one weight joined", batch_products},
-    {"int8", "matmuls quantized to int8", quantize_product},
+    {"shared-weights", "matmuls with one weight joined", join_matmuls},
+    {"int8", "matmuls quantized to int8", quantize_matmul},
     {"in-place", "cache updates done in place", update_states_in_place},
 };
 
@@ -101,9 +101,9 @@ struct Sweeper {
       : rewriter(graph, options), numerics(graph, rewriter.flow()) {}
 
   size_t sweep(const Pass& pass) {
-    if (const Rule* rule = std::get_if<Rule>(&pass.body)) return rewriter.sweep(*rule);
-    const CarefulRule rule = std::get<CarefulRule>(pass.body);
-    return rewriter.sweep([&](Rewriter& r, const Op& op) { rule(r, op, numerics); });
+    if (const Pattern* pattern = std::get_if<Pattern>(&pass.body)) return rewriter.sweep(*pattern);
+    const CarefulPattern pattern = std::get<CarefulPattern>(pass.body);
+    return rewriter.sweep([&](Rewriter& r, const Op& op) { pattern(r, op, numerics); });
   }
 };
 

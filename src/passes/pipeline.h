@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "graph/graph.h"
-#include "passes/options.h"
+#include "ir/graph.h"
+#include "rewrite/options.h"
 
 namespace modelwhy::passes {
 

@@ -43,7 +43,7 @@ constexpr std::string_view kOperators =
     "_at_native_ _torch_executor_ _executorch_cpublas_ _torchao_ _dnnl_ ^_jit_ _mlas_ ^_bnns "
     "^_v_dsp_";
 
-struct Rule {
+struct FramePattern {
   std::string_view scope;  // both must match
   std::string_view pattern;
   Role role;
@@ -51,7 +51,7 @@ struct Rule {
 };
 
 // The first that matches decides.
-constexpr Rule kRules[] = {
+constexpr FramePattern kRules[] = {
     {kAnywhere,
      "_futex _cond_wait _cond_timedwait _cond_clockwait _condition_variable_wait nanosleep_ "
      "_usleep_ _lll_lock_wait _sem_wait _pthread_join _epoll_wait _psynch_ _ulock_wait "
@@ -135,15 +135,15 @@ constexpr Rule kRules[] = {
 };
 
 // For frames without a symbol, by the name of their library.
-constexpr Rule kLibraryRules[] = {
+constexpr FramePattern kLibraryRules[] = {
     {kAnywhere, "^_libgomp ^_libomp ^_libiomp threadpool", Role::Pool, Waiting},
     {kAnywhere, "^_python ^_libpython ^_libtorch_python ^_libc10_ ^_libexecutorch_so_ ^_ld_ vdso",
      Role::Framework, Overhead},
     {kAnywhere, "^_libm_ ^_libsleef", Role::Helper, Elementwise},
 };
 
-FrameFacts first_match(std::span<const Rule> rules, std::string_view words) {
-  for (const Rule& rule : rules) {
+FrameFacts first_match(std::span<const FramePattern> rules, std::string_view words) {
+  for (const FramePattern& rule : rules) {
     if (matches(words, rule.scope) && matches(words, rule.pattern))
       return {rule.role, rule.activity};
   }

@@ -56,7 +56,7 @@ struct DeviceTimes {
 };
 
 // What a machine can do at best, as measured through the runtime. Rates are per second.
-struct Limits {
+struct PeakRates {
   double flops = 0;
   double int8_ops = 0;  // 0 if the model has no use for it
   double memory_bytes = 0;
@@ -101,7 +101,7 @@ struct Measurement {
   double traced_call_ms = 0;
   OpTimes times;  // from traced calls, scaled to `call_ms`
   std::optional<Tally> tally;
-  std::optional<Limits> limits;
+  std::optional<PeakRates> limits;
   std::vector<Variant> variants;
   size_t loads = 1;  // in `load_ms`: a recording may not show which is this method's
 };

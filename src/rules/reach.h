@@ -3,7 +3,7 @@
 #include <bitset>
 #include <vector>
 
-#include "graph/dataflow.h"
+#include "ir/dataflow.h"
 
 namespace modelwhy {
 

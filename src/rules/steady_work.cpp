@@ -8,7 +8,7 @@
 
 #include <algorithm>
 
-#include "cost/work.h"
+#include "analysis/work.h"
 #include "rules/attention.h"
 
 namespace modelwhy {
@@ -139,7 +139,7 @@ class SteadyMatcher {
   }
 
   bool is_layer(const Op& op) const {
-    return is_product(op.kind) && reach_.of(op).any() && matrix_of(op) != nullptr;
+    return is_matmul_or_conv(op.kind) && reach_.of(op).any() && matrix_of(op) != nullptr;
   }
 
   std::optional<Tokens> largest_lookup() const {

@@ -7,9 +7,9 @@
 
 #include <filesystem>
 
-#include "coreml/read/mil_text.h"
-#include "coreml/read/model_json.h"
-#include "coreml/read/spec.h"
+#include "formats/coreml/read/mil_text.h"
+#include "formats/coreml/read/model_json.h"
+#include "formats/coreml/read/spec.h"
 #include "size/formats.h"
 
 namespace modelwhy::size {

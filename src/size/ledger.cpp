@@ -19,7 +19,7 @@ struct Stretch {
 };
 
 // Sweeps over the ends of the labels that lie in `file`. Between two ends, the earliest open wins.
-std::vector<Stretch> stretches_of(const Bytes& file, const std::vector<Label>& labels) {
+std::vector<Stretch> segments_of(const Bytes& file, const std::vector<Label>& labels) {
   std::vector<std::pair<uint64_t, const Label*>> ends = {{file.size(), &kOther}};
   for (const Label& label : labels) {
     const uint64_t offset =
@@ -28,7 +28,7 @@ std::vector<Stretch> stretches_of(const Bytes& file, const std::vector<Label>& l
     ends.insert(ends.end(), {{offset, &label}, {offset + label.data.size(), &label}});
   }
   std::ranges::sort(ends);
-  std::vector<Stretch> stretches;
+  std::vector<Stretch> segments;
   std::set<const Label*> open;
   uint64_t start = 0;
   for (const auto& [end, label] : ends) {
@@ -36,15 +36,15 @@ std::vector<Stretch> stretches_of(const Bytes& file, const std::vector<Label>& l
       const auto is_zeros = [text = file.text().substr(start, end - start)] {
         return text.find_first_not_of('\0') == std::string_view::npos;
       };
-      stretches.push_back({start, end - start,
-                           !open.empty() ? *open.begin()
-                           : is_zeros()  ? &kPadding
-                                         : &kOther});
+      segments.push_back({start, end - start,
+                          !open.empty() ? *open.begin()
+                          : is_zeros()  ? &kPadding
+                                        : &kOther});
       start = end;
     }
     if (open.erase(label) == 0) open.insert(label);
   }
-  return stretches;
+  return segments;
 }
 
 }  // namespace
@@ -71,11 +71,11 @@ FileAccount Ledger::close() && {
   }
   labels.insert(labels.end(), labels_.begin(), labels_.end());
 
-  std::vector<std::vector<Stretch>> stretches;
+  std::vector<std::vector<Stretch>> segments;
   std::map<std::string, Part> parts;
   for (const auto& [path, file] : files_) {
     account.bytes += file.size();
-    for (const auto& [offset, bytes, label] : stretches.emplace_back(stretches_of(file, labels)))
+    for (const auto& [offset, bytes, label] : segments.emplace_back(segments_of(file, labels)))
       parts.try_emplace(label->name, Part{label->kind, label->name}).first->second.bytes += bytes;
   }
   for (const auto& [name, part] : parts) account.parts.push_back(part);
@@ -83,7 +83,7 @@ FileAccount Ledger::close() && {
 
   for (size_t i = 0; i < files_.size(); ++i) {
     FileMap map{files_[i].first, files_[i].second.size()};
-    for (const auto& [offset, bytes, label] : stretches[i]) {
+    for (const auto& [offset, bytes, label] : segments[i]) {
       const size_t part =
           std::ranges::find(account.parts, label->name, &Part::name) - account.parts.begin();
       if (map.ranges.empty() || map.ranges.back().part != part)

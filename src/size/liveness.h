@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "graph/dataflow.h"
+#include "ir/dataflow.h"
 
 // Which tensors must be in memory at each op. A loop is followed once.
 namespace modelwhy::size {

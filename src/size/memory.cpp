@@ -10,9 +10,9 @@
 #include "backends/vulkan/memory.h"
 #include "backends/vulkan/nodes.h"
 #include "base/text.h"
-#include "executorch/packed_names.h"
-#include "executorch/pointer_tables.h"
-#include "executorch/xnn_nodes.h"
+#include "formats/executorch/packed_names.h"
+#include "formats/executorch/pointer_tables.h"
+#include "ir/ops/nodes.h"
 #include "size/liveness.h"
 #include "size/weights.h"
 
@@ -163,7 +163,7 @@ std::vector<size_t> add_points(Memory& memory, const Graph& method, const Method
 void remark_on_closed_delegates(Memory& memory, const Graph& method) {
   std::set<std::string> backends;
   for (const Op& op : method.ops) {
-    if (op.kind == Kind::Delegate && op.device != "CoreMLBackend") backends.insert(op.device);
+    if (op.kind == Kind::Delegate && op.backend != "CoreMLBackend") backends.insert(op.backend);
   }
   for (const std::string& backend : backends)
     memory.remarks.push_back(

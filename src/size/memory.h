@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "coreml/program.h"
+#include "formats/coreml/program.h"
 #include "profile/profile.h"
 
 namespace modelwhy::size {

@@ -2,8 +2,8 @@
 #include <sstream>
 
 #include "backends/vulkan/nodes.h"
-#include "coreml/read/json.h"
-#include "executorch/container.h"
+#include "formats/coreml/read/json.h"
+#include "formats/executorch/container.h"
 #include "size/formats.h"
 
 namespace modelwhy::size {
@@ -71,12 +71,12 @@ void label_pte(Ledger& ledger, const Model& model, const Bytes& file,
         ledger.label(payload, PartKind::Graph, "XNNPACK graphs");
       } else if (vulkan::is_in_call(op)) {
         ledger.label(payload, PartKind::Graph, "Vulkan graphs");
-      } else if (op.device == "CoreMLBackend") {
+      } else if (op.backend == "CoreMLBackend") {
         within(fmt::format("the Core ML call at instruction {}", op.instruction), [&] {
           coreml::reading_json([&] { label_coreml_call(ledger, payload, named_data); });
         });
       } else {
-        ledger.label(payload, PartKind::Delegate, op.device + " payloads");
+        ledger.label(payload, PartKind::Delegate, op.backend + " payloads");
       }
     }
   }

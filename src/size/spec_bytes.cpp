@@ -9,7 +9,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "coreml/read/fields.h"
+#include "formats/coreml/read/fields.h"
 #include "size/formats.h"
 
 namespace modelwhy::size {

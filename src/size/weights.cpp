@@ -7,7 +7,7 @@
 #include <set>
 #include <tuple>
 
-#include "executorch/packed_names.h"
+#include "formats/executorch/packed_names.h"
 
 namespace modelwhy::size {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "graph/dataflow.h"
+#include "ir/dataflow.h"
 
 namespace modelwhy::size {
 

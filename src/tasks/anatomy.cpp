@@ -6,7 +6,7 @@
 
 #include "backends/backends.h"
 #include "base/error.h"
-#include "executorch/reader.h"
+#include "formats/executorch/reader.h"
 #include "tasks/subject.h"
 
 namespace modelwhy {

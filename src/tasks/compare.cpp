@@ -6,7 +6,7 @@
 #include <set>
 
 #include "base/error.h"
-#include "run/race.h"
+#include "device/interleaved.h"
 #include "tasks/profile.h"
 #include "tasks/subject.h"
 
@@ -87,7 +87,7 @@ std::vector<MethodPair> pair_methods(const ComparedFile& a, const ComparedFile& 
 }
 
 TimeChange time_in_turns(const std::array<const Subject*, 2>& subjects) {
-  std::vector<Contender> contenders;
+  std::vector<MethodToTime> contenders;
   RunOptions run = subjects[0]->options.run;
   for (const Subject* subject : subjects) {
     const Graph& method = *subject->graph;
@@ -95,7 +95,7 @@ TimeChange time_in_turns(const std::array<const Subject*, 2>& subjects) {
                           example_inputs(*subject->pte, method, subject->options.inputs)});
     run.in_python = run.in_python || run_options_for(method, subject->options).in_python;
   }
-  return race(contenders, run).change();
+  return time_interleaved(contenders, run).change();
 }
 
 // The findings of a whole file are shown with the main method.

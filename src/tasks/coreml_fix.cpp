@@ -7,15 +7,15 @@
 #include "base/error.h"
 #include "base/no_room.h"
 #include "base/text.h"
-#include "coreml/node.h"
-#include "coreml/payload.h"
-#include "coreml/read/package.h"
-#include "coreml/reader.h"
-#include "coreml/write/package_files.h"
-#include "coreml/write/staged_folder.h"
-#include "executorch/segment_patch.h"
+#include "device/coreml_inputs.h"
+#include "formats/coreml/node.h"
+#include "formats/coreml/payload.h"
+#include "formats/coreml/read/package.h"
+#include "formats/coreml/reader.h"
+#include "formats/coreml/write/package_files.h"
+#include "formats/coreml/write/staged_folder.h"
+#include "formats/executorch/segment_patch.h"
 #include "passes/coreml/split.h"
-#include "run/coreml_inputs.h"
 #include "tasks/coreml_explain.h"
 #include "tasks/input_files.h"
 #include "tasks/subject.h"
@@ -129,7 +129,7 @@ void note_links_left_out(const Folder& package, const std::string& copy, Repair&
 
 CoreMLRepair& add_results(const coreml::Repairer& repairer, const std::string& input,
                           Repair& repair) {
-  const coreml::Checks& checks = repairer.checks();
+  const coreml::RegionVerifier& checks = repairer.checks();
   CoreMLRepair& result = repair.coreml.emplace(
       CoreMLRepair{input, checks.regions, checks.max_error, checks.tolerance});
   for (const auto& [cause, ops] : checks.left_alone)

@@ -5,13 +5,14 @@
 #include <map>
 #include <numeric>
 
+#include "backends/other_backend.h"
 #include "base/error.h"
 #include "base/suggest.h"
 #include "base/text.h"
 #include "cost/executorch_time.h"
-#include "executorch/release.h"
-#include "executorch/xnn_nodes.h"
-#include "run/confinement.h"
+#include "device/confinement.h"
+#include "formats/executorch/release.h"
+#include "ir/ops/nodes.h"
 #include "tasks/coreml_fix.h"
 #include "tasks/fix_search.h"
 #include "tasks/input_files.h"
@@ -139,13 +140,13 @@ std::string rebuild(const Model& old_model, RepairSearch& search, const FixOptio
 void weigh_methods(const Model& old_model, Repair& repair) {
   std::map<std::string, std::tuple<bool, bool, double>> costs;
   std::vector<CalledChange> parts;
-  for (const auto& [name, race, peak] : repair.methods) {
+  for (const auto& [name, timing, peak] : repair.methods) {
     const size_t calls = repair.workload.calls_of(name);
     const double ms =
-        race ? race->entries[0].call_ms : predicted_times(old_model.method(name)).total_ms();
-    costs[name] = {race.has_value(), calls > 0,
+        timing ? timing->entries[0].call_ms : predicted_times(old_model.method(name)).total_ms();
+    costs[name] = {timing.has_value(), calls > 0,
                    ms * static_cast<double>(std::max<size_t>(calls, 1))};
-    if (race && calls > 0) parts.push_back({race->change(), calls});
+    if (timing && calls > 0) parts.push_back({timing->change(), calls});
   }
   std::ranges::stable_sort(repair.methods, std::greater(),
                            [&](const Repair::Method& method) { return costs.at(method.name); });
@@ -164,9 +165,9 @@ std::vector<std::string> skippable_passes() {
   return names;
 }
 
-std::optional<size_t> calls_to_repay_load(const Race& race) {
-  const double cost = race.entries[1].load_ms - race.entries[0].load_ms;
-  const double gain = race.entries[0].call_ms - race.entries[1].call_ms;
+std::optional<size_t> calls_to_repay_load(const InterleavedTiming& timing) {
+  const double cost = timing.entries[1].load_ms - timing.entries[0].load_ms;
+  const double gain = timing.entries[0].call_ms - timing.entries[1].call_ms;
   if (cost <= 0 || gain <= 0) return {};
   return static_cast<size_t>(std::ceil(cost / gain));
 }

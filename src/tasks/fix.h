@@ -2,12 +2,12 @@
 
 #include <optional>
 
+#include "device/interleaved.h"
 #include "passes/growth.h"
 #include "passes/pipeline.h"
-#include "run/race.h"
-#include "tasks/check_report.h"
 #include "tasks/coreml_repair.h"
 #include "tasks/open.h"
+#include "tasks/verification.h"
 
 namespace modelwhy {
 
@@ -45,7 +45,7 @@ struct Repair {
   };
   struct Method {
     std::string name;
-    std::optional<Race> race;  // of the old file and the new
+    std::optional<InterleavedTiming> timing;  // of the old file and the new
     std::optional<Peak> peak;
   };
   struct LeftOut {
@@ -64,7 +64,7 @@ struct Repair {
   FileFacts after;
   Needs needs;
 
-  CheckReport check;
+  Verification check;
   std::vector<LeftOut> left_out;
   // As measured in the last rebuilt file, even if that was not kept. The costliest is first.
   std::vector<Method> methods;
@@ -83,6 +83,6 @@ Repair fix(const ModelOptions& model_options, const FixOptions& options);
 std::vector<std::string> skippable_passes();
 
 // After how many calls a slower load is made up for, if it is slower.
-std::optional<size_t> calls_to_repay_load(const Race& race);
+std::optional<size_t> calls_to_repay_load(const InterleavedTiming& timing);
 
 }  // namespace modelwhy

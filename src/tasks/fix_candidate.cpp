@@ -3,14 +3,15 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "backends/other_backend.h"
 #include "base/error.h"
-#include "executorch/pointer_tables.h"
-#include "executorch/reader.h"
-#include "executorch/release.h"
-#include "executorch/writer.h"
-#include "passes/constant_choice.h"
+#include "formats/executorch/pointer_tables.h"
+#include "formats/executorch/reader.h"
+#include "formats/executorch/release.h"
+#include "formats/executorch/writer.h"
 #include "passes/embed_data.h"
-#include "passes/narrow_weights.h"
+#include "passes/quantize/narrow_weights.h"
+#include "passes/simplify/constant_choice.h"
 #include "size/memory.h"
 
 namespace modelwhy {

@@ -7,7 +7,7 @@
 #include "base/progress.h"
 #include "base/text.h"
 #include "cost/executorch_time.h"
-#include "run/measure.h"
+#include "device/measure.h"
 
 namespace modelwhy {
 namespace {
@@ -154,7 +154,7 @@ std::optional<size_t> RepairSearch::measure_peaks(const Candidate& candidate,
     const size_t method = index_of(both.method);
     const bool may_exceed = writer_.predicted_excess(candidate, method) > 0;
     if (!does_work(old_model_.methods[method]) || (!options_.time && !may_exceed)) continue;
-    const auto peak_of = [&](const Program& program) {
+    const auto peak_of = [&](const MethodFile& program) {
       return static_cast<int64_t>(added_peak_bytes(program, both.inputs, both.run));
     };
     const Repair::Peak peak{peak_of(both.old_program), peak_of(both.new_program)};
@@ -170,9 +170,9 @@ std::string RepairSearch::time_methods(const Candidate& candidate, Repair& repai
   for (const Timeable& both : check_.timeable()) {
     const size_t method = index_of(both.method);
     if (!does_work(old_model_.methods[method])) continue;
-    const Race timed = race({{both.old_program, both.inputs}, {both.new_program, both.inputs}},
-                            both.run, Aim::Verdict);
-    repair.methods[method].race = timed;
+    const InterleavedTiming timed = time_interleaved(
+        {{both.old_program, both.inputs}, {both.new_program, both.inputs}}, both.run, Aim::Verdict);
+    repair.methods[method].timing = timed;
     const Ratio& ratio = timed.entries[1].ratio;
     if (!best || ratio.value < best->value) best = ratio;
     if (!options_.force && ratio.value > 1 && ratio.is_significant()) {

@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "tasks/fix_candidate.h"
-#include "tasks/fix_check.h"
+#include "tasks/fix_verifier.h"
 
 namespace modelwhy {
 
@@ -37,7 +37,7 @@ class RepairSearch {
   const Model& old_model_;
   const FixOptions& options_;
   bool is_wanted_;  // even without a gain
-  RepairCheck check_;
+  RepairVerifier check_;
   CandidateWriter writer_;
   Skips skips_;
 };

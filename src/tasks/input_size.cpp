@@ -6,7 +6,7 @@
 #include <array>
 
 #include "base/text.h"
-#include "coreml/program.h"
+#include "formats/coreml/program.h"
 
 namespace modelwhy {
 namespace {

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "graph/tensor_type.h"
+#include "ir/tensor_type.h"
 
 namespace modelwhy {
 

@@ -9,8 +9,8 @@
 #include "backends/backends.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "executorch/kernels.h"
-#include "executorch/xnn_nodes.h"
+#include "ir/ops/kernels.h"
+#include "ir/ops/nodes.h"
 #include "tasks/open.h"
 
 namespace modelwhy {
@@ -64,7 +64,7 @@ void add_method(const Graph& graph, KernelNeeds& needs,
   for (const Op& op : graph.ops) {
     if (op.instruction < 0 || op.is_control_flow()) continue;
     if (op.node >= 0 || op.kind == Kind::Delegate) {
-      needs.backends.emplace(op.node >= 0 ? executorch::kXnnpackBackend : op.device);
+      needs.backends.emplace(op.node >= 0 ? executorch::kXnnpackBackend : op.backend);
       if (op.node <= 0) ++needs.delegate_calls;
       continue;
     }

@@ -7,8 +7,8 @@
 #include "base/error.h"
 #include "base/interrupt.h"
 #include "base/parallel.h"
-#include "coreml/read/folder.h"
-#include "run/allowance.h"
+#include "device/allowance.h"
+#include "formats/coreml/read/folder.h"
 #include "tasks/lineup_steps.h"
 #include "tasks/usable_evidence.h"
 

@@ -4,7 +4,7 @@
 #include "backends/backends.h"
 #include "backends/vulkan/memory.h"
 #include "base/text.h"
-#include "executorch/release.h"
+#include "formats/executorch/release.h"
 #include "size/memory.h"
 #include "tasks/lineup_steps.h"
 #include "tasks/subject.h"

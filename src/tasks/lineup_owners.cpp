@@ -8,7 +8,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "executorch/container.h"
+#include "formats/executorch/container.h"
 #include "tasks/data_files.h"
 #include "tasks/lineup_steps.h"
 #include "tasks/saved_profile.h"

@@ -4,8 +4,8 @@
 #include "backends/vulkan/nodes.h"
 #include "base/progress.h"
 #include "base/text.h"
-#include "run/allowance.h"
-#include "run/race.h"
+#include "device/allowance.h"
+#include "device/interleaved.h"
 #include "tasks/lineup_steps.h"
 #include "tasks/profile.h"
 #include "tasks/subject.h"
@@ -116,12 +116,12 @@ void share_workload(const std::vector<LineupRow*>& rows) {
 // One method of one row.
 struct Starter {
   LineupRow* row;
-  Contender contender;
+  MethodToTime contender;
   RunOptions run;
 };
 using Heat = std::vector<Starter>;
 
-// One that crashes or hangs must not end the race of the others, so each is tried alone first.
+// One that crashes or hangs must not end the timing of the others, so each is tried alone first.
 std::vector<Starter> tried_alone(LineupRow& row) {
   const Progress progress("Trying " + row.name);
   std::vector<Starter> starters;
@@ -141,7 +141,7 @@ std::vector<Starter> tried_alone(LineupRow& row) {
   return starters;
 }
 
-// A race holds all its models at once.
+// A timing holds all its models at once.
 std::vector<Heat> heats_that_fit(const std::vector<Starter>& starters) {
   std::vector<Heat> heats;
   uint64_t held_bytes = 0;
@@ -159,16 +159,16 @@ std::vector<Heat> heats_that_fit(const std::vector<Starter>& starters) {
 
 // The time of a call of each.
 std::vector<LineupTime> run_heat(const Heat& heat, bool is_only_heat) {
-  std::vector<Contender> contenders;
+  std::vector<MethodToTime> contenders;
   RunOptions run = heat[0].run;
   for (const Starter& starter : heat) {
     contenders.push_back(starter.contender);
     run.in_python |= starter.run.in_python;
   }
-  const Race timed = race(contenders, run);
+  const InterleavedTiming timed = time_interleaved(contenders, run);
   const double first_ms = timed.entries[0].call_ms;
   std::vector<LineupTime> times;
-  for (const Race::Entry& entry : timed.entries) {
+  for (const InterleavedTiming::Entry& entry : timed.entries) {
     LineupTime& call = times.emplace_back(rough_time(scale_of_this_machine(), entry.call_ms));
     call.low_ms = std::min(first_ms * entry.ratio.low, is_only_heat ? call.ms : call.low_ms);
     call.high_ms = std::max(first_ms * entry.ratio.high, is_only_heat ? call.ms : call.high_ms);
@@ -176,7 +176,7 @@ std::vector<LineupTime> run_heat(const Heat& heat, bool is_only_heat) {
   return times;
 }
 
-// A race for each name of a method, so that like runs against like.
+// A timing for each name of a method, so that like runs against like.
 std::map<std::string, std::vector<Starter>> starters_of(const std::vector<LineupRow*>& rows) {
   std::map<std::string, std::vector<Starter>> by_method;
   for (LineupRow* row : rows) {

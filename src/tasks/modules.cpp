@@ -4,12 +4,12 @@
 #include <set>
 #include <utility>
 
+#include "analysis/work.h"
 #include "backends/vulkan/nodes.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "cost/work.h"
-#include "executorch/xnn_reader.h"
-#include "graph/repeats.h"
+#include "formats/executorch/xnn_reader.h"
+#include "ir/repeats.h"
 #include "tasks/subject.h"
 
 namespace modelwhy {
@@ -20,13 +20,13 @@ using executorch::Origin;
 
 // Lowering keeps nearly every product, so their number tells two models apart where each is one
 // delegate call.
-std::string unlike_products(const MethodOrigins& method, const OpTable& table) {
+std::string unlike_matmuls(const MethodOrigins& method, const OpTable& table) {
   constexpr std::string_view kProducts[] = {"convolution", "linear", "addmm", "mm", "bmm"};
-  const auto hides_products = [](const OpRow& row) {
+  const auto hides_matmuls = [](const OpRow& row) {
     return row.kind == Kind::Delegate || row.kind == Kind::Jump ||
            (row.device != kKernelDevice && row.device != kXnnpackDevice && !row.has_work);
   };
-  if (method.origins.empty() || std::ranges::any_of(table.rows, hides_products)) return "";
+  if (method.origins.empty() || std::ranges::any_of(table.rows, hides_matmuls)) return "";
   std::set<int64_t> used;
   for (const auto& [instruction, handles] : method.handles)
     used.insert(handles.begin(), handles.end());
@@ -36,7 +36,7 @@ std::string unlike_products(const MethodOrigins& method, const OpTable& table) {
     for (const std::string& target : origin.targets)
       recorded += std::ranges::count(kProducts, target);
   }
-  const int64_t held = std::ranges::count_if(table.rows, is_product, &OpRow::kind);
+  const int64_t held = std::ranges::count_if(table.rows, is_matmul_or_conv, &OpRow::kind);
   if (4 * std::abs(held - recorded) <= std::max(held, recorded)) return "";
   return fmt::format("it has {}, and the model has {}",
                      count_of(recorded, "matmul or convolution", "matmuls and convolutions"), held);
@@ -64,7 +64,7 @@ std::string unlike(const MethodOrigins& method, const OpTable& table) {
     const std::vector<std::string>& targets = method.origins.at(handles->second[0]).targets;
     same += std::ranges::find(targets, row.type) != targets.end() ? 1 : 0;
   }
-  if (2 * same >= named) return unlike_products(method, table);
+  if (2 * same >= named) return unlike_matmuls(method, table);
   return fmt::format("{} of {} have the same name", same, count_of(named, "kernel"));
 }
 

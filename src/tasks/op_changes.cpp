@@ -6,15 +6,15 @@
 #include <cmath>
 #include <map>
 
+#include "analysis/work.h"
 #include "base/text.h"
-#include "cost/work.h"
 
 namespace modelwhy {
 namespace {
 
 // Rewrites turn one sort of product, or of copy, into another.
 std::string family_of(const OpRow& row) {
-  if (is_product(row.kind)) return "matmul/conv";
+  if (is_matmul_or_conv(row.kind)) return "matmul/conv";
   if (row.kind >= Kind::Copy && row.kind <= Kind::View) return "movement";
   if (row.kind == Kind::Unary || row.kind == Kind::Binary) return "elementwise";
   return row.kind == Kind::Other ? row.type : std::string(name_of(row.kind));
@@ -22,7 +22,8 @@ std::string family_of(const OpRow& row) {
 
 std::string work_name(const OpRow& row, bool has_sizes) {
   if (!has_sizes) return family_of(row);
-  if (is_product(row.kind)) return fmt::format("matmul/conv of {} flops", format_count(row.flops));
+  if (is_matmul_or_conv(row.kind))
+    return fmt::format("matmul/conv of {} flops", format_count(row.flops));
   return fmt::format("{} of {} elements", family_of(row), format_count(row.result_elements));
 }
 

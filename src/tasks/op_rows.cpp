@@ -5,13 +5,13 @@
 #include <algorithm>
 #include <map>
 
+#include "analysis/work.h"
 #include "backends/backends.h"
+#include "backends/other_backend.h"
 #include "backends/vulkan/nodes.h"
 #include "backends/vulkan/refusal.h"
 #include "base/text.h"
-#include "cost/work.h"
-#include "executorch/refusal.h"
-#include "executorch/release.h"
+#include "formats/executorch/refusal.h"
 
 namespace modelwhy {
 namespace {
@@ -107,8 +107,8 @@ OpTable executorch_op_table(const Graph& graph, const OpTimes& times) {
               .op = id,
               .type = op.type,
               .name = op.name,
-              .device = op.device,
-              .supported = {op.device},
+              .device = op.backend,
+              .supported = {op.backend},
               .inputs = describe_all(graph, op.inputs),
               .outputs = describe_all(graph, op.outputs),
               .time_ms = times.op_ms[id],

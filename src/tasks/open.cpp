@@ -6,10 +6,10 @@
 #include "base/file_kind.h"
 #include "base/text.h"
 #include "base/zip.h"
-#include "coreml/read/mil_text.h"
-#include "coreml/reader.h"
-#include "executorch/container.h"
-#include "executorch/reader.h"
+#include "formats/coreml/read/mil_text.h"
+#include "formats/coreml/reader.h"
+#include "formats/executorch/container.h"
+#include "formats/executorch/reader.h"
 #include "tasks/data_files.h"
 
 namespace modelwhy {

@@ -3,10 +3,10 @@
 #include <string>
 #include <vector>
 
-#include "graph/graph.h"
+#include "device/inputs.h"
+#include "ir/graph.h"
 #include "profile/wall.h"
 #include "profile/workload.h"
-#include "run/inputs.h"
 
 namespace modelwhy {
 
@@ -38,7 +38,7 @@ Model open_model(const ModelOptions& options);
 // Fails, naming the file, if some of the model's weights were not given.
 void require_weights(const Model& model);
 
-inline Program program_of(const Model& model, const Graph& method) {
+inline MethodFile program_of(const Model& model, const Graph& method) {
   return {model.path, model.data_paths, method.name};
 }
 

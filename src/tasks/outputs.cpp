@@ -5,9 +5,9 @@
 #include "base/error.h"
 #include "base/progress.h"
 #include "base/text.h"
-#include "coreml/evaluate/whole_program.h"
-#include "coreml/reader.h"
-#include "run/coreml_inputs.h"
+#include "device/coreml_inputs.h"
+#include "formats/coreml/evaluate/whole_program.h"
+#include "formats/coreml/reader.h"
 #include "tasks/profile.h"
 #include "tasks/subject.h"
 

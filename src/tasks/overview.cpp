@@ -19,7 +19,7 @@ Overview overview_of(const Model& model, const Graph& method) {
   std::set<std::string> delegates;
   for (const Op& op : method.ops) {
     if (op.is_xnnpack()) delegates.insert("XNNPACK");
-    if (op.kind == Kind::Delegate) delegates.insert(op.device);
+    if (op.kind == Kind::Delegate) delegates.insert(op.backend);
     if (vulkan::is_in_call(op)) delegates.emplace(vulkan::kDevice);
   }
   std::ranges::move(backend_remarks(method), std::back_inserter(overview.remarks));

@@ -4,10 +4,10 @@
 
 #include "backends/backends.h"
 #include "base/error.h"
+#include "device/confinement.h"
+#include "device/measure.h"
+#include "device/peak_rates.h"
 #include "rules/runtime/diagnose.h"
-#include "run/confinement.h"
-#include "run/limits.h"
-#include "run/measure.h"
 #include "tasks/modules.h"
 #include "tasks/subject.h"
 
@@ -50,14 +50,14 @@ Profile Profiler::run(const Model& model, const Graph& method, const Values& inp
   Measurement& measured = result.measurement;
   within(model.path, [&] {
     if (!run.in_python) require_bundled_backends(method);
-    const Program program = program_of(model, method);
+    const MethodFile program = program_of(model, method);
     measured = measure(program, method, inputs, run);
     if (const auto settings = settings_to_try(measured, options); !settings.empty())
       measured.variants = sweep(program, inputs, run, settings);
     run.threads = std::min(measured.threads, std::max(measured.cores, 1));
-    const bool needs_int8 = has_integer_products(method);
+    const bool needs_int8 = has_integer_matmuls(method);
     if (!limits_ || (needs_int8 && limits_->int8_ops == 0))
-      limits_ = measure_limits(run, needs_int8);
+      limits_ = measure_peak_rates(run, needs_int8);
     measured.limits = limits_;
     if (!needs_int8) measured.limits->int8_ops = 0;
   });

@@ -27,7 +27,7 @@ class Profiler {
               const ModelOptions& options);
 
  private:
-  std::optional<Limits> limits_;
+  std::optional<PeakRates> limits_;
 };
 
 // A method that does not run is left out with a warning, unless none runs.

@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "base/error.h"
+#include "device/confinement.h"
+#include "device/mac.h"
 #include "rules/coreml/mac_verdict.h"
-#include "run/confinement.h"
-#include "run/mac.h"
 #include "tasks/coreml_explain.h"
 
 namespace modelwhy {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graph/graph.h"
+#include "ir/graph.h"
 #include "profile/recording.h"
 #include "profile/workload.h"
 #include "traces/executorch/etrecord.h"

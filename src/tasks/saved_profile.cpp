@@ -5,9 +5,9 @@
 
 #include "base/limits.h"
 #include "base/text.h"
-#include "coreml/read/json.h"
-#include "executorch/kernels.h"
-#include "executorch/xnn_nodes.h"
+#include "formats/coreml/read/json.h"
+#include "ir/ops/kernels.h"
+#include "ir/ops/nodes.h"
 #include "traces/checked_json.h"
 
 namespace modelwhy {

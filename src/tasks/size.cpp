@@ -7,9 +7,9 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/zip.h"
-#include "coreml/read/folder.h"
-#include "executorch/reader.h"
-#include "run/confinement.h"
+#include "device/confinement.h"
+#include "formats/coreml/read/folder.h"
+#include "formats/executorch/reader.h"
 #include "size/formats.h"
 #include "tasks/subject.h"
 

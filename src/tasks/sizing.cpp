@@ -4,9 +4,9 @@
 
 #include "analysis/shapes.h"
 #include "base/error.h"
-#include "coreml/reader.h"
-#include "run/coreml_inputs.h"
-#include "run/method_inputs.h"
+#include "device/coreml_inputs.h"
+#include "device/method_inputs.h"
+#include "formats/coreml/reader.h"
 
 namespace modelwhy {
 namespace {

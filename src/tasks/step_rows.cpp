@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "backends/vulkan/nodes.h"
-#include "executorch/kernels.h"
-#include "executorch/xnn_nodes.h"
+#include "ir/ops/kernels.h"
+#include "ir/ops/nodes.h"
 #include "traces/executorch/coreml_events.h"
 #include "traces/executorch/op_times.h"
 #include "traces/executorch/vulkan_events.h"
@@ -143,7 +143,7 @@ Graph sketch_of(const OpTable& table) {
     graph.ops.push_back({.type = row.type,
                          .name = row.name,
                          .kind = row.kind,
-                         .device = row.device,
+                         .backend = row.device,
                          .instruction = row.instruction,
                          .node = row.node});
   }

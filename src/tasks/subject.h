@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "coreml/program.h"
+#include "formats/coreml/program.h"
 #include "profile/workload.h"
 #include "tasks/evidence.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "coreml/read/model_json.h"
+#include "formats/coreml/read/model_json.h"
 #include "traces/evidence_file.h"
 
 namespace modelwhy {

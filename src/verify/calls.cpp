@@ -9,13 +9,13 @@
 
 #include "analysis/input_axes.h"
 #include "cost/executorch_time.h"
-#include "run/inputs.h"
+#include "device/inputs.h"
 
 namespace modelwhy {
 namespace {
 
 using Floats = Filling::Floats;
-using Role = CheckCall::Role;
+using Role = TrialCall::Role;
 using Shapes = std::vector<Ints>;
 
 constexpr double kSomeOff = 0.3;
@@ -125,8 +125,8 @@ bool CallPlan::has(InputTest test) const {
   return false;
 }
 
-std::vector<CheckCall> CallPlan::opening(const std::optional<CheckCall>& example) {
-  std::vector calls = {example ? *example : CheckCall{made_up_inputs(graph_)}};
+std::vector<TrialCall> CallPlan::opening(const std::optional<TrialCall>& example) {
+  std::vector calls = {example ? *example : TrialCall{made_up_inputs(graph_)}};
   const auto add = [&](const Filling& filling, const char* kind) {
     calls.push_back({maker_.make(largest_shapes(graph_), filling), Role::Ordinary, kind});
   };
@@ -145,7 +145,7 @@ std::vector<CheckCall> CallPlan::opening(const std::optional<CheckCall>& example
   return calls;
 }
 
-void CallPlan::add_sizes(std::vector<CheckCall>& calls) {
+void CallPlan::add_sizes(std::vector<TrialCall>& calls) {
   const std::vector<AxisGroup> groups = varying_axes(graph_);
   std::vector<Shapes> all;
   for (const int64_t bound : bounds_of(groups)) {
@@ -172,7 +172,7 @@ Values CallPlan::refilled(Values inputs, InputTest test, const Filling& filling)
 }
 
 // A few integers may be the lengths from which the method makes its masks.
-void CallPlan::add_counts(std::vector<CheckCall>& calls, Values inputs, int64_t count) const {
+void CallPlan::add_counts(std::vector<TrialCall>& calls, Values inputs, int64_t count) const {
   bool has_counts = false;
   for (size_t i = 0; i < inputs.size(); ++i) {
     Value& input = inputs[i];
@@ -187,7 +187,7 @@ void CallPlan::add_counts(std::vector<CheckCall>& calls, Values inputs, int64_t 
     calls.push_back({std::move(inputs), Role::Edge, fmt::format("counts of {}", count)});
 }
 
-void CallPlan::add_lengths(std::vector<CheckCall>& calls, const Values& accepted) {
+void CallPlan::add_lengths(std::vector<TrialCall>& calls, const Values& accepted) {
   // A count that is off in its last bit may pick the wrong element at only one length in ten.
   const size_t wanted = rounds_or_compares(graph_) ? 40 : 4;
   const bool has_masks = has(&InputMaker::is_mask);
@@ -212,7 +212,7 @@ void CallPlan::add_lengths(std::vector<CheckCall>& calls, const Values& accepted
   }
 }
 
-void CallPlan::add_edge(std::vector<CheckCall>& calls, const Values& like, Floats floats) {
+void CallPlan::add_edge(std::vector<TrialCall>& calls, const Values& like, Floats floats) {
   static const std::map<Floats, const char*> kKinds = {
       {Floats::Zeros, "all zeros"},        {Floats::Ones, "all ones"},
       {Floats::Equal, "equal values"},     {Floats::Wholes, "small whole numbers"},
@@ -224,7 +224,7 @@ void CallPlan::add_edge(std::vector<CheckCall>& calls, const Values& like, Float
 }
 
 // These cost little, and an axis of size 1 takes other paths through the kernels.
-void CallPlan::add_smallest(std::vector<CheckCall>& calls, const Values& smallest) {
+void CallPlan::add_smallest(std::vector<TrialCall>& calls, const Values& smallest) {
   if (has(&InputMaker::is_mask))
     calls.push_back({maker_.make(shapes_of(smallest), {.off = 1}), Role::Resized, "masks off"});
   if (has(&InputMaker::is_signal))
@@ -234,8 +234,8 @@ void CallPlan::add_smallest(std::vector<CheckCall>& calls, const Values& smalles
     add_edge(calls, smallest, floats);
 }
 
-std::vector<CheckCall> CallPlan::sequel(const Values& first, const Values& smallest) {
-  std::vector<CheckCall> calls;
+std::vector<TrialCall> CallPlan::sequel(const Values& first, const Values& smallest) {
+  std::vector<TrialCall> calls;
   add_edge(calls, first, Floats::Zeros);
   if (extent_ == Extent::Brief) return calls;
   add_lengths(calls, first);

@@ -4,13 +4,13 @@
 #include <string>
 #include <vector>
 
-#include "run/input_maker.h"
+#include "device/input_maker.h"
 
 // The calls that a check makes of a method. The file does not say what it accepts, so the method
 // may refuse any that is made up.
 namespace modelwhy {
 
-struct CheckCall {
+struct TrialCall {
   enum class Role : uint8_t {
     Given,     // by the user
     Ordinary,  // made up, like the inputs that models are tried on
@@ -31,20 +31,20 @@ class CallPlan {
   CallPlan(const Graph& graph, Extent extent);
 
   // The example, fresh values, masks partly and wholly off, and dynamic axes at other sizes.
-  std::vector<CheckCall> opening(const std::optional<CheckCall>& example);
+  std::vector<TrialCall> opening(const std::optional<TrialCall>& example);
 
   // Calls like the first and the smallest that the method took, with fragile values and masks of
   // many lengths; and empty ones. A method that is predicted to be quick gets more.
-  std::vector<CheckCall> sequel(const Values& first, const Values& smallest);
+  std::vector<TrialCall> sequel(const Values& first, const Values& smallest);
 
  private:
   using InputTest = bool (InputMaker::*)(size_t) const;
 
-  void add_sizes(std::vector<CheckCall>& calls);
-  void add_lengths(std::vector<CheckCall>& calls, const Values& accepted);
-  void add_smallest(std::vector<CheckCall>& calls, const Values& smallest);
-  void add_edge(std::vector<CheckCall>& calls, const Values& like, Filling::Floats floats);
-  void add_counts(std::vector<CheckCall>& calls, Values inputs, int64_t count) const;
+  void add_sizes(std::vector<TrialCall>& calls);
+  void add_lengths(std::vector<TrialCall>& calls, const Values& accepted);
+  void add_smallest(std::vector<TrialCall>& calls, const Values& smallest);
+  void add_edge(std::vector<TrialCall>& calls, const Values& like, Filling::Floats floats);
+  void add_counts(std::vector<TrialCall>& calls, Values inputs, int64_t count) const;
   Values refilled(Values inputs, InputTest test, const Filling& filling);
   bool has(InputTest test) const;
 

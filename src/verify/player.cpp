@@ -2,9 +2,9 @@
 
 #include <utility>
 
-#include "executorch/writer.h"
-#include "graph/elements.h"
-#include "run/timeout.h"
+#include "device/timeout.h"
+#include "formats/executorch/writer.h"
+#include "ir/elements.h"
 
 namespace modelwhy {
 
@@ -14,7 +14,7 @@ Values real_results(Runner& runner, const Runner::Session& session, const Values
   return results;
 }
 
-void Player::load(const Program& program) {
+void Player::load(const MethodFile& program) {
   unload();
   std::unique_ptr<Runner> runner =
       runner_ ? std::move(runner_) : std::make_unique<Runner>(options_);
@@ -42,8 +42,8 @@ void Player::unload() {
   }
 }
 
-Program write_alone(const Model& model, Graph method, const std::string& path) {
-  Program program{path, model.data_paths, method.name};
+MethodFile write_alone(const Model& model, Graph method, const std::string& path) {
+  MethodFile program{path, model.data_paths, method.name};
   method.metadata.clear();
   executorch::write_pte({.methods = {std::move(method)}, .named_data = model.named_data}, path);
   return program;

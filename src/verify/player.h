@@ -3,7 +3,7 @@
 #include <memory>
 #include <optional>
 
-#include "run/runner.h"
+#include "device/runner.h"
 
 namespace modelwhy {
 
@@ -17,7 +17,7 @@ class Player {
   explicit Player(const RunOptions& options) : options_(options) {}
 
   // In place of the last method. After a call has failed, load again.
-  void load(const Program& program);
+  void load(const MethodFile& program);
   Values run(const Values& inputs);
   void unload();
 
@@ -28,6 +28,6 @@ class Player {
 };
 
 // Writes a graph made from one of the model's methods as a program of its own.
-Program write_alone(const Model& model, Graph method, const std::string& path);
+MethodFile write_alone(const Model& model, Graph method, const std::string& path);
 
 }  // namespace modelwhy

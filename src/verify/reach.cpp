@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "graph/dataflow.h"
+#include "ir/dataflow.h"
 
 namespace modelwhy {
 namespace {

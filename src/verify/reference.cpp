@@ -7,15 +7,15 @@
 #include <set>
 
 #include "base/progress.h"
-#include "graph/elements.h"
-#include "run/timeout.h"
+#include "device/timeout.h"
+#include "ir/elements.h"
 
 namespace modelwhy {
 namespace {
 
 constexpr size_t kMostTimeouts = 3;
 
-int64_t elements_in(const CheckCall& call) {
+int64_t elements_in(const TrialCall& call) {
   return std::transform_reduce(call.inputs.begin(), call.inputs.end(), int64_t{0}, std::plus(),
                                std::mem_fn(&Value::elements));
 }
@@ -67,17 +67,17 @@ void add_to_noise(const Value& centre, const ErrorMeasure& measure, const Value&
 }
 
 // Pixels are measurements, not counts. A sum of like terms rounds anew only with far longer steps.
-Value nudged_input(const Value& input, Nudge nudge, Filling::Floats floats) {
-  nudge.moves_wholes = floats == Filling::Floats::Pixels;
-  if (floats == Filling::Floats::Equal) nudge.stretch = 64;
-  if (floats == Filling::Floats::LargeMean) nudge.stretch = 16;  // a thirtieth of its spread
-  return nudged(input, nudge);
+Value perturbed_input(const Value& input, Perturbation perturbation, Filling::Floats floats) {
+  perturbation.moves_wholes = floats == Filling::Floats::Pixels;
+  if (floats == Filling::Floats::Equal) perturbation.stretch = 64;
+  if (floats == Filling::Floats::LargeMean) perturbation.stretch = 16;  // a thirtieth of its spread
+  return perturbed(input, perturbation);
 }
 
 }  // namespace
 
-Reference::Reference(const Model& model, Graph graph, Program program, const RunOptions& options,
-                     const std::optional<CheckCall>& example, Extent extent)
+Reference::Reference(const Model& model, Graph graph, MethodFile program, const RunOptions& options,
+                     const std::optional<TrialCall>& example, Extent extent)
     : model_(model),
       graph_(std::move(graph)),
       program_(std::move(program)),
@@ -85,7 +85,7 @@ Reference::Reference(const Model& model, Graph graph, Program program, const Run
       has_states_(std::ranges::count(graph_.values, Storage::State, &Value::storage) > 0),
       coarseness_(coarseness_of_outputs(graph_)) {
   CallPlan plan(graph_, extent);
-  std::vector<CheckCall> opening = plan.opening(example);
+  std::vector<TrialCall> opening = plan.opening(example);
   player_.load(program_);
   record(std::move(opening));
   if (records_.empty()) return;
@@ -96,9 +96,9 @@ Reference::Reference(const Model& model, Graph graph, Program program, const Run
   add_measures();
 }
 
-void Reference::record(std::vector<CheckCall> calls) {
+void Reference::record(std::vector<TrialCall> calls) {
   const Progress progress("Checking the outputs");
-  for (CheckCall& call : calls) {
+  for (TrialCall& call : calls) {
     if (timed_out_ == kMostTimeouts) return;
     if (elements_in(call) >= too_many_elements_) continue;
     progress.step(fmt::format("call {} of the old file", records_.size() + 1));
@@ -106,7 +106,7 @@ void Reference::record(std::vector<CheckCall> calls) {
       Values outputs = player_.run(call.inputs);
       records_.push_back({std::move(call), std::move(outputs)});
     } catch (const Error& error) {
-      if (call.role == CheckCall::Role::Given) throw;
+      if (call.role == TrialCall::Role::Given) throw;
       const bool is_late = dynamic_cast<const Timeout*>(&error) != nullptr;
       ++(is_late ? timed_out_ : refused_);
       const auto is_smaller = [&](const Record& done) {
@@ -130,15 +130,15 @@ void Reference::add_measures() {
   for (size_t output = 0; output < coarseness_.size(); ++output) {
     std::vector<double> sizes;
     for (const Record& record : records_) {
-      if (record.call.role == CheckCall::Role::Edge || sizes.size() == kSampledCalls) continue;
+      if (record.call.role == TrialCall::Role::Edge || sizes.size() == kSampledCalls) continue;
       if (const double size = usual_size(record.outputs.at(output)); size > 0)
         sizes.push_back(size);
     }
     std::ranges::sort(sizes);
     const double usual = sizes.empty() ? 0 : std::min(sizes[(sizes.size() - 1) / 2], 1.0);
     for (Record& record : records_) {
-      const bool is_edge = record.call.role == CheckCall::Role::Edge;
-      const bool is_usual = record.call.role <= CheckCall::Role::Ordinary;
+      const bool is_edge = record.call.role == TrialCall::Role::Edge;
+      const bool is_usual = record.call.role <= TrialCall::Role::Ordinary;
       const double least = is_edge ? std::max(usual, kLeastEdgeSize) : is_usual ? 0 : usual;
       record.measures.emplace_back(record.outputs.at(output),
                                    Leeway{.least_size = least,
@@ -149,7 +149,7 @@ void Reference::add_measures() {
 }
 
 std::vector<Values> Reference::replay(Graph variant, const std::vector<size_t>& calls,
-                                      const std::optional<Nudge>& nudge) {
+                                      const std::optional<Perturbation>& perturbation) {
   std::vector<Values> results(records_.size());
   TempDir scratch;
   try {
@@ -157,12 +157,12 @@ std::vector<Values> Reference::replay(Graph variant, const std::vector<size_t>& 
     for (size_t call = 0; call <= calls.back(); ++call) {
       // A kernel may not write its result for an empty input, and what the last call left is noise.
       const bool leaves_traces =
-          nudge && call < calls.back() &&
+          perturbation && call < calls.back() &&
           std::ranges::count(records_[call + 1].call.inputs, 0, &Value::elements) > 0;
       if (!has_states_ && !leaves_traces && std::ranges::count(calls, call) == 0) continue;
       Values inputs = records_[call].call.inputs;
       for (Value& input : inputs) {
-        if (nudge) input = nudged_input(input, *nudge, records_[call].call.floats);
+        if (perturbation) input = perturbed_input(input, *perturbation, records_[call].call.floats);
       }
       results[call] = player_.run(inputs);
     }
@@ -175,8 +175,8 @@ std::vector<Values> Reference::replay(Graph variant, const std::vector<size_t>& 
 void Reference::add_noise(const std::vector<size_t>& calls) {
   const Progress progress("Measuring the old file's own rounding");
   const auto results_of = [&](int direction) {
-    const Nudge nudge{records_[calls[0]].rounds, direction};
-    return replay(with_weights_nudged(graph_, nudge), calls, nudge);
+    const Perturbation perturbation{records_[calls[0]].rounds, direction};
+    return replay(with_weights_perturbed(graph_, perturbation), calls, perturbation);
   };
   if (records_[calls[0]].rounds == 0) {
     const std::vector<Values> plain = replay(graph_, calls, {});

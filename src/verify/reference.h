@@ -6,7 +6,7 @@
 
 #include "evaluate/error.h"
 #include "verify/calls.h"
-#include "verify/nudged.h"
+#include "verify/perturbed.h"
 #include "verify/player.h"
 #include "verify/reach.h"
 
@@ -16,23 +16,23 @@ namespace modelwhy {
 class Reference {
  public:
   struct Record {
-    CheckCall call;
+    TrialCall call;
     Values outputs;
     std::vector<ErrorMeasure> measures;  // for each output
 
     Values rewritten;   // the outputs of the old graph as we write it, once noise was needed
-    size_t rounds = 0;  // of nudges, which `noise` is the largest of
+    size_t rounds = 0;  // of perturbations, which `noise` is the largest of
     std::vector<std::vector<float>> noise;  // for each output and element, as an error
     std::optional<bool> overflows;
   };
 
   // Makes the calls, in order, and leaves out those that the method refuses. Fails if it does not
   // load, or refuses inputs that the user gave. `program` runs `graph`, a method of `model`.
-  Reference(const Model& model, Graph graph, Program program, const RunOptions& options,
-            const std::optional<CheckCall>& example, Extent extent);
+  Reference(const Model& model, Graph graph, MethodFile program, const RunOptions& options,
+            const std::optional<TrialCall>& example, Extent extent);
 
   const Graph& graph() const { return graph_; }
-  const Program& program() const { return program_; }
+  const MethodFile& program() const { return program_; }
   Player& player() { return player_; }
   const std::vector<Coarseness>& coarseness() const { return coarseness_; }
   const std::vector<Record>& records() const { return records_; }
@@ -41,7 +41,7 @@ class Reference {
   const std::string& first_refusal() const { return first_refusal_; }
 
   // Adds one round to the noise of these calls, which must have had equally many. The noise is the
-  // old file's own rounding error. It is run with its inputs and weights nudged one way and the
+  // old file's own rounding error. It is run with its inputs and weights perturbed one way and the
   // other: the true result lies midway between those two, however steep the function, so what is
   // left over is rounding, or a jump that a last bit decides. All three runs are of files that we
   // write, so that a fault of our reader or writer is no part of the noise.
@@ -51,15 +51,15 @@ class Reference {
   bool overflows(size_t call);
 
  private:
-  void record(std::vector<CheckCall> calls);
+  void record(std::vector<TrialCall> calls);
   void add_measures();
   // Gives no results for a call that fails.
   std::vector<Values> replay(Graph variant, const std::vector<size_t>& calls,
-                             const std::optional<Nudge>& nudge);
+                             const std::optional<Perturbation>& perturbation);
 
   const Model& model_;
   Graph graph_;
-  Program program_;
+  MethodFile program_;
   Player player_;
   bool has_states_;
   std::vector<Coarseness> coarseness_;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "graph/dataflow.h"
+#include "ir/dataflow.h"
 
 namespace modelwhy {
 

@@ -18,7 +18,7 @@ constexpr double kFloatTolerance = 1e-4;
 constexpr double kHalfTolerance = 1e-2;
 constexpr double kQuantizedTolerance = 3e-2;
 constexpr double kNewlyQuantizedTolerance = 1e-1;
-// The terms of a sum of equal values all round one way, which no nudge shows. For the 50,000
+// The terms of a sum of equal values all round one way, which no perturbation shows. For the 50,000
 // pixels of an image, that comes to this much.
 constexpr double kLeastEdgeTolerance = 1e-3;
 // Two sound files are each about as far from the truth as the noise says, by chance.
@@ -63,7 +63,7 @@ std::optional<double> explaining_noise(const Reference::Record& record, const Do
   const auto jumps =
       static_cast<size_t>(std::max(kFewJumps, actual.elements() / kElementsForAJump));
   const bool is_gross = errors.size() > jumps && errors[jumps] > kGrossError;
-  if (is_gross && record.call.role != CheckCall::Role::Edge) return {};
+  if (is_gross && record.call.role != TrialCall::Role::Edge) return {};
   for (size_t rank = 0; rank < errors.size(); ++rank) {
     if (errors[rank] > doubt.limit.most + kTimesTheNoise * noise[rank * 3 / 4]) return {};
   }
@@ -73,7 +73,7 @@ std::optional<double> explaining_noise(const Reference::Record& record, const Do
 class Judge {
  public:
   Judge(Reference& reference, const Graph& new_graph, const std::vector<Values>& results,
-        const RepairLimits& limits)
+        const Tolerances& limits)
       : reference_(reference),
         results_(results),
         limits_(limits),
@@ -87,7 +87,7 @@ class Judge {
 
  private:
   const Reference::Record& record(size_t call) const { return reference_.records()[call]; }
-  bool is_edge(size_t call) const { return record(call).call.role == CheckCall::Role::Edge; }
+  bool is_edge(size_t call) const { return record(call).call.role == TrialCall::Role::Edge; }
 
   Limit limit_of(size_t call, size_t output) const {
     const Coarseness& old = reference_.coarseness()[output];
@@ -159,7 +159,7 @@ class Judge {
     if (doubts.empty() ||
         (is_edge(call) && record(call).rounds > 0 && reference_.overflows(call))) {
       doubts_.erase(call);
-    } else if (record(call).rounds == kNudgeRounds) {
+    } else if (record(call).rounds == kPerturbationRounds) {
       refuse(call, doubts[0]);
     } else {
       reference_.add_noise(calls_to_probe_with(call));
@@ -180,7 +180,7 @@ class Judge {
 
   Reference& reference_;
   const std::vector<Values>& results_;
-  RepairLimits limits_;
+  Tolerances limits_;
   std::vector<Coarseness> new_coarseness_;
   std::map<size_t, std::vector<Doubt>> doubts_;  // by call
   Verdict verdict_;
@@ -189,13 +189,13 @@ class Judge {
 }  // namespace
 
 Verdict judge(Reference& reference, const Graph& new_graph, const std::vector<Values>& results,
-              const RepairLimits& limits) {
+              const Tolerances& limits) {
   return Judge(reference, new_graph, results, limits).verdict();
 }
 
 // A file does not say which axes are dynamic, so its owner may see that these were never meant.
 std::string name_of_call(const Reference& reference, size_t call) {
-  const CheckCall& made = reference.records()[call].call;
+  const TrialCall& made = reference.records()[call].call;
   std::vector<std::string> traits;
   if (!made.kind.empty()) traits.push_back(made.kind);
   if (!std::ranges::equal(made.inputs, reference.records()[0].call.inputs, {}, &Value::shape,

@@ -4,13 +4,13 @@
 #include <string>
 #include <vector>
 
-#include "run/runner.h"
+#include "device/runner.h"
 
 namespace modelwhy {
 
 class Reference;
 
-struct RepairLimits {
+struct Tolerances {
   std::optional<double> tolerance;  // in place of the default limits
   bool allow_int8 = false;
 };
@@ -26,7 +26,7 @@ struct Verdict {
 
 // Judges what `new_graph` returned for the first calls of the reference, or for all of them.
 Verdict judge(Reference& reference, const Graph& new_graph, const std::vector<Values>& results,
-              const RepairLimits& limits);
+              const Tolerances& limits);
 
 // "call 7 (all zeros)", or "call 3 (f32[1,8])" at other sizes than the first.
 std::string name_of_call(const Reference& reference, size_t call);

@@ -96,7 +96,7 @@ def faults_of(repair, exporter, outputs):
 
 
 def faults_in_kernel_table(kernels):
-    source = (repairs.ROOT / "src/executorch/release.cpp").read_text()
+    source = (repairs.ROOT / "src/formats/executorch/release.cpp").read_text()
     table = {name: f"1.{minor}" for name, minor in re.findall(r'{"(\S+::\S+)", (\d+)}', source)}
     for name in sorted(kernels[CURRENT] | table.keys()):
         since = next((r for r in kernels if number(r) >= (1, 0) and name in kernels[r]), None)

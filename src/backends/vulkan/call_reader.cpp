@@ -8,8 +8,8 @@
 #include "backends/vulkan/nodes.h"
 #include "backends/vulkan/payload.h"
 #include "base/text.h"
-#include "executorch/flat.h"
-#include "executorch/value_table.h"
+#include "formats/executorch/flat.h"
+#include "formats/executorch/value_table.h"
 #include "schema_generated.h"
 
 namespace modelwhy::vulkan {
@@ -186,7 +186,7 @@ class CallReader {
     return {.type = type_of(name),
             .name = std::string(name),
             .kind = kind,
-            .device = std::string(device),
+            .backend = std::string(device),
             .payload = call_.payload,
             .instruction = call_.instruction};
   }

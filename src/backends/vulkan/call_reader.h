@@ -1,8 +1,8 @@
 #pragma once
 
-#include "executorch/allowance.h"
-#include "executorch/container.h"
-#include "graph/graph.h"
+#include "formats/executorch/allowance.h"
+#include "formats/executorch/container.h"
+#include "ir/graph.h"
 
 namespace modelwhy::vulkan {
 

@@ -5,7 +5,7 @@
 
 #include "backends/vulkan/nodes.h"
 #include "backends/vulkan/payload.h"
-#include "executorch/flat.h"
+#include "formats/executorch/flat.h"
 #include "schema_generated.h"
 
 namespace modelwhy::vulkan {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graph/graph.h"
+#include "ir/graph.h"
 
 namespace modelwhy::vulkan {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "executorch/kernels.h"
+#include "ir/ops/kernels.h"
 
 namespace modelwhy::vulkan {
 namespace {

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "graph/graph.h"
+#include "ir/graph.h"
 
 // A Vulkan call that has been read is a run of ops with one instruction: a copy to the GPU for each
 // input tensor, its nodes, and a copy back for each output tensor. Nodes have the types, arguments
@@ -21,9 +21,9 @@ constexpr std::string_view kCopyToCpu = "copy_to_cpu";
 constexpr const char* kLayout = "layout";
 constexpr const char* kOldLayout = "old_layout";
 
-inline bool is_node(const Op& op) { return op.device == kDevice && op.kind != Kind::Delegate; }
+inline bool is_node(const Op& op) { return op.backend == kDevice && op.kind != Kind::Delegate; }
 inline bool is_transfer(const Op& op) {
-  return op.device == kTransferDevice && op.kind != Kind::Delegate;
+  return op.backend == kTransferDevice && op.kind != Kind::Delegate;
 }
 inline bool is_in_call(const Op& op) { return is_node(op) || is_transfer(op); }
 inline bool runs_at_load(const Op& op) { return is_node(op) && op.kind == Kind::View; }

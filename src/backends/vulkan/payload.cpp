@@ -6,8 +6,8 @@
 #include <array>
 
 #include "base/limits.h"
-#include "executorch/flat.h"
-#include "executorch/unknown_parts.h"
+#include "formats/executorch/flat.h"
+#include "formats/executorch/unknown_parts.h"
 #include "schema_generated.h"
 
 namespace modelwhy::vulkan {

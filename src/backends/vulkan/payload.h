@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "graph/value.h"
+#include "ir/value.h"
 
 namespace vkgraph {
 struct VkGraph;

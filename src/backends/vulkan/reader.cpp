@@ -8,7 +8,7 @@
 #include "backends/vulkan/nodes.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "executorch/sanity.h"
+#include "formats/executorch/sanity.h"
 
 namespace modelwhy::vulkan {
 namespace {
@@ -91,13 +91,13 @@ class Splicer {
 
 constexpr std::string_view kOpened = "its Vulkan calls were opened for a report";
 
-bool is_closed_call(const Op& op) { return op.kind == Kind::Delegate && op.device == kDevice; }
+bool is_closed_call(const Op& op) { return op.kind == Kind::Delegate && op.backend == kDevice; }
 
 Op opaque_call(const Op& part) {
   return {.type = "delegate",
           .name = std::string(kDevice),
           .kind = Kind::Delegate,
-          .device = std::string(kDevice),
+          .backend = std::string(kDevice),
           .pure = false,
           .payload = part.payload,
           .instruction = part.instruction};
@@ -136,7 +136,7 @@ void read_calls(Model& model, const executorch::NamedData& external) {
   Sources sources{model.named_data, external};
   std::set<std::string> missing(model.missing_data.begin(), model.missing_data.end());
   for (Graph& method : model.methods) {
-    const auto calls_coreml = [](const Op& op) { return op.device == "CoreMLBackend"; };
+    const auto calls_coreml = [](const Op& op) { return op.backend == "CoreMLBackend"; };
     if (std::ranges::none_of(method.ops, is_closed_call) ||
         std::ranges::any_of(method.ops, calls_coreml))
       continue;

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "executorch/container.h"
-#include "graph/graph.h"
+#include "formats/executorch/container.h"
+#include "ir/graph.h"
 
 namespace modelwhy::vulkan {
 

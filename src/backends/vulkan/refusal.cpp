@@ -8,7 +8,7 @@
 #include "backends/vulkan/nodes.h"
 #include "backends/vulkan/support.h"
 #include "base/error.h"
-#include "executorch/kernels.h"
+#include "ir/ops/kernels.h"
 
 namespace modelwhy::vulkan {
 namespace {
@@ -56,15 +56,15 @@ Refusal missing_op(std::string_view kernel) {
 }
 
 // The checks of one kernel. Each gives an empty reason if it passes.
-class Checks {
+class OpRules {
  public:
-  Checks(const Graph& graph, const Op& op, const Support& support,
-         const PartitionerOptions& options)
+  OpRules(const Graph& graph, const Op& op, const Support& support,
+          const PartitionerOptions& options)
       : graph_(graph), op_(op), support_(support), options_(options) {}
 
   Refusal first_failure() const {
     for (const auto check :
-         {&Checks::dtypes, &Checks::arguments, &Checks::traits, &Checks::extents}) {
+         {&OpRules::dtypes, &OpRules::arguments, &OpRules::traits, &OpRules::extents}) {
       if (Refusal refusal = (this->*check)(); !refusal.reason.empty()) return refusal;
     }
     return {};
@@ -272,7 +272,7 @@ Refusal of_xnnpack_node(const Graph& graph, const Op& op) {
 
 Refusals::Refusals(const Graph& graph, const Dataflow& flow) : graph_(graph), flow_(flow) {
   const auto call = std::ranges::find_if(
-      graph.ops, [](const Op& op) { return op.device == kDevice && op.payload != nullptr; });
+      graph.ops, [](const Op& op) { return op.backend == kDevice && op.payload != nullptr; });
   apply_ = call != graph.ops.end();
   if (apply_) options_ = options_in(*call->payload);
 }
@@ -289,7 +289,7 @@ Refusal Refusals::by_rule(const Op& op) const {
       return {"it belongs to a matmul that Vulkan refused"};
   }
   try {
-    return Checks(graph_, op, *support, options_).first_failure();
+    return OpRules(graph_, op, *support, options_).first_failure();
   } catch (const Error&) {
     return {"one of its arguments is not a plain number"};
   } catch (const std::out_of_range&) {

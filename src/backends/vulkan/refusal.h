@@ -3,7 +3,7 @@
 #include <array>
 #include <string>
 
-#include "graph/dataflow.h"
+#include "ir/dataflow.h"
 
 namespace modelwhy::vulkan {
 

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "graph/tensor_type.h"
+#include "ir/tensor_type.h"
 
 namespace modelwhy::vulkan {
 

@@ -3,7 +3,7 @@
 #include <chip_tables.h>
 
 #include "base/bytes.h"
-#include "coreml/read/json.h"
+#include "formats/coreml/read/json.h"
 
 namespace modelwhy::coreml {
 namespace {

@@ -6,13 +6,13 @@
 #include <string>
 #include <vector>
 
-#include "coreml/device.h"
+#include "formats/coreml/device.h"
 
 // What is known of how Core ML plans for one chip. The figures are in m4-limits.json, which is
 // written by hand, and m4-rates.json, which benchmarks/placement_fit.py writes.
 namespace modelwhy::coreml {
 
-struct Limits {
+struct AneLimits {
   int64_t axis = 0;
   int64_t rank = 0;
   int64_t conv_width = 0;
@@ -53,7 +53,7 @@ struct Rates {
 
 struct Chip {
   std::string name;
-  Limits limits;
+  AneLimits limits;
   Charges charges;
 
   std::set<std::string> seen;  // op types of which a plan was recorded

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "coreml/node.h"
+#include "analysis/work.h"
 #include "cost/coreml/chip.h"
-#include "cost/work.h"
+#include "formats/coreml/node.h"
 
 namespace modelwhy::coreml {
 

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "analysis/work.h"
 #include "cost/coreml/support.h"
-#include "cost/work.h"
 #include "profile/profile.h"
 
 namespace modelwhy::coreml {

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/divide.h"
-#include "coreml/read/axes.h"
+#include "formats/coreml/read/axes.h"
 
 namespace modelwhy::coreml {
 namespace {
@@ -81,7 +81,7 @@ Refusal by_size(const Node& node, const Stage& /*stage*/, const Chip& chip) {
 
 Refusal by_conv_kernel(const Node& node, const Stage& /*stage*/, const Chip& chip) {
   if (node.family() != Family::Conv) return {};
-  const Limits& most = chip.limits;
+  const AneLimits& most = chip.limits;
   const Ints kernel = joined({1}, folded_kernel(node));
   const int64_t width = kernel.back();
   const int64_t height = kernel[kernel.size() - 2];
@@ -95,7 +95,7 @@ Refusal by_conv_kernel(const Node& node, const Stage& /*stage*/, const Chip& chi
 
 Refusal by_pool_window(const Node& node, const Stage& stage, const Chip& chip) {
   if (node.family() != Family::Pool) return {};
-  const Limits& most = chip.limits;
+  const AneLimits& most = chip.limits;
   const int64_t width = node.kernel().back();
   if (node.type() == "max_pool" && width > most.max_pool_width &&
       width != most.max_pool_other_width) {

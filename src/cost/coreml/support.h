@@ -2,9 +2,9 @@
 
 #include <string>
 
-#include "coreml/node.h"
-#include "coreml/program.h"
 #include "cost/coreml/chip.h"
+#include "formats/coreml/node.h"
+#include "formats/coreml/program.h"
 
 namespace modelwhy::coreml {
 

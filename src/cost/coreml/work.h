@@ -2,9 +2,9 @@
 
 #include <optional>
 
-#include "coreml/node.h"
-#include "coreml/program.h"
-#include "cost/work.h"
+#include "analysis/work.h"
+#include "formats/coreml/node.h"
+#include "formats/coreml/program.h"
 
 namespace modelwhy::coreml {
 

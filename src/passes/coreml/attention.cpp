@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "base/divide.h"
-#include "coreml/read/axes.h"
+#include "formats/coreml/read/axes.h"
 #include "passes/coreml/matchers.h"
 #include "passes/coreml/repairs.h"
 

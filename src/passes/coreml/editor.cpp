@@ -4,11 +4,11 @@
 #include <cmath>
 
 #include "base/error.h"
-#include "coreml/evaluate/evaluate.h"
-#include "coreml/evaluate/numbers.h"
-#include "coreml/read/bounds.h"
-#include "coreml/read/shapes.h"
 #include "evaluate/error.h"
+#include "formats/coreml/evaluate/evaluate.h"
+#include "formats/coreml/evaluate/numbers.h"
+#include "formats/coreml/read/bounds.h"
+#include "formats/coreml/read/shapes.h"
 
 namespace modelwhy::coreml {
 namespace {
@@ -19,7 +19,7 @@ constexpr int64_t kMostSampled = int64_t{1} << 26;
 constexpr int64_t kMostSampledInAll = int64_t{1} << 30;
 
 // Integers take their whole range and floats all their digits, so that any loss shows.
-Value sample_of(Value type, size_t whole_axes, uint64_t seed, Checks& checks) {
+Value sample_of(Value type, size_t whole_axes, uint64_t seed, RegionVerifier& checks) {
   constexpr int64_t kUnknownSize = 16;
   for (const int64_t axis : type.sized ? Ints() : type.free_axes) type.shape[axis] = kUnknownSize;
   for (size_t axis = 0; type.rank() - axis > whole_axes; ++axis)
@@ -57,7 +57,7 @@ std::string fingerprint(const Graph& graph, const std::vector<const Op*>& ops, V
 
 }  // namespace
 
-Editor::Editor(Function& function, Checks& checks)
+Editor::Editor(Function& function, RegionVerifier& checks)
     : function_(function),
       checks_(checks),
       named_outside_(function.graph.outputs.begin(), function.graph.outputs.end()) {
@@ -67,7 +67,7 @@ Editor::Editor(Function& function, Checks& checks)
   }
 }
 
-size_t Editor::sweep(Function& function, Checks& checks, const Rewrite& rewrite) {
+size_t Editor::sweep(Function& function, RegionVerifier& checks, const Rewrite& rewrite) {
   Graph& graph = function.graph;
   const std::set<ValueId> dead_before = unused_values(graph);
   Editor editor(function, checks);

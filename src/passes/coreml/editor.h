@@ -4,9 +4,9 @@
 #include <functional>
 #include <optional>
 
-#include "coreml/node.h"
-#include "coreml/write/function.h"
-#include "passes/coreml/checks.h"
+#include "formats/coreml/node.h"
+#include "formats/coreml/write/function.h"
+#include "passes/coreml/region_verifier.h"
 
 namespace modelwhy::coreml {
 
@@ -17,7 +17,7 @@ class Editor {
   using Arguments = std::vector<std::pair<std::string, std::vector<ValueId>>>;
 
   // Returns how many ops were replaced. Ops that only those used go with them.
-  static size_t sweep(Function& function, Checks& checks, const Rewrite& rewrite);
+  static size_t sweep(Function& function, RegionVerifier& checks, const Rewrite& rewrite);
 
   Graph& graph() { return function_.graph; }
   std::optional<Node> source(ValueId value) const;
@@ -36,7 +36,7 @@ class Editor {
   void replace_with(ValueId value, size_t whole_axes = SIZE_MAX);
 
  private:
-  Editor(Function& function, Checks& checks);
+  Editor(Function& function, RegionVerifier& checks);
   ValueId offered() const { return ops_[offered_].outputs[0]; }
   void append(Op op);
   bool may_stand_in(ValueId value) const;
@@ -44,7 +44,7 @@ class Editor {
   void check(ValueId value, size_t whole_axes);
 
   Function& function_;
-  Checks& checks_;
+  RegionVerifier& checks_;
   std::deque<Op> ops_;  // so far; those after the one on offer are new
   size_t offered_ = 0;
   ValueId first_emitted_ = 0;

@@ -4,8 +4,8 @@
 
 #include <cmath>
 
-#include "coreml/evaluate/evaluate.h"
-#include "coreml/evaluate/numbers.h"
+#include "formats/coreml/evaluate/evaluate.h"
+#include "formats/coreml/evaluate/numbers.h"
 #include "passes/coreml/retry.h"
 
 namespace modelwhy::coreml {
@@ -37,7 +37,7 @@ void drop_casts(Editor& editor, const Node& node) {
 
 TEST(CoreMLEditor, TakesARewriteThatKeepsTheValues) {
   Function function = round_trip(DType::F16, DType::F32);
-  Checks checks;
+  RegionVerifier checks;
   EXPECT_EQ(Editor::sweep(function, checks, drop_casts), 1);
   EXPECT_EQ(function.graph.ops.size(), 1);
   EXPECT_EQ(checks.regions, 1);
@@ -48,7 +48,7 @@ TEST(CoreMLEditor, CatchesARewriteThatChangesTheValues) {
        {std::pair(DType::F32, DType::F16), std::pair(DType::I32, DType::F32),
         std::pair(DType::I8, DType::U8), std::pair(DType::U8, DType::Bool)}) {
     Function function = round_trip(type, through);
-    Checks checks;
+    RegionVerifier checks;
     EXPECT_THROW(Editor::sweep(function, checks, drop_casts), Mismatch) << name_of(type);
   }
 }
@@ -56,7 +56,7 @@ TEST(CoreMLEditor, CatchesARewriteThatChangesTheValues) {
 TEST(CoreMLEditor, StartsAfreshWithoutAPassThatFails) {
   Function function = round_trip(DType::F32, DType::F16);
   const size_t count = function.graph.ops.size();
-  Checks checks;
+  RegionVerifier checks;
   const auto repair = [&](const FailedPasses& failed) {
     checks.pass = "sound";
     Editor::sweep(function, checks, [](Editor& editor, const Node& node) {
@@ -76,7 +76,7 @@ TEST(CoreMLEditor, StartsAfreshWithoutAPassThatFails) {
 TEST(CoreMLEditor, LeavesAloneWhatCannotBeEvaluated) {
   Function function = round_trip(DType::F16, DType::F32, "acos");
   const size_t count = function.graph.ops.size();
-  Checks checks;
+  RegionVerifier checks;
   const auto respell = [](Editor& editor, const Node& node) {
     if (node.type() == "acos") editor.replace_with(editor.emit("abs", {{"x", node.op().inputs}}));
   };
@@ -107,7 +107,7 @@ Function one_op(const std::string& type, const std::map<std::string, Ints>& weig
 // Spells the op anew from the arguments that `change` leaves.
 size_t respelled(Function function,
                  const std::function<void(Editor&, Editor::Arguments&)>& change) {
-  Checks checks;
+  RegionVerifier checks;
   return Editor::sweep(function, checks, [&](Editor& editor, const Node& node) {
     if (node.type() == "const") return;
     Editor::Arguments arguments;
@@ -138,20 +138,20 @@ TEST(CoreMLEditor, CatchesAWrongAxis) {
 }
 
 TEST(CoreMLEditor, CatchesAWeightThatIsOffByOneBit) {
-  const auto nudge = [](Editor& editor, Editor::Arguments& arguments) {
+  const auto perturbation = [](Editor& editor, Editor::Arguments& arguments) {
     Value weight = editor.graph()[arguments.back().second[0]];
     std::vector<float> numbers = loaded<float>(weight);
     for (float& number : numbers) number = std::nextafter(number, 2.0F);
     weight.data = stored(DType::F32, numbers);
     arguments.back().second = {editor.constant(weight)};
   };
-  EXPECT_THROW(respelled(one_op("mul", {{"y", {4}}}), nudge), Mismatch);
+  EXPECT_THROW(respelled(one_op("mul", {{"y", {4}}}), perturbation), Mismatch);
 }
 
 // With all axes cut to 2, the values alone would agree.
 TEST(CoreMLEditor, RefusesAResultOfAnotherShape) {
   Function function = one_op("relu", {});
-  Checks checks;
+  RegionVerifier checks;
   const auto shorten = [](Editor& editor, const Node& node) {
     const ValueId part = editor.emit(
         "slice_by_index", {{"x", node.op().inputs}, {"end", {editor.numbers(DType::I32, {3, 4})}}});

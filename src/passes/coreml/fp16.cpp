@@ -9,9 +9,9 @@
 #include <cmath>
 
 #include "base/error.h"
-#include "coreml/evaluate/evaluate.h"
-#include "coreml/evaluate/numbers.h"
 #include "evaluate/error.h"
+#include "formats/coreml/evaluate/evaluate.h"
+#include "formats/coreml/evaluate/numbers.h"
 #include "passes/coreml/infinities.h"
 #include "passes/coreml/repairs.h"
 
@@ -78,7 +78,7 @@ Value without_masked(Value tensor, const Value& old) {
 
 class Converter {
  public:
-  Converter(Function& function, Checks& checks, double tolerance)
+  Converter(Function& function, RegionVerifier& checks, double tolerance)
       : function_(function),
         graph_(function.graph),
         checks_(checks),
@@ -294,7 +294,7 @@ class Converter {
 
   Function& function_;
   Graph& graph_;
-  Checks& checks_;
+  RegionVerifier& checks_;
   double tolerance_;
   Run old_;
   Run new_;
@@ -309,7 +309,7 @@ class Converter {
 
 }  // namespace
 
-size_t convert_to_fp16(Function& function, Checks& checks, double tolerance,
+size_t convert_to_fp16(Function& function, RegionVerifier& checks, double tolerance,
                        const std::map<ValueId, Value>& examples) {
   const Graph& graph = function.graph;
   const bool has_fp32 = std::ranges::any_of(graph.ops, [&](const Op& op) {

@@ -4,10 +4,10 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "coreml/evaluate/evaluate.h"
-#include "coreml/read/bounds.h"
-#include "coreml/read/shapes.h"
 #include "evaluate/error.h"
+#include "formats/coreml/evaluate/evaluate.h"
+#include "formats/coreml/read/bounds.h"
+#include "formats/coreml/read/shapes.h"
 #include "passes/coreml/repairs.h"
 
 namespace modelwhy::coreml {
@@ -24,7 +24,7 @@ constexpr double kMostProducts = 0x1p32;
 
 class Freezer {
  public:
-  Freezer(Function& function, Checks& checks)
+  Freezer(Function& function, RegionVerifier& checks)
       : function_(function), graph_(function.graph), checks_(checks), run_(function.graph) {}
 
   size_t freeze() {
@@ -141,7 +141,7 @@ class Freezer {
 
   Function& function_;
   Graph& graph_;
-  Checks& checks_;
+  RegionVerifier& checks_;
   Run run_;
   int64_t spent_ = 0;
   int64_t spent_aside_ = 0;
@@ -150,6 +150,8 @@ class Freezer {
 
 }  // namespace
 
-size_t freeze(Function& function, Checks& checks) { return Freezer(function, checks).freeze(); }
+size_t freeze(Function& function, RegionVerifier& checks) {
+  return Freezer(function, checks).freeze();
+}
 
 }  // namespace modelwhy::coreml

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "graph/dataflow.h"
+#include "ir/dataflow.h"
 #include "passes/coreml/repairs.h"
 
 namespace modelwhy::coreml {

@@ -16,9 +16,9 @@
 #include <unordered_map>
 
 #include "base/error.h"
-#include "coreml/evaluate/evaluate.h"
-#include "coreml/evaluate/numbers.h"
-#include "coreml/node.h"
+#include "formats/coreml/evaluate/evaluate.h"
+#include "formats/coreml/evaluate/numbers.h"
+#include "formats/coreml/node.h"
 
 namespace modelwhy::coreml {
 namespace {

@@ -3,7 +3,7 @@
 #include <set>
 #include <vector>
 
-#include "graph/dataflow.h"
+#include "ir/dataflow.h"
 
 // What becomes of the huge and infinite constants that masks are made of.
 namespace modelwhy::coreml {

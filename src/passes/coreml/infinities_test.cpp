@@ -6,10 +6,10 @@
 #include <cmath>
 #include <limits>
 
-#include "coreml/evaluate/evaluate.h"
-#include "coreml/evaluate/numbers.h"
-#include "coreml/node.h"
-#include "coreml/write/function.h"
+#include "formats/coreml/evaluate/evaluate.h"
+#include "formats/coreml/evaluate/numbers.h"
+#include "formats/coreml/node.h"
+#include "formats/coreml/write/function.h"
 
 namespace modelwhy::coreml {
 namespace {

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "base/divide.h"
-#include "coreml/window.h"
+#include "formats/coreml/window.h"
 #include "passes/coreml/matchers.h"
 #include "passes/coreml/repairs.h"
 
@@ -89,7 +89,7 @@ Stages best_stages(const Window& whole, int64_t length, bool is_free, int64_t mo
 }
 
 // The stages for each axis, or nothing.
-std::vector<Stages> cascade_of(const Node& node, const Limits& limits) {
+std::vector<Stages> cascade_of(const Node& node, const AneLimits& limits) {
   constexpr int64_t kLongestAxis = 1 << 20;
   constexpr int64_t kLongestWindow = 1 << 10;
   constexpr int64_t kLongestFreeWindow = 1 << 7;  // the proof for every length takes its square
@@ -125,11 +125,11 @@ bool has_risky_stride(const Node& max_pool) {
          (size_of(max_pool.output(), -1) != 1 || size_of(max_pool.output(), -2) != 1);
 }
 
-bool has_cascade(const Node& node, const Limits& limits) {
+bool has_cascade(const Node& node, const AneLimits& limits) {
   return !cascade_of(node, limits).empty();
 }
 
-void cascade_pool(Editor& editor, const Node& node, const Limits& limits) {
+void cascade_pool(Editor& editor, const Node& node, const AneLimits& limits) {
   const std::vector<Stages> cascade = cascade_of(node, limits);
   if (cascade.empty()) return;
   ValueId x = node.op().input("x");

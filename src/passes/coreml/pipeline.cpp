@@ -6,8 +6,8 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/progress.h"
-#include "coreml/evaluate/numbers.h"
-#include "graph/elements.h"
+#include "formats/coreml/evaluate/numbers.h"
+#include "ir/elements.h"
 #include "passes/coreml/repairs.h"
 
 namespace modelwhy::coreml {
@@ -32,23 +32,24 @@ std::map<ValueId, Value> examples_for(const Graph& graph, const std::vector<Valu
   return examples;
 }
 
-size_t freeze_if_asked(Function& function, Checks& checks, const RepairOptions& options) {
+size_t freeze_if_asked(Function& function, RegionVerifier& checks, const RepairOptions& options) {
   return options.inputs_of(function.graph.name).shapes.empty() ? 0 : freeze(function, checks);
 }
 
-size_t convert_if_asked(Function& function, Checks& checks, const RepairOptions& options) {
+size_t convert_if_asked(Function& function, RegionVerifier& checks, const RepairOptions& options) {
   if (!options.allow_fp16) return 0;
   return convert_to_fp16(
       function, checks, options.tolerance.value_or(kHalfTolerance),
       examples_for(function.graph, options.inputs_of(function.graph.name).examples));
 }
 
-size_t clear_dead_ops(Function& function, Checks& /*checks*/, const RepairOptions& /*options*/) {
+size_t clear_dead_ops(Function& function, RegionVerifier& /*checks*/,
+                      const RepairOptions& /*options*/) {
   return remove_dead_ops(function);
 }
 
 template <auto kRewrite>
-size_t swept(Function& function, Checks& checks, const RepairOptions& options) {
+size_t swept(Function& function, RegionVerifier& checks, const RepairOptions& options) {
   return Editor::sweep(function, checks, [&](Editor& editor, const Node& node) {
     if constexpr (std::is_invocable_v<decltype(kRewrite), Editor&, const Node&>) {
       kRewrite(editor, node);
@@ -58,7 +59,7 @@ size_t swept(Function& function, Checks& checks, const RepairOptions& options) {
   });
 }
 
-using FunctionPass = size_t (*)(Function&, Checks&, const RepairOptions&);
+using FunctionPass = size_t (*)(Function&, RegionVerifier&, const RepairOptions&);
 using PackagePass = size_t (Package::*)();
 
 struct Pass {

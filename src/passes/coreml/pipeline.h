@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "coreml/write/package.h"
 #include "cost/coreml/chip.h"
-#include "passes/coreml/checks.h"
+#include "formats/coreml/write/package.h"
+#include "passes/coreml/region_verifier.h"
 #include "passes/coreml/retry.h"
 #include "passes/pipeline.h"
 
@@ -15,7 +15,7 @@ namespace modelwhy::coreml {
 
 struct RepairOptions {
   std::set<std::string> skip;  // names of passes, or "all"
-  Limits limits;
+  AneLimits limits;
   bool allow_fp16 = false;
   bool allow_unmeasured = false;
   std::optional<double> tolerance;  // for fp16; the other repairs must keep every bit
@@ -52,7 +52,7 @@ class Repairer {
 
   // Those that changed something, in their order.
   std::vector<passes::PassResult> passes() const;
-  const Checks& checks() const { return checks_; }
+  const RegionVerifier& checks() const { return checks_; }
   // The exact passes that failed their check.
   const std::vector<LeftOut>& left_out() const { return left_out_; }
   // What the user must know of the packages: parts that are newer than the schema.
@@ -66,7 +66,7 @@ class Repairer {
   bool repair_function(Function& function);
 
   RepairOptions options_;
-  Checks checks_;
+  RegionVerifier checks_;
   Counts counts_;
   std::vector<LeftOut> left_out_;
   std::set<std::string> notes_;

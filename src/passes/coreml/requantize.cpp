@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "coreml/evaluate/numbers.h"
+#include "formats/coreml/evaluate/numbers.h"
 #include "passes/coreml/matchers.h"
 #include "passes/coreml/repairs.h"
 

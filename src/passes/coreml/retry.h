@@ -1,7 +1,7 @@
 #pragma once
 
-#include "coreml/write/function.h"
-#include "passes/coreml/checks.h"
+#include "formats/coreml/write/function.h"
+#include "passes/coreml/region_verifier.h"
 
 namespace modelwhy::coreml {
 
@@ -11,10 +11,10 @@ using FailedPasses = std::map<std::string, std::string>;  // with the cause of e
 // without it, since what it changed before is suspect too. The failure of one of `wanted` is
 // thrown.
 template <typename Repair>
-FailedPasses repair_around_failures(Function& function, Checks& checks,
+FailedPasses repair_around_failures(Function& function, RegionVerifier& checks,
                                     const std::set<std::string>& wanted, Repair repair) {
   const Function first_function = function;
-  const Checks first_checks = checks;
+  const RegionVerifier first_checks = checks;
   for (FailedPasses failed;;) {
     try {
       repair(failed);

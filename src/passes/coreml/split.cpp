@@ -9,7 +9,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "coreml/node.h"
+#include "formats/coreml/node.h"
 #include "passes/coreml/editor.h"
 
 namespace modelwhy::coreml {

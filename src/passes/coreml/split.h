@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "coreml/write/function.h"
+#include "formats/coreml/write/function.h"
 
 namespace modelwhy::coreml {
 

@@ -1,5 +1,5 @@
 #include "base/limits.h"
-#include "coreml/read/axes.h"
+#include "formats/coreml/read/axes.h"
 #include "passes/coreml/repairs.h"
 
 namespace modelwhy::coreml {

@@ -4,8 +4,8 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "coreml/evaluate/numbers.h"
-#include "coreml/read/axes.h"
+#include "formats/coreml/evaluate/numbers.h"
+#include "formats/coreml/read/axes.h"
 #include "passes/coreml/matchers.h"
 #include "passes/coreml/repairs.h"
 
@@ -80,7 +80,8 @@ ValueId weight_part(Editor& editor, const Node& layer, const Rows& rows) {
   return editor.emit(std::move(op), std::move(part));
 }
 
-bool can_split_layer(const Node& node, const std::optional<Node>& expansion, const Limits& limits) {
+bool can_split_layer(const Node& node, const std::optional<Node>& expansion,
+                     const AneLimits& limits) {
   if (node.type() != "linear" && (node.type() != "conv" || node.integer("groups", 1) != 1))
     return false;
   const Value& weight = node.tensor("weight");
@@ -97,7 +98,7 @@ bool can_split_layer(const Node& node, const std::optional<Node>& expansion, con
 
 }  // namespace
 
-void split_layer(Editor& editor, const Node& node, const Limits& limits) {
+void split_layer(Editor& editor, const Node& node, const AneLimits& limits) {
   if (!can_split_layer(node, editor.source(node.op().input("weight")), limits)) return;
   const int64_t total = node.shape("weight")[0];
   const bool is_linear = node.type() == "linear";

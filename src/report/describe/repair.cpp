@@ -13,21 +13,21 @@
 namespace modelwhy {
 namespace {
 
-Lines loads_of(const Race& race) {
-  return {format_ms(race.entries[0].load_ms), format_ms(race.entries[1].load_ms)};
+Lines loads_of(const InterleavedTiming& timing) {
+  return {format_ms(timing.entries[0].load_ms), format_ms(timing.entries[1].load_ms)};
 }
 
-std::string repayment_of(const Race& race) {
-  const std::optional<size_t> calls = calls_to_repay_load(race);
+std::string repayment_of(const InterleavedTiming& timing) {
+  const std::optional<size_t> calls = calls_to_repay_load(timing);
   return calls ? "repaid after " + count_of(*calls, "call") : "";
 }
 
 std::vector<Figure> measurements_of(const Repair::Method& method) {
   const std::string basis = word_for(Basis::Measured);
   std::vector<Figure> figures;
-  if (const auto& race = method.race) {
-    figures = {{"call", repair_times(race->change()), basis},
-               {"load", loads_of(*race), basis, repayment_of(*race)}};
+  if (const auto& timing = method.timing) {
+    figures = {{"call", repair_times(timing->change()), basis},
+               {"load", loads_of(*timing), basis, repayment_of(*timing)}};
   }
   if (const auto& peak = method.peak)
     figures.push_back({"peak memory", bytes_before_and_after(peak->before, peak->after), basis});
@@ -40,16 +40,17 @@ Table table_of_gains(const Repair& repair, const std::vector<const Repair::Metho
               .alignment = "lrrllll"};
   const bool has_calls = repair.workload.is_known();
   for (const Repair::Method* method : methods) {
-    const auto& [name, race, peak] = *method;
-    const std::string repaid = race ? repayment_of(*race) : "";
+    const auto& [name, timing, peak] = *method;
+    const std::string repaid = timing ? repayment_of(*timing) : "";
     table.rows.push_back(
         {name, has_calls ? std::to_string(repair.workload.calls_of(name)) : "",
-         race ? format_speedup(race->change()) : "", race ? speedup_interval(race->change()) : "",
-         race ? join(repair_times(race->change()), " -> ") : "",
+         timing ? format_speedup(timing->change()) : "",
+         timing ? speedup_interval(timing->change()) : "",
+         timing ? join(repair_times(timing->change()), " -> ") : "",
          peak ? join(bytes_before_and_after(peak->before, peak->after), " -> ") : "",
-         race ? join(loads_of(*race), " -> ") + (repaid.empty() ? "" : ", " + repaid) : ""});
+         timing ? join(loads_of(*timing), " -> ") + (repaid.empty() ? "" : ", " + repaid) : ""});
   }
-  if (!has_calls && methods[0]->race) {
+  if (!has_calls && methods[0]->timing) {
     table.caption =
         fmt::format("For the gain in all, say how often each is called: --calls {}=1,{}=20",
                     methods[0]->name, methods[1]->name);
@@ -103,7 +104,7 @@ void add_repaired_method(Description& part, const Comparison& method, const Repa
   part.sources.say("Method: " + method.after.overview.signature);
   add_both_sides(part, method, {{"Before", "After"}, "repaired", "new", "remains", kInFiles});
   // A predicted ratio would compete with the measured one.
-  if (std::ranges::any_of(repair.methods, [](const auto& one) { return one.race.has_value(); }))
+  if (std::ranges::any_of(repair.methods, [](const auto& one) { return one.timing.has_value(); }))
     part.has_one_scale = false;
 }
 

@@ -33,9 +33,9 @@ std::string gain_of(const Repair& repair) {
   std::vector<Gain> gains;
   int threads = 0;
   for (const Repair::Method* method : measured_methods(repair)) {
-    if (!method->race) continue;
-    gains.emplace_back(method->name, method->race->change());
-    threads = method->race->threads;
+    if (!method->timing) continue;
+    gains.emplace_back(method->name, method->timing->change());
+    threads = method->timing->threads;
   }
   if (gains.empty()) return "";
   const std::string as_fast =
@@ -53,9 +53,9 @@ std::string gain_of(const Repair& repair) {
                      speedup_interval(change), where);
 }
 
-Lines unproved_notes(const CheckReport& check) {
+Lines unproved_notes(const Verification& check) {
   std::map<std::pair<std::string, std::string>, std::vector<size_t>> groups;
-  for (const CheckReport::Unproved& unproved : check.unproved)
+  for (const Verification::Unproved& unproved : check.unproved)
     groups[{unproved.method, unproved.held}].push_back(unproved.output);
   Lines notes;
   for (const auto& [kind, outputs] : groups) {
@@ -92,7 +92,7 @@ Lines repair_times(const TimeChange& change) {
   return {before, after};
 }
 
-std::string check_summary(const CheckReport& check) {
+std::string check_summary(const Verification& check) {
   std::string text =
       fmt::format("largest error {:.1e}, over {} (limit {:.0e})", check.max_error.value_or(0),
                   count_of(check.calls, "call"), check.tolerance);
@@ -107,7 +107,8 @@ std::vector<const Repair::Method*> measured_methods(const Repair& repair) {
   std::vector<const Repair::Method*> measured;
   for (const Repair::Method& method : repair.methods) {
     const bool is_shown = !repair.is_narrowed || method.name == repair.main_method;
-    if (repair.is_rebuilt && is_shown && (method.race || method.peak)) measured.push_back(&method);
+    if (repair.is_rebuilt && is_shown && (method.timing || method.peak))
+      measured.push_back(&method);
   }
   return measured;
 }

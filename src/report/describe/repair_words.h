@@ -20,7 +20,7 @@ Lines repair_times(const TimeChange& change);
 std::vector<const Repair::Method*> measured_methods(const Repair& repair);
 
 // "largest error 1.2e-06, over 9 calls (limit 1e-04)"
-std::string check_summary(const CheckReport& check);
+std::string check_summary(const Verification& check);
 // What was left out, what the check could not show, and the other notes.
 Lines notes_of(const Repair& repair);
 

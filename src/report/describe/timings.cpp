@@ -127,7 +127,7 @@ void add_roofline(Blocks& blocks, const Measurement& measured, const Roofline& r
   constexpr double kNormal = 3;  // healthy benchmark models are within this of their limit
   constexpr double kTrifleMs = 0.01;
   if (!measured.limits || roofline.least_ms < kTrifleMs) return;
-  const Limits& limits = *measured.limits;
+  const PeakRates& limits = *measured.limits;
   const double call_ms = measured.call_ms.median;
   const double distance = call_ms / roofline.least_ms;
   const std::string rate =

@@ -10,7 +10,7 @@ Json unless_zero(Number number) {
   return number == 0 ? Json() : Json(number);
 }
 
-Json limits_json(const Limits& limits) {
+Json limits_json(const PeakRates& limits) {
   return {{"flops_per_s", limits.flops},
           {"int8_ops_per_s", unless_zero(limits.int8_ops)},
           {"memory_bytes_per_s", limits.memory_bytes},

@@ -8,9 +8,9 @@ namespace {
 // The fields of `before` or `after` that are measured.
 Json measured_side(const Repair::Method& method, bool is_after) {
   Json side = {{"call_ms", nullptr}, {"load_ms", nullptr}, {"peak_bytes", nullptr}};
-  if (const auto& race = method.race) {
-    side["call_ms"] = race->entries[is_after ? 1 : 0].call_ms;
-    side["load_ms"] = race->entries[is_after ? 1 : 0].load_ms;
+  if (const auto& timing = method.timing) {
+    side["call_ms"] = timing->entries[is_after ? 1 : 0].call_ms;
+    side["load_ms"] = timing->entries[is_after ? 1 : 0].load_ms;
   }
   if (method.peak) side["peak_bytes"] = is_after ? method.peak->after : method.peak->before;
   return side;
@@ -33,7 +33,7 @@ Json speedup_json(const TimeChange& change) {
 }
 
 Json speedup_json(const Repair::Method& method) {
-  return speedup_json(method.race ? method.race->change() : TimeChange());
+  return speedup_json(method.timing ? method.timing->change() : TimeChange());
 }
 
 Json total_gain_json(const TimeChange& total) {
@@ -83,9 +83,9 @@ Json coreml_json(const Repair& repair) {
           {"measure", measuring_commands(repair)}};
 }
 
-Json check_fields(const CheckReport& check) {
+Json check_fields(const Verification& check) {
   Json unproved = Json::array();
-  for (const CheckReport::Unproved& one : check.unproved)
+  for (const Verification::Unproved& one : check.unproved)
     unproved.push_back({{"method", one.method}, {"output", one.output}, {"held", one.held}});
   return {{"max_error", or_null(check.max_error)},
           {"tolerance", check.tolerance},
@@ -130,7 +130,8 @@ std::string repair_json(const Repair& repair) {
       {"speedup", gain["speedup"]},
       {"interval", gain["interval"]},
       {"workload", total_gain_json(repair.total)},
-      {"calls_to_repay_load", chosen.race ? or_null(calls_to_repay_load(*chosen.race)) : Json()},
+      {"calls_to_repay_load",
+       chosen.timing ? or_null(calls_to_repay_load(*chosen.timing)) : Json()},
       {"unconfined", or_null(repair.unconfined)},
       {"needs", {{"runtime", or_null(repair.needs.runtime)}, {"backends", repair.needs.backends}}},
       {"before", json_of(repair.before, chosen, false)},

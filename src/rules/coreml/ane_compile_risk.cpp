@@ -5,20 +5,20 @@
 namespace modelwhy::coreml {
 namespace {
 
-Signs find_ane_compile_risk(const Evidence& evidence) {
+Signs find_ane_compile_risk(const Context& context) {
   // A measured load settles what the file can only suggest.
   constexpr double kQuickLoadMs = 10000;
   const bool loaded_quickly =
-      evidence.times && evidence.times->first_load_ms.value_or(kQuickLoadMs) < kQuickLoadMs;
-  if (!evidence.may_use_ane() || loaded_quickly) return {};
+      context.times && context.times->first_load_ms.value_or(kQuickLoadMs) < kQuickLoadMs;
+  if (!context.may_use_ane() || loaded_quickly) return {};
   Signs signs;
-  find_risky_ops(evidence, signs);
-  find_risky_bulk(evidence, signs);
+  find_risky_ops(context, signs);
+  find_risky_bulk(context, signs);
   if (signs.empty()) return {};
   Sign& gravest = *std::ranges::min_element(signs, {}, &Sign::severity);
   gravest.advice = "To load at once, leave out the Neural Engine. " + gravest.advice;
   gravest.code =
-      avoid_ane_code(evidence.program) + (gravest.code.empty() ? "" : "\n" + gravest.code);
+      avoid_ane_code(context.program) + (gravest.code.empty() ? "" : "\n" + gravest.code);
   return signs;
 }
 

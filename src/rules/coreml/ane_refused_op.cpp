@@ -18,9 +18,9 @@ enum class Place : uint8_t {
   Epilogue,
 };
 
-std::vector<Place> places_in_flow(const Evidence& evidence) {
-  const Graph& graph = evidence.program.graph;
-  const std::vector<OpId> heavy = evidence.heavy_ops();
+std::vector<Place> places_in_flow(const Context& context) {
+  const Graph& graph = context.program.graph;
+  const std::vector<OpId> heavy = context.heavy_ops();
   std::vector<Place> places(graph.ops.size(), Place::Prologue);
   if (heavy.empty()) return places;
   if (graph.values.empty()) {  // a record gives only the order
@@ -33,7 +33,7 @@ std::vector<Place> places_in_flow(const Evidence& evidence) {
   std::vector<bool> before = after;
   const auto each_source = [&](size_t op, const auto& visit) {
     for (const ValueId input : graph.ops[op].inputs) {
-      if (evidence.flow.producer(input) != kNoOp) visit(evidence.flow.producer(input));
+      if (context.flow.producer(input) != kNoOp) visit(context.flow.producer(input));
     }
   };
   for (size_t i = 0; i < graph.ops.size(); ++i)
@@ -46,19 +46,19 @@ std::vector<Place> places_in_flow(const Evidence& evidence) {
 }
 
 // "cumsum (2 ops); int32 tensors (3 cast, 1 add)"
-std::string refusals_of(const Evidence& evidence, const std::vector<OpId>& ops) {
+std::string refusals_of(const Context& context, const std::vector<OpId>& ops) {
   constexpr size_t kMostListed = 4;
   std::map<std::string, std::vector<OpId>> by_text;
-  for (const OpId id : ops) by_text[evidence.plan.ops[id].refusal.text].push_back(id);
+  for (const OpId id : ops) by_text[context.plan.ops[id].refusal.text].push_back(id);
   std::vector<std::pair<std::string, std::vector<OpId>>> groups(by_text.begin(), by_text.end());
   std::ranges::stable_sort(groups, std::greater(),
-                           [&](const auto& group) { return evidence.share_of(group.second); });
+                           [&](const auto& group) { return context.share_of(group.second); });
   std::vector<std::string> parts;
   for (const auto& [text, members] : groups) {
     if (parts.size() == kMostListed) break;
-    const bool names_type = text.starts_with(evidence.node(members[0]).type());
+    const bool names_type = text.starts_with(context.node(members[0]).type());
     parts.push_back(fmt::format(
-        "{} ({})", text, names_type ? count_of(members.size(), "op") : evidence.census(members)));
+        "{} ({})", text, names_type ? count_of(members.size(), "op") : context.census(members)));
   }
   if (groups.size() > kMostListed)
     parts.push_back(fmt::format("and {} more", groups.size() - kMostListed));
@@ -84,21 +84,21 @@ struct Refused {
   }
 };
 
-Refused refused_in(const Evidence& evidence) {
-  const std::vector<Place> places = places_in_flow(evidence);
-  const std::vector<OpId> heavy = evidence.heavy_ops();
+Refused refused_in(const Context& context) {
+  const std::vector<Place> places = places_in_flow(context);
+  const std::vector<OpId> heavy = context.heavy_ops();
   Refused refused;
   std::set<std::ptrdiff_t> stops;
-  for (const OpId id : evidence.select([](const Node&, const Placement& placed) {
+  for (const OpId id : context.select([](const Node&, const Placement& placed) {
          return static_cast<bool>(placed.refusal);
        })) {
-    if (evidence.claimed[id]) continue;
+    if (context.claimed[id]) continue;
     const std::ptrdiff_t done = std::ranges::lower_bound(heavy, id) - heavy.begin();
     if (places[id] == Place::Core) {
       refused.core.push_back(id);
     } else if (done == 0 || done == std::ssize(heavy)) {
       refused.edge.push_back(id);
-    } else if (places[id] == Place::Epilogue || evidence.node(id).family() == Family::Random) {
+    } else if (places[id] == Place::Epilogue || context.node(id).family() == Family::Random) {
       refused.branches.push_back(id);
     } else {
       refused.prologue.push_back(id);
@@ -110,24 +110,23 @@ Refused refused_in(const Evidence& evidence) {
 }
 
 // `needs_hoisting` says that the ops are refused rightly, and only stand in the wrong place.
-Sign of_costly(const Evidence& evidence, const std::vector<OpId>& ops, const Loss& loss,
+Sign of_costly(const Context& context, const std::vector<OpId>& ops, const Loss& loss,
                bool needs_hoisting) {
-  const bool is_recorded = evidence.plan.basis == Basis::Planned;
-  const std::vector<OpId> held_back =
-      evidence.select([](const Node& node, const Placement& placed) {
-        return is_contraction(node.family()) && !placed.refusal && placed.device != Device::Ane;
-      });
-  const bool matters = loss.share > 0 && !evidence.is_tiny();
+  const bool is_recorded = context.plan.basis == Basis::Planned;
+  const std::vector<OpId> held_back = context.select([](const Node& node, const Placement& placed) {
+    return is_contraction(node.family()) && !placed.refusal && placed.device != Device::Ane;
+  });
+  const bool matters = loss.share > 0 && !context.is_tiny();
   Sign sign{.severity = matters ? severity_of(loss) : Severity::Low,
             .certainty = is_recorded ? Certainty::Certain : Certainty::Likely,
             .headline = fmt::format("The Neural Engine refuses {} ({})", count_of(ops.size(), "op"),
-                                    evidence.census(ops)),
-            .message = fmt::format("The Neural Engine refuses {}.", refusals_of(evidence, ops)),
+                                    context.census(ops)),
+            .message = fmt::format("The Neural Engine refuses {}.", refusals_of(context, ops)),
             .evidence = is_recorded ? "Core ML's own plan says so."
                                     : "The limits were recorded on an M4; older chips refuse more.",
             .ops = ops,
-            .fixable = any_repaired(evidence, ops, [&](const Node& node) {
-              return has_cascade(node, evidence.chip.limits);
+            .fixable = any_repaired(context, ops, [&](const Node& node) {
+              return has_cascade(node, context.chip.limits);
             })};
   if (!matters) {
     sign.message += " At this size that costs little or nothing.";
@@ -135,56 +134,56 @@ Sign of_costly(const Evidence& evidence, const std::vector<OpId>& ops, const Los
   }
   sign.loss = loss;
   // A record of shares alone leaves out what the switches cost.
-  const auto is_on_ane = [&](OpId id) { return evidence.plan.ops[id].device == Device::Ane; };
-  if (!loss.ms && std::ranges::any_of(evidence.heavy_ops(), is_on_ane))
+  const auto is_on_ane = [&](OpId id) { return context.plan.ops[id].device == Device::Ane; };
+  if (!loss.ms && std::ranges::any_of(context.heavy_ops(), is_on_ane))
     sign.severity = std::min(sign.severity, Severity::Medium);
   if (!held_back.empty())
     sign.message += fmt::format(" It would take {}, but they are not worth the switches.",
-                                evidence.census(held_back));
+                                context.census(held_back));
   if (needs_hoisting) {
     sign.advice = fmt::format("{} ", kHoistAdvice);
   } else {
-    add_accepted_forms(evidence, ops, sign);
+    add_accepted_forms(context, ops, sign);
   }
   sign.advice +=
       "Also time the model on the CPU and GPU alone, since a split can be slower than no Neural "
       "Engine.";
-  sign.code += avoid_ane_code(evidence.program);
+  sign.code += avoid_ane_code(context.program);
   return sign;
 }
 
 // An embedding lookup before the layers, or a topk after them, is how a sound model looks.
-bool is_short_edge(const Evidence& evidence, const std::vector<OpId>& ops) {
+bool is_short_edge(const Context& context, const std::vector<OpId>& ops) {
   constexpr double kLongEdgeMs = 0.25;
   double ms = 0;
-  for (const OpId id : ops) ms += evidence.plan.ops[id].time_ms.value_or(kLongEdgeMs);
-  return evidence.share_of(ops) < kHighShare || ms < kLongEdgeMs;
+  for (const OpId id : ops) ms += context.plan.ops[id].time_ms.value_or(kLongEdgeMs);
+  return context.share_of(ops) < kHighShare || ms < kLongEdgeMs;
 }
 
-bool splits_the_run(const Evidence& evidence, const std::vector<OpId>& ops) {
-  return !ops.empty() && severity_of(evidence.loss_from_refusing(ops)) <= Severity::Medium;
+bool splits_the_run(const Context& context, const std::vector<OpId>& ops) {
+  return !ops.empty() && severity_of(context.loss_from_refusing(ops)) <= Severity::Medium;
 }
 
 // A converter leaves a mask where it is first used: in the first layer, and again in the pooling.
-Sign of_late_prologue(const Evidence& evidence, const std::vector<OpId>& ops) {
+Sign of_late_prologue(const Context& context, const std::vector<OpId>& ops) {
   return {.certainty = Certainty::Suspected,
           .headline = "Ops on the inputs alone stand between the layers",
           .message = fmt::format("The Neural Engine refuses {}. That is usual for masks and "
                                  "lookups, and little work, but they stand between the layers.",
-                                 refusals_of(evidence, ops)),
+                                 refusals_of(context, ops)),
           .evidence = "They cost switches only if Core ML keeps the order of the ops.",
           .advice = std::string(kHoistAdvice),
           .ops = ops};
 }
 
-void find_too_wide_for_m2(const Evidence& evidence, Signs& signs) {
-  const std::vector<OpId> ops = evidence.select([](const Node& node, const Placement& placed) {
+void find_too_wide_for_m2(const Context& context, Signs& signs) {
+  const std::vector<OpId> ops = context.select([](const Node& node, const Placement& placed) {
     return node.family() == Family::Conv && placed.device == Device::Ane &&
            placed.basis == Basis::Predicted && size_of(node.output(), -1) > kM2Width;
   });
   if (ops.empty()) return;
   signs.push_back(
-      {.severity = evidence.flops_share_of(ops) < kHighShare ? Severity::Low : Severity::Medium,
+      {.severity = context.flops_share_of(ops) < kHighShare ? Severity::Low : Severity::Medium,
        .headline = fmt::format("An M2's Neural Engine refuses {} wider than {}",
                                count_of(ops.size(), "convolution"), kM2Width),
        .message = fmt::format("An M4 takes the {} wider than {}, but an M2 does not.",
@@ -197,30 +196,30 @@ void find_too_wide_for_m2(const Evidence& evidence, Signs& signs) {
        .ops = ops});
 }
 
-Signs find_ane_refused_op(const Evidence& evidence) {
-  if (!evidence.may_use_ane()) return {};
+Signs find_ane_refused_op(const Context& context) {
+  if (!context.may_use_ane()) return {};
   constexpr size_t kUsualStops = 2;
-  const Refused refused = refused_in(evidence);
+  const Refused refused = refused_in(context);
   std::vector<OpId> costly = refused.core;
   const auto add = [&](const std::vector<OpId>& ops) {
     costly.insert(costly.end(), ops.begin(), ops.end());
   };
-  if (!is_short_edge(evidence, refused.edge)) add(refused.edge);
-  if (splits_the_run(evidence, refused.branches)) add(refused.branches);
-  const bool is_light = is_short_edge(evidence, refused.prologue);
+  if (!is_short_edge(context, refused.edge)) add(refused.edge);
+  if (splits_the_run(context, refused.branches)) add(refused.branches);
+  const bool is_light = is_short_edge(context, refused.prologue);
   const bool needs_hoisting = costly.empty() && is_light;
-  const bool interrupts = splits_the_run(evidence, refused.prologue);
+  const bool interrupts = splits_the_run(context, refused.prologue);
   if (interrupts && (!is_light || refused.prologue_stops > kUsualStops)) add(refused.prologue);
   std::ranges::sort(costly);
   Signs signs;
   if (!costly.empty()) {
     // Their casts and index checks would go with them.
     signs.push_back(
-        of_costly(evidence, costly, evidence.loss_from_refusing(refused.all()), needs_hoisting));
-  } else if (interrupts && !evidence.is_tiny()) {
-    signs.push_back(of_late_prologue(evidence, refused.prologue));
+        of_costly(context, costly, context.loss_from_refusing(refused.all()), needs_hoisting));
+  } else if (interrupts && !context.is_tiny()) {
+    signs.push_back(of_late_prologue(context, refused.prologue));
   }
-  find_too_wide_for_m2(evidence, signs);
+  find_too_wide_for_m2(context, signs);
   return signs;
 }
 

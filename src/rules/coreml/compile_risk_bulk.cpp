@@ -20,15 +20,15 @@ constexpr double kManyScores = 50e6;  // two blocks of 12 heads and 1,500 tokens
 // The ops that `counts` on the longest path through the graph. With `unbroken`, any other op ends a
 // path.
 template <typename Predicate>
-std::vector<OpId> longest_chain(const Evidence& evidence, Predicate counts, bool unbroken) {
-  const std::vector<Op>& ops = evidence.program.graph.ops;
+std::vector<OpId> longest_chain(const Context& context, Predicate counts, bool unbroken) {
+  const std::vector<Op>& ops = context.program.graph.ops;
   std::vector<size_t> length(ops.size());
   std::vector<OpId> previous(ops.size(), kNoOp);
   for (size_t i = 0; i < ops.size(); ++i) {
     const bool is_counted = counts(family_of(ops[i].type));
-    if (evidence.plan.ops[i].refusal || (unbroken && !is_counted)) continue;
+    if (context.plan.ops[i].refusal || (unbroken && !is_counted)) continue;
     for (const ValueId input : ops[i].inputs) {
-      const OpId source = evidence.flow.producer(input);
+      const OpId source = context.flow.producer(input);
       if (source == kNoOp || length[source] <= length[i]) continue;
       length[i] = length[source];
       previous[i] = source;
@@ -66,16 +66,16 @@ double times_over(size_t count, size_t limit) {
   return static_cast<double>(count) / static_cast<double>(limit);
 }
 
-void find_chains(const Evidence& evidence, Bulk& bulk) {
+void find_chains(const Context& context, Bulk& bulk) {
   const auto convs = longest_chain(
-      evidence, [](Family family) { return family == Family::Conv; }, false);
+      context, [](Family family) { return family == Family::Conv; }, false);
   if (convs.size() >= kCrashingConvChain) {
     bulk.add(fmt::format("a chain of {} convolutions", convs.size()),
              "A chain of 387 convolutions crashed the compiler of an M6.", convs,
              times_over(convs.size(), kCrashingConvChain));
   }
   const auto simple = longest_chain(
-      evidence, [](Family family) { return family == Family::Unary || family == Family::Binary; },
+      context, [](Family family) { return family == Family::Unary || family == Family::Binary; },
       true);
   if (simple.size() >= kSlowElementwiseChain) {
     bulk.add(fmt::format("a chain of {} elementwise ops", simple.size()),
@@ -85,11 +85,11 @@ void find_chains(const Evidence& evidence, Bulk& bulk) {
 }
 
 // Each stage is compiled alone.
-void find_attention_stack(const Evidence& evidence, Bulk& bulk) {
+void find_attention_stack(const Context& context, Bulk& bulk) {
   std::map<const Stage*, std::pair<double, std::vector<OpId>>> stacks;
-  for (const Attention& attention : attentions_in(evidence)) {
-    if (attention.queries < kLongQueries || evidence.plan.ops[attention.op].refusal) continue;
-    auto& stack = stacks[evidence.program.stage_of(attention.op)];
+  for (const Attention& attention : attentions_in(context)) {
+    if (attention.queries < kLongQueries || context.plan.ops[attention.op].refusal) continue;
+    auto& stack = stacks[context.program.stage_of(attention.op)];
     stack.first += attention.scores;
     stack.second.push_back(attention.op);
   }
@@ -108,24 +108,24 @@ void find_attention_stack(const Evidence& evidence, Bulk& bulk) {
   bulk.parts = std::max(bulk.parts, static_cast<size_t>(std::ceil(count / in_a_part)));
 }
 
-void find_bulk(const Evidence& evidence, Bulk& bulk) {
+void find_bulk(const Context& context, Bulk& bulk) {
   size_t most_ops = 0;
-  for (const Stage& stage : evidence.program.stages)
-    most_ops = std::max(most_ops, planned_ops(evidence.program, stage).size());
+  for (const Stage& stage : context.program.stages)
+    most_ops = std::max(most_ops, planned_ops(context.program, stage).size());
   const std::vector<OpId> einsums =
-      evidence.select([](const Node& node, const Placement&) { return node.type() == "einsum"; });
-  if (most_ops >= kManyOps || einsums.size() >= kManyEinsums * evidence.program.stages.size()) {
+      context.select([](const Node& node, const Placement&) { return node.type() == "einsum"; });
+  if (most_ops >= kManyOps || einsums.size() >= kManyEinsums * context.program.stages.size()) {
     bulk.add(fmt::format("{} ops in one function", most_ops),
              "On an M6, 1,987 ops of an encoder took 47 s to compile, and 7,927 took 182 s.",
-             einsums.empty() ? evidence.heavy_ops() : einsums,
+             einsums.empty() ? context.heavy_ops() : einsums,
              std::max(times_over(most_ops, kManyOps), times_over(einsums.size(), kManyEinsums)));
   }
-  const double bytes = weight_bytes(evidence.program);
-  if (bytes >= kHeavyWeightBytes * static_cast<double>(evidence.program.stages.size())) {
+  const double bytes = weight_bytes(context.program);
+  if (bytes >= kHeavyWeightBytes * static_cast<double>(context.program.stages.size())) {
     bulk.add(fmt::format("{} of weights", format_bytes(bytes)),
              "A model of 667 MB failed to compile, and one of 2.8 billion weights "
              "used the Neural Engine only once it was split.",
-             evidence.heavy_ops(), bytes / kHeavyWeightBytes);
+             context.heavy_ops(), bytes / kHeavyWeightBytes);
   }
 }
 
@@ -142,18 +142,18 @@ std::string flags_to_split(const Program& program, size_t parts) {
 
 }  // namespace
 
-void find_risky_bulk(const Evidence& evidence, Signs& signs) {
+void find_risky_bulk(const Context& context, Signs& signs) {
   const bool has_work = std::ranges::any_of(
-      evidence.plan.ops, [](const Placement& op) { return op.supported && !op.refusal; });
+      context.plan.ops, [](const Placement& op) { return op.supported && !op.refusal; });
   if (!has_work) return;
   Bulk bulk;
-  for (const auto find : {find_chains, find_attention_stack, find_bulk}) find(evidence, bulk);
+  for (const auto find : {find_chains, find_attention_stack, find_bulk}) find(context, bulk);
   if (bulk.signs.empty()) return;
   bulk.signs[0].advice = fmt::format(
       "Convert the layers as {} models that each compile alone; one encoder went from 610 s whole "
       "to 170 s in 8 pieces.",
       bulk.parts);
-  bulk.signs[0].fix_flags = flags_to_split(evidence.program, bulk.parts);
+  bulk.signs[0].fix_flags = flags_to_split(context.program, bulk.parts);
   std::ranges::move(bulk.signs, std::back_inserter(signs));
 }
 

@@ -15,8 +15,8 @@ constexpr double kHugeActivationBytes = 200e6;
 
 // The compiler sees only what the Neural Engine accepts.
 template <typename Predicate>
-std::vector<OpId> accepted(const Evidence& evidence, Predicate wanted) {
-  return evidence.select(
+std::vector<OpId> accepted(const Context& context, Predicate wanted) {
+  return context.select(
       [&](const Node& node, const Placement& placed) { return !placed.refusal && wanted(node); });
 }
 
@@ -28,22 +28,22 @@ std::string window_of(const Node& node) {
   return if_known(describe).value_or("its stride is not known");
 }
 
-std::vector<OpId> large_results(const Evidence& evidence, double bytes) {
-  return accepted(evidence, [&](const Node& node) {
+std::vector<OpId> large_results(const Context& context, double bytes) {
+  return accepted(context, [&](const Node& node) {
     return node.family() != Family::Weight && bytes_in(node.output()) >= bytes;
   });
 }
 
-void find_pool_strides(const Evidence& evidence, Signs& signs) {
-  const std::vector<OpId> ops = accepted(evidence, [](const Node& node) {
+void find_pool_strides(const Context& context, Signs& signs) {
+  const std::vector<OpId> ops = accepted(context, [](const Node& node) {
     return node.type() == "max_pool" && has_risky_stride(node);
   });
   if (ops.empty()) return;
   const std::string pools =
-      fmt::format("{} ({})", count_of(ops.size(), "max pool"), window_of(evidence.node(ops[0])));
+      fmt::format("{} ({})", count_of(ops.size(), "max pool"), window_of(context.node(ops[0])));
   signs.push_back(
-      {.severity = large_results(evidence, kLargeActivationBytes).empty() ? Severity::Medium
-                                                                          : Severity::High,
+      {.severity = large_results(context, kLargeActivationBytes).empty() ? Severity::Medium
+                                                                         : Severity::High,
        .headline =
            fmt::format("The load may hang in the Neural Engine's compiler: suspect the {}", pools),
        .message = fmt::format("The model has {}; Apple advises pool strides of 2 or 4.", pools),
@@ -53,13 +53,13 @@ void find_pool_strides(const Evidence& evidence, Signs& signs) {
        .advice = "Use a cascade of smaller pools, which gives the same maximum.",
        .code = "x = F.max_pool2d(F.max_pool2d(x, 4), 2)  # for F.max_pool2d(x, 8)",
        .ops = ops,
-       .fixable = any_repaired(evidence, ops, [&](const Node& node) {
-         return has_cascade(node, evidence.chip.limits);
+       .fixable = any_repaired(context, ops, [&](const Node& node) {
+         return has_cascade(node, context.chip.limits);
        })});
 }
 
-void find_average_windows(const Evidence& evidence, Signs& signs) {
-  const std::vector<OpId> ops = accepted(evidence, [](const Node& node) {
+void find_average_windows(const Context& context, Signs& signs) {
+  const std::vector<OpId> ops = accepted(context, [](const Node& node) {
     return node.type() == "avg_pool" && std::ranges::max(node.kernel()) >= kRefusedAverageWindow;
   });
   if (ops.empty()) return;
@@ -67,27 +67,27 @@ void find_average_windows(const Evidence& evidence, Signs& signs) {
       {.severity = Severity::Medium,
        .headline = "A large average pool may be refused by the Neural Engine",
        .message = fmt::format("The model has {} ({}).", count_of(ops.size(), "large average pool"),
-                              window_of(evidence.node(ops[0]))),
+                              window_of(context.node(ops[0]))),
        .evidence = "A 28x28 average pool was refused in 2020, in a NeuralNetwork; the largest "
                    "tried on an M4 is 14x14.",
        .advice = std::string(kSmallAveragesAdvice),
-       .code = std::string(small_averages_code(evidence.node(ops[0]))),
+       .code = std::string(small_averages_code(context.node(ops[0]))),
        .ops = ops});
 }
 
-void find_conv_strides(const Evidence& evidence, Signs& signs) {
+void find_conv_strides(const Context& context, Signs& signs) {
   const auto has_slow_stride = [](const Node& node) {
     const auto is_slow = [](int64_t stride) {
       return stride == 5 || stride == 7 || stride == 10 || stride == 11;
     };
     return node.type() == "conv" && std::ranges::any_of(node.strides(), is_slow);
   };
-  const std::vector<OpId> ops = accepted(evidence, has_slow_stride);
+  const std::vector<OpId> ops = accepted(context, has_slow_stride);
   if (ops.empty()) return;
-  const Node first = evidence.node(ops[0]);
+  const Node first = context.node(ops[0]);
   // The reports are of images. Speech models have such strides along one axis.
   const bool is_as_reported = std::ranges::any_of(ops, [&](OpId id) {
-    return std::ranges::count_if(evidence.node(id).strides(),
+    return std::ranges::count_if(context.node(id).strides(),
                                  [](int64_t stride) { return stride > 1; }) > 1;
   });
   // At stride 1 a large kernel is a suspect itself.
@@ -114,32 +114,32 @@ void find_conv_strides(const Evidence& evidence, Signs& signs) {
        .ops = ops});
 }
 
-void find_conv_kernels(const Evidence& evidence, Signs& signs) {
-  const std::vector<OpId> ops = accepted(evidence, [](const Node& node) {
+void find_conv_kernels(const Context& context, Signs& signs) {
+  const std::vector<OpId> ops = accepted(context, [](const Node& node) {
     return node.type() == "conv" && node.kernel().size() > 1 &&
            std::ranges::min(folded_kernel(node)) >= kSlowKernel;
   });
   if (ops.empty()) return;
-  signs.push_back({.severity = Severity::Medium,
-                   .certainty = Certainty::Likely,
-                   .headline = "A large convolution kernel may take minutes to compile",
-                   .message = fmt::format("The model has {} with a large kernel ({}).",
-                                          count_of(ops.size(), "convolution"),
-                                          window_of(evidence.node(ops[0]))),
-                   .evidence = "On an M4, one 13x13 convolution took up to 23 s to load, and one "
-                               "of 16x16 over 200 s and 11.7 GB.",
-                   .advice = std::string(kNarrowKernelsAdvice),
-                   .code = std::string(narrow_kernels_code(evidence.node(ops[0]))),
-                   .ops = ops});
+  signs.push_back(
+      {.severity = Severity::Medium,
+       .certainty = Certainty::Likely,
+       .headline = "A large convolution kernel may take minutes to compile",
+       .message = fmt::format("The model has {} with a large kernel ({}).",
+                              count_of(ops.size(), "convolution"), window_of(context.node(ops[0]))),
+       .evidence = "On an M4, one 13x13 convolution took up to 23 s to load, and one "
+                   "of 16x16 over 200 s and 11.7 GB.",
+       .advice = std::string(kNarrowKernelsAdvice),
+       .code = std::string(narrow_kernels_code(context.node(ops[0]))),
+       .ops = ops});
 }
 
-void find_large_activations(const Evidence& evidence, Signs& signs) {
-  const std::vector<OpId> ops = large_results(evidence, kLargeActivationBytes);
+void find_large_activations(const Context& context, Signs& signs) {
+  const std::vector<OpId> ops = large_results(context, kLargeActivationBytes);
   if (ops.empty()) return;
   const Value& largest =
-      evidence
+      context
           .node(*std::ranges::max_element(
-              ops, {}, [&](OpId id) { return bytes_in(evidence.node(id).output()); }))
+              ops, {}, [&](OpId id) { return bytes_in(context.node(id).output()); }))
           .output();
   const std::string size = format_bytes(bytes_in(largest));
   signs.push_back(
@@ -147,7 +147,7 @@ void find_large_activations(const Evidence& evidence, Signs& signs) {
        .headline =
            fmt::format("Activations of up to {} may defeat the Neural Engine's compiler", size),
        .message = fmt::format("Single activations reach {} ({}), beside {} of weights.", size,
-                              largest.describe(), format_bytes(weight_bytes(evidence.program))),
+                              largest.describe(), format_bytes(weight_bytes(context.program))),
        .evidence = "Activations of hundreds of MB went with a compile error in one report, and of "
                    "79 MB with a hang.",
        .advice = "Convert at a smaller tile or length, and run the input in pieces.",
@@ -156,10 +156,10 @@ void find_large_activations(const Evidence& evidence, Signs& signs) {
 
 }  // namespace
 
-void find_risky_ops(const Evidence& evidence, Signs& signs) {
+void find_risky_ops(const Context& context, Signs& signs) {
   for (const auto find : {find_pool_strides, find_conv_strides, find_conv_kernels,
                           find_average_windows, find_large_activations})
-    find(evidence, signs);
+    find(context, signs);
 }
 
 }  // namespace modelwhy::coreml

@@ -6,37 +6,37 @@
 namespace modelwhy::coreml {
 namespace {
 
-void find_switches(const Evidence& evidence, Signs& signs) {
-  const std::vector<OpId> heavy = evidence.heavy_ops();
+void find_switches(const Context& context, Signs& signs) {
+  const std::vector<OpId> heavy = context.heavy_ops();
   std::vector<OpId> ops;
   std::vector<std::string> places;
   constexpr size_t kMostPlaces = 4;
-  for (const auto& [last, next] : switches_in(evidence.program, evidence.plan)) {
+  for (const auto& [last, next] : switches_in(context.program, context.plan)) {
     if (heavy.empty() || static_cast<OpId>(last) < heavy.front() ||
         static_cast<OpId>(next) > heavy.back())
       continue;
     ops.push_back(static_cast<OpId>(next));
     if (places.size() == kMostPlaces) continue;
     places.push_back(fmt::format("to the {} at #{} {}",
-                                 title_of(evidence.plan.ops[next].device.value_or(Device::Cpu)),
-                                 next, evidence.node(ops.back()).type()));
+                                 title_of(context.plan.ops[next].device.value_or(Device::Cpu)),
+                                 next, context.node(ops.back()).type()));
   }
   if (ops.empty()) return;
-  const Charges& charges = evidence.chip.charges;
+  const Charges& charges = context.chip.charges;
   double ms = 0;
   for (const OpId id : ops)
-    ms += charges.change + (evidence.plan.ops[id].device == Device::Cpu ? 0 : charges.launch);
+    ms += charges.change + (context.plan.ops[id].device == Device::Cpu ? 0 : charges.launch);
   const double total =
-      evidence.plan.ops_ms() + fixed_charges_ms(evidence.program, evidence.plan, evidence.chip);
+      context.plan.ops_ms() + fixed_charges_ms(context.program, context.plan, context.chip);
   const std::optional<Loss> loss =
-      evidence.plan.ops_ms() > 0 ? std::optional(Loss{ms, ms / total}) : std::nullopt;
+      context.plan.ops_ms() > 0 ? std::optional(Loss{ms, ms / total}) : std::nullopt;
   // Where refusals are the root, their finding holds this cost, and the alarm.
   const bool has_root = std::ranges::any_of(
-      evidence.plan.ops, [](const Placement& op) { return static_cast<bool>(op.refusal); });
+      context.plan.ops, [](const Placement& op) { return static_cast<bool>(op.refusal); });
   const Severity alone = loss ? std::max(severity_of(*loss), Severity::Medium) : Severity::Medium;
   signs.push_back(
       {.severity = has_root ? Severity::Low : alone,
-       .certainty = evidence.plan.basis == Basis::Planned ? Certainty::Certain : Certainty::Likely,
+       .certainty = context.plan.basis == Basis::Planned ? Certainty::Certain : Certainty::Likely,
        .headline = fmt::format("Execution changes device {} between heavy ops",
                                count_of(ops.size(), "time")),
        .message = fmt::format("Execution changes device {} between heavy ops: {}{}.{}",
@@ -47,22 +47,22 @@ void find_switches(const Evidence& evidence, Signs& signs) {
            fmt::format("The planner charges {} ms for a change. One split model took 31.8 ms, "
                        "against 13.6 ms without the Neural Engine.",
                        charges.change),
-       .advice = evidence.may_use_ane() ? "Time the model on the CPU and GPU alone."
-                                        : "Time the model on the CPU alone.",
-       .code = (evidence.may_use_ane() ? avoid_ane_code : cpu_only_code)(evidence.program),
+       .advice = context.may_use_ane() ? "Time the model on the CPU and GPU alone."
+                                       : "Time the model on the CPU alone.",
+       .code = (context.may_use_ane() ? avoid_ane_code : cpu_only_code)(context.program),
        .ops = ops,
        .loss = loss});
 }
 
-void find_cut_calls(const Evidence& evidence, Signs& signs) {
-  const Program& program = evidence.program;
+void find_cut_calls(const Context& context, Signs& signs) {
+  const Program& program = context.program;
   if (!program.is_in_pte || program.stages.size() < 2) return;
   std::vector<OpId> between;
   for (size_t i = program.stages.front().end_op; i < program.stages.back().first_op; ++i) {
     if (program.stage_of(i) == nullptr) between.push_back(static_cast<OpId>(i));
   }
   signs.push_back(
-      {.severity = evidence.is_tiny() ? Severity::Low : Severity::Medium,
+      {.severity = context.is_tiny() ? Severity::Low : Severity::Medium,
        .certainty = Certainty::Certain,
        .headline = fmt::format("The method is cut into {} Core ML models", program.stages.size()),
        .message = fmt::format("The method is cut into {} Core ML models, which are each loaded, "
@@ -70,7 +70,7 @@ void find_cut_calls(const Evidence& evidence, Signs& signs) {
                               program.stages.size(),
                               between.empty() ? ""
                                               : fmt::format(" ExecuTorch runs {} between them.",
-                                                            evidence.census(between))),
+                                                            context.census(between))),
        .evidence = "Each is a delegate call of its own in the file.",
        .advice = "Take the ops between the calls out of skip_ops_for_coreml_delegation, or write "
                  "them with ops that coremltools converts: add(x, y, alpha=2) as x + 2 * y, and a "
@@ -80,10 +80,10 @@ void find_cut_calls(const Evidence& evidence, Signs& signs) {
        .ops = between});
 }
 
-Signs find_device_switch(const Evidence& evidence) {
+Signs find_device_switch(const Context& context) {
   Signs signs;
-  find_switches(evidence, signs);
-  find_cut_calls(evidence, signs);
+  find_switches(context, signs);
+  find_cut_calls(context, signs);
   return signs;
 }
 

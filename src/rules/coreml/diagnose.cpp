@@ -58,14 +58,14 @@ std::vector<RuleDoc> rule_docs() {
   return docs;
 }
 
-std::vector<Finding> diagnose(Evidence evidence) {
+std::vector<Finding> diagnose(Context context) {
   std::vector<Finding> findings;
   for (const Rule* rule : kRules) {
-    Signs signs = rule->find(evidence);
+    Signs signs = rule->find(context);
     if (signs.empty()) continue;
-    findings.push_back(finding_of(*rule, std::move(signs), evidence.plan));
+    findings.push_back(finding_of(*rule, std::move(signs), context.plan));
     for (const OpId id : findings.back().ops)
-      evidence.claimed[id] = evidence.claimed[id] || rule->claims_ops;
+      context.claimed[id] = context.claimed[id] || rule->claims_ops;
   }
   std::ranges::stable_sort(findings, {}, [](const Finding& finding) {
     const bool is_about_time = finding.id != kNanFromInfinity.doc.id;

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "rules/catalog.h"
-#include "rules/coreml/evidence.h"
+#include "rules/coreml/context.h"
 #include "rules/finding.h"
 
 namespace modelwhy::coreml {
@@ -11,6 +11,6 @@ namespace modelwhy::coreml {
 std::vector<RuleDoc> rule_docs();
 
 // Wrong results first, then the gravest, and the costliest among equals.
-std::vector<Finding> diagnose(Evidence evidence);
+std::vector<Finding> diagnose(Context context);
 
 }  // namespace modelwhy::coreml

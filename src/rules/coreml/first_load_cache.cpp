@@ -52,12 +52,12 @@ Sign on_its_own(bool is_compiled) {
   return sign;
 }
 
-Signs find_first_load_cache(const Evidence& evidence) {
-  const Program& program = evidence.program;
+Signs find_first_load_cache(const Context& context) {
+  const Program& program = context.program;
   const bool is_specialised = std::ranges::any_of(
-      evidence.plan.ops, [](const Placement& op) { return op.device && op.device != Device::Cpu; });
-  if (program.graph.values.empty() && !evidence.times) return {};
-  if (!program.has(Form::Program) || (!is_specialised && !program.is_in_pte && !evidence.times))
+      context.plan.ops, [](const Placement& op) { return op.device && op.device != Device::Cpu; });
+  if (program.graph.values.empty() && !context.times) return {};
+  if (!program.has(Form::Program) || (!is_specialised && !program.is_in_pte && !context.times))
     return {};
   const bool is_compiled =
       program.graph.values.empty() || std::ranges::all_of(program.stages, &Stage::is_compiled);
@@ -67,7 +67,7 @@ Signs find_first_load_cache(const Evidence& evidence) {
   sign.evidence =
       "Apple's example loads in 15.3 and then 17.7 s from a package, but in 14.7 and then 0.1 s "
       "from a fixed .mlmodelc.";
-  if (const auto& times = evidence.times; times && times->first_load_ms && times->cached_load_ms) {
+  if (const auto& times = context.times; times && times->first_load_ms && times->cached_load_ms) {
     sign.evidence =
         fmt::format("On {} the first load took {}, and a cached one {}.", times->machine,
                     format_ms(*times->first_load_ms), format_ms(*times->cached_load_ms));

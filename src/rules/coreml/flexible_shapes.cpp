@@ -16,14 +16,14 @@ std::vector<const Input*> flexible_inputs(const Program& program) {
 }
 
 // Ops that compute sizes, and those that take a size from them.
-std::vector<OpId> dynamic_ops(const Evidence& evidence) {
-  std::vector<bool> is_size(evidence.program.graph.values.size());
-  return evidence.select([&](const Node& node, const Placement&) {
+std::vector<OpId> dynamic_ops(const Context& context) {
+  std::vector<bool> is_size(context.program.graph.values.size());
+  return context.select([&](const Node& node, const Placement&) {
     const bool reads_size =
         node.type() == "shape" ||
         std::ranges::any_of(node.op().inputs, [&](ValueId id) { return is_size[id]; });
     for (const ValueId id : node.op().outputs) {
-      const Value& output = evidence.program.graph[id];
+      const Value& output = context.program.graph[id];
       is_size[id] = reads_size && (node.type() == "shape" || !output.data.empty() ||
                                    (output.dtype == DType::I32 && output.rank() <= 1));
     }
@@ -32,18 +32,18 @@ std::vector<OpId> dynamic_ops(const Evidence& evidence) {
 }
 
 // The rule claims the ops that it lists, so it leaves out those with a refusal of their own.
-std::vector<OpId> accepted_heavy_ops(const Evidence& evidence) {
-  std::vector<OpId> ops = evidence.heavy_ops();
-  std::erase_if(ops, [&](OpId id) { return static_cast<bool>(evidence.plan.ops[id].refusal); });
+std::vector<OpId> accepted_heavy_ops(const Context& context) {
+  std::vector<OpId> ops = context.heavy_ops();
+  std::erase_if(ops, [&](OpId id) { return static_cast<bool>(context.plan.ops[id].refusal); });
   return ops;
 }
 
-std::string at_largest(const Evidence& evidence) {
-  const double flops = total_flops(evidence.program);
+std::string at_largest(const Context& context) {
+  const double flops = total_flops(context.program);
   const Value* activation =
-      evidence.largest == nullptr ? nullptr : largest_activation(*evidence.largest);
-  if (activation == nullptr || flops == 0 || total_flops(*evidence.largest) <= flops) return "";
-  const double growth = total_flops(*evidence.largest) / flops;
+      context.largest == nullptr ? nullptr : largest_activation(*context.largest);
+  if (activation == nullptr || flops == 0 || total_flops(*context.largest) <= flops) return "";
+  const double growth = total_flops(*context.largest) / flops;
   return fmt::format(
       " At the largest shape a call is {:.{}f} times the work, and one activation takes {}.",
       growth, growth < 10 ? 1 : 0, format_bytes(static_cast<double>(activation->bytes())));
@@ -73,24 +73,24 @@ std::string fixed_inputs_code(const Program& program) {
 }
 
 // Whether the planner would choose the Neural Engine at any shape, if the range let it.
-bool range_matters(const Evidence& evidence) {
+bool range_matters(const Context& context) {
   const auto is_on_ane = [](const Placement& op) { return op.device == Device::Ane; };
-  if (evidence.largest == nullptr || std::ranges::any_of(evidence.plan.ops, is_on_ane)) return true;
-  const Plan plan = predict_plan(*evidence.largest, evidence.chip, evidence.plan.units[0]);
+  if (context.largest == nullptr || std::ranges::any_of(context.plan.ops, is_on_ane)) return true;
+  const Plan plan = predict_plan(*context.largest, context.chip, context.plan.units[0]);
   std::vector<bool> accepted(plan.ops.size());
-  const double refused_ms = best_total_ms(*evidence.largest, plan, evidence.chip, accepted);
+  const double refused_ms = best_total_ms(*context.largest, plan, context.chip, accepted);
   for (size_t i = 0; i < accepted.size(); ++i)
     accepted[i] = plan.ops[i].refusal.cause == Cause::Shape;
-  return best_total_ms(*evidence.largest, plan, evidence.chip, accepted) < refused_ms;
+  return best_total_ms(*context.largest, plan, context.chip, accepted) < refused_ms;
 }
 
-Sign of_range(const Evidence& evidence, const Input& input) {
-  std::vector<OpId> ops = evidence.refused_for(Cause::Shape);
+Sign of_range(const Context& context, const Input& input) {
+  std::vector<OpId> ops = context.refused_for(Cause::Shape);
   const std::optional<Loss> loss =
-      ops.empty() ? std::nullopt : std::optional(evidence.loss_from_refusing(ops));
-  if (ops.empty()) ops = accepted_heavy_ops(evidence);
+      ops.empty() ? std::nullopt : std::optional(context.loss_from_refusing(ops));
+  if (ops.empty()) ops = accepted_heavy_ops(context);
   return {
-      .severity = range_matters(evidence) ? Severity::Medium : Severity::Low,
+      .severity = range_matters(context) ? Severity::Medium : Severity::Low,
       .certainty = Certainty::Likely,
       .headline = fmt::format(
           "Input '{}' has a range of shapes, which loses the Neural Engine away from the default",
@@ -99,22 +99,22 @@ Sign of_range(const Evidence& evidence, const Input& input) {
                              "{}; other shapes are prepared as they "
                              "come, and leave the Neural Engine.{}",
                              input.name, input.allowed_shapes(), format_shape(input.default_shape),
-                             at_largest(evidence)),
+                             at_largest(context)),
       .evidence =
           "In one report 375 calls a second fell to 60-100 away from the default; in another the "
           "Neural Engine was never used.",
       .advice =
-          evidence.program.is_in_pte
+          context.program.is_in_pte
               ? "Export without dynamic_shapes, once for each shape, as methods of one file."
               : "A fixed shape is fastest, since the converter can optimise its graph further, "
                 "and enumerated shapes come next. If the range must stay, load with "
                 "`optimizationHints.reshapeFrequency = .infrequent` (iOS 17.4).",
-      .code = fixed_inputs_code(evidence.program),
+      .code = fixed_inputs_code(context.program),
       .ops = ops,
       .loss = loss};
 }
 
-Sign of_enumeration(const Evidence& evidence, const Input& input) {
+Sign of_enumeration(const Context& context, const Input& input) {
   return {.severity = Severity::Low,
           .certainty = Certainty::Suspected,
           .headline = fmt::format("Input '{}' has enumerated shapes", input.name),
@@ -122,24 +122,24 @@ Sign of_enumeration(const Evidence& evidence, const Input& input) {
                                  "Neural Engine, so they generally beat a "
                                  "range, but the converter optimises a fixed graph further (which "
                                  "is why that takes longer to convert).{}",
-                                 input.name, input.allowed_shapes(), at_largest(evidence)),
+                                 input.name, input.allowed_shapes(), at_largest(context)),
           .evidence =
               "Apple recommends enumerated shapes, yet in one report from 2023 they took 175 ms "
               "against 20 ms fixed.",
           .advice = "Time a fixed shape against this file.",
-          .code = fixed_inputs_code(evidence.program),
-          .ops = accepted_heavy_ops(evidence)};
+          .code = fixed_inputs_code(context.program),
+          .ops = accepted_heavy_ops(context)};
 }
 
-Sign of_dynamic_ops(const Evidence& evidence, const std::vector<OpId>& ops) {
-  const Loss loss = evidence.loss_from_refusing(ops);
+Sign of_dynamic_ops(const Context& context, const std::vector<OpId>& ops) {
+  const Loss loss = context.loss_from_refusing(ops);
   return {.severity = severity_of(loss),
           .certainty = Certainty::Likely,
           .headline = fmt::format("Flexible shapes leave {} that the Neural Engine does not take",
                                   count_of(ops.size(), "dynamic op")),
           .message = fmt::format("Sizes are computed or used at run time by {} ({}), which the "
                                  "Neural Engine does not take.",
-                                 count_of(ops.size(), "op"), evidence.census(ops)),
+                                 count_of(ops.size(), "op"), context.census(ops)),
           .evidence =
               "Apple documents that dynamic ops, such as a reshape to a computed shape, lose the "
               "Neural Engine.",
@@ -150,24 +150,24 @@ Sign of_dynamic_ops(const Evidence& evidence, const std::vector<OpId>& ops) {
           .loss = loss};
 }
 
-Signs find_flexible_shapes(const Evidence& evidence) {
-  const std::vector<const Input*> inputs = flexible_inputs(evidence.program);
+Signs find_flexible_shapes(const Context& context) {
+  const std::vector<const Input*> inputs = flexible_inputs(context.program);
   if (inputs.empty()) return {};
   const auto ranged = std::ranges::find_if(inputs, &Input::is_ranged);
-  Signs signs = {ranged == inputs.end() ? of_enumeration(evidence, *inputs[0])
-                                        : of_range(evidence, **ranged)};
-  if (const std::vector<OpId> ops = dynamic_ops(evidence); !ops.empty()) {
+  Signs signs = {ranged == inputs.end() ? of_enumeration(context, *inputs[0])
+                                        : of_range(context, **ranged)};
+  if (const std::vector<OpId> ops = dynamic_ops(context); !ops.empty()) {
     if (!signs[0].loss) signs[0].ops.clear();
-    signs.push_back(of_dynamic_ops(evidence, ops));
+    signs.push_back(of_dynamic_ops(context, ops));
   }
   const Input& named = ranged == inputs.end() ? *inputs[0] : **ranged;
   signs.back().fix_flags = usable_fix_flags(
-      evidence.program, fmt::format("--shape {}={}", named.name, format_shape(named.shape)));
+      context.program, fmt::format("--shape {}={}", named.name, format_shape(named.shape)));
   const auto is_unbounded = [](const Input* input) {
     return std::ranges::any_of(input->ranges, [](SizeRange range) { return range.high < 0; });
   };
-  const bool is_tiny = evidence.is_tiny() && std::ranges::none_of(inputs, is_unbounded);
-  if (is_tiny || evidence.heavy_ops().empty() || !evidence.may_use_ane()) {
+  const bool is_tiny = context.is_tiny() && std::ranges::none_of(inputs, is_unbounded);
+  if (is_tiny || context.heavy_ops().empty() || !context.may_use_ane()) {
     for (Sign& sign : signs) sign.severity = Severity::Low;
   }
   return signs;

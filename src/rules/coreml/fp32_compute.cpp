@@ -5,13 +5,13 @@
 namespace modelwhy::coreml {
 namespace {
 
-Signs find_fp32_compute(const Evidence& evidence) {
-  const std::vector<OpId> ops = evidence.refused_for(Cause::Fp32);
+Signs find_fp32_compute(const Context& context) {
+  const std::vector<OpId> ops = context.refused_for(Cause::Fp32);
   std::vector<OpId> heavy;
-  std::ranges::set_intersection(ops, evidence.heavy_ops(), std::back_inserter(heavy));
-  if (heavy.empty() || !evidence.may_use_ane()) return {};
-  const Loss loss = evidence.loss_from_refusing(ops);
-  const bool matters = loss.share > 0 && !evidence.is_tiny();
+  std::ranges::set_intersection(ops, context.heavy_ops(), std::back_inserter(heavy));
+  if (heavy.empty() || !context.may_use_ane()) return {};
+  const Loss loss = context.loss_from_refusing(ops);
+  const bool matters = loss.share > 0 && !context.is_tiny();
   return {
       {.severity = matters ? severity_of(loss) : Severity::Low,
        .certainty = Certainty::Certain,
@@ -19,18 +19,18 @@ Signs find_fp32_compute(const Evidence& evidence) {
                                count_of(heavy.size(), "heavy op")),
        .message = fmt::format(
            "The Neural Engine computes in fp16, and does not take the {} typed fp32 ({}).{}",
-           count_of(ops.size(), "op"), evidence.census(ops),
+           count_of(ops.size(), "op"), context.census(ops),
            matters ? "" : " At this size that costs little or nothing."),
        .evidence = "Apple documents this in the coremltools guide to typed execution.",
        .advice = "Convert at fp16, and compare the outputs: in some models fp16 ruins accuracy.",
-       .code = evidence.program.is_in_pte
+       .code = context.program.is_in_pte
                    ? "specs = "
                      "CoreMLBackend.generate_compile_specs(compute_precision=ct.precision.FLOAT16)"
                    : "model = ct.convert(traced, inputs=inputs, "
                      "compute_precision=ct.precision.FLOAT16)",
        .ops = ops,
        .loss = matters ? std::optional(loss) : std::nullopt,
-       .fix_flags = usable_fix_flags(evidence.program, "--allow fp16")}};
+       .fix_flags = usable_fix_flags(context.program, "--allow fp16")}};
 }
 
 }  // namespace

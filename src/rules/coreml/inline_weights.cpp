@@ -1,4 +1,4 @@
-#include "coreml/write/inline_weights.h"
+#include "formats/coreml/write/inline_weights.h"
 
 #include <set>
 
@@ -29,9 +29,9 @@ bool survives_rewriting(const Program& program) {
          is_editable(program.stages[0]) && std::ranges::all_of(program.stages[0].inputs, is_plain);
 }
 
-Signs find_inline_weights(const Evidence& evidence) {
+Signs find_inline_weights(const Context& context) {
   std::set<const Value*> weights;
-  const std::vector<OpId> ops = evidence.select([&](const Node& node, const Placement&) {
+  const std::vector<OpId> ops = context.select([&](const Node& node, const Placement&) {
     const size_t before = weights.size();
     for (const Value* input : node.inputs()) {
       if (belongs_in_weight_file(*input)) weights.insert(input);
@@ -41,7 +41,7 @@ Signs find_inline_weights(const Evidence& evidence) {
   double bytes = 0;
   for (const Value* weight : weights) bytes += static_cast<double>(weight->bytes());
   if (bytes < kLowBytes) return {};
-  const bool may_rewrite = survives_rewriting(evidence.program);
+  const bool may_rewrite = survives_rewriting(context.program);
   return {
       {.severity = bytes >= kHighBytes     ? Severity::High
                    : bytes >= kMediumBytes ? Severity::Medium
@@ -63,7 +63,7 @@ Signs find_inline_weights(const Evidence& evidence) {
        .code = std::string(may_rewrite ? kRewritingCode : ""),
        .ops = ops,
        .fixable = std::ranges::any_of(
-           ops, [&](OpId id) { return is_editable(*evidence.program.stage_of(id)); })}};
+           ops, [&](OpId id) { return is_editable(*context.program.stage_of(id)); })}};
 }
 
 }  // namespace

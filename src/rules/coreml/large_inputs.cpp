@@ -6,21 +6,21 @@ namespace {
 constexpr double kLeastBytes = 4e6;
 constexpr double kLeastShare = 0.2;  // the reported case had a quarter
 
-Signs find_large_inputs(const Evidence& evidence) {
-  const Graph& graph = evidence.program.graph;
+Signs find_large_inputs(const Context& context) {
+  const Graph& graph = context.program.graph;
   // With one input there is no cache, and nothing to do but pass it.
-  if (graph.inputs.size() < 2 || evidence.heavy_ops().empty() || evidence.plan.ops_ms() == 0)
+  if (graph.inputs.size() < 2 || context.heavy_ops().empty() || context.plan.ops_ms() == 0)
     return {};
   double bytes = 0;
   std::vector<OpId> ops;
   for (const std::vector<ValueId>* side : {&graph.inputs, &graph.outputs}) {
     for (const ValueId id : *side) {
       if (graph[id].sized) bytes += static_cast<double>(graph[id].bytes());
-      if (evidence.flow.producer(id) != kNoOp) ops.push_back(evidence.flow.producer(id));
+      if (context.flow.producer(id) != kNoOp) ops.push_back(context.flow.producer(id));
     }
   }
-  const double ms = bytes / evidence.chip.roofline[Device::Cpu].bytes;
-  const double share = ms / (ms + evidence.plan.ops_ms());
+  const double ms = bytes / context.chip.roofline[Device::Cpu].bytes;
+  const double share = ms / (ms + context.plan.ops_ms());
   if (bytes < kLeastBytes || share < kLeastShare) return {};
   return {{.message = fmt::format("Each call passes {} in and out, beside little compute. If the "
                                   "caller's arrays are copied, that takes "

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <map>
 
-#include "coreml/read/axes.h"
+#include "formats/coreml/read/axes.h"
 #include "passes/coreml/matchers.h"
 #include "rules/coreml/rule.h"
 
@@ -11,15 +11,15 @@ namespace {
 constexpr double kManyKeys = 32768;  // failed to compile; 8,192 compiled
 
 // The fused ops that each take a few of many queries, and all of the same keys.
-std::vector<OpId> fused_slices(const Evidence& evidence) {
+std::vector<OpId> fused_slices(const Context& context) {
   std::map<std::pair<ValueId, ValueId>, std::vector<OpId>> by_source;
-  for (const OpId id : evidence.select([](const Node&node, const Placement&) {
+  for (const OpId id : context.select([](const Node&node, const Placement&) {
          return node.family() == Family::Attention && !has_many_queries(node);
        })) {
-    const Op& op = evidence.node(id).op();
-    const OpId source = evidence.flow.producer(op.input("query"));
-    if (source == kNoOp || evidence.node(source).type() != "slice_by_index") continue;
-    const Node slice = evidence.node(source);
+    const Op& op = context.node(id).op();
+    const OpId source = context.flow.producer(op.input("query"));
+    if (source == kNoOp || context.node(source).type() != "slice_by_index") continue;
+    const Node slice = context.node(source);
     if (if_known([&] { return size_of(slice.tensor("x"), -2) >= kManyQueries; }).value_or(false))
       by_source[{slice.op().input("x"), op.input("key")}].push_back(id);
   }
@@ -40,13 +40,13 @@ bool suits_slicing_pass(const Node& node) {
          (!has_mask_for_each_query(node) || node.tensor("attn_mask").rank() == 2);
 }
 
-void add_slicing(const Evidence& evidence, Sign& sign) {
+void add_slicing(const Context& context, Sign& sign) {
   const auto holds = [&](OpId id, auto test) {
-    return if_known([&] { return test(evidence.node(id)); }).value_or(false);
+    return if_known([&] { return test(context.node(id)); }).value_or(false);
   };
   const auto unsuited =
       std::ranges::find_if(sign.ops, [&](OpId id) { return !holds(id, suits_slicing_pass); });
-  if (unsuited == sign.ops.end() && !evidence.program.is_in_pte) {
+  if (unsuited == sign.ops.end() && !context.program.is_in_pte) {
     sign.advice = "Turn on the pass that slices the queries; it is off by default.";
     sign.code =
         "pipeline = ct.PassPipeline.DEFAULT\n"
@@ -57,7 +57,7 @@ void add_slicing(const Evidence& evidence, Sign& sign) {
   }
   const OpId id = unsuited == sign.ops.end() ? sign.ops[0] : *unsuited;
   const bool slices_mask = holds(id, has_mask_for_each_query);
-  const char* added = evidence.node(id).has("attn_mask") ? " + mask" : "";
+  const char* added = context.node(id).has("attn_mask") ? " + mask" : "";
   sign.advice = "Spell the attention out, for a slice of the queries at a time.";
   sign.code = fmt::format(
       "keys = k.transpose(-1, -2) * head_size**-0.5\n"
@@ -69,13 +69,13 @@ void add_slicing(const Evidence& evidence, Sign& sign) {
   if (*added != 0) sign.advice += " The mask must be one that is added, not one of booleans.";
 }
 
-Signs find_long_attention(const Evidence& evidence) {
-  if (!evidence.may_use_ane()) return {};
+Signs find_long_attention(const Context& context) {
+  if (!context.may_use_ane()) return {};
   Attention most;
   std::vector<OpId> many_queries;
   std::vector<OpId> many_keys;
-  for (const Attention& attention : attentions_in(evidence)) {
-    if (if_known([&] { return has_many_queries(evidence.node(attention.op)); }).value_or(false)) {
+  for (const Attention& attention : attentions_in(context)) {
+    if (if_known([&] { return has_many_queries(context.node(attention.op)); }).value_or(false)) {
       many_queries.push_back(attention.op);
       most.queries = std::max(most.queries, attention.queries);
     }
@@ -94,7 +94,7 @@ Signs find_long_attention(const Evidence& evidence) {
          .evidence = "With 32,768 keys one block failed to compile on an M5, and 17 s became 380 "
                      "s; with 8,192 it compiled.",
          .advice = "Keep the keys to 8,192, or leave out the Neural Engine.",
-         .code = avoid_ane_code(evidence.program),
+         .code = avoid_ane_code(context.program),
          .ops = many_keys});
   }
   if (!many_queries.empty()) {
@@ -106,13 +106,13 @@ Signs find_long_attention(const Evidence& evidence) {
          .message = fmt::format("Up to {} queries go through scaled_dot_product_attention at once, "
                                 "in {} with {} of the arithmetic.",
                                 most.queries, count_of(many_queries.size(), "op"),
-                                format_share(evidence.flops_share_of(many_queries))),
+                                format_share(context.flops_share_of(many_queries))),
          .evidence = "Slicing the queries took one model from 131.6 to 86.8 ms (coremltools pull "
                      "request 2418).",
          .ops = many_queries});
-    add_slicing(evidence, signs.back());
+    add_slicing(context, signs.back());
   }
-  if (const std::vector<OpId> slices = fused_slices(evidence); !slices.empty()) {
+  if (const std::vector<OpId> slices = fused_slices(context); !slices.empty()) {
     signs.push_back(
         {.severity = Severity::Low,
          .certainty = Certainty::Suspected,

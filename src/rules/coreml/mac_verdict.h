@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "coreml/program.h"
+#include "formats/coreml/program.h"
 #include "rules/finding.h"
 #include "traces/coreml/mac_profile.h"
 

@@ -11,12 +11,12 @@ constexpr std::string_view kWeightsOnly =
     "config = cto.OptimizationConfig(cto.OpLinearQuantizerConfig())\n"
     "model = cto.linear_quantize_weights(float_model, config)  # converted for iOS 17 or later";
 
-Sign of_activations(const Evidence& evidence, const std::vector<OpId>& rounding,
+Sign of_activations(const Context& context, const std::vector<OpId>& rounding,
                     const std::vector<OpId>& expansions) {
   const auto quantizes = static_cast<size_t>(std::ranges::count_if(
-      rounding, [&](OpId id) { return evidence.node(id).type() == "quantize"; }));
-  const std::string_view verdict = evidence.program.graph.values.empty() ? ""
-                                   : cancelling_pairs(evidence).empty()
+      rounding, [&](OpId id) { return context.node(id).type() == "quantize"; }));
+  const std::string_view verdict = context.program.graph.values.empty() ? ""
+                                   : cancelling_pairs(context).empty()
                                        ? ", and no pair here does"
                                        : "; see redundant-requantize";
   std::vector<OpId> ops = rounding;
@@ -30,26 +30,26 @@ Sign of_activations(const Evidence& evidence, const std::vector<OpId>& rounding,
               "A quantize followed by a dequantize is necessary: it rounds, and carries the scale "
               "of the op before it. "
               "Only the reverse order can cancel{}.",
-              evidence.census(evidence.heavy_ops()), quantizes, rounding.size() - quantizes,
-              expansions.size(), ops.size(), evidence.plan.ops.size(), verdict),
+              context.census(context.heavy_ops()), quantizes, rounding.size() - quantizes,
+              expansions.size(), ops.size(), context.plan.ops.size(), verdict),
           .evidence =
               "An int8 ResNet-18 compiled in 1,140 ms against 297 on an M1 Pro, and ran in 0.54 ms "
               "against 0.9.",
           .advice =
               "Keep the model if its calls matter, since the compile is paid once. If the first "
               "load matters more, quantize only the weights.",
-          .code = std::string(evidence.program.is_in_pte ? kInt8WeightsPteCode : kWeightsOnly),
+          .code = std::string(context.program.is_in_pte ? kInt8WeightsPteCode : kWeightsOnly),
           .ops = ops};
 }
 
-Signs of_weights(const Evidence& evidence, const std::vector<OpId>& expansions) {
+Signs of_weights(const Context& context, const std::vector<OpId>& expansions) {
   constexpr int kLastEagerIos = 16;
   constexpr double kLowBytes = 2e6;
   constexpr double kMediumBytes = 8e6;
   double bytes = 0;
   for (const OpId id : expansions) {
-    if (evidence.program.stage_of(id)->ios_version > kLastEagerIos) continue;
-    bytes += if_known([&] { return bytes_in(evidence.node(id).output()); }).value_or(0);
+    if (context.program.stage_of(id)->ios_version > kLastEagerIos) continue;
+    bytes += if_known([&] { return bytes_in(context.node(id).output()); }).value_or(0);
   }
   if (bytes < kLowBytes) return {};
   return {{.severity = bytes < kMediumBytes ? Severity::Low : Severity::Medium,
@@ -61,18 +61,18 @@ Signs of_weights(const Evidence& evidence, const std::vector<OpId>& expansions) 
            .evidence =
                "In 2023, 8-bit weights took one load from 0.5 s to 2.5 s (coremltools issue 1741).",
            .advice = "If the load matters more than the size of the file, keep fp16 weights.",
-           .code = evidence.program.is_in_pte
+           .code = context.program.is_in_pte
                        ? ""
                        : "model = ct.optimize.coreml.decompress_weights(model)",
            .ops = expansions}};
 }
 
-Signs find_quantized_load_cost(const Evidence& evidence) {
-  const std::vector<OpId> rounding = evidence.of_family(Family::Quantize);
-  const std::vector<OpId> expansions = evidence.of_family(Family::Weight);
-  Signs signs = of_weights(evidence, expansions);
-  if (!rounding.empty() && !evidence.heavy_ops().empty())
-    signs.push_back(of_activations(evidence, rounding, expansions));
+Signs find_quantized_load_cost(const Context& context) {
+  const std::vector<OpId> rounding = context.of_family(Family::Quantize);
+  const std::vector<OpId> expansions = context.of_family(Family::Weight);
+  Signs signs = of_weights(context, expansions);
+  if (!rounding.empty() && !context.heavy_ops().empty())
+    signs.push_back(of_activations(context, rounding, expansions));
   return signs;
 }
 

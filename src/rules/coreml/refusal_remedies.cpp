@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "coreml/evaluate/numbers.h"
+#include "formats/coreml/evaluate/numbers.h"
 
 namespace modelwhy::coreml {
 namespace {
@@ -147,18 +147,18 @@ AcceptedForm form_for(const Node& node, Cause cause) {
 
 }  // namespace
 
-void add_accepted_forms(const Evidence& evidence, std::vector<OpId> ops, Sign& sign) {
+void add_accepted_forms(const Context& context, std::vector<OpId> ops, Sign& sign) {
   constexpr size_t kMostForms = 3;
   constexpr size_t kMostLookedAt = 1000;
   std::ranges::stable_sort(ops, std::greater(),
-                           [&](OpId id) { return evidence.plan.ops[id].share; });
+                           [&](OpId id) { return context.plan.ops[id].share; });
   ops.resize(std::min(ops.size(), kMostLookedAt));
   std::vector<AcceptedForm> forms;
   bool takes_indices = false;
   for (const OpId id : ops) {
-    const Node node = evidence.node(id);
+    const Node node = context.node(id);
     const AcceptedForm form = if_known([&] {
-                                return form_for(node, evidence.plan.ops[id].refusal.cause);
+                                return form_for(node, context.plan.ops[id].refusal.cause);
                               }).value_or(kMoveOut);
     if (std::ranges::count(forms, form) == 0) forms.push_back(form);
     const auto is_index = [](const Value* value) {

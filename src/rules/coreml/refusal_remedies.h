@@ -5,6 +5,6 @@
 namespace modelwhy::coreml {
 
 // Adds to `sign` the forms that the Neural Engine accepts in place of the costliest of `ops`.
-void add_accepted_forms(const Evidence& evidence, std::vector<OpId> ops, Sign& sign);
+void add_accepted_forms(const Context& context, std::vector<OpId> ops, Sign& sign);
 
 }  // namespace modelwhy::coreml

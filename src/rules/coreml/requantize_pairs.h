@@ -2,11 +2,11 @@
 
 #include <vector>
 
-#include "rules/coreml/evidence.h"
+#include "rules/coreml/context.h"
 
 namespace modelwhy::coreml {
 
 // Each dequantize, with a quantize after it that gives back its input.
-std::vector<std::pair<OpId, OpId>> cancelling_pairs(const Evidence& evidence);
+std::vector<std::pair<OpId, OpId>> cancelling_pairs(const Context& context);
 
 }  // namespace modelwhy::coreml

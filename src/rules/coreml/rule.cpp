@@ -28,9 +28,9 @@ Severity severity_of(const Loss& loss) {
   return loss.share < kHighShare || ms < kHeavyMs ? Severity::Medium : Severity::High;
 }
 
-bool is_editable(const Evidence& evidence, OpId op) {
-  const Stage* stage = evidence.program.stage_of(op);
-  return stage != nullptr && is_editable(*stage) && evidence.program.graph.ops[op].depth == 0;
+bool is_editable(const Context& context, OpId op) {
+  const Stage* stage = context.program.stage_of(op);
+  return stage != nullptr && is_editable(*stage) && context.program.graph.ops[op].depth == 0;
 }
 
 std::string usable_fix_flags(const Program& program, const std::string& flag) {

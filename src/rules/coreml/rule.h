@@ -8,7 +8,7 @@
 
 #include "base/text.h"
 #include "rules/catalog.h"
-#include "rules/coreml/evidence.h"
+#include "rules/coreml/context.h"
 #include "rules/finding.h"
 
 namespace modelwhy::coreml {
@@ -32,7 +32,7 @@ using Signs = std::vector<Sign>;
 
 struct Rule {
   RuleDoc doc;
-  Signs (*find)(const Evidence&);
+  Signs (*find)(const Context&);
   bool claims_ops = false;  // it explains their refusal, so later rules pass them over
 };
 
@@ -41,14 +41,14 @@ Severity severity_of(const Loss& loss);
 // A stage that stands for a record has no op set.
 inline bool is_editable(const Stage& stage) { return stage.ios_version > 0 && !stage.is_compiled; }
 // Whether `fix` rewrites ops where this one stands: not in a compiled model, a loop or a branch.
-bool is_editable(const Evidence& evidence, OpId op);
+bool is_editable(const Context& context, OpId op);
 
 // Whether `fix` can rewrite one of `ops`, going by the matcher of a repair.
 template <typename Matcher>
-bool any_repaired(const Evidence& evidence, const std::vector<OpId>& ops, Matcher matches) {
+bool any_repaired(const Context& context, const std::vector<OpId>& ops, Matcher matches) {
   return std::ranges::any_of(ops, [&](OpId id) {
-    return is_editable(evidence, id) &&
-           if_known([&]() -> bool { return matches(evidence.node(id)); }).value_or(false);
+    return is_editable(context, id) &&
+           if_known([&]() -> bool { return matches(context.node(id)); }).value_or(false);
   });
 }
 

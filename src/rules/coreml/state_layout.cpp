@@ -12,12 +12,12 @@ bool is_misaligned(const Value* value) {
          shape_of(*value).back() % kRowElements != 0;
 }
 
-void find_misaligned(const Evidence& evidence, Signs& signs) {
-  const std::vector<OpId> ops = evidence.select([](const Node& node, const Placement&) {
+void find_misaligned(const Context& context, Signs& signs) {
+  const std::vector<OpId> ops = context.select([](const Node& node, const Placement&) {
     return node.family() == Family::State && std::ranges::any_of(node.inputs(), is_misaligned);
   });
   if (ops.empty()) return;
-  const std::vector<const Value*> inputs = evidence.node(ops[0]).inputs();
+  const std::vector<const Value*> inputs = context.node(ops[0]).inputs();
   const Value& state = **std::ranges::find_if(inputs, is_misaligned);
   signs.push_back(
       {.severity = Severity::Medium,
@@ -36,14 +36,14 @@ void find_misaligned(const Evidence& evidence, Signs& signs) {
        .ops = ops});
 }
 
-void find_moving_writes(const Evidence& evidence, Signs& signs) {
+void find_moving_writes(const Context& context, Signs& signs) {
   const auto writes_state = [](const Node& user) { return user.family() == Family::State; };
-  const std::vector<OpId> ops = evidence.select([&](const Node& node, const Placement&) {
+  const std::vector<OpId> ops = context.select([&](const Node& node, const Placement&) {
     const bool moves = node.type() == "slice_update"
                            ? node.is_computed("begin") || node.is_computed("end")
                            : node.family() == Family::Scatter && node.is_computed("indices");
     return moves && !node.op().outputs.empty() &&
-           std::ranges::any_of(evidence.users_of(node.op().outputs[0]), writes_state);
+           std::ranges::any_of(context.users_of(node.op().outputs[0]), writes_state);
   });
   if (ops.empty()) return;
   signs.push_back(
@@ -52,7 +52,7 @@ void find_moving_writes(const Evidence& evidence, Signs& signs) {
        .message = fmt::format("A state is written at a position that is computed at run time ({}). "
                               "The Neural Engine refuses such "
                               "int32 bounds, and may reject the whole model.",
-                              evidence.census(ops)),
+                              context.census(ops)),
        .evidence = "One such model was rejected; in a related one, a cache owned by the caller was "
                    "about 40% faster a step.",
        .advice = "Pass the cache in as an input, return the new keys and values, and let the "
@@ -60,14 +60,14 @@ void find_moving_writes(const Evidence& evidence, Signs& signs) {
        .code = "keys = torch.cat([past_keys, new_keys], dim=-2)  # past_keys is an input\n"
                "values = torch.cat([past_values, new_values], dim=-2)",
        .ops = ops,
-       .loss = evidence.loss_from_refusing(ops)});
+       .loss = context.loss_from_refusing(ops)});
 }
 
-Signs find_state_layout(const Evidence& evidence) {
-  if (!evidence.may_use_ane() || evidence.heavy_ops().empty()) return {};
+Signs find_state_layout(const Context& context) {
+  if (!context.may_use_ane() || context.heavy_ops().empty()) return {};
   Signs signs;
-  find_misaligned(evidence, signs);
-  find_moving_writes(evidence, signs);
+  find_misaligned(context, signs);
+  find_moving_writes(context, signs);
   return signs;
 }
 

@@ -5,10 +5,10 @@ namespace modelwhy::coreml {
 namespace {
 
 // In a .pte, the inputs and outputs of the graph are the method's, and not those of its call.
-std::optional<SteadyWork> steady_work_in(const Evidence& evidence) {
-  const Program& program = evidence.program;
+std::optional<SteadyWork> steady_work_in(const Context& context) {
+  const Program& program = context.program;
   if (program.stages.size() != 1 || program.stages[0].inputs.size() < 2) return std::nullopt;
-  if (!program.is_in_pte) return match_steady_work(program.graph, evidence.flow);
+  if (!program.is_in_pte) return match_steady_work(program.graph, context.flow);
   Graph call = program.graph;
   call.inputs.clear();
   for (const Input& input : program.stages[0].inputs) {
@@ -18,18 +18,18 @@ std::optional<SteadyWork> steady_work_in(const Evidence& evidence) {
   return match_steady_work(call, Dataflow(call));
 }
 
-Signs find_steady_input(const Evidence& evidence) {
-  std::optional<SteadyWork> work = steady_work_in(evidence);
+Signs find_steady_input(const Context& context) {
+  std::optional<SteadyWork> work = steady_work_in(context);
   if (!work) return {};
-  std::erase_if(work->ops, [&](OpId id) { return evidence.program.stage_of(id) == nullptr; });
-  const double share = evidence.share_of(work->ops);
+  std::erase_if(work->ops, [&](OpId id) { return context.program.stage_of(id) == nullptr; });
+  const double share = context.share_of(work->ops);
   const bool is_suspected = work->certainty == Certainty::Suspected;
   if (work->ops.empty() || (is_suspected && share <= kHighShare)) return {};
   Loss loss{.share = share};
-  if (evidence.plan.ops_ms() > 0) loss.ms = share * evidence.plan.ops_ms();
+  if (context.plan.ops_ms() > 0) loss.ms = share * context.plan.ops_ms();
   std::vector<std::string> inputs;
   for (const ValueId id : work->inputs) {
-    const Value& input = evidence.program.graph[id];
+    const Value& input = context.program.graph[id];
     inputs.push_back(fmt::format("'{}' ({})", input.name, input.describe()));
   }
   const bool makes_keys = work->cross_attentions > 0;
@@ -41,7 +41,7 @@ Signs find_steady_input(const Evidence& evidence) {
                                        : "work on an input that stays the same between calls"),
            .message = fmt::format(
                "{} ({}) depend only on weights and on {}.{} {}", count_of(work->ops.size(), "op"),
-               evidence.census(work->ops), join(inputs, " and "),
+               context.census(work->ops), join(inputs, " and "),
                makes_keys ? fmt::format(" They make the keys and values of {}.",
                                         count_of(work->cross_attentions, "cross-attention layer"))
                           : "",

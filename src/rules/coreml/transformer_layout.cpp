@@ -6,9 +6,9 @@
 namespace modelwhy::coreml {
 namespace {
 
-bool runs_on_ane(const Evidence& evidence, const std::vector<OpId>& ops) {
+bool runs_on_ane(const Context& context, const std::vector<OpId>& ops) {
   return std::ranges::any_of(ops,
-                             [&](OpId id) { return evidence.plan.ops[id].device == Device::Ane; });
+                             [&](OpId id) { return context.plan.ops[id].device == Device::Ane; });
 }
 
 std::string split_linear_code(int64_t rows) {
@@ -18,17 +18,17 @@ std::string split_linear_code(int64_t rows) {
       rows);
 }
 
-void find_stock_layout(const Evidence& evidence, Signs& signs) {
+void find_stock_layout(const Context& context, Signs& signs) {
   constexpr size_t kTwoBlocks = 8;  // of four projections each
-  const std::vector<OpId> ops = evidence.select([](const Node& node, const Placement& placed) {
+  const std::vector<OpId> ops = context.select([](const Node& node, const Placement& placed) {
     return node.family() == Family::Linear && !placed.refusal && node.shape().size() == 3;
   });
-  const std::vector<OpId> transposes = evidence.select(
-      [](const Node& node, const Placement&) { return node.type() == "transpose"; });
-  const double share = evidence.flops_share_of(ops);
-  if (share < kMediumShare || transposes.empty() || attentions_in(evidence).empty()) return;
+  const std::vector<OpId> transposes =
+      context.select([](const Node& node, const Placement&) { return node.type() == "transpose"; });
+  const double share = context.flops_share_of(ops);
+  if (share < kMediumShare || transposes.empty() || attentions_in(context).empty()) return;
   signs.push_back(
-      {.severity = ops.size() >= kTwoBlocks && share >= kHighShare && runs_on_ane(evidence, ops)
+      {.severity = ops.size() >= kTwoBlocks && share >= kHighShare && runs_on_ane(context, ops)
                        ? Severity::Medium
                        : Severity::Low,
        .certainty = Certainty::Likely,
@@ -47,28 +47,28 @@ void find_stock_layout(const Evidence& evidence, Signs& signs) {
        .ops = ops});
 }
 
-void find_tiled_keys(const Evidence& evidence, Signs& signs) {
+void find_tiled_keys(const Context& context, Signs& signs) {
   const auto attends = [&](const Node& user) {
     const auto multiplies = [](const Node& op) {
       return op.family() == Family::MatMul || op.family() == Family::Attention;
     };
     return multiplies(user) ||
            (user.type() == "transpose" &&
-            std::ranges::any_of(evidence.users_of(user.op().outputs.at(0)), multiplies));
+            std::ranges::any_of(context.users_of(user.op().outputs.at(0)), multiplies));
   };
-  const std::vector<OpId> ops = evidence.select([&](const Node& node, const Placement&) {
+  const std::vector<OpId> ops = context.select([&](const Node& node, const Placement&) {
     return node.op().kind == Kind::Expand && node.is_computed("x") && node.output().rank() == 5 &&
            elements_in(node.output()) > elements_in(node.tensor("x")) &&
-           std::ranges::any_of(evidence.users_of(node.op().outputs[0]), attends);
+           std::ranges::any_of(context.users_of(node.op().outputs[0]), attends);
   });
   if (ops.empty()) return;
   signs.push_back(
-      {.severity = runs_on_ane(evidence, ops) ? Severity::Medium : Severity::Low,
+      {.severity = runs_on_ane(context, ops) ? Severity::Medium : Severity::Low,
        .certainty = Certainty::Likely,
        .headline = "Grouped-query attention copies its keys and values for each head",
        .message =
            fmt::format("Keys and values are copied for each query head, through five axes ({}).",
-                       evidence.census(ops)),
+                       context.census(ops)),
        .evidence = "Dropping the copies gained 10-15% in one language model.",
        .advice = "Fold each group of query heads into the token axis instead.",
        .code =
@@ -76,10 +76,10 @@ void find_tiled_keys(const Evidence& evidence, Signs& signs) {
        .ops = ops});
 }
 
-void find_wide_linears(const Evidence& evidence, Signs& signs) {
+void find_wide_linears(const Context& context, Signs& signs) {
   constexpr double kInputs = 2048;
   constexpr double kOutputs = 8192;
-  const std::vector<OpId> ops = evidence.select([](const Node& node, const Placement& placed) {
+  const std::vector<OpId> ops = context.select([](const Node& node, const Placement& placed) {
     return node.family() == Family::Linear && !placed.refusal &&
            size_of(node.tensor("weight"), 0) >= kOutputs &&
            size_of(node.tensor("weight"), 1) >= kInputs;
@@ -121,15 +121,15 @@ int64_t rows_that_stream(const Node& node) {
   throw NotKnown();
 }
 
-void find_slow_strides(const Evidence& evidence, Signs& signs) {
-  const std::vector<OpId> ops = evidence.select([](const Node& node, const Placement& placed) {
+void find_slow_strides(const Context& context, Signs& signs) {
+  const std::vector<OpId> ops = context.select([](const Node& node, const Placement& placed) {
     if (!is_contraction(node.family()) || placed.refusal || !placed.work) return false;
     const Value& weight = projection_weight(node);
     const bool is_one_token = placed.work->flops == 2 * elements_in(weight);
     return weight.is_constant() && is_one_token && streams_slowly(weight.bytes());
   });
   if (ops.empty()) return;
-  const auto code = [&] { return split_linear_code(rows_that_stream(evidence.node(ops[0]))); };
+  const auto code = [&] { return split_linear_code(rows_that_stream(context.node(ops[0]))); };
   signs.push_back(
       {.message = fmt::format(
            "In {} of one token, a sixteenth of the weight is within 16 KiB of a multiple of 1 MiB.",
@@ -140,20 +140,20 @@ void find_slow_strides(const Evidence& evidence, Signs& signs) {
        .ops = ops});
 }
 
-void find_channels_last(const Evidence& evidence, Signs& signs) {
+void find_channels_last(const Context& context, Signs& signs) {
   constexpr double kFewChannels = 16;  // a last axis is padded to 32 elements
   const auto is_channels_last = [](const Value& value) {
     return value.rank() == 4 && size_of(value, -1) <= kFewChannels;
   };
-  const std::vector<OpId> ops = evidence.select([&](const Node& node, const Placement&) {
+  const std::vector<OpId> ops = context.select([&](const Node& node, const Placement&) {
     if (node.type() != "transpose") return false;
     const Ints order = node.ints("perm");
     return (order == Ints{0, 3, 1, 2} && is_channels_last(node.tensor("x"))) ||
            (order == Ints{0, 2, 3, 1} && is_channels_last(node.output()));
   });
-  const double share = evidence.share_of(ops);
+  const double share = context.share_of(ops);
   if (share < kHighShare) return;
-  const Loss loss{share * evidence.plan.ops_ms(), share};
+  const Loss loss{share * context.plan.ops_ms(), share};
   signs.push_back(
       {.severity = std::max(severity_of(loss), Severity::Medium),
        .certainty = Certainty::Likely,
@@ -165,19 +165,19 @@ void find_channels_last(const Evidence& evidence, Signs& signs) {
                               count_of(ops.size(), "transpose")),
        .evidence = "A converter that added no transposes doubled the speed of one such model.",
        .advice = "Remove the permutes: take and return batch x channels x height x width.",
-       .code = evidence.program.is_in_pte
+       .code = context.program.is_in_pte
                    ? ""
                    : "inputs = [ct.TensorType(shape=(1, channels, height, width))]",
        .ops = ops,
        .loss = loss});
 }
 
-Signs find_transformer_layout(const Evidence& evidence) {
-  if (!evidence.may_use_ane()) return {};
+Signs find_transformer_layout(const Context& context) {
+  if (!context.may_use_ane()) return {};
   Signs signs;
   for (const auto look : {find_stock_layout, find_tiled_keys, find_channels_last, find_wide_linears,
                           find_slow_strides})
-    look(evidence, signs);
+    look(context, signs);
   return signs;
 }
 

@@ -9,10 +9,10 @@ constexpr std::string_view kPaletteCode =
     "group_size=16)\n"
     "model = cto.palettize_weights(float_model, cto.OptimizationConfig(palette))";
 
-Signs find_unsuitable_compression(const Evidence& evidence) {
-  const std::vector<OpId> ops = evidence.refused_for(Cause::BlockScales);
-  if (ops.empty() || !evidence.may_use_ane()) return {};
-  const Loss loss = evidence.loss_from_refusing(ops);
+Signs find_unsuitable_compression(const Context& context) {
+  const std::vector<OpId> ops = context.refused_for(Cause::BlockScales);
+  if (ops.empty() || !context.may_use_ane()) return {};
+  const Loss loss = context.loss_from_refusing(ops);
   return {{.severity = severity_of(loss),
            .certainty = Certainty::Likely,
            .headline = fmt::format("Weights quantized in blocks keep {} off the Neural Engine",
@@ -21,12 +21,12 @@ Signs find_unsuitable_compression(const Evidence& evidence) {
                "The weights of {} ({}) are quantized in blocks along the input axis. The Neural "
                "Engine takes one scale "
                "for a tensor, or one for each output channel; blocks are meant for a Mac's GPU.",
-               count_of(ops.size(), "op"), evidence.census(ops)),
+               count_of(ops.size(), "op"), context.census(ops)),
            .evidence =
                "The compiler's own message says so, in one user's report (coremltools issue 2510).",
            .advice = "For the Neural Engine use a palette, or a scale for each channel. Both "
                      "change the results, so check accuracy.",
-           .code = std::string(evidence.program.is_in_pte ? kInt8WeightsPteCode : kPaletteCode),
+           .code = std::string(context.program.is_in_pte ? kInt8WeightsPteCode : kPaletteCode),
            .ops = ops,
            .loss = loss}};
 }

@@ -20,25 +20,25 @@ constexpr Remedy kQuantizeForBackend{
 constexpr Remedy kFoldQuantize{
     "Leave `fold_quantize` on in `convert_pt2e`, so that weights are stored quantized."};
 
-bool is_constant_work(const Evidence& evidence, const Op& op) {
-  return !op.outputs.empty() && evidence.flow.is_input_independent(op.outputs[0]);
+bool is_constant_work(const Context& context, const Op& op) {
+  return !op.outputs.empty() && context.flow.is_input_independent(op.outputs[0]);
 }
 
-bool has_computed_weight(const Evidence& evidence, const Op& op) {
+bool has_computed_weight(const Context& context, const Op& op) {
   if (!op.is_kernel() ||
       (op.kind != Kind::Convolution && op.kind != Kind::Linear && op.type != "mm"))
     return false;
   return std::ranges::any_of(std::vector{op.input("weight"), op.input("bias")},
                              [&](ValueId weight) {
-                               return weight != kNoValue && !evidence.graph[weight].is_constant() &&
-                                      evidence.flow.is_input_independent(weight);
+                               return weight != kNoValue && !context.graph[weight].is_constant() &&
+                                      context.flow.is_input_independent(weight);
                              });
 }
 
 // weight_norm computes g * v / sqrt(sum(v^2)).
-bool looks_like_weight_norm(const Evidence& evidence, const std::vector<OpId>& ops) {
+bool looks_like_weight_norm(const Context& context, const std::vector<OpId>& ops) {
   const auto has = [&](auto wanted) {
-    return std::ranges::any_of(ops, [&](OpId id) { return wanted(evidence.graph.ops[id]); });
+    return std::ranges::any_of(ops, [&](OpId id) { return wanted(context.graph.ops[id]); });
   };
   return has([](const Op& op) { return op.type == "sum"; }) &&
          has([](const Op& op) { return op.type == "Div" || op.type == "div"; });
@@ -46,35 +46,35 @@ bool looks_like_weight_norm(const Evidence& evidence, const std::vector<OpId>& o
 
 // A linear layer is taken apart into a transpose and a product after XNNPACK refuses its type, so
 // there the computed weight is an effect.
-bool has_refused_type(const Evidence& evidence, const Op& op) {
+bool has_refused_type(const Context& context, const Op& op) {
   if (op.outputs.empty()) return false;
-  const DType dtype = evidence.graph[op.outputs[0]].dtype;
+  const DType dtype = context.graph[op.outputs[0]].dtype;
   return dtype == DType::BF16 || dtype == DType::F64;
 }
 
-std::optional<Finding> find_constant_work(const Evidence& evidence) {
+std::optional<Finding> find_constant_work(const Context& context) {
   // Without a partitioner, the transpose that each linear layer's weight gets is no cause of its
   // own.
-  const bool lacks_partitioner = evidence.lacks_partitioner();
-  const std::vector<bool> islands = float_islands(evidence.graph, evidence.flow);
+  const bool lacks_partitioner = context.lacks_partitioner();
+  const std::vector<bool> islands = float_islands(context.graph, context.flow);
   const auto has_other_cause = [&](const Op& op) {
-    return lacks_partitioner || has_refused_type(evidence, op);
+    return lacks_partitioner || has_refused_type(context, op);
   };
-  std::vector<OpId> ops = evidence.select([&](const Op& op) {
-    return is_constant_work(evidence, op) && !islands[evidence.id_of(op)] &&
+  std::vector<OpId> ops = context.select([&](const Op& op) {
+    return is_constant_work(context, op) && !islands[context.id_of(op)] &&
            !(op.kind == Kind::Transpose && has_other_cause(op));
   });
   if (ops.empty()) return {};
-  const std::vector<OpId> blocked = evidence.select([&](const Op& op) {
-    return !has_other_cause(op) && !islands[evidence.id_of(op)] &&
-           !is_constant_work(evidence, op) && has_computed_weight(evidence, op);
+  const std::vector<OpId> blocked = context.select([&](const Op& op) {
+    return !has_other_cause(op) && !islands[context.id_of(op)] && !is_constant_work(context, op) &&
+           has_computed_weight(context, op);
   });
 
   Finding finding;
-  if (evidence.time_of(blocked) > evidence.time_of(ops)) {
-    const bool weight_norm = looks_like_weight_norm(evidence, ops);
+  if (context.time_of(blocked) > context.time_of(ops)) {
+    const bool weight_norm = looks_like_weight_norm(context, ops);
     finding.subject = fmt::format("{} that XNNPACK did not take ({})",
-                                  count_of(blocked.size(), "op"), evidence.census(blocked));
+                                  count_of(blocked.size(), "op"), context.census(blocked));
     finding.message = fmt::format(
         "The weights of {} are recomputed from constants on every call{}, and XNNPACK takes only "
         "stored weights.",
@@ -82,20 +82,20 @@ std::optional<Finding> find_constant_work(const Evidence& evidence) {
   } else {
     finding.subject = "work whose result is the same every time";
     finding.message = fmt::format("No input reaches {} ({}), yet every call runs them.",
-                                  count_of(ops.size(), "op"), evidence.census(ops));
+                                  count_of(ops.size(), "op"), context.census(ops));
     if (!blocked.empty())
-      finding.message += fmt::format(" They also keep {} from XNNPACK.", evidence.census(blocked));
+      finding.message += fmt::format(" They also keep {} from XNNPACK.", context.census(blocked));
   }
   const auto quantizes = [&](OpId id) {
-    return is_quantizing(evidence.graph, evidence.graph.ops[id]);
+    return is_quantizing(context.graph, context.graph.ops[id]);
   };
   const bool is_unfolded = std::ranges::any_of(ops, quantizes);
   if (is_unfolded) finding.message += " Float weights are quantized anew each time.";
   // Folding those would store them in float.
   const bool widens_weights = !blocked.empty() && std::ranges::any_of(ops, [&](OpId id) {
-    const Op& op = evidence.graph.ops[id];
-    return op.kind == Kind::Cast && evidence.graph[op.inputs.at(0)].dtype == DType::I8 &&
-           evidence.graph[op.inputs[0]].rank() > 1;
+    const Op& op = context.graph.ops[id];
+    return op.kind == Kind::Cast && context.graph[op.inputs.at(0)].dtype == DType::I8 &&
+           context.graph[op.inputs[0]].rank() > 1;
   });
   if (widens_weights && !is_unfolded)
     finding.message += " Weights in int8 are cast to float each time.";

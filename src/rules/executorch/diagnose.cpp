@@ -26,13 +26,13 @@ Severity severity_of(double ms, double share) {
 }
 
 // Costliest first. No op's time is counted in two of them.
-std::vector<Finding> timed_findings(Evidence& evidence) {
-  const OpTimes& times = evidence.times;
+std::vector<Finding> timed_findings(Context& context) {
+  const OpTimes& times = context.times;
   std::vector<Finding> findings;
   for (const Rule* rule : kRules) {
-    std::optional<Finding> found = rule->find(evidence);
+    std::optional<Finding> found = rule->find(context);
     if (!found) continue;
-    const double ms = found->time_ms.value_or(evidence.time_of(found->ops));
+    const double ms = found->time_ms.value_or(context.time_of(found->ops));
     const double share = times.total_ms() > 0 ? ms / times.total_ms() : 0;
     if (share < kLowShare) continue;
     std::ranges::stable_sort(found->ops, std::greater(), [&](OpId id) { return times.op_ms[id]; });
@@ -42,12 +42,12 @@ std::vector<Finding> timed_findings(Evidence& evidence) {
       findings.push_back(std::move(*found));
       continue;
     }
-    for (const OpId id : found->ops) evidence.claimed[id] = true;
+    for (const OpId id : found->ops) context.claimed[id] = true;
     found->time_ms = ms;
     found->share = share;
     found->severity = std::max(severity_of(ms, share), rule->most_severe);
     found->fixable =
-        !rule->doc.repair.empty() && (found->fixable || evidence.is_mostly_repaired(found->ops));
+        !rule->doc.repair.empty() && (found->fixable || context.is_mostly_repaired(found->ops));
     findings.push_back(std::move(*found));
   }
   std::ranges::stable_sort(findings, std::greater(), &Finding::time_ms);
@@ -58,19 +58,19 @@ std::vector<Finding> all_findings(const Model& model, const Graph& at_size, cons
                                   const Workload& workload) {
   const Graph& graph = model.method(at_size.name);
   const Graph fixed = passes::dry_run(graph);
-  Evidence evidence{.model = model,
-                    .graph = graph,
-                    .at_size = at_size,
-                    .flow = Dataflow(graph),
-                    .times = times,
-                    .workload = workload,
-                    .fixed = fixed,
-                    .repaired = passes::ops_repaired(graph, fixed),
-                    .claimed = std::vector<bool>(graph.ops.size())};
-  evidence.attentions = find_attentions(graph, evidence.flow, Reach(graph, evidence.flow));
-  std::vector<Finding> findings = timed_findings(evidence);
+  Context context{.model = model,
+                  .graph = graph,
+                  .at_size = at_size,
+                  .flow = Dataflow(graph),
+                  .times = times,
+                  .workload = workload,
+                  .fixed = fixed,
+                  .repaired = passes::ops_repaired(graph, fixed),
+                  .claimed = std::vector<bool>(graph.ops.size())};
+  context.attentions = find_attentions(graph, context.flow, Reach(graph, context.flow));
+  std::vector<Finding> findings = timed_findings(context);
   for (const FileRule* rule : kFileRules) {
-    std::optional<Finding> found = rule->find(evidence);
+    std::optional<Finding> found = rule->find(context);
     if (!found) continue;
     found->id = rule->doc.id;
     if (found->advice.empty()) found->advice = rule->doc.remedy;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "passes/round_trips.h"
+#include "passes/simplify/round_trips.h"
 #include "rules/executorch/rule.h"
 
 namespace modelwhy::executorch_rules {
@@ -20,53 +20,52 @@ constexpr Remedy kKnownMoves{
     "Between quantized layers, rearrange only with `view`, `reshape`, `permute`, `transpose` and "
     "slices, which XNNPACK's quantizer knows."};
 
-const Remedy& remedy_for_islands(const Evidence& evidence, const std::vector<OpId>& ops) {
+const Remedy& remedy_for_islands(const Context& context, const std::vector<OpId>& ops) {
   const auto has = [&](std::string_view type) {
-    return std::ranges::any_of(ops, [&](OpId id) { return evidence.graph.ops[id].type == type; });
+    return std::ranges::any_of(ops, [&](OpId id) { return context.graph.ops[id].type == type; });
   };
-  if (has("bmm") && !evidence.other_backend().empty()) return kDecomposeAttention;
+  if (has("bmm") && !context.other_backend().empty()) return kDecomposeAttention;
   return has("choose_qparams") && !has("dequantize_per_channel") ? kPerChannelWeights
                                                                  : kLeaveInFloat;
 }
 
-Finding find_islands(const Evidence& evidence) {
-  const std::vector<bool> islands = float_islands(evidence.graph, evidence.flow);
-  Finding finding{
-      .subject = "matmuls that run in float in a quantized model",
-      .ops = evidence.select([&](const Op& op) { return islands[evidence.id_of(op)]; })};
+Finding find_islands(const Context& context) {
+  const std::vector<bool> islands = float_islands(context.graph, context.flow);
+  Finding finding{.subject = "matmuls that run in float in a quantized model",
+                  .ops = context.select([&](const Op& op) { return islands[context.id_of(op)]; })};
   finding.message = fmt::format(
       "Quantized tensors are turned back into floats for matmuls that the backend did not take, "
       "and CPU kernels run both the matmuls and the conversions ({}).",
-      evidence.census(finding.ops));
-  advise(finding, remedy_for_islands(evidence, finding.ops));
+      context.census(finding.ops));
+  advise(finding, remedy_for_islands(context, finding.ops));
   return finding;
 }
 
-Finding find_round_trips(const Evidence& evidence) {
-  std::vector<bool> in_trip(evidence.graph.ops.size());
-  for (const Op& op : evidence.graph.ops) {
-    for (const Op* part : passes::match_round_trip(evidence.graph, evidence.flow, op))
-      in_trip[evidence.id_of(*part)] = true;
+Finding find_round_trips(const Context& context) {
+  std::vector<bool> in_trip(context.graph.ops.size());
+  for (const Op& op : context.graph.ops) {
+    for (const Op* part : passes::match_round_trip(context.graph, context.flow, op))
+      in_trip[context.id_of(*part)] = true;
   }
   Finding finding{.subject = "conversions to another type and back",
-                  .ops = evidence.select([&](const Op& op) {
-                    return in_trip[evidence.id_of(op)] && op.kind == Kind::Cast;
+                  .ops = context.select([&](const Op& op) {
+                    return in_trip[context.id_of(op)] && op.kind == Kind::Cast;
                   })};
   finding.message = fmt::format(
       "Tensors are converted to another type, at most rearranged, and converted back ({}).",
-      evidence.census(finding.ops));
+      context.census(finding.ops));
   const auto is_quantized = [&](OpId id) {
-    const Op& op = evidence.graph.ops[id];
-    return op.type.ends_with("quantize_per_tensor") || evidence.graph[op.inputs[0]].quantization;
+    const Op& op = context.graph.ops[id];
+    return op.type.ends_with("quantize_per_tensor") || context.graph[op.inputs[0]].quantization;
   };
   if (std::ranges::any_of(finding.ops, is_quantized)) advise(finding, kKnownMoves);
   return finding;
 }
 
-std::optional<Finding> find_dtype_round_trip(const Evidence& evidence) {
-  Finding islands = find_islands(evidence);
-  Finding trips = find_round_trips(evidence);
-  return evidence.time_of(islands.ops) > evidence.time_of(trips.ops) ? islands : trips;
+std::optional<Finding> find_dtype_round_trip(const Context& context) {
+  Finding islands = find_islands(context);
+  Finding trips = find_round_trips(context);
+  return context.time_of(islands.ops) > context.time_of(trips.ops) ? islands : trips;
 }
 
 }  // namespace

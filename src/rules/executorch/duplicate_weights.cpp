@@ -14,8 +14,8 @@ constexpr double kLeastDuplicateBytes = 64e3;
 constexpr double kLeastDuplicateShare = 0.06;
 constexpr double kMediumDuplicateBytes = 1e6;
 
-std::optional<Finding> find_duplicate_weights(const Evidence& evidence) {
-  const Model& model = evidence.model;
+std::optional<Finding> find_duplicate_weights(const Context& context) {
+  const Model& model = context.model;
   std::vector<size::Weight> weights =
       size::merge_copies(size::weights_of(model), /*by_excerpts=*/true);
   double stored = 0;

@@ -8,19 +8,19 @@
 namespace modelwhy::executorch_rules {
 namespace {
 
-bool is_at_edge(const Evidence& evidence, const Op& op) {
+bool is_at_edge(const Context& context, const Op& op) {
   if (!op.is_xnnpack() || op.kind != Kind::Transpose) return false;
   if (op.ints("perm") == Ints{0, 2, 3, 1})
-    return evidence.graph[op.inputs[0]].storage == Storage::Input;
-  return op.ints("perm") == Ints{0, 3, 1, 2} && evidence.flow.is_returned(op.outputs[0]);
+    return context.graph[op.inputs[0]].storage == Storage::Input;
+  return op.ints("perm") == Ints{0, 3, 1, 2} && context.flow.is_returned(op.outputs[0]);
 }
 
-std::optional<Finding> find_edge_transposes(const Evidence& evidence) {
+std::optional<Finding> find_edge_transposes(const Context& context) {
   Finding finding{.subject = "changes of layout at the method's edges",
-                  .ops = evidence.select([&](const Op& op) { return is_at_edge(evidence, op); })};
+                  .ops = context.select([&](const Op& op) { return is_at_edge(context, op); })};
   // Nearly every image model has these, so a small share is not worth a line.
-  if (evidence.time_of(finding.ops) < kMediumShare * evidence.times.total_ms() ||
-      std::ranges::count(evidence.graph.ops, Kind::Convolution, &Op::kind) == 0)
+  if (context.time_of(finding.ops) < kMediumShare * context.times.total_ms() ||
+      std::ranges::count(context.graph.ops, Kind::Convolution, &Op::kind) == 0)
     return {};
   finding.message = fmt::format(
       "XNNPACK convolves with the channels last, so each call transposes {}. An export with "

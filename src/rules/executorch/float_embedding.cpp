@@ -18,9 +18,9 @@ constexpr Remedy kQuantizeTable{
     "# Quantize the layers, export and lower as before. Then:\n"
     "pte = edge.to_executorch(ExecutorchBackendConfig(do_quant_fusion_and_const_prop=True))"};
 
-std::optional<Finding> find_float_embedding(const Evidence& evidence) {
-  const Graph& graph = evidence.graph;
-  const Dataflow& flow = evidence.flow;
+std::optional<Finding> find_float_embedding(const Context& context) {
+  const Graph& graph = context.graph;
+  const Dataflow& flow = context.flow;
   std::set<ValueId> tables;
   int64_t quantized_lead = 0;  // how many more parameters of layers are quantized than are not
   for (const Op& op : graph.ops) {
@@ -38,7 +38,7 @@ std::optional<Finding> find_float_embedding(const Evidence& evidence) {
     bytes += static_cast<double>(graph[table].bytes());
     parameters += static_cast<double>(graph[table].elements());
   }
-  const double share = bytes / static_cast<double>(evidence.model.file_bytes);
+  const double share = bytes / static_cast<double>(context.model.file_bytes);
   if (quantized_lead <= 0 || bytes < kLeastTableBytes || share < kHighShare) return {};
   Finding finding{
       .severity = Severity::Low,  // it may be kept in float for accuracy

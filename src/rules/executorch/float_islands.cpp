@@ -5,7 +5,7 @@
 namespace modelwhy::executorch_rules {
 namespace {
 
-bool is_product(const Op& op) {
+bool is_matmul_or_conv(const Op& op) {
   return op.kind == Kind::Convolution || op.kind == Kind::Linear || op.kind == Kind::MatMul;
 }
 
@@ -47,7 +47,7 @@ std::vector<bool> float_islands(const Graph& graph, const Dataflow& flow) {
       dequantized[output] =
           is_float(graph[output].dtype) && (is_inside || (dequantizes && !is_constant));
     }
-    if (!is_inside || !op.is_kernel() || !is_product(op)) continue;
+    if (!is_inside || !op.is_kernel() || !is_matmul_or_conv(op)) continue;
     marked[id] = true;
     mark_weight_work(graph, flow, op, marked);
   }

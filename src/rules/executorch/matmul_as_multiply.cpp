@@ -1,26 +1,26 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
-#include "passes/multiply_sum.h"
+#include "passes/lower/multiply_sum.h"
 #include "rules/executorch/rule.h"
 
 namespace modelwhy::executorch_rules {
 namespace {
 
-std::optional<Finding> find_matmul_as_multiply(const Evidence& evidence) {
+std::optional<Finding> find_matmul_as_multiply(const Context& context) {
   Finding finding;
   size_t products = 0;
   double bytes = 0;
   bool is_sized = true;
-  for (const OpId id : evidence.select([](const Op&) { return true; })) {
+  for (const OpId id : context.select([](const Op&) { return true; })) {
     const Op* multiply =
-        passes::match_multiply_sum(evidence.graph, evidence.flow, evidence.graph.ops[id]);
+        passes::match_multiply_sum(context.graph, context.flow, context.graph.ops[id]);
     if (multiply == nullptr) continue;
     ++products;
-    const Value& partial = evidence.at_size[multiply->outputs[0]];
+    const Value& partial = context.at_size[multiply->outputs[0]];
     bytes += static_cast<double>(partial.bytes());
     is_sized = is_sized && !partial.dynamic;
-    finding.ops.insert(finding.ops.end(), {evidence.id_of(*multiply), id});
+    finding.ops.insert(finding.ops.end(), {context.id_of(*multiply), id});
   }
   finding.subject = fmt::format("{} written as multiply and sum", count_of(products, "matmul"));
   finding.message = fmt::format(

@@ -3,37 +3,37 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "passes/row_writes.h"
+#include "passes/simplify/row_writes.h"
 #include "rules/executorch/forms.h"
 
 namespace modelwhy::executorch_rules {
 namespace {
 
-bool is_needless(const Evidence& evidence, const Op& op) {
+bool is_needless(const Context& context, const Op& op) {
   // Inside a delegate some transposes and copies are needed; those that `fix` removes are not.
   if (op.is_xnnpack())
-    return op.moves_bytes() && op.kind != Kind::Reshape && evidence.repaired[evidence.id_of(op)];
+    return op.moves_bytes() && op.kind != Kind::Reshape && context.repaired[context.id_of(op)];
   if (op.type == "index_put_") return false;  // it writes only the new rows
   return (op.moves_bytes() && op.kind != Kind::Gather && op.kind != Kind::Pad &&
           op.kind != Kind::Fill) ||
-         passes::match_row_write(evidence.graph, evidence.flow, op);
+         passes::match_row_write(context.graph, context.flow, op);
 }
 
-std::optional<Finding> find_needless_copy(const Evidence& evidence) {
+std::optional<Finding> find_needless_copy(const Context& context) {
   Finding finding{.subject = "ops that only move bytes",
-                  .ops = evidence.select([&](const Op& op) { return is_needless(evidence, op); })};
+                  .ops = context.select([&](const Op& op) { return is_needless(context, op); })};
   finding.message = fmt::format("{} ({}) only move bytes{} and compute nothing.",
-                                count_of(finding.ops.size(), "op"), evidence.census(finding.ops),
-                                evidence.traffic_of(finding.ops));
+                                count_of(finding.ops.size(), "op"), context.census(finding.ops),
+                                context.traffic_of(finding.ops));
   const auto matters = [&](std::string_view type) {
     std::vector<OpId> ops = finding.ops;
-    std::erase_if(ops, [&](OpId id) { return evidence.graph.ops[id].type != type; });
-    return evidence.time_of(ops) > kMediumShare * evidence.time_of(finding.ops);
+    std::erase_if(ops, [&](OpId id) { return context.graph.ops[id].type != type; });
+    return context.time_of(ops) > kMediumShare * context.time_of(finding.ops);
   };
   if (matters("where"))
     finding.message += " Each `where` rewrites a whole tensor to change one row (`x[i] = v`).";
   if (matters("copy_")) finding.message += " Each `copy_` writes a whole mutable buffer back.";
-  advise_forms(evidence, finding);
+  advise_forms(context, finding);
   return finding;
 }
 

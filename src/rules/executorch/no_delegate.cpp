@@ -6,14 +6,14 @@
 namespace modelwhy::executorch_rules {
 namespace {
 
-std::optional<Finding> find_no_delegate(const Evidence& evidence) {
-  if (!evidence.lacks_partitioner()) return {};
+std::optional<Finding> find_no_delegate(const Context& context) {
+  if (!context.lacks_partitioner()) return {};
   Finding finding{.subject = "CPU kernels, because nothing is delegated",
-                  .ops = evidence.select([](const Op&) { return true; })};
+                  .ops = context.select([](const Op&) { return true; })};
   finding.message = fmt::format(
       "The file has no delegate, so {} ({}) run on kernels that are mostly reference loops on one "
       "thread.",
-      count_of(finding.ops.size(), "op"), evidence.census(finding.ops));
+      count_of(finding.ops.size(), "op"), context.census(finding.ops));
   return finding;
 }
 

@@ -55,15 +55,15 @@ bool is_decoder(const Graph& graph, int64_t vocabulary) {
           std::ranges::count(graph.values, Storage::State, &Value::storage) > 0);
 }
 
-std::optional<Finding> find_one_token_prefill(const Evidence& evidence) {
+std::optional<Finding> find_one_token_prefill(const Context& context) {
   // The prompt of an encoder-decoder goes to its encoder.
-  if (evidence.has_cross_attention()) return {};
-  const Graph& graph = evidence.graph;
+  if (context.has_cross_attention()) return {};
+  const Graph& graph = context.graph;
   const std::vector<Lookup> lookups = lookups_in(graph);
   if (lookups.empty()) return {};
   const Lookup& words = *std::ranges::max_element(lookups, {}, &Lookup::vocabulary);
   if (!words.is_single() || !is_decoder(graph, words.vocabulary)) return {};
-  for (const Graph& method : evidence.model.methods) {
+  for (const Graph& method : context.model.methods) {
     for (const Lookup& lookup : lookups_in(method)) {
       if (lookup.vocabulary == words.vocabulary && !lookup.is_single()) return {};
     }

@@ -61,9 +61,9 @@ std::optional<Finding> find_high_bound(const Model& model, const Graph& graph,
       .advice = std::string(kLowerBounds.advice)};
 }
 
-std::optional<Finding> find_oversized_arena(const Evidence& evidence) {
-  const Model& model = evidence.model;
-  const Graph& graph = evidence.graph;
+std::optional<Finding> find_oversized_arena(const Context& context) {
+  const Model& model = context.model;
+  const Graph& graph = context.graph;
   if (arena_of(graph) < kLeastWasteBytes) return {};
   const size::Liveness live = size::liveness_of_method(graph).planned;
   const auto loose = find_loose_plan(model, graph, static_cast<double>(live.peak_bytes()));

@@ -3,9 +3,9 @@
 #include <set>
 
 #include "base/text.h"
-#include "executorch/schedule.h"
-#include "executorch/views.h"
-#include "executorch/xnn_nodes.h"
+#include "formats/executorch/schedule.h"
+#include "formats/executorch/views.h"
+#include "ir/ops/nodes.h"
 #include "rules/executorch/rule.h"
 #include "size/weights.h"
 
@@ -45,19 +45,19 @@ std::vector<Op> loaded_nodes(Graph& graph) {
 }
 
 // Whether `fix` would spare at least three quarters of `repeated` bytes.
-bool is_cured(const Evidence& evidence, int64_t repeated) {
+bool is_cured(const Context& context, int64_t repeated) {
   const int64_t wanted = repeated - repeated / 4;
-  const int64_t before = size::packing_of({&evidence.graph}).repeated_bytes();
-  if (before < wanted || !evidence.graph.rewrite_obstacle.empty()) return false;
-  Graph fixed = evidence.fixed;
+  const int64_t before = size::packing_of({&context.graph}).repeated_bytes();
+  if (before < wanted || !context.graph.rewrite_obstacle.empty()) return false;
+  Graph fixed = context.fixed;
   fixed.ops = loaded_nodes(fixed);
   return before - size::packing_of({&fixed}).repeated_bytes() >= wanted;
 }
 
-std::optional<Finding> find_repeated_packing(const Evidence& evidence) {
-  const Graph& graph = evidence.graph;
+std::optional<Finding> find_repeated_packing(const Context& context) {
+  const Graph& graph = context.graph;
   std::vector<const Graph*> methods = {&graph};
-  for (const Graph& method : evidence.model.methods) {
+  for (const Graph& method : context.model.methods) {
     if (&method != &graph) methods.push_back(&method);
   }
   const size::Packing packing = size::packing_of(methods);
@@ -81,7 +81,7 @@ std::optional<Finding> find_repeated_packing(const Evidence& evidence) {
           format_bytes(static_cast<double>(packing.once_bytes)),
           format_bytes(static_cast<double>(packing.bytes))),
       .ops = packing.repeats[0],
-      .fixable = is_cured(evidence, repeated)};
+      .fixable = is_cured(context, repeated)};
   advise(finding, kWeightCache);
   if (own > 0) advise(finding, kAllStepsAtOnce);
   return finding;

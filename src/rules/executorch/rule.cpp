@@ -6,21 +6,21 @@
 #include <map>
 
 #include "analysis/shapes.h"
+#include "analysis/work.h"
+#include "backends/other_backend.h"
 #include "base/text.h"
-#include "cost/work.h"
-#include "executorch/refusal.h"
-#include "executorch/release.h"
-#include "executorch/xnn_nodes.h"
+#include "formats/executorch/refusal.h"
+#include "ir/ops/nodes.h"
 
 namespace modelwhy::executorch_rules {
 
-double Evidence::time_of(const std::vector<OpId>& ops) const {
+double Context::time_of(const std::vector<OpId>& ops) const {
   double ms = 0;
   for (const OpId id : ops) ms += times.op_ms[id];
   return ms;
 }
 
-std::string Evidence::traffic_of(const std::vector<OpId>& ops) const {
+std::string Context::traffic_of(const std::vector<OpId>& ops) const {
   double bytes = 0;
   for (const OpId id : ops) {
     const Op& op = at_size.ops[id];
@@ -30,7 +30,7 @@ std::string Evidence::traffic_of(const std::vector<OpId>& ops) const {
   return fmt::format(" ({})", format_bytes(bytes));
 }
 
-bool Evidence::is_mostly_repaired(std::vector<OpId> ops) const {
+bool Context::is_mostly_repaired(std::vector<OpId> ops) const {
   // Beside another backend, `fix` would only move the ops to XNNPACK, which the app may lack.
   if (!other_backend().empty()) return false;
   const double whole = time_of(ops);
@@ -38,11 +38,11 @@ bool Evidence::is_mostly_repaired(std::vector<OpId> ops) const {
   return !ops.empty() && time_of(ops) >= whole / 2;
 }
 
-bool Evidence::has_cross_attention() const {
+bool Context::has_cross_attention() const {
   return std::ranges::count(attentions, Attention::Form::Cross, &Attention::form) > 0;
 }
 
-std::string Evidence::census(const std::vector<OpId>& ops) const {
+std::string Context::census(const std::vector<OpId>& ops) const {
   constexpr size_t kMostTypes = 3;
   std::map<std::string, std::vector<OpId>> by_type;
   for (const OpId id : ops) by_type[graph.ops[id].type].push_back(id);
@@ -62,7 +62,7 @@ std::string Evidence::census(const std::vector<OpId>& ops) const {
   return join(parts, ", ");
 }
 
-bool Evidence::lacks_partitioner() const {
+bool Context::lacks_partitioner() const {
   const auto would_be_taken = [&](const Op& op) {
     return op.kind < Kind::Copy && executorch::refusal(graph, flow, op).empty();
   };
@@ -70,7 +70,7 @@ bool Evidence::lacks_partitioner() const {
          std::ranges::any_of(graph.ops, would_be_taken);
 }
 
-std::string Evidence::other_backend() const { return executorch::other_backend(graph); }
+std::string Context::other_backend() const { return executorch::other_backend(graph); }
 
 void advise(Finding& finding, const Remedy& remedy) {
   finding.advice += fmt::format("{}{}", finding.advice.empty() ? "" : " ", remedy.advice);

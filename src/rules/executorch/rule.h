@@ -13,7 +13,7 @@
 namespace modelwhy::executorch_rules {
 
 // What a rule looks at.
-struct Evidence {
+struct Context {
   const Model& model;
   const Graph& graph;    // the file's own, for matchers and for what is planned at the bounds
   const Graph& at_size;  // the same ops and values at the size that `times` are for
@@ -71,14 +71,14 @@ std::vector<bool> float_islands(const Graph& graph, const Dataflow& flow);
 // suspects becomes a note, which claims no ops and no time.
 struct Rule {
   RuleDoc doc;
-  std::optional<Finding> (*find)(const Evidence&);
+  std::optional<Finding> (*find)(const Context&);
   Severity most_severe = Severity::High;
 };
 
 // A rule about something other than the time of a call, which sets the severity and `fixable` too.
 struct FileRule {
   RuleDoc doc;
-  std::optional<Finding> (*find)(const Evidence&);
+  std::optional<Finding> (*find)(const Context&);
 };
 
 extern const Rule kConstantWork;

@@ -41,13 +41,13 @@ std::string describe_cause(Cause cause, size_t count) {
                      count_of(count, "convolution"));
 }
 
-std::optional<Finding> find_slow_node(const Evidence& evidence) {
-  const auto path_of = [&](const Op& op) { return slow_path_of(evidence.graph, op); };
+std::optional<Finding> find_slow_node(const Context& context) {
+  const auto path_of = [&](const Op& op) { return slow_path_of(context.graph, op); };
   Finding finding{.subject = "convolutions that XNNPACK runs on a slow path",
-                  .ops = evidence.select([&](const Op& op) { return path_of(op).has_value(); })};
+                  .ops = context.select([&](const Op& op) { return path_of(op).has_value(); })};
   std::map<Cause, size_t> counts;
   for (const OpId id : finding.ops) {
-    if (const auto path = path_of(evidence.graph.ops[id])) ++counts[path->cause];
+    if (const auto path = path_of(context.graph.ops[id])) ++counts[path->cause];
   }
   finding.message = "XNNPACK takes these, but runs them far below its usual rate.";
   for (const auto& [cause, count] : counts) {

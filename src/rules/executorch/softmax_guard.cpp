@@ -1,27 +1,27 @@
-#include "passes/softmax_guard.h"
+#include "passes/simplify/softmax_guard.h"
 
 #include <fmt/format.h>
 
 #include "base/text.h"
-#include "passes/match.h"
+#include "rewrite/facts/match.h"
 #include "rules/executorch/rule.h"
 
 namespace modelwhy::executorch_rules {
 namespace {
 
-std::optional<Finding> find_softmax_guard(const Evidence& evidence) {
+std::optional<Finding> find_softmax_guard(const Context& context) {
   Finding finding{.subject = "attention's check for fully masked rows"};
   size_t guards = 0;
   bool is_masked = false;
-  for (const Op& op : evidence.graph.ops) {
-    const auto guard = passes::match_softmax_guard(evidence.graph, evidence.flow, op);
+  for (const Op& op : context.graph.ops) {
+    const auto guard = passes::match_softmax_guard(context.graph, context.flow, op);
     if (!guard) continue;
     ++guards;
-    const Op* scoring = evidence.flow.source(
-        passes::behind_reshapes(evidence.graph, evidence.flow, guard->softmax->inputs[0]));
+    const Op* scoring = context.flow.defining_op(
+        passes::behind_reshapes(context.graph, context.flow, guard->softmax->inputs[0]));
     is_masked = is_masked || scoring == nullptr || scoring->kind != Kind::MatMul;
     for (const Op* part : guard->ops) {
-      if (!evidence.claimed[evidence.id_of(*part)]) finding.ops.push_back(evidence.id_of(*part));
+      if (!context.claimed[context.id_of(*part)]) finding.ops.push_back(context.id_of(*part));
     }
   }
   finding.message = fmt::format(

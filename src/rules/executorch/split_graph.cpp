@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "base/text.h"
-#include "executorch/partition.h"
+#include "formats/executorch/partition.h"
 #include "rules/executorch/forms.h"
 
 namespace modelwhy::executorch_rules {
@@ -19,23 +19,23 @@ constexpr Remedy kJoinCalls{
 
 bool starts_call(const Op& op) { return op.node == 0 || op.kind == Kind::Delegate; }
 
-std::optional<Finding> find_split_graph(const Evidence& evidence) {
-  const std::vector<Op>& ops = evidence.graph.ops;
+std::optional<Finding> find_split_graph(const Context& context) {
+  const std::vector<Op>& ops = context.graph.ops;
   const auto calls = static_cast<size_t>(std::ranges::count_if(ops, starts_call));
   if (calls < 2) return {};
   const Op* first = &*std::ranges::find_if(ops, starts_call);
   const Op* last = &*std::find_if(ops.rbegin(), ops.rend(), starts_call);
   Finding finding{.subject = fmt::format("the cuts between {} delegate calls", calls),
-                  .ops = evidence.select([&](const Op& op) {
+                  .ops = context.select([&](const Op& op) {
                     return op.is_kernel() && op.pure && &op > first && &op < last;
                   })};
 
   // Of the time that calls spend outside their nodes, one call's worth is not the cuts' fault.
-  const std::vector<double>& overheads = evidence.times.delegate_overhead_ms;
+  const std::vector<double>& overheads = context.times.delegate_overhead_ms;
   const double overhead = std::accumulate(overheads.begin(), overheads.end(), 0.0) *
                           (1 - 1 / static_cast<double>(calls));
-  finding.time_ms = evidence.time_of(finding.ops) + overhead;
-  const std::string other = evidence.other_backend();
+  finding.time_ms = context.time_of(finding.ops) + overhead;
+  const std::string other = context.other_backend();
   finding.message =
       other.empty()
           ? fmt::format(
@@ -47,10 +47,10 @@ std::optional<Finding> find_split_graph(const Evidence& evidence) {
                 calls, other);
   if (!finding.ops.empty())
     finding.message +=
-        fmt::format(" Cheap kernels stand between them ({}).", evidence.census(finding.ops));
+        fmt::format(" Cheap kernels stand between them ({}).", context.census(finding.ops));
   const auto xnnpack_calls = static_cast<size_t>(std::ranges::count(ops, 0, &Op::node));
-  if (evidence.graph.rewrite_obstacle.empty() && other.empty()) {
-    const size_t needed = executorch::count_xnnpack_calls(evidence.graph);
+  if (context.graph.rewrite_obstacle.empty() && other.empty()) {
+    const size_t needed = executorch::count_xnnpack_calls(context.graph);
     // Calls that are cut only to bound the weights in each.
     const bool has_kernels = std::any_of(first, last, [](const Op& op) { return op.is_kernel(); });
     if (!has_kernels && needed >= xnnpack_calls && xnnpack_calls == calls) return {};
@@ -58,7 +58,7 @@ std::optional<Finding> find_split_graph(const Evidence& evidence) {
     if (finding.fixable)
       finding.message += fmt::format(" The same ops would fit in {}.", count_of(needed, "call"));
   }
-  if (other.empty()) advise_forms(evidence, finding);
+  if (other.empty()) advise_forms(context, finding);
   if (!other.empty()) advise(finding, kKeepOnDevice);
   if (other.empty() && finding.ops.empty() && finding.fixable) advise(finding, kJoinCalls);
   return finding;

@@ -22,33 +22,33 @@ std::string describe_steady_inputs(const Graph& graph, const std::vector<ValueId
 }
 
 // More calls than the input's maker has must share its results.
-void weigh_calls(const Evidence& evidence, SteadyWork& work) {
-  const size_t calls = evidence.workload.calls_of(evidence.graph.name);
-  const size_t made = evidence.workload.calls_of(work.maker);
+void weigh_calls(const Context& context, SteadyWork& work) {
+  const size_t calls = context.workload.calls_of(context.graph.name);
+  const size_t made = context.workload.calls_of(work.maker);
   if (work.maker.empty() || made == 0 || calls < 2 * made) return;
   work.certainty = work.certainty == Certainty::Likely ? Certainty::Certain : Certainty::Likely;
   work.evidence +=
       fmt::format(" The workload has {} of it, and {} of this one.", count_of(made, "call"), calls);
 }
 
-std::optional<Finding> find_unchanged_input(const Evidence& evidence) {
+std::optional<Finding> find_unchanged_input(const Context& context) {
   std::optional<SteadyWork> work =
-      match_steady_work(evidence.graph, evidence.flow, evidence.model.methods);
+      match_steady_work(context.graph, context.flow, context.model.methods);
   if (!work) return {};
-  weigh_calls(evidence, *work);
+  weigh_calls(context, *work);
   const bool makes_keys = work->cross_attentions > 0;
   Finding finding{.subject = makes_keys && !work->holds_attention
                                  ? "recomputing the keys and values of cross-attention"
                                  : "work on an input that stays the same between calls",
-                  .ops = evidence.select([&](const Op& op) {
-                    return std::ranges::binary_search(work->ops, evidence.id_of(op));
+                  .ops = context.select([&](const Op& op) {
+                    return std::ranges::binary_search(work->ops, context.id_of(op));
                   }),
                   .certainty = work->certainty,
                   .evidence = work->evidence};
-  const std::string inputs = describe_steady_inputs(evidence.at_size, work->inputs);
+  const std::string inputs = describe_steady_inputs(context.at_size, work->inputs);
   finding.message =
       fmt::format("{} ({}) depend only on weights and on {}.", count_of(finding.ops.size(), "op"),
-                  evidence.census(finding.ops), inputs);
+                  context.census(finding.ops), inputs);
   if (makes_keys)
     finding.message += fmt::format(" They make the keys and values of {}.",
                                    count_of(work->cross_attentions, "cross-attention layer"));
@@ -56,12 +56,12 @@ std::optional<Finding> find_unchanged_input(const Evidence& evidence) {
     finding.message += " Their results stay the same from step to step, yet every call runs them.";
     return finding;
   }
-  const double ms = evidence.time_of(finding.ops);
-  if (ms <= kHighShare * evidence.times.total_ms()) return {};
+  const double ms = context.time_of(finding.ops);
+  if (ms <= kHighShare * context.times.total_ms()) return {};
   finding.message += fmt::format(
       " If the app calls this in a loop and changes only the other inputs, as it does to generate "
       "text, {} of each call is repeated work.",
-      format_share(ms / evidence.times.total_ms()));
+      format_share(ms / context.times.total_ms()));
   return finding;
 }
 

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "base/text.h"
-#include "executorch/refusal.h"
+#include "formats/executorch/refusal.h"
 #include "rules/executorch/forms.h"
 
 namespace modelwhy::executorch_rules {
@@ -18,26 +18,26 @@ constexpr Remedy kFallBack{
     "list `XnnpackPartitioner()` after its partitioner, to take what is left."};
 
 // Between two calls of an accelerator, an elementwise op costs less than the cut that it makes.
-bool is_cheap_cut(const Evidence& evidence, const Op& op) {
+bool is_cheap_cut(const Context& context, const Op& op) {
   const auto is_call = [](const Op& other) { return other.kind == Kind::Delegate; };
-  const std::vector<Op>& ops = evidence.graph.ops;
-  const auto place = ops.begin() + evidence.id_of(op);
+  const std::vector<Op>& ops = context.graph.ops;
+  const auto place = ops.begin() + context.id_of(op);
   return op.kind >= Kind::Unary && op.kind <= Kind::Cast &&
          std::any_of(ops.begin(), place, is_call) && std::any_of(place, ops.end(), is_call);
 }
 
-std::optional<Finding> find_undelegated_op(const Evidence& evidence) {
+std::optional<Finding> find_undelegated_op(const Context& context) {
   std::map<std::string, std::vector<OpId>> by_reason;
-  const std::string other = evidence.other_backend();
+  const std::string other = context.other_backend();
   const std::string backend = other.empty() ? "XNNPACK" : other;
   // A custom op is there by choice. It has no faster place to go, and nor has a lookup.
-  for (const OpId id : evidence.select([](const Op& op) {
+  for (const OpId id : context.select([](const Op& op) {
          return op.is_kernel() && op.pure && op.kind < Kind::View &&
                 !op.type.starts_with("embedding");
        })) {
-    const Op& op = evidence.graph.ops[id];
-    if (!other.empty() && is_cheap_cut(evidence, op)) continue;
-    std::string reason = other.empty() ? executorch::refusal(evidence.graph, evidence.flow, op)
+    const Op& op = context.graph.ops[id];
+    if (!other.empty() && is_cheap_cut(context, op)) continue;
+    std::string reason = other.empty() ? executorch::refusal(context.graph, context.flow, op)
                                        : "the file does not say why " + other + " left it";
     if (reason.ends_with("no rule for " + op.type)) reason = "the partitioner has no rule for it";
     by_reason[fmt::format("{}: {}", op.type,
@@ -46,10 +46,10 @@ std::optional<Finding> find_undelegated_op(const Evidence& evidence) {
   }
   std::vector<std::pair<std::string, std::vector<OpId>>> groups(by_reason.begin(), by_reason.end());
   std::erase_if(groups, [&](const auto& group) {
-    return evidence.time_of(group.second) < kLeastShare * evidence.times.total_ms();
+    return context.time_of(group.second) < kLeastShare * context.times.total_ms();
   });
   std::ranges::stable_sort(groups, std::greater(),
-                           [&](const auto& group) { return evidence.time_of(group.second); });
+                           [&](const auto& group) { return context.time_of(group.second); });
 
   Finding finding;
   std::vector<std::string> reasons;
@@ -58,9 +58,9 @@ std::optional<Finding> find_undelegated_op(const Evidence& evidence) {
     if (reasons.size() < kMostReasons) reasons.push_back(fmt::format("{} {}.", ops.size(), reason));
   }
   finding.subject = fmt::format("{} that {} did not take ({})", count_of(finding.ops.size(), "op"),
-                                backend, evidence.census(finding.ops));
+                                backend, context.census(finding.ops));
   finding.message = fmt::format("These run on CPU kernels. {}", join(reasons, " "));
-  if (other.empty()) advise_forms(evidence, finding);
+  if (other.empty()) advise_forms(context, finding);
   if (!other.empty()) advise(finding, kFallBack);
   return finding;
 }

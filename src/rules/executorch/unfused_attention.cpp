@@ -22,14 +22,14 @@ constexpr Remedy kCustomAttention{
     "torch.ops.llama.update_cache(v, self.values, start)\n"
     "out = torch.ops.llama.custom_sdpa(q, self.keys, self.values, start, is_causal=True)"};
 
-std::optional<Finding> find_unfused_attention(const Evidence& evidence) {
-  if (!evidence.other_backend().empty()) return {};
+std::optional<Finding> find_unfused_attention(const Context& context) {
+  if (!context.other_backend().empty()) return {};
   std::set<OpId> parts;
   size_t layers = 0;
   int64_t slots = 0;
-  for (const Attention& attention : evidence.attentions) {
+  for (const Attention& attention : context.attentions) {
     if (attention.form != Attention::Form::Cached) continue;
-    const Ints& scores = evidence.at_size[attention.scores].shape;
+    const Ints& scores = context.at_size[attention.scores].shape;
     if (scores.empty() || scores.back() < kLeastSlots) continue;
     ++layers;
     slots = std::max(slots, scores.back());
@@ -37,12 +37,12 @@ std::optional<Finding> find_unfused_attention(const Evidence& evidence) {
   }
   Finding finding{
       .subject = "self-attention over the whole KV cache",
-      .ops = evidence.select([&](const Op& op) { return parts.contains(evidence.id_of(op)); })};
+      .ops = context.select([&](const Op& op) { return parts.contains(context.id_of(op)); })};
   finding.message = fmt::format(
       "In {}, each token is multiplied with all {} slots of the KV cache, filled or not, in "
       "separate ops ({}). ExecuTorch's custom attention op reads only the filled ones.",
-      count_of(layers, "self-attention layer"), slots, evidence.census(finding.ops));
-  if (evidence.has_cross_attention())
+      count_of(layers, "self-attention layer"), slots, context.census(finding.ops));
+  if (context.has_cross_attention())
     finding.message += " Cross-attention is not counted, since it needs all of its keys.";
   advise(finding, kCustomAttention);
   return finding;

@@ -6,11 +6,11 @@
 namespace modelwhy::runtime_rules {
 namespace {
 
-std::optional<Finding> find_busy_device(const Evidence& evidence, OpTimes& times) {
-  if (evidence.measured == nullptr || !is_stalled(times.stall_ms, times.total_ms())) return {};
-  const OpTimes& measured = evidence.measured->times;
+std::optional<Finding> find_busy_device(const Context& context, OpTimes& times) {
+  if (context.measured == nullptr || !is_stalled(times.stall_ms, times.total_ms())) return {};
+  const OpTimes& measured = context.measured->times;
   const double call_ms = measured.total_ms();
-  const bool ran_here = evidence.measured->recorded_in.empty();
+  const bool ran_here = context.measured->recorded_in.empty();
   return Finding{
       .severity = Severity::Note,
       .subject = "stalls on a busy device",

@@ -22,13 +22,13 @@ bool is_of_run(const Finding& finding) {
   return std::ranges::any_of(kRules, [&](const Rule* rule) { return rule->doc.id == finding.id; });
 }
 
-std::vector<Finding> diagnose(const Evidence& evidence, OpTimes& times) {
+std::vector<Finding> diagnose(const Context& context, OpTimes& times) {
   const double total_ms = times.total_ms();
   std::vector<Finding> findings;
   for (const Rule* rule : kRules) {
     const std::vector<double> before = times.op_ms;
     const double stalls_before_ms = times.stall_ms;
-    std::optional<Finding> found = rule->find(evidence, times);
+    std::optional<Finding> found = rule->find(context, times);
     if (!found) continue;
     found->id = rule->doc.id;
     if (found->advice.empty()) found->advice = rule->doc.remedy;

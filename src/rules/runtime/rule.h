@@ -8,7 +8,7 @@ namespace modelwhy::runtime_rules {
 // gets its time, share and severity from that. Any other sets its own severity.
 struct Rule {
   RuleDoc doc;
-  std::optional<Finding> (*find)(const Evidence&, OpTimes& times);
+  std::optional<Finding> (*find)(const Context&, OpTimes& times);
 };
 
 constexpr Severity severity_of_share(double share) {

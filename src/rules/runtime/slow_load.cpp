@@ -3,7 +3,7 @@
 #include <set>
 
 #include "base/text.h"
-#include "executorch/xnn_nodes.h"
+#include "ir/ops/nodes.h"
 #include "rules/runtime/rule.h"
 
 namespace modelwhy::runtime_rules {
@@ -38,9 +38,9 @@ double packed_bytes(const Graph& method) {
   return bytes;
 }
 
-std::optional<Finding> find_slow_load(const Evidence& evidence, OpTimes& /*times*/) {
-  if (evidence.measured == nullptr) return {};
-  const Measurement& measured = *evidence.measured;
+std::optional<Finding> find_slow_load(const Context& context, OpTimes& /*times*/) {
+  if (context.measured == nullptr) return {};
+  const Measurement& measured = *context.measured;
   const double call_ms = measured.call_ms.median;
   const double load_ms = measured.load_ms.value_or(0);
   const double warm_up_ms = std::max(measured.first_call_ms.value_or(0) - call_ms, 0.0);
@@ -52,7 +52,7 @@ std::optional<Finding> find_slow_load(const Evidence& evidence, OpTimes& /*times
       .message = fmt::format("The load takes {}, and the first call {} more than later ones.",
                              format_ms(load_ms), format_ms(warm_up_ms)),
       .advice = kWarmUp};
-  if (const double bytes = packed_bytes(evidence.method); bytes > 0 && load_ms > warm_up_ms) {
+  if (const double bytes = packed_bytes(context.method); bytes > 0 && load_ms > warm_up_ms) {
     finding.message +=
         fmt::format(" At each load XNNPACK repacks {} of weights.", format_bytes(bytes));
     finding.advice += kKeepPacked;

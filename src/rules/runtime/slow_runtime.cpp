@@ -4,10 +4,10 @@
 #include <functional>
 
 #include "analysis/shapes.h"
+#include "analysis/work.h"
 #include "base/text.h"
 #include "cost/executorch_time.h"
-#include "cost/work.h"
-#include "executorch/kernels.h"
+#include "ir/ops/kernels.h"
 #include "rules/runtime/rule.h"
 
 namespace modelwhy::runtime_rules {
@@ -53,7 +53,7 @@ Families families_of(const Graph& method, const OpTimes& times) {
     const Op& op = method.ops[i];
     if (predicted.op_ms[i] < kLeastPredictedMs || times.op_ms[i] <= 0) continue;
     if (analysis::touches_bound(method, op)) continue;  // it may have run at any size
-    if (op.is_xnnpack() ? !is_product(op.kind) : !op.is_kernel() || !op.pure) continue;
+    if (op.is_xnnpack() ? !is_matmul_or_conv(op.kind) : !op.is_kernel() || !op.pure) continue;
     Family& family = op.is_xnnpack()                       ? families.products
                      : executorch::is_optimized_kernel(op) ? families.optimizable
                                                            : families.portable;
@@ -160,19 +160,19 @@ std::optional<Finding> from_samples(const Breakdown& samples) {
   return finding;
 }
 
-std::optional<Finding> from_recording(const Evidence& evidence, OpTimes& times) {
+std::optional<Finding> from_recording(const Context& context, OpTimes& times) {
   // Our own runners are release builds, and without a model the ops' sizes are not known.
-  const Measurement* measured = evidence.measured;
-  if (measured == nullptr || measured->threads > 0 || evidence.method.values.empty() ||
+  const Measurement* measured = context.measured;
+  if (measured == nullptr || measured->threads > 0 || context.method.values.empty() ||
       times.basis != Basis::Measured)
     return {};
-  return from_times(evidence.method, times);
+  return from_times(context.method, times);
 }
 
-std::optional<Finding> find_slow_runtime(const Evidence& evidence, OpTimes& times) {
-  const std::optional<Finding> suspected = from_recording(evidence, times);
+std::optional<Finding> find_slow_runtime(const Context& context, OpTimes& times) {
+  const std::optional<Finding> suspected = from_recording(context, times);
   const std::optional<Finding> seen =
-      evidence.samples != nullptr ? from_samples(*evidence.samples) : std::nullopt;
+      context.samples != nullptr ? from_samples(*context.samples) : std::nullopt;
   return seen ? seen : suspected;
 }
 

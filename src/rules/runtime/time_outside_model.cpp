@@ -37,10 +37,10 @@ std::optional<Finding> from_gaps(const Tally& tally) {
                                         format_ms(tally.total_ms), format_ms(*tally.idle_ms))};
 }
 
-std::optional<Finding> find_time_outside_model(const Evidence& evidence, OpTimes& /*times*/) {
-  const Measurement* measured = evidence.measured;
+std::optional<Finding> find_time_outside_model(const Context& context, OpTimes& /*times*/) {
+  const Measurement* measured = context.measured;
   if (measured == nullptr) return {};
-  if (evidence.wall != nullptr) return from_wall(*evidence.wall, *measured);
+  if (context.wall != nullptr) return from_wall(*context.wall, *measured);
   return measured->tally ? from_gaps(*measured->tally) : std::nullopt;
 }
 

@@ -17,8 +17,8 @@ bool has_fewer_threads(const Setting& a, const Setting& b) {
          a.caches_weights == b.caches_weights;
 }
 
-std::optional<Finding> from_sweep(const Evidence& evidence, OpTimes& times) {
-  const std::vector<Variant>& variants = evidence.measured->variants;
+std::optional<Finding> from_sweep(const Context& context, OpTimes& times) {
+  const std::vector<Variant>& variants = context.measured->variants;
   const Variant* slow = nullptr;
   const Variant* fast = nullptr;
   double worst = kClearlySlower;
@@ -30,7 +30,7 @@ std::optional<Finding> from_sweep(const Evidence& evidence, OpTimes& times) {
     }
   }
   if (slow == nullptr) return {};
-  const int cores = evidence.measured->cores;
+  const int cores = context.measured->cores;
   if (slow == variants.data()) {
     const double rest_ms = times.rest_ms;
     times.scale_to(times.total_ms() / worst);
@@ -58,17 +58,17 @@ Finding threads_suspicion(std::string message) {
 
 // A thread that has lost its core stalls the
 // delegate's nodes, which share out their work, and not the kernels, which mostly do not.
-std::optional<Finding> from_unevenness(const Evidence& evidence, OpTimes& times) {
+std::optional<Finding> from_unevenness(const Context& context, OpTimes& times) {
   constexpr size_t kLeastCalls = 5;
   constexpr double kUneven = 2;
-  const Measurement& measured = *evidence.measured;
+  const Measurement& measured = *context.measured;
   if (measured.threads > 0 || measured.calls < kLeastCalls || times.op_low_ms.empty()) return {};
   double typical = 0;
   double best = 0;
   double kernels = 0;
   double kernels_best = 0;
   for (size_t i = 0; i < times.op_ms.size(); ++i) {
-    const Op& op = evidence.method.ops[i];
+    const Op& op = context.method.ops[i];
     if (op.is_xnnpack())
       std::tie(typical, best) = std::pair(typical + times.op_ms[i], best + times.op_low_ms[i]);
     if (op.is_kernel())
@@ -77,7 +77,7 @@ std::optional<Finding> from_unevenness(const Evidence& evidence, OpTimes& times)
   }
   if (typical < kUneven * best || kernels > kUneven * kernels_best) return {};
   for (size_t i = 0; i < times.op_ms.size(); ++i) {
-    if (evidence.method.ops[i].is_xnnpack()) times.op_ms[i] = times.op_low_ms[i];
+    if (context.method.ops[i].is_xnnpack()) times.op_ms[i] = times.op_low_ms[i];
   }
   return threads_suspicion(
       fmt::format("XNNPACK's nodes take {} in a typical call, but {} at their best.",
@@ -87,15 +87,15 @@ std::optional<Finding> from_unevenness(const Evidence& evidence, OpTimes& times)
 // Waking more threads than there are cores adds a fixed wait to each node, which the small ones
 // show. In recordings of five models on 2 cores they took 8 to 21 microseconds with 2 threads,
 // and 32 to 101 with 16, mostly over twice what the large nodes suggest.
-std::optional<Finding> from_small_nodes(const Evidence& evidence, OpTimes& times) {
+std::optional<Finding> from_small_nodes(const Context& context, OpTimes& times) {
   constexpr double kTinyMs = 0.001;  // as predicted; such a node runs on one thread
   constexpr double kSmallMs = 0.012;
   constexpr double kLargeMs = 0.03;
   constexpr double kLeastStalledMs = 0.03;
   constexpr double kOutOfStep = 1.8;
   constexpr size_t kLeastNodes = 5;
-  const Graph& method = evidence.method;
-  if (evidence.measured->threads > 0 || method.values.empty()) return {};
+  const Graph& method = context.method;
+  if (context.measured->threads > 0 || method.values.empty()) return {};
   const OpTimes predicted = predicted_times(method);
   std::vector<double> slownesses;
   std::vector<double> small_ms;
@@ -137,12 +137,12 @@ std::optional<Finding> from_waiting_samples(const Breakdown& samples) {
                      format_share(seen->share), seen->example)};
 }
 
-std::optional<Finding> find_too_many_threads(const Evidence& evidence, OpTimes& times) {
+std::optional<Finding> find_too_many_threads(const Context& context, OpTimes& times) {
   std::optional<Finding> found;
   for (const auto look : {from_sweep, from_unevenness, from_small_nodes}) {
-    if (!found && evidence.measured != nullptr) found = look(evidence, times);
+    if (!found && context.measured != nullptr) found = look(context, times);
   }
-  return found || evidence.samples == nullptr ? found : from_waiting_samples(*evidence.samples);
+  return found || context.samples == nullptr ? found : from_waiting_samples(*context.samples);
 }
 
 }  // namespace

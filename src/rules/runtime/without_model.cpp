@@ -8,8 +8,8 @@
 #include <numeric>
 #include <span>
 
+#include "analysis/work.h"
 #include "base/text.h"
-#include "cost/work.h"
 #include "rules/runtime/rule.h"
 
 namespace modelwhy::runtime_rules {
@@ -86,8 +86,8 @@ std::vector<Finding> diagnose_without_model(const Graph& sketch, const OpTimes& 
     finding.severity = severity_of_share(*finding.share);
     findings.push_back(std::move(finding));
   };
-  const bool is_undelegated =
-      std::ranges::all_of(ops, &Op::is_kernel) && std::ranges::any_of(ops, is_product, &Op::kind);
+  const bool is_undelegated = std::ranges::all_of(ops, &Op::is_kernel) &&
+                              std::ranges::any_of(ops, is_matmul_or_conv, &Op::kind);
   std::vector<bool> claimed(ops.size());
   for (const Symptom& sign :
        is_undelegated ? std::span(&kNoDelegate, 1) : std::span<const Symptom>(kSigns)) {

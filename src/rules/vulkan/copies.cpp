@@ -10,11 +10,11 @@ namespace modelwhy::vulkan_rules {
 namespace {
 
 // What rests on predicted rates alone is no alarm, and is told only if it would be one if measured.
-std::optional<Finding> if_notable(const Evidence& evidence, Finding finding, double bytes) {
+std::optional<Finding> if_notable(const Context& context, Finding finding, double bytes) {
   if (bytes < kLeastCopiedBytes ||
-      evidence.time_of(finding.ops) < kMediumShare * evidence.times.total_ms())
+      context.time_of(finding.ops) < kMediumShare * context.times.total_ms())
     return {};
-  const bool is_measured = evidence.times.basis == Basis::Measured;
+  const bool is_measured = context.times.basis == Basis::Measured;
   finding.severity = is_measured ? Severity::High : Severity::Low;
   if (!is_measured) finding.message += " What that costs depends on the GPU; an ETDump would tell.";
   return finding;
@@ -22,12 +22,12 @@ std::optional<Finding> if_notable(const Evidence& evidence, Finding finding, dou
 
 }  // namespace
 
-std::optional<Finding> find_large_copies(const Evidence& evidence) {
-  const Graph& graph = evidence.graph;
+std::optional<Finding> find_large_copies(const Context& context) {
+  const Graph& graph = context.graph;
   Finding finding{.id = std::string(kGpuCopies.id),
                   .subject = "copies between the CPU and the GPU",
                   .advice = std::string(kGpuCopies.remedy),
-                  .ops = evidence.select(vulkan::is_transfer)};
+                  .ops = context.select(vulkan::is_transfer)};
   if (finding.ops.empty()) return {};
   const auto bytes_of = [&](OpId id) {
     return static_cast<double>(vulkan::transferred_bytes(graph, graph.ops[id]));
@@ -38,8 +38,7 @@ std::optional<Finding> find_large_copies(const Evidence& evidence) {
   for (const OpId id : finding.ops) {
     const Op& op = graph.ops[id];
     (op.type == vulkan::kCopyToGpu ? up : down) += bytes_of(id);
-    if (graph[evidence.flow.root(op.inputs[0])].storage == Storage::State)
-      of_states += bytes_of(id);
+    if (graph[context.flow.root(op.inputs[0])].storage == Storage::State) of_states += bytes_of(id);
   }
   const Op& largest = graph.ops[*std::ranges::max_element(finding.ops, {}, bytes_of)];
   finding.message =
@@ -49,22 +48,22 @@ std::optional<Finding> find_large_copies(const Evidence& evidence) {
     finding.message +=
         fmt::format(" {} of it is mutable buffers, such as a KV cache, which the CPU holds.",
                     format_bytes(of_states));
-  return if_notable(evidence, std::move(finding), up + down);
+  return if_notable(context, std::move(finding), up + down);
 }
 
-std::optional<Finding> find_layout_changes(const Evidence& evidence) {
-  const Graph& graph = evidence.graph;
+std::optional<Finding> find_layout_changes(const Context& context) {
+  const Graph& graph = context.graph;
   Finding finding{.id = std::string(kGpuLayoutChanges.id),
                   .subject = "changes of layout on the GPU",
                   .advice = std::string(kGpuLayoutChanges.remedy),
-                  .ops = evidence.select(vulkan::changes_layout)};
+                  .ops = context.select(vulkan::changes_layout)};
   double bytes = 0;
   std::map<std::string, double> by_reader;
   for (const OpId id : finding.ops) {
     const ValueId result = graph.ops[id].outputs[0];
     bytes += static_cast<double>(graph[result].bytes());
-    for (const OpId reader : evidence.flow.consumers(result))
-      by_reader[graph.ops[reader].type] += evidence.times.op_ms[id];
+    for (const OpId reader : context.flow.consumers(result))
+      by_reader[graph.ops[reader].type] += context.times.op_ms[id];
   }
   if (by_reader.empty()) return {};
   const auto most =
@@ -72,7 +71,7 @@ std::optional<Finding> find_layout_changes(const Evidence& evidence) {
   finding.message =
       fmt::format("Each run copies {} ({}) only to change the layout, most of all for {}.",
                   count_of(finding.ops.size(), "tensor"), format_bytes(bytes), most->first);
-  return if_notable(evidence, std::move(finding), bytes);
+  return if_notable(context, std::move(finding), bytes);
 }
 
 const RuleDoc kGpuCopies = {

@@ -56,16 +56,16 @@ std::vector<Finding> diagnose(const Model& model, const Graph& graph, const OpTi
   std::vector<vulkan::Call> calls = vulkan::calls_in(graph);
   if (calls.empty()) return findings;
   const Dataflow flow(graph);
-  Evidence evidence{model,
-                    workload,
-                    graph,
-                    flow,
-                    times,
-                    {graph, flow},
-                    std::move(calls),
-                    std::vector<bool>(graph.ops.size())};
+  Context context{model,
+                  workload,
+                  graph,
+                  flow,
+                  times,
+                  {graph, flow},
+                  std::move(calls),
+                  std::vector<bool>(graph.ops.size())};
   const auto claim = [&](const Finding& finding) {
-    for (const OpId id : finding.ops) evidence.claimed[id] = true;
+    for (const OpId id : finding.ops) context.claimed[id] = true;
   };
 
   const bool calls_xnnpack = std::ranges::any_of(graph.ops, &Op::is_xnnpack);
@@ -78,13 +78,13 @@ std::vector<Finding> diagnose(const Model& model, const Graph& graph, const OpTi
                           find_layout_changes}) {
     if (calls_xnnpack && find == find_costly_fallbacks)
       continue;  // XNNPACK had the last word on them
-    std::optional<Finding> found = find(evidence);
+    std::optional<Finding> found = find(context);
     if (!found || times.total_ms() <= 0) continue;
     if (found->severity == Severity::Note) {
       findings.push_back(std::move(*found));
       continue;
     }
-    found->time_ms = found->time_ms.value_or(evidence.time_of(found->ops));
+    found->time_ms = found->time_ms.value_or(context.time_of(found->ops));
     found->share = *found->time_ms / times.total_ms();
     if (found->share < kLeastShare) continue;
     claim(*found);

@@ -18,18 +18,18 @@ std::span<const Fallback> first_few(const std::vector<Fallback>& fallbacks) {
 
 }  // namespace
 
-double Evidence::time_of(const std::vector<OpId>& ops) const {
+double Context::time_of(const std::vector<OpId>& ops) const {
   double ms = 0;
   for (const OpId id : ops) ms += times.op_ms[id];
   return ms;
 }
 
-std::vector<Fallback> fallbacks_among(const Evidence& evidence, const std::vector<OpId>& ops) {
+std::vector<Fallback> fallbacks_among(const Context& context, const std::vector<OpId>& ops) {
   std::map<std::pair<std::string, std::string>, Fallback> by_reason;
   for (const OpId id : ops) {
-    const Op& op = evidence.graph.ops[id];
-    vulkan::Refusal refusal = evidence.refusals.of(op);
-    if (!op.outputs.empty() && evidence.flow.is_input_independent(op.outputs[0])) {
+    const Op& op = context.graph.ops[id];
+    vulkan::Refusal refusal = context.refusals.of(op);
+    if (!op.outputs.empty() && context.flow.is_input_independent(op.outputs[0])) {
       refusal.reason += ", and no input reaches it";
       refusal.remedy =
           "Run `constant_prop_pass` on the exported program before lowering, so that "
@@ -40,7 +40,7 @@ std::vector<Fallback> fallbacks_among(const Evidence& evidence, const std::vecto
   }
   std::multimap<double, Fallback, std::greater<>> by_time;
   for (auto& [key, fallback] : by_reason) {
-    const double ms = evidence.time_of(fallback.ops);
+    const double ms = context.time_of(fallback.ops);
     by_time.emplace(ms, std::move(fallback));
   }
   std::vector<Fallback> fallbacks;

@@ -15,7 +15,7 @@ namespace modelwhy::vulkan_rules {
 constexpr double kLeastCopiedBytes = 4e6;
 
 // What a rule looks at: a method whose Vulkan calls have been read.
-struct Evidence {
+struct Context {
   const Model& model;
   const Workload& workload;
   const Graph& graph;
@@ -47,7 +47,7 @@ struct Fallback {
 };
 
 // Costliest first.
-std::vector<Fallback> fallbacks_among(const Evidence& evidence, const std::vector<OpId>& ops);
+std::vector<Fallback> fallbacks_among(const Context& context, const std::vector<OpId>& ops);
 // "5 tanh: Vulkan could take it, but was not given it.", for the first few.
 std::string reasons_of(const std::vector<Fallback>& fallbacks);
 // Their remedies, and `otherwise` if one has none.
@@ -55,11 +55,11 @@ std::string remedies_of(const std::vector<Fallback>& fallbacks, std::string_view
 
 // A rule fills in the subject, message, advice and ops, and the gravest severity that its grounds
 // allow. It may set the time, where that is not the sum of its ops'.
-std::optional<Finding> find_steady_input(const Evidence& evidence);
-std::optional<Finding> find_costly_fallbacks(const Evidence& evidence);
-std::optional<Finding> find_cuts(const Evidence& evidence);
-std::optional<Finding> find_large_copies(const Evidence& evidence);
-std::optional<Finding> find_layout_changes(const Evidence& evidence);
+std::optional<Finding> find_steady_input(const Context& context);
+std::optional<Finding> find_costly_fallbacks(const Context& context);
+std::optional<Finding> find_cuts(const Context& context);
+std::optional<Finding> find_large_copies(const Context& context);
+std::optional<Finding> find_layout_changes(const Context& context);
 
 extern const RuleDoc kGpuCopies;
 extern const RuleDoc kGpuLayoutChanges;

@@ -4,17 +4,17 @@
 namespace modelwhy::vulkan_rules {
 
 // The one rule for kernels and XNNPACK that holds for any backend, and needs to see the nodes.
-std::optional<Finding> find_steady_input(const Evidence& evidence) {
+std::optional<Finding> find_steady_input(const Context& context) {
   const executorch_rules::Rule& rule = executorch_rules::kUnchangedInput;
-  const Graph& at_bounds = evidence.model.method(evidence.graph.name);
-  std::optional<Finding> finding = rule.find({.model = evidence.model,
+  const Graph& at_bounds = context.model.method(context.graph.name);
+  std::optional<Finding> finding = rule.find({.model = context.model,
                                               .graph = at_bounds,
-                                              .at_size = evidence.graph,
+                                              .at_size = context.graph,
                                               .flow = Dataflow(at_bounds),
-                                              .times = evidence.times,
-                                              .workload = evidence.workload,
+                                              .times = context.times,
+                                              .workload = context.workload,
                                               .fixed = at_bounds,
-                                              .claimed = evidence.claimed});
+                                              .claimed = context.claimed});
   if (!finding) return {};
   finding->id = rule.doc.id;
   finding->severity = finding->certainty == Certainty::Suspected ? Severity::Note : Severity::High;

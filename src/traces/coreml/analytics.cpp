@@ -7,8 +7,8 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "coreml/op_types.h"
-#include "coreml/read/mil_text.h"
+#include "formats/coreml/op_types.h"
+#include "formats/coreml/read/mil_text.h"
 #include "traces/coreml/backends.h"
 #include "traces/coreml/formats.h"
 

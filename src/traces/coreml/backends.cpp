@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "coreml/op_types.h"
+#include "formats/coreml/op_types.h"
 
 namespace modelwhy::coreml {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "coreml/read/json.h"
+#include "formats/coreml/read/json.h"
 #include "traces/coreml/record.h"
 
 namespace modelwhy::coreml {

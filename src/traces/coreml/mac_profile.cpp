@@ -18,9 +18,9 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "coreml/op_types.h"
-#include "coreml/read/bounds.h"
-#include "coreml/read/json.h"
+#include "formats/coreml/op_types.h"
+#include "formats/coreml/read/bounds.h"
+#include "formats/coreml/read/json.h"
 #include "traces/checked_json.h"
 #include "traces/coreml/formats.h"
 

@@ -8,7 +8,7 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "coreml/op_types.h"
+#include "formats/coreml/op_types.h"
 #include "traces/coreml/formats.h"
 
 namespace modelwhy::coreml {

@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/file_kind.h"
 #include "base/limits.h"
-#include "coreml/read/mil_text.h"
+#include "formats/coreml/read/mil_text.h"
 #include "traces/coreml/formats.h"
 #include "traces/evidence_file.h"
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "coreml/device.h"
+#include "formats/coreml/device.h"
 #include "profile/profile.h"
 
 namespace modelwhy::coreml {

@@ -14,7 +14,7 @@
 #include <algorithm>
 #include <map>
 
-#include "coreml/op_types.h"
+#include "formats/coreml/op_types.h"
 #include "traces/checked_json.h"
 #include "traces/coreml/device_usage.h"
 #include "traces/coreml/formats.h"

@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <string_view>
 
-#include "cost/work.h"
-#include "executorch/xnn_nodes.h"
+#include "analysis/work.h"
+#include "ir/ops/nodes.h"
 
 namespace modelwhy::executorch {
 namespace {
@@ -19,7 +19,7 @@ enum Family : uint8_t { Product = 1, Movement = 2, Elementwise = 4 };
 struct Item {
   std::string_view name;
   unsigned families = 0;
-  bool is_product = false;
+  bool is_matmul_or_conv = false;
 };
 
 // The word that the names of a Vulkan op and of its shaders share: "max_pool2d_with_indices" runs
@@ -40,10 +40,10 @@ Item item_of(std::string_view name) {
 Item item_of(const Op* node) {
   if (!node->is_xnnpack()) return item_of(node->type);
   const bool is_elementwise = node->kind == Kind::Unary || node->kind == Kind::Binary;
-  const unsigned family = is_product(node->kind) ? Product
-                          : node->moves_bytes()  ? Movement
-                          : is_elementwise       ? Elementwise
-                                                 : 0;
+  const unsigned family = is_matmul_or_conv(node->kind) ? Product
+                          : node->moves_bytes()         ? Movement
+                          : is_elementwise              ? Elementwise
+                                                        : 0;
   return {find_node_type(node->type)->trace_name, family, family == Product};
 }
 
@@ -56,7 +56,7 @@ Item item_of(const Step::Inner& event) {
   if (mentions("Fully Connected") || mentions("Matrix Multiply")) item.families |= Product;
   if (mentions("Copy") || mentions("Reshape")) item.families |= Movement;
   if (mentions("Elementwise")) item.families |= Elementwise;
-  item.is_product = (item.families & Product) != 0 || mentions("onvolution");
+  item.is_matmul_or_conv = (item.families & Product) != 0 || mentions("onvolution");
   return item;
 }
 
@@ -80,7 +80,7 @@ std::vector<double> progress_of(const std::vector<Item>& items) {
   double total = 0;
   for (const Item& item : items) {
     progress.push_back(total);
-    total += item.is_product ? static_cast<double>(items.size()) : 1;
+    total += item.is_matmul_or_conv ? static_cast<double>(items.size()) : 1;
   }
   for (double& part : progress) part /= total;
   return progress;

@@ -3,7 +3,7 @@
 #include <string_view>
 #include <vector>
 
-#include "graph/graph.h"
+#include "ir/graph.h"
 #include "profile/recording.h"
 
 namespace modelwhy::executorch {

@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "executorch/xnn_nodes.h"
+#include "ir/ops/nodes.h"
 
 namespace modelwhy::executorch {
 namespace {

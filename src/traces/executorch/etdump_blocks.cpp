@@ -11,7 +11,7 @@
 #include "traces/executorch/etdump_blocks.h"
 
 #include "etdump_schema_flatcc_generated.h"
-#include "executorch/flat.h"
+#include "formats/executorch/flat.h"
 #include "traces/executorch/series.h"
 
 namespace modelwhy::executorch {

@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <set>
 
+#include "analysis/work.h"
 #include "base/text.h"
-#include "cost/work.h"
-#include "executorch/kernels.h"
-#include "executorch/xnn_nodes.h"
+#include "ir/ops/kernels.h"
+#include "ir/ops/nodes.h"
 #include "traces/executorch/alignment.h"
 #include "traces/executorch/op_times.h"
 #include "traces/executorch/vulkan_events.h"
@@ -61,7 +61,7 @@ std::string unlike_nodes(const Step& step, const Ops& nodes, const Graph& method
     traced.convolutions += mentions("onvolution") ? 1 : 0;
   }
   for (const Op* node : nodes) {
-    if (!is_product(node->kind)) continue;
+    if (!is_matmul_or_conv(node->kind)) continue;
     ++held.products;
     held.quantized += method[node->inputs.at(1)].quantization ? 1 : 0;
     held.convolutions += node->kind == Kind::Convolution ? 1 : 0;
@@ -102,7 +102,7 @@ std::string unlike_shaders(const Step& step, const Ops& nodes, bool may_be_cut) 
     if (last == first + 1) has_run[first] = true;
   }
   for (size_t i = 0; i < nodes.size() && !may_be_cut; ++i) {
-    if (is_product(nodes[i]->kind) && !has_run[i])
+    if (is_matmul_or_conv(nodes[i]->kind) && !has_run[i])
       return fmt::format("no shader for node {}, {}", nodes[i]->node, nodes[i]->name);
   }
   return "";

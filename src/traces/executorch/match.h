@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graph/graph.h"
+#include "ir/graph.h"
 #include "profile/recording.h"
 
 namespace modelwhy::executorch {

@@ -3,7 +3,7 @@
 #include <map>
 #include <vector>
 
-#include "graph/graph.h"
+#include "ir/graph.h"
 #include "profile/recording.h"
 
 namespace modelwhy::executorch {

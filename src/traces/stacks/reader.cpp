@@ -6,7 +6,7 @@
 #include "base/file_kind.h"
 #include "base/text.h"
 #include "base/zip.h"
-#include "coreml/reader.h"
+#include "formats/coreml/reader.h"
 #include "traces/stacks/formats.h"
 
 namespace modelwhy {

@@ -10,13 +10,13 @@
 
 #include "base/error.h"
 #include "base/files.h"
-#include "executorch/container.h"
-#include "executorch/flat.h"
-#include "executorch/writer.h"
-#include "executorch/xnn_nodes.h"
-#include "graph/elements.h"
-#include "passes/tidy.h"
+#include "formats/executorch/container.h"
+#include "formats/executorch/flat.h"
+#include "formats/executorch/writer.h"
+#include "ir/elements.h"
+#include "ir/ops/nodes.h"
 #include "program_generated.h"
+#include "rewrite/dead_code.h"
 
 namespace modelwhy::executorch {
 

@@ -1,0 +1,24 @@
+"""Checks that the includes of src/ point one way: down the list of its folders."""
+
+import re
+import sys
+from pathlib import Path
+
+SOURCES = Path(__file__).resolve().parents[1] / "src"
+# A folder may include itself, and those before it.
+LAYERS = """base ir evaluate profile formats backends analysis traces cost size device rewrite
+    passes rules verify budget tasks report cli""".split()  # noqa: SIM905
+
+
+def faults_in(path: Path) -> list[str]:
+    layer = path.relative_to(SOURCES).parts[0]
+    if layer not in LAYERS:
+        return [f"{path}: its folder is not in scripts/layers.py"]
+    above = LAYERS[LAYERS.index(layer) + 1 :]
+    included = re.findall(r'^#include "((\w+)/.*)"', path.read_text(), re.MULTILINE)
+    return [f"{path}: {layer}/ may not include {name}" for name, of in included if of in above]
+
+
+if __name__ == "__main__":
+    paths = sorted(path for path in SOURCES.rglob("*") if path.suffix in (".h", ".cpp"))
+    sys.exit("\n".join(fault for path in paths for fault in faults_in(path)) or None)

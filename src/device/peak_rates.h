@@ -1,0 +1,11 @@
+#pragma once
+
+#include "device/runner.h"
+#include "profile/profile.h"
+
+namespace modelwhy {
+
+// Times XNNPACK on products that arithmetic, memory and the cache bound in turn.
+PeakRates measure_peak_rates(const RunOptions& options, bool with_int8);
+
+}  // namespace modelwhy

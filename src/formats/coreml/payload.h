@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+
+#include "formats/coreml/read/folder.h"
+#include "ir/graph.h"
+
+// How a .pte holds a Core ML model.
+namespace modelwhy::coreml {
+
+bool is_coreml_call(const Op& op);
+
+struct CalledModel {
+  Bytes data;            // a flattened folder
+  std::string function;  // empty: the model's default
+};
+
+CalledModel model_called_by(const Op& call, const Model& model);
+
+Folder unflatten(const Bytes& payload);
+Bytes flatten(const std::string& directory);
+
+}  // namespace modelwhy::coreml

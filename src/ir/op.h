@@ -1,0 +1,100 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "ir/attr.h"
+#include "ir/value.h"
+
+namespace modelwhy {
+
+// What an op does, whatever its format calls it.
+enum class Kind : uint8_t {
+  Other,
+  // Arithmetic
+  Unary,
+  Binary,
+  Compare,
+  Where,
+  Cast,
+  Convolution,
+  Linear,
+  MatMul,
+  Pool,
+  Reduce,
+  Softmax,
+  Norm,
+  Resize,
+  // Moving bytes
+  Copy,
+  Reshape,
+  Transpose,
+  Slice,
+  Concat,
+  Pad,
+  Expand,
+  Gather,
+  Scatter,
+  Fill,
+  // No work of their own
+  View,    // the same memory under another shape
+  Scalar,  // arithmetic on sizes
+  Label,   // where jumps land
+  Jump,
+  Move,  // makes its output another name for its input
+  Free,
+  Delegate,  // a call whose contents are not read
+};
+
+// "convolution"
+std::string_view name_of(Kind kind);
+
+constexpr std::string_view kKernelDevice = "kernel";
+constexpr std::string_view kXnnpackDevice = "xnnpack";
+
+// What an opaque delegate is made from.
+struct Payload {
+  Bytes data;
+  std::vector<std::pair<std::string, Bytes>> options;
+  int64_t weight_bytes = 0;  // that it reads at load, where that is known
+};
+
+struct Op {
+  std::string type;  // "convolution", "Conv2d"
+  std::string name;  // "aten::convolution.out", "XNNConv2d"
+  Kind kind = Kind::Other;
+  std::string backend;  // kKernelDevice, kXnnpackDevice or another delegate's id
+  std::vector<ValueId> inputs;
+  std::vector<ValueId> outputs;
+  std::vector<Attr> attrs;
+
+  // False for ops that draw random numbers, and for unknown ones, which may write their inputs.
+  bool pure = true;
+  std::shared_ptr<const Payload> payload;
+
+  // Its place in the file, or -1: the instruction, and the node within a delegate call.
+  int32_t instruction = -1;
+  int32_t node = -1;
+  int32_t depth = 0;  // how many loops and branches hold it, where the format nests them
+
+  bool is_kernel() const { return backend == kKernelDevice; }
+  bool is_xnnpack() const { return backend == kXnnpackDevice; }
+  bool is_control_flow() const { return kind >= Kind::Label && kind <= Kind::Free; }
+  bool moves_bytes() const { return kind >= Kind::Copy && kind <= Kind::Fill; }
+
+  const Attr* find(std::string_view attr_name) const;
+  // These fail when the attribute is missing or has another type.
+  const Attr& attr(std::string_view attr_name) const;
+  int64_t integer(std::string_view attr_name) const { return attr(attr_name).as_int(); }
+  double number(std::string_view attr_name) const { return attr(attr_name).as_number(); }
+  Ints ints(std::string_view attr_name) const { return attr(attr_name).as_ints(); }
+
+  // The value passed as `attr_name`, or kNoValue if it is absent or a literal.
+  ValueId input(std::string_view attr_name) const;
+  void set(Attr attr);
+};
+
+}  // namespace modelwhy

@@ -1,0 +1,71 @@
+// Reduction kernels as nodes.
+
+#include "passes/passes.h"
+#include "rewrite/build.h"
+#include "rewrite/facts/match.h"
+#include "rewrite/means.h"
+
+namespace modelwhy::passes {
+namespace {
+
+// The largest element along one axis, by pooling. That is slow unless the axes after it are long.
+ValueId maximum(Rewriter& r, ValueId x, int64_t axis) {
+  constexpr int64_t kLeastChannels = 8;
+  Ints shape = r[x].shape;
+  const int64_t count = shape[axis];
+  if (count == 1) return x;
+  const int64_t outer = element_count({shape.begin(), shape.begin() + axis});
+  const int64_t inner = element_count({shape.begin() + axis + 1, shape.end()});
+  require(inner >= kLeastChannels && !r[x].dynamic);
+  const ValueId result =
+      node(r, "MaxPooling2d", {reshape(r, x, {outer, count, 1, inner})},
+           {Attr::of_int("pooling_height", count), Attr::of_int("pooling_width", 1),
+            Attr::of_int("stride_height", 1), Attr::of_int("stride_width", 1),
+            Attr::of_int("dilation_height", 1), Attr::of_int("dilation_width", 1)});
+  shape[axis] = 1;
+  return reshape(r, result, shape);
+}
+
+// On x86, max pooling drops a NaN. A term that is 0 unless there is one brings it back.
+ValueId maxima(Rewriter& r, ValueId x, const Ints& axes, bool may_hold_nan) {
+  ValueId result = x;
+  for (const int64_t axis : axes) result = maximum(r, result, axis);
+  if (!may_hold_nan || result == x) return result;
+  return binary(r, "Add", result, mean(r, clamp(r, x, -1, 1), axes, 0));
+}
+
+// In the kernel's own steps. A more exact variance would be worse: where equal values leave the
+// rounding of their mean, (x - mean) / (std + eps) stays small only if both see the same rest.
+ValueId variance(Rewriter& r, const Op& op, ValueId x, const Ints& axes) {
+  const double correction = op.attr("correction").is_number() ? op.number("correction") : 1;
+  const double count = count_along(r, x, axes);
+  require(count > correction);
+  const ValueId centred = binary(r, "Subtract", x, sum_in_order(r, x, axes, count));
+  return sum(r, node(r, "Square", {centred}), axes, count - correction);
+}
+
+// Over an empty axis, the XNNPACK of ExecuTorch 1.0 leaves the result unwritten. That of 1.6 gives
+// NaN.
+bool can_average_nothing(const Rewriter& r) { return r.options().runtime_minor >= 6; }
+
+}  // namespace
+
+void lower_reduction(Rewriter& r, const Op& op, const Numerics& numerics) {
+  if (!op.is_kernel() || op.kind != Kind::Reduce) return;
+  const ValueId x = operand(r, op, "self");
+  const Ints axes = reduced_axes(op, r[x].rank());
+  const bool is_exact = needs_exact_sum(numerics, op.outputs[0]);
+  if (op.type == "amax" || op.type == "max")
+    replace_kernel(r, op, maxima(r, x, axes, numerics.contents(op.input("self")).nan));
+  if (op.type == "var") replace_kernel(r, op, variance(r, op, x, axes));
+  if (op.type == "mean") {
+    const bool are_pixels = r[x].rank() == 4 && axes == Ints{2, 3};  // no convolution leaves none
+    require(can_average_nothing(r) || are_pixels || count_along(r, x, axes) > 0);
+    replace_kernel(r, op,
+                   is_exact ? sum_in_order(r, x, axes, count_along(r, x, axes)) : mean(r, x, axes));
+  }
+  if (op.type == "sum")
+    replace_kernel(r, op, is_exact ? sum(r, x, axes) : mean(r, x, axes, count_along(r, x, axes)));
+}
+
+}  // namespace modelwhy::passes

@@ -1,0 +1,178 @@
+// An activation has many spellings, so this pass does not match their shapes. It finds elementwise
+// expressions of one tensor, and compares their values with those of the functions that it knows.
+
+#include "passes/simplify/activations.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numbers>
+#include <set>
+
+#include "ir/ops/nodes.h"
+#include "passes/passes.h"
+#include "rewrite/build.h"
+#include "rewrite/facts/match.h"
+
+namespace modelwhy::passes {
+namespace {
+
+constexpr size_t kMostOps = 12;
+constexpr double kCubicTerm = 0.044715;
+constexpr double kSqrt2OverPi = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+
+double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
+double hard_sigmoid(double x) { return std::clamp(x / 6 + 0.5, 0.0, 1.0); }
+
+bool has_approximate_gelu(const Rewriter& r) {
+  return executorch::find_node_type("ApproxGelu")->since_minor <= r.options().runtime_minor;
+}
+
+struct Activation {
+  double (*value)(double);
+  size_t nodes;
+  ValueId (*build)(Rewriter&, ValueId);
+};
+
+std::vector<Activation> known_activations(const Rewriter& rewriter) {
+  return {
+      {[](double x) { return x * std::erfc(-x / std::numbers::sqrt2) / 2; }, 1,
+       [](Rewriter& r, ValueId x) { return node(r, "Gelu", {x}); }},
+      {[](double x) { return x * sigmoid(2 * kSqrt2OverPi * (x + kCubicTerm * x * x * x)); },
+       has_approximate_gelu(rewriter) ? 1U : 6U, approximate_gelu},
+      {[](double x) { return x * hard_sigmoid(x); }, 1,
+       [](Rewriter& r, ValueId x) { return node(r, "Hardswish", {x}); }},
+      {sigmoid, 1, [](Rewriter& r, ValueId x) { return node(r, "Sigmoid", {x}); }},
+      {[](double x) { return std::clamp(x, 0.0, 6.0); }, 1,
+       [](Rewriter& r, ValueId x) { return clamp(r, x, 0, 6); }},
+      {[](double x) { return x * sigmoid(x); }, 2,
+       [](Rewriter& r, ValueId x) { return binary(r, "Multiply", x, node(r, "Sigmoid", {x})); }},
+      {hard_sigmoid, 3,
+       [](Rewriter& r, ValueId x) { return clamp(r, add(r, multiply(r, x, 1.0 / 6), 0.5), 0, 1); }},
+  };
+}
+
+std::optional<double> apply(const Op& op, double a, double b) {
+  static const std::map<std::string_view, double (*)(double, double)> kFunctions = {
+      {"Add", [](double x, double y) { return x + y; }},
+      {"Subtract", [](double x, double y) { return x - y; }},
+      {"Multiply", [](double x, double y) { return x * y; }},
+      {"Div", [](double x, double y) { return x / y; }},
+      {"Minimum", [](double x, double y) { return std::min(x, y); }},
+      {"Maximum", [](double x, double y) { return std::max(x, y); }},
+      {"Clamp", [](double x, double) { return x; }},
+      {"Negate", [](double x, double) { return -x; }},
+      {"Square", [](double x, double) { return x * x; }},
+      {"Exp", [](double x, double) { return std::exp(x); }},
+      {"exp", [](double x, double) { return std::exp(x); }},
+      {"Tanh", [](double x, double) { return std::tanh(x); }},
+      {"Sigmoid", [](double x, double) { return sigmoid(x); }},
+      {"erf", [](double x, double) { return std::erf(x); }},
+  };
+  const auto function = kFunctions.find(op.type);
+  if (function == kFunctions.end()) return {};
+  const double result = function->second(a, b);
+  return executorch::has_fused_clamp(op)
+             ? std::min(std::max(result, op.number("output_min")), op.number("output_max"))
+             : result;
+}
+
+bool is_single(const Value& value) {
+  return is_plain_float(value) && value.dtype == DType::F32 && value.dim_order.empty();
+}
+
+// Ops that compute one tensor from another and from scalars.
+class Expression {
+ public:
+  Expression(const Rewriter& r, const Op& last) : r_(r), leaves_{last.outputs[0]} {}
+
+  // Takes in the latest op that makes a leaf. False if that cannot be done.
+  bool grow() {
+    const ValueId leaf =
+        std::ranges::max(leaves_, {}, [&](ValueId value) { return r_.flow().producer(value); });
+    const Op* op = r_.flow().defining_op(leaf);
+    if (op == nullptr || !is_single(r_[leaf]) || !apply(*op, 1, 1) || ops_.size() == kMostOps)
+      return false;
+    const auto is_member = [&](OpId id) {
+      return std::ranges::count(ops_, &r_.graph().ops[id]) > 0;
+    };
+    if (!ops_.empty() &&
+        (r_.flow().is_returned(leaf) || !std::ranges::all_of(r_.flow().consumers(leaf), is_member)))
+      return false;
+    leaves_.erase(leaf);
+    ops_.insert(ops_.begin(), op);
+    for (const ValueId input : op->inputs) {
+      if (const auto number = uniform_value(r_.graph(), r_.flow(), input)) {
+        numbers_[input] = *number;
+      } else {
+        leaves_.insert(input);
+      }
+    }
+    return !leaves_.empty();
+  }
+
+  ValueId input() const { return leaves_.size() == 1 ? *leaves_.begin() : kNoValue; }
+  size_t size() const { return ops_.size(); }
+
+  // Probes grow by 7% a step, so they fall on both sides of any corner, and reach far enough to
+  // show a clamp. The slack is that of constants rounded to float.
+  bool equals(double (*function)(double)) {
+    constexpr double kSlack = 1e-6;
+    constexpr int kSteps = 500;
+    for (int step = 0; step < kSteps; ++step) {
+      const double size = 1e-3 * std::pow(1.07, step);
+      for (const double x : {size, -size}) {
+        const double expected = function(x);
+        if (!(std::abs(at(x) - expected) <=
+              kSlack * std::max(std::abs(expected), std::min(size, 1.0))))
+          return false;
+      }
+    }
+    // Where it has levelled off there is no slack: a guard such as sigmoid(x) + 1e-9 must stay.
+    constexpr double kFar = 1e37;
+    return std::ranges::all_of(std::array{-kFar, kFar}, [&](double x) {
+      const double expected = function(x);
+      return expected == function(2 * x) ? static_cast<float>(at(x)) == static_cast<float>(expected)
+                                         : std::abs(at(x) - expected) <= kSlack * kFar;
+    });
+  }
+
+ private:
+  double at(double x) {
+    numbers_[input()] = x;
+    for (const Op* op : ops_)
+      x = numbers_[op->outputs[0]] =
+          apply(*op, numbers_.at(op->inputs.front()), numbers_.at(op->inputs.back())).value();
+    return x;
+  }
+
+  const Rewriter& r_;
+  std::set<ValueId> leaves_;
+  std::vector<const Op*> ops_;  // in program order
+  std::map<ValueId, double> numbers_;
+};
+
+}  // namespace
+
+// (1 + tanh u) / 2 is sigmoid(2u).
+ValueId approximate_gelu(Rewriter& r, ValueId x) {
+  if (has_approximate_gelu(r)) return node(r, "ApproxGelu", {x});
+  const ValueId slope =
+      add(r, multiply(r, node(r, "Square", {x}), 2 * kSqrt2OverPi * kCubicTerm), 2 * kSqrt2OverPi);
+  return binary(r, "Multiply", node(r, "Sigmoid", {binary(r, "Multiply", slope, x)}), x);
+}
+
+void fuse_activation(Rewriter& r, const Op& op, const Numerics& numerics) {
+  if (op.kind != Kind::Unary && op.kind != Kind::Binary) return;
+  Expression expression(r, op);
+  while (expression.grow()) {
+    if (expression.input() == kNoValue || expression.size() < 2) continue;
+    for (const Activation& known : known_activations(r)) {
+      if (known.nodes >= expression.size() || !expression.equals(known.value)) continue;
+      require(numerics.may_be_approximate(op.outputs[0]) && numerics.may_flush(op));
+      return r.replace(known.build(r, expression.input()));
+    }
+  }
+}
+
+}  // namespace modelwhy::passes

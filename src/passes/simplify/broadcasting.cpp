@@ -1,0 +1,70 @@
+// An op that broadcasts needs no expanded, filled or repetitive operand.
+
+#include "ir/elements.h"
+#include "passes/passes.h"
+#include "rewrite/build.h"
+#include "rewrite/facts/match.h"
+
+namespace modelwhy::passes {
+namespace {
+
+constexpr int64_t kLeastBytesToShrink = 1024;
+
+// Cuts each axis along which the constant only repeats.
+ValueId shrunk(Rewriter& r, ValueId value) {
+  for (size_t axis = 0; axis < r[value].rank(); ++axis) {
+    const Value& tensor = r[value];
+    const size_t step = strides_of(tensor.shape)[axis] * bits_of(tensor.dtype) / 8;
+    const size_t block = step * tensor.shape[axis];
+    const std::string_view bytes = tensor.data.text();
+    bool repeats = tensor.shape[axis] > 1 && !bytes.empty();
+    for (size_t start = 0; repeats && start < static_cast<size_t>(tensor.bytes()); start += block) {
+      repeats = bytes.substr(start, block - step) == bytes.substr(start + step, block - step);
+    }
+    if (repeats) value = slice(r, value, axis, 0, 1);
+  }
+  return value;
+}
+
+ValueId smaller_operand(Rewriter& r, ValueId value) {
+  const Value& tensor = r[value];
+  if (!tensor.is_tensor() || tensor.quantization || tensor.elements() <= 1 ||
+      !tensor.dim_order.empty())
+    return value;
+  // Of rank 1, since a kernel's tensor of rank 0 takes no part in choosing the result's type.
+  if (const auto number = uniform_value(r.graph(), r.flow(), value);
+      number && is_plain_float(tensor))
+    return constant(r, tensor.dtype, {1}, {*number});
+  if (tensor.is_constant()) return tensor.bytes() >= kLeastBytesToShrink ? shrunk(r, value) : value;
+  const Op* source = r.flow().defining_op(value);
+  if (source == nullptr || source->type != "expand_copy") return value;
+  const Value& original = r[source->inputs[0]];
+  return original.dim_order.empty() && original.rank() > 0 ? source->inputs[0] : value;
+}
+
+}  // namespace
+
+void use_broadcasting(Rewriter& r, const Op& op) {
+  if ((op.kind != Kind::Binary && op.kind != Kind::Where && op.kind != Kind::Compare) ||
+      op.type == "PReLU")
+    return;
+  const Value& result = r[op.outputs[0]];
+  for (size_t slot = 0; slot < op.inputs.size(); ++slot) {
+    // The other operands must give the whole shape, at every size that it may have.
+    Ints others;
+    bool others_vary = false;
+    for (size_t other = 0; other < op.inputs.size(); ++other) {
+      if (other == slot) continue;
+      others = broadcast_shape(others, r[op.inputs[other]].shape);
+      others_vary = others_vary || r[op.inputs[other]].dynamic;
+    }
+    if (result.dynamic && !others_vary) continue;
+    if (op.type == "masked_fill" && slot == 0) continue;
+    std::vector<ValueId> inputs = op.inputs;
+    inputs[slot] = smaller_operand(r, inputs[slot]);
+    if (inputs != op.inputs && broadcast_shape(others, r[inputs[slot]].shape) == result.shape)
+      return r.replace(rebuilt(r, op, inputs));
+  }
+}
+
+}  // namespace modelwhy::passes

@@ -1,0 +1,132 @@
+// Equal constants become one value, and so do the results of equal ops on equal inputs.
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+#include <ranges>
+#include <unordered_set>
+
+#include "passes/passes.h"
+#include "rewrite/dead_code.h"
+
+namespace modelwhy::passes {
+namespace {
+
+bool same_constant(const Value& a, const Value& b, const Options& options) {
+  if (!a.same_type(b) || a.inside_delegate != b.inside_delegate || a.data.size() != b.data.size())
+    return false;
+  if (a.data.data() == b.data.data()) return true;
+  return options.dry_run ? excerpts_of(a.data) == excerpts_of(b.data)
+                         : a.data.text() == b.data.text();
+}
+
+void merge_constants(Graph& graph, const Options& options) {
+  constexpr size_t kHashedBytes = 256;  // enough to tell weights apart without reading them all
+  std::vector<std::pair<size_t, ValueId>> by_hash;
+  for (ValueId id = 0; const Value& value : graph.values) {
+    if (value.is_constant() && !value.data.empty())
+      by_hash.emplace_back(std::hash<std::string_view>()(value.data.text().substr(0, kHashedBytes)),
+                           id);
+    ++id;
+  }
+  std::ranges::sort(by_hash);
+  std::map<ValueId, ValueId> same;
+  std::vector<ValueId> similar;
+  for (size_t i = 0; i < by_hash.size(); ++i) {
+    if (i > 0 && by_hash[i].first != by_hash[i - 1].first) similar.clear();
+    const ValueId id = by_hash[i].second;
+    const auto twin = std::ranges::find_if(
+        similar, [&](ValueId other) { return same_constant(graph[id], graph[other], options); });
+    if (twin == similar.end()) {
+      similar.push_back(id);
+    } else {
+      same[id] = *twin;
+    }
+  }
+  substitute(graph, same);
+}
+
+// A node that a pass made has no flags, where one from the file has 0.
+auto stated_attrs(const Op& op) {
+  return op.attrs | std::views::filter([&op](const Attr& attr) {
+           return attr.integer != 0 || attr.name != "flags" || !op.is_xnnpack();
+         });
+}
+
+// By bits, since 0 and -0 are not the same argument.
+int64_t pattern_of(double number) { return std::bit_cast<int64_t>(number); }
+
+bool same_attr(const Attr& a, const Attr& b) {
+  return a.type == b.type && a.integer == b.integer && pattern_of(a.real) == pattern_of(b.real) &&
+         a.name == b.name && a.text == b.text && std::ranges::equal(a.items, b.items, same_attr);
+}
+
+bool same_result(const Value& a, const Value& b) {
+  if (!a.is_tensor() || !b.is_tensor()) return a.describe() == b.describe();
+  return a.dtype == b.dtype && a.shape == b.shape && a.dim_order == b.dim_order &&
+         a.dynamic == b.dynamic;
+}
+
+// The hash and the equality of ops that compute the same.
+struct SameWork {
+  size_t operator()(const Op* op) const {
+    constexpr size_t kFnvPrime = 0x100000001b3;
+    size_t hash = op->name.size();
+    const auto mix = [&](int64_t number) { hash = (hash ^ number) * kFnvPrime; };
+    std::ranges::for_each(op->inputs, mix);
+    for (const Attr& attr : stated_attrs(*op)) {
+      mix(attr.integer ^ pattern_of(attr.real));
+      for (const Attr& item : attr.items) mix(item.integer);
+    }
+    std::ranges::for_each(graph[op->outputs[0]].shape, mix);
+    return hash;
+  }
+
+  bool operator()(const Op* a, const Op* b) const {
+    return a->inputs == b->inputs && a->name == b->name &&
+           std::ranges::equal(stated_attrs(*a), stated_attrs(*b), same_attr) &&
+           std::ranges::equal(a->outputs, b->outputs, [&](ValueId one, ValueId other) {
+             return same_result(graph[one], graph[other]);
+           });
+  }
+
+  const Graph& graph;
+};
+
+}  // namespace
+
+size_t eliminate_common_subexpressions(Graph& graph, const Options& options) {
+  merge_constants(graph, options);
+  const Dataflow flow(graph);
+  std::unordered_set<const Op*, SameWork, SameWork> seen(0, {graph}, {graph});
+  std::vector<ValueId> same(graph.values.size());
+  std::iota(same.begin(), same.end(), 0);
+  // A result of an op that was looked up may yet gain the readers of a twin.
+  std::vector<bool> may_gain(graph.values.size());
+  const auto is_read_once = [&](ValueId input) {
+    return flow.has_one_use(input) && !may_gain[input];
+  };
+  size_t count = 0;
+  for (Op& op : graph.ops) {
+    for (ValueId& input : op.inputs) input = same[input];
+    if (op.is_control_flow()) seen.clear();                      // a branch may not have run
+    if (std::ranges::any_of(op.inputs, is_read_once)) continue;  // so it has no twin
+    if (!flow.is_movable(op) || op.outputs.empty()) continue;
+    for (const ValueId output : op.outputs) may_gain[output] = true;
+    const Op& first = **seen.insert(&op).first;
+    const bool can_share =
+        &first != &op &&
+        std::ranges::equal(first.outputs, op.outputs, [&](ValueId kept, ValueId dropped) {
+          return graph[kept].same_quantization(graph[dropped]) &&
+                 !flow.shares_returned_memory(dropped);
+        });
+    if (!can_share) continue;
+    for (size_t slot = 0; slot < op.outputs.size(); ++slot)
+      same[op.outputs[slot]] = first.outputs[slot];
+    if (op.kind != Kind::View) ++count;
+  }
+  remove_dead_code(graph, flow);
+  return count;
+}
+
+}  // namespace modelwhy::passes

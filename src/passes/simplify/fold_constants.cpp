@@ -1,0 +1,109 @@
+// Values that no input reaches are computed once, by writing their ops as a program of its own and
+// running it on the stock runtime. So they are bit for bit what each call would have computed.
+
+#include <algorithm>
+#include <cmath>
+
+#include "formats/executorch/writer.h"
+#include "ir/elements.h"
+#include "passes/passes.h"
+#include "passes/quantize/narrow_weights.h"
+#include "passes/simplify/constant_choice.h"
+#include "rewrite/dead_code.h"
+#include "rewrite/facts/match.h"
+
+namespace modelwhy::passes {
+namespace {
+
+constexpr int64_t kLargestFoldedFill = 4096;
+
+Values evaluate(const Graph& graph, const std::vector<Foldable>& wanted,
+                const RunOptions& options) {
+  const Dataflow flow(graph);
+  Graph program{.name = "forward", .values = graph.values};
+  for (const Foldable& foldable : wanted) program.outputs.push_back(foldable.value);
+  for (const Op& op : graph.ops) {
+    if (!op.outputs.empty() && flow.is_input_independent(op.outputs[0])) program.ops.push_back(op);
+  }
+  for (Value& value : program.values) {
+    if (value.storage == Storage::State) value.storage = Storage::Computed;  // needs no memory here
+  }
+  remove_dead_code(program);
+  TempDir scratch;
+  const std::string path = scratch.new_path(".pte");
+  executorch::write_pte({.methods = {std::move(program)}}, path);
+  Runner runner(options);
+  return runner.run(runner.load({.path = path, .method = "forward"}), {});
+}
+
+// full_like reads only the shape of its input.
+void fold_static_fill(Rewriter& r, const Op& op) {
+  const Value& result = r[op.outputs[0]];
+  if (op.type != "full_like" || result.dynamic || result.bytes() > kLargestFoldedFill ||
+      result.dtype > DType::F64)
+    return;
+  // A double holds every integer up to 2^53, and bf16 is not rounded here as the kernel rounds it.
+  constexpr double kLargestExact = 0x1p53;
+  const double number = uniform_value(r.graph(), r.flow(), op.outputs[0]).value_or(NAN);
+  require(is_float(result.dtype)
+              ? !std::isnan(number) && (result.dtype != DType::BF16 || number == 0)
+              : std::abs(number) < kLargestExact);
+  const std::vector elements(result.elements(), number);
+  r.replace(r.add_constant({.dtype = result.dtype,
+                            .shape = result.shape,
+                            .data = encode_elements(result.dtype, elements)}));
+}
+
+bool can_be_narrowed(Value matrix, size_t output_axis) {
+  if (output_axis == 1) {
+    matrix.data = transposed_data(matrix, {1, 0});
+    std::ranges::reverse(matrix.shape);
+  }
+  return narrowed(matrix).has_value();
+}
+
+// For each value, whether it is a constant that another method has too, or is made from one.
+std::vector<bool> find_shared(const Graph& graph) {
+  std::vector<bool> shared;
+  for (const Value& value : graph.values) shared.push_back(value.is_shared);
+  for (const Op& op : graph.ops) {
+    if (std::ranges::none_of(op.inputs, [&](ValueId input) { return shared[input]; })) continue;
+    for (const ValueId output : op.outputs) shared[output] = true;
+  }
+  return shared;
+}
+
+}  // namespace
+
+size_t fold_constants(Graph& graph, const Options& options) {
+  const size_t ops_before = graph.ops.size();
+  remove_dead_code(graph);
+  Rewriter::sweep(graph, options, fold_static_fill);
+  auto [chosen, spare_bytes] = choose_constants(graph, options.most_constant_bytes);
+  if (chosen.empty()) return ops_before - graph.ops.size();
+
+  const Values results = options.dry_run ? Values() : evaluate(graph, chosen, options.run);
+  const std::vector<bool> shared = find_shared(graph);
+  std::map<ValueId, ValueId> stored;
+  for (size_t i = 0; i < chosen.size(); ++i) {
+    const auto& [value, growth, narrow_axis] = chosen[i];
+    const Value& type = options.dry_run ? graph[value] : results.at(i);
+    const bool is_narrow = narrow_axis && (options.dry_run || can_be_narrowed(type, *narrow_axis));
+    if (narrow_axis && !is_narrow) {
+      if (growth > spare_bytes) continue;
+      spare_bytes -= growth;
+    }
+    stored[value] = graph.add({.dtype = type.dtype,
+                               .shape = type.shape,
+                               .dim_order = type.dim_order,
+                               .storage = Storage::Constant,
+                               .data = type.data,
+                               .is_shared = shared[value],
+                               .expanded = is_narrow});
+  }
+  substitute(graph, stored);
+  remove_dead_code(graph);
+  return ops_before - graph.ops.size();
+}
+
+}  // namespace modelwhy::passes

@@ -1,0 +1,65 @@
+// Inside a delegate a reshape is a node, and sometimes a copy. Ops that do not mind the shape read
+// the tensor from before it. The reshape then stands after them, where it meets and cancels others.
+
+#include <algorithm>
+
+#include "passes/passes.h"
+#include "rewrite/build.h"
+#include "rewrite/facts/match.h"
+#include "rewrite/layout.h"
+
+namespace modelwhy::passes {
+namespace {
+
+Ints without_leading_ones(Ints shape) {
+  shape.erase(shape.begin(), std::ranges::find_if(shape, [](int64_t size) { return size != 1; }));
+  return shape;
+}
+
+class Sinker {
+ public:
+  void operator()(Rewriter& r, const Op& op) {
+    const bool is_rowwise = op.kind == Kind::Softmax || op.kind == Kind::Linear;
+    const bool is_elementwise =
+        op.kind == Kind::Unary || (op.kind == Kind::Binary && op.type != "PReLU");
+    const Value& result = r[op.outputs[0]];
+    if (!op.is_xnnpack() || (!is_rowwise && !is_elementwise) || result.dynamic ||
+        !is_plain_float(result))
+      return;
+    const auto is_large = [&](ValueId input) { return r[input].elements() > 1; };
+    const bool takes_any_shape = is_elementwise && std::ranges::count_if(op.inputs, is_large) == 1;
+    std::vector<ValueId> inputs = op.inputs;
+    for (size_t slot = 0; slot < (is_rowwise ? 1 : inputs.size()); ++slot) {
+      const ValueId base = as_computed(r, inputs[slot]);
+      if (r[base].rank() > 0 &&
+          (takes_any_shape ||
+           without_leading_ones(r[base].shape) == without_leading_ones(r[inputs[slot]].shape)))
+        inputs[slot] = base;
+    }
+    if (inputs == op.inputs) return;
+    const ValueId made = rebuilt(r, op, inputs);
+    r.replace(reshape(r, made, result.shape));
+    if (r[made].shape != result.shape) computed_as_[op.outputs[0]] = made;
+  }
+
+ private:
+  // The result of a node that `value` is a reshape of, or else `value`.
+  ValueId as_computed(const Rewriter& r, ValueId value) const {
+    ValueId base = value;
+    const Op* source = r.flow().defining_op(base);
+    while (source != nullptr && is_reshaping(*source) && is_rearranging(r.graph(), *source))
+      source = r.flow().defining_op(base = source->inputs[0]);
+    if (source == nullptr || !source->is_xnnpack() || r[base].dynamic) return value;
+    return computed_as_.contains(base) ? computed_as_.at(base) : base;
+  }
+
+  std::map<ValueId, ValueId> computed_as_;  // so that one sweep carries a reshape down a chain
+};
+
+}  // namespace
+
+size_t sink_reshapes(Graph& graph, const Options& options) {
+  return Rewriter::sweep(graph, options, Sinker());
+}
+
+}  // namespace modelwhy::passes

@@ -1,0 +1,95 @@
+// A slice need not copy if what it cuts out exists already, or can be made by itself.
+
+#include <algorithm>
+
+#include "passes/passes.h"
+#include "rewrite/build.h"
+#include "rewrite/facts/match.h"
+#include "rewrite/layer.h"
+#include "rewrite/layout.h"
+
+namespace modelwhy::passes {
+namespace {
+
+// With fewer rows, starting another product costs more than the copy that it spares.
+constexpr int64_t kLeastRowsToSplit = 16;
+
+struct Cut {
+  size_t axis = 0;
+  int64_t start = 0;
+  int64_t size = 0;
+};
+
+// A slice along just one axis, which is fixed.
+std::optional<Cut> cut_of(const Rewriter& r, const Op& op) {
+  if (op.type != "StaticSlice") return {};
+  const Ints& whole = r[op.inputs[0]].shape;
+  const Ints& part = r[op.outputs[0]].shape;
+  const Ints sizes = op.ints("sizes");
+  std::optional<Cut> cut;
+  for (size_t axis = 0; axis < whole.size(); ++axis) {
+    if (!r.is_fixed(op.inputs[0], axis) && sizes.at(axis) != 0) return {};
+    if (whole[axis] == part.at(axis)) continue;
+    if (cut) return {};
+    cut = {axis, op.ints("offsets").at(axis), part[axis]};
+  }
+  return cut;
+}
+
+void cut_from_join(Rewriter& r, const Op& join, Cut cut) {
+  for (const ValueId part : join.inputs) {
+    require(r.is_fixed(part, cut.axis));
+    const int64_t size = r[part].shape[cut.axis];
+    if (cut.start < size) return r.replace(slice(r, part, cut.axis, cut.start, cut.size));
+    cut.start -= size;
+  }
+}
+
+// How many channels the readers of `value` cut from it, if that is all that they do.
+std::optional<int64_t> channels_cut(const Rewriter& r, ValueId value) {
+  if (r.flow().is_returned(value)) return {};
+  int64_t total = 0;
+  for (const OpId id : r.flow().consumers(value)) {
+    const Op& reader = r.graph().ops[id];
+    const auto cut = cut_of(r, reader);
+    std::optional<int64_t> count;
+    if (cut && cut->axis + 1 == r[value].rank()) count = cut->size;
+    if (is_reshaping(reader) && r[reader.outputs[0]].rank() > 0 &&
+        r[reader.outputs[0]].shape.back() == r[value].shape.back())
+      count = channels_cut(r, reader.outputs[0]);
+    if (!count) return {};
+    total += *count;
+  }
+  return total;
+}
+
+// One projection for queries, keys and values becomes three.
+void cut_from_layer(Rewriter& r, const Op& op, Cut cut) {
+  const ValueId whole = Chain::behind(r.graph(), r.flow(), op.inputs[0]).base;
+  auto layer = Layer::of(r, r.flow().defining_op(whole));
+  if (!layer || layer->op->kind != Kind::Linear || !layer->owns_weight(r)) return;
+  const int64_t channels = r[whole].shape.back();
+  if (channels_cut(r, whole).value_or(INT64_MAX) > channels ||
+      r[whole].elements() < kLeastRowsToSplit * channels)
+    return;
+  layer->weight = slice(r, layer->matrix(r), 0, cut.start, cut.size);
+  if (layer->bias != kNoValue) layer->bias = slice(r, layer->bias, 0, cut.start, cut.size);
+  r.replace(reshape(r, layer->emit(r), r[op.outputs[0]].shape));
+}
+
+}  // namespace
+
+void simplify_slices(Rewriter& r, const Op& op) {
+  const auto cut = cut_of(r, op);
+  const Op* source = cut ? r.flow().defining_op(op.inputs[0]) : nullptr;
+  if (!cut || source == nullptr) return;
+  if (source->is_xnnpack() && source->kind == Kind::Concat &&
+      source->integer("axis") == static_cast<int64_t>(cut->axis))
+    return cut_from_join(r, *source, *cut);
+  if (const auto outer = cut_of(r, *source); outer && outer->axis == cut->axis) {
+    return r.replace(slice(r, source->inputs[0], cut->axis, outer->start + cut->start, cut->size));
+  }
+  cut_from_layer(r, op, *cut);
+}
+
+}  // namespace modelwhy::passes

@@ -1,0 +1,172 @@
+// Constant scales and shifts next to a layer become part of its weight and bias: batch norm, layer
+// scale, attention's factor, and the affine end of a norm.
+
+#include <algorithm>
+#include <cmath>
+
+#include "ir/elements.h"
+#include "ir/ops/nodes.h"
+#include "passes/passes.h"
+#include "passes/simplify/scales.h"
+#include "rewrite/build.h"
+#include "rewrite/facts/match.h"
+#include "rewrite/layer.h"
+#include "rewrite/layout.h"
+
+namespace modelwhy::passes {
+namespace {
+
+// A large weight is not rewritten to spare one small elementwise op, as in a decoder's step.
+bool is_worth_rewriting(const Rewriter& r, ValueId weight, ValueId activation) {
+  constexpr int64_t kSmallWeight = 1 << 18;
+  constexpr int64_t kWeightsPerActivation = 512;
+  return r[weight].elements() <=
+         std::max(kSmallWeight, kWeightsPerActivation * r[activation].elements());
+}
+
+// Whether the constant is the same for all elements in one channel, the last axis of `moves.base`.
+bool follows_channels(const Rewriter& r, const Affine& affine, const Chain& moves) {
+  const Value& constant = r[affine.constant];
+  if (constant.elements() == 1) return true;
+  const auto layout = moves.layout(r.graph());
+  const auto long_axis = std::ranges::find(constant.shape, constant.elements());
+  return layout && long_axis != constant.shape.end() &&
+         constant.elements() == r[moves.base].shape.back() &&
+         layout->axes().at(r[affine.input].rank() - (constant.shape.end() - long_axis)) ==
+             Layout::Runs{{constant.elements(), 1}};
+}
+
+double largest_of(const Value& constant) {
+  if (constant.data.empty()) return 1;
+  double largest = 0;
+  for (const double element : elements_of(constant)) {
+    require(std::isfinite(element));
+    largest = std::max(largest, std::abs(element));
+  }
+  return largest;
+}
+
+// One number for each of `channels`.
+ValueId per_channel(Rewriter& r, const Affine& affine, int64_t channels) {
+  // A sum that starts from a shift rounds to its size at each step. A norm's bias is below this.
+  constexpr double kLargestShift = 64;
+  // Weights that are scaled by more, or all by less, might overflow or be flushed.
+  constexpr double kLargestScale = 1e12;
+  const ValueId amount = affine.amount(r);
+  const double largest = largest_of(r[amount]);
+  require(affine.scales ? largest <= kLargestScale && largest >= 1 / kLargestScale
+                        : largest <= kLargestShift);
+  return binary(r, "Multiply", reshape(r, amount, {r[amount].elements()}),
+                constant(r, DType::F32, {channels}, std::vector<double>(channels, 1)));
+}
+
+ValueId scaled_weight(Rewriter& r, const Layer& layer, ValueId factors) {
+  const ValueId weight = layer.op->kind == Kind::Linear ? layer.matrix(r) : layer.weight;
+  Ints shape(r[weight].rank(), 1);
+  (layer.op->type == "DepthwiseConv2d" ? shape.back() : shape.front()) = r[factors].elements();
+  return binary(r, "Multiply", weight, reshape(r, factors, shape));
+}
+
+void add_to_bias(Rewriter& r, Layer& layer, ValueId terms) {
+  layer.bias = layer.bias == kNoValue ? terms : binary(r, "Add", layer.bias, terms);
+}
+
+// Round weights, such as those of a difference, give exact results until something is folded into
+// them. Those of a plain sum cancel nothing.
+bool must_stay_exact(const Rewriter& r, const Layer& layer, ValueId result,
+                     const Numerics& numerics) {
+  if (!has_round_numbers(r[layer.weight])) return false;
+  const bool is_plain_sum = layer.bias == kNoValue && uniform_element(r[layer.weight]);
+  return !is_plain_sum || numerics.needs_every_bit(result);
+}
+
+void fold_after_layer(Rewriter& r, const Op& op, const Affine& affine, const Numerics& numerics) {
+  const Chain moves = Chain::behind(r.graph(), r.flow(), affine.input, true);
+  auto layer = Layer::of(r, r.flow().defining_op(moves.base));
+  if (!layer || executorch::has_fused_clamp(*layer->op) || !moves.is_private(r.flow()) ||
+      r[moves.base].dtype != DType::F32 || !follows_channels(r, affine, moves) ||
+      must_stay_exact(r, *layer, op.outputs[0], numerics))
+    return;
+  const ValueId amount = per_channel(r, affine, r[moves.base].shape.back());
+  if (affine.scales) {
+    require(r[layer->weight].dtype == DType::F32 && layer->owns_weight(r) &&
+            is_worth_rewriting(r, layer->weight, moves.base));
+    layer->weight = scaled_weight(r, *layer, amount);
+    if (layer->bias != kNoValue) layer->bias = binary(r, "Multiply", layer->bias, amount);
+  } else {
+    add_to_bias(r, *layer, amount);
+  }
+  ValueId result = layer->emit(r);
+  if (executorch::has_fused_clamp(op))
+    result = clamp(r, result, op.number("output_min"), op.number("output_max"));
+  r.replace(moves.replay(r, result));
+}
+
+// Whether every reader of `value` can absorb a change to it, so that the change can go.
+bool feeds_only_linear_layers(const Rewriter& r, ValueId value) {
+  return !r.flow().is_returned(value) &&
+         std::ranges::all_of(r.flow().consumers(value), [&](OpId id) {
+           const Op& reader = r.graph().ops[id];
+           if (is_reshaping(reader))
+             return r[reader.outputs[0]].rank() > 0 &&
+                    r[reader.outputs[0]].shape.back() == r[value].shape.back() &&
+                    feeds_only_linear_layers(r, reader.outputs[0]);
+           const auto layer = Layer::of(r, &reader);
+           return layer && reader.kind == Kind::Linear && r[layer->weight].dtype == DType::F32 &&
+                  r.flow().has_one_use(layer->weight) && layer->owns_weight(r) &&
+                  is_worth_rewriting(r, layer->weight, value);
+         });
+}
+
+ValueId matrix_times_vector(Rewriter& r, ValueId matrix, ValueId vector) {
+  const Ints shape = r[matrix].shape;
+  std::vector<double> sums(shape[0]);
+  if (!r[matrix].data.empty() && !r[vector].data.empty()) {
+    const std::vector<double> factors = elements_of(r[vector]);
+    for (int64_t i = 0; i < shape[0] * shape[1]; ++i)
+      sums[i / shape[1]] +=
+          factors[i % shape[1]] * r[matrix].data.read<float>(i * sizeof(float), "a weight");
+  }
+  return constant(r, DType::F32, {shape[0]}, sums);
+}
+
+// Whether a mean has been taken off, as in a norm, so that a shift does not cancel the values. It
+// must not do that after a product instead of before it, where it is exact.
+bool is_centred(const Rewriter& r, ValueId value) {
+  const Op* op = r.flow().defining_op(Chain::behind(r.graph(), r.flow(), value).base);
+  const std::string_view function = op != nullptr ? function_of(r.graph(), *op) : "";
+  if (function == "Subtract") return op->inputs.size() == 2 && !r[op->inputs[1]].is_constant();
+  if (function != "Multiply" && function != "Div") return false;
+  return is_centred(r, r[op->inputs[0]].is_constant() ? op->inputs.back() : op->inputs[0]);
+}
+
+void fold_before_layer(Rewriter& r, Layer layer, const Numerics& numerics) {
+  const Chain moves = Chain::behind(r.graph(), r.flow(), layer.input, true);
+  const Op* source = r.flow().defining_op(moves.base);
+  const auto affine = source != nullptr ? match_affine(r, *source) : std::nullopt;
+  if (!affine || executorch::has_fused_clamp(*source) || r[moves.base].dtype != DType::F32 ||
+      r[moves.base].rank() == 0 || !follows_channels(r, *affine, {affine->input}) ||
+      !feeds_only_linear_layers(r, moves.base) ||
+      must_stay_exact(r, layer, layer.op->outputs[0], numerics)) {
+    return;
+  }
+  const ValueId amount = per_channel(r, *affine, r[moves.base].shape.back());
+  require(affine->scales || is_centred(r, affine->input));
+  if (affine->scales) {
+    layer.weight = binary(r, "Multiply", layer.matrix(r), amount);
+  } else {
+    add_to_bias(r, layer, matrix_times_vector(r, layer.matrix(r), amount));
+  }
+  layer.input = moves.replay(r, affine->input);
+  r.replace(layer.emit(r));
+}
+
+}  // namespace
+
+void fold_into_weights(Rewriter& r, const Op& op, const Numerics& numerics) {
+  if (const auto affine = match_affine(r, op)) return fold_after_layer(r, op, *affine, numerics);
+  if (const auto layer = Layer::of(r, &op); layer && op.kind == Kind::Linear)
+    fold_before_layer(r, *layer, numerics);
+}
+
+}  // namespace modelwhy::passes

@@ -1,0 +1,352 @@
+#include "rewrite/build.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <utility>
+
+#include "formats/executorch/value_table.h"
+#include "ir/elements.h"
+#include "ir/ops/nodes.h"
+#include "rewrite/facts/match.h"
+
+namespace modelwhy::passes {
+namespace {
+
+// In a dry run, larger constants are left without data. No matcher looks into one.
+constexpr int64_t kDryRunElements = 1 << 14;
+// An outer product can be any size. Only fold_constants, which has a budget, stores a large one.
+constexpr int64_t kMostElementsGained = 1 << 18;
+// A broadcast stores a one for each step along its axis: at most 16 MiB of them.
+constexpr int64_t kLongestBroadcast = 1 << 22;
+
+template <typename Compute>
+ValueId derived_constant(Rewriter& r, const std::vector<ValueId>& sources, const Ints& shape,
+                         Compute compute) {
+  const bool has_data =
+      std::ranges::none_of(sources, [&](ValueId source) { return r[source].data.empty(); });
+  const bool is_wanted = !r.options().dry_run || element_count(shape) <= kDryRunElements;
+  return r.add_constant({.dtype = r[sources[0]].dtype,
+                         .shape = shape,
+                         .data = has_data && is_wanted ? compute() : Bytes()});
+}
+
+bool is_plain_constant(const Value& value) { return value.is_constant() && !value.quantization; }
+
+std::vector<float> broadcast_floats(const Value& tensor, const Ints& shape) {
+  Bytes data = tensor.data;
+  if (tensor.shape != shape)
+    data = gather_strided(data, DType::F32, shape, broadcast_strides(tensor.shape, shape.size()));
+  std::vector<float> floats(element_count(shape));
+  std::memcpy(floats.data(), data.slice(0, floats.size() * sizeof(float), "a constant").data(),
+              floats.size() * sizeof(float));
+  return floats;
+}
+
+Bytes arithmetic(std::string_view type, const Value& a, const Value& b, const Ints& shape) {
+  std::vector<float> result = broadcast_floats(a, shape);
+  const auto apply = [&](auto operation) {
+    std::ranges::transform(result, broadcast_floats(b, shape), result.begin(), operation);
+  };
+  if (type == "Add") apply(std::plus());
+  if (type == "Subtract") apply(std::minus());
+  if (type == "Multiply") apply(std::multiplies());
+  if (type == "Div") apply(std::divides());
+  return Bytes::of(std::move(result));
+}
+
+// StaticReshape infers one size, so one axis of the result must hold all that vary.
+size_t axis_that_varies(const Rewriter& r, ValueId x, const Ints& shape) {
+  const Ints& from = r[x].shape;
+  const int64_t before =
+      element_count({from.begin(), from.begin() + std::countr_zero(r.varying(x))});
+  const int64_t after = element_count({from.begin() + std::bit_width(r.varying(x)), from.end()});
+  for (auto axis = shape.begin(); axis != shape.end(); ++axis) {
+    if (before % element_count({shape.begin(), axis}) == 0 &&
+        after % element_count({axis + 1, shape.end()}) == 0)
+      return axis - shape.begin();
+  }
+  require(false);
+  return 0;
+}
+
+ValueId convert_node(Rewriter& r, ValueId x, DType dtype, std::vector<Attr> attrs = {}) {
+  Value result = r[x];
+  result.dtype = dtype;
+  require(is_plain_float(r[x]) && is_plain_float(result) &&
+          result.rank() <= executorch::kMaxXnnRank && result.elements() > 0);
+  return r.emit(executorch::xnn_op("Convert", {x}, std::move(attrs)), result);
+}
+
+// No node may hold a weight in fp16: on a core without fp16 arithmetic, such as a Cortex-A53,
+// ExecuTorch 1.6 crashes as it loads one into the weight cache.
+void widen_inputs(Rewriter& r, Op& op) {
+  for (ValueId& input : op.inputs) {
+    require(is_plain_float(r[input]));
+    const bool must_be_stored = op.kind == Kind::Convolution;
+    input = is_widened_on_each_call(r[input]) && !must_be_stored ? convert_each_call(r, input)
+                                                                 : convert(r, input, DType::F32);
+  }
+}
+
+bool slides_over_any_batch(const Rewriter& r, const Op& op) {
+  return (op.kind == Kind::Convolution || op.kind == Kind::Pool) && !r.is_fixed(op.inputs.at(0), 0);
+}
+
+// These nodes fail on an empty axis, where the kernels do not, and any axis that varies may be one.
+void require_no_empty_axis(const Rewriter& r, const Op& op) {
+  const auto is_fixed = [&](size_t slot, size_t from_end) {
+    const size_t rank = r[op.inputs[slot]].rank();
+    return rank >= from_end && r.is_fixed(op.inputs[slot], rank - from_end);
+  };
+  if (slides_over_any_batch(r, op)) {  // which is no loss if a node of the old file did so too
+    require(std::ranges::any_of(r.graph().ops, [&](const Op& old) {
+      return old.is_xnnpack() && slides_over_any_batch(r, old);
+    }));
+  }
+  if (op.kind == Kind::Softmax) require(is_fixed(0, 1));
+  if (op.kind != Kind::MatMul) return;
+  const bool transposed = (executorch::flags_of(op) & executorch::kTransposedWeightFlag) != 0;
+  const size_t columns = transposed ? 2 : 1;
+  require(is_fixed(0, 2) && is_fixed(1, columns) && (is_fixed(0, 1) || is_fixed(1, 3 - columns)));
+}
+
+}  // namespace
+
+bool is_widened_on_each_call(const Value& value) {
+  constexpr int64_t kMostElementsStored = 1 << 14;
+  return value.dtype == DType::F16 && value.elements() > kMostElementsStored;
+}
+
+ValueId constant(Rewriter& r, DType dtype, const Ints& shape, const std::vector<double>& elements) {
+  return r.add_constant({.dtype = dtype, .shape = shape, .data = encode_elements(dtype, elements)});
+}
+
+ValueId scalar(Rewriter& r, double number) {
+  require(number == 0 || !std::isfinite(number) || std::isnormal(static_cast<float>(number)));
+  return constant(r, DType::F32, {}, {number});
+}
+
+ValueId node(Rewriter& r, std::string_view type, std::vector<ValueId> inputs,
+             std::vector<Attr> attrs) {
+  Op op = executorch::xnn_op(type, std::move(inputs), std::move(attrs));
+  require(executorch::find_node_type(type)->since_minor <= r.options().runtime_minor);
+  require_no_empty_axis(r, op);
+  require(op.kind != Kind::MatMul || r[op.inputs[0]].shape.back() <= kLongestChain);
+  if (!op.moves_bytes()) widen_inputs(r, op);
+  Value result = r[op.inputs.at(0)];
+  for (const ValueId input : op.inputs) {
+    const Value& value = r[input];
+    require(!op.moves_bytes() || (is_movable_by_node(value) && value.dtype == result.dtype &&
+                                  value.same_quantization(result)));
+    require(value.rank() <= executorch::kMaxXnnRank && value.elements() > 0);
+    result.dynamic = result.dynamic || value.dynamic;
+  }
+  result.shape = executorch::node_output_shape(r.graph(), op);
+  require(result.rank() <= executorch::kMaxXnnRank && result.elements() > 0);
+  return r.emit(std::move(op), result);
+}
+
+ValueId rebuilt(Rewriter& r, const Op& op, std::vector<ValueId> inputs) {
+  Op copy = op;
+  copy.inputs = std::move(inputs);
+  Value result = r[op.outputs[0]];
+  result.dynamic =
+      std::ranges::any_of(copy.inputs, [&](ValueId input) { return r[input].dynamic; });
+  if (op.is_xnnpack()) {
+    result.shape = executorch::node_output_shape(r.graph(), copy);
+  } else {
+    require(result.dim_order.empty());
+    result.shape = {};
+    for (const ValueId input : copy.inputs)
+      result.shape = broadcast_shape(result.shape, r[input].shape);
+  }
+  return r.emit(std::move(copy), result);
+}
+
+ValueId reshape(Rewriter& r, ValueId x, const Ints& shape) {
+  Value result = r[x];
+  if (result.shape == shape) return x;
+  require(result.elements() == element_count(shape));
+  if (is_plain_constant(result))
+    return r.add_constant({.dtype = result.dtype, .shape = shape, .data = result.data});
+  require(!result.inside_delegate && (!result.quantization || is_movable_by_node(result)));
+  if (!result.dynamic && (result.dim_order.empty() || result.planned)) {
+    result.shape = shape;
+    return r.emit(executorch::view_op(x, kNoValue), result);
+  }
+  Ints sizes = shape;
+  if (r.varying(x) != 0) sizes[axis_that_varies(r, x, shape)] = 0;
+  return node(r, "StaticReshape", {x}, {Attr::of_ints("new_shape", sizes)});
+}
+
+ValueId with_rank(Rewriter& r, ValueId x, size_t rank) {
+  require(r[x].rank() <= rank);
+  return reshape(r, x, left_padded(r[x].shape, rank, 1));
+}
+
+ValueId transpose(Rewriter& r, ValueId x, const Ints& order) {
+  require(is_permutation(order, r[x].rank()));
+  if (std::ranges::is_sorted(order)) return x;
+  const Ints shape = permuted(r[x].shape, order);
+  if (keeps_memory_order(r[x].shape, order) && std::popcount(r.varying(x)) <= 1)
+    return reshape(r, x, shape);
+  if (is_plain_constant(r[x]))
+    return derived_constant(r, {x}, shape, [&] { return transposed_data(r[x], order); });
+  return node(r, "StaticTranspose", {x}, {Attr::of_ints("perm", order)});
+}
+
+ValueId swap_axes(Rewriter& r, ValueId x, size_t a, size_t b) {
+  Ints order = identity_order(r[x].rank());
+  require(std::max(a, b) < order.size());
+  std::swap(order[a], order[b]);
+  return transpose(r, x, order);
+}
+
+ValueId slice(Rewriter& r, ValueId x, size_t axis, int64_t start, int64_t size) {
+  Ints shape = r[x].shape;
+  require(axis < shape.size() && r.is_fixed(x, axis));
+  Ints offsets(shape.size());
+  offsets[axis] = start;
+  shape[axis] = size;
+  return crop(r, x, offsets, shape);
+}
+
+ValueId crop(Rewriter& r, ValueId x, const Ints& offsets, const Ints& shape) {
+  const Ints whole = r[x].shape;
+  const Ints strides = strides_of(whole);
+  Ints sizes = shape;
+  int64_t start = 0;
+  for (size_t axis = 0; axis < whole.size(); ++axis) {
+    require(offsets[axis] >= 0 && shape[axis] > 0 && offsets[axis] + shape[axis] <= whole[axis] &&
+            (r.is_fixed(x, axis) || shape[axis] == whole[axis]));
+    if (!r.is_fixed(x, axis)) sizes[axis] = 0;  // the whole axis
+    start += offsets[axis] * strides[axis];
+  }
+  if (shape == whole) return x;
+  if (is_plain_constant(r[x])) {
+    return derived_constant(r, {x}, shape, [&] {
+      return gather_strided(r[x].data, r[x].dtype, shape, strides, start);
+    });
+  }
+  return node(r, "StaticSlice", {x},
+              {Attr::of_ints("offsets", offsets), Attr::of_ints("sizes", sizes)});
+}
+
+ValueId gather(Rewriter& r, ValueId x, size_t axis, const Ints& positions) {
+  Ints shape = r[x].shape;
+  require(is_plain_constant(r[x]) && is_plain_float(r[x]) && axis < shape.size());
+  const int64_t size = std::exchange(shape[axis], std::ssize(positions));
+  const int64_t run = byte_count(r[x].dtype, {strides_of(shape)[axis]});
+  return derived_constant(r, {x}, shape, [&] {
+    std::vector<uint8_t> bytes(byte_count(r[x].dtype, shape));
+    for (int64_t i = 0; i * run < std::ssize(bytes); ++i) {
+      const int64_t position = positions[i % shape[axis]];
+      if (position < 0 || position >= size) continue;
+      const Bytes part =
+          r[x].data.slice((i / shape[axis] * size + position) * run, run, "a weight");
+      std::memcpy(&bytes[i * run], part.data(), run);
+    }
+    return Bytes::of(std::move(bytes));
+  });
+}
+
+ValueId concat(Rewriter& r, std::vector<ValueId> parts, size_t axis) {
+  require(!parts.empty());
+  while (parts.size() > 1) {
+    std::vector<ValueId> joined;
+    for (auto first = parts.begin(); first != parts.end();) {
+      const auto count = std::min<ptrdiff_t>(executorch::kMaxConcatInputs, parts.end() - first);
+      joined.push_back(count == 1
+                           ? *first
+                           : node(r, "Concatenate" + std::to_string(count), {first, first + count},
+                                  {Attr::of_int("axis", static_cast<int64_t>(axis))}));
+      first += count;
+    }
+    parts = std::move(joined);
+  }
+  return parts[0];
+}
+
+// Innermost axis first, so that the later and larger steps copy long runs.
+ValueId broadcast(Rewriter& r, ValueId x, const Ints& shape) {
+  x = with_rank(r, x, shape.size());
+  for (size_t axis = shape.size(); axis-- > 0;) {
+    if (r[x].shape[axis] == shape[axis]) continue;
+    require(r[x].shape[axis] == 1 && is_plain_float(r[x]) && shape[axis] <= kLongestBroadcast);
+    Ints ones(shape.size() - axis, 1);
+    ones[0] = shape[axis];
+    x = node(r, "Multiply", {x, constant(r, DType::F32, ones, std::vector<double>(ones[0], 1))});
+  }
+  return x;
+}
+
+ValueId convert(Rewriter& r, ValueId x, DType dtype) {
+  const Value& result = r[x];
+  if (result.dtype == dtype) return x;
+  if (is_plain_constant(result)) {
+    return r.add_constant(
+        {.dtype = dtype,
+         .shape = result.shape,
+         .data = result.data.empty() ? Bytes() : encode_elements(dtype, elements_of(result))});
+  }
+  return convert_node(r, x, dtype);
+}
+
+ValueId convert_each_call(Rewriter& r, ValueId x) { return convert_node(r, x, DType::F32); }
+
+ValueId typed_as(Rewriter& r, ValueId x, ValueId old) {
+  if (r[x].dtype != DType::F32 || r[old].dtype != DType::F16) return x;
+  return r[x].is_constant()
+             ? convert(r, x, DType::F16)
+             : convert_node(r, x, DType::F16, {Attr::of_int(std::string(kRestoresType), 1)});
+}
+
+ValueId binary(Rewriter& r, std::string_view type, ValueId a, ValueId b) {
+  const bool is_arithmetic =
+      type == "Add" || type == "Subtract" || type == "Multiply" || type == "Div";
+  if (!is_arithmetic || !is_plain_constant(r[a]) || !is_plain_constant(r[b]))
+    return node(r, type, {a, b});
+  require(is_plain_float(r[a]) && is_plain_float(r[b]));
+  a = convert(r, a, DType::F32);
+  b = convert(r, b, DType::F32);
+  const Ints shape = broadcast_shape(r[a].shape, r[b].shape);
+  require(element_count(shape) <= r[a].elements() + r[b].elements() + kMostElementsGained);
+  return derived_constant(r, {a, b}, shape, [&] { return arithmetic(type, r[a], r[b], shape); });
+}
+
+ValueId multiply(Rewriter& r, ValueId x, double factor) {
+  return factor == 1 ? x : binary(r, "Multiply", x, scalar(r, factor));
+}
+
+ValueId divide(Rewriter& r, ValueId x, double divisor) {
+  return divisor == 1 ? x : binary(r, "Div", x, scalar(r, divisor));
+}
+
+ValueId add(Rewriter& r, ValueId x, double term) {
+  return term == 0 ? x : binary(r, "Add", x, scalar(r, term));
+}
+
+ValueId clamp(Rewriter& r, ValueId x, double low, double high) {
+  require(low < high);
+  return node(r, "Clamp", {x},
+              {Attr::of_float("output_min", low), Attr::of_float("output_max", high)});
+}
+
+ValueId logical(Rewriter& r, ValueId x) {
+  require(x != kNoValue && r[x].is_tensor());
+  return r[x].dim_order.empty() ? x : transpose(r, x, inverse_of(r[x].dim_order));
+}
+
+ValueId operand(Rewriter& r, const Op& kernel, std::string_view name) {
+  return logical(r, kernel.input(name));
+}
+
+void replace_kernel(Rewriter& r, const Op& kernel, ValueId result, size_t slot) {
+  const Value& old = r[kernel.outputs.at(slot)];
+  result = reshape(r, result, old.logical_shape());
+  if (!old.dim_order.empty()) result = transpose(r, result, old.dim_order);
+  r.replace(typed_as(r, result, kernel.outputs[slot]), slot);
+}
+
+}  // namespace modelwhy::passes

@@ -1,0 +1,130 @@
+#include "rewrite/facts/uses.h"
+
+#include <cmath>
+#include <ranges>
+
+#include "rewrite/facts/match.h"
+#include "rewrite/facts/operations.h"
+
+namespace modelwhy::passes {
+namespace {
+
+bool reads_only_sizes(const Op& op) {
+  return op.kind == Kind::Fill || op.type == "sym_size" || op.type == "sym_numel";
+}
+
+// Quantizers do too, but a model that has them keeps its rounding anyway.
+bool makes_decision(const Graph& graph, const Dataflow& flow, const Op& op) {
+  if (is_among(op.type, {"isnan", "isinf"}) || op.type.find("quant") != std::string::npos ||
+      (op.kind == Kind::Compare && std::isinf(literal_or(op, "other", 0))))
+    return false;
+  const bool rounds_quotient = op.type == "div" && op.kind == Kind::Other;
+  return rounds_quotient ||
+         is_among(operation_of(op), {"Floor", "Ceiling", "round", "trunc", "sign", "floor_divide",
+                                     "remainder", "fmod"}) ||
+         std::ranges::any_of(op.outputs, [&](ValueId output) {
+           return is_discrete(graph[output]) && !flow.is_unused(output);
+         });
+}
+
+bool has_trained_weight(const Graph& graph, const Op& op) {
+  for (size_t slot = 0; slot < op.inputs.size(); ++slot) {
+    if (is_stored_weight(graph, op, slot)) return !has_round_numbers(graph[op.inputs[slot]]);
+  }
+  return false;
+}
+
+bool may_mask(const Graph& graph, const Op& op) {
+  if (op.kind == Kind::Pad && op.find("pad") != nullptr) {
+    return std::ranges::any_of(op.attr("pad").items, [](const Attr& amount) {
+      return amount.type != Attr::Type::Int || amount.integer < 0;
+    });
+  }
+  if (op.kind == Kind::Other)
+    return !op.inputs.empty() && !op.outputs.empty() && graph[op.outputs[0]].is_tensor();
+  return op.kind == Kind::Where || op.kind == Kind::Slice || op.kind == Kind::Gather ||
+         op.kind == Kind::Scatter || op.kind == Kind::Delegate;
+}
+
+// What holds for every input of the op, given the uses of its results.
+Uses uses_behind(const Graph& graph, const Dataflow& flow, const Op& op, const Uses& after) {
+  const std::string_view name = operation_of(op);
+  const bool is_trained = has_trained_weight(graph, op);
+  const bool is_plain = !is_trained && !is_approximated(op);
+  const bool subtracts =
+      name == "Subtract" && op.inputs.size() == 2 && !graph[op.inputs[1]].is_constant();
+  const bool is_exponential = op.kind == Kind::Softmax || name == "Exp" || name == "Sigmoid";
+  const bool has_flushed = op.is_xnnpack() && !op.moves_bytes();
+  return {.decides = (after.decides && !is_trained) || makes_decision(graph, flow, op),
+          .is_shown = after.is_shown && is_plain,
+          .cancels = subtracts || (after.cancels && is_plain && name != "Add"),
+          .is_magnified = after.is_magnified && !is_exponential && !has_flushed,
+          .may_be_masked = after.may_be_masked || may_mask(graph, op)};
+}
+
+void operator|=(Uses& all, const Uses& more) {
+  all = {all.decides || more.decides, all.is_shown || more.is_shown, all.cancels || more.cancels,
+         all.is_magnified || more.is_magnified, all.may_be_masked || more.may_be_masked};
+}
+
+}  // namespace
+
+bool is_approximated(const Op& op) {
+  const std::string_view name = operation_of(op);
+  if (name == "pow") return std::fmod(literal_or(op, "exponent", NAN), 1) != 0;
+  if (op.kind == Kind::Unary) {
+    return !is_among(
+        name, {"Abs", "Negate", "Floor", "Ceiling", "Clamp", "LeakyReLU", "Square", "reciprocal"});
+  }
+  return op.kind == Kind::Softmax || op.kind == Kind::Norm ||
+         (op.kind == Kind::Resize && op.type != "upsample_nearest2d");
+}
+
+bool magnifies(const Graph& graph, const Dataflow& flow, const std::vector<Contents>& contents,
+               const Op& op, size_t slot) {
+  if (!op.is_kernel() || reads_only_sizes(op)) return false;
+  const std::string_view name = operation_of(op);
+  const Contents& last = contents[op.inputs.back()];
+  if (name == "Div") return op.inputs.size() == 2 && (slot == 1 || last.may_be_tiny());
+  if (name == "Multiply") {  // by an exponential, or by a huge number
+    const Contents& other = slot == 0 ? last : contents[op.inputs[0]];
+    if (op.inputs.size() == 1) return std::abs(literal_or(op, "other", 1)) >= kLargestModerate;
+    return other.size == Contents::Size::Huge ||
+           (!other.is_moderate() && other.tiny == Contents::Tiny::ByUnderflow);
+  }
+  if (name == "pow") return !(literal_or(op, "exponent", 0) >= 1);
+  if (is_among(name, {"Log", "log2", "log10", "xlogy", "logit", "atan2", "reciprocal", "SquareRoot",
+                      "ReciprocalSquareRoot"}))
+    return true;
+  if (op.kind == Kind::Compare && literal_or(op, "other", 0) != 0) return false;
+  const Op* source = flow.defining_op(behind_reshapes(graph, flow, op.inputs[slot]));
+  const bool finds_likeliest =
+      is_among(op.type, {"argmax", "max"}) && source != nullptr && source->kind == Kind::Softmax;
+  return !finds_likeliest && makes_decision(graph, flow, op);
+}
+
+std::vector<Uses> find_uses(const Graph& graph, const Dataflow& flow,
+                            const std::vector<Contents>& contents) {
+  std::vector<Uses> uses(contents.size());
+  for (const Op& op : std::views::reverse(graph.ops)) {
+    if (reads_only_sizes(op)) continue;
+    Uses after;
+    for (const ValueId output : op.outputs) {
+      // What a later call does with a state, or a later turn with a loop's value, is not followed.
+      if (!flow.is_stable(output)) uses[output] |= {.is_shown = true, .may_be_masked = true};
+      if (flow.is_returned(output)) uses[output].is_shown = true;
+      Uses passed = uses[output];
+      passed.is_magnified =
+          passed.is_magnified && (contents[output].may_be_tiny() || only_picks(op));
+      if (!is_discrete(graph[output])) after |= passed;
+    }
+    const Uses behind = uses_behind(graph, flow, op, after);
+    for (size_t slot = 0; slot < op.inputs.size(); ++slot) {
+      uses[op.inputs[slot]] |= behind;
+      if (magnifies(graph, flow, contents, op, slot)) uses[op.inputs[slot]].is_magnified = true;
+    }
+  }
+  return uses;
+}
+
+}  // namespace modelwhy::passes

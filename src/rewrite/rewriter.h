@@ -1,0 +1,63 @@
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "ir/dataflow.h"
+#include "rewrite/facts/varying_axes.h"
+#include "rewrite/options.h"
+
+namespace modelwhy::passes {
+
+// Gives up the rewrite under way. Whatever it has emitted is dropped.
+void require(bool condition);
+
+// One sweep over a graph. A pattern is shown each op in turn; it may emit ops and then replace the
+// op's outputs. Patterns match the graph as it was before the sweep. That is sound because every
+// old value keeps its id and meaning until the sweep ends.
+class Rewriter {
+ public:
+  using Pattern = std::function<void(Rewriter&, const Op&)>;
+
+  Rewriter(Graph& graph, const Options& options);
+
+  // Returns how many ops were replaced. Ops with effects are not shown to the pattern. The rewriter
+  // can sweep again only if that was none.
+  size_t sweep(const Pattern& pattern);
+  static size_t sweep(Graph& graph, const Options& options, const Pattern& pattern) {
+    return Rewriter(graph, options).sweep(pattern);
+  }
+
+  const Graph& graph() const { return graph_; }
+  const Dataflow& flow() const { return flow_; }
+  const Options& options() const { return options_; }
+  const Value& operator[](ValueId value) const { return graph_[value]; }
+  VaryingAxes::Mask varying(ValueId value) const { return varying_.of(value); }
+  bool is_fixed(ValueId value, size_t axis) const { return (varying(value) >> axis & 1) == 0; }
+
+  ValueId add_constant(Value value);
+  // Appends an op with one output, of the type of `result`.
+  ValueId emit(Op op, const Value& result);
+
+  // Makes `value` the current op's output `slot`. Outputs that are used must all be replaced.
+  void replace(ValueId value, size_t slot = 0);
+
+ private:
+  bool try_pattern(const Pattern& pattern, const Op& op);
+  void pass_on_weight_marks(const Op& op);
+  ValueId root(ValueId value) const;
+  void require_may_share(ValueId old, ValueId value) const;
+
+  Graph& graph_;
+  const Options& options_;
+  const Dataflow flow_;
+  VaryingAxes varying_;
+  std::vector<Op> ops_;
+  std::map<ValueId, ValueId> view_roots_;  // of the views that this sweep made
+
+  const Op* current_ = nullptr;
+  ValueId first_new_value_ = 0;  // of the current rewrite
+  std::map<size_t, ValueId> replacements_;
+};
+
+}  // namespace modelwhy::passes

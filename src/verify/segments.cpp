@@ -1,0 +1,45 @@
+#include "verify/segments.h"
+
+#include <algorithm>
+#include <set>
+
+#include "ir/dataflow.h"
+#include "ir/ops/nodes.h"
+
+namespace modelwhy {
+namespace {
+
+bool is_foreign(const Op& op) { return !op.pure && op.backend != executorch::kXnnpackBackend; }
+
+}  // namespace
+
+std::vector<std::string> foreign_ops(const Graph& method) {
+  std::set<std::string> names;
+  for (const Op& op : method.ops) {
+    if (is_foreign(op)) names.insert(op.name);
+  }
+  return {names.begin(), names.end()};
+}
+
+Graph segments_of(Graph method) {
+  const Dataflow flow(method);
+  for (const Op& op : method.ops) {
+    if (!is_foreign(op)) continue;
+    for (const ValueId input : op.inputs) {
+      // A cache that only these ops write stays as it starts, and there is nothing to compare.
+      if (!method[input].is_tensor() || method[flow.root(input)].storage != Storage::State)
+        method.outputs.push_back(input);
+    }
+    for (const ValueId output : op.outputs) {
+      if (flow.is_unused(output)) continue;
+      method[output].storage = Storage::Input;
+      method[output].overwrites = kNoValue;
+      method[output].planned = true;
+      method.inputs.push_back(output);
+    }
+  }
+  std::erase_if(method.ops, is_foreign);
+  return method;
+}
+
+}  // namespace modelwhy
