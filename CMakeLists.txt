@@ -79,6 +79,10 @@ if(MODELWHY_TESTS)
   add_test(NAME unit-tests COMMAND modelwhy-tests)
   add_subdirectory(tests/executorch/faulty)
 
+  add_executable(modelwhy-opt tools/opt/main.cpp)
+  target_link_libraries(modelwhy-opt PRIVATE modelwhy_core CLI11::CLI11)
+  target_compile_options(modelwhy-opt PRIVATE -O0) # its own code only reads flags
+
   add_library(fuzz_target OBJECT tests/fuzz/target.cpp)
   target_link_libraries(fuzz_target PUBLIC modelwhy_cli)
   if(MODELWHY_FUZZ)

@@ -1,4 +1,4 @@
-"""Checks that the includes of src/ point one way: down the list of its folders."""
+"""Checks that the includes of src/ point one way, and that passes read ops through typed views."""
 
 import re
 import sys
@@ -8,6 +8,23 @@ SOURCES = Path(__file__).resolve().parents[1] / "src"
 # A folder may include itself, and those before it.
 LAYERS = """base ir evaluate profile formats backends analysis traces cost size device rewrite
     passes rules verify budget tasks report cli""".split()  # noqa: SIM905
+
+UNTYPED = re.compile(
+    r"""(type|name)(\ [=!]=\ |\.(starts|ends)_with\()"  # an op's name against a string
+    | \binputs(\[|\.at\()\d                          # an operand by number
+    | (\.|->)(attr|find|input|integer|ints|number)\("  # an argument by name""",
+    re.VERBOSE,
+)
+
+
+def untyped_in(path: Path) -> list[str]:
+    if not path.is_relative_to(SOURCES / "passes") or path.parent.name == "coreml":
+        return []
+    return [
+        f"{path}:{number}: use a view of ir/ops/"
+        for number, line in enumerate(path.read_text().splitlines(), 1)
+        if UNTYPED.search(line)
+    ]
 
 
 def faults_in(path: Path) -> list[str]:
@@ -21,4 +38,5 @@ def faults_in(path: Path) -> list[str]:
 
 if __name__ == "__main__":
     paths = sorted(path for path in SOURCES.rglob("*") if path.suffix in (".h", ".cpp"))
-    sys.exit("\n".join(fault for path in paths for fault in faults_in(path)) or None)
+    faults = [fault for path in paths for fault in faults_in(path) + untyped_in(path)]
+    sys.exit("\n".join(faults) or None)

@@ -34,6 +34,8 @@ class Tool:
         assert result.returncode == status, result.stdout + result.stderr
         # `fix` goes on without a pass that fails its check, which would hide the pass's fault.
         assert may_drop_pass or "the check failed:" not in " ".join(result.stdout.split())
+        # So it does past an op on which a pass throws.
+        assert "a bug to report" not in " ".join(result.stdout.split())
         return result
 
     def json(self, *arguments, **options):

@@ -203,6 +203,16 @@ class LeftOut(Record):
     method: str | None
     reason: Literal["check", "size", "memory"]
     cause: str
+    ops: list[str]
+
+
+class Declined(Record):
+    method: str
+    op: str
+    count: int
+    share: float
+    name: str
+    reason: str
 
 
 class MethodCost(Record):
@@ -359,6 +369,8 @@ class Repair(Result, Gain):
     unchanged_because: str | None
     passes: list[Pass]
     left_out: list[LeftOut]
+    declined: list[Declined]
+    faults: list[str]
     methods: list[RepairedMethod]
     workload: Gain | None
     max_error: float | None

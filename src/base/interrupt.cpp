@@ -1,5 +1,7 @@
 #include "base/interrupt.h"
 
+#include <sys/time.h>
+
 #include <atomic>
 #include <csignal>
 #include <initializer_list>
@@ -9,6 +11,18 @@ namespace {
 
 std::atomic<int> received = 0;
 
+// Work that does not look up within this time is cut short, and the warden tidies up after it.
+constexpr suseconds_t kGraceMicroseconds = 500'000;
+
+void on_signal(int number) {
+  received = number;
+  struct sigaction timeout {};
+  timeout.sa_handler = [](int /*alarm*/) { std::raise(received); };
+  sigaction(SIGALRM, &timeout, nullptr);
+  const itimerval once{.it_value = {.tv_usec = kGraceMicroseconds}};
+  setitimer(ITIMER_REAL, &once, nullptr);
+}
+
 }  // namespace
 
 void defer_interrupts() {
@@ -17,7 +31,7 @@ void defer_interrupts() {
     struct sigaction action {};
     sigaction(signal, nullptr, &action);
     if (action.sa_handler == SIG_IGN) continue;  // as under nohup
-    action.sa_handler = [](int number) { received = number; };
+    action.sa_handler = on_signal;
     action.sa_flags = SA_RESETHAND | SA_RESTART;  // a second signal ends the process at once
     sigaction(signal, &action, nullptr);
   }

@@ -10,7 +10,8 @@ struct Interrupted : std::exception {
   int signal;
 };
 
-// From here on SIGINT, SIGTERM and SIGHUP take effect at the next stop_if_interrupted().
+// From here on SIGINT, SIGTERM and SIGHUP take effect at the next stop_if_interrupted(), or
+// else end the process after half a second.
 void defer_interrupts();
 void stop_if_interrupted();
 

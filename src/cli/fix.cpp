@@ -32,7 +32,7 @@ Flag allow_flag(FixOptions& fix) {
   };
   const std::vector<Permission> permissions = {
       {"int8", &fix.passes.allow_int8, "quantize large matmuls, which changes results"},
-      {"embed-data", &fix.embed_data, "move .ptd weights into the file"},
+      {"embed-data", &fix.passes.embed_data, "move .ptd weights into the file"},
       {"backends", &fix.allow_backends, "use XNNPACK in a file that was made for another backend"},
       {"fp16", &fix.allow_fp16, "make Core ML's fp32 ops fp16, which changes results"},
       {"unmeasured", &fix.allow_unmeasured, "Core ML rewrites whose gain nobody has measured"}};
@@ -67,7 +67,7 @@ Flags repair_flags(FixOptions& fix) {
       {.name = "--skip",
        .value = "PASS",
        .help = "Leave out a pass, or all; may be repeated",
-       .take = [&](const std::string& pass) { fix.passes.skip.insert(pass); },
+       .take = [&](const std::string& pass) { fix.passes.skip.passes.insert(pass); },
        .is_list = true,
        .suggestions = skippable_passes},
       {"--runtime", "X.Y", "The oldest ExecuTorch that must run the result (default: 1.0)",

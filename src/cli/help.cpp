@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <array>
 #include <map>
 
 #include "base/text.h"
@@ -46,10 +47,17 @@ std::string usage_of(Command& command) {
   return usage;
 }
 
-std::string list_of_passes(const std::string& title, const std::vector<passes::PassResult>& all) {
-  std::string text = fmt::format("\n### {}\n\n", title);
-  for (const auto& [name, description, count] : all)
-    text += fmt::format("- `{}`: {}\n", name, description);
+std::string list_of_passes(const std::string& title, const std::vector<passes::PassInfo>& all) {
+  constexpr std::array kPhases = {"simplify", "lower", "target", "quantize"};
+  constexpr std::array kResults = {"exact", "rounding", "lossy"};
+  std::string text = fmt::format(
+      "\n### {}\n\n| Pass | Change | Phase | Result | Repairs |\n|---|---|---|---|---|\n", title);
+  for (const auto& [name, description, phase, exactness, repairs] : all) {
+    text += fmt::format("| `{}` | {} | {} | {} | {} |\n", name, description,
+                        kPhases.at(static_cast<size_t>(phase)),
+                        kResults.at(static_cast<size_t>(exactness)),
+                        repairs.empty() ? "" : fmt::format("[{0}](findings.md#{0})", repairs));
+  }
   return text;
 }
 
@@ -108,7 +116,9 @@ std::string reference_page(const std::vector<std::unique_ptr<Command>>& commands
     if (own.ends_with("\n\n")) own.pop_back();
   }
   return "# Commands\n\n<!-- Written by scripts/docs, from src/cli/ and src/passes/. -->\n" + own +
-         "\n## Shared flags\n\n" + shared + "\n## Passes\n\n`fix --skip` takes these names.\n" +
+         "\n## Shared flags\n\n" + shared +
+         "\n## Passes\n\n`fix --skip` takes these names. A result is `exact`, may differ by "
+         "`rounding`\nin its last bits, or is `lossy`, which needs `--allow`.\n" +
          list_of_passes("For a .pte", passes::all_passes()) +
          list_of_passes("For Core ML", coreml::all_passes());
 }

@@ -43,7 +43,7 @@ Graph graph_of(const Probe& probe) {
       inputs.push_back(add({probe.side}, Storage::Constant));
       graph[inputs[2]].data = Bytes::of(std::vector<float>(probe.side, static_cast<float>(layer)));
     }
-    Op& op = graph.ops.emplace_back(executorch::xnn_op("FullyConnected", inputs));
+    Op& op = graph.ops.emplace_back(executorch::xnn_op(Xnn::FullyConnected, inputs));
     graph.outputs = op.outputs = {add({probe.rows, probe.side}, Storage::Computed)};
   }
   return graph;

@@ -27,6 +27,7 @@ Attr Attr::of_slot(Type side, size_t slot) {
 }
 
 int64_t Attr::as_int() const {
+  if (type == Type::Input) throw NotLiteral(fmt::format("argument '{}' is not a literal", name));
   if (type != Type::Int && type != Type::Bool) fail("argument '{}' is not an integer", name);
   return integer;
 }

@@ -5,8 +5,14 @@
 #include <vector>
 
 #include "ir/tensor_type.h"
+#include "base/error.h"
 
 namespace modelwhy {
+
+// An argument is known only at run time, where a literal was asked for.
+struct NotLiteral : Error {
+  using Error::Error;
+};
 
 // One argument of an op: a literal, a list, or the place of one of the op's inputs or outputs.
 struct Attr {

@@ -8,49 +8,9 @@
 
 #include "ir/attr.h"
 #include "ir/value.h"
+#include "ir/ops/table.h"
 
 namespace modelwhy {
-
-// What an op does, whatever its format calls it.
-enum class Kind : uint8_t {
-  Other,
-  // Arithmetic
-  Unary,
-  Binary,
-  Compare,
-  Where,
-  Cast,
-  Convolution,
-  Linear,
-  MatMul,
-  Pool,
-  Reduce,
-  Softmax,
-  Norm,
-  Resize,
-  // Moving bytes
-  Copy,
-  Reshape,
-  Transpose,
-  Slice,
-  Concat,
-  Pad,
-  Expand,
-  Gather,
-  Scatter,
-  Fill,
-  // No work of their own
-  View,    // the same memory under another shape
-  Scalar,  // arithmetic on sizes
-  Label,   // where jumps land
-  Jump,
-  Move,  // makes its output another name for its input
-  Free,
-  Delegate,  // a call whose contents are not read
-};
-
-// "convolution"
-std::string_view name_of(Kind kind);
 
 constexpr std::string_view kKernelDevice = "kernel";
 constexpr std::string_view kXnnpackDevice = "xnnpack";
@@ -70,6 +30,8 @@ struct Op {
   std::vector<ValueId> inputs;
   std::vector<ValueId> outputs;
   std::vector<Attr> attrs;
+  // Its row in the table of ExecuTorch's ops. Passes go by this, and never by `type` or `name`.
+  const OpDef* def = &kUnknownOp;
 
   // False for ops that draw random numbers, and for unknown ones, which may write their inputs.
   bool pure = true;
@@ -79,6 +41,19 @@ struct Op {
   int32_t instruction = -1;
   int32_t node = -1;
   int32_t depth = 0;  // how many loops and branches hold it, where the format nests them
+  int32_t origin = -1;  // during a rewrite: the index of the file's op that it is, or was made from
+
+  template <typename... Codes>
+  bool is(Codes... codes) const {
+    return (def->is(codes) || ...);
+  }
+  bool has(Trait trait) const { return ((def->traits | definition_of(def->function).traits) & trait) != 0; }
+  // The node that computes the same elementwise function. For a node, that is itself.
+  Xnn function() const { return def->xnn != Xnn::None ? def->xnn : def->function; }
+
+  // The tensor that an op of one works on, and its first result. ops/views.h names all others.
+  ValueId operand() const { return inputs.at(0); }
+  ValueId result() const { return outputs.at(0); }
 
   bool is_kernel() const { return backend == kKernelDevice; }
   bool is_xnnpack() const { return backend == kXnnpackDevice; }

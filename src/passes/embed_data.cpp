@@ -1,6 +1,10 @@
-#include "passes/embed_data.h"
+// Weights in a .ptd become constants of the .pte, which passes may then fold and pack.
+
+#include "passes/pass.h"
 
 namespace modelwhy::passes {
+
+namespace {
 
 // Keys are made anew, because a key that is in both a .pte and its .ptd fails the load.
 void embed_data(Model& model) {
@@ -20,5 +24,15 @@ void embed_data(Model& model) {
     }
   }
 }
+
+}  // namespace
+
+const Pass kEmbedData = {.info = {.name = "embed-data",
+                                  .description = "weights moved into the file",
+                                  .phase = Phase::Simplify,
+                                  .exactness = Exactness::Exact},
+                         .body = embed_data,
+                         .asked_by = &Options::embed_data,
+                         .is_required = true};
 
 }  // namespace modelwhy::passes

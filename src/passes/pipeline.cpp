@@ -1,202 +1,137 @@
 #include "passes/pipeline.h"
 
 #include <algorithm>
-#include <variant>
 
 #include "base/error.h"
 #include "base/progress.h"
-#include "base/text.h"
-#include "passes/passes.h"
+#include "passes/pass.h"
 #include "rewrite/facts/match.h"
-#include "rewrite/means.h"
 
 namespace modelwhy::passes {
 namespace {
 
-using Pattern = void (*)(Rewriter&, const Op&);
-using CarefulPattern = void (*)(Rewriter&, const Op&, const Numerics&);
-using GraphPass = size_t (*)(Graph&, const Options&);
-
-struct Pass {
-  std::string_view name;
-  std::string_view description;  // follows a count
-  std::variant<CarefulPattern, Pattern, GraphPass> body;
+constexpr const Pass* kSchedule[] = {
+#define RUN(pass) &(pass),
+#include "passes/schedule.inc"
+#undef RUN
 };
 
-// For a pattern that hands a kernel's arithmetic to XNNPACK, which may give a float another value.
-template <auto kPattern>
-void where_safe(Rewriter& r, const Op& op, const Numerics& numerics) {
-  if (op.is_kernel() && (!is_plain_float(r[op.outputs[0]]) || !numerics.may_flush(op) ||
-                         (is_approximated(op) && !numerics.may_be_approximate(op.outputs[0]))))
-    return;
-  if constexpr (std::is_same_v<decltype(kPattern), Pattern>) {
-    kPattern(r, op);
-  } else {
-    kPattern(r, op, numerics);
-  }
+bool is_wanted(const Pass& pass, const Options& options) {
+  if (pass.asked_by != nullptr && !(options.*pass.asked_by)) return false;
+  if (pass.gains_little && options.keep_rounding) return false;
+  return pass.is_required || !options.skip.has(pass.info.name);
 }
 
-// clang-format off
-const Pass kPasses[] = {
-    {"copies", "copies and neutral operations dropped", drop_copies},
-    {"duplicates", "repeated computations shared", eliminate_common_subexpressions},
-    {"row-writes", "row writes joined, or reads of them forwarded", join_row_writes},
-    {"softmax-guard", "softmax guards moved from the scores to the mask", shrink_softmax_guard},
-    {"constants", "ops that no input reaches, or nothing needs, removed", fold_constants},
-    {"broadcasts", "expanded or filled operands broadcast instead", use_broadcasting},
-    {"masks", "masked fills of scores turned into clamps", where_safe<clamp_masked_scores>},
-    {"mask-parts", "ops on a whole mask moved to its small parts", factor_masks},
-    {"multiply-sum", "multiplications and sums turned into matmuls", where_safe<multiply_sum_to_matmul>},
-    {"convolutions", "convolutions handed to XNNPACK", where_safe<lower_convolution>},
-    {"upsampling", "upsamplings fused with the convolution after them", fuse_upsampling},
-    {"products", "matmuls handed to XNNPACK, or given packed weights", where_safe<lower_matmul>},
-    {"elementwise", "elementwise ops and softmaxes handed to XNNPACK", where_safe<lower_elementwise>},
-    {"norms", "norms composed of XNNPACK nodes", where_safe<lower_norm>},
-    {"reductions", "sums, means and maxima handed to XNNPACK", where_safe<lower_reduction>},
-    {"pooling", "poolings and resizes handed to XNNPACK", where_safe<lower_pooling>},
-    {"movement", "slices, joins, pads and permutes handed to XNNPACK", lower_movement},
-    {"batch-axes", "matmuls freed from the views around them", unflatten_matmuls},
-    {"views", "views of symbolic size handed to XNNPACK", lower_sized_view},
-    {"round-trips", "conversions to another type and back cancelled", cancel_round_trips},
-    {"activations", "decomposed activations fused", fuse_activation},
-    {"slices", "slices taken from where their elements were made", simplify_slices},
-    {"scales", "scalar factors merged or moved to a smaller tensor", move_scales},
-    {"repeated-heads", "matmuls freed from repeated attention heads", share_repeated_heads},
-    {"expands", "expands and repeats handed to XNNPACK", where_safe<lower_expand>},
-    {"transposes", "transposes merged, cancelled or sunk into matmuls", merge_transposes},
-    {"weights", "scales and shifts folded into weights", fold_into_weights},
-    {"layouts", "ops given the axis order of their neighbours", choose_layouts},
-    {"sub-pixel", "transposed convolutions freed from their zeros", use_sub_pixel_convolution},
-    {"narrow-convolutions", "convolutions with few channels widened", widen_convolution},
-    {"large-depthwise", "large depthwise filters split to fit XNNPACK's kernels", split_depthwise},
-    {"reshapes", "ops moved ahead of a reshape", sink_reshapes},
-    {"shared-weights", "matmuls with one weight joined", join_matmuls},
-    {"int8", "matmuls quantized to int8", quantize_matmul},
-    {"in-place", "cache updates done in place", update_states_in_place},
+class Driver {
+ public:
+  Driver(Graph& graph, const Options& options) : graph_(graph), options_(options) {
+    // A quantizer turns a change in a last bit into a whole step, and later layers amplify that: 5%
+    // of the output in a six-layer encoder.
+    options_.keep_rounding = quantizes_activations(graph);
+    for (Op& op : graph.ops) {
+      op.origin = static_cast<OpId>(places_.size());
+      places_.emplace_back(op.instruction, op.node);
+    }
+  }
+
+  Outcome run(std::span<const Pass* const> passes) && {
+    const Progress progress((options_.dry_run ? "Looking for repairs to " : "Rewriting ") +
+                            graph_.name);
+    for (const Pass* pass : passes) {
+      if (std::holds_alternative<Pass::OnModel>(pass->body) || !is_wanted(*pass, options_))
+        continue;
+      progress.step(std::string(pass->info.name));
+      ledger_.running = &pass->info;
+      counts_[pass->info.name] +=
+          within(fmt::format("pass {}", pass->info.name), [&] { return apply(*pass); });
+    }
+    return outcome();
+  }
+
+ private:
+  size_t apply(const Pass& pass) {
+    const auto* whole = std::get_if<Pass::OnGraph>(&pass.body);
+    if (whole != nullptr) rewriter_.reset();
+    const size_t count = whole != nullptr ? (*whole)(graph_, options_, ledger_)
+                                          : sweep_to_rest(std::get<Pass::OnOp>(pass.body));
+    if (count > 0 || whole != nullptr) verify(graph_);
+    return count;
+  }
+
+  // A sweep matches the graph as it was, so each link of a chain of rewrites needs another. What is
+  // left after the last is right, only not yet as fast as it could be.
+  size_t sweep_to_rest(Pass::OnOp pattern) {
+    constexpr int kMostSweeps = 16;
+    size_t total = 0;
+    for (int sweep = 0; sweep < kMostSweeps; ++sweep) {
+      if (!rewriter_) rewriter_.emplace(graph_, options_, ledger_);
+      const size_t count = rewriter_->sweep(pattern);
+      if (count == 0) break;
+      rewriter_.reset();
+      total += count;
+    }
+    return total;
+  }
+
+  Outcome outcome() {
+    Outcome result{.repaired = std::vector(places_.size(), true)};
+    for (const Op& op : graph_.ops) {
+      if (places_.at(op.origin) == std::pair(op.instruction, op.node))
+        result.repaired[op.origin] = false;
+    }
+    for (const PassInfo& pass : all_passes()) {
+      if (counts_[pass.name] == 0) continue;
+      result.passes.push_back(
+          {std::string(pass.name), std::string(pass.description), counts_[pass.name]});
+      if (pass.repairs != "slow-node") continue;  // these leave a node of the same type
+      for (const OpId site : ledger_.rewritten[pass.name]) result.repaired[site] = true;
+    }
+    std::erase_if(ledger_.refusals,
+                  [&](const auto& entry) { return result.repaired[entry.first]; });
+    result.ledger = std::move(ledger_);
+    return result;
+  }
+
+  Graph& graph_;
+  Options options_;
+  Ledger ledger_;
+  std::vector<std::pair<int32_t, int32_t>> places_;  // in the file, by op
+  std::map<std::string_view, size_t> counts_;
+  std::optional<Rewriter> rewriter_;  // most sweeps change nothing, and so share its analyses
 };
-
-// Matchers of exported idioms run before folding dissolves them, and folding before lowering, which
-// needs stored weights.
-constexpr std::string_view kOnKernels =
-    "copies duplicates row-writes softmax-guard copies duplicates constants copies broadcasts "
-    "masks mask-parts constants duplicates multiply-sum convolutions upsampling products elementwise norms "
-    "reductions pooling movement batch-axes views";
-// Scales must leave a repeated head before it can be shared, and expands are lowered only if that
-// failed. Layouts are chosen when the set of ops is final, and bring more scales next to weights.
-constexpr std::string_view kOnNodes =
-    "round-trips copies duplicates activations slices weights scales repeated-heads expands transposes duplicates layouts "
-    "weights activations copies transposes";
-// Means are spelled out before these. Writing in place comes last, as it pins the order of ops.
-constexpr std::string_view kFinishing =
-    "weights duplicates sub-pixel narrow-convolutions large-depthwise shared-weights slices reshapes int8 "
-    "duplicates in-place";
-// clang-format on
-
-// Most sweeps change nothing, and so share their analyses.
-struct Sweeper {
-  Rewriter rewriter;
-  Numerics numerics;
-
-  Sweeper(Graph& graph, const Options& options)
-      : rewriter(graph, options), numerics(graph, rewriter.flow()) {}
-
-  size_t sweep(const Pass& pass) {
-    if (const Pattern* pattern = std::get_if<Pattern>(&pass.body)) return rewriter.sweep(*pattern);
-    const CarefulPattern pattern = std::get<CarefulPattern>(pass.body);
-    return rewriter.sweep([&](Rewriter& r, const Op& op) { pattern(r, op, numerics); });
-  }
-};
-
-// A sweep matches the graph as it was, so each link of a chain of rewrites needs another.
-size_t run_to_rest(Graph& graph, const Options& options, const Pass& pass,
-                   std::optional<Sweeper>& sweeper) {
-  constexpr int kMostSweeps = 16;
-  size_t total = 0;
-  for (int sweep = 0; sweep < kMostSweeps; ++sweep) {
-    if (!sweeper) sweeper.emplace(graph, options);
-    const size_t count = sweeper->sweep(pass);
-    if (count == 0) break;
-    sweeper.reset();
-    total += count;
-  }
-  return total;
-}
-
-using Counts = std::map<std::string_view, size_t>;
-
-void run_stage(Graph& graph, const Options& options, std::string_view stage, Counts& counts) {
-  const Progress progress((options.dry_run ? "Looking for repairs to " : "Rewriting ") +
-                          graph.name);
-  std::optional<Sweeper> sweeper;
-  for (const std::string& name : split(stage, ' ')) {
-    if (options.skip.contains(name) || options.skip.contains("all") ||
-        (name == "int8" && !options.allow_int8))
-      continue;
-    progress.step(name);
-    const Pass& pass = *std::ranges::find(kPasses, name, &Pass::name);
-    within(fmt::format("pass {}", name), [&] {
-      const GraphPass* whole = std::get_if<GraphPass>(&pass.body);
-      if (whole != nullptr) sweeper.reset();
-      const size_t count =
-          whole != nullptr ? (*whole)(graph, options) : run_to_rest(graph, options, pass, sweeper);
-      counts[pass.name] += count;
-      if (count > 0 || whole != nullptr) verify(graph);
-    });
-  }
-}
-
-void simplify_method(Graph& graph, Options options, Counts& counts) {
-  // A quantizer turns a change in a last bit into a whole step, and later layers amplify that: 5%
-  // of the output in a six-layer encoder.
-  options.keep_rounding = quantizes_activations(graph);
-  if (options.keep_rounding) options.skip.insert({"activations", "scales", "weights"});
-  run_stage(graph, options, kOnKernels, counts);
-  run_stage(graph, options, kOnNodes, counts);
-  Rewriter::sweep(graph, options, expand_mean);
-  run_stage(graph, options, kFinishing, counts);
-}
 
 }  // namespace
 
-std::vector<PassResult> all_passes() {
-  std::vector<PassResult> all;
-  for (const Pass& pass : kPasses)
-    all.push_back({std::string(pass.name), std::string(pass.description)});
+std::vector<PassInfo> all_passes() {
+  std::vector<PassInfo> all;
+  for (const Pass* pass : kSchedule) {
+    if (!pass->is_required && std::ranges::count(all, pass->info.name, &PassInfo::name) == 0)
+      all.push_back(pass->info);
+  }
   return all;
 }
 
-std::vector<PassResult> simplify(Model& model, const Options& options) {
-  Counts counts;
-  for (Graph& graph : model.methods) simplify_method(graph, options, counts);
-  std::vector<PassResult> results;
-  for (const Pass& pass : kPasses) {
-    if (counts[pass.name] > 0)
-      results.push_back({std::string(pass.name), std::string(pass.description), counts[pass.name]});
+void prepare(Model& model, const Options& options) {
+  for (const Pass* pass : kSchedule) {
+    const auto* body = std::get_if<Pass::OnModel>(&pass->body);
+    if (body != nullptr && is_wanted(*pass, options)) (*body)(model);
   }
-  return results;
 }
 
-Graph dry_run(Graph graph) {
-  Counts counts;
-  if (graph.rewrite_obstacle.empty()) simplify_method(graph, {.dry_run = true}, counts);
-  return graph;
+Outcome simplify(Graph& graph, const Options& options) {
+  return Driver(graph, options).run(kSchedule);
 }
 
-std::vector<bool> ops_repaired(const Graph& graph, const Graph& simplified) {
-  // A node that is only rebuilt keeps its place in the file. One with a new filter counts as new.
-  const auto identity = [](const Graph& owner, const Op& op) {
-    const bool has_filter = op.is_xnnpack() && op.kind == Kind::Convolution;
-    return std::tuple(op.instruction, op.node, has_filter ? owner[op.inputs.at(1)].shape : Ints());
-  };
-  std::vector<std::tuple<int32_t, int32_t, Ints>> kept;
-  kept.reserve(simplified.ops.size());
-  for (const Op& op : simplified.ops) kept.push_back(identity(simplified, op));
-  std::ranges::sort(kept);
-  std::vector<bool> repaired;
-  repaired.reserve(graph.ops.size());
-  for (const Op& op : graph.ops)
-    repaired.push_back(!std::ranges::binary_search(kept, identity(graph, op)));
-  return repaired;
+Outcome run_passes(Graph& graph, const Options& options, std::span<const std::string> names) {
+  std::vector<const Pass*> passes;
+  for (const std::string& name : names) {
+    const auto* found =
+        std::ranges::find(kSchedule, name, [](const Pass* pass) { return pass->info.name; });
+    if (found == std::end(kSchedule)) fail("there is no pass '{}'", name);
+    passes.push_back(*found);
+  }
+  std::ranges::copy_if(kSchedule, std::back_inserter(passes), &Pass::is_required);
+  return Driver(graph, options).run(passes);
 }
 
 }  // namespace modelwhy::passes

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
 #include "ir/graph.h"
+#include "rewrite/ledger.h"
 #include "rewrite/options.h"
 
 namespace modelwhy::passes {
@@ -14,15 +16,20 @@ struct PassResult {
   size_t count = 0;
 };
 
-// In their order, each with a count of 0.
-std::vector<PassResult> all_passes();
+// What became of a method. Ops are counted as in the file.
+struct Outcome {
+  std::vector<PassResult> passes;  // that changed something, in their order
+  std::vector<bool> repaired;      // by op: it is gone, or has a faster form
+  Ledger ledger;                   // whose refusals are only of the ops that stay
+};
 
-// Rewrites every method. Returns the passes that changed something, in their order.
-std::vector<PassResult> simplify(Model& model, const Options& options);
+// Those that --skip takes, in the order that they first run.
+std::vector<PassInfo> all_passes();
 
-// What simplify() would make of a method, without the data of large new constants.
-Graph dry_run(Graph graph);
-// For each op, whether the dry run that gave `simplified` removed or replaced it.
-std::vector<bool> ops_repaired(const Graph& graph, const Graph& simplified);
+// Runs the passes that work on a whole model. Those on its methods come after.
+void prepare(Model& model, const Options& options);
+Outcome simplify(Graph& graph, const Options& options);
+// Runs just these, and those that are required.
+Outcome run_passes(Graph& graph, const Options& options, std::span<const std::string> names);
 
 }  // namespace modelwhy::passes

@@ -2,27 +2,17 @@
 
 #include <vector>
 
+#include "ir/ops/views.h"
 #include "rewrite/layer.h"
 
 // What the rewrites of convolution nodes share. Spatial axes are 1 and 2, in images and filters.
 namespace modelwhy::passes {
 
-// How a filter slides along one axis. For a transposed convolution, the padding is cut off.
-struct Window {
-  int64_t taps = 1;
-  int64_t stride = 1;
-  int64_t dilation = 1;
-  int64_t before = 0;
-  int64_t after = 0;
-
-  static Window of(const Op& node, size_t axis);
-  void apply_to(Op& node, size_t axis) const;
-};
+// Declines if a padding is negative.
+void set_window(Op& node, size_t axis, const Window& window);
 
 // A convolution node of this type with stored float weights.
-std::optional<Layer> float_convolution(const Rewriter& r, const Op& op, std::string_view type);
-
-Op retyped(Op node, std::string_view type);
+std::optional<Layer> float_convolution(const Rewriter& r, const Op& op, Xnn type);
 
 // For each of several neighbouring outputs, the old tap behind each new one, if it is within the
 // filter.

@@ -95,10 +95,11 @@ Layout Layout::transposed(const Ints& order) const {
 }
 
 std::optional<Layout> Layout::after(const Graph& graph, const Op& op) const {
-  const Value& output = graph[op.outputs[0]];
+  const Value& output = graph[op.result()];
   if (is_rearranging(graph, op))
-    return op.kind == Kind::Transpose ? transposed(op.ints("perm")) : reshaped(output.shape);
-  if (op.type != "expand_copy" || output.dynamic || output.rank() < axes_.size()) return {};
+    return op.kind == Kind::Transpose ? transposed(TransposeOp{op}.order())
+                                      : reshaped(output.shape);
+  if (!op.is(Aten::ExpandCopy) || output.dynamic || output.rank() < axes_.size()) return {};
   Layout result = *this;
   result.axes_.insert(result.axes_.begin(), output.rank() - axes_.size(), {});
   for (size_t axis = 0; axis < output.rank(); ++axis) {
@@ -141,7 +142,7 @@ ValueId Layout::build(Rewriter& r, ValueId base) const {
   const Runs all = runs();
   Ints sizes;
   for (const Run& run : all) {
-    require(run.stride != 0);
+    require(run.stride != 0, "it repeats elements in a way that no transpose does");
     sizes.push_back(run.size);
   }
   const Ints to_base = sorted_axes(sizes, [&](int64_t run) { return -all[run].stride; });
@@ -152,21 +153,23 @@ ValueId Layout::build(Rewriter& r, ValueId base) const {
 bool is_rearranging(const Graph& graph, const Op& op) {
   const bool is_node = op.is_xnnpack() && (op.kind == Kind::Reshape || op.kind == Kind::Transpose);
   if (!is_node && (op.kind != Kind::View || !op.attrs.empty())) return false;
-  const Value& input = graph[op.inputs[0]];
-  const Value& output = graph[op.outputs[0]];
+  const Value& input = graph[op.operand()];
+  const Value& output = graph[op.result()];
   return input.dtype == output.dtype && input.same_quantization(output) &&
          input.elements() == output.elements() && input.elements() > 0;
 }
 
 Chain Chain::behind(const Graph& graph, const Dataflow& flow, ValueId value, bool any_move) {
+  // Each op of a chain looks back along it, so a longer one is merged in several sweeps.
+  constexpr size_t kLongest = 32;
   Chain chain{value};
-  while (const Op* op = flow.defining_op(chain.base)) {
-    const bool is_other_move = any_move && (op->type == "expand_copy" || op->type == "et_view") &&
-                               graph[op->inputs[0]].dim_order.empty() &&
-                               graph[op->outputs[0]].dim_order.empty();
+  while (const Op* op = chain.ops.size() < kLongest ? flow.defining_op(chain.base) : nullptr) {
+    const bool is_other_move = any_move && (op->is(Aten::ExpandCopy, Aten::EtView)) &&
+                               graph[op->operand()].dim_order.empty() &&
+                               graph[op->result()].dim_order.empty();
     if (!is_other_move && !is_rearranging(graph, *op)) break;
     chain.ops.insert(chain.ops.begin(), op);
-    chain.base = op->inputs[0];
+    chain.base = op->operand();
   }
   return chain;
 }
@@ -181,14 +184,14 @@ std::optional<Layout> Chain::layout(const Graph& graph) const {
 
 bool Chain::is_private(const Dataflow& flow) const {
   return flow.has_one_use(base) &&
-         std::ranges::all_of(ops, [&](const Op* op) { return flow.has_one_use(op->outputs[0]); });
+         std::ranges::all_of(ops, [&](const Op* op) { return flow.has_one_use(op->result()); });
 }
 
 ValueId Chain::replay(Rewriter& r, ValueId other_base) const {
   for (const Op* op : ops) {
     Op copy = *op;
-    copy.inputs[0] = other_base;
-    Value result = r[op->outputs[0]];
+    copy.inputs.front() = other_base;
+    Value result = r[op->result()];
     result.dtype = r[other_base].dtype;
     result.quantization = r[other_base].quantization;
     other_base = r.emit(std::move(copy), result);

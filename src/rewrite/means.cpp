@@ -22,7 +22,7 @@ int64_t power_above(int64_t count) {
 }
 
 ValueId pooled(Rewriter& r, ValueId images) {
-  return node(r, "GlobalAvgPooling2d", {images},
+  return node(r, Xnn::GlobalAvgPooling2d, {images},
               {Attr::of_int("flags", executorch::kKeepDimsFlag)});
 }
 
@@ -117,10 +117,8 @@ class RunReducer {
     const int64_t outer = element_count(outer_);
     const int64_t length = divide_up(count_, parts);
     if (parts * length > count_) {
-      x_ = node(r_, "StaticConstantPad", {reshape(r_, x_, {outer, count_, 1, inner_})},
-                {Attr::of_ints("pre_paddings", {0, 0, 0, 0}),
-                 Attr::of_ints("post_paddings", {0, parts * length - count_, 0, 0}),
-                 Attr::of_float("padding_value", 0)});
+      x_ = pad(r_, reshape(r_, x_, {outer, count_, 1, inner_}), Ints(4),
+               {0, parts * length - count_, 0, 0});
     }
     if (!is_image_ || parts != count_) x_ = reshape(r_, x_, {outer, parts, 1, length * inner_});
     x_ = pooled(r_, x_);
@@ -133,7 +131,7 @@ class RunReducer {
     Ints rows = outer_;
     rows.push_back(count_);
     const ValueId weights = constant(r_, DType::F32, {1, count_}, std::vector(count_, weight));
-    x_ = node(r_, "FullyConnected", {reshape(r_, x_, rows), weights});
+    x_ = node(r_, Xnn::FullyConnected, {reshape(r_, x_, rows), weights});
   }
 
   Rewriter& r_;
@@ -169,8 +167,10 @@ ValueId expanded(Rewriter& r, ValueId x, const Ints& axes, Summing summing, doub
 }
 
 ValueId reduction(Rewriter& r, ValueId x, Ints axes, Summing summing, double scale) {
-  require(is_plain_float(r[x]) && r[x].elements() > 0 && r[x].rank() <= executorch::kMaxXnnRank);
-  require(summing == Summing::Mean || count_along(r, x, axes) > 0);
+  require(is_plain_float(r[x]), kNotFloat);
+  require(r[x].rank() <= executorch::kMaxXnnRank, kTooManyAxes);
+  require(r[x].elements() > 0, kIsEmpty);
+  require(summing == Summing::Mean || count_along(r, x, axes) > 0, kIsEmpty);
   x = convert(r, x, DType::F32);
   std::erase_if(axes, [&](int64_t axis) { return r[x].shape[axis] == 1; });
   std::ranges::sort(axes);
@@ -178,27 +178,21 @@ ValueId reduction(Rewriter& r, ValueId x, Ints axes, Summing summing, double sca
   if (axes.empty() || r[x].dynamic) return expanded(r, x, axes, summing, scale);
   Value result = r[x];
   for (const int64_t axis : axes) result.shape[axis] = 1;
-  return r.emit({.type = std::string(kMeanPlaceholder),
-                 .name = std::string(kMeanPlaceholder),
-                 .kind = Kind::Reduce,
-                 .backend = std::string(kXnnpackDevice),
-                 .inputs = {x},
-                 .attrs = {Attr::of_ints("axes", axes),
-                           Attr::of_int("summing", static_cast<int64_t>(summing)),
-                           Attr::of_float("scale", scale)}},
+  return r.emit(executorch::xnn_op(Xnn::PendingMean, {x},
+                                   {Attr::of_ints("axes", axes),
+                                    Attr::of_int("summing", static_cast<int64_t>(summing)),
+                                    Attr::of_float("scale", scale)}),
                 result);
 }
 
-Summing summing_of(const Op& placeholder) {
-  return static_cast<Summing>(placeholder.integer("summing"));
-}
+Summing summing_of(const Op& pending) { return static_cast<Summing>(pending.integer("summing")); }
 
 }  // namespace
 
 double count_along(const Rewriter& r, ValueId x, const Ints& axes) {
   double count = 1;
   for (const int64_t axis : axes) {
-    require(r.is_fixed(x, axis));
+    require(r.is_fixed(x, axis), kSizeVaries);
     count *= static_cast<double>(r[x].shape.at(axis));
   }
   return count;
@@ -222,17 +216,18 @@ ValueId closest_mean(Rewriter& r, ValueId x, const Ints& axes) {
   return is_fixed ? sum(r, x, axes, count_along(r, x, axes)) : mean(r, x, axes);
 }
 
-bool needs_exact_sum(const Numerics& numerics, ValueId result) {
-  return numerics.contents(result).whole || numerics.needs_every_bit(result);
+bool needs_exact_sum(const Rewriter& r, ValueId result) {
+  return r.numerics().contents(result).whole || r.numerics().needs_every_bit(result);
 }
 
-ValueId reduced_like(Rewriter& r, const Op& placeholder, ValueId x, Ints axes) {
-  return reduction(r, x, std::move(axes), summing_of(placeholder), placeholder.number("scale"));
+ValueId transposed_mean(Rewriter& r, const Op& pending, ValueId x, const Ints& order) {
+  return reduction(r, x, permuted(inverse_of(order), pending.ints("axes")), summing_of(pending),
+                   pending.number("scale"));
 }
 
-void expand_mean(Rewriter& r, const Op& op) {
-  if (op.type == kMeanPlaceholder)
-    r.replace(expanded(r, op.inputs[0], op.ints("axes"), summing_of(op), op.number("scale")));
+ValueId spelled_out(Rewriter& r, const Op& pending) {
+  return expanded(r, pending.operand(), pending.ints("axes"), summing_of(pending),
+                  pending.number("scale"));
 }
 
 }  // namespace modelwhy::passes

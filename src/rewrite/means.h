@@ -1,13 +1,10 @@
 #pragma once
 
-#include "rewrite/facts/numerics.h"
 #include "rewrite/rewriter.h"
 
 // XNNPACK has no general mean or sum, and the best way to spell one depends on where its axes lie
-// in memory. So until layouts are chosen either is a placeholder op, which expand_mean replaces.
+// in memory. So until layouts are chosen either is a PendingMean, which the pass `means` replaces.
 namespace modelwhy::passes {
-
-constexpr std::string_view kMeanPlaceholder = "Mean";  // attributes: "axes", "summing", "scale"
 
 // The results keep `axes`, with size 1.
 
@@ -20,12 +17,13 @@ ValueId sum_in_order(Rewriter& r, ValueId x, Ints axes, double divisor);
 // Made of `sum` if the axes are fixed, and else of `mean`.
 ValueId closest_mean(Rewriter& r, ValueId x, const Ints& axes);
 // Whether `result` must be made of `sum`, where `mean` would be quicker.
-bool needs_exact_sum(const Numerics& numerics, ValueId result);
+bool needs_exact_sum(const Rewriter& r, ValueId result);
 // How many elements lie along `axes`, which must be fixed.
 double count_along(const Rewriter& r, ValueId x, const Ints& axes);
 
-// What a placeholder computes, of another tensor and over other axes.
-ValueId reduced_like(Rewriter& r, const Op& placeholder, ValueId x, Ints axes);
-void expand_mean(Rewriter& r, const Op& op);
+// What a PendingMean computes, of `x`, which is its operand transposed by `order`.
+ValueId transposed_mean(Rewriter& r, const Op& pending, ValueId x, const Ints& order);
+// The nodes that it stands for.
+ValueId spelled_out(Rewriter& r, const Op& pending);
 
 }  // namespace modelwhy::passes

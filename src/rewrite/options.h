@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -8,8 +9,18 @@
 
 namespace modelwhy::passes {
 
+// What is left out of a method's repair.
+struct Skip {
+  std::set<std::string, std::less<>> passes;                    // their names, or "all"
+  std::map<std::string, std::set<int32_t>, std::less<>> sites;  // by pass, as Op::origin has them
+
+  bool has(std::string_view pass) const { return passes.contains(pass) || passes.contains("all"); }
+  bool operator==(const Skip&) const = default;
+};
+
 struct Options {
-  std::set<std::string> skip;  // names of passes, or "all"
+  Skip skip;
+  bool embed_data = false;
   bool allow_int8 = false;
   bool allow_xnnpack = true;  // false for a file whose app may lack it
   // How large a method's constants may become. By default, they grow as a file may by default.

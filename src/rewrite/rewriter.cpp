@@ -5,8 +5,8 @@
 
 #include "base/error.h"
 #include "base/interrupt.h"
-#include "formats/executorch/value_table.h"
 #include "formats/executorch/views.h"
+#include "ir/ops/kernels.h"
 #include "ir/ops/nodes.h"
 #include "rewrite/dead_code.h"
 #include "rewrite/facts/match.h"
@@ -39,18 +39,23 @@ void splice(std::vector<Rewrite>& rewrites, std::vector<Op>& ops) {
 
 }  // namespace
 
-void require(bool condition) {
-  if (!condition) fail("the rewrite does not apply");
-}
-
-Rewriter::Rewriter(Graph& graph, const Options& options)
-    : graph_(graph), options_(options), flow_(graph), varying_(graph) {}
+Rewriter::Rewriter(Graph& graph, const Options& options, Ledger& ledger)
+    : graph_(graph),
+      options_(options),
+      ledger_(ledger),
+      flow_(graph),
+      numerics_(graph, flow_),
+      varying_(graph) {}
 
 size_t Rewriter::sweep(const Pattern& pattern) {
   std::vector<Rewrite> rewrites;
+  const auto spared = options_.skip.sites.find(ledger_.running->name);
   for (size_t id = 0; id < graph_.ops.size(); ++id) {
+    stop_if_interrupted();
+    if (spared != options_.skip.sites.end() && spared->second.contains(graph_.ops[id].origin))
+      continue;
     if (try_pattern(pattern, graph_.ops[id])) {
-      stop_if_interrupted();
+      ledger_.rewrote(graph_.ops[id]);
       rewrites.push_back({id, std::move(ops_)});
     }
     ops_.clear();
@@ -61,22 +66,38 @@ size_t Rewriter::sweep(const Pattern& pattern) {
   return rewrites.size();
 }
 
+bool Rewriter::has_replaced(const Pattern& pattern, const Op& op) {
+  // One op that a pass did not foresee must not cost the user the repair of all others. It is
+  // reported as the bug that it is, and fails any test.
+  const auto report = [&](const std::exception& fault) {
+    ledger_.faults.insert(
+        fmt::format("{} on {}: {}", ledger_.running->name, op.name, fault.what()));
+  };
+  try {
+    pattern(*this, op);
+    for (size_t slot = 0; slot < op.outputs.size() && !replacements_.empty(); ++slot) {
+      require(replacements_.contains(slot) || flow_.is_unused(op.outputs[slot]),
+              "XNNPACK gives only one of its results, and another is used");
+    }
+    return !replacements_.empty();
+  } catch (const Declined& declined) {
+    ledger_.declined(op, declined.reason);
+  } catch (const NotLiteral&) {
+    ledger_.declined(op, kNotLiteral);
+  } catch (const Error& fault) {
+    report(fault);
+  } catch (const std::logic_error& fault) {
+    report(fault);
+  }
+  return false;
+}
+
 bool Rewriter::try_pattern(const Pattern& pattern, const Op& op) {
   if (op.outputs.empty() || flow_.has_effects(op)) return false;
   current_ = &op;
   first_new_value_ = static_cast<ValueId>(graph_.values.size());
   replacements_.clear();
-  try {
-    pattern(*this, op);
-    for (size_t slot = 0; slot < op.outputs.size() && !replacements_.empty(); ++slot) {
-      require(replacements_.contains(slot) || flow_.is_unused(op.outputs[slot]));
-    }
-  } catch (const Error&) {  // also from an argument that is symbolic, where a literal was expected
-    replacements_.clear();
-  } catch (const std::logic_error&) {  // a tensor of another rank than the pattern is for
-    replacements_.clear();
-  }
-  if (replacements_.empty()) {
+  if (!has_replaced(pattern, op)) {
     for (auto id = static_cast<size_t>(first_new_value_); id < graph_.values.size(); ++id)
       graph_.values[id].data = {};
     return false;
@@ -84,9 +105,11 @@ bool Rewriter::try_pattern(const Pattern& pattern, const Op& op) {
 
   pass_on_weight_marks(op);
   // A node that is only rebuilt keeps its place in the file, so that it does not count as removed.
-  const auto heir = std::ranges::find(ops_, op.type, &Op::type);
+  const auto heir = std::ranges::find_if(
+      ops_, [&](const Op& made) { return made.def == op.def && made.kind == op.kind; });
   if (heir != ops_.end())
-    std::tie(heir->instruction, heir->node) = std::tie(op.instruction, op.node);
+    std::tie(heir->instruction, heir->node, heir->origin) =
+        std::tie(op.instruction, op.node, op.origin);
 
   for (const auto& [slot, value] : replacements_) {
     const bool is_last = value >= first_new_value_ && !graph_[value].is_constant() &&
@@ -99,6 +122,7 @@ bool Rewriter::try_pattern(const Pattern& pattern, const Op& op) {
         graph_[op.outputs[slot]].planned = true;
     } else {
       ops_.push_back(executorch::view_op(value, op.outputs[slot]));
+      ops_.back().origin = op.origin;
     }
   }
   return true;
@@ -124,13 +148,14 @@ ValueId Rewriter::add_constant(Value value) {
 }
 
 ValueId Rewriter::emit(Op op, const Value& result) {
-  require(options_.allow_xnnpack || !op.is_xnnpack());
+  require(options_.allow_xnnpack || !op.is_xnnpack(), "the file was made for another backend");
   const ValueId id = graph_.add({.dtype = result.dtype,
                                  .shape = result.shape,
                                  .dynamic = result.dynamic,
                                  .quantization = result.quantization});
   if (op.kind == Kind::View) view_roots_[id] = root(op.inputs[0]);
   op.outputs = {id};
+  if (op.origin < 0) op.origin = current_->origin;
   varying_.add(op);
   ops_.push_back(std::move(op));
   return id;
@@ -146,26 +171,30 @@ void Rewriter::require_may_share(ValueId old, ValueId value) const {
   const ValueId owner = root(value);
   const bool is_computed = graph_[owner].storage == Storage::Computed;
   if (owner >= first_new_value_ && is_computed) return;
+  constexpr std::string_view kNeedsOwnMemory = "its result needs memory of its own";
   // Neither may be written later, and a result must not be the caller's own argument.
-  require(flow_.is_stable(owner));
+  require(flow_.is_stable(owner), kNeedsOwnMemory);
   require(flow_.is_stable(old) || (is_computed && owner == value && flow_.has_one_use(owner) &&
-                                   std::ranges::count(current_->inputs, owner) > 0));
-  require(!flow_.shares_returned_memory(old) ||
-          (is_computed && !flow_.shares_returned_memory(owner)));
+                                   std::ranges::count(current_->inputs, owner) > 0),
+          kNeedsOwnMemory);
+  require(
+      !flow_.shares_returned_memory(old) || (is_computed && !flow_.shares_returned_memory(owner)),
+      kNeedsOwnMemory);
 }
 
 void Rewriter::replace(ValueId value, size_t slot) {
   const ValueId old = current_->outputs.at(slot);
   const Value& wanted = graph_[old];
   require(wanted.is_tensor() && wanted.dtype == graph_[value].dtype &&
-          wanted.shape == graph_[value].shape);
-  require(wanted.same_quantization(graph_[value]));
+              wanted.shape == graph_[value].shape,
+          "the new ops would give another type or shape");
+  require(wanted.same_quantization(graph_[value]), "the new ops would give another quantization");
   if (graph_[value].is_constant() && value >= first_new_value_) {
     // Only fold_constants, which has a budget, stores a result that is much larger than its
     // sources.
     int64_t growth = wanted.bytes();
     for (const ValueId input : current_->inputs) growth -= graph_[input].bytes();
-    require(growth <= kMostBytesGained);
+    require(growth <= kMostBytesGained, kTooLarge);
   }
 
   const bool is_written_directly = value >= first_new_value_ && root(value) == value &&
@@ -174,8 +203,9 @@ void Rewriter::replace(ValueId value, size_t slot) {
   if (!is_written_directly && root(value) != flow_.root(old)) {
     if (executorch::may_be_lent(graph_, flow_, old) && current_->kind != Kind::View) {
       require(root(value) >= first_new_value_ && current_->outputs.size() == 1 && !wanted.dynamic &&
-              is_movable_by_node(wanted));
-      return replace(emit(executorch::xnn_op("StaticReshape", {value},
+                  is_movable_by_node(wanted),
+              "its result needs memory of its own");
+      return replace(emit(executorch::xnn_op(Xnn::StaticReshape, {value},
                                              {Attr::of_ints("new_shape", wanted.shape)}),
                           wanted),
                      slot);
@@ -184,7 +214,7 @@ void Rewriter::replace(ValueId value, size_t slot) {
     // et_view cannot change a dim order.
     const bool needs_instruction = wanted.dynamic || graph_[value].dynamic ||
                                    executorch::may_be_lent(graph_, flow_, root(value));
-    require(!needs_instruction || wanted.dim_order == graph_[value].dim_order);
+    require(!needs_instruction || wanted.dim_order == graph_[value].dim_order, kHasDimOrder);
   }
   replacements_[slot] = value;
 }

@@ -4,13 +4,13 @@
 #include <map>
 
 #include "ir/dataflow.h"
+#include "rewrite/facts/numerics.h"
 #include "rewrite/facts/varying_axes.h"
+#include "rewrite/ledger.h"
 #include "rewrite/options.h"
+#include "rewrite/require.h"
 
 namespace modelwhy::passes {
-
-// Gives up the rewrite under way. Whatever it has emitted is dropped.
-void require(bool condition);
 
 // One sweep over a graph. A pattern is shown each op in turn; it may emit ops and then replace the
 // op's outputs. Patterns match the graph as it was before the sweep. That is sound because every
@@ -19,17 +19,15 @@ class Rewriter {
  public:
   using Pattern = std::function<void(Rewriter&, const Op&)>;
 
-  Rewriter(Graph& graph, const Options& options);
+  Rewriter(Graph& graph, const Options& options, Ledger& ledger);
 
   // Returns how many ops were replaced. Ops with effects are not shown to the pattern. The rewriter
   // can sweep again only if that was none.
   size_t sweep(const Pattern& pattern);
-  static size_t sweep(Graph& graph, const Options& options, const Pattern& pattern) {
-    return Rewriter(graph, options).sweep(pattern);
-  }
 
   const Graph& graph() const { return graph_; }
   const Dataflow& flow() const { return flow_; }
+  const Numerics& numerics() const { return numerics_; }
   const Options& options() const { return options_; }
   const Value& operator[](ValueId value) const { return graph_[value]; }
   VaryingAxes::Mask varying(ValueId value) const { return varying_.of(value); }
@@ -43,6 +41,7 @@ class Rewriter {
   void replace(ValueId value, size_t slot = 0);
 
  private:
+  bool has_replaced(const Pattern& pattern, const Op& op);
   bool try_pattern(const Pattern& pattern, const Op& op);
   void pass_on_weight_marks(const Op& op);
   ValueId root(ValueId value) const;
@@ -50,7 +49,9 @@ class Rewriter {
 
   Graph& graph_;
   const Options& options_;
+  Ledger& ledger_;
   const Dataflow flow_;
+  const Numerics numerics_;
   VaryingAxes varying_;
   std::vector<Op> ops_;
   std::map<ValueId, ValueId> view_roots_;  // of the views that this sweep made

@@ -155,9 +155,9 @@ void require_repairable(const coreml::Program& program, const ModelOptions& mode
   }
   if (options.passes.allow_int8)
     fail("--allow int8 is for a .pte; quantize a Core ML model with coremltools.optimize");
-  if (options.embed_data || !model_options.data_paths.empty())
+  if (options.passes.embed_data || !model_options.data_paths.empty())
     fail("{} is for a .pte, and this is a Core ML model",
-         options.embed_data ? "--allow embed-data" : "--data");
+         options.passes.embed_data ? "--allow embed-data" : "--data");
   if (options.passes.runtime_minor != 0)
     fail("--runtime is for a .pte, and this is a Core ML model");
   const bool freezes = !model_options.inputs.shapes.empty();

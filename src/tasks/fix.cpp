@@ -75,18 +75,18 @@ void add_notes(const Candidate& candidate, const FixOptions& options, Repair& re
     repair.notes.push_back(fmt::format(
         "The file grew by {}, which holds {}.",
         format_bytes(static_cast<double>(repair.after.file_bytes - repair.before.file_bytes)),
-        options.embed_data
+        options.passes.embed_data
             ? "the weights from the .ptd"
             : "values that were computed on every call, filters laid out for faster nodes, and "
               "XNNPACK's description of the graph"));
   }
-  if (options.embed_data) repair.notes.emplace_back("The new file needs no .ptd.");
+  if (options.passes.embed_data) repair.notes.emplace_back("The new file needs no .ptd.");
   repair.notes.emplace_back("An ETRecord of the old file does not apply to the new one.");
 }
 
-void require_known_passes(const std::set<std::string>& names) {
+void require_known_passes(const passes::Skip& skip) {
   const std::vector<std::string> known = skippable_passes();
-  for (const std::string& name : names) {
+  for (const std::string& name : skip.passes) {
     if (std::ranges::count(known, name) == 0)
       fail("--skip: there is no '{}'; {}", name,
            suggestion(name, known, "give one of " + join(known, ",")));
@@ -109,6 +109,7 @@ std::string rebuild(const Model& old_model, RepairSearch& search, const FixOptio
     repair.unchanged_because =
         fmt::format("{} cannot be rewritten, because {}", stuck->name, stuck->rewrite_obstacle);
   }
+  search.writer().add_refusals(repair);
   repair.unconfined = why_runs_were_unconfined();
   if (!search.writer().may_add_xnnpack()) {
     repair.notes.push_back(
@@ -158,8 +159,8 @@ void weigh_methods(const Model& old_model, Repair& repair) {
 std::vector<std::string> skippable_passes() {
   std::vector<std::string> names = {"all"};
   for (const auto& all : {passes::all_passes(), coreml::all_passes()}) {
-    for (const passes::PassResult& pass : all) {
-      if (std::ranges::count(names, pass.name) == 0) names.push_back(pass.name);
+    for (const passes::PassInfo& pass : all) {
+      if (std::ranges::count(names, pass.name) == 0) names.emplace_back(pass.name);
     }
   }
   return names;

@@ -5,6 +5,7 @@
 #include "device/interleaved.h"
 #include "passes/growth.h"
 #include "passes/pipeline.h"
+#include "passes/refusals.h"
 #include "tasks/coreml_repair.h"
 #include "tasks/open.h"
 #include "tasks/verification.h"
@@ -14,7 +15,7 @@ namespace modelwhy {
 struct FixOptions {
   std::string output;
   passes::Options passes;
-  bool embed_data = false;
+
   bool allow_fp16 = false;
   bool allow_backends = false;
   bool allow_unmeasured = false;
@@ -53,6 +54,7 @@ struct Repair {
     std::string method;  // empty for all
     std::string reason;  // "check", "size" or "memory"
     std::string cause;
+    std::vector<std::string> ops;  // that it was kept from; empty for all
   };
 
   std::string output;
@@ -66,6 +68,8 @@ struct Repair {
 
   Verification check;
   std::vector<LeftOut> left_out;
+  std::vector<passes::RefusedOps> declined;
+  std::set<std::string> faults;  // of modelwhy's own
   // As measured in the last rebuilt file, even if that was not kept. The costliest is first.
   std::vector<Method> methods;
   std::string main_method;   // by --method, or by default

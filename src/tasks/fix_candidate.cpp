@@ -5,12 +5,11 @@
 
 #include "backends/other_backend.h"
 #include "base/error.h"
+#include "cost/executorch_time.h"
 #include "formats/executorch/pointer_tables.h"
 #include "formats/executorch/reader.h"
 #include "formats/executorch/release.h"
 #include "formats/executorch/writer.h"
-#include "passes/embed_data.h"
-#include "passes/quantize/narrow_weights.h"
 #include "passes/simplify/constant_choice.h"
 #include "size/memory.h"
 
@@ -47,7 +46,8 @@ size_t layers_with_computed_weights(const Graph& graph) {
 
 std::vector<passes::PassResult> Candidate::all_passes() const {
   std::vector<passes::PassResult> all;
-  for (const auto& [name, description, count] : passes::all_passes()) {
+  for (const passes::PassInfo& pass : passes::all_passes()) {
+    const std::string name(pass.name);
     for (const std::vector<passes::PassResult>& results : passes) {
       const auto result = std::ranges::find(results, name, &passes::PassResult::name);
       if (result == results.end()) continue;
@@ -66,12 +66,11 @@ CandidateWriter::CandidateWriter(const Model& old_model, const RunOptions& run,
       pass_options_(options.passes),
       old_bytes_(static_cast<int64_t>(old_model.file_bytes)),
       latest_(old_model.methods.size()) {
-  if (options.embed_data) {
-    passes::embed_data(source_);
+  if (options.passes.embed_data) {
     for (const std::string& path : old_model.data_paths)
       old_bytes_ += static_cast<int64_t>(std::filesystem::file_size(path));
   }
-  passes::mark_shared_constants(source_);
+  passes::prepare(source_, pass_options_);
   pass_options_.run = run;
   pass_options_.runtime_minor =
       std::max(pass_options_.runtime_minor, executorch::xnnpack_release(old_model));
@@ -83,6 +82,18 @@ size_t CandidateWriter::unstored_weights() const {
   size_t layers = 0;
   for (const Simplified& method : latest_) layers += method.unstored_weights;
   return layers;
+}
+
+void CandidateWriter::add_refusals(Repair& repair) const {
+  constexpr double kLeastShare = 0.05;
+  for (size_t i = 0; i < first_ledgers_.size(); ++i) {
+    const passes::Ledger& ledger = first_ledgers_[i];
+    const Graph& graph = old_model_.methods[i];
+    std::ranges::move(
+        passes::costly_refusals(graph, ledger.refusals, predicted_times(graph), kLeastShare),
+        std::back_inserter(repair.declined));
+    repair.faults.insert(ledger.faults.begin(), ledger.faults.end());
+  }
 }
 
 int64_t CandidateWriter::most_bytes() const {
@@ -99,25 +110,23 @@ int64_t CandidateWriter::predicted_excess(const Candidate& candidate, size_t met
 }
 
 const CandidateWriter::Simplified& CandidateWriter::simplified(size_t method,
-                                                               const std::set<std::string>& skip) {
+                                                               const passes::Skip& skip) {
   Simplified& latest = latest_[method];
   if (latest.skip == skip) return latest;
   latest = {};
-  Model one{.methods = {source_.methods[method]}};
+  Graph graph = source_.methods[method];
   passes::Options options = pass_options_;
   options.skip = skip;
   const int64_t growth = most_bytes() - old_bytes_;
-  options.most_constant_bytes =
-      passes::constant_bytes(one.methods[0]) + growth - growth / kGrowthReserve;
-  std::vector<passes::PassResult> results = passes::simplify(one, options);
-  passes::narrow_weights(one.methods[0], options);
-  const bool has_folded = !skip.contains("constants") && !skip.contains("all");
+  options.most_constant_bytes = passes::constant_bytes(graph) + growth - growth / kGrowthReserve;
+  passes::Outcome outcome = passes::simplify(graph, options);
+  const bool has_folded = !skip.has("constants");
   // Passes widen some fp16 weights on each call by choice, which were not fp32 before.
   const size_t unstored = has_folded
-                              ? std::min(layers_with_computed_weights(one.methods[0]),
+                              ? std::min(layers_with_computed_weights(graph),
                                          layers_with_computed_weights(source_.methods[method]))
                               : 0;
-  return latest = {skip, std::move(one.methods[0]), std::move(results), unstored};
+  return latest = {skip, std::move(graph), std::move(outcome), unstored};
 }
 
 Model CandidateWriter::written(Model model) {
@@ -127,7 +136,7 @@ Model CandidateWriter::written(Model model) {
   return within(old_model_.path + ": its repair cannot be read back", [&] {
     return executorch::read_pte(
         path_, Bytes::map_file(path_),
-        options_.embed_data ? std::vector<std::string>() : old_model_.data_paths);
+        options_.passes.embed_data ? std::vector<std::string>() : old_model_.data_paths);
   });
 }
 
@@ -139,9 +148,12 @@ Candidate CandidateWriter::write(const Skips& skips) {
     return model;
   };
   for (size_t i = 0; i < skips.size(); ++i) {
-    candidate.passes.push_back(
-        within(old_model_.path, [&] { return simplified(i, skips[i]).passes; }));
+    const passes::Outcome outcome =
+        within(old_model_.path, [&] { return simplified(i, skips[i]).outcome; });
+    candidate.passes.push_back(outcome.passes);
+    candidate.ledgers.push_back(outcome.ledger);
   }
+  if (first_ledgers_.empty()) first_ledgers_ = candidate.ledgers;
   candidate.model = written(assembled());
   std::optional<Model> frugal;
   for (size_t i = 0; i < skips.size(); ++i) {

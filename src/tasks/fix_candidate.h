@@ -1,18 +1,16 @@
 #pragma once
 
-#include <set>
-
 #include "tasks/fix.h"
 
 namespace modelwhy {
 
-// For each method, the passes that are left out.
-using Skips = std::vector<std::set<std::string>>;
+using Skips = std::vector<passes::Skip>;  // by method
 
 // A rebuilt .pte, read back from its file.
 struct Candidate {
   Model model;
   std::vector<std::vector<passes::PassResult>> passes;  // of each method
+  std::vector<passes::Ledger> ledgers;                  // of each method
   size_t transient_tables = 0;  // convolutions that save memory at some cost in time
 
   // Of all methods, in their order.
@@ -31,6 +29,8 @@ class CandidateWriter {
   bool may_add_xnnpack() const { return pass_options_.allow_xnnpack; }
   // How many layers compute their weights on every call, because storing them takes too much room.
   size_t unstored_weights() const;
+  // The costly ops that the passes decline, and any faults of theirs.
+  void add_refusals(Repair& repair) const;
   // The size of the old file, with the weights that move into the new one.
   int64_t old_bytes() const { return old_bytes_; }
   int64_t most_bytes() const;
@@ -41,13 +41,13 @@ class CandidateWriter {
 
  private:
   struct Simplified {
-    std::optional<std::set<std::string>> skip;
+    std::optional<passes::Skip> skip;
     Graph graph;
-    std::vector<passes::PassResult> passes;
+    passes::Outcome outcome;
     size_t unstored_weights = 0;
   };
 
-  const Simplified& simplified(size_t method, const std::set<std::string>& skip);
+  const Simplified& simplified(size_t method, const passes::Skip& skip);
   Model written(Model model);
 
   const Model& old_model_;
@@ -56,6 +56,7 @@ class CandidateWriter {
   passes::Options pass_options_;
   int64_t old_bytes_ = 0;
   std::vector<Simplified> latest_;
+  std::vector<passes::Ledger> first_ledgers_;  // before anything was left out
   TempDir scratch_;
   std::string path_;
 };

@@ -18,6 +18,21 @@ constexpr double kNotablySmaller = 0.95;
 // Each costs about six rebuilds. More than this point to the check or the writer, not to passes.
 constexpr size_t kMostLeftOut = 6;
 
+// A pass that fails at more ops than this is wrong for the model.
+constexpr size_t kMostSites = 2;
+
+// Of `count` suspects, the first that does harm together with those before it. `is_good_with` must
+// hold for none of them, and not for all.
+template <typename Test>
+size_t first_harmful(size_t count, Test is_good_with) {
+  size_t good = 0;
+  for (size_t bad = count; bad - good > 1;) {
+    const size_t middle = (good + bad) / 2;
+    (is_good_with(middle) ? good : bad) = middle;
+  }
+  return good;
+}
+
 std::string growth_text(int64_t before, int64_t after) {
   return fmt::format("from {} to {}", format_bytes(static_cast<double>(before)),
                      format_bytes(static_cast<double>(after)));
@@ -48,7 +63,7 @@ RepairSearch::RepairSearch(const Model& old_model, const ModelOptions& model_opt
                            const FixOptions& options)
     : old_model_(old_model),
       options_(options),
-      is_wanted_(options.force || options.embed_data),
+      is_wanted_(options.force || options.passes.embed_data),
       check_(old_model, model_options, {options.tolerance, options.passes.allow_int8}),
       writer_(old_model, model_options.run, options),
       skips_(old_model.methods.size(), options.passes.skip) {}
@@ -81,10 +96,38 @@ bool RepairSearch::spare_methods_without_gain(const Candidate& candidate) {
   bool has_spared = false;
   for (size_t i = 0; i < skips_.size(); ++i) {
     if (candidate.passes[i].empty() || predicted_gain(candidate, i) > least) continue;
-    skips_[i].insert("all");
+    skips_[i].passes.insert("all");
     has_spared = true;
   }
   return has_spared;
+}
+
+bool RepairSearch::is_good(const Skips& skips, const Test& is_bad) {
+  try {
+    return !is_bad(writer_.write(skips));
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+// `failing` gives a bad candidate, whose last pass is `pass`.
+std::optional<OpId> RepairSearch::site_to_blame(const std::string& pass, size_t method,
+                                                const Skips& failing, const Test& is_bad) {
+  std::vector<OpId> sites;
+  const auto note_sites = [&](const Candidate& trial) {
+    const auto& rewritten = trial.ledgers[method].rewritten;
+    if (const auto found = rewritten.find(pass); found != rewritten.end())
+      sites.assign(found->second.begin(), found->second.end());
+    return true;
+  };
+  is_good(failing, note_sites);
+  const auto is_good_with = [&](size_t count) {
+    Skips trial = failing;
+    trial[method].sites[pass].insert(sites.begin() + static_cast<ptrdiff_t>(count), sites.end());
+    return is_good(trial, is_bad);
+  };
+  if (sites.size() < 2 || !is_good_with(0)) return {};
+  return sites[first_harmful(sites.size(), is_good_with)];
 }
 
 // Blames the first pass that makes a candidate bad, together with those before it. `entry` names
@@ -97,30 +140,43 @@ bool RepairSearch::leave_out_culprit(const Candidate& candidate, Repair::LeftOut
       entry.method.empty() ? candidate.all_passes() : candidate.passes[index_of(entry.method)];
   const auto skip_in_method = [&](Skips& skips, const std::string& pass) {
     for (size_t i = 0; i < skips.size(); ++i) {
-      if (entry.method.empty() || i == index_of(entry.method)) skips[i].insert(pass);
+      if (entry.method.empty() || i == index_of(entry.method)) skips[i].passes.insert(pass);
     }
   };
-  const auto is_good_with = [&](size_t count) {
+  const auto with_only = [&](size_t count) {
     Skips trial = skips_;
     const auto kept = std::views::take(suspects, static_cast<ptrdiff_t>(count));
-    for (const auto& [pass, description, count] : passes::all_passes()) {
-      if (std::ranges::count(kept, pass, &passes::PassResult::name) == 0)
-        skip_in_method(trial, pass);
+    for (const passes::PassInfo& pass : passes::all_passes()) {
+      if (std::ranges::count(kept, pass.name, &passes::PassResult::name) == 0)
+        skip_in_method(trial, std::string(pass.name));
     }
-    try {
-      return !is_bad(writer_.write(trial));
-    } catch (const Error&) {
-      return false;
-    }
+    return trial;
   };
+  const auto is_good_with = [&](size_t count) { return is_good(with_only(count), is_bad); };
   if (suspects.empty() || !is_good_with(0)) return false;
-  size_t good = 0;
-  for (size_t bad = suspects.size(); bad - good > 1;) {
-    const size_t middle = (good + bad) / 2;
-    (is_good_with(middle) ? good : bad) = middle;
+  const size_t culprit = first_harmful(suspects.size(), is_good_with);
+  entry.pass = suspects[culprit].name;
+
+  const auto earlier = std::ranges::find_if(repair.left_out, [&](const Repair::LeftOut& other) {
+    return other.pass == entry.pass && other.method == entry.method;
+  });
+  if (earlier != repair.left_out.end()) {
+    entry.ops = std::move(earlier->ops);
+    repair.left_out.erase(earlier);
   }
-  entry.pass = suspects[good].name;
-  skip_in_method(skips_, entry.pass);
+  const size_t method = index_of(entry.method);
+  const std::optional<OpId> site =
+      entry.reason == "check" && entry.ops.size() < kMostSites
+          ? site_to_blame(entry.pass, method, with_only(culprit + 1), is_bad)
+          : std::nullopt;
+  if (site) {
+    skips_[method].sites[entry.pass].insert(*site);
+    const Op& op = old_model_.methods[method].ops[*site];
+    entry.ops.push_back(fmt::format("{} at instruction {}", op.type, op.instruction));
+  } else {
+    skip_in_method(skips_, entry.pass);
+    entry.ops.clear();
+  }
   repair.left_out.push_back(std::move(entry));
   return true;
 }

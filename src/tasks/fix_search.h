@@ -8,7 +8,8 @@
 namespace modelwhy {
 
 // Finds the rebuilt .pte to write: one that passes the check, gains something, and is not clearly
-// worse in any method. A pass that stands in the way is found by halving, and left out.
+// worse in any method. A pass that stands in the way is found by halving, and left out;
+// where the check failed, only at the op to blame.
 class RepairSearch {
  public:
   RepairSearch(const Model& old_model, const ModelOptions& model_options,
@@ -29,6 +30,9 @@ class RepairSearch {
   bool spare_methods_without_gain(const Candidate& candidate);
   bool leave_out_culprit(const Candidate& candidate, Repair::LeftOut entry, const Test& is_bad,
                          Repair& repair);
+  std::optional<OpId> site_to_blame(const std::string& pass, size_t method, const Skips& failing,
+                                    const Test& is_bad);
+  bool is_good(const Skips& skips, const Test& is_bad);
   bool passes_check(const Candidate& candidate, Repair& repair);
   std::optional<size_t> measure_peaks(const Candidate& candidate, Repair& repair) const;
   std::string time_methods(const Candidate& candidate, Repair& repair) const;

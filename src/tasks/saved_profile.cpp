@@ -63,11 +63,11 @@ Spread spread_in(const Json& fields) {
 
 Kind kind_of(const OpRow& row) {
   if (row.device == kXnnpackDevice) {
-    const executorch::NodeType* node = executorch::find_node_type(row.type);
+    const OpDef* node = executorch::find_node_type(row.type);
     return node != nullptr ? node->kind : Kind::Other;
   }
   if (row.device != kKernelDevice) return Kind::Delegate;
-  const executorch::Kernel* kernel = executorch::find_kernel(row.name);
+  const OpDef* kernel = executorch::find_kernel(row.name);
   return kernel != nullptr ? kernel->kind : Kind::Other;
 }
 

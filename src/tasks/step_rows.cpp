@@ -48,9 +48,9 @@ OpRow inner_row(const Step& step, const Step::Inner& event, std::string_view dev
   } else if (const auto shader = executorch::vulkan_event_of(event.name)) {
     describe_shader(*shader, row);
   } else if (event.name.find(" #") != std::string::npos) {
-    const executorch::NodeType* node = executorch::find_traced_type(event.name);
+    const OpDef* node = executorch::find_traced_type(event.name);
     row.type =
-        node != nullptr ? node->type : event.name.substr(0, event.name.find_first_of("(#") - 1);
+        node != nullptr ? node->name : event.name.substr(0, event.name.find_first_of("(#") - 1);
     row.kind = node != nullptr ? node->kind : Kind::Other;
     row.device = kXnnpackDevice;
   }
@@ -70,7 +70,7 @@ OpRow step_row(const Step& step) {
   row.name = step.kernel;
   row.type = executorch::kernel_type(step.kernel);
   for (const char* scope : {"aten::", "dim_order_ops::", "quantized_decomposed::"}) {
-    if (const executorch::Kernel* known = executorch::find_kernel(scope + step.kernel))
+    if (const OpDef* known = executorch::find_kernel(scope + step.kernel))
       row.kind = known->kind;
   }
   return row;

@@ -30,7 +30,7 @@ class Case:
     def check(self, modelwhy, folder):
         old, new = exported(self.recipe), folder / "fixed.pte"
         report = modelwhy.json("fix", old, "-o", new, "--no-time", "--force", *self.flags)
-        assert report["left_out"] == []
+        assert report["left_out"] == report["faults"] == []
 
         torch.manual_seed(1)
         lengths = (12, 24, 2, 7) if self.recipe.dynamic else (12,) * 4

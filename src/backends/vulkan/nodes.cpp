@@ -8,7 +8,7 @@
 namespace modelwhy::vulkan {
 namespace {
 
-using executorch::Kernel;
+
 
 constexpr std::string_view kInt8Linear = "input input_scale input_zero weight";
 constexpr std::string_view kInt8Convolution =
@@ -17,7 +17,7 @@ constexpr std::string_view kInt8Convolution =
 
 // By type, those that no kernel describes. Most are of backends/vulkan/custom_ops_lib.py.
 // clang-format off
-constexpr Kernel kOwnNodes[] = {
+constexpr OpDef kOwnNodes[] = {
     {"prepack", Kind::View, "self"},
     {"hardshrink", Kind::Unary, "self"},
     {"hardswish", Kind::Unary, "self"},
@@ -57,13 +57,13 @@ constexpr Kernel kOwnNodes[] = {
 };
 // clang-format on
 
-Kernel description_of(std::string_view name) {
+OpDef description_of(std::string_view name) {
   const std::string type = type_of(name);
-  const auto* own = std::ranges::find(kOwnNodes, type, &Kernel::name);
+  const auto* own = std::ranges::find(kOwnNodes, type, &OpDef::name);
   if (own != std::end(kOwnNodes)) return *own;
   if (name == "aten.pow.Tensor_Tensor") return {"", Kind::Binary, "self other"};
-  const Kernel* kernel = executorch::find_kernel_of_type(type);
-  return kernel != nullptr ? *kernel : Kernel{"", Kind::Other};
+  const OpDef* kernel = executorch::find_kernel_of_type(type);
+  return kernel != nullptr ? *kernel : OpDef{"", Kind::Other};
 }
 
 }  // namespace

@@ -263,7 +263,7 @@ Refusal of_xnnpack_node(const Graph& graph, const Op& op) {
   if (op.kind == Kind::Convolution && graph[op.inputs.at(0)].rank() == kMostAxes &&
       graph[op.inputs[0]].shape[0] != 1)
     return of_batch(graph[op.inputs[0]].shape[0]);
-  const executorch::Kernel* kernel = executorch::find_kernel_of_node(op.type);
+  const OpDef* kernel = executorch::find_kernel_of_node(op.function());
   if (kernel != nullptr && support_for(kernel->name) == nullptr) return missing_op(kernel->name);
   return {"Vulkan refused it, or XNNPACK was asked first"};
 }

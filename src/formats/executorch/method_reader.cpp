@@ -129,12 +129,12 @@ class MethodReader {
     std::string name = text_of(called->name());
     if (const std::string overload = text_of(called->overload()); !overload.empty())
       name += "." + overload;
-    const Kernel* known = find_kernel(name);
-    Op op = plain_op(kernel_type(name), known != nullptr ? known->kind : Kind::Other);
+    const OpDef* known = find_kernel(name);
+    Op op = kernel_op(name);
+    op.instruction = position_;
     allowance_.take_bytes(2 * name.size());
-    op.name = name;
-    // Rewrites know a node by its type, so they must pass over a kernel of that name.
-    op.pure = is_pure_kernel(name) && (known != nullptr || find_node_type(op.type) == nullptr);
+    // Rules know a node by its type, so they must pass over a kernel of that name.
+    if (known == nullptr && find_node_type(op.type) != nullptr) op.pure = false;
 
     const std::vector<int> arguments = items_of(call.args());
     const std::vector<std::string> names = split(known != nullptr ? known->arguments : "", ' ');
@@ -156,7 +156,10 @@ class MethodReader {
       op.outputs.push_back(in_place ? table_.overwrite(result, op.inputs[0])
                                     : table_.write(result, op));
     }
-    if (op.outputs.empty()) op.kind = Kind::Other;
+    if (op.outputs.empty()) {
+op.kind = Kind::Other;
+op.def = &kUnknownOp;
+}
     for (size_t i = first_result; i < arguments.size(); ++i) {
       Attr list{.type = Attr::Type::TensorList};
       allowance_.take_bytes(table_.flatten(arguments[i]).size() * sizeof(Attr));

@@ -92,7 +92,7 @@ class CallBuilder {
       add_node(graph_.ops.at(flow_.producer(value)));
     } else if (members_.contains(flow_.producer(base))) {
       Op reshape =
-          xnn_op("StaticReshape", {base}, {Attr::of_ints("new_shape", graph_[value].shape)});
+          xnn_op(Xnn::StaticReshape, {base}, {Attr::of_ints("new_shape", graph_[value].shape)});
       reshape.outputs = {value};
       add_node(reshape);
     } else {

@@ -41,11 +41,11 @@ constexpr LateKernel kLateKernels[] = {
 };
 
 // Those of calls that are kept whole too.
-std::set<const NodeType*> node_types(const Model& model) {
-  std::set<const NodeType*> types;
+std::set<const OpDef*> node_types(const Model& model) {
+  std::set<const OpDef*> types;
   for (const Graph& graph : model.methods) {
     for (const Op& op : graph.ops) {
-      if (op.is_xnnpack()) types.insert(find_node_type(op.type));
+      if (op.is_xnnpack()) types.insert(op.def);
       if (op.backend == kXnnpackBackend) types.merge(node_types_in(op.payload->data));
     }
   }
@@ -94,8 +94,8 @@ std::optional<Release> least_release(const Model& model) {
     if (std::tie(other.minor, other.patch) > std::tie(least.minor, least.patch))
       least = std::move(other);
   };
-  for (const NodeType* type : node_types(model))
-    raise({type->since_minor, 0, fmt::format("XNNPACK's {} node", type->type)});
+  for (const OpDef* type : node_types(model))
+    raise({type->since_minor, 0, fmt::format("XNNPACK's {} node", type->name)});
   for (const Graph& graph : model.methods) {
     if (graph.metadata.contains(kOtherReleaseKey)) return {};
     for (const Op& op : graph.ops) raise(release_of(graph, op));
@@ -105,7 +105,7 @@ std::optional<Release> least_release(const Model& model) {
 
 int xnnpack_release(const Model& model) {
   int minor = -1;
-  for (const NodeType* type : node_types(model)) minor = std::max(minor, type->since_minor);
+  for (const OpDef* type : node_types(model)) minor = std::max(minor, type->since_minor);
   return minor;
 }
 

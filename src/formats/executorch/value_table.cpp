@@ -5,6 +5,7 @@
 #include "formats/executorch/flat.h"
 #include "formats/executorch/memory_plan.h"
 #include "formats/executorch/scalar_types.h"
+#include "ir/ops/kernels.h"
 #include "program_generated.h"
 
 namespace modelwhy::executorch {
@@ -67,15 +68,6 @@ bool is_external(const fb::Tensor& tensor) {
 }
 
 }  // namespace
-
-Op view_op(ValueId source, ValueId view) {
-  return {.type = "view",
-          .name = "view",
-          .kind = Kind::View,
-          .backend = std::string(kKernelDevice),
-          .inputs = {source},
-          .outputs = {view}};
-}
 
 ValueTable::ValueTable(const Container& container, const NamedData& external,
                        const fb::ExecutionPlan& plan, Graph& graph, Allowance& allowance)

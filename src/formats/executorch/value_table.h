@@ -7,6 +7,7 @@
 #include "formats/executorch/allowance.h"
 #include "formats/executorch/container.h"
 #include "ir/graph.h"
+#include "ir/ops/kernels.h"
 
 namespace executorch_flatbuffer {
 struct EValue;
@@ -69,8 +70,5 @@ class ValueTable {
   std::map<Address, ValueId> occupants_;  // the last value written at each address
   std::set<ValueId> in_state_;            // states, and what views or overwrites them
 };
-
-// An op that gives `source` the type of `view`, with no instruction.
-Op view_op(ValueId source, ValueId view);
 
 }  // namespace modelwhy::executorch

@@ -195,7 +195,7 @@ class NodeReader {
   }
 
   void read_node(const xnn::XNode& node, int32_t position) {
-    Op op = xnn_op(type_of(node), {});
+    Op op = xnn_op(find_node_type(type_of(node))->xnn, {});
     op.instruction = call_.instruction;
     op.node = position;
     const auto& table =
@@ -294,8 +294,8 @@ std::string unknown_in_blob(const Bytes& blob) {
   return "";
 }
 
-std::set<const NodeType*> node_types_in(const Bytes& blob) {
-  std::set<const NodeType*> types;
+std::set<const OpDef*> node_types_in(const Bytes& blob) {
+  std::set<const OpDef*> types;
   for (const xnn::XNode* node : Blob(blob).nodes()) types.insert(find_node_type(type_of(*node)));
   types.erase(nullptr);
   return types;

@@ -24,7 +24,7 @@ std::string xnn_obstacle(const XnnCall& call, const ValueTable& table);
 std::string unknown_in_blob(const Bytes& blob);
 
 // The known types among its nodes.
-std::set<const NodeType*> node_types_in(const Bytes& blob);
+std::set<const OpDef*> node_types_in(const Bytes& blob);
 
 // What ties each node to the exported graph, in an ETRecord.
 std::vector<uint32_t> debug_handles(const Bytes& blob);

@@ -7,21 +7,18 @@
 
 namespace modelwhy::executorch {
 
-// What is known of one of ExecuTorch's kernels.
-struct Kernel {
-  std::string_view name;  // "aten::add.out"
-  Kind kind;
-  // Its leading arguments, in schema order. A .pte gives positions only.
-  std::string_view arguments;
-  // The XNNPACK node for the same elementwise function, if there is one.
-  std::string_view node;
-};
-
-const Kernel* find_kernel(std::string_view name);
+// Nothing unless its arguments are known.
+const OpDef* find_kernel(std::string_view name);
 // The first that is known, of any overload.
-const Kernel* find_kernel_of_type(const std::string& type);
+const OpDef* find_kernel_of_type(const std::string& type);
 // The first that an elementwise XNNPACK node of this type stands for.
-const Kernel* find_kernel_of_node(std::string_view node);
+const OpDef* find_kernel_of_node(Xnn node);
+
+// With no operands yet. A kernel that has no row gets that of its traits, if any.
+Op kernel_op(const std::string& name);
+
+// An op that gives `source` the type of `view`, with no instruction.
+Op view_op(ValueId source, ValueId view);
 
 // "aten::_softmax.out" gives "_softmax".
 std::string kernel_type(std::string_view name);

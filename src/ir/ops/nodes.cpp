@@ -10,57 +10,6 @@ namespace {
 
 using enum Kind;
 
-// ScaledDotProductAttention is in the schema, but no runtime since 0.7 defines it.
-constexpr NodeType kNodeTypes[] = {
-    {"Abs", Unary, "Abs"},
-    {"Add", Binary, "Add"},
-    {"ApproxGelu", Unary, "ApproxGELU", 6},
-    {"ArgMaxPooling2d", Pool, "ArgMax Pooling"},
-    {"AvgPooling2d", Pool, "Average Pooling"},
-    {"BatchMatrixMultiply", MatMul, "Batch Matrix Multiply"},
-    {"Ceiling", Unary, "Ceiling"},
-    {"Clamp", Unary, "Clamp"},
-    {"Concatenate2", Concat, "Copy"},
-    {"Concatenate3", Concat, "Copy"},
-    {"Concatenate4", Concat, "Copy"},
-    {"Concatenate5", Concat, "Copy"},
-    {"Conv2d", Convolution, "Convolution"},
-    {"ConvTranspose2d", Convolution, "Deconvolution"},
-    {"Convert", Cast, "Convert"},
-    {"Copy", Copy, "Copy", 1},
-    {"Cos", Unary, "Cosine", 1},
-    {"DepthwiseConv2d", Convolution, "Convolution"},
-    {"Div", Binary, "Divide"},
-    {"ELU", Unary, "ELU"},
-    {"Exp", Unary, "Exp"},
-    {"Floor", Unary, "Floor"},
-    {"FullyConnected", Linear, "Fully Connected"},
-    {"Gelu", Unary, "GELU"},
-    {"GlobalAvgPooling2d", Reduce, "Mean"},
-    {"Hardswish", Unary, "HardSwish"},
-    {"LeakyReLU", Unary, "LeakyReLU"},
-    {"Log", Unary, "Log"},
-    {"MaxPooling2d", Pool, "Max Pooling"},
-    {"Maximum", Binary, "Maximum"},
-    {"Minimum", Binary, "Minimum"},
-    {"Multiply", Binary, "Multiply"},
-    {"Negate", Unary, "Negate"},
-    {"PReLU", Binary, "PReLU"},
-    {"ReciprocalSquareRoot", Unary, "Reciprocal Square Root"},
-    {"Sigmoid", Unary, "Sigmoid"},
-    {"Sin", Unary, "Sine", 1},
-    {"Softmax", Softmax, "Softmax"},
-    {"Square", Unary, "Square"},
-    {"SquareRoot", Unary, "Square Root"},
-    {"StaticConstantPad", Pad, "Constant Pad"},
-    {"StaticReshape", Reshape, "Static Reshape"},
-    {"StaticResizeBilinear2D", Resize, "Resize Bilinear"},
-    {"StaticSlice", Slice, "Slice"},
-    {"StaticTranspose", Transpose, "Transpose"},
-    {"Subtract", Binary, "Subtract"},
-    {"Tanh", Unary, "TanH"},
-};
-
 void require_rank(const Op& op, const Ints& shape, size_t least, size_t most = kMaxXnnRank) {
   if (shape.size() < least || shape.size() > most) fail("{} has rank {}", op.name, shape.size());
 }
@@ -80,7 +29,7 @@ Ints windowed_shape(const Op& op, Ints shape) {
       fail("{} has an impossible window", op.name);
     }
     const int64_t span = (kernel - 1) * dilation + 1;
-    if (op.type != "ConvTranspose2d")
+    if (!op.is(Xnn::ConvTranspose2d))
       return std::max<int64_t>(size + padding - span, 0) / stride + 1;
     return stride * (size - 1) + field("adjustment_" + axis, 0) + span - padding;
   };
@@ -130,28 +79,36 @@ Ints per_axis(const Op& op, std::string_view name, const Ints& shape) {
 
 }  // namespace
 
-const NodeType* find_node_type(std::string_view type) {
-  const auto* found = std::ranges::find(kNodeTypes, type, &NodeType::type);
-  return found == std::end(kNodeTypes) ? nullptr : found;
+const OpDef* find_node_type(std::string_view type) {
+  const auto found = std::ranges::find(node_definitions(), type, &OpDef::name);
+  return found == node_definitions().end() || found->trace_name.empty() ? nullptr : &*found;
 }
 
-const NodeType* find_traced_type(std::string_view event) {
+const OpDef* find_traced_type(std::string_view event) {
   const std::string_view name = event.substr(0, event.find(" ("));
-  if (name == "Copy") return find_node_type(name);
-  if (event.find("DWConv") != std::string_view::npos) return find_node_type("DepthwiseConv2d");
-  const auto* found = std::ranges::find(kNodeTypes, name, &NodeType::trace_name);
-  return found == std::end(kNodeTypes) ? nullptr : found;
+  if (name == "Copy") return &definition_of(Xnn::Copy);
+  if (event.find("DWConv") != std::string_view::npos) return &definition_of(Xnn::DepthwiseConv2d);
+  const auto found = std::ranges::find(node_definitions(), name, &OpDef::trace_name);
+  return found == node_definitions().end() || name.empty() ? nullptr : &*found;
 }
 
-Op xnn_op(std::string_view type, std::vector<ValueId> inputs, std::vector<Attr> attrs) {
-  const NodeType* known = find_node_type(type);
-  if (known == nullptr) fail("XNNPACK has no node {}", type);
-  return {.type = std::string(type),
-          .name = fmt::format("XNN{}", type),
-          .kind = known->kind,
+Op xnn_op(Xnn type, std::vector<ValueId> inputs, std::vector<Attr> attrs) {
+  const OpDef& def = definition_of(type);
+  return {.type = std::string(def.name),
+          .name = fmt::format("XNN{}", def.name),
+          .kind = def.kind,
           .backend = std::string(kXnnpackDevice),
           .inputs = std::move(inputs),
-          .attrs = std::move(attrs)};
+          .attrs = std::move(attrs),
+          .def = &def};
+}
+
+void verify_operands(const Op& node) {
+  const std::string_view names = node.def->arguments;
+  const auto most = std::ranges::count(names, ' ') + 1;
+  if (std::ssize(node.inputs) > most ||
+      std::ssize(node.inputs) < most - std::ranges::count(names, '?'))
+    fail("{} has {} operands, but takes: {}", node.name, node.inputs.size(), names);
 }
 
 Ints node_output_shape(const Graph& graph, const Op& op) {
@@ -200,7 +157,7 @@ Ints node_output_shape(const Graph& graph, const Op& op) {
   }
 }
 
-int64_t flags_of(const Op& op) { return op.find("flags") != nullptr ? op.integer("flags") : 0; }
+int64_t flags_of(const Op& op) { return op.find(kFlags) != nullptr ? op.integer(kFlags) : 0; }
 
 bool has_fused_clamp(const Op& op) {
   return op.find("output_min") != nullptr &&

@@ -12,26 +12,23 @@ namespace modelwhy::executorch {
 constexpr std::string_view kXnnpackBackend = "XnnpackBackend";
 constexpr size_t kMaxXnnRank = 6;
 constexpr size_t kMaxConcatInputs = 5;
+constexpr std::string_view kFlags = "flags";
 constexpr int64_t kTransposedWeightFlag =
     1;  // FullyConnected: [in, out]; BatchMatrixMultiply: [n, k]
 constexpr int64_t kKeepDimsFlag = 0x40;
 
-struct NodeType {
-  std::string_view type;
-  Kind kind;
-  std::string_view trace_name;  // how XNNPACK's profiler begins its name
-  int since_minor = 0;          // the first ExecuTorch 1.x that has it
-};
-
-const NodeType* find_node_type(std::string_view type);
+const OpDef* find_node_type(std::string_view type);
 // The likeliest type behind an event such as "Add (ND) #1".
-const NodeType* find_traced_type(std::string_view event);
+const OpDef* find_traced_type(std::string_view event);
 
 // An op of a known type, with no outputs yet.
-Op xnn_op(std::string_view type, std::vector<ValueId> inputs, std::vector<Attr> attrs = {});
+Op xnn_op(Xnn type, std::vector<ValueId> inputs, std::vector<Attr> attrs = {});
 
 // The shape of a node's outputs, as XNNPACK derives it on each call.
 Ints node_output_shape(const Graph& graph, const Op& op);
+
+// Fails if a node has too few or too many operands.
+void verify_operands(const Op& node);
 
 int64_t flags_of(const Op& op);
 bool has_fused_clamp(const Op& op);

@@ -62,36 +62,53 @@ size_t swept(Function& function, RegionVerifier& checks, const RepairOptions& op
 using FunctionPass = size_t (*)(Function&, RegionVerifier&, const RepairOptions&);
 using PackagePass = size_t (Package::*)();
 
+using passes::Exactness;
+using passes::Phase;
+
 struct Pass {
-  std::string_view name;
-  std::string_view description;
+  passes::PassInfo info;
   std::variant<FunctionPass, PackagePass> body;
   bool repeats = true;  // one repair can lay another bare, so most run until none finds anything
-  std::string_view unproved_cure;  // the finding, if no source has measured this rewrite
+  bool is_unmeasured = false;  // no source has measured what it gains
 };
 
 // Freezing comes before the repairs that need fixed sizes, and fp16 before those that clear up its
 // casts or add ops for it to evaluate. Weights come last, when all that there will be are known.
 const Pass kPasses[] = {
-    {"dead-ops", "ops removed whose results nothing uses", clear_dead_ops},
-    {"freeze", "inputs fixed, and ops on their sizes folded", freeze_if_asked, false},
-    {"fp16", "ops converted from fp32 to fp16", convert_if_asked, false},
-    {"copies", "one-input concats and other plain copies removed", swept<drop_copy>},
-    {"casts", "casts removed that give back their input", swept<cancel_casts>},
-    {"requantize", "quantizes removed that undo a dequantize", swept<cancel_requantize>},
-    {"transposes", "transposes removed that undo each other", swept<cancel_transposes>},
-    {"max-pools", "max pools turned into cascades of small ones", swept<cascade_pool>},
-    {"wide-layers", "layers over the axis limit split by outputs", swept<split_layer>, true,
-     "ane-refused-op"},
-    {"attention", "attention ops sliced by queries", swept<slice_attention>, true,
-     "long-attention"},
-    {"inline-weights", "constants moved to the weight file", &Package::move_inline_weights},
-    {"duplicates", "weights merged with equal ones", &Package::merge_duplicate_weights},
+    {{"dead-ops", "ops removed whose results nothing uses"}, clear_dead_ops},
+    {{"freeze", "inputs fixed, and ops on their sizes folded", Phase::Target, Exactness::Exact},
+     freeze_if_asked,
+     false},
+    {{"fp16", "ops converted from fp32 to fp16", Phase::Quantize, Exactness::Lossy},
+     convert_if_asked,
+     false},
+    {{"copies", "one-input concats and other plain copies removed", Phase::Simplify,
+      Exactness::Exact, "compile-risk-ops"},
+     swept<drop_copy>},
+    {{"casts", "casts removed that give back their input"}, swept<cancel_casts>},
+    {{"requantize", "quantizes removed that undo a dequantize", Phase::Simplify, Exactness::Exact,
+      "redundant-requantize"},
+     swept<cancel_requantize>},
+    {{"transposes", "transposes removed that undo each other"}, swept<cancel_transposes>},
+    {{"max-pools", "max pools turned into cascades of small ones", Phase::Target, Exactness::Exact,
+      "ane-refused-op"},
+     swept<cascade_pool>},
+    {{"wide-layers", "layers over the axis limit split by outputs", Phase::Target, Exactness::Exact,
+      "ane-refused-op"},
+     swept<split_layer>,
+     true,
+     true},
+    {{"attention", "attention ops sliced by queries", Phase::Target, Exactness::Exact,
+      "long-attention"},
+     swept<slice_attention>,
+     true,
+     true},
+    {{"inline-weights", "constants moved to the weight file"}, &Package::move_inline_weights},
+    {{"duplicates", "weights merged with equal ones"}, &Package::merge_duplicate_weights},
 };
 
 bool is_skipped(const Pass& pass, const RepairOptions& options) {
-  if (!pass.unproved_cure.empty() && !options.allow_unmeasured) return true;
-  return options.skip.contains(std::string(pass.name)) || options.skip.contains("all");
+  return (pass.is_unmeasured && !options.allow_unmeasured) || options.skip.has(pass.info.name);
 }
 
 void require_same_blobs(const std::vector<Bytes>& expected, const std::vector<Bytes>& actual) {
@@ -105,16 +122,17 @@ void require_same_blobs(const std::vector<Bytes>& expected, const std::vector<By
 
 }  // namespace
 
-std::vector<passes::PassResult> all_passes() {
-  std::vector<passes::PassResult> all;
-  for (const Pass& pass : kPasses)
-    all.push_back({std::string(pass.name), std::string(pass.description)});
+std::vector<passes::PassInfo> all_passes() {
+  std::vector<passes::PassInfo> all;
+  for (const Pass& pass : kPasses) all.push_back(pass.info);
   return all;
 }
 
-std::string_view finding_kept_by(std::string_view pass) {
-  const Pass* found = std::ranges::find(kPasses, pass, &Pass::name);
-  return found == std::end(kPasses) ? "" : found->unproved_cure;
+std::string_view finding_kept_by(std::string_view name) {
+  for (const Pass& pass : kPasses) {
+    if (pass.info.name == name && pass.is_unmeasured) return pass.info.repairs;
+  }
+  return "";
 }
 
 bool Repairer::may_rewrite(const Function& function) {
@@ -143,11 +161,11 @@ Repairer::Counts Repairer::run_passes(Function& function, const FailedPasses& fa
     for (const Pass& pass : kPasses) {
       const FunctionPass* body = std::get_if<FunctionPass>(&pass.body);
       if (body == nullptr || is_skipped(pass, options_) || (round > 0 && !pass.repeats)) continue;
-      checks_.pass = pass.name;
+      checks_.pass = pass.info.name;
       if (failed.contains(checks_.pass)) continue;
       progress.step(checks_.pass);
       if (const size_t count = (*body)(function, checks_, options_); count > 0) {
-        counts[pass.name] += count;
+        counts[pass.info.name] += count;
         has_changed = true;
       }
     }
@@ -182,7 +200,7 @@ bool Repairer::repair(const Folder& folder, const std::string& directory) {
   for (const Pass& pass : kPasses) {
     const PackagePass* body = std::get_if<PackagePass>(&pass.body);
     const size_t count = body == nullptr || is_skipped(pass, options_) ? 0 : (package.**body)();
-    counts_[pass.name] += count;
+    counts_[pass.info.name] += count;
     has_changed |= count > 0;
   }
   if (has_changed && save_checked(package, functions, directory) < package.unknown_fields())
@@ -193,9 +211,10 @@ bool Repairer::repair(const Folder& folder, const std::string& directory) {
 std::vector<passes::PassResult> Repairer::passes() const {
   std::vector<passes::PassResult> results;
   for (const Pass& pass : kPasses) {
-    const auto found = counts_.find(pass.name);
+    const auto found = counts_.find(pass.info.name);
     if (found != counts_.end() && found->second > 0)
-      results.push_back({std::string(pass.name), std::string(pass.description), found->second});
+      results.push_back(
+          {std::string(pass.info.name), std::string(pass.info.description), found->second});
   }
   return results;
 }

@@ -14,7 +14,7 @@
 namespace modelwhy::coreml {
 
 struct RepairOptions {
-  std::set<std::string> skip;  // names of passes, or "all"
+  passes::Skip skip;
   AneLimits limits;
   bool allow_fp16 = false;
   bool allow_unmeasured = false;
@@ -31,10 +31,10 @@ struct RepairOptions {
   }
 };
 
-// In their order, each with a count of 0.
-std::vector<passes::PassResult> all_passes();
+// In their order.
+std::vector<passes::PassInfo> all_passes();
 // For a pass whose gain nobody has measured, the finding that it aims at and may not cure. Else "".
-std::string_view finding_kept_by(std::string_view pass);
+std::string_view finding_kept_by(std::string_view name);
 
 // Repairs any number of packages, and sums up what it did.
 class Repairer {

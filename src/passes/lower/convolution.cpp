@@ -6,7 +6,7 @@
 #include <cstdlib>
 
 #include "base/divide.h"
-#include "passes/passes.h"
+#include "passes/pass.h"
 #include "rewrite/build.h"
 
 namespace modelwhy::passes {
@@ -15,8 +15,7 @@ namespace {
 constexpr int64_t kMostTaps = 49;  // that are each given a product
 
 // A list of one number stands for every spatial axis.
-Ints per_axis(const Op& op, std::string_view name, size_t spatial_axes, int64_t neutral) {
-  Ints items = op.ints(name);
+Ints per_axis(Ints items, size_t spatial_axes, int64_t neutral) {
   items.resize(spatial_axes, items.empty() ? neutral : items[0]);
   if (spatial_axes == 1) items.insert(items.begin(), neutral);
   return items;
@@ -63,7 +62,7 @@ ValueId Convolution::by_taps(Rewriter& r, ValueId images, ValueId filter, ValueI
   for (size_t i = 0; i < 2; ++i) {
     const int64_t step = stride[first + i];
     const int64_t padded = in[i + 1] + 2 * padding[first + i];
-    require(step > 0);
+    require(step > 0, kOddArguments);
     before[i + 1] = padding[first + i];
     after[i + 1] = divide_up(padded, step) * step - in[i + 1] - before[i + 1];
     blocks.insert(blocks.end(), {divide_up(padded, step), step});
@@ -73,11 +72,7 @@ ValueId Convolution::by_taps(Rewriter& r, ValueId images, ValueId filter, ValueI
   blocks.push_back(in[3]);
   window.push_back(in[3]);
   ValueId x = convert(r, images, DType::F32);
-  if (after != Ints(4)) {
-    x = node(r, "StaticConstantPad", {x},
-             {Attr::of_ints("pre_paddings", before), Attr::of_ints("post_paddings", after),
-              Attr::of_float("padding_value", 0)});
-  }
+  if (after != Ints(4)) x = pad(r, x, before, after);
   x = reshape(r, x, blocks);
   ValueId sum = bias;
   for (int64_t tap = 0; tap < size[1] * size[2]; ++tap) {
@@ -88,9 +83,9 @@ ValueId Convolution::by_taps(Rewriter& r, ValueId images, ValueId filter, ValueI
     const ValueId pixels = crop(r, x, {0, down.quot, down.rem, right.quot, right.rem, 0}, window);
     const ValueId weights = crop(r, filter, {0, row, column, 0}, {size[0], 1, 1, size[3]});
     const ValueId part =
-        node(r, "FullyConnected",
+        node(r, Xnn::FullyConnected,
              {pixels, convert_each_call(r, reshape(r, weights, {size[0], size[3]}))});
-    sum = sum == kNoValue ? part : binary(r, "Add", part, sum);
+    sum = sum == kNoValue ? part : binary(r, Xnn::Add, part, sum);
   }
   return reshape(r, sum, {in[0], window[1], window[3], size[0]});
 }
@@ -103,9 +98,10 @@ ValueId Convolution::of_images(Rewriter& r, ValueId images, ValueId weight, Valu
     return by_taps(r, images, filter, bias);
   const size_t w = stride.size() - 1;
   const size_t h = w - 1;
-  require(adjustment[h] < stride[h] && adjustment[w] < stride[w]);
+  require(adjustment[h] < stride[h] && adjustment[w] < stride[w],
+          "its output padding is not below its stride");
   return node(
-      r, transposed ? "ConvTranspose2d" : "Conv2d",
+      r, transposed ? Xnn::ConvTranspose2d : Xnn::Conv2d,
       bias == kNoValue ? std::vector{images, filter} : std::vector{images, filter, bias},
       {Attr::of_int("padding_top", padding[h]), Attr::of_int("padding_right", padding[w]),
        Attr::of_int("padding_bottom", padding[h]), Attr::of_int("padding_left", padding[w]),
@@ -126,9 +122,7 @@ ValueId planes_from(Rewriter& r, ValueId x, int64_t start, int64_t count) {
   const int64_t inside = count - before - after;
   if (inside > 0) x = slice(r, x, 1, start + before, inside);
   if (inside == count) return x;
-  x = node(r, "StaticConstantPad", {x},
-           {Attr::of_ints("pre_paddings", {0, before, 0}),
-            Attr::of_ints("post_paddings", {0, after, 0}), Attr::of_float("padding_value", 0)});
+  x = pad(r, x, {0, before, 0}, {0, after, 0});
   return inside > 0 ? x : slice(r, x, 1, start + before, count);
 }
 
@@ -138,7 +132,7 @@ ValueId Convolution::of_volumes(Rewriter& r, ValueId volumes, ValueId weight, Va
   const int64_t batch = in[0];
   const int64_t step = stride[0];
   const int64_t reach = dilation[0] * (size[2] - 1) + 1 - 2 * padding[0];
-  require(!r[volumes].dynamic && step > 0);
+  require(!r[volumes].dynamic && step > 0, kSizeVaries);
   const int64_t depth =
       transposed ? (in[1] - 1) * step + reach + adjustment[0] : (in[1] - reach) / step + 1;
   // Makes runs of `from` planes into runs of `to`, by dropping the later ones or adding zeros.
@@ -161,43 +155,53 @@ ValueId Convolution::of_volumes(Rewriter& r, ValueId volumes, ValueId weight, Va
       x = respace(reshape(r, x, {batch, planes, out[1] * out[2] * out[3]}), 1, step);
       x = reshape(r, planes_from(r, x, -offset, depth), {batch * depth, out[1], out[2], out[3]});
     }
-    sum = tap == 0 ? x : binary(r, "Add", sum, x);
+    sum = tap == 0 ? x : binary(r, Xnn::Add, sum, x);
   }
-  if (transposed && bias != kNoValue) sum = binary(r, "Add", sum, bias);
+  if (transposed && bias != kNoValue) sum = binary(r, Xnn::Add, sum, bias);
   const Ints out = r[sum].shape;
   return reshape(r, sum, {batch, depth, out[1], out[2], out[3]});
 }
 
-}  // namespace
-
 void lower_convolution(Rewriter& r, const Op& op) {
-  if (op.type != "convolution") return;
-  const size_t axes = r[op.input("input")].rank() - 2;
-  const bool transposed = op.integer("transposed") != 0;
-  require(axes >= 1 && axes <= 3 && op.integer("groups") > 0);
-  require(r[op.input("weight")].is_constant() && r[op.input("weight")].rank() == axes + 2);
+  const auto kernel = as<ConvolutionKernel>(op);
+  if (!kernel) return;
+  require_safe_floats(r, op);
+  const size_t axes = r[kernel->input()].rank() - 2;
+  const bool transposed = kernel->is_transposed();
+  require(axes >= 1 && axes <= 3 && kernel->groups() > 0 && r[kernel->weight()].rank() == axes + 2,
+          kOddArguments);
+  require(r[kernel->weight()].is_constant(), "its weight is not stored in the file");
   const Convolution convolution{transposed,
-                                op.integer("groups"),
-                                per_axis(op, "stride", axes, 1),
-                                per_axis(op, "padding", axes, 0),
-                                per_axis(op, "dilation", axes, 1),
-                                transposed ? per_axis(op, "output_padding", axes, 0) : Ints(3)};
-  const ValueId bias = op.input("bias");
+                                kernel->groups(),
+                                per_axis(kernel->stride(), axes, 1),
+                                per_axis(kernel->padding(), axes, 0),
+                                per_axis(kernel->dilation(), axes, 1),
+                                transposed ? per_axis(kernel->output_padding(), axes, 0) : Ints(3)};
+  const ValueId bias = kernel->bias();
   const ValueId stored_bias = bias != kNoValue && r[bias].is_constant() ? bias : kNoValue;
-  const ValueId weight = operand(r, op, "weight");
+  const ValueId weight = logical(r, kernel->weight());
   Ints channels_last = identity_order(axes + 2);
   std::rotate(channels_last.begin() + 1, channels_last.begin() + 2, channels_last.end());
 
   // Transposing before the reshape keeps a dynamic length on an axis of its own.
-  ValueId x = transpose(r, operand(r, op, "input"), channels_last);
+  ValueId x = transpose(r, logical(r, kernel->input()), channels_last);
   const Ints in = r[x].shape;
   if (axes == 1) x = reshape(r, x, {in[0], 1, in[1], in[2]});
   x = axes == 3 ? convolution.of_volumes(r, x, weight, stored_bias)
                 : convolution.of_images(r, x, as_images(r, weight), stored_bias);
-  if (bias != stored_bias) x = binary(r, "Add", x, bias);
+  if (bias != stored_bias) x = binary(r, Xnn::Add, x, bias);
   const Ints out = r[x].shape;
   if (axes == 1) x = reshape(r, x, {out[0], out[2], out[3]});
   replace_kernel(r, op, transpose(r, x, inverse_of(channels_last)));
 }
+
+}  // namespace
+
+const Pass kConvolutions = {.info = {.name = "convolutions",
+                                     .description = "convolutions handed to XNNPACK",
+                                     .phase = Phase::Lower,
+                                     .exactness = Exactness::Rounding,
+                                     .repairs = "undelegated-op"},
+                            .body = lower_convolution};
 
 }  // namespace modelwhy::passes

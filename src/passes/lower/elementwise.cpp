@@ -1,14 +1,12 @@
 // Elementwise kernels as nodes. A scalar argument becomes a constant tensor.
 
-#include <array>
 #include <cmath>
 
 #include "ir/elements.h"
-#include "passes/passes.h"
+#include "passes/pass.h"
 #include "passes/simplify/activations.h"
 #include "rewrite/build.h"
 #include "rewrite/facts/match.h"
-#include "rewrite/facts/operations.h"
 
 namespace modelwhy::passes {
 namespace {
@@ -16,103 +14,118 @@ namespace {
 ValueId power(Rewriter& r, ValueId x, double exponent) {
   constexpr double kLargestExponent = 8;
   if (exponent == 1) return x;
-  if (exponent == 0.5) return node(r, "SquareRoot", {x});
+  if (exponent == 0.5) return node(r, Xnn::SquareRoot, {x});
   // Not ReciprocalSquareRoot, which gives NaN for 0.
   require(exponent == -0.5 || (exponent == std::round(exponent) && exponent != 0 &&
-                               std::abs(exponent) <= kLargestExponent));
-  if (exponent < 0) return binary(r, "Div", scalar(r, 1), power(r, x, -exponent));
-  if (std::fmod(exponent, 2) == 0) return node(r, "Square", {power(r, x, exponent / 2)});
-  return binary(r, "Multiply", power(r, x, exponent - 1), x);
-}
-
-double bound(const Op& op, std::string_view name, double otherwise) {
-  return op.attr(name).type == Attr::Type::None ? otherwise : op.number(name);
+                               std::abs(exponent) <= kLargestExponent),
+          "XNNPACK has no power, and the exponent is not small and whole");
+  if (exponent < 0) return binary(r, Xnn::Div, scalar(r, 1), power(r, x, -exponent));
+  if (std::fmod(exponent, 2) == 0) return node(r, Xnn::Square, {power(r, x, exponent / 2)});
+  return binary(r, Xnn::Multiply, power(r, x, exponent - 1), x);
 }
 
 // XNNPACK's exp and log give a number for NaN, and overflow early. Its roots and sines fail on the
 // largest floats.
-bool has_sound_node(const Op& op, const Contents& x) {
-  if (op.type == "exp" || op.type == "log") return false;
-  const bool needs_moderate = is_among(op.type, {"sqrt", "rsqrt", "sin", "cos"}) ||
-                              (op.type == "pow" && is_approximated(op));
-  return !needs_moderate || x.is_moderate();
+void require_sound_node(const Op& op, const Contents& x) {
+  require(!op.is(Aten::Exp, Aten::Log),
+          "XNNPACK's version gives a number for NaN, and overflows early");
+  const bool needs_moderate = op.is(Aten::Sqrt, Aten::Rsqrt, Aten::Sin, Aten::Cos) ||
+                              (op.is(Aten::Pow) && is_approximated(op));
+  require(!needs_moderate || x.is_moderate(),
+          "XNNPACK's version fails on the largest floats, which its input may hold");
 }
 
-ValueId unary(Rewriter& r, const Op& op, ValueId x) {
-  if (op.type == "pow" && op.number("exponent") == -0.5)  // which, unlike rsqrt, is positive at -0
-    return node(r, "Abs", {power(r, x, -0.5)});
-  if (op.type == "pow") return power(r, x, op.number("exponent"));
-  if (op.type == "reciprocal") return power(r, x, -1);
-  if (op.type == "rsqrt") return power(r, x, -0.5);
-  if (op.type == "relu") return clamp(r, x, 0, INFINITY);
-  if (op.type == "clamp" || op.type == "hardtanh")
-    return clamp(r, x, bound(op, "min", -INFINITY), bound(op, "max", INFINITY));
-  if (op.type == "gelu" && op.attr("approximate").text == "tanh") return approximate_gelu(r, x);
-  if (op.type == "leaky_relu")
-    return node(r, "LeakyReLU", {x},
-                {Attr::of_float("negative_slope", op.number("negative_slope"))});
-  if (op.type == "elu") {
-    require(op.number("input_scale") == 1 && op.number("alpha") > 0 &&
-            std::isnormal(static_cast<float>(op.number("alpha"))));
-    return multiply(r, node(r, "ELU", {x}, {Attr::of_float("alpha", op.number("alpha"))}),
-                    op.number("scale"));
+ValueId unary(Rewriter& r, const ElementwiseKernel& kernel, ValueId x) {
+  const Op& op = kernel.op;
+  if (op.is(Aten::Pow) && kernel.exponent() == -0.5)  // which, unlike rsqrt, is positive at -0
+    return node(r, Xnn::Abs, {power(r, x, -0.5)});
+  if (op.is(Aten::Pow)) return power(r, x, kernel.exponent());
+  if (op.is(Aten::Reciprocal)) return power(r, x, -1);
+  if (op.is(Aten::Rsqrt)) return power(r, x, -0.5);
+  if (op.is(Aten::Relu)) return clamp(r, x, 0, INFINITY);
+  if (op.is(Aten::Clamp, Aten::Hardtanh))
+    return clamp(r, x, kernel.low().value_or(-INFINITY), kernel.high().value_or(INFINITY));
+  if (op.is(Aten::Gelu) && kernel.is_tanh_form()) return approximate_gelu(r, x);
+  if (op.is(Aten::LeakyRelu))
+    return node(r, Xnn::LeakyReLU, {x},
+                {Attr::of_float("negative_slope", kernel.negative_slope())});
+  if (op.is(Aten::Elu)) {
+    require(kernel.input_scale() == 1 && kernel.alpha() > 0 &&
+                std::isnormal(static_cast<float>(kernel.alpha())),
+            "XNNPACK's ELU takes only a positive alpha, and no input scale");
+    return multiply(r, node(r, Xnn::ELU, {x}, {Attr::of_float("alpha", kernel.alpha())}),
+                    kernel.scale());
   }
-  return node(r, operation_of(op), {x});
+  require(op.function() != Xnn::None, "XNNPACK has no such function");
+  return node(r, op.function(), {x});
 }
 
-ValueId binary_operand(Rewriter& r, const Op& op, std::string_view name) {
-  if (op.input(name) == kNoValue) return scalar(r, op.number(name));
-  const ValueId x = operand(r, op, name);
+ValueId as_float(Rewriter& r, ValueId operand) {
+  const ValueId x = logical(r, operand);
   return is_plain_float(r[x]) ? x : convert(r, x, DType::F32);
 }
 
 // On x86, the Minimum and Maximum nodes may drop a NaN. A clamp keeps it.
-ValueId extreme(Rewriter& r, const Op& op, const std::array<ValueId, 2>& operands,
-                const Numerics& numerics) {
-  const bool is_floor = op.type == "maximum";
-  for (size_t slot = 0; slot < 2; ++slot) {
-    const auto limit = uniform_element(r[operands[slot]]);
-    if (limit && r[operands[1 - slot]].shape == r[op.outputs[0]].logical_shape())
-      return clamp(r, operands[1 - slot], is_floor ? *limit : -INFINITY,
-                   is_floor ? INFINITY : *limit);
+ValueId extreme(Rewriter& r, const Op& op, ValueId self, ValueId other) {
+  const bool is_floor = op.is(Aten::Maximum);
+  for (const auto& [bound, x] : {std::pair(self, other), std::pair(other, self)}) {
+    const auto limit = uniform_element(r[bound]);
+    if (limit && r[x].shape == r[op.result()].logical_shape())
+      return clamp(r, x, is_floor ? *limit : -INFINITY, is_floor ? INFINITY : *limit);
   }
-  require(!numerics.contents(op.outputs[0]).nan);
-  return binary(r, operation_of(op), operands[0], operands[1]);
+  require(!r.numerics().contents(op.result()).nan, "XNNPACK's version may drop a NaN");
+  return binary(r, op.function(), self, other);
+}
+
+ValueId of_two(Rewriter& r, const ElementwiseKernel& kernel) {
+  const Op& op = kernel.op;
+  // A kernel may divide through a reciprocal, or round a scaled sum only once.
+  const bool may_round_otherwise = op.is(Aten::Div) || kernel.alpha() != 1;
+  require(!may_round_otherwise || r.numerics().may_be_approximate(op.result()), kLastBitsMatter);
+  const ValueId self =
+      kernel.self() == kNoValue ? scalar(r, kernel.self_number()) : as_float(r, kernel.self());
+  const ValueId other = multiply(
+      r,
+      kernel.other() == kNoValue ? scalar(r, kernel.other_number()) : as_float(r, kernel.other()),
+      kernel.alpha());
+  return op.is(Aten::Maximum, Aten::Minimum) ? extreme(r, op, self, other)
+                                             : binary(r, op.function(), self, other);
+}
+
+ValueId cast(Rewriter& r, ValueId x, DType dtype) {
+  return dtype == DType::F32 && is_widened_on_each_call(r[x]) ? convert_each_call(r, x)
+                                                              : convert(r, x, dtype);
+}
+
+// The node works along the last axis.
+ValueId softmax(Rewriter& r, const SoftmaxKernel& kernel, ValueId x) {
+  require(r[x].rank() > 0, kNoGain);
+  const size_t axis = kernel.axis(r[x].rank());
+  const size_t last = r[x].rank() - 1;
+  return swap_axes(r, node(r, Xnn::Softmax, {swap_axes(r, x, axis, last)}), axis, last);
+}
+
+void lower_elementwise(Rewriter& r, const Op& op) {
+  const bool is_cast = op.is(Aten::ToCopy, Aten::ToDimOrderCopy);
+  if (!op.is_kernel() ||
+      (op.kind != Kind::Unary && op.kind != Kind::Binary && !is_cast && !op.is(Aten::Softmax)))
+    return;
+  require_safe_floats(r, op);
+  if (op.kind == Kind::Binary) return replace_kernel(r, op, of_two(r, {op}));
+  if (op.kind == Kind::Unary) require_sound_node(op, r.numerics().contents(op.operand()));
+  const ValueId x = logical(r, op.operand());
+  if (is_cast) return replace_kernel(r, op, cast(r, x, r[op.result()].dtype));
+  replace_kernel(r, op, op.is(Aten::Softmax) ? softmax(r, {op}, x) : unary(r, {op}, x));
 }
 
 }  // namespace
 
-void lower_elementwise(Rewriter& r, const Op& op, const Numerics& numerics) {
-  if (!op.is_kernel() || !is_plain_float(r[op.outputs[0]])) return;
-  if (op.kind == Kind::Unary) {
-    if (has_sound_node(op, numerics.contents(op.input("self"))))
-      replace_kernel(r, op, unary(r, op, operand(r, op, "self")));
-    return;
-  }
-  if (op.type == "_to_copy" || op.type == "_to_dim_order_copy") {
-    const ValueId x = operand(r, op, "self");
-    const DType dtype = r[op.outputs[0]].dtype;
-    const bool widens = dtype == DType::F32 && is_widened_on_each_call(r[x]);
-    return replace_kernel(r, op, widens ? convert_each_call(r, x) : convert(r, x, dtype));
-  }
-  if (op.type == "_softmax") {
-    const ValueId x = operand(r, op, "self");
-    const size_t axis = axis_of(op.integer("dim"), r[x].rank());
-    const size_t last = r[x].rank() - 1;
-    return replace_kernel(
-        r, op, swap_axes(r, node(r, "Softmax", {swap_axes(r, x, axis, last)}), axis, last));
-  }
-  if (op.kind != Kind::Binary) return;
-  // A kernel may divide through a reciprocal, or round a scaled sum only once.
-  const bool may_round_otherwise = op.type == "div" || literal_or(op, "alpha", 1) != 1;
-  require(!may_round_otherwise || numerics.may_be_approximate(op.outputs[0]));
-  const ValueId self = binary_operand(r, op, "self");
-  const ValueId other = multiply(r, binary_operand(r, op, "other"),
-                                 op.find("alpha") != nullptr ? op.number("alpha") : 1);
-  replace_kernel(r, op,
-                 op.type == "maximum" || op.type == "minimum"
-                     ? extreme(r, op, {self, other}, numerics)
-                     : binary(r, operation_of(op), self, other));
-}
+const Pass kElementwise = {
+    .info = {.name = "elementwise",
+             .description = "elementwise ops and softmaxes handed to XNNPACK",
+             .phase = Phase::Lower,
+             .exactness = Exactness::Rounding,
+             .repairs = "undelegated-op"},
+    .body = lower_elementwise};
 
 }  // namespace modelwhy::passes

@@ -1,7 +1,10 @@
+// Matmul kernels become nodes. A matmul with a constant operand, kernel or node, becomes a
+// FullyConnected, whose weight XNNPACK packs once at load.
+
 #include "passes/lower/matmuls.h"
 
 #include "ir/ops/nodes.h"
-#include "passes/passes.h"
+#include "passes/pass.h"
 #include "rewrite/build.h"
 #include "rewrite/facts/match.h"
 
@@ -36,39 +39,50 @@ bool can_be_packed(const Value& a, const Value& b, bool b_is_transposed) {
 }  // namespace
 
 ValueId matmul(Rewriter& r, ValueId a, ValueId b, bool b_is_transposed) {
-  require(r[a].rank() >= 2 && r[b].rank() >= 2);
+  require(r[a].rank() >= 2 && r[b].rank() >= 2, "an operand is a vector");
   const size_t rank = std::max(r[a].rank(), r[b].rank());
   if (!can_be_packed(r[a], r[b], b_is_transposed)) {
     // Older runtimes want three axes.
     const size_t batched = std::max<size_t>(rank, 3);
     const ValueId result =
-        node(r, "BatchMatrixMultiply", {with_rank(r, a, batched), with_rank(r, b, batched)},
+        node(r, Xnn::BatchMatrixMultiply, {with_rank(r, a, batched), with_rank(r, b, batched)},
              {Attr::of_int("flags", b_is_transposed ? kTransposedWeightFlag : 0)});
     return rank == 2 ? as_matrix(r, result) : result;
   }
   const ValueId rows_of_b = b_is_transposed ? b : flipped(r, b);
   if (is_constant_matrix(r[b]))
-    return with_rank(r, node(r, "FullyConnected", {a, as_matrix(r, rows_of_b)}), rank);
-  return with_rank(r, flipped(r, node(r, "FullyConnected", {rows_of_b, as_matrix(r, a)})), rank);
+    return with_rank(r, node(r, Xnn::FullyConnected, {a, as_matrix(r, rows_of_b)}), rank);
+  return with_rank(r, flipped(r, node(r, Xnn::FullyConnected, {rows_of_b, as_matrix(r, a)})), rank);
 }
 
+namespace {
+
 void lower_matmul(Rewriter& r, const Op& op) {
-  if (op.type == "BatchMatrixMultiply") {
-    const bool transposed = (executorch::flags_of(op) & kTransposedWeightFlag) != 0;
-    if (can_be_packed(r[op.inputs[0]], r[op.inputs[1]], transposed))
-      r.replace(matmul(r, op.inputs[0], op.inputs[1], transposed));
+  if (const auto node = as<MatMulOp>(op)) {
+    if (can_be_packed(r[node->lhs()], r[node->rhs()], node->is_rhs_transposed()))
+      r.replace(matmul(r, node->lhs(), node->rhs(), node->is_rhs_transposed()));
     return;
   }
-  if (!op.is_kernel() || (op.kind != Kind::Linear && op.kind != Kind::MatMul)) return;
-  const bool is_linear = op.type == "linear";
-  ValueId input = operand(r, op, "input");
+  const auto kernel = as<MatMulKernel>(op);
+  if (!kernel) return;
+  require_safe_floats(r, op);
+  ValueId input = logical(r, kernel->input());
   if (r[input].rank() == 1) input = with_rank(r, input, 2);
-  ValueId result = matmul(r, input, operand(r, op, "weight"), is_linear);
-  if (op.type == "addmm") result = multiply(r, result, op.number("alpha"));
-  const double beta = op.type == "addmm" ? op.number("beta") : 1;
-  if (op.input("bias") != kNoValue && beta != 0)
-    result = binary(r, "Add", result, multiply(r, operand(r, op, "bias"), beta));
+  ValueId result = matmul(r, input, logical(r, kernel->weight()), kernel->is_weight_transposed());
+  result = multiply(r, result, kernel->alpha());
+  if (kernel->bias() != kNoValue && kernel->beta() != 0)
+    result = binary(r, Xnn::Add, result, multiply(r, logical(r, kernel->bias()), kernel->beta()));
   replace_kernel(r, op, result);
 }
+
+}  // namespace
+
+const Pass kProducts = {
+    .info = {.name = "products",
+             .description = "matmuls handed to XNNPACK, or given packed weights",
+             .phase = Phase::Lower,
+             .exactness = Exactness::Rounding,
+             .repairs = "undelegated-op"},
+    .body = lower_matmul};
 
 }  // namespace modelwhy::passes

@@ -4,29 +4,32 @@
 #include <utility>
 
 #include "ir/elements.h"
-#include "passes/passes.h"
+#include "passes/pass.h"
 #include "rewrite/build.h"
 #include "rewrite/facts/match.h"
 
 namespace modelwhy::passes {
 namespace {
 
+constexpr std::string_view kTooManyPieces = "it would take more than 16 slices";
+constexpr std::string_view kUnevenSteps = "its steps do not fit evenly into the axis";
 // Each piece of a join is a node, so past this many a kernel is no slower.
 constexpr size_t kMostPieces = 16;
 
 // Where a Python slice begins.
-int64_t start_of(const Op& op, int64_t size) {
-  const int64_t start = op.attr("start").type == Attr::Type::None ? 0 : op.integer("start");
-  return std::clamp<int64_t>(start < 0 ? start + size : start, 0, size);
+int64_t start_of(std::optional<double> stated, int64_t size) {
+  const double start = stated.value_or(0);
+  const auto whole = static_cast<double>(size);
+  return static_cast<int64_t>(std::clamp(start < 0 ? start + whole : start, 0.0, whole));
 }
 
 // Every `step`th element is the first of each group of `step`.
 ValueId strided_slice(Rewriter& r, ValueId x, size_t axis, int64_t start, int64_t count,
                       int64_t step) {
   if (step == 1 || count == 1) return slice(r, x, axis, start, count);
-  require(step > 0 && count <= r[x].shape[axis] / step);
+  require(step > 0 && count <= r[x].shape[axis] / step, kUnevenSteps);
   const int64_t first = std::min(start, r[x].shape[axis] - count * step);
-  require(start - first < step);
+  require(start - first < step, kUnevenSteps);
   x = slice(r, x, axis, first, count * step);
   Ints shape = r[x].shape;
   shape[axis] = step;
@@ -40,30 +43,30 @@ ValueId picked(Rewriter& r, ValueId x, size_t axis, const Ints& positions) {
   for (size_t first = 0, end = 0; first < positions.size(); first = end) {
     for (end = first + 1; end < positions.size() && positions[end] == positions[end - 1] + 1;)
       ++end;
-    require(pieces.size() < kMostPieces);
+    require(pieces.size() < kMostPieces, kTooManyPieces);
     pieces.push_back(slice(r, x, axis, positions[first], static_cast<int64_t>(end - first)));
   }
   return concat(r, pieces, axis);
 }
 
-void lower_slice(Rewriter& r, const Op& op) {
-  const ValueId x = operand(r, op, "self");
-  const size_t axis = axis_of(op.integer("dim"), r[x].rank());
+void lower_slice(Rewriter& r, const SliceKernel& kernel) {
+  const Op& op = kernel.op;
+  const ValueId x = logical(r, op.operand());
+  const size_t axis = kernel.axis(r[x].rank());
   const int64_t size = r[x].shape[axis];
-  require(op.inputs.size() == 1);
-  if (op.type == "select_copy")
+  require(op.inputs.size() == 1, kNotLiteral);
+  if (op.is(Aten::SelectCopy))
     return replace_kernel(
-        r, op, slice(r, x, axis, static_cast<int64_t>(axis_of(op.integer("index"), size)), 1));
-  if (op.type == "slice_copy") {
-    return replace_kernel(
-        r, op,
-        strided_slice(r, x, axis, start_of(op, size), r[op.outputs[0]].logical_shape().at(axis),
-                      op.integer("step")));
+        r, op, slice(r, x, axis, static_cast<int64_t>(axis_of(kernel.index(), size)), 1));
+  if (op.is(Aten::SliceCopy)) {
+    return replace_kernel(r, op,
+                          strided_slice(r, x, axis, start_of(kernel.start(), size),
+                                        r[op.result()].logical_shape().at(axis), kernel.step()));
   }
   int64_t start = 0;
   for (size_t slot = 0; slot < op.outputs.size(); ++slot) {
     const int64_t count =
-        op.type == "unbind_copy" ? 1 : r[op.outputs[slot]].logical_shape().at(axis);
+        op.is(Aten::UnbindCopy) ? 1 : r[op.outputs[slot]].logical_shape().at(axis);
     if (!r.flow().is_unused(op.outputs[slot]))
       replace_kernel(r, op, slice(r, x, axis, start, count), slot);
     start += count;
@@ -71,27 +74,22 @@ void lower_slice(Rewriter& r, const Op& op) {
 }
 
 ValueId concatenated(Rewriter& r, const Op& op) {
-  Ints shape = r[op.outputs[0]].logical_shape();
-  const size_t axis = axis_of(op.integer("dim"), shape.size());
+  Ints shape = r[op.result()].logical_shape();
+  require(element_count(shape) > 0, kIsEmpty);
+  const size_t axis = JoinKernel{op}.axis(shape.size());
   shape[axis] = 1;
   std::vector<ValueId> parts;
   for (const ValueId input : op.inputs) {
     if (r[input].elements() > 0)
-      parts.push_back(op.type == "stack" ? reshape(r, logical(r, input), shape)
+      parts.push_back(op.is(Aten::Stack) ? reshape(r, logical(r, input), shape)
                                          : logical(r, input));
   }
   return concat(r, parts, axis);
 }
 
-ValueId permuted_axes(Rewriter& r, const Op& op) {
-  const ValueId x = operand(r, op, "self");
-  const size_t rank = r[x].rank();
-  if (op.type == "t_copy") return rank < 2 ? x : swap_axes(r, x, 0, 1);
-  if (op.type == "transpose_copy")
-    return swap_axes(r, x, axis_of(op.integer("dim0"), rank), axis_of(op.integer("dim1"), rank));
-  Ints order = op.ints("dims");
-  for (int64_t& axis : order) axis = static_cast<int64_t>(axis_of(axis, rank));
-  return transpose(r, x, order);
+ValueId permuted_axes(Rewriter& r, const PermuteKernel& kernel) {
+  const ValueId x = logical(r, kernel.op.operand());
+  return transpose(r, x, kernel.order(r[x].rank()));
 }
 
 // Positions [first, end) of an axis. One outside it is the nearest, or is mirrored at the nearest.
@@ -101,20 +99,21 @@ ValueId extended(Rewriter& r, ValueId x, size_t axis, int64_t first, int64_t end
   for (int64_t at = first; at < end;) {
     const int64_t nearest = std::clamp<int64_t>(at, 0, size - 1);
     const int64_t count = at == nearest ? std::min(end, size) - at : 1;
-    require(pieces.size() < kMostPieces);
+    require(pieces.size() < kMostPieces, kTooManyPieces);
     pieces.push_back(slice(r, x, axis, mirrors ? 2 * nearest - at : nearest, count));
     at += count;
   }
   return concat(r, pieces, axis);
 }
 
-// `pad` lists the amounts before and after each axis, from the last axis back.
-ValueId padded(Rewriter& r, const Op& op) {
-  ValueId x = operand(r, op, "self");
-  const Ints amounts = op.ints("pad");
+ValueId padded(Rewriter& r, const PadKernel& kernel) {
+  const Op& op = kernel.op;
+  ValueId x = logical(r, op.operand());
+  const Ints amounts = kernel.amounts();
   const size_t rank = r[x].rank();
-  require(amounts.size() <= 2 * rank && r[x].elements() > 0);
-  for (const int64_t amount : amounts) require(std::in_range<int32_t>(amount));  // as sizes are
+  require(amounts.size() <= 2 * rank && r[x].elements() > 0, kIsEmpty);
+  for (const int64_t amount : amounts)
+    require(std::in_range<int32_t>(amount), kOddArguments);  // as sizes are
   Ints before(rank);
   Ints after(rank);
   for (size_t i = 0; i < amounts.size() / 2; ++i) {
@@ -123,7 +122,7 @@ ValueId padded(Rewriter& r, const Op& op) {
     const int64_t first = -amounts[2 * i];
     const int64_t end = size + amounts[2 * i + 1];
     if (first == 0 && end == size) continue;
-    if (op.type == "constant_pad_nd") {
+    if (op.is(Aten::ConstantPadNd)) {
       if (first > 0 || end < size)
         x = slice(r, x, axis, std::max<int64_t>(first, 0),
                   std::min(end, size) - std::max<int64_t>(first, 0));
@@ -131,29 +130,23 @@ ValueId padded(Rewriter& r, const Op& op) {
       after[axis] = std::max<int64_t>(end - size, 0);
       continue;
     }
-    x = extended(r, x, axis, first, end, op.type.starts_with("reflection"));
+    x = extended(r, x, axis, first, end, kernel.mirrors());
   }
   if (before == Ints(rank) && after == before) return x;
-  require(is_plain_float(r[x]));
-  return node(r, "StaticConstantPad", {x},
-              {Attr::of_ints("pre_paddings", before), Attr::of_ints("post_paddings", after),
-               Attr::of_float("padding_value", op.number("value"))});
+  require(is_plain_float(r[x]), kNotFloat);
+  return pad(r, x, before, after, kernel.value());
 }
 
 // Indexing one axis with a constant list, which is how roll and flip are exported.
 ValueId gathered(Rewriter& r, const Op& op) {
-  require((op.type == "index_select" || op.type == "index") && op.inputs.size() == 2);
-  const ValueId x = operand(r, op, "table");
-  const Value& index = r[op.inputs[1]];
+  const auto kernel = as<IndexKernel>(op);
+  require(kernel.has_value(), "XNNPACK has no gather");
+  const ValueId x = logical(r, kernel->table());
+  const Value& index = r[kernel->index()];
   require(index.is_constant() && !index.data.empty() &&
-          (index.dtype == DType::I64 || index.dtype == DType::I32) && index.dim_order.empty());
-  size_t axis = 0;
-  if (op.type == "index") {
-    const std::vector<Attr>& lists = op.attr("indices").items;
-    axis = std::ranges::find(lists, Attr::Type::Input, &Attr::type) - lists.begin();
-  } else {
-    axis = axis_of(op.integer("dim"), r[x].rank());
-  }
+              (index.dtype == DType::I64 || index.dtype == DType::I32) && index.dim_order.empty(),
+          "XNNPACK has no gather, and its indices are not stored numbers");
+  const size_t axis = kernel->axis(r[x].rank());
   Ints positions;
   for (const double position : elements_of(index))
     positions.push_back(
@@ -161,49 +154,41 @@ ValueId gathered(Rewriter& r, const Op& op) {
   return picked(r, x, axis, positions);
 }
 
-ValueId with_slice_replaced(Rewriter& r, const Op& op) {
-  const ValueId x = operand(r, op, "self");
-  const ValueId part = operand(r, op, "src");
-  require(op.integer("step") == 1 && op.inputs.size() == 2 &&
-          r.flow().is_stable(x));  // a cache is updated in place instead
-  const size_t axis = axis_of(op.integer("dim"), r[x].rank());
+ValueId with_slice_replaced(Rewriter& r, const ScatterKernel& kernel) {
+  const ValueId x = logical(r, kernel.self());
+  const ValueId part = logical(r, kernel.source());
+  require(kernel.op.inputs.size() == 2, kNotLiteral);
+  require(kernel.step() == 1, "it writes with a step");
+  require(r.flow().is_stable(x), "it updates a cache, which is done in place");
+  const size_t axis = kernel.axis(r[x].rank());
   const int64_t size = r[x].shape[axis];
-  const int64_t start = start_of(op, size);
+  const int64_t start = start_of(kernel.start(), size);
   const int64_t end = start + r[part].shape.at(axis);
-  require(r.is_fixed(x, axis));
+  require(r.is_fixed(x, axis), kSizeVaries);
   std::vector parts = {part};
   if (start > 0) parts.insert(parts.begin(), slice(r, x, axis, 0, start));
   if (end < size) parts.push_back(slice(r, x, axis, end, size - end));
   return concat(r, parts, axis);
 }
 
-}  // namespace
-
 void lower_movement(Rewriter& r, const Op& op) {
   if (!op.is_kernel()) return;
-  if (op.kind == Kind::Slice) lower_slice(r, op);
+  if (op.kind == Kind::Slice) lower_slice(r, {op});
   if (op.kind == Kind::Concat) replace_kernel(r, op, concatenated(r, op));
-  if (op.kind == Kind::Transpose) replace_kernel(r, op, permuted_axes(r, op));
-  if (op.kind == Kind::Pad) replace_kernel(r, op, padded(r, op));
+  if (op.kind == Kind::Transpose) replace_kernel(r, op, permuted_axes(r, {op}));
+  if (op.kind == Kind::Pad) replace_kernel(r, op, padded(r, {op}));
   if (op.kind == Kind::Gather) replace_kernel(r, op, gathered(r, op));
-  if (op.type == "slice_scatter") replace_kernel(r, op, with_slice_replaced(r, op));
+  if (op.is(Aten::SliceScatter)) replace_kernel(r, op, with_slice_replaced(r, {op}));
 }
 
-void lower_expand(Rewriter& r, const Op& op) {
-  if (op.kind != Kind::Expand || r[op.outputs[0]].dynamic) return;
-  const Ints shape = r[op.outputs[0]].logical_shape();
-  ValueId x = with_rank(r, operand(r, op, "self"), shape.size());
-  if (op.type == "expand_copy") return replace_kernel(r, op, broadcast(r, x, shape));
-  for (auto axis = std::ssize(shape) - 1; axis >= 0; --axis) {  // repeat
-    Ints tiled = r[x].shape;
-    const int64_t outer = element_count({tiled.begin(), tiled.begin() + axis});
-    const int64_t inner = element_count({tiled.begin() + axis, tiled.end()});
-    require(inner > 0);
-    x = broadcast(r, reshape(r, x, {outer, 1, inner}), {outer, shape[axis] / tiled[axis], inner});
-    tiled[axis] = shape[axis];
-    x = reshape(r, x, tiled);
-  }
-  replace_kernel(r, op, x);
-}
+}  // namespace
+
+const Pass kMovement = {
+    .info = {.name = "movement",
+             .description = "slices, joins, pads and permutes handed to XNNPACK",
+             .phase = Phase::Lower,
+             .exactness = Exactness::Exact,
+             .repairs = "undelegated-op"},
+    .body = lower_movement};
 
 }  // namespace modelwhy::passes

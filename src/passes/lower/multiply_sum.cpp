@@ -1,9 +1,12 @@
+// sum(a * b) over a broadcast product is a matmul. Axes that both operands have are its batch or
+// its depth, and those that only one has are its rows or its columns.
+
 #include "passes/lower/multiply_sum.h"
 
 #include <algorithm>
 
 #include "passes/lower/matmuls.h"
-#include "passes/passes.h"
+#include "passes/pass.h"
 #include "rewrite/build.h"
 #include "rewrite/facts/match.h"
 
@@ -19,7 +22,7 @@ std::optional<Roles> roles_of(Ints a, Ints b, const Op& sum) {
   const size_t rank = std::max(a.size(), b.size());
   a = left_padded(std::move(a), rank, 1);
   b = left_padded(std::move(b), rank, 1);
-  const Ints summed = reduced_axes(sum, rank);
+  const Ints summed = ReduceKernel{sum}.axes(rank);
   Roles roles;
   for (const int64_t axis : identity_order(rank)) {
     const bool is_summed = std::ranges::count(summed, axis) > 0;
@@ -32,10 +35,9 @@ std::optional<Roles> roles_of(Ints a, Ints b, const Op& sum) {
     }
   }
   // With neither rows nor columns each element is used once, and a product would gain nothing.
-  const bool is_matmul_or_conv = !(roles.rows.empty() && roles.columns.empty()) &&
-                                 !roles.summed.empty() &&
-                                 element_count(permuted(a, roles.summed)) > 1;
-  return is_matmul_or_conv ? std::optional(roles) : std::nullopt;
+  const bool is_matmul = !(roles.rows.empty() && roles.columns.empty()) && !roles.summed.empty() &&
+                         element_count(permuted(a, roles.summed)) > 1;
+  return is_matmul ? std::optional(roles) : std::nullopt;
 }
 
 Ints chained(std::initializer_list<Ints> lists) {
@@ -47,35 +49,36 @@ Ints chained(std::initializer_list<Ints> lists) {
 }  // namespace
 
 const Op* match_multiply_sum(const Graph& graph, const Dataflow& flow, const Op& sum) {
-  if ((sum.type != "sum" && sum.type != "mean") || sum.kind != Kind::Reduce ||
-      sum.inputs.size() != 1)
-    return nullptr;
-  const Value& terms = graph[sum.inputs[0]];
-  const Op* multiply = flow.defining_op(sum.inputs[0]);
-  if (multiply == nullptr || function_of(graph, *multiply) != "Multiply" ||
-      multiply->inputs.size() != 2 || !flow.has_one_use(sum.inputs[0]) || terms.rank() == 0 ||
-      !terms.dim_order.empty()) {
+  if (!sum.is(Aten::Sum, Aten::Mean) || sum.inputs.size() != 1) return nullptr;
+  const Value& terms = graph[sum.operand()];
+  const auto multiply = as<BinaryOp>(flow.defining_op(sum.operand()));
+  if (!multiply || function_of(graph, multiply->op) != Xnn::Multiply ||
+      !flow.has_one_use(sum.operand()) || terms.rank() == 0 || !terms.dim_order.empty()) {
     return nullptr;
   }
   const auto is_plain = [&](ValueId input) {
     return graph[input].dtype == terms.dtype && graph[input].dim_order.empty();
   };
-  return std::ranges::all_of(multiply->inputs, is_plain) &&
-                 roles_of(graph[multiply->inputs[0]].shape, graph[multiply->inputs[1]].shape, sum)
-             ? multiply
+  return is_plain(multiply->lhs()) && is_plain(multiply->rhs()) &&
+                 roles_of(graph[multiply->lhs()].shape, graph[multiply->rhs()].shape, sum)
+             ? &multiply->op
              : nullptr;
 }
+
+namespace {
 
 void multiply_sum_to_matmul(Rewriter& r, const Op& op) {
   const Op* terms = match_multiply_sum(r.graph(), r.flow(), op);
   if (terms == nullptr) return;
+  require_safe_floats(r, op);
   // The right operand is packed: once if it is a constant, or else on each call.
-  ValueId a = terms->inputs[0];
-  ValueId b = terms->inputs[1];
+  ValueId a = BinaryOp{*terms}.lhs();
+  ValueId b = BinaryOp{*terms}.rhs();
   if (r[a].is_constant() || (!r[b].is_constant() && r[b].elements() > r[a].elements()))
     std::swap(a, b);
-  const Ints& shape = r[op.inputs[0]].shape;
+  const Ints& shape = r[op.operand()].shape;
   const auto [batch, rows, columns, summed] = roles_of(r[a].shape, r[b].shape, op).value();
+  require(element_count(shape) > 0, kIsEmpty);
   const auto size = [&](const Ints& axes) {
     return axes.empty() ? 1 : element_count(permuted(shape, axes));
   };
@@ -87,8 +90,8 @@ void multiply_sum_to_matmul(Rewriter& r, const Op& op) {
   const ValueId left = arranged(a, chained({batch, rows, columns, summed}), size(rows));
   const ValueId right = arranged(b, chained({batch, columns, rows, summed}), size(columns));
   ValueId result = matmul(r, left, right, true);
-  if (op.type == "mean") {
-    require(!r[op.inputs[0]].dynamic);
+  if (op.is(Aten::Mean)) {
+    require(!r[op.operand()].dynamic, kSizeVaries);
     result = divide(r, result, static_cast<double>(depth));
   }
 
@@ -97,5 +100,14 @@ void multiply_sum_to_matmul(Rewriter& r, const Op& op) {
   std::fill(unfolded.end() - std::ssize(summed), unfolded.end(), 1);
   replace_kernel(r, op, transpose(r, reshape(r, result, unfolded), inverse_of(order)));
 }
+
+}  // namespace
+
+const Pass kMultiplySum = {.info = {.name = "multiply-sum",
+                                    .description = "multiplications and sums turned into matmuls",
+                                    .phase = Phase::Lower,
+                                    .exactness = Exactness::Rounding,
+                                    .repairs = "matmul-as-multiply"},
+                           .body = multiply_sum_to_matmul};
 
 }  // namespace modelwhy::passes

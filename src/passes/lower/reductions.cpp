@@ -1,8 +1,7 @@
-// Reduction kernels as nodes.
+// Sums, means, variances and maxima become pooling nodes or matmuls; see rewrite/means.h.
 
-#include "passes/passes.h"
+#include "passes/pass.h"
 #include "rewrite/build.h"
-#include "rewrite/facts/match.h"
 #include "rewrite/means.h"
 
 namespace modelwhy::passes {
@@ -16,9 +15,10 @@ ValueId maximum(Rewriter& r, ValueId x, int64_t axis) {
   if (count == 1) return x;
   const int64_t outer = element_count({shape.begin(), shape.begin() + axis});
   const int64_t inner = element_count({shape.begin() + axis + 1, shape.end()});
-  require(inner >= kLeastChannels && !r[x].dynamic);
+  require(!r[x].dynamic, kSizeVaries);
+  require(inner >= kLeastChannels, "XNNPACK is slow to find a maximum along the last axes");
   const ValueId result =
-      node(r, "MaxPooling2d", {reshape(r, x, {outer, count, 1, inner})},
+      node(r, Xnn::MaxPooling2d, {reshape(r, x, {outer, count, 1, inner})},
            {Attr::of_int("pooling_height", count), Attr::of_int("pooling_width", 1),
             Attr::of_int("stride_height", 1), Attr::of_int("stride_width", 1),
             Attr::of_int("dilation_height", 1), Attr::of_int("dilation_width", 1)});
@@ -31,41 +31,50 @@ ValueId maxima(Rewriter& r, ValueId x, const Ints& axes, bool may_hold_nan) {
   ValueId result = x;
   for (const int64_t axis : axes) result = maximum(r, result, axis);
   if (!may_hold_nan || result == x) return result;
-  return binary(r, "Add", result, mean(r, clamp(r, x, -1, 1), axes, 0));
+  return binary(r, Xnn::Add, result, mean(r, clamp(r, x, -1, 1), axes, 0));
 }
 
 // In the kernel's own steps. A more exact variance would be worse: where equal values leave the
 // rounding of their mean, (x - mean) / (std + eps) stays small only if both see the same rest.
 ValueId variance(Rewriter& r, const Op& op, ValueId x, const Ints& axes) {
-  const double correction = op.attr("correction").is_number() ? op.number("correction") : 1;
+  const double correction = ReduceKernel{op}.correction();
   const double count = count_along(r, x, axes);
-  require(count > correction);
-  const ValueId centred = binary(r, "Subtract", x, sum_in_order(r, x, axes, count));
-  return sum(r, node(r, "Square", {centred}), axes, count - correction);
+  require(count > correction, "it has too few elements for its correction");
+  const ValueId centred = binary(r, Xnn::Subtract, x, sum_in_order(r, x, axes, count));
+  return sum(r, node(r, Xnn::Square, {centred}), axes, count - correction);
 }
 
 // Over an empty axis, the XNNPACK of ExecuTorch 1.0 leaves the result unwritten. That of 1.6 gives
 // NaN.
 bool can_average_nothing(const Rewriter& r) { return r.options().runtime_minor >= 6; }
 
-}  // namespace
-
-void lower_reduction(Rewriter& r, const Op& op, const Numerics& numerics) {
-  if (!op.is_kernel() || op.kind != Kind::Reduce) return;
-  const ValueId x = operand(r, op, "self");
-  const Ints axes = reduced_axes(op, r[x].rank());
-  const bool is_exact = needs_exact_sum(numerics, op.outputs[0]);
-  if (op.type == "amax" || op.type == "max")
-    replace_kernel(r, op, maxima(r, x, axes, numerics.contents(op.input("self")).nan));
-  if (op.type == "var") replace_kernel(r, op, variance(r, op, x, axes));
-  if (op.type == "mean") {
+void lower_reduction(Rewriter& r, const Op& op) {
+  if (!op.is(Aten::Amax, Aten::Max, Aten::Var, Aten::Mean, Aten::Sum)) return;
+  require_safe_floats(r, op);
+  const ValueId x = logical(r, op.operand());
+  require(r[x].rank() > 0, kNoGain);
+  const Ints axes = ReduceKernel{op}.axes(r[x].rank());
+  const bool is_exact = needs_exact_sum(r, op.result());
+  if (op.is(Aten::Amax, Aten::Max))
+    replace_kernel(r, op, maxima(r, x, axes, r.numerics().contents(op.operand()).nan));
+  if (op.is(Aten::Var)) replace_kernel(r, op, variance(r, op, x, axes));
+  if (op.is(Aten::Mean)) {
     const bool are_pixels = r[x].rank() == 4 && axes == Ints{2, 3};  // no convolution leaves none
-    require(can_average_nothing(r) || are_pixels || count_along(r, x, axes) > 0);
+    require(can_average_nothing(r) || are_pixels || count_along(r, x, axes) > 0, kIsEmpty);
     replace_kernel(r, op,
                    is_exact ? sum_in_order(r, x, axes, count_along(r, x, axes)) : mean(r, x, axes));
   }
-  if (op.type == "sum")
+  if (op.is(Aten::Sum))
     replace_kernel(r, op, is_exact ? sum(r, x, axes) : mean(r, x, axes, count_along(r, x, axes)));
 }
+
+}  // namespace
+
+const Pass kReductions = {.info = {.name = "reductions",
+                                   .description = "sums, means and maxima handed to XNNPACK",
+                                   .phase = Phase::Lower,
+                                   .exactness = Exactness::Rounding,
+                                   .repairs = "undelegated-op"},
+                          .body = lower_reduction};
 
 }  // namespace modelwhy::passes

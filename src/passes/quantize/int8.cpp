@@ -7,7 +7,7 @@
 #include <cmath>
 
 #include "ir/ops/nodes.h"
-#include "passes/passes.h"
+#include "passes/pass.h"
 #include "rewrite/layer.h"
 
 namespace modelwhy::passes {
@@ -54,6 +54,8 @@ std::optional<Value> in_int8_steps(const Value& matrix, ScaleFinder scale_of) {
                .data = Bytes::of(std::move(steps))};
 }
 
+namespace {
+
 void quantize_matmul(Rewriter& r, const Op& op) {
   auto layer = Layer::of(r, &op);
   if (!layer || op.kind != Kind::Linear || r[layer->input].dtype != DType::F32 ||
@@ -62,15 +64,25 @@ void quantize_matmul(Rewriter& r, const Op& op) {
   if (r[layer->weight].elements() < kLeastWeights ||
       std::ranges::min(r[layer->weight].shape) < kLeastSide)
     return;
-  require(r.flow().is_stable(layer->input) && r[layer->input].rank() >= 2);
+  require(r.flow().is_stable(layer->input) && r[layer->input].rank() >= 2,
+          "its input is a vector, or is written in place");
   const std::optional<Value> steps = in_int8_steps(r[layer->matrix(r)], scale_of_range);
   if (!steps) return;
   layer->weight = r.add_constant(*steps);
   Value rows = r[layer->input];
   rows.dtype = DType::I8;
   rows.quantization = {.scheme = Quantization::Scheme::Dynamic, .axis = 1};
-  layer->input = r.emit(executorch::xnn_op("Convert", {layer->input}), rows);
+  layer->input = r.emit(executorch::xnn_op(Xnn::Convert, {layer->input}), rows);
   r.replace(layer->emit(r));
 }
+
+}  // namespace
+
+const Pass kInt8 = {.info = {.name = "int8",
+                             .description = "matmuls quantized to int8",
+                             .phase = Phase::Quantize,
+                             .exactness = Exactness::Lossy},
+                    .body = quantize_matmul,
+                    .asked_by = &Options::allow_int8};
 
 }  // namespace modelwhy::passes

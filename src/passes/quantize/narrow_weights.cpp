@@ -5,7 +5,8 @@
 #include <limits>
 #include <span>
 
-#include "ir/ops/nodes.h"
+#include "ir/ops/views.h"
+#include "passes/pass.h"
 #include "passes/quantize/int8.h"
 #include "rewrite/layer.h"
 
@@ -48,10 +49,12 @@ std::optional<Value> narrowed(const Value& matrix) {
   return in_int8_steps(matrix, scale_of_steps);
 }
 
-size_t narrow_weights(Graph& graph, const Options& options) {
-  if (std::ranges::none_of(graph.values, &Value::expanded)) return 0;
+namespace {
+
+size_t narrow_weights(Graph& graph, const Options& options, Ledger& ledger) {
+  if (options.dry_run || std::ranges::none_of(graph.values, &Value::expanded)) return 0;
   std::map<std::pair<ValueId, int64_t>, ValueId> done;  // by weight and flags
-  return Rewriter::sweep(graph, options, [&](Rewriter& r, const Op& op) {
+  return Rewriter(graph, options, ledger).sweep([&](Rewriter& r, const Op& op) {
     auto layer = Layer::of(r, &op);
     if (!layer || op.kind != Kind::Linear || !r[layer->weight].expanded ||
         r[layer->input].dtype != DType::F32)
@@ -67,17 +70,24 @@ size_t narrow_weights(Graph& graph, const Options& options) {
     if (layer->bias == kNoValue) {
       r.replace(layer->emit(r));
     } else {  // XNNPACK would scale the bias too
-      const Value& result = r[op.outputs[0]];
+      const Value& result = r[op.result()];
       const ValueId product =
-          r.emit(executorch::xnn_op("FullyConnected", {layer->input, layer->weight}), result);
-      Op sum = executorch::xnn_op("Add", {product, layer->bias});
-      for (const char* bound : {"output_min", "output_max"}) {
-        if (const Attr* attr = op.find(bound)) sum.set(*attr);
-      }
+          r.emit(executorch::xnn_op(Xnn::FullyConnected, {layer->input, layer->weight}), result);
+      Op sum = executorch::xnn_op(Xnn::Add, {product, layer->bias});
+      set_clamp(sum, clamp_of(op));
       r.replace(r.emit(sum, result));
     }
     done[use] = layer->weight;
   });
 }
+
+}  // namespace
+
+const Pass kNarrowWeights = {.info = {.name = "narrow-weights",
+                                      .description = "widened weights stored as int8 again",
+                                      .phase = Phase::Quantize,
+                                      .exactness = Exactness::Rounding},
+                             .body = narrow_weights,
+                             .is_required = true};
 
 }  // namespace modelwhy::passes

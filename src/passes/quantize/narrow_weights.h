@@ -3,7 +3,6 @@
 #include <optional>
 
 #include "ir/graph.h"
-#include "rewrite/options.h"
 
 // A model may store a matrix as int8 and widen it on every call. Folding does that once,
 // and marks the result as `expanded`. XNNPACK's product then gets it as int8 again. It would take
@@ -12,8 +11,5 @@ namespace modelwhy::passes {
 
 // A float matrix [out, in] as int8 with a scale for each row, if that loses nothing.
 std::optional<Value> narrowed(const Value& matrix);
-
-// Returns how many products were changed.
-size_t narrow_weights(Graph& graph, const Options& options);
 
 }  // namespace modelwhy::passes

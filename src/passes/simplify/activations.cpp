@@ -9,8 +9,7 @@
 #include <numbers>
 #include <set>
 
-#include "ir/ops/nodes.h"
-#include "passes/passes.h"
+#include "passes/pass.h"
 #include "rewrite/build.h"
 #include "rewrite/facts/match.h"
 
@@ -25,7 +24,7 @@ double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
 double hard_sigmoid(double x) { return std::clamp(x / 6 + 0.5, 0.0, 1.0); }
 
 bool has_approximate_gelu(const Rewriter& r) {
-  return executorch::find_node_type("ApproxGelu")->since_minor <= r.options().runtime_minor;
+  return definition_of(Xnn::ApproxGelu).since_minor <= r.options().runtime_minor;
 }
 
 struct Activation {
@@ -37,44 +36,46 @@ struct Activation {
 std::vector<Activation> known_activations(const Rewriter& rewriter) {
   return {
       {[](double x) { return x * std::erfc(-x / std::numbers::sqrt2) / 2; }, 1,
-       [](Rewriter& r, ValueId x) { return node(r, "Gelu", {x}); }},
+       [](Rewriter& r, ValueId x) { return node(r, Xnn::Gelu, {x}); }},
       {[](double x) { return x * sigmoid(2 * kSqrt2OverPi * (x + kCubicTerm * x * x * x)); },
        has_approximate_gelu(rewriter) ? 1U : 6U, approximate_gelu},
       {[](double x) { return x * hard_sigmoid(x); }, 1,
-       [](Rewriter& r, ValueId x) { return node(r, "Hardswish", {x}); }},
-      {sigmoid, 1, [](Rewriter& r, ValueId x) { return node(r, "Sigmoid", {x}); }},
+       [](Rewriter& r, ValueId x) { return node(r, Xnn::Hardswish, {x}); }},
+      {sigmoid, 1, [](Rewriter& r, ValueId x) { return node(r, Xnn::Sigmoid, {x}); }},
       {[](double x) { return std::clamp(x, 0.0, 6.0); }, 1,
        [](Rewriter& r, ValueId x) { return clamp(r, x, 0, 6); }},
       {[](double x) { return x * sigmoid(x); }, 2,
-       [](Rewriter& r, ValueId x) { return binary(r, "Multiply", x, node(r, "Sigmoid", {x})); }},
+       [](Rewriter& r, ValueId x) {
+         return binary(r, Xnn::Multiply, x, node(r, Xnn::Sigmoid, {x}));
+       }},
       {hard_sigmoid, 3,
        [](Rewriter& r, ValueId x) { return clamp(r, add(r, multiply(r, x, 1.0 / 6), 0.5), 0, 1); }},
   };
 }
 
 std::optional<double> apply(const Op& op, double a, double b) {
-  static const std::map<std::string_view, double (*)(double, double)> kFunctions = {
-      {"Add", [](double x, double y) { return x + y; }},
-      {"Subtract", [](double x, double y) { return x - y; }},
-      {"Multiply", [](double x, double y) { return x * y; }},
-      {"Div", [](double x, double y) { return x / y; }},
-      {"Minimum", [](double x, double y) { return std::min(x, y); }},
-      {"Maximum", [](double x, double y) { return std::max(x, y); }},
-      {"Clamp", [](double x, double) { return x; }},
-      {"Negate", [](double x, double) { return -x; }},
-      {"Square", [](double x, double) { return x * x; }},
-      {"Exp", [](double x, double) { return std::exp(x); }},
-      {"exp", [](double x, double) { return std::exp(x); }},
-      {"Tanh", [](double x, double) { return std::tanh(x); }},
-      {"Sigmoid", [](double x, double) { return sigmoid(x); }},
-      {"erf", [](double x, double) { return std::erf(x); }},
+  static const std::map<Xnn, double (*)(double, double)> kFunctions = {
+      {Xnn::Add, [](double x, double y) { return x + y; }},
+      {Xnn::Subtract, [](double x, double y) { return x - y; }},
+      {Xnn::Multiply, [](double x, double y) { return x * y; }},
+      {Xnn::Div, [](double x, double y) { return x / y; }},
+      {Xnn::Minimum, [](double x, double y) { return std::min(x, y); }},
+      {Xnn::Maximum, [](double x, double y) { return std::max(x, y); }},
+      {Xnn::Clamp, [](double x, double) { return x; }},
+      {Xnn::Negate, [](double x, double) { return -x; }},
+      {Xnn::Square, [](double x, double) { return x * x; }},
+      {Xnn::Exp, [](double x, double) { return std::exp(x); }},
+      {Xnn::Tanh, [](double x, double) { return std::tanh(x); }},
+      {Xnn::Sigmoid, [](double x, double) { return sigmoid(x); }},
   };
-  const auto function = kFunctions.find(op.type);
+  // These two kernels are never lowered, and may be part of an activation all the same.
+  if (op.is(Aten::Erf)) return std::erf(a);
+  const auto function =
+      kFunctions.find(op.is_xnnpack() || op.is(Aten::Exp) ? op.function() : Xnn::None);
   if (function == kFunctions.end()) return {};
   const double result = function->second(a, b);
-  return executorch::has_fused_clamp(op)
-             ? std::min(std::max(result, op.number("output_min")), op.number("output_max"))
-             : result;
+  const std::optional<Bounds> bounds = clamp_of(op);
+  return bounds ? std::min(std::max(result, bounds->low), bounds->high) : result;
 }
 
 bool is_single(const Value& value) {
@@ -84,7 +85,7 @@ bool is_single(const Value& value) {
 // Ops that compute one tensor from another and from scalars.
 class Expression {
  public:
-  Expression(const Rewriter& r, const Op& last) : r_(r), leaves_{last.outputs[0]} {}
+  Expression(const Rewriter& r, const Op& last) : r_(r), leaves_{last.result()} {}
 
   // Takes in the latest op that makes a leaf. False if that cannot be done.
   bool grow() {
@@ -141,7 +142,7 @@ class Expression {
   double at(double x) {
     numbers_[input()] = x;
     for (const Op* op : ops_)
-      x = numbers_[op->outputs[0]] =
+      x = numbers_[op->result()] =
           apply(*op, numbers_.at(op->inputs.front()), numbers_.at(op->inputs.back())).value();
     return x;
   }
@@ -156,23 +157,35 @@ class Expression {
 
 // (1 + tanh u) / 2 is sigmoid(2u).
 ValueId approximate_gelu(Rewriter& r, ValueId x) {
-  if (has_approximate_gelu(r)) return node(r, "ApproxGelu", {x});
-  const ValueId slope =
-      add(r, multiply(r, node(r, "Square", {x}), 2 * kSqrt2OverPi * kCubicTerm), 2 * kSqrt2OverPi);
-  return binary(r, "Multiply", node(r, "Sigmoid", {binary(r, "Multiply", slope, x)}), x);
+  if (has_approximate_gelu(r)) return node(r, Xnn::ApproxGelu, {x});
+  const ValueId slope = add(
+      r, multiply(r, node(r, Xnn::Square, {x}), 2 * kSqrt2OverPi * kCubicTerm), 2 * kSqrt2OverPi);
+  return binary(r, Xnn::Multiply, node(r, Xnn::Sigmoid, {binary(r, Xnn::Multiply, slope, x)}), x);
 }
 
-void fuse_activation(Rewriter& r, const Op& op, const Numerics& numerics) {
+namespace {
+
+void fuse_activation(Rewriter& r, const Op& op) {
   if (op.kind != Kind::Unary && op.kind != Kind::Binary) return;
   Expression expression(r, op);
   while (expression.grow()) {
     if (expression.input() == kNoValue || expression.size() < 2) continue;
     for (const Activation& known : known_activations(r)) {
       if (known.nodes >= expression.size() || !expression.equals(known.value)) continue;
-      require(numerics.may_be_approximate(op.outputs[0]) && numerics.may_flush(op));
+      require(r.numerics().may_be_approximate(op.result()), kLastBitsMatter);
+      require(r.numerics().may_flush(op), kDenormalsMatter);
       return r.replace(known.build(r, expression.input()));
     }
   }
 }
+
+}  // namespace
+
+const Pass kActivations = {.info = {.name = "activations",
+                                    .description = "decomposed activations fused",
+                                    .phase = Phase::Simplify,
+                                    .exactness = Exactness::Rounding},
+                           .body = fuse_activation,
+                           .gains_little = true};
 
 }  // namespace modelwhy::passes

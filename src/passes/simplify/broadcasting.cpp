@@ -1,7 +1,7 @@
 // An op that broadcasts needs no expanded, filled or repetitive operand.
 
 #include "ir/elements.h"
-#include "passes/passes.h"
+#include "passes/pass.h"
 #include "rewrite/build.h"
 #include "rewrite/facts/match.h"
 
@@ -37,18 +37,16 @@ ValueId smaller_operand(Rewriter& r, ValueId value) {
     return constant(r, tensor.dtype, {1}, {*number});
   if (tensor.is_constant()) return tensor.bytes() >= kLeastBytesToShrink ? shrunk(r, value) : value;
   const Op* source = r.flow().defining_op(value);
-  if (source == nullptr || source->type != "expand_copy") return value;
-  const Value& original = r[source->inputs[0]];
-  return original.dim_order.empty() && original.rank() > 0 ? source->inputs[0] : value;
+  if (source == nullptr || !source->is(Aten::ExpandCopy)) return value;
+  const Value& original = r[source->operand()];
+  return original.dim_order.empty() && original.rank() > 0 ? source->operand() : value;
 }
-
-}  // namespace
 
 void use_broadcasting(Rewriter& r, const Op& op) {
   if ((op.kind != Kind::Binary && op.kind != Kind::Where && op.kind != Kind::Compare) ||
-      op.type == "PReLU")
+      op.is(Xnn::PReLU))
     return;
-  const Value& result = r[op.outputs[0]];
+  const Value& result = r[op.result()];
   for (size_t slot = 0; slot < op.inputs.size(); ++slot) {
     // The other operands must give the whole shape, at every size that it may have.
     Ints others;
@@ -59,12 +57,22 @@ void use_broadcasting(Rewriter& r, const Op& op) {
       others_vary = others_vary || r[op.inputs[other]].dynamic;
     }
     if (result.dynamic && !others_vary) continue;
-    if (op.type == "masked_fill" && slot == 0) continue;
+    if (const auto fill = as<MaskedFillKernel>(op); fill && op.inputs[slot] == fill->self())
+      continue;
     std::vector<ValueId> inputs = op.inputs;
     inputs[slot] = smaller_operand(r, inputs[slot]);
     if (inputs != op.inputs && broadcast_shape(others, r[inputs[slot]].shape) == result.shape)
       return r.replace(rebuilt(r, op, inputs));
   }
 }
+
+}  // namespace
+
+const Pass kBroadcasts = {.info = {.name = "broadcasts",
+                                   .description = "expanded or filled operands broadcast instead",
+                                   .phase = Phase::Simplify,
+                                   .exactness = Exactness::Exact,
+                                   .repairs = "needless-copy"},
+                          .body = use_broadcasting};
 
 }  // namespace modelwhy::passes

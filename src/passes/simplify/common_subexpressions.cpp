@@ -6,7 +6,8 @@
 #include <ranges>
 #include <unordered_set>
 
-#include "passes/passes.h"
+#include "ir/ops/nodes.h"
+#include "passes/pass.h"
 #include "rewrite/dead_code.h"
 
 namespace modelwhy::passes {
@@ -20,36 +21,64 @@ bool same_constant(const Value& a, const Value& b, const Options& options) {
                          : a.data.text() == b.data.text();
 }
 
+using Hashed = std::vector<std::pair<size_t, ValueId>>;
+
+// Calls `visit` with each run of equal hashes, in the order of the values.
+template <typename Visit>
+void for_each_alike(Hashed& hashed, Visit visit) {
+  std::ranges::sort(hashed);
+  for (auto first = hashed.begin(); first != hashed.end();) {
+    const auto end = std::upper_bound(first, hashed.end(), std::pair(first->first, INT32_MAX));
+    visit(Hashed(first, end));
+    first = end;
+  }
+}
+
+size_t hash_of(const Value& constant, size_t bytes) {
+  return std::hash<std::string_view>()(constant.data.text().substr(0, bytes)) +
+         constant.data.size();
+}
+
 void merge_constants(Graph& graph, const Options& options) {
   constexpr size_t kHashedBytes = 256;  // enough to tell weights apart without reading them all
-  std::vector<std::pair<size_t, ValueId>> by_hash;
+  constexpr size_t kMostCompared = 8;   // of more that begin alike, all bytes are hashed
+  Hashed by_start;
   for (ValueId id = 0; const Value& value : graph.values) {
     if (value.is_constant() && !value.data.empty())
-      by_hash.emplace_back(std::hash<std::string_view>()(value.data.text().substr(0, kHashedBytes)),
-                           id);
+      by_start.emplace_back(hash_of(value, kHashedBytes), id);
     ++id;
   }
-  std::ranges::sort(by_hash);
   std::map<ValueId, ValueId> same;
-  std::vector<ValueId> similar;
-  for (size_t i = 0; i < by_hash.size(); ++i) {
-    if (i > 0 && by_hash[i].first != by_hash[i - 1].first) similar.clear();
-    const ValueId id = by_hash[i].second;
-    const auto twin = std::ranges::find_if(
-        similar, [&](ValueId other) { return same_constant(graph[id], graph[other], options); });
-    if (twin == similar.end()) {
-      similar.push_back(id);
-    } else {
-      same[id] = *twin;
+  const auto merge = [&](const Hashed& alike) {
+    std::vector<ValueId> distinct;
+    for (const ValueId id : std::views::values(alike)) {
+      const auto twin = std::ranges::find_if(
+          distinct, [&](ValueId other) { return same_constant(graph[id], graph[other], options); });
+      if (twin == distinct.end()) {
+        distinct.push_back(id);
+      } else {
+        same[id] = *twin;
+      }
     }
-  }
+  };
+  for_each_alike(by_start, [&](Hashed alike) {
+    if (alike.size() <= kMostCompared) return merge(alike);
+    std::map<std::pair<const uint8_t*, size_t>, size_t> hashes;  // many may be views of one weight
+    for (auto& [hash, id] : alike) {
+      const Bytes& data = graph[id].data;
+      const auto [known, is_new] = hashes.try_emplace({data.data(), data.size()});
+      if (is_new) known->second = hash_of(graph[id], data.size());
+      hash = known->second;
+    }
+    for_each_alike(alike, merge);
+  });
   substitute(graph, same);
 }
 
 // A node that a pass made has no flags, where one from the file has 0.
 auto stated_attrs(const Op& op) {
   return op.attrs | std::views::filter([&op](const Attr& attr) {
-           return attr.integer != 0 || attr.name != "flags" || !op.is_xnnpack();
+           return attr.integer != 0 || attr.name != executorch::kFlags || !op.is_xnnpack();
          });
 }
 
@@ -71,14 +100,14 @@ bool same_result(const Value& a, const Value& b) {
 struct SameWork {
   size_t operator()(const Op* op) const {
     constexpr size_t kFnvPrime = 0x100000001b3;
-    size_t hash = op->name.size();
+    size_t hash = std::hash<const OpDef*>()(op->def);
     const auto mix = [&](int64_t number) { hash = (hash ^ number) * kFnvPrime; };
     std::ranges::for_each(op->inputs, mix);
     for (const Attr& attr : stated_attrs(*op)) {
       mix(attr.integer ^ pattern_of(attr.real));
       for (const Attr& item : attr.items) mix(item.integer);
     }
-    std::ranges::for_each(graph[op->outputs[0]].shape, mix);
+    std::ranges::for_each(graph[op->result()].shape, mix);
     return hash;
   }
 
@@ -93,9 +122,7 @@ struct SameWork {
   const Graph& graph;
 };
 
-}  // namespace
-
-size_t eliminate_common_subexpressions(Graph& graph, const Options& options) {
+size_t eliminate_common_subexpressions(Graph& graph, const Options& options, Ledger& /*ledger*/) {
   merge_constants(graph, options);
   const Dataflow flow(graph);
   std::unordered_set<const Op*, SameWork, SameWork> seen(0, {graph}, {graph});
@@ -128,5 +155,13 @@ size_t eliminate_common_subexpressions(Graph& graph, const Options& options) {
   remove_dead_code(graph, flow);
   return count;
 }
+
+}  // namespace
+
+const Pass kDuplicates = {.info = {.name = "duplicates",
+                                   .description = "repeated computations shared",
+                                   .phase = Phase::Simplify,
+                                   .exactness = Exactness::Exact},
+                          .body = eliminate_common_subexpressions};
 
 }  // namespace modelwhy::passes

@@ -1,7 +1,6 @@
 #include "passes/simplify/constant_choice.h"
 
 #include <algorithm>
-#include <map>
 #include <set>
 
 #include "passes/growth.h"
@@ -29,7 +28,7 @@ class Selection {
     growth_allowed_ = std::max(kLeastGrowthAllowed, weights / kShareOfWeights);
     const int64_t whole_budget = budget_ = std::max(kLeastBudget, kBudgetInWeights * weights);
     for (const Op& op : graph.ops) {
-      if (op.outputs.empty() || !flow_.is_input_independent(op.outputs[0])) continue;
+      if (op.outputs.empty() || !flow_.is_input_independent(op.result())) continue;
       const bool is_out_of_reach = std::ranges::any_of(op.inputs, [&](ValueId input) {
         return from_too_large_[input] || graph[input].bytes() > whole_budget;
       });
@@ -38,7 +37,7 @@ class Selection {
     // A stored weight frees its layer for XNNPACK, so weights have the first claim on growth.
     for (const bool for_weights : {true, false}) {
       for (const Op& op : graph.ops) {
-        if (!op.outputs.empty() && flow_.is_input_independent(op.outputs[0])) continue;
+        if (!op.outputs.empty() && flow_.is_input_independent(op.result())) continue;
         for (const ValueId input : op.inputs) {
           if (is_weight(op, input) == for_weights) choose(input, for_weights ? &op : nullptr);
         }
@@ -52,9 +51,10 @@ class Selection {
 
  private:
   static bool is_weight(const Op& op, ValueId input) {
-    return op.is_kernel() &&
-           (op.kind == Kind::Convolution || op.kind == Kind::Linear || op.type == "mm") &&
-           (input == op.input("weight") || input == op.input("bias"));
+    if (const auto convolution = as<ConvolutionKernel>(op))
+      return input == convolution->weight() || input == convolution->bias();
+    const auto matmul = as<MatMulKernel>(op);
+    return matmul && !op.is(Aten::Bmm) && (input == matmul->weight() || input == matmul->bias());
   }
 
   // The constants that it is computed from; or, where they are many, enough to match its size.
@@ -84,8 +84,8 @@ class Selection {
 
   bool is_worth_storing(ValueId value, const std::vector<ValueId>& sources) const {
     const Op* maker = flow_.defining_op(behind_reshapes(graph_, flow_, value));
-    if (maker != nullptr && (maker->type == "expand_copy" || maker->kind == Kind::Fill) &&
-        maker->type != "arange")
+    if (maker != nullptr && (maker->is(Aten::ExpandCopy) || maker->kind == Kind::Fill) &&
+        !maker->is(Aten::Arange, Aten::ArangeFrom))
       return false;
     return graph_[value].bytes() - bytes_of(sources) <= growth_allowed_;
   }
@@ -108,7 +108,7 @@ class Selection {
     for (const ValueId source : sources) {
       const bool goes = std::ranges::all_of(flow_.consumers(source), [&](OpId id) {
         const Op& reader = graph_.ops[id];
-        return !reader.outputs.empty() && flow_.is_input_independent(reader.outputs[0]);
+        return !reader.outputs.empty() && flow_.is_input_independent(reader.result());
       });
       if (goes) bytes += graph_[source].bytes();
     }
@@ -125,9 +125,9 @@ class Selection {
       const std::vector<ValueId> sources = sources_of(value);
       if (layer == nullptr && !is_worth_storing(value, sources)) return false;
       foldable.growth = std::max<int64_t>(type.bytes() - bytes_freed(sources), 0);
-      if (layer != nullptr && layer->kind != Kind::Convolution && value == layer->input("weight") &&
-          is_widened(type, sources)) {
-        foldable.narrow_axis = layer->type == "linear" ? 0 : 1;
+      if (const auto matmul = as<MatMulKernel>(layer);
+          matmul && value == matmul->weight() && is_widened(type, sources)) {
+        foldable.narrow_axis = matmul->is_weight_transposed() ? 0 : 1;
       } else if (foldable.growth > std::max<int64_t>(choice_.spare_bytes, 0)) {
         return false;
       } else {
@@ -185,23 +185,6 @@ int64_t constant_bytes(const Graph& graph) {
     }
   }
   return bytes;
-}
-
-void mark_shared_constants(Model& model) {
-  if (model.methods.size() < 2) return;
-  std::map<std::string_view, std::set<const Graph*>> holders;
-  const auto is_stored = [](const Value& value) {
-    return value.is_constant() && std::ssize(value.data.text()) > kAlwaysStoredBytes;
-  };
-  for (const Graph& graph : model.methods) {
-    for (const Value& value : graph.values) {
-      if (is_stored(value)) holders[value.data.text()].insert(&graph);
-    }
-  }
-  for (Graph& graph : model.methods) {
-    for (Value& value : graph.values)
-      value.is_shared = is_stored(value) && holders.at(value.data.text()).size() > 1;
-  }
 }
 
 }  // namespace modelwhy::passes

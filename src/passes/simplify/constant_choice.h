@@ -26,7 +26,4 @@ ConstantChoice choose_constants(const Graph& graph, std::optional<int64_t> most_
 // What the constants that ops read take in a file.
 int64_t constant_bytes(const Graph& graph);
 
-// Marks the constants that another method has too, so that passes keep them alike.
-void mark_shared_constants(Model& model);
-
 }  // namespace modelwhy::passes

@@ -5,59 +5,67 @@
 #include <bit>
 #include <cmath>
 
-#include "formats/executorch/value_table.h"
-#include "passes/passes.h"
+#include "ir/ops/kernels.h"
+#include "passes/pass.h"
 #include "rewrite/build.h"
 #include "rewrite/facts/match.h"
 
 namespace modelwhy::passes {
 namespace {
 
-bool is_neutral(std::string_view function, size_t slot, double number) {
-  if (function == "Add" || (function == "Subtract" && slot == 1)) return number == 0;
-  if (function == "Multiply" || (function == "Div" && slot == 1)) return number == 1;
-  return (function == "Maximum" && number == -INFINITY) ||
-         (function == "Minimum" && number == INFINITY);
+bool is_neutral(Xnn function, bool is_rhs, double number) {
+  if (function == Xnn::Add || (function == Xnn::Subtract && is_rhs)) return number == 0;
+  if (function == Xnn::Multiply || (function == Xnn::Div && is_rhs)) return number == 1;
+  return (function == Xnn::Maximum && number == -INFINITY) ||
+         (function == Xnn::Minimum && number == INFINITY);
 }
 
-void drop_neutral(Rewriter& r, const Op& op, const Numerics& numerics) {
-  const Value& result = r[op.outputs[0]];
-  const std::string_view function = function_of(r.graph(), op);
+void drop_neutral(Rewriter& r, const Op& op) {
+  const Value& result = r[op.result()];
+  const Xnn function = function_of(r.graph(), op);
   // Adding 0 turns -0 into 0, which a division or an angle tells apart.
   const auto replace = [&](ValueId kept) {
-    if (function != "Add" || !numerics.uses(op.outputs[0]).is_magnified) r.replace(kept);
+    if (function != Xnn::Add || !r.numerics().uses(op.result()).is_magnified) r.replace(kept);
   };
-  if (op.inputs.size() == 1) {
-    const Attr* other = op.type == "rsub" ? nullptr : op.find("other");
-    if (other != nullptr && is_neutral(function, 1, other->as_number()) &&
-        r[op.inputs[0]].same_type(result))
-      replace(op.inputs[0]);
+  const auto pair = as<BinaryOp>(op);
+  if (!pair) {
+    if (op.inputs.size() == 1 && !op.is(Aten::Rsub) &&
+        is_neutral(function, true, ElementwiseKernel{op}.other_number()) &&
+        r[op.operand()].same_type(result))
+      replace(op.operand());
     return;
   }
-  for (size_t slot = 0; slot < 2; ++slot) {
-    const ValueId kept = op.inputs[1 - slot];
+  for (const auto& [neutral, kept] : pair->both_ways()) {
     if (!r[kept].same_type(result) || (result.dynamic && !r[kept].dynamic)) continue;
-    const auto number = uniform_value(r.graph(), r.flow(), op.inputs[slot]);
-    if (number && is_neutral(function, slot, *number)) return replace(kept);
+    const auto number = uniform_value(r.graph(), r.flow(), neutral);
+    if (number && is_neutral(function, neutral == pair->rhs(), *number)) return replace(kept);
   }
+}
+
+// The operand that a choice picks everywhere, if there is one.
+ValueId settled_choice(const Rewriter& r, const Op& op) {
+  if (const auto fill = as<MaskedFillKernel>(op))
+    return uniform_value(r.graph(), r.flow(), fill->mask()) == 0 ? fill->self() : kNoValue;
+  const WhereKernel where{op};
+  const auto condition = uniform_value(r.graph(), r.flow(), where.condition());
+  if (!condition) return kNoValue;
+  return *condition != 0 ? where.if_true() : where.if_false();
 }
 
 void drop_settled_where(Rewriter& r, const Op& op) {
-  const bool fills = op.type == "masked_fill";
-  const auto condition = uniform_value(r.graph(), r.flow(), op.input(fills ? "mask" : "condition"));
-  if (!condition || (fills && *condition != 0)) return;
-  const ValueId kept = op.input(fills || *condition != 0 ? "self" : "other");
-  if (r[kept].same_type(r[op.outputs[0]]) && r[kept].dynamic == r[op.outputs[0]].dynamic)
+  const ValueId kept = settled_choice(r, op);
+  const Value& result = r[op.result()];
+  if (kept != kNoValue && r[kept].same_type(result) && r[kept].dynamic == result.dynamic)
     r.replace(kept);
 }
 
 void simplify_sized_view(Rewriter& r, const Op& op) {
-  const ValueId input = op.inputs[0];
-  const Value& result = r[op.outputs[0]];
+  const ValueId input = op.operand();
+  const Value& result = r[op.result()];
   if (!result.dynamic && !r[input].dynamic)
     return r.replace(r.emit(executorch::view_op(input, kNoValue), result));
-  if (std::popcount(r.varying(op.outputs[0])) != 1 || !r[input].dim_order.empty()) return;
-  if (r[input].shape == result.shape && r.varying(input) == r.varying(op.outputs[0]))
+  if (std::popcount(r.varying(op.result())) != 1 || !r[input].dim_order.empty()) return;
+  if (r[input].shape == result.shape && r.varying(input) == r.varying(op.result()))
     return r.replace(input);
 }
 
@@ -68,18 +76,16 @@ ValueId only_part(const Rewriter& r, const Op& op) {
   return parts.size() == 1 ? parts[0] : kNoValue;
 }
 
-}  // namespace
-
-void drop_copies(Rewriter& r, const Op& op, const Numerics& numerics) {
+void drop_copies(Rewriter& r, const Op& op) {
   if (op.inputs.empty()) return;
-  if (op.kind == Kind::Binary) return drop_neutral(r, op, numerics);
+  if (op.kind == Kind::Binary) return drop_neutral(r, op);
   if (op.kind == Kind::Where) return drop_settled_where(r, op);
-  if (op.type == "et_view") return simplify_sized_view(r, op);
+  if (op.is(Aten::EtView)) return simplify_sized_view(r, op);
 
-  const Value& result = r[op.outputs[0]];
-  ValueId source = op.inputs[0];
+  const Value& result = r[op.result()];
+  ValueId source = op.operand();
   if (op.kind == Kind::Concat) source = only_part(r, op);
-  if (op.type == "copy") source = op.input("self");
+  if (op.is(Aten::Copy)) source = CopyKernel{op}.source();
   if (source == kNoValue || r[source].dtype != result.dtype ||
       !r[source].same_quantization(result) || r[source].elements() != result.elements() ||
       op.outputs.size() > 1) {
@@ -88,7 +94,7 @@ void drop_copies(Rewriter& r, const Op& op, const Numerics& numerics) {
   switch (op.kind) {
     case Kind::Reshape:
       // With dynamic shapes, a view_copy may split an axis in a way that the bounds do not show.
-      if (op.is_kernel() && (op.type != "view_copy" || !result.dynamic))
+      if (op.is_kernel() && (!op.is(Aten::ViewCopy) || !result.dynamic))
         replace_kernel(r, op, logical(r, source));
       return;
     case Kind::Slice:
@@ -109,5 +115,14 @@ void drop_copies(Rewriter& r, const Op& op, const Numerics& numerics) {
       return;
   }
 }
+
+}  // namespace
+
+const Pass kCopies = {.info = {.name = "copies",
+                               .description = "copies and neutral operations dropped",
+                               .phase = Phase::Simplify,
+                               .exactness = Exactness::Exact,
+                               .repairs = "needless-copy"},
+                      .body = drop_copies};
 
 }  // namespace modelwhy::passes

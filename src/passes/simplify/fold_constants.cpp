@@ -6,7 +6,7 @@
 
 #include "formats/executorch/writer.h"
 #include "ir/elements.h"
-#include "passes/passes.h"
+#include "passes/pass.h"
 #include "passes/quantize/narrow_weights.h"
 #include "passes/simplify/constant_choice.h"
 #include "rewrite/dead_code.h"
@@ -23,7 +23,7 @@ Values evaluate(const Graph& graph, const std::vector<Foldable>& wanted,
   Graph program{.name = "forward", .values = graph.values};
   for (const Foldable& foldable : wanted) program.outputs.push_back(foldable.value);
   for (const Op& op : graph.ops) {
-    if (!op.outputs.empty() && flow.is_input_independent(op.outputs[0])) program.ops.push_back(op);
+    if (!op.outputs.empty() && flow.is_input_independent(op.result())) program.ops.push_back(op);
   }
   for (Value& value : program.values) {
     if (value.storage == Storage::State) value.storage = Storage::Computed;  // needs no memory here
@@ -38,16 +38,17 @@ Values evaluate(const Graph& graph, const std::vector<Foldable>& wanted,
 
 // full_like reads only the shape of its input.
 void fold_static_fill(Rewriter& r, const Op& op) {
-  const Value& result = r[op.outputs[0]];
-  if (op.type != "full_like" || result.dynamic || result.bytes() > kLargestFoldedFill ||
+  const Value& result = r[op.result()];
+  if (!op.is(Aten::FullLike) || result.dynamic || result.bytes() > kLargestFoldedFill ||
       result.dtype > DType::F64)
     return;
   // A double holds every integer up to 2^53, and bf16 is not rounded here as the kernel rounds it.
   constexpr double kLargestExact = 0x1p53;
-  const double number = uniform_value(r.graph(), r.flow(), op.outputs[0]).value_or(NAN);
+  const double number = uniform_value(r.graph(), r.flow(), op.result()).value_or(NAN);
   require(is_float(result.dtype)
               ? !std::isnan(number) && (result.dtype != DType::BF16 || number == 0)
-              : std::abs(number) < kLargestExact);
+              : std::abs(number) < kLargestExact,
+          "its number cannot be stored exactly");
   const std::vector elements(result.elements(), number);
   r.replace(r.add_constant({.dtype = result.dtype,
                             .shape = result.shape,
@@ -73,12 +74,10 @@ std::vector<bool> find_shared(const Graph& graph) {
   return shared;
 }
 
-}  // namespace
-
-size_t fold_constants(Graph& graph, const Options& options) {
+size_t fold_constants(Graph& graph, const Options& options, Ledger& ledger) {
   const size_t ops_before = graph.ops.size();
   remove_dead_code(graph);
-  Rewriter::sweep(graph, options, fold_static_fill);
+  Rewriter(graph, options, ledger).sweep(fold_static_fill);
   auto [chosen, spare_bytes] = choose_constants(graph, options.most_constant_bytes);
   if (chosen.empty()) return ops_before - graph.ops.size();
 
@@ -105,5 +104,15 @@ size_t fold_constants(Graph& graph, const Options& options) {
   remove_dead_code(graph);
   return ops_before - graph.ops.size();
 }
+
+}  // namespace
+
+const Pass kConstants = {
+    .info = {.name = "constants",
+             .description = "ops that no input reaches, or nothing needs, removed",
+             .phase = Phase::Simplify,
+             .exactness = Exactness::Exact,
+             .repairs = "constant-work"},
+    .body = fold_constants};
 
 }  // namespace modelwhy::passes

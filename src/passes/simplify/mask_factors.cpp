@@ -1,7 +1,7 @@
 // An attention mask is the conjunction of small parts, such as a column and a row. Kernels that
 // read the whole square are slow, so they read the parts, and a node combines the results.
 
-#include "passes/passes.h"
+#include "passes/pass.h"
 #include "rewrite/build.h"
 #include "rewrite/facts/match.h"
 
@@ -10,7 +10,7 @@ namespace {
 
 const Op* conjunction_behind(const Rewriter& r, ValueId mask) {
   const Op* both = r.flow().defining_op(mask);
-  if (both == nullptr || (both->type != "bitwise_and" && both->type != "logical_and") ||
+  if (both == nullptr || !both->is(Aten::BitwiseAnd, Aten::LogicalAnd) ||
       both->inputs.size() != 2 || !r[mask].dim_order.empty())
     return nullptr;
   for (const ValueId part : both->inputs) {
@@ -22,9 +22,9 @@ const Op* conjunction_behind(const Rewriter& r, ValueId mask) {
 
 // where(p & q, high, low) is the smaller of where(p, high, low) and where(q, high, low).
 void fill_by_parts(Rewriter& r, const Op& where, const Op& both) {
-  const auto if_on = uniform_value(r.graph(), r.flow(), where.input("self"));
-  const auto if_off = uniform_value(r.graph(), r.flow(), where.input("other"));
-  const Value& result = r[where.outputs[0]];
+  const auto if_on = uniform_value(r.graph(), r.flow(), WhereKernel{where}.if_true());
+  const auto if_off = uniform_value(r.graph(), r.flow(), WhereKernel{where}.if_false());
+  const Value& result = r[where.result()];
   if (!if_on || !if_off || !(*if_on < *if_off || *if_on > *if_off) || !is_plain_float(result))
     return;
   std::vector<ValueId> filled;
@@ -35,34 +35,43 @@ void fill_by_parts(Rewriter& r, const Op& where, const Op& both) {
                              {part, constant(r, result.dtype, {1}, {*if_on}),
                               constant(r, result.dtype, {1}, {*if_off})}));
   }
-  require(elements < result.elements());
-  const ValueId whole = binary(r, *if_on > *if_off ? "Minimum" : "Maximum", filled[0], filled[1]);
-  r.replace(typed_as(r, whole, where.outputs[0]));
+  require(elements < result.elements(), kNoGain);
+  const ValueId whole =
+      binary(r, *if_on > *if_off ? Xnn::Minimum : Xnn::Maximum, filled.front(), filled.back());
+  r.replace(typed_as(r, whole, where.result()));
 }
 
 // A part that is the same all along a row can be applied after the row is reduced.
 void reduce_one_part(Rewriter& r, const Op& any, const Op& both) {
-  const size_t rank = r[any.inputs[0]].rank();
-  const size_t slot = r[both.inputs[0]].shape.back() == 1 ? 1 : 0;
-  require(any.find("dim") != nullptr && any.integer("keepdim") != 0 &&
-          reduced_axes(any, rank) == Ints{static_cast<int64_t>(rank) - 1} &&
-          r[both.inputs[1 - slot]].shape.back() == 1 && r[both.inputs[slot]].rank() == rank &&
-          r[both.inputs[slot]].elements() < r[any.inputs[0]].elements());
+  const Value& whole = r[any.operand()];
+  const BinaryOp parts{both};
+  const auto [part, column] = parts.both_ways()[r[parts.lhs()].shape.back() == 1 ? 1 : 0];
+  const ReduceKernel reduction{any};
+  if (!reduction.keeps_axes() ||
+      reduction.axes(whole.rank()) != Ints{static_cast<int64_t>(whole.rank()) - 1} ||
+      r[column].shape.back() != 1 || r[part].rank() != whole.rank() ||
+      r[part].elements() >= whole.elements())
+    return;
   Op reduce = any;
-  reduce.inputs = {both.inputs[slot]};
-  Value rows = r[both.inputs[slot]];
+  reduce.inputs = {part};
+  Value rows = r[part];
   rows.shape.back() = 1;
-  std::vector<ValueId> inputs = both.inputs;
-  inputs[slot] = r.emit(reduce, rows);
-  r.replace(rebuilt(r, both, inputs));
+  r.replace(rebuilt(r, both, inputs_with(both, part, r.emit(reduce, rows))));
+}
+
+void factor_masks(Rewriter& r, const Op& op) {
+  if (!op.is(Aten::Where, Aten::Any)) return;
+  const Op* both = conjunction_behind(r, op.operand());
+  if (both != nullptr) (op.is(Aten::Any) ? reduce_one_part : fill_by_parts)(r, op, *both);
 }
 
 }  // namespace
 
-void factor_masks(Rewriter& r, const Op& op) {
-  if (op.type != "where" && op.type != "any") return;
-  const Op* both = conjunction_behind(r, op.inputs.at(0));
-  if (both != nullptr) (op.type == "any" ? reduce_one_part : fill_by_parts)(r, op, *both);
-}
+const Pass kMaskParts = {.info = {.name = "mask-parts",
+                                  .description = "ops on a whole mask moved to its small parts",
+                                  .phase = Phase::Simplify,
+                                  .exactness = Exactness::Exact,
+                                  .repairs = "undelegated-op"},
+                         .body = factor_masks};
 
 }  // namespace modelwhy::passes

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "passes/passes.h"
+#include "passes/pass.h"
 #include "rewrite/build.h"
 #include "rewrite/facts/match.h"
 #include "rewrite/layout.h"
@@ -21,25 +21,24 @@ class Sinker {
   void operator()(Rewriter& r, const Op& op) {
     const bool is_rowwise = op.kind == Kind::Softmax || op.kind == Kind::Linear;
     const bool is_elementwise =
-        op.kind == Kind::Unary || (op.kind == Kind::Binary && op.type != "PReLU");
-    const Value& result = r[op.outputs[0]];
+        op.kind == Kind::Unary || (op.kind == Kind::Binary && !op.is(Xnn::PReLU));
+    const Value& result = r[op.result()];
     if (!op.is_xnnpack() || (!is_rowwise && !is_elementwise) || result.dynamic ||
         !is_plain_float(result))
       return;
     const auto is_large = [&](ValueId input) { return r[input].elements() > 1; };
     const bool takes_any_shape = is_elementwise && std::ranges::count_if(op.inputs, is_large) == 1;
     std::vector<ValueId> inputs = op.inputs;
-    for (size_t slot = 0; slot < (is_rowwise ? 1 : inputs.size()); ++slot) {
-      const ValueId base = as_computed(r, inputs[slot]);
-      if (r[base].rank() > 0 &&
-          (takes_any_shape ||
-           without_leading_ones(r[base].shape) == without_leading_ones(r[inputs[slot]].shape)))
-        inputs[slot] = base;
+    for (ValueId& input : std::span(inputs).first(is_rowwise ? 1 : inputs.size())) {
+      const ValueId base = as_computed(r, input);
+      if (r[base].rank() > 0 && (takes_any_shape || without_leading_ones(r[base].shape) ==
+                                                        without_leading_ones(r[input].shape)))
+        input = base;
     }
     if (inputs == op.inputs) return;
     const ValueId made = rebuilt(r, op, inputs);
     r.replace(reshape(r, made, result.shape));
-    if (r[made].shape != result.shape) computed_as_[op.outputs[0]] = made;
+    if (r[made].shape != result.shape) computed_as_[op.result()] = made;
   }
 
  private:
@@ -48,7 +47,7 @@ class Sinker {
     ValueId base = value;
     const Op* source = r.flow().defining_op(base);
     while (source != nullptr && is_reshaping(*source) && is_rearranging(r.graph(), *source))
-      source = r.flow().defining_op(base = source->inputs[0]);
+      source = r.flow().defining_op(base = source->operand());
     if (source == nullptr || !source->is_xnnpack() || r[base].dynamic) return value;
     return computed_as_.contains(base) ? computed_as_.at(base) : base;
   }
@@ -56,10 +55,16 @@ class Sinker {
   std::map<ValueId, ValueId> computed_as_;  // so that one sweep carries a reshape down a chain
 };
 
+size_t sink_reshapes(Graph& graph, const Options& options, Ledger& ledger) {
+  return Rewriter(graph, options, ledger).sweep(Sinker());
+}
+
 }  // namespace
 
-size_t sink_reshapes(Graph& graph, const Options& options) {
-  return Rewriter::sweep(graph, options, Sinker());
-}
+const Pass kReshapes = {.info = {.name = "reshapes",
+                                 .description = "ops moved ahead of a reshape",
+                                 .phase = Phase::Simplify,
+                                 .exactness = Exactness::Exact},
+                        .body = sink_reshapes};
 
 }  // namespace modelwhy::passes

@@ -1,8 +1,11 @@
+// A cast to a wider type and back, or a dequantize and the matching quantize, give back their
+// input. Reshapes, transposes and slices between the two are then done on the narrow tensor.
+
 #include "passes/simplify/round_trips.h"
 
 #include <algorithm>
 
-#include "passes/passes.h"
+#include "passes/pass.h"
 #include "rewrite/build.h"
 #include "rewrite/facts/match.h"
 #include "rewrite/layout.h"
@@ -17,27 +20,17 @@ bool holds_every_value(DType wide, DType narrow) {
   return wide >= DType::I8 && wide <= DType::I64 && bits_of(wide) > bits_of(narrow);
 }
 
-// The two kernels take the scale, the zero point and the range as arguments 1 to 4.
-bool same_quantizer(const Op& a, const Op& b) {
-  constexpr size_t kArguments = 5;
-  return a.attrs.size() > kArguments && b.attrs.size() > kArguments &&
-         std::equal(a.attrs.begin() + 1, a.attrs.begin() + kArguments, b.attrs.begin() + 1,
-                    [](const Attr& x, const Attr& y) {
-                      return x.is_number() && y.is_number() && x.as_number() == y.as_number();
-                    });
-}
-
 bool cancels(const Graph& graph, const Op& first, const Op& second) {
-  const Value& start = graph[first.inputs[0]];
-  const Value& middle = graph[first.outputs[0]];
-  const Value& end = graph[second.outputs[0]];
+  const Value& start = graph[first.operand()];
+  const Value& middle = graph[first.result()];
+  const Value& end = graph[second.result()];
   if (start.dtype != end.dtype || !start.same_quantization(end) || middle.quantization)
     return false;
-  if (first.type.ends_with("quantize_per_tensor") || second.type.ends_with("quantize_per_tensor")) {
-    return first.type == "dequantize_per_tensor" && second.type == "quantize_per_tensor" &&
-           same_quantizer(first, second);
+  const auto is_quantizer = [](const Op& op) { return op.has(kQuantizes) || op.has(kDequantizes); };
+  if (is_quantizer(first) || is_quantizer(second)) {
+    return first.is(Aten::DequantizePerTensor) && second.is(Aten::QuantizePerTensor) &&
+           QuantizeKernel{first}.has_parameters_of({second});
   }
-  if (first.type.ends_with("per_channel") || second.type.ends_with("per_channel")) return false;
   if (start.quantization)
     return first.is_xnnpack() && second.is_xnnpack() && is_movable_by_node(start) &&
            middle.dtype == DType::F32;
@@ -52,11 +45,11 @@ bool only_moves(const Op& op) {
 // A cast, moves, and `cast`.
 std::vector<const Op*> trip_to(const Graph& graph, const Dataflow& flow, const Op& cast) {
   if (cast.kind != Kind::Cast || cast.inputs.empty() ||
-      graph[cast.inputs[0]].dtype == graph[cast.outputs[0]].dtype)
+      graph[cast.operand()].dtype == graph[cast.result()].dtype)
     return {};
   std::vector trip = {&cast};
   do {
-    const Op* earlier = flow.defining_op(trip.front()->inputs[0]);
+    const Op* earlier = flow.defining_op(trip.front()->operand());
     if (earlier == nullptr || earlier->inputs.empty()) return {};
     trip.insert(trip.begin(), earlier);
   } while (only_moves(*trip.front()));
@@ -65,11 +58,10 @@ std::vector<const Op*> trip_to(const Graph& graph, const Dataflow& flow, const O
 
 // Between two ops that were fp16 and now compute in fp32, rounding only loses digits. But scores
 // round into a mask's filler, and that gives a masked row its weights.
-bool is_needless_rounding(const Rewriter& r, const Op& first, const Op& second,
-                          const Numerics& numerics) {
-  const ValueId result = second.outputs[0];
-  return first.find(kRestoresType) != nullptr && r[result].dtype == DType::F32 &&
-         !numerics.needs_every_bit(result) &&
+bool is_needless_rounding(const Rewriter& r, const Op& first, const Op& second) {
+  const ValueId result = second.result();
+  return restores_type(first) && r[result].dtype == DType::F32 &&
+         !r.numerics().needs_every_bit(result) &&
          std::ranges::none_of(r.flow().consumers(result),
                               [&](OpId id) { return r.graph().ops[id].kind == Kind::Softmax; });
 }
@@ -82,18 +74,30 @@ std::vector<const Op*> match_round_trip(const Graph& graph, const Dataflow& flow
   return trip;
 }
 
-void cancel_round_trips(Rewriter& r, const Op& op, const Numerics& numerics) {
+namespace {
+
+void cancel_round_trips(Rewriter& r, const Op& op) {
   const std::vector<const Op*> trip = trip_to(r.graph(), r.flow(), op);
-  if (trip.empty() || !(cancels(r.graph(), *trip.front(), op) ||
-                        is_needless_rounding(r, *trip.front(), op, numerics)))
+  if (trip.empty() ||
+      !(cancels(r.graph(), *trip.front(), op) || is_needless_rounding(r, *trip.front(), op)))
     return;
-  const Chain moves{trip.front()->inputs[0], {trip.begin() + 1, trip.end() - 1}};
+  const Chain moves{trip.front()->operand(), {trip.begin() + 1, trip.end() - 1}};
   for (const Op* step : trip)
-    require(r[step->inputs[0]].dim_order == r[step->outputs[0]].dim_order);
+    require(r[step->operand()].dim_order == r[step->result()].dim_order, kHasDimOrder);
   // A selective build may lack a kernel for the narrow type.
   for (const Op* move : moves.ops)
-    require(move->kind == Kind::View || (move->is_xnnpack() && is_movable_by_node(r[moves.base])));
+    require(move->kind == Kind::View || (move->is_xnnpack() && is_movable_by_node(r[moves.base])),
+            "the app's runtime may lack a kernel that moves the narrow type");
   r.replace(moves.replay(r, moves.base));
 }
+
+}  // namespace
+
+const Pass kRoundTrips = {.info = {.name = "round-trips",
+                                   .description = "conversions to another type and back cancelled",
+                                   .phase = Phase::Simplify,
+                                   .exactness = Exactness::Rounding,
+                                   .repairs = "dtype-round-trip"},
+                          .body = cancel_round_trips};
 
 }  // namespace modelwhy::passes

@@ -7,9 +7,10 @@
 #include <set>
 
 #include "ir/ops/nodes.h"
-#include "passes/passes.h"
+#include "passes/pass.h"
 #include "rewrite/build.h"
 #include "rewrite/facts/match.h"
+#include "rewrite/layer.h"
 
 namespace modelwhy::passes {
 namespace {
@@ -23,9 +24,9 @@ constexpr int kMostDependent = 8;      // products in a row with the weight, tha
 int64_t rows_of(const Value& input) { return input.elements() / input.shape.back(); }
 
 bool is_narrow_matmul(const Graph& graph, const Dataflow& flow, const Op& op) {
-  if (op.type != "FullyConnected" || !flow.is_movable(op) || executorch::has_fused_clamp(op))
+  if (!op.is(Xnn::FullyConnected) || !flow.is_movable(op) || executorch::has_fused_clamp(op))
     return false;
-  const Value& input = graph[op.inputs[0]];
+  const Value& input = graph[op.operand()];
   return is_plain_float(input) && !input.dynamic && input.rank() > 0 && input.elements() > 0 &&
          rows_of(input) <= kMostRows && executorch::is_packed_at_load(graph, op, 1);
 }
@@ -34,7 +35,7 @@ bool is_narrow_matmul(const Graph& graph, const Dataflow& flow, const Op& op) {
 using Groups = std::map<ValueId, std::shared_ptr<const std::vector<ValueId>>>;
 
 bool is_grouped(const Groups& groups, const Op& op) {
-  return !op.outputs.empty() && groups.contains(op.outputs[0]);
+  return !op.outputs.empty() && groups.contains(op.result());
 }
 
 // Finds the products that can join the one at `first`, and makes them neighbours: whatever reads
@@ -42,8 +43,8 @@ bool is_grouped(const Groups& groups, const Op& op) {
 std::vector<ValueId> bring_together(Graph& graph, const Dataflow& flow, const Groups& groups,
                                     size_t first) {
   const Op& leader = graph.ops[first];
-  std::vector<ValueId> members = {leader.outputs[0]};
-  std::set<ValueId> derived = {leader.outputs[0]};
+  std::vector<ValueId> members = {leader.result()};
+  std::set<ValueId> derived = {leader.result()};
   size_t end = first + 1;
   int dependent = 0;
   for (size_t id = end; id < std::min(graph.ops.size(), end + kFarthestOps); ++id) {
@@ -51,49 +52,48 @@ std::vector<ValueId> bring_together(Graph& graph, const Dataflow& flow, const Gr
     const bool depends =
         std::ranges::any_of(op.inputs, [&](ValueId input) { return derived.contains(input); });
     if (op.is_control_flow() || is_grouped(groups, op) || (depends && !flow.is_movable(op))) break;
-    if (depends && op.type == leader.type && op.inputs[1] == leader.inputs[1]) ++dependent;
+    if (depends && op.is(Xnn::FullyConnected) && LayerOp{op}.weight() == LayerOp{leader}.weight())
+      ++dependent;
     if (dependent > kMostDependent) break;
     const bool joins = !depends && is_narrow_matmul(graph, flow, op) &&
                        executorch::flags_of(op) == executorch::flags_of(leader) &&
-                       std::equal(op.inputs.begin() + 1, op.inputs.end(), leader.inputs.begin() + 1,
-                                  leader.inputs.end());
+                       LayerOp{op}.weight() == LayerOp{leader}.weight() &&
+                       LayerOp{op}.bias() == LayerOp{leader}.bias();
     if (depends || joins) derived.insert(op.outputs.begin(), op.outputs.end());
     if (!joins) continue;
-    members.push_back(op.outputs[0]);
+    members.push_back(op.result());
     end = id + 1;
     dependent = 0;
   }
   std::ranges::stable_sort(graph.ops.begin() + static_cast<ptrdiff_t>(first),
                            graph.ops.begin() + static_cast<ptrdiff_t>(end), {}, [&](const Op& op) {
-                             if (op.outputs.empty() || !derived.contains(op.outputs[0])) return 0;
-                             return std::ranges::count(members, op.outputs[0]) > 0 ? 1 : 2;
+                             if (op.outputs.empty() || !derived.contains(op.result())) return 0;
+                             return std::ranges::count(members, op.result()) > 0 ? 1 : 2;
                            });
   return members;
 }
 
-size_t join_groups(Graph& graph, const Options& options, const Groups& groups) {
+size_t join_groups(Rewriter rewriter, const Groups& groups) {
   ValueId whole = kNoValue;
   int64_t row = 0;
-  return Rewriter::sweep(graph, options, [&](Rewriter& r, const Op& op) {
+  return rewriter.sweep([&](Rewriter& r, const Op& op) {
     if (!is_grouped(groups, op)) return;
-    const std::vector<ValueId>& members = *groups.at(op.outputs[0]);
+    const std::vector<ValueId>& members = *groups.at(op.result());
     ValueId product = whole;
-    if (op.outputs[0] == members[0]) {
+    if (op.result() == members[0]) {
       whole = kNoValue;
       row = 0;
       std::vector<ValueId> parts;
       for (const ValueId member : members) {
-        const ValueId input = r.graph().ops[r.flow().producer(member)].inputs[0];
+        const ValueId input = r.graph().ops[r.flow().producer(member)].operand();
         parts.push_back(reshape(r, input, {rows_of(r[input]), r[input].shape.back()}));
       }
-      std::vector<ValueId> inputs = op.inputs;
-      inputs[0] = concat(r, parts, 0);
-      product = rebuilt(r, op, inputs);
+      product = Layer{&op, concat(r, parts, 0), LayerOp{op}.weight(), LayerOp{op}.bias()}.emit(r);
     }
-    require(product != kNoValue);
-    const int64_t rows = rows_of(r[op.inputs[0]]);
+    require(product != kNoValue, "the first matmul of its group could not be joined");
+    const int64_t rows = rows_of(r[op.operand()]);
     row += rows;
-    r.replace(reshape(r, slice(r, product, 0, row - rows, rows), r[op.outputs[0]].shape));
+    r.replace(reshape(r, slice(r, product, 0, row - rows, rows), r[op.result()].shape));
     whole = product;
   });
 }
@@ -103,7 +103,7 @@ Groups find_groups(Graph& graph) {
   Groups groups;
   for (size_t id = 0; id < graph.ops.size(); ++id) {
     const Op& op = graph.ops[id];
-    if (!is_narrow_matmul(graph, flow, op) || flow.has_one_use(op.inputs[1]) ||
+    if (!is_narrow_matmul(graph, flow, op) || flow.has_one_use(LayerOp{op}.weight()) ||
         is_grouped(groups, op))
       continue;
     const auto members =
@@ -115,18 +115,26 @@ Groups find_groups(Graph& graph) {
   return groups;
 }
 
-}  // namespace
-
-size_t join_matmuls(Graph& graph, const Options& options) {
+size_t join_matmuls(Graph& graph, const Options& options, Ledger& ledger) {
   constexpr int kMostRounds = 16;  // a group that another stood in the way of needs one more
   size_t count = 0;
   for (int round = 0; round < kMostRounds; ++round) {
     const Groups groups = find_groups(graph);
-    const size_t joined = groups.empty() ? 0 : join_groups(graph, options, groups);
+    const size_t joined =
+        groups.empty() ? 0 : join_groups(Rewriter(graph, options, ledger), groups);
     if (joined == 0) break;
     count += joined;
   }
   return count;
 }
+
+}  // namespace
+
+const Pass kSharedWeights = {.info = {.name = "shared-weights",
+                                      .description = "matmuls with one weight joined",
+                                      .phase = Phase::Simplify,
+                                      .exactness = Exactness::Rounding,
+                                      .repairs = "repeated-packing"},
+                             .body = join_matmuls};
 
 }  // namespace modelwhy::passes

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "passes/passes.h"
+#include "passes/pass.h"
 #include "rewrite/build.h"
 #include "rewrite/facts/match.h"
 #include "rewrite/layer.h"
@@ -22,23 +22,23 @@ struct Cut {
 
 // A slice along just one axis, which is fixed.
 std::optional<Cut> cut_of(const Rewriter& r, const Op& op) {
-  if (op.type != "StaticSlice") return {};
-  const Ints& whole = r[op.inputs[0]].shape;
-  const Ints& part = r[op.outputs[0]].shape;
-  const Ints sizes = op.ints("sizes");
+  if (!op.is(Xnn::StaticSlice)) return {};
+  const Ints& whole = r[op.operand()].shape;
+  const Ints& part = r[op.result()].shape;
+  const Ints sizes = SliceOp{op}.sizes();
   std::optional<Cut> cut;
   for (size_t axis = 0; axis < whole.size(); ++axis) {
-    if (!r.is_fixed(op.inputs[0], axis) && sizes.at(axis) != 0) return {};
+    if (!r.is_fixed(op.operand(), axis) && sizes.at(axis) != 0) return {};
     if (whole[axis] == part.at(axis)) continue;
     if (cut) return {};
-    cut = {axis, op.ints("offsets").at(axis), part[axis]};
+    cut = {axis, SliceOp{op}.offsets().at(axis), part[axis]};
   }
   return cut;
 }
 
 void cut_from_join(Rewriter& r, const Op& join, Cut cut) {
   for (const ValueId part : join.inputs) {
-    require(r.is_fixed(part, cut.axis));
+    require(r.is_fixed(part, cut.axis), kSizeVaries);
     const int64_t size = r[part].shape[cut.axis];
     if (cut.start < size) return r.replace(slice(r, part, cut.axis, cut.start, cut.size));
     cut.start -= size;
@@ -54,9 +54,9 @@ std::optional<int64_t> channels_cut(const Rewriter& r, ValueId value) {
     const auto cut = cut_of(r, reader);
     std::optional<int64_t> count;
     if (cut && cut->axis + 1 == r[value].rank()) count = cut->size;
-    if (is_reshaping(reader) && r[reader.outputs[0]].rank() > 0 &&
-        r[reader.outputs[0]].shape.back() == r[value].shape.back())
-      count = channels_cut(r, reader.outputs[0]);
+    if (is_reshaping(reader) && r[reader.result()].rank() > 0 &&
+        r[reader.result()].shape.back() == r[value].shape.back())
+      count = channels_cut(r, reader.result());
     if (!count) return {};
     total += *count;
   }
@@ -65,7 +65,7 @@ std::optional<int64_t> channels_cut(const Rewriter& r, ValueId value) {
 
 // One projection for queries, keys and values becomes three.
 void cut_from_layer(Rewriter& r, const Op& op, Cut cut) {
-  const ValueId whole = Chain::behind(r.graph(), r.flow(), op.inputs[0]).base;
+  const ValueId whole = Chain::behind(r.graph(), r.flow(), op.operand()).base;
   auto layer = Layer::of(r, r.flow().defining_op(whole));
   if (!layer || layer->op->kind != Kind::Linear || !layer->owns_weight(r)) return;
   const int64_t channels = r[whole].shape.back();
@@ -74,22 +74,28 @@ void cut_from_layer(Rewriter& r, const Op& op, Cut cut) {
     return;
   layer->weight = slice(r, layer->matrix(r), 0, cut.start, cut.size);
   if (layer->bias != kNoValue) layer->bias = slice(r, layer->bias, 0, cut.start, cut.size);
-  r.replace(reshape(r, layer->emit(r), r[op.outputs[0]].shape));
+  r.replace(reshape(r, layer->emit(r), r[op.result()].shape));
+}
+
+void simplify_slices(Rewriter& r, const Op& op) {
+  const auto cut = cut_of(r, op);
+  const Op* source = cut ? r.flow().defining_op(op.operand()) : nullptr;
+  if (!cut || source == nullptr) return;
+  if (const auto join = as<ConcatOp>(source); join && join->axis() == cut->axis)
+    return cut_from_join(r, *source, *cut);
+  if (const auto outer = cut_of(r, *source); outer && outer->axis == cut->axis) {
+    return r.replace(slice(r, source->operand(), cut->axis, outer->start + cut->start, cut->size));
+  }
+  cut_from_layer(r, op, *cut);
 }
 
 }  // namespace
 
-void simplify_slices(Rewriter& r, const Op& op) {
-  const auto cut = cut_of(r, op);
-  const Op* source = cut ? r.flow().defining_op(op.inputs[0]) : nullptr;
-  if (!cut || source == nullptr) return;
-  if (source->is_xnnpack() && source->kind == Kind::Concat &&
-      source->integer("axis") == static_cast<int64_t>(cut->axis))
-    return cut_from_join(r, *source, *cut);
-  if (const auto outer = cut_of(r, *source); outer && outer->axis == cut->axis) {
-    return r.replace(slice(r, source->inputs[0], cut->axis, outer->start + cut->start, cut->size));
-  }
-  cut_from_layer(r, op, *cut);
-}
+const Pass kSlices = {.info = {.name = "slices",
+                               .description = "slices taken from where their elements were made",
+                               .phase = Phase::Simplify,
+                               .exactness = Exactness::Rounding,
+                               .repairs = "needless-copy"},
+                      .body = simplify_slices};
 
 }  // namespace modelwhy::passes

@@ -5,7 +5,8 @@
 
 #include <algorithm>
 
-#include "passes/passes.h"
+#include "ir/ops/kernel_views.h"
+#include "passes/pass.h"
 #include "rewrite/dead_code.h"
 
 namespace modelwhy::passes {
@@ -17,9 +18,10 @@ using Readers = std::map<ValueId, std::vector<const Op*>>;
 // The op whose result `write_back` copies into a state, if it can write there itself.
 OpId update_behind(const Graph& graph, const Dataflow& flow, const Readers& readers,
                    const Op& write_back) {
-  if (write_back.type != "copy_" || write_back.inputs.size() != 2) return kNoOp;
-  const ValueId state = write_back.inputs[0];
-  const ValueId updated = write_back.inputs[1];
+  const auto copy = as<CopyKernel>(write_back);
+  if (!copy || !write_back.is(Aten::CopyInPlace)) return kNoOp;
+  const ValueId state = copy->target();
+  const ValueId updated = copy->source();
   const OpId id = flow.producer(updated);
   if (graph[state].storage != Storage::State || id == kNoOp ||
       !graph[state].same_type(graph[updated]) || !graph[updated].planned ||
@@ -28,9 +30,7 @@ OpId update_behind(const Graph& graph, const Dataflow& flow, const Readers& read
     return kNoOp;
   }
   const Op& update = graph.ops[id];
-  if ((update.name != "aten::index_put.out" && update.type != "slice_scatter") ||
-      update.inputs[0] != state)
-    return kNoOp;
+  if (!update.is(Aten::IndexPut, Aten::SliceScatter) || update.operand() != state) return kNoOp;
   // Nothing may read the old contents from the update on.
   const auto is_state = [&](ValueId value) { return flow.root(value) == state; };
   if (std::ranges::count_if(update.inputs, is_state) > 1) return kNoOp;
@@ -40,9 +40,7 @@ OpId update_behind(const Graph& graph, const Dataflow& flow, const Readers& read
   return is_read_later ? kNoOp : id;
 }
 
-}  // namespace
-
-size_t update_states_in_place(Graph& graph, const Options& /*options*/) {
+size_t update_states_in_place(Graph& graph, const Options& /*options*/, Ledger& /*ledger*/) {
   const Dataflow flow(graph);
   std::map<ValueId, ValueId> same;
   Readers readers;
@@ -55,13 +53,23 @@ size_t update_states_in_place(Graph& graph, const Options& /*options*/) {
   }
   for (const Op& op : graph.ops) {
     if (update_behind(graph, flow, readers, op) <= last_control_flow) continue;
-    graph[op.inputs[1]].overwrites = op.inputs[0];
-    same[op.outputs[0]] = op.inputs[1];
+    const CopyKernel copy{op};
+    graph[copy.source()].overwrites = copy.target();
+    same[op.result()] = copy.source();
   }
   std::erase_if(graph.ops,
-                [&](const Op& op) { return !op.outputs.empty() && same.contains(op.outputs[0]); });
+                [&](const Op& op) { return !op.outputs.empty() && same.contains(op.result()); });
   substitute(graph, same);
   return same.size();
 }
+
+}  // namespace
+
+const Pass kInPlace = {.info = {.name = "in-place",
+                                .description = "cache updates done in place",
+                                .phase = Phase::Simplify,
+                                .exactness = Exactness::Exact,
+                                .repairs = "needless-copy"},
+                       .body = update_states_in_place};
 
 }  // namespace modelwhy::passes

@@ -3,8 +3,7 @@
 
 #include <algorithm>
 
-#include "ir/ops/nodes.h"
-#include "passes/passes.h"
+#include "passes/pass.h"
 #include "rewrite/build.h"
 #include "rewrite/layout.h"
 
@@ -12,10 +11,10 @@ namespace modelwhy::passes {
 namespace {
 
 void compose(Rewriter& r, const Op& op) {
-  Chain moves = Chain::behind(r.graph(), r.flow(), op.outputs[0]);
+  Chain moves = Chain::behind(r.graph(), r.flow(), op.result());
   std::optional<Layout> layout;
   while (!(layout = moves.layout(r.graph()))) {
-    moves.base = moves.ops.front()->outputs[0];
+    moves.base = moves.ops.front()->result();
     moves.ops.erase(moves.ops.begin());
   }
   const auto transposes = std::ranges::count(moves.ops, Kind::Transpose, &Op::kind);
@@ -24,24 +23,32 @@ void compose(Rewriter& r, const Op& op) {
 }
 
 // A transpose that keeps the last axis copies whole rows, if it is needed at all.
-void absorb_into_matmul(Rewriter& r, const Op& op) {
-  const Chain moves = Chain::behind(r.graph(), r.flow(), op.inputs[1]);
+void absorb_into_matmul(Rewriter& r, const MatMulOp& matmul) {
+  const Chain moves = Chain::behind(r.graph(), r.flow(), matmul.rhs());
   const auto layout = moves.layout(r.graph());
-  if (!layout || layout->is_contiguous() || r[op.inputs[1]].quantization) return;
+  if (!layout || layout->is_contiguous() || r[matmul.rhs()].quantization) return;
   Ints order = identity_order(layout->axes().size());
   std::swap(order[order.size() - 2], order.back());
   const Layout flipped = layout->transposed(order);
   if (layout->runs().back().stride == 1 || flipped.runs().back().stride != 1) return;
-  Op product = op;
-  product.set(Attr::of_int("flags", executorch::flags_of(op) ^ executorch::kTransposedWeightFlag));
-  r.replace(rebuilt(r, product, {op.inputs[0], flipped.build(r, moves.base)}));
+  Op product = matmul.op;
+  set_weight_transposed(product, !matmul.is_rhs_transposed());
+  r.replace(rebuilt(r, product, {matmul.lhs(), flipped.build(r, moves.base)}));
+}
+
+void merge_transposes(Rewriter& r, const Op& op) {
+  if (op.is(Xnn::StaticTranspose)) compose(r, op);
+  if (op.is(Xnn::BatchMatrixMultiply)) absorb_into_matmul(r, {op});
 }
 
 }  // namespace
 
-void merge_transposes(Rewriter& r, const Op& op) {
-  if (op.type == "StaticTranspose") compose(r, op);
-  if (op.type == "BatchMatrixMultiply") absorb_into_matmul(r, op);
-}
+const Pass kTransposes = {
+    .info = {.name = "transposes",
+             .description = "transposes merged, cancelled or sunk into matmuls",
+             .phase = Phase::Simplify,
+             .exactness = Exactness::Exact,
+             .repairs = "edge-transposes"},
+    .body = merge_transposes};
 
 }  // namespace modelwhy::passes

@@ -6,7 +6,7 @@
 
 #include "ir/elements.h"
 #include "ir/ops/nodes.h"
-#include "passes/passes.h"
+#include "passes/pass.h"
 #include "passes/simplify/scales.h"
 #include "rewrite/build.h"
 #include "rewrite/facts/match.h"
@@ -40,7 +40,7 @@ double largest_of(const Value& constant) {
   if (constant.data.empty()) return 1;
   double largest = 0;
   for (const double element : elements_of(constant)) {
-    require(std::isfinite(element));
+    require(std::isfinite(element), "a constant is not finite");
     largest = std::max(largest, std::abs(element));
   }
   return largest;
@@ -55,51 +55,49 @@ ValueId per_channel(Rewriter& r, const Affine& affine, int64_t channels) {
   const ValueId amount = affine.amount(r);
   const double largest = largest_of(r[amount]);
   require(affine.scales ? largest <= kLargestScale && largest >= 1 / kLargestScale
-                        : largest <= kLargestShift);
-  return binary(r, "Multiply", reshape(r, amount, {r[amount].elements()}),
+                        : largest <= kLargestShift,
+          "the constant is too large or small to fold safely");
+  return binary(r, Xnn::Multiply, reshape(r, amount, {r[amount].elements()}),
                 constant(r, DType::F32, {channels}, std::vector<double>(channels, 1)));
 }
 
 ValueId scaled_weight(Rewriter& r, const Layer& layer, ValueId factors) {
   const ValueId weight = layer.op->kind == Kind::Linear ? layer.matrix(r) : layer.weight;
   Ints shape(r[weight].rank(), 1);
-  (layer.op->type == "DepthwiseConv2d" ? shape.back() : shape.front()) = r[factors].elements();
-  return binary(r, "Multiply", weight, reshape(r, factors, shape));
+  (layer.op->is(Xnn::DepthwiseConv2d) ? shape.back() : shape.front()) = r[factors].elements();
+  return binary(r, Xnn::Multiply, weight, reshape(r, factors, shape));
 }
 
 void add_to_bias(Rewriter& r, Layer& layer, ValueId terms) {
-  layer.bias = layer.bias == kNoValue ? terms : binary(r, "Add", layer.bias, terms);
+  layer.bias = layer.bias == kNoValue ? terms : binary(r, Xnn::Add, layer.bias, terms);
 }
 
 // Round weights, such as those of a difference, give exact results until something is folded into
 // them. Those of a plain sum cancel nothing.
-bool must_stay_exact(const Rewriter& r, const Layer& layer, ValueId result,
-                     const Numerics& numerics) {
+bool must_stay_exact(const Rewriter& r, const Layer& layer, ValueId result) {
   if (!has_round_numbers(r[layer.weight])) return false;
   const bool is_plain_sum = layer.bias == kNoValue && uniform_element(r[layer.weight]);
-  return !is_plain_sum || numerics.needs_every_bit(result);
+  return !is_plain_sum || r.numerics().needs_every_bit(result);
 }
 
-void fold_after_layer(Rewriter& r, const Op& op, const Affine& affine, const Numerics& numerics) {
+void fold_after_layer(Rewriter& r, const Op& op, const Affine& affine) {
   const Chain moves = Chain::behind(r.graph(), r.flow(), affine.input, true);
   auto layer = Layer::of(r, r.flow().defining_op(moves.base));
   if (!layer || executorch::has_fused_clamp(*layer->op) || !moves.is_private(r.flow()) ||
       r[moves.base].dtype != DType::F32 || !follows_channels(r, affine, moves) ||
-      must_stay_exact(r, *layer, op.outputs[0], numerics))
+      must_stay_exact(r, *layer, op.result()))
     return;
   const ValueId amount = per_channel(r, affine, r[moves.base].shape.back());
   if (affine.scales) {
     require(r[layer->weight].dtype == DType::F32 && layer->owns_weight(r) &&
-            is_worth_rewriting(r, layer->weight, moves.base));
+                is_worth_rewriting(r, layer->weight, moves.base),
+            "the weight is shared, quantized or too large to be worth rewriting");
     layer->weight = scaled_weight(r, *layer, amount);
-    if (layer->bias != kNoValue) layer->bias = binary(r, "Multiply", layer->bias, amount);
+    if (layer->bias != kNoValue) layer->bias = binary(r, Xnn::Multiply, layer->bias, amount);
   } else {
     add_to_bias(r, *layer, amount);
   }
-  ValueId result = layer->emit(r);
-  if (executorch::has_fused_clamp(op))
-    result = clamp(r, result, op.number("output_min"), op.number("output_max"));
-  r.replace(moves.replay(r, result));
+  r.replace(moves.replay(r, clamp_like(r, layer->emit(r), op)));
 }
 
 // Whether every reader of `value` can absorb a change to it, so that the change can go.
@@ -108,9 +106,9 @@ bool feeds_only_linear_layers(const Rewriter& r, ValueId value) {
          std::ranges::all_of(r.flow().consumers(value), [&](OpId id) {
            const Op& reader = r.graph().ops[id];
            if (is_reshaping(reader))
-             return r[reader.outputs[0]].rank() > 0 &&
-                    r[reader.outputs[0]].shape.back() == r[value].shape.back() &&
-                    feeds_only_linear_layers(r, reader.outputs[0]);
+             return r[reader.result()].rank() > 0 &&
+                    r[reader.result()].shape.back() == r[value].shape.back() &&
+                    feeds_only_linear_layers(r, reader.result());
            const auto layer = Layer::of(r, &reader);
            return layer && reader.kind == Kind::Linear && r[layer->weight].dtype == DType::F32 &&
                   r.flow().has_one_use(layer->weight) && layer->owns_weight(r) &&
@@ -134,26 +132,27 @@ ValueId matrix_times_vector(Rewriter& r, ValueId matrix, ValueId vector) {
 // must not do that after a product instead of before it, where it is exact.
 bool is_centred(const Rewriter& r, ValueId value) {
   const Op* op = r.flow().defining_op(Chain::behind(r.graph(), r.flow(), value).base);
-  const std::string_view function = op != nullptr ? function_of(r.graph(), *op) : "";
-  if (function == "Subtract") return op->inputs.size() == 2 && !r[op->inputs[1]].is_constant();
-  if (function != "Multiply" && function != "Div") return false;
-  return is_centred(r, r[op->inputs[0]].is_constant() ? op->inputs.back() : op->inputs[0]);
+  const Xnn function = op != nullptr ? function_of(r.graph(), *op) : Xnn::None;
+  const auto pair = as<BinaryOp>(op);
+  if (function == Xnn::Subtract) return pair && !r[pair->rhs()].is_constant();
+  if (function != Xnn::Multiply && function != Xnn::Div) return false;
+  return is_centred(r, pair && r[pair->lhs()].is_constant() ? pair->rhs() : op->operand());
 }
 
-void fold_before_layer(Rewriter& r, Layer layer, const Numerics& numerics) {
+void fold_before_layer(Rewriter& r, Layer layer) {
   const Chain moves = Chain::behind(r.graph(), r.flow(), layer.input, true);
   const Op* source = r.flow().defining_op(moves.base);
   const auto affine = source != nullptr ? match_affine(r, *source) : std::nullopt;
   if (!affine || executorch::has_fused_clamp(*source) || r[moves.base].dtype != DType::F32 ||
       r[moves.base].rank() == 0 || !follows_channels(r, *affine, {affine->input}) ||
-      !feeds_only_linear_layers(r, moves.base) ||
-      must_stay_exact(r, layer, layer.op->outputs[0], numerics)) {
+      !feeds_only_linear_layers(r, moves.base) || must_stay_exact(r, layer, layer.op->result())) {
     return;
   }
   const ValueId amount = per_channel(r, *affine, r[moves.base].shape.back());
-  require(affine->scales || is_centred(r, affine->input));
+  require(affine->scales || is_centred(r, affine->input),
+          "the shift may cancel digits of its input");
   if (affine->scales) {
-    layer.weight = binary(r, "Multiply", layer.matrix(r), amount);
+    layer.weight = binary(r, Xnn::Multiply, layer.matrix(r), amount);
   } else {
     add_to_bias(r, layer, matrix_times_vector(r, layer.matrix(r), amount));
   }
@@ -161,12 +160,19 @@ void fold_before_layer(Rewriter& r, Layer layer, const Numerics& numerics) {
   r.replace(layer.emit(r));
 }
 
+void fold_into_weights(Rewriter& r, const Op& op) {
+  if (const auto affine = match_affine(r, op)) return fold_after_layer(r, op, *affine);
+  if (const auto layer = Layer::of(r, &op); layer && op.kind == Kind::Linear)
+    fold_before_layer(r, *layer);
+}
+
 }  // namespace
 
-void fold_into_weights(Rewriter& r, const Op& op, const Numerics& numerics) {
-  if (const auto affine = match_affine(r, op)) return fold_after_layer(r, op, *affine, numerics);
-  if (const auto layer = Layer::of(r, &op); layer && op.kind == Kind::Linear)
-    fold_before_layer(r, *layer, numerics);
-}
+const Pass kWeights = {.info = {.name = "weights",
+                                .description = "scales and shifts folded into weights",
+                                .phase = Phase::Simplify,
+                                .exactness = Exactness::Rounding},
+                       .body = fold_into_weights,
+                       .gains_little = true};
 
 }  // namespace modelwhy::passes

@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <set>
 
-#include "passes/passes.h"
+#include "passes/pass.h"
 #include "passes/xnnpack/min_cut.h"
 #include "rewrite/build.h"
 #include "rewrite/facts/match.h"
@@ -25,11 +25,11 @@ using Orders = std::map<OpId, Ints>;
 
 bool is_flexible(const Graph& graph, const Dataflow& flow, const Op& op) {
   const bool takes_any_order =
-      op.kind == Kind::Unary || (op.kind == Kind::Binary && op.type != "PReLU") ||
+      op.kind == Kind::Unary || (op.kind == Kind::Binary && !op.is(Xnn::PReLU)) ||
       op.kind == Kind::Cast || op.kind == Kind::Concat || op.kind == Kind::Slice ||
-      op.kind == Kind::Pad || op.type == kMeanPlaceholder;
+      op.kind == Kind::Pad || op.is(Xnn::PendingMean);
   const auto can_move = [&](ValueId value) { return is_movable_by_node(graph[value]); };
-  return op.is_xnnpack() && takes_any_order && flow.is_movable(op) && can_move(op.outputs[0]) &&
+  return op.is_xnnpack() && takes_any_order && flow.is_movable(op) && can_move(op.result()) &&
          std::ranges::all_of(op.inputs, can_move);
 }
 
@@ -75,7 +75,7 @@ class Planner {
       if (graph_[value].is_constant() || !graph_[value].is_tensor()) return;
       Pin pin = form_of(value);
       if (op != kNoOp) {
-        const size_t rank = graph_[graph_.ops[op].outputs[0]].rank();
+        const size_t rank = graph_[graph_.ops[op].result()].rank();
         const Ints shape = left_padded(graph_[value].shape, rank, 1);
         std::optional<Layout> aligned = pin.layout.reshaped(shape);
         pin = {op, pin.base, aligned ? std::move(*aligned) : Layout(shape)};
@@ -89,9 +89,9 @@ class Planner {
     for (OpId id = 0; id < std::ssize(graph_.ops); ++id) {
       const Op& op = graph_.ops[id];
       if (is_rearranging(graph_, op) && flow_.is_movable(op)) {
-        const Pin from = form_of(op.inputs[0]);
+        const Pin from = form_of(op.operand());
         if (auto layout = from.layout.after(graph_, op)) {
-          forms.emplace(op.outputs[0], Pin{kNoOp, from.base, std::move(*layout)});
+          forms.emplace(op.result(), Pin{kNoOp, from.base, std::move(*layout)});
           continue;
         }
       }
@@ -210,40 +210,41 @@ class Planner {
 
 // The op on transposed inputs, transposed back. The transposes then cancel with their neighbours.
 void reorder(Rewriter& r, Op op, const Ints& order) {
-  const Ints back = inverse_of(order);
-  for (Attr& attr : op.attrs) {
-    if (attr.name == "axis") attr.integer = back.at(attr.integer);
-    if (attr.type == Attr::Type::IntList && attr.name != "axes")
-      attr = Attr::of_ints(attr.name, permuted(attr.as_ints(), order));
-  }
+  if (!op.is(Xnn::PendingMean)) transpose_attributes(op, order);
   std::vector<ValueId> inputs;
   for (const ValueId input : op.inputs) {
     const bool is_scalar = op.kind == Kind::Binary && r[input].elements() == 1;
     inputs.push_back(is_scalar ? input : transpose(r, with_rank(r, input, order.size()), order));
   }
-  const ValueId result = op.type == kMeanPlaceholder
-                             ? reduced_like(r, op, inputs[0], permuted(back, op.ints("axes")))
-                             : rebuilt(r, op, inputs);
-  r.replace(transpose(r, result, back));
+  const ValueId result = op.is(Xnn::PendingMean) ? transposed_mean(r, op, inputs.front(), order)
+                                                 : rebuilt(r, op, inputs);
+  r.replace(transpose(r, result, inverse_of(order)));
 }
 
-}  // namespace
-
-size_t choose_layouts(Graph& graph, const Options& options) {
+size_t choose_layouts(Graph& graph, const Options& options, Ledger& ledger) {
   size_t count = 0;
   for (int round = 0; round < kMostRounds; ++round) {
     const Orders orders = Planner(graph).plan();
-    const size_t reordered = Rewriter::sweep(graph, options, [&](Rewriter& r, const Op& op) {
+    const size_t reordered = Rewriter(graph, options, ledger).sweep([&](Rewriter& r, const Op& op) {
       if (const auto order = orders.find(static_cast<OpId>(&op - graph.ops.data()));
           order != orders.end())
         reorder(r, op, order->second);
     });
     if (reordered == 0) break;
     count += reordered;
-    Rewriter::sweep(graph, options, merge_transposes);
-    eliminate_common_subexpressions(graph, options);
+    Rewriter(graph, options, ledger).sweep(std::get<Pass::OnOp>(kTransposes.body));
+    std::get<Pass::OnGraph>(kDuplicates.body)(graph, options, ledger);
   }
   return count;
 }
+
+}  // namespace
+
+const Pass kLayouts = {.info = {.name = "layouts",
+                                .description = "ops given the axis order of their neighbours",
+                                .phase = Phase::Target,
+                                .exactness = Exactness::Rounding,
+                                .repairs = "edge-transposes"},
+                       .body = choose_layouts};
 
 }  // namespace modelwhy::passes

@@ -6,8 +6,7 @@
 
 #include "base/divide.h"
 #include "cost/slow_paths.h"
-#include "ir/ops/nodes.h"
-#include "passes/passes.h"
+#include "passes/pass.h"
 #include "rewrite/build.h"
 #include "rewrite/filters.h"
 
@@ -28,7 +27,7 @@ std::pair<int64_t, int64_t> parts_for(int64_t height, int64_t width) {
 
 // Keeps taps `first`, `first + step` and so on. Padding that would be negative is cut off.
 void thin_out(Rewriter& r, Op& node, Layer& layer, size_t axis, int64_t first, int64_t step) {
-  Window window = Window::of(node, axis);
+  Window window = ConvolutionOp{node}.window(axis);
   Ints taps;
   for (int64_t tap = first; tap < window.taps; tap += step) taps.push_back(tap);
   layer.weight = gather(r, layer.weight, axis, taps);
@@ -41,13 +40,12 @@ void thin_out(Rewriter& r, Op& node, Layer& layer, size_t axis, int64_t first, i
   }
   window = {std::ssize(taps), window.stride, window.dilation * step, std::max<int64_t>(before, 0),
             std::max<int64_t>(after, 0)};
-  window.apply_to(node, axis);
+  set_window(node, axis, window);
 }
 
-}  // namespace
-
 void split_depthwise(Rewriter& r, const Op& op) {
-  const auto whole = float_convolution(r, op, op.type == "Conv2d" ? "Conv2d" : "DepthwiseConv2d");
+  const auto whole =
+      float_convolution(r, op, op.is(Xnn::Conv2d) ? Xnn::Conv2d : Xnn::DepthwiseConv2d);
   if (!whole) return;
   const Ints filter = r[whole->weight].shape;
   const auto path = slow_path_of(r.graph(), op);
@@ -57,17 +55,25 @@ void split_depthwise(Rewriter& r, const Op& op) {
   ValueId sum = kNoValue;
   for (int64_t part = 0; part < rows * columns; ++part) {
     Op node = op;
-    std::erase_if(node.attrs, [](const Attr& attr) { return attr.name.starts_with("output_m"); });
+    set_clamp(node, std::nullopt);
     Layer layer = *whole;
     layer.op = &node;
     if (part > 0) layer.bias = kNoValue;
     thin_out(r, node, layer, 1, part / columns, rows);
     thin_out(r, node, layer, 2, part % columns, columns);
-    sum = part == 0 ? layer.emit(r) : binary(r, "Add", sum, layer.emit(r));
+    sum = part == 0 ? layer.emit(r) : binary(r, Xnn::Add, sum, layer.emit(r));
   }
-  if (executorch::has_fused_clamp(op))
-    sum = clamp(r, sum, op.number("output_min"), op.number("output_max"));
-  r.replace(typed_as(r, sum, op.outputs[0]));
+  r.replace(typed_as(r, clamp_like(r, sum, op), op.result()));
 }
+
+}  // namespace
+
+const Pass kLargeDepthwise = {
+    .info = {.name = "large-depthwise",
+             .description = "large depthwise filters split to fit XNNPACK's kernels",
+             .phase = Phase::Target,
+             .exactness = Exactness::Rounding,
+             .repairs = "slow-node"},
+    .body = split_depthwise};
 
 }  // namespace modelwhy::passes

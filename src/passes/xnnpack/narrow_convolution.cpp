@@ -3,7 +3,7 @@
 
 #include "base/divide.h"
 #include "cost/slow_paths.h"
-#include "passes/passes.h"
+#include "passes/pass.h"
 #include "rewrite/build.h"
 #include "rewrite/filters.h"
 
@@ -36,17 +36,18 @@ int64_t best_block(const Window& window, int64_t channels, int64_t length) {
   return best;
 }
 
-}  // namespace
-
-void widen_convolution(Rewriter& r, const Op& op, const Numerics& numerics) {
-  const auto layer = float_convolution(r, op, "Conv2d");
-  if (!layer || op.integer("groups") != 1) return;
-  const Ints shape = r[op.outputs[0]].shape;
+void widen_convolution(Rewriter& r, const Op& op) {
+  const auto layer = float_convolution(r, op, Xnn::Conv2d);
+  if (!layer || ConvolutionOp{op}.groups() != 1) return;
+  const Ints shape = r[op.result()].shape;
   const size_t axis = shape[2] > 1 ? 2 : 1;  // the one along which outputs follow each other
-  Window window = Window::of(op, axis);
+  Window window = ConvolutionOp{op}.window(axis);
   const int64_t block = best_block(window, shape[3], shape[axis]);
-  require(block > 1 && window.dilation == 1 && r.is_fixed(op.outputs[0], axis) &&
-          shape[1] * shape[2] >= kLeastPixels && numerics.may_pad_with_zeros(op));
+  if (block == 1) return;
+  require(window.dilation == 1, "its filter is dilated");
+  require(r.is_fixed(op.result(), axis), kSizeVaries);
+  require(shape[1] * shape[2] >= kLeastPixels, kNoGain);
+  require(r.numerics().may_pad_with_zeros(op), kSpreadsNan);
 
   Phases phases(block);
   window.taps += (block - 1) * window.stride;
@@ -56,12 +57,21 @@ void widen_convolution(Rewriter& r, const Op& op, const Numerics& numerics) {
   }
   window.stride *= block;
   Op wide = op;
-  window.apply_to(wide, axis);
-  const Phases across = one_phase(Window::of(op, 3 - axis).taps);
+  set_window(wide, axis, window);
+  const Phases across = one_phase(ConvolutionOp{op}.window(3 - axis).taps);
   r.replace(reshape(r,
                     axis == 1 ? convolve_in_phases(r, *layer, wide, phases, across)
                               : convolve_in_phases(r, *layer, wide, across, phases),
                     shape));
 }
+
+}  // namespace
+
+const Pass kNarrowConvolutions = {.info = {.name = "narrow-convolutions",
+                                           .description = "convolutions with few channels widened",
+                                           .phase = Phase::Target,
+                                           .exactness = Exactness::Rounding,
+                                           .repairs = "slow-node"},
+                                  .body = widen_convolution};
 
 }  // namespace modelwhy::passes

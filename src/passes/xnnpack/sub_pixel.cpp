@@ -3,7 +3,7 @@
 // convolution by every s-th tap, and one node can compute them all as channels.
 
 #include "base/divide.h"
-#include "passes/passes.h"
+#include "passes/pass.h"
 #include "rewrite/build.h"
 #include "rewrite/filters.h"
 
@@ -22,15 +22,16 @@ struct AxisPlan {
 // Before the padding is cut off, output s * q + a is the sum over m of tap s * m + a times
 // input q - m.
 AxisPlan plan_axis(const Rewriter& r, const Op& op, size_t axis) {
-  const Window old = Window::of(op, axis);
-  const int64_t size = r[op.outputs[0]].shape[axis];
-  require(old.dilation == 1 && old.stride <= kMostStepsPerTap * old.taps);
+  const Window old = ConvolutionOp{op}.window(axis);
+  const int64_t size = r[op.result()].shape[axis];
+  require(old.dilation == 1 && old.stride <= kMostStepsPerTap * old.taps,
+          "its filter is dilated, or much shorter than its stride");
 
   // Zeros before the filter make the output begin with a block, which spares a copy. A length
   // that varies cannot be cut at all.
   int64_t zeros = (old.stride - old.before % old.stride) % old.stride;
-  const bool is_fixed = r.is_fixed(op.inputs[0], axis);
-  require(is_fixed || size % old.stride == 0);
+  const bool is_fixed = r.is_fixed(op.operand(), axis);
+  require(is_fixed || size % old.stride == 0, kSizeVaries);
   if (is_fixed && divide_up(old.taps + zeros, old.stride) > divide_up(old.taps, old.stride))
     zeros = 0;
   const int64_t start = old.before + zeros;
@@ -38,7 +39,7 @@ AxisPlan plan_axis(const Rewriter& r, const Op& op, size_t axis) {
 
   AxisPlan plan{{.taps = taps,
                  .before = taps - 1 - start / old.stride,
-                 .after = divide_up(start + size, old.stride) - r[op.inputs[0]].shape[axis]},
+                 .after = divide_up(start + size, old.stride) - r[op.operand()].shape[axis]},
                 Phases(old.stride),
                 start % old.stride};
   for (int64_t phase = 0; phase < old.stride; ++phase) {
@@ -48,30 +49,26 @@ AxisPlan plan_axis(const Rewriter& r, const Op& op, size_t axis) {
   return plan;
 }
 
-}  // namespace
-
-void use_sub_pixel_convolution(Rewriter& r, const Op& op, const Numerics& numerics) {
-  const auto layer = float_convolution(r, op, "ConvTranspose2d");
-  if (!layer || op.integer("groups") != 1) return;
+void use_sub_pixel_convolution(Rewriter& r, const Op& op) {
+  const auto layer = float_convolution(r, op, Xnn::ConvTranspose2d);
+  if (!layer || ConvolutionOp{op}.groups() != 1) return;
   const AxisPlan rows = plan_axis(r, op, 1);
   const AxisPlan columns = plan_axis(r, op, 2);
   const int64_t height = std::ssize(rows.phases);
   const int64_t width = std::ssize(columns.phases);
-  require(height * width > 1);
+  if (height * width == 1) return;
   const Ints& filter = r[layer->weight].shape;
   const bool gains_zeros =
       height * rows.window.taps > filter[1] || width * columns.window.taps > filter[2];
-  require(!gains_zeros || numerics.may_pad_with_zeros(op));
+  require(!gains_zeros || r.numerics().may_pad_with_zeros(op), kSpreadsNan);
 
-  Op plain = retyped(op, "Conv2d");
-  rows.window.apply_to(plain, 1);
-  columns.window.apply_to(plain, 2);
-  plain.set(Attr::of_int("adjustment_height", 0));
-  plain.set(Attr::of_int("adjustment_width", 0));
+  Op plain = ConvolutionOp{op}.retyped(Xnn::Conv2d);
+  set_window(plain, 1, rows.window);
+  set_window(plain, 2, columns.window);
   ValueId x = convolve_in_phases(r, *layer, plain, rows.phases, columns.phases);
 
   const Ints blocks = r[x].shape;
-  const Ints wanted = r[op.outputs[0]].shape;
+  const Ints wanted = r[op.result()].shape;
   if (height > 1 && blocks[2] > 1) {
     x = reshape(r, x, {blocks[0] * blocks[1], blocks[2], height, width * wanted[3]});
     x = swap_axes(r, x, 1, 2);
@@ -79,5 +76,14 @@ void use_sub_pixel_convolution(Rewriter& r, const Op& op, const Numerics& numeri
   x = reshape(r, x, {blocks[0], blocks[1] * height, blocks[2] * width, wanted[3]});
   r.replace(crop(r, x, {0, rows.skipped, columns.skipped, 0}, wanted));
 }
+
+}  // namespace
+
+const Pass kSubPixel = {.info = {.name = "sub-pixel",
+                                 .description = "transposed convolutions freed from their zeros",
+                                 .phase = Phase::Target,
+                                 .exactness = Exactness::Rounding,
+                                 .repairs = "slow-node"},
+                        .body = use_sub_pixel_convolution};
 
 }  // namespace modelwhy::passes

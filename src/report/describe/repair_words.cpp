@@ -117,10 +117,20 @@ std::vector<std::string> notes_of(const Repair& repair) {
   std::vector<std::string> notes;
   for (const Repair::LeftOut& entry : repair.left_out) {
     const bool names_method = repair.methods.size() > 1 && !entry.method.empty();
-    notes.push_back(fmt::format("The pass {} was left out{}. With it, {}{}.", entry.pass,
+    notes.push_back(fmt::format("The pass {} was left out{}{}. With it, {}{}.", entry.pass,
                                 names_method ? " of " + entry.method : "",
+                                entry.ops.empty() ? "" : " for " + join(entry.ops, " and "),
                                 entry.reason == "check" ? "the check failed: " : "", entry.cause));
   }
+  for (const passes::RefusedOps& ops : repair.declined) {
+    if (repair.is_narrowed && ops.method != repair.main_method) continue;
+    notes.push_back(fmt::format("Left as it was{}: {}.",
+                                repair.methods.size() > 1 ? " in " + ops.method : "",
+                                ops.describe()));
+  }
+  for (const std::string& fault : repair.faults)
+    notes.push_back(
+        fmt::format("A pass failed and left an op alone, which is a bug to report: {}.", fault));
   if (repair.is_rebuilt && repair.is_narrowed && repair.methods.size() > 1)
     notes.emplace_back("The other methods were repaired and checked too; --method hides them.");
   notes.insert(notes.end(), repair.check.notes.begin(), repair.check.notes.end());

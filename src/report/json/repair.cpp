@@ -114,9 +114,21 @@ std::string repair_json(const Repair& repair) {
     if (repair.is_rebuilt && method.name == repair.main_method) chosen = method;
   }
   Json left_out = Json::array();
-  for (const auto& [pass, method, reason, cause] : repair.left_out) {
-    left_out.push_back(
-        {{"name", pass}, {"method", or_null(method)}, {"reason", reason}, {"cause", cause}});
+  for (const auto& [pass, method, reason, cause, ops] : repair.left_out) {
+    left_out.push_back({{"name", pass},
+                        {"method", or_null(method)},
+                        {"reason", reason},
+                        {"cause", cause},
+                        {"ops", ops}});
+  }
+  Json declined = Json::array();
+  for (const auto& [method, type, pass, reason, count, share] : repair.declined) {
+    declined.push_back({{"method", method},
+                        {"op", type},
+                        {"count", count},
+                        {"share", share},
+                        {"name", pass},
+                        {"reason", reason}});
   }
   const Json gain = speedup_json(chosen);
   Json fields = {
@@ -125,6 +137,8 @@ std::string repair_json(const Repair& repair) {
       {"output", repair.output},
       {"passes", std::move(passes)},
       {"left_out", std::move(left_out)},
+      {"declined", std::move(declined)},
+      {"faults", repair.faults},
       {"methods", std::move(methods)},
       {"method", or_null(repair.main_method)},
       {"speedup", gain["speedup"]},

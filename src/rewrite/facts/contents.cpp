@@ -150,7 +150,7 @@ Contents of_sum(const Op& op, const Terms& terms) {
   sum.nan = terms.picked().nan ||
             terms.count([](const Contents& term) { return term.size == Size::Infinite; }) > 1;
   sum.nonnegative =
-      operation_of(op) == "Add" && terms.picked().nonnegative && literal_or(op, "alpha", 1) == 1;
+      op.function() == Xnn::Add && terms.picked().nonnegative && literal_or(op, "alpha", 1) == 1;
   const bool has_nonzero = terms.count(&Contents::nonzero) > 0;
   sum.nonzero = sum.nonnegative && has_nonzero;
   if (!terms.has_constant()) sum.tiny = std::min(terms.first().tiny, terms.last().tiny);
@@ -179,54 +179,55 @@ Contents of_power(const Contents& x, double exponent) {
 }
 
 Contents of_binary(const Op& op, const Terms& terms) {
-  const std::string_view name = operation_of(op);
-  if (name == "Add" || name == "Subtract") return of_sum(op, terms);
+  const Xnn function = op.function();
+  if (function == Xnn::Add || function == Xnn::Subtract) return of_sum(op, terms);
   Contents result = terms.mixed();
-  if (name == "Div") return of_quotient(result, terms.first(), terms.last());
-  if (name == "Multiply") {
-    result.nonnegative =
-        terms.picked().nonnegative || (op.inputs.size() == 2 && op.inputs[0] == op.inputs[1]);
+  if (function == Xnn::Div) return of_quotient(result, terms.first(), terms.last());
+  if (function == Xnn::Multiply) {
+    result.nonnegative = terms.picked().nonnegative ||
+                         (op.inputs.size() == 2 && op.inputs.front() == op.inputs.back());
   }
-  if (name == "Minimum" || name == "Maximum") result = terms.picked();
+  if (function == Xnn::Minimum || function == Xnn::Maximum) result = terms.picked();
   const auto is_positive = [](const Contents& x) { return x.nonnegative && x.nonzero; };
-  return name == "Maximum" && terms.count(is_positive) > 0
+  return function == Xnn::Maximum && terms.count(is_positive) > 0
              ? clamped(result, kLeastNonzero, INFINITY)
              : result;
 }
 
 Contents of_unary(const Op& op, const Terms& terms) {
-  const std::string_view name = operation_of(op);
+  const Xnn function = op.function();
   Contents x = terms.first();
-  if (name == "Clamp") {
+  if (function == Xnn::Clamp) {
     if (op.inputs.size() > 1) return terms.mixed();
-    return clamped(x, literal_or(op, "min", op.type == "relu" ? 0 : -INFINITY),
+    return clamped(x, literal_or(op, "min", op.is(Aten::Relu) ? 0 : -INFINITY),
                    literal_or(op, "max", INFINITY));
   }
-  if (name == "pow") return of_power(x, literal_or(op, "exponent", NAN));
-  if (name == "Square") return of_power(x, 2);
-  if (name == "SquareRoot") return of_power(x, 0.5);
-  if (name == "ReciprocalSquareRoot") return of_power(x, -0.5);
-  if (name == "reciprocal") return of_power(x, -1);
-  if (name == "Exp") return {std::max(x.size, Size::Huge), Tiny::ByUnderflow, x.nan, x.whole, true};
-  if (name == "Sigmoid") return {Size::Moderate, Tiny::ByUnderflow, x.nan, x.whole, true};
-  if (name == "Log") {
+  if (op.is(Aten::Pow)) return of_power(x, literal_or(op, "exponent", NAN));
+  if (function == Xnn::Square) return of_power(x, 2);
+  if (function == Xnn::SquareRoot) return of_power(x, 0.5);
+  if (function == Xnn::ReciprocalSquareRoot) return of_power(x, -0.5);
+  if (op.is(Aten::Reciprocal)) return of_power(x, -1);
+  if (function == Xnn::Exp)
+    return {std::max(x.size, Size::Huge), Tiny::ByUnderflow, x.nan, x.whole, true};
+  if (function == Xnn::Sigmoid) return {Size::Moderate, Tiny::ByUnderflow, x.nan, x.whole, true};
+  if (function == Xnn::Log) {
     return {x.nonzero && x.size != Size::Infinite ? Size::Moderate : Size::Infinite, Tiny::Never,
             x.nan || !x.nonnegative, x.whole};
   }
-  if (name == "Abs" || name == "Negate") {
-    x.nonnegative = name == "Abs";
+  if (function == Xnn::Abs || function == Xnn::Negate) {
+    x.nonnegative = function == Xnn::Abs;
     return x;
   }
   x = terms.mixed();
-  if (is_among(name, {"Tanh", "erf", "Sin", "Cos"})) x.size = Size::Moderate;
-  if (name == "Floor" || name == "Ceiling") return {x.size, Tiny::Never, x.nan, true};
+  if (op.has(kBounded)) x.size = Size::Moderate;
+  if (op.has(kRounds)) return {x.size, Tiny::Never, x.nan, true};
   return x;
 }
 
 Contents of_reduction(const Op& op, const Terms& terms) {
   Contents result = terms.mixed();
-  result.nonnegative = terms.first().nonnegative || op.type == "var";
-  result.nonzero = terms.first().nonnegative && terms.first().nonzero && op.type != "var";
+  result.nonnegative = terms.first().nonnegative || op.is(Aten::Var);
+  result.nonzero = terms.first().nonnegative && terms.first().nonzero && !op.is(Aten::Var);
   return result;
 }
 
@@ -284,7 +285,7 @@ class Finder {
     }
     for (const Attr& attr : op.attrs) {
       const bool is_element = is_among(attr.name, {"other", "value", "padding_value"}) ||
-                              (op.type == "rsub" && attr.name == "self") ||
+                              (op.is(Aten::Rsub) && attr.name == "self") ||
                               (op.kind == Kind::Scatter && attr.name.empty());
       if (is_element && attr.is_number()) terms.add(of_number(attr.as_number()), true);
     }
@@ -322,11 +323,10 @@ class Finder {
 
   Contents of(const Op& op) {
     if (is_matmul_or_conv(op)) return of_matmul_or_conv(op);
-    const bool is_large_table = op.type == "embedding" && !op.inputs.empty() &&
-                                graph_[op.inputs[0]].is_constant() &&
-                                graph_[op.inputs[0]].elements() > kLargestTableRead;
-    if (is_large_table || op.type.starts_with("dequantize_"))
-      return {Size::Moderate, Tiny::Never, false, false};
+    const bool is_large_table = op.is(Aten::Embedding) && !op.inputs.empty() &&
+                                graph_[op.operand()].is_constant() &&
+                                graph_[op.operand()].elements() > kLargestTableRead;
+    if (is_large_table || op.has(kDequantizes)) return {Size::Moderate, Tiny::Never, false, false};
     const Terms terms = terms_of(op);
     if (terms.empty()) return op.kind == Kind::Fill && op.inputs.empty() ? kOrdinary : Contents();
     const Contents& x = terms.first();
@@ -342,13 +342,13 @@ class Finder {
       case Kind::Resize:
         return of_reduction(op, terms);
       case Kind::Softmax:
-        if (op.type == "_log_softmax") return {x.size, Tiny::Never, terms.mixed().nan, x.whole};
+        if (op.is(Aten::LogSoftmax)) return {x.size, Tiny::Never, terms.mixed().nan, x.whole};
         return {Size::Moderate, Tiny::ByUnderflow, terms.mixed().nan, x.whole, true};
       case Kind::Norm:
         return {Size::Moderate, Tiny::Never, terms.mixed().nan || !(literal_or(op, "eps", 0) > 0),
                 x.whole};
       default:
-        return {.tiny = op.type.ends_with("prod") ? Tiny::ByUnderflow : terms.picked().tiny,
+        return {.tiny = op.is(Aten::Prod) ? Tiny::ByUnderflow : terms.picked().tiny,
                 .whole = terms.picked().whole};
     }
   }

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <optional>
-#include <string_view>
 
 #include "ir/dataflow.h"
+#include "ir/ops/kernel_views.h"
 
 // Questions that many matchers ask.
 namespace modelwhy::passes {
@@ -13,9 +13,9 @@ bool is_plain_float(const Value& value);
 // Whether XNNPACK's copying nodes take it.
 bool is_movable_by_node(const Value& value);
 
-// The node for an elementwise op's function, whether the op is a node or a kernel. It is empty if
+// The node for an elementwise op's function, whether the op is a node or a kernel. It is None if
 // the op does more than that node would: a fused clamp, a factor, quantization.
-std::string_view function_of(const Graph& graph, const Op& op);
+Xnn function_of(const Graph& graph, const Op& op);
 
 // Whether the op only gives its first input another shape.
 bool is_reshaping(const Op& op);
@@ -29,10 +29,5 @@ std::optional<double> uniform_value(const Graph& graph, const Dataflow& flow, Va
 bool keeps_memory_order(const Ints& shape, const Ints& order);
 
 bool quantizes_activations(const Graph& graph);
-
-// An axis as PyTorch counts them, from either end.
-size_t axis_of(int64_t dim, size_t rank);
-// The axes of a reduction kernel, sorted. No list means all.
-Ints reduced_axes(const Op& kernel, size_t rank);
 
 }  // namespace modelwhy::passes

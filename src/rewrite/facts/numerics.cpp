@@ -28,11 +28,11 @@ bool Numerics::may_flush(const Op& op) const {
     if (contents(op.inputs[slot]).may_be_tiny() && magnifies(graph_, flow_, contents_, op, slot))
       return false;
   }
-  return !contents(op.outputs.at(0)).may_be_tiny() || !uses(op.outputs[0]).is_magnified;
+  return !contents(op.result()).may_be_tiny() || !uses(op.result()).is_magnified;
 }
 
 bool Numerics::may_pad_with_zeros(const Op& op) const {
-  const ValueId result = op.outputs.at(0);
+  const ValueId result = op.result();
   return !contents(result).nan || !uses(result).may_be_masked;
 }
 

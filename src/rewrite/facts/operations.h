@@ -5,16 +5,9 @@
 #include <string_view>
 
 #include "ir/graph.h"
-#include "ir/ops/kernels.h"
 
 // What the analyses of numbers ask about an op, whether it is a kernel or a node.
 namespace modelwhy::passes {
-
-// The name of the node for the op's function, such as "Add", or else the op's own type.
-inline std::string_view operation_of(const Op& op) {
-  const executorch::Kernel* kernel = op.is_kernel() ? executorch::find_kernel(op.name) : nullptr;
-  return kernel != nullptr && !kernel->node.empty() ? kernel->node : std::string_view(op.type);
-}
 
 inline bool is_among(std::string_view name, std::initializer_list<std::string_view> names) {
   return std::ranges::find(names, name) != names.end();

@@ -9,20 +9,14 @@
 namespace modelwhy::passes {
 namespace {
 
-bool reads_only_sizes(const Op& op) {
-  return op.kind == Kind::Fill || op.type == "sym_size" || op.type == "sym_numel";
-}
+bool reads_only_sizes(const Op& op) { return op.kind == Kind::Fill || op.has(kReadsOnlySizes); }
 
 // Quantizers do too, but a model that has them keeps its rounding anyway.
 bool makes_decision(const Graph& graph, const Dataflow& flow, const Op& op) {
-  if (is_among(op.type, {"isnan", "isinf"}) || op.type.find("quant") != std::string::npos ||
+  if (op.is(Aten::IsNan, Aten::OtherQuantized) || op.has(kQuantizes) || op.has(kDequantizes) ||
       (op.kind == Kind::Compare && std::isinf(literal_or(op, "other", 0))))
     return false;
-  const bool rounds_quotient = op.type == "div" && op.kind == Kind::Other;
-  return rounds_quotient ||
-         is_among(operation_of(op), {"Floor", "Ceiling", "round", "trunc", "sign", "floor_divide",
-                                     "remainder", "fmod"}) ||
-         std::ranges::any_of(op.outputs, [&](ValueId output) {
+  return op.has(kRounds) || std::ranges::any_of(op.outputs, [&](ValueId output) {
            return is_discrete(graph[output]) && !flow.is_unused(output);
          });
 }
@@ -41,23 +35,24 @@ bool may_mask(const Graph& graph, const Op& op) {
     });
   }
   if (op.kind == Kind::Other)
-    return !op.inputs.empty() && !op.outputs.empty() && graph[op.outputs[0]].is_tensor();
+    return !op.inputs.empty() && !op.outputs.empty() && graph[op.result()].is_tensor();
   return op.kind == Kind::Where || op.kind == Kind::Slice || op.kind == Kind::Gather ||
          op.kind == Kind::Scatter || op.kind == Kind::Delegate;
 }
 
 // What holds for every input of the op, given the uses of its results.
 Uses uses_behind(const Graph& graph, const Dataflow& flow, const Op& op, const Uses& after) {
-  const std::string_view name = operation_of(op);
+  const Xnn function = op.function();
   const bool is_trained = has_trained_weight(graph, op);
   const bool is_plain = !is_trained && !is_approximated(op);
-  const bool subtracts =
-      name == "Subtract" && op.inputs.size() == 2 && !graph[op.inputs[1]].is_constant();
-  const bool is_exponential = op.kind == Kind::Softmax || name == "Exp" || name == "Sigmoid";
+  const bool subtracts = function == Xnn::Subtract && op.inputs.size() == 2 &&
+                         !graph[BinaryOp{op}.rhs()].is_constant();
+  const bool is_exponential =
+      op.kind == Kind::Softmax || function == Xnn::Exp || function == Xnn::Sigmoid;
   const bool has_flushed = op.is_xnnpack() && !op.moves_bytes();
   return {.decides = (after.decides && !is_trained) || makes_decision(graph, flow, op),
           .is_shown = after.is_shown && is_plain,
-          .cancels = subtracts || (after.cancels && is_plain && name != "Add"),
+          .cancels = subtracts || (after.cancels && is_plain && function != Xnn::Add),
           .is_magnified = after.is_magnified && !is_exponential && !has_flushed,
           .may_be_masked = after.may_be_masked || may_mask(graph, op)};
 }
@@ -70,36 +65,31 @@ void operator|=(Uses& all, const Uses& more) {
 }  // namespace
 
 bool is_approximated(const Op& op) {
-  const std::string_view name = operation_of(op);
-  if (name == "pow") return std::fmod(literal_or(op, "exponent", NAN), 1) != 0;
-  if (op.kind == Kind::Unary) {
-    return !is_among(
-        name, {"Abs", "Negate", "Floor", "Ceiling", "Clamp", "LeakyReLU", "Square", "reciprocal"});
-  }
+  if (op.is(Aten::Pow, Aten::PowOfTensors))
+    return std::fmod(literal_or(op, "exponent", NAN), 1) != 0;
+  if (op.kind == Kind::Unary) return !op.has(kExact);
   return op.kind == Kind::Softmax || op.kind == Kind::Norm ||
-         (op.kind == Kind::Resize && op.type != "upsample_nearest2d");
+         (op.kind == Kind::Resize && !op.is(Aten::UpsampleNearest2d));
 }
 
 bool magnifies(const Graph& graph, const Dataflow& flow, const std::vector<Contents>& contents,
                const Op& op, size_t slot) {
   if (!op.is_kernel() || reads_only_sizes(op)) return false;
-  const std::string_view name = operation_of(op);
+  const Xnn function = op.function();
   const Contents& last = contents[op.inputs.back()];
-  if (name == "Div") return op.inputs.size() == 2 && (slot == 1 || last.may_be_tiny());
-  if (name == "Multiply") {  // by an exponential, or by a huge number
-    const Contents& other = slot == 0 ? last : contents[op.inputs[0]];
+  if (function == Xnn::Div) return op.inputs.size() == 2 && (slot == 1 || last.may_be_tiny());
+  if (function == Xnn::Multiply) {  // by an exponential, or by a huge number
+    const Contents& other = slot == 0 ? last : contents[op.operand()];
     if (op.inputs.size() == 1) return std::abs(literal_or(op, "other", 1)) >= kLargestModerate;
     return other.size == Contents::Size::Huge ||
            (!other.is_moderate() && other.tiny == Contents::Tiny::ByUnderflow);
   }
-  if (name == "pow") return !(literal_or(op, "exponent", 0) >= 1);
-  if (is_among(name, {"Log", "log2", "log10", "xlogy", "logit", "atan2", "reciprocal", "SquareRoot",
-                      "ReciprocalSquareRoot"}))
-    return true;
+  if (op.is(Aten::Pow)) return !(literal_or(op, "exponent", 0) >= 1);
+  if (op.has(kMagnifies)) return true;
   if (op.kind == Kind::Compare && literal_or(op, "other", 0) != 0) return false;
   const Op* source = flow.defining_op(behind_reshapes(graph, flow, op.inputs[slot]));
   const bool finds_likeliest =
-      is_among(op.type, {"argmax", "max"}) && source != nullptr && source->kind == Kind::Softmax;
+      op.is(Aten::Argmax, Aten::Max) && source != nullptr && source->kind == Kind::Softmax;
   return !finds_likeliest && makes_decision(graph, flow, op);
 }
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "ir/ops/nodes.h"
+#include "ir/ops/views.h"
 
 namespace modelwhy::passes {
 namespace {
@@ -35,19 +35,19 @@ VaryingAxes::VaryingAxes(const Graph& graph) : graph_(graph), fixed_(graph.value
 void VaryingAxes::pin_input(const Op& op) {
   const bool has_weight = op.kind == Kind::Convolution || op.kind == Kind::Linear;
   if (op.inputs.empty() || op.outputs.empty() || (has_weight && op.inputs.size() < 2)) return;
-  const ValueId input = has_weight && op.is_kernel() ? op.input("input") : op.inputs[0];
+  const ValueId input = has_weight && op.is_kernel() ? op.input("input") : op.operand();
   if (input == kNoValue || !graph_[input].dynamic || !graph_[input].dim_order.empty() ||
-      !graph_[op.outputs[0]].dim_order.empty())
+      !graph_[op.result()].dim_order.empty())
     return;
-  const Mask after = fixed_[op.outputs[0]];
+  const Mask after = fixed_[op.result()];
   if (has_weight && std::ranges::all_of(op.inputs, [&](ValueId other) {
         return other == input || !graph_[other].dynamic;
       }))
-    fixed_[input] |= bit(op.type == "convolution" ? 1 : graph_[input].rank() - 1);
-  if (op.type == "native_layer_norm") fixed_[input] |= bit(graph_[input].rank() - 1);
-  if (op.kind == Kind::Unary || op.type == "Convert") fixed_[input] |= after;
-  if (op.type != "StaticTranspose") return;
-  const Ints order = op.ints("perm");
+    fixed_[input] |= bit(op.is(Aten::Convolution) ? 1 : graph_[input].rank() - 1);
+  if (op.is(Aten::LayerNorm)) fixed_[input] |= bit(graph_[input].rank() - 1);
+  if (op.kind == Kind::Unary || op.is(Xnn::Convert)) fixed_[input] |= after;
+  if (!op.is(Xnn::StaticTranspose)) return;
+  const Ints order = TransposeOp{op}.order();
   for (size_t axis = 0; axis < order.size(); ++axis)
     fixed_[input] |= (after & bit(axis)) != 0 ? bit(order[axis]) : 0;
 }
@@ -67,18 +67,18 @@ Mask VaryingAxes::viewed(const Op& view) const {
       sizes, [](const Attr& size) { return size.type == Attr::Type::Int && size.integer < 0; });
   const Mask unstated = unstated_sizes(view.attr("size"));
   const Mask symbolic = unstated & ~bit(inferred - sizes.begin());
-  return bounds_of(view.outputs[0], symbolic) == bounds_of(view.inputs[0], of(view.inputs[0]))
+  return bounds_of(view.result(), symbolic) == bounds_of(view.operand(), of(view.operand()))
              ? symbolic
              : unstated;
 }
 
 void VaryingAxes::add(const Op& op) {
-  if (op.inputs.empty() || op.outputs.empty() || !graph_[op.outputs[0]].dynamic) return;
+  if (op.inputs.empty() || op.outputs.empty() || !graph_[op.result()].dynamic) return;
   const auto reordered = [&](ValueId value) { return !graph_[value].dim_order.empty(); };
-  if (op.is_kernel() && (reordered(op.outputs[0]) || std::ranges::any_of(op.inputs, reordered)))
+  if (op.is_kernel() && (reordered(op.result()) || std::ranges::any_of(op.inputs, reordered)))
     return;
   fixed_.resize(graph_.values.size());
-  fixed_[op.outputs[0]] |= ~derive(op);
+  fixed_[op.result()] |= ~derive(op);
 }
 
 Mask VaryingAxes::of(ValueId value) const {
@@ -91,7 +91,7 @@ Mask VaryingAxes::of(ValueId value) const {
 }
 
 Mask VaryingAxes::broadcast(const Op& op) const {
-  const size_t rank = graph_[op.outputs[0]].rank();
+  const size_t rank = graph_[op.result()].rank();
   Mask mask = kAll;
   for (const ValueId input : op.inputs) {
     const Ints& shape = graph_[input].shape;
@@ -103,8 +103,8 @@ Mask VaryingAxes::broadcast(const Op& op) const {
 }
 
 Mask VaryingAxes::derive(const Op& op) const {
-  const size_t rank = graph_[op.outputs[0]].rank();
-  const Mask same = graph_[op.inputs[0]].rank() == rank ? of(op.inputs[0]) : kAll;
+  const size_t rank = graph_[op.result()].rank();
+  const Mask same = graph_[op.operand()].rank() == rank ? of(op.operand()) : kAll;
   switch (op.kind) {
     case Kind::Unary:
     case Kind::Cast:
@@ -116,13 +116,13 @@ Mask VaryingAxes::derive(const Op& op) const {
     case Kind::Where:
       return broadcast(op);
     case Kind::Norm:
-      return same & ~bit(op.type == "native_layer_norm" ? rank - 1 : 1);
+      return same & ~bit(op.is(Aten::LayerNorm) ? rank - 1 : 1);
     case Kind::Linear:
       return (op.is_xnnpack() ? same : kAll) & ~bit(rank - 1);
     case Kind::Convolution:
       return same & ~bit(op.is_xnnpack() ? rank - 1 : 1);
     case Kind::Gather:
-      return op.type == "embedding" ? ~bit(rank - 1) : kAll;
+      return op.is(Aten::Embedding) ? ~bit(rank - 1) : kAll;
     case Kind::View:
       return op.attrs.empty() ? same : viewed(op);
     default:
@@ -132,17 +132,15 @@ Mask VaryingAxes::derive(const Op& op) const {
   if (op.kind == Kind::Reshape) return unstated_sizes(op.attr("new_shape"));
   Mask mask = 0;
   if (op.kind == Kind::Transpose) {
-    const Ints order = op.ints("perm");
+    const Ints order = TransposeOp{op}.order();
     for (size_t axis = 0; axis < order.size(); ++axis)
       mask |= (same & bit(order[axis])) != 0 ? bit(axis) : 0;
     return mask;
   }
-  if (op.kind == Kind::MatMul) {
-    if (graph_[op.inputs[1]].rank() != rank) return kAll;
-    const Mask other = of(op.inputs[1]);
-    const Mask columns =
-        other &
-        bit(rank - ((executorch::flags_of(op) & executorch::kTransposedWeightFlag) != 0 ? 2 : 1));
+  if (const auto matmul = as<MatMulOp>(op)) {
+    if (graph_[matmul->rhs()].rank() != rank) return kAll;
+    const Mask other = of(matmul->rhs());
+    const Mask columns = other & bit(rank - (matmul->is_rhs_transposed() ? 2 : 1));
     return (same & ~bit(rank - 1)) | (other & (bit(rank - 2) - 1)) |
            (columns != 0 ? bit(rank - 1) : 0);
   }

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "passes/pipeline.h"
+#include "passes/refusals.h"
 #include "rules/executorch/rule.h"
 
 namespace modelwhy::executorch_rules {
@@ -23,6 +24,18 @@ constexpr double kTrifleMs = 0.02;  // in a tiny model any one kernel is a large
 Severity severity_of(double ms, double share) {
   if (share < kMediumShare || ms < kTrifleMs) return Severity::Low;
   return share < kHighShare ? Severity::Medium : Severity::High;
+}
+
+void say_what_stays(const Context& context, Finding& finding) {
+  if (!context.other_backend().empty()) return;
+  std::map<OpId, passes::Refusal> own;
+  for (const OpId id : finding.ops) {
+    if (context.refusals.contains(id)) own[id] = context.refusals.at(id);
+  }
+  const double least = std::max(kLowShare, finding.share.value_or(0) / 4);
+  for (const passes::RefusedOps& ops :
+       passes::costly_refusals(context.graph, own, context.times, least))
+    finding.message += fmt::format(" `fix` leaves {}.", ops.describe());
 }
 
 // Costliest first. No op's time is counted in two of them.
@@ -48,6 +61,7 @@ std::vector<Finding> timed_findings(Context& context) {
     found->severity = std::max(severity_of(ms, share), rule->most_severe);
     found->fixable =
         !rule->doc.repair.empty() && (found->fixable || context.is_mostly_repaired(found->ops));
+    say_what_stays(context, *found);
     findings.push_back(std::move(*found));
   }
   std::ranges::stable_sort(findings, std::greater(), &Finding::time_ms);
@@ -57,7 +71,9 @@ std::vector<Finding> timed_findings(Context& context) {
 std::vector<Finding> all_findings(const Model& model, const Graph& at_size, const OpTimes& times,
                                   const Workload& workload) {
   const Graph& graph = model.method(at_size.name);
-  const Graph fixed = passes::dry_run(graph);
+  Graph fixed = graph;
+  passes::Outcome outcome{.repaired = std::vector<bool>(graph.ops.size())};
+  if (graph.rewrite_obstacle.empty()) outcome = passes::simplify(fixed, {.dry_run = true});
   Context context{.model = model,
                   .graph = graph,
                   .at_size = at_size,
@@ -65,8 +81,9 @@ std::vector<Finding> all_findings(const Model& model, const Graph& at_size, cons
                   .times = times,
                   .workload = workload,
                   .fixed = fixed,
-                  .repaired = passes::ops_repaired(graph, fixed),
-                  .claimed = std::vector<bool>(graph.ops.size())};
+                  .repaired = std::move(outcome.repaired),
+                  .claimed = std::vector<bool>(graph.ops.size()),
+                  .refusals = std::move(outcome.ledger.refusals)};
   context.attentions = find_attentions(graph, context.flow, Reach(graph, context.flow));
   std::vector<Finding> findings = timed_findings(context);
   for (const FileRule* rule : kFileRules) {

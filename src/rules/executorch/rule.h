@@ -6,6 +6,7 @@
 
 #include "profile/profile.h"
 #include "profile/workload.h"
+#include "rewrite/ledger.h"
 #include "rules/attention.h"
 #include "rules/catalog.h"
 #include "rules/finding.h"
@@ -24,6 +25,7 @@ struct Context {
   std::vector<bool> repaired;  // by op: `fix` would remove or replace it
   std::vector<bool> claimed;   // by op: an earlier rule has explained it
   std::vector<Attention> attentions;
+  std::map<OpId, passes::Refusal> refusals;  // why `fix` would leave an op
 
   // The unclaimed ops that are in the file and satisfy `wanted`.
   template <typename Predicate>

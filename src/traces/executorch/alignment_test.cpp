@@ -10,9 +10,9 @@ namespace {
 // Only the first half loses its clamps and only the second gains packing, so that the right pairs
 // lie far from the diagonal.
 void expect_aligned(int layers) {
-  const Op product = xnn_op("FullyConnected", {});
-  const Op clamp = xnn_op("Clamp", {});
-  const Op sum = xnn_op("Add", {});
+  const Op product = xnn_op(Xnn::FullyConnected, {});
+  const Op clamp = xnn_op(Xnn::Clamp, {});
+  const Op sum = xnn_op(Xnn::Add, {});
   std::vector<const Op*> nodes;
   std::vector<Step::Inner> events;
   std::vector<int> owners;

@@ -38,7 +38,7 @@ void drop_write_back(Graph& graph) {
 
 void write_back_negated(Graph& graph) {
   Op& write_back = first_of(graph, "copy_");
-  Op negate = xnn_op("Negate", {write_back.inputs[1]});
+  Op negate = xnn_op(Xnn::Negate, {write_back.inputs[1]});
   negate.outputs = {write_back.inputs[1] = graph.add({.shape = graph[negate.inputs[0]].shape})};
   graph.ops.insert(graph.ops.begin() + (&write_back - graph.ops.data()), negate);
 }
@@ -105,7 +105,7 @@ void flip_custom_flags(Graph& graph) {
 // Right, but far slower.
 void negate_many_times(Graph& graph) {
   for (int i = 0; i < 2000; ++i) {
-    Op negate = xnn_op("Negate", {graph.outputs[0]});
+    Op negate = xnn_op(Xnn::Negate, {graph.outputs[0]});
     negate.outputs = {graph.outputs[0] = graph.add({.shape = graph[graph.outputs[0]].shape})};
     graph.ops.push_back(negate);
   }

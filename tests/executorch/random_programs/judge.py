@@ -193,6 +193,8 @@ def judge(program, old, new, tool, trials):
             problem = f"it does not run: {error}"
         if problem:
             return Verdict("wrong", f"{name}: {problem}", passes)
+    if report["faults"]:
+        return Verdict("wrong", f"a pass failed: {report['faults']}", passes)
     for entry in report["left_out"]:
         if entry["reason"] == "check":
             outcome = judge_rejection(program, old, new, tool, *trials["ordinary"])

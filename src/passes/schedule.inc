@@ -1,0 +1,67 @@
+// The registry of passes over a .pte, in the order that they run.
+
+// On the whole model.
+RUN(kEmbedData)
+RUN(kSharedConstants)
+
+// On kernels. Matchers of exported idioms run before folding dissolves them, and folding before
+// lowering, which needs stored weights.
+RUN(kCopies)
+RUN(kDuplicates)
+RUN(kRowWrites)
+RUN(kSoftmaxGuard)
+RUN(kCopies)
+RUN(kDuplicates)
+RUN(kConstants)
+RUN(kCopies)
+RUN(kBroadcasts)
+RUN(kMasks)
+RUN(kMaskParts)
+RUN(kConstants)
+RUN(kDuplicates)
+RUN(kMultiplySum)
+RUN(kConvolutions)
+RUN(kUpsampling)
+RUN(kProducts)
+RUN(kElementwise)
+RUN(kNorms)
+RUN(kReductions)
+RUN(kPooling)
+RUN(kMovement)
+RUN(kBatchAxes)
+RUN(kViews)
+
+// On nodes. Scales must leave a repeated head before it can be shared, and expands are lowered only
+// if that failed. Layouts are chosen when the set of ops is final, and bring more scales next to
+// weights.
+RUN(kRoundTrips)
+RUN(kCopies)
+RUN(kDuplicates)
+RUN(kActivations)
+RUN(kSlices)
+RUN(kWeights)
+RUN(kScales)
+RUN(kRepeatedHeads)
+RUN(kExpands)
+RUN(kTransposes)
+RUN(kDuplicates)
+RUN(kLayouts)
+RUN(kWeights)
+RUN(kActivations)
+RUN(kCopies)
+RUN(kTransposes)
+
+// With layouts settled. Writing in place comes last, as it pins the order of ops.
+RUN(kMeans)
+RUN(kWeights)
+RUN(kDuplicates)
+RUN(kSubPixel)
+RUN(kNarrowConvolutions)
+RUN(kLargeDepthwise)
+RUN(kSharedWeights)
+RUN(kSlices)
+RUN(kReshapes)
+RUN(kInt8)
+RUN(kDuplicates)
+RUN(kInPlace)
+RUN(kNarrowWeights)

@@ -1,0 +1,63 @@
+// Runs named passes on a graph and prints the result; see CONTRIBUTING.md.
+
+#include <fmt/format.h>
+
+#include <CLI/CLI.hpp>
+
+#include "formats/executorch/reader.h"
+#include "formats/executorch/writer.h"
+#include "ir/text/text.h"
+#include "passes/pipeline.h"
+
+namespace modelwhy {
+namespace {
+
+struct Request {
+  std::string path;
+  std::string method;
+  std::string output;
+  std::vector<std::string> passes;
+  passes::Options options{.allow_int8 = true};
+};
+
+Graph graph_in(const Request& request) {
+  const Bytes file = Bytes::map_file(request.path);
+  if (executorch::is_pte(file))
+    return executorch::read_pte(request.path, file, {}).method(request.method);
+  return within(request.path, [&] { return parse_graph(file.text()); });
+}
+
+int run(const Request& request) {
+  Graph graph = graph_in(request);
+  const bool runs_all = request.passes == std::vector<std::string>{"all"};
+  const passes::Outcome outcome =
+      runs_all ? passes::simplify(graph, {.runtime_minor = request.options.runtime_minor})
+               : passes::run_passes(graph, request.options, request.passes);
+  fmt::print("{}", to_text(graph));
+  for (const passes::PassResult& pass : outcome.passes)
+    fmt::print("// {} changed {}\n", pass.name, pass.count);
+  for (const auto& [op, refusal] : outcome.ledger.refusals)
+    fmt::print("// {} declined op {}: {}\n", refusal.pass, op, refusal.reason);
+  for (const std::string& fault : outcome.ledger.faults) fmt::print(stderr, "bug: {}\n", fault);
+  if (!request.output.empty())
+    executorch::write_pte({.methods = {std::move(graph)}}, request.output);
+  return outcome.ledger.faults.empty() ? 0 : 1;
+}
+
+}  // namespace
+}  // namespace modelwhy
+
+int main(int argc, char** argv) try {
+  modelwhy::Request request;
+  CLI::App app("Runs passes on a graph, and prints the result");
+  app.add_option("file", request.path, "A graph as text, or a .pte")->required();
+  app.add_option("--passes", request.passes, "Their names in order, or all")->delimiter(',');
+  app.add_option("--method", request.method, "Of a .pte");
+  app.add_option("--runtime-minor", request.options.runtime_minor, "Use what ExecuTorch 1.N has");
+  app.add_option("-o", request.output, "Also write the result as a .pte");
+  CLI11_PARSE(app, argc, argv);
+  return modelwhy::run(request);
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "%s\n", error.what());
+  return 2;
+}
