@@ -48,8 +48,8 @@ target_include_directories(modelwhy_core PUBLIC src)
 target_link_libraries(
   modelwhy_core
   PUBLIC fmt::fmt
-  PRIVATE coreml_support csv executorch_schemas nlohmann_json::nlohmann_json OpenSSL::Crypto
-          pugixml::pugixml Threads::Threads "${ZIP_LIBRARY}")
+  PRIVATE coreml_support csv executorch_schemas half_floats nlohmann_json::nlohmann_json
+          OpenSSL::Crypto pugixml::pugixml Threads::Threads "${ZIP_LIBRARY}")
 include(cmake/Report.cmake)
 
 include(cmake/Runner.cmake)

@@ -42,6 +42,9 @@ class Inference {
       ++row;
       result_.ops_at_bounds += has_bound(op.outputs) ? 1 : 0;
     }
+    for (ValueId id = 0; id < std::ssize(numbers_); ++id) {
+      if (numbers_[id].is_known()) result_.numbers[id] = numbers_[id].known;
+    }
     return std::move(result_);
   }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -13,8 +14,9 @@ struct SizedMethod {
   // known: after a branch, a loop, an op without a rule, or a size that depends on data. Size
   // arguments stay symbolic, so this graph is for counting and must not be rewritten.
   Graph graph;
-  size_t ops_at_bounds = 0;  // those with such a result
-  std::string misfit;        // the first op that cannot take its operands at this size, and why
+  std::map<ValueId, double> numbers;  // the sizes and other scalars that follow from the shapes
+  size_t ops_at_bounds = 0;           // those with such a result
+  std::string misfit;  // the first op that cannot take its operands at this size, and why
 };
 
 // Of `inputs`, only the shapes of tensors and the contents of numbers count.

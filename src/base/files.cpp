@@ -78,23 +78,18 @@ class OpenFile {
   int descriptor_;
 };
 
-// Beside its destination, because a rename is atomic only within one file system.
-struct PartialPath {
-  explicit PartialPath(const std::string& destination)
-      : path(fs::path(destination).replace_filename("." + unguessable_name() + ".partial")) {
-    warden::remove_if_killed(path);
-  }
-  ~PartialPath() {
-    unlink(path.c_str());
-    warden::forget(path);
-  }
-  PartialPath(const PartialPath&) = delete;
-  PartialPath& operator=(const PartialPath&) = delete;
-
-  std::string path;
-};
-
 }  // namespace
+
+PartialPath::PartialPath(const std::string& destination)
+    : path_(fs::path(destination).replace_filename("." + unguessable_name() + ".partial")) {
+  warden::remove_if_killed(path_);
+}
+
+PartialPath::~PartialPath() {
+  std::error_code ignored;
+  fs::remove_all(path_, ignored);
+  warden::forget(path_);
+}
 
 TempDir::TempDir() {
   std::error_code error;
@@ -152,7 +147,7 @@ void publish_file(const std::string& source, const std::string& destination,
   bounds.push_back(target);
   const Readers readers(bounds);
   const PartialPath partial(target);
-  OpenFile file(partial.path, O_EXCL, destination, readers.mask());
+  OpenFile file(partial.path(), O_EXCL, destination, readers.mask());
   if (struct stat earlier{}; stat(target.c_str(), &earlier) == 0)
     file.set_mode((earlier.st_mode & readers.mask()) | S_IWUSR);
   file.confine_to(readers);
@@ -160,7 +155,7 @@ void publish_file(const std::string& source, const std::string& destination,
   file.sync();
   file.close();
   stop_if_interrupted();
-  if (rename(partial.path.c_str(), target.c_str()) != 0) fail_to_write(destination, errno);
+  if (rename(partial.path().c_str(), target.c_str()) != 0) fail_to_write(destination, errno);
   sync_name_of(target);
 }
 

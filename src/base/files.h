@@ -23,6 +23,21 @@ class TempDir {
   int count_ = 0;
 };
 
+// Where an output is made before it is renamed into place. That is beside its destination, because
+// a rename is atomic only within one file system. What is left there goes with this object.
+class PartialPath {
+ public:
+  explicit PartialPath(const std::string& destination);
+  ~PartialPath();
+  PartialPath(const PartialPath&) = delete;
+  PartialPath& operator=(const PartialPath&) = delete;
+
+  const std::string& path() const { return path_; }
+
+ private:
+  std::string path_;
+};
+
 void write_file(const std::string& path, const std::vector<Bytes>& pieces);
 
 // Fails unless `path` can be written without harm to any of `inputs`, which may be folders.

@@ -10,6 +10,7 @@ namespace modelwhy {
 namespace {
 
 std::atomic<int> received = 0;
+std::atomic<int> holds = 0;
 
 // Work that does not look up within this time is cut short, and the warden tidies up after it.
 constexpr suseconds_t kGraceMicroseconds = 500'000;
@@ -17,10 +18,14 @@ constexpr suseconds_t kGraceMicroseconds = 500'000;
 void on_signal(int number) {
   received = number;
   struct sigaction timeout {};
-  timeout.sa_handler = [](int /*alarm*/) { std::raise(received); };
+  timeout.sa_handler = [](int /*alarm*/) {
+    if (holds == 0) std::raise(received);
+  };
+  timeout.sa_flags = SA_RESTART;
   sigaction(SIGALRM, &timeout, nullptr);
-  const itimerval once{.it_value = {.tv_usec = kGraceMicroseconds}};
-  setitimer(ITIMER_REAL, &once, nullptr);
+  const itimerval timer{.it_interval = {.tv_usec = kGraceMicroseconds},
+                        .it_value = {.tv_usec = kGraceMicroseconds}};
+  setitimer(ITIMER_REAL, &timer, nullptr);
 }
 
 }  // namespace
@@ -40,5 +45,9 @@ void defer_interrupts() {
 void stop_if_interrupted() {
   if (received != 0) throw Interrupted(received);
 }
+
+Uninterrupted::Uninterrupted() { ++holds; }
+
+Uninterrupted::~Uninterrupted() { --holds; }
 
 }  // namespace modelwhy

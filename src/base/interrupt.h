@@ -15,4 +15,12 @@ struct Interrupted : std::exception {
 void defer_interrupts();
 void stop_if_interrupted();
 
+// While one lives, the process is not ended for being slow to stop.
+struct Uninterrupted {
+  Uninterrupted();
+  ~Uninterrupted();
+  Uninterrupted(const Uninterrupted&) = delete;
+  Uninterrupted& operator=(const Uninterrupted&) = delete;
+};
+
 }  // namespace modelwhy

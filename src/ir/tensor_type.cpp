@@ -9,6 +9,7 @@
 #include <numeric>
 
 #include "base/error.h"
+#include "base/half.h"
 
 namespace modelwhy {
 namespace {
@@ -31,23 +32,6 @@ constexpr std::array<Traits, 32> kTraits = {{
 
 // Far above any real tensor, and low enough that its count of bits fits 63 bits.
 constexpr int64_t kMaxElements = int64_t{1} << 48;
-
-double from_half(uint16_t bits) {
-  const int exponent = (bits >> 10) & 31;
-  const int fraction = bits & 1023;
-  double size =
-      exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(fraction + 1024, exponent - 25);
-  if (exponent == 31) size = fraction == 0 ? INFINITY : NAN;
-  return (bits & 0x8000) != 0 ? -size : size;
-}
-
-uint16_t to_half(double value) {
-  const int sign = std::signbit(value) ? 0x8000 : 0;
-  if (std::isnan(value)) return 0x7E00;
-  const double size = std::min(std::abs(value), 65536.0);  // which encodes as infinity
-  const int exponent = size == 0 ? -14 : std::max(std::ilogb(size), -14);
-  return sign | (((exponent + 14) << 10) + std::lrint(std::ldexp(size, 10 - exponent)));
-}
 
 // "fn" has no infinity, and "uz" has its one NaN in the place of -0 and a bias greater by one.
 double from_float8(DType dtype, uint8_t bits) {
@@ -154,7 +138,7 @@ Bytes encode_elements(DType dtype, const std::vector<double>& elements) {
     std::vector<decltype(zero)> items;
     items.reserve(elements.size());
     for (double element : elements) {
-      if (dtype == DType::F16) element = to_half(element);
+      if (dtype == DType::F16) element = to_half(static_cast<float>(element));
       if (is_float8(dtype)) element = to_float8(dtype, element);
       if (dtype == DType::BF16)
         element = std::bit_cast<uint32_t>(static_cast<float>(element)) >> 16;

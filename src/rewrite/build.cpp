@@ -6,6 +6,7 @@
 #include <cmath>
 #include <utility>
 
+#include "evaluate/functions.h"
 #include "ir/elements.h"
 #include "ir/ops/kernels.h"
 #include "ir/ops/nodes.h"
@@ -47,13 +48,11 @@ std::vector<float> broadcast_floats(const Value& tensor, const Ints& shape) {
 
 Bytes arithmetic(Xnn type, const Value& a, const Value& b, const Ints& shape) {
   std::vector<float> result = broadcast_floats(a, shape);
-  const auto apply = [&](auto operation) {
-    std::ranges::transform(result, broadcast_floats(b, shape), result.begin(), operation);
-  };
-  if (type == Xnn::Add) apply(std::plus());
-  if (type == Xnn::Subtract) apply(std::minus());
-  if (type == Xnn::Multiply) apply(std::multiplies());
-  if (type == Xnn::Div) apply(std::divides());
+  // Rounding these four from double gives what float arithmetic does.
+  std::ranges::transform(result, broadcast_floats(b, shape), result.begin(),
+                         [function = reference::function_of(type)](float x, float y) {
+                           return static_cast<float>(function(x, y));
+                         });
   return Bytes::of(std::move(result));
 }
 

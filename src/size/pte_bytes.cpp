@@ -1,7 +1,7 @@
 #include <set>
-#include <sstream>
 
 #include "backends/vulkan/nodes.h"
+#include "formats/coreml/payload.h"
 #include "formats/coreml/read/json.h"
 #include "formats/executorch/container.h"
 #include "size/formats.h"
@@ -9,42 +9,18 @@
 namespace modelwhy::size {
 namespace {
 
-using coreml::Json;
-
-// coreml/read/delegate.cpp describes the payload: files, then their index, written backwards.
 void label_coreml_folder(Ledger& ledger, const Bytes& payload) {
-  constexpr std::ptrdiff_t kLongestIndex = 1 << 20;
-  const std::string_view text = payload.text();
-  std::istringstream backwards(
-      std::string(text.rbegin(), text.rbegin() + std::min(std::ssize(text), kLongestIndex)));
-  Json index;
-  backwards >> index;
-  const auto index_bytes = static_cast<size_t>(backwards.tellg());
-  const Json& nodes = index.at("nodes");
-  std::map<size_t, std::string> paths;
-  Files files;
-  for (size_t i = nodes.size(); i-- > 0;) {
-    const Json& node = nodes.at(i);
-    if (node.at("kind") == 0) {
-      const Json& region = node.at("dataRegion");
-      files[paths[i]] = payload.slice(region.at("offset"), region.at("size"), paths[i]);
-      continue;
-    }
-    for (const auto& [name, child] : node.at("children").items())
-      paths[child] = paths[i].empty() ? name : paths[i] + "/" + name;
-  }
-  label_coreml(ledger, files);
-  ledger.label(payload.slice(payload.size() - index_bytes, index_bytes, "the index"),
-               PartKind::Metadata, "metadata");
+  const coreml::FlatFolder folder = coreml::parts_of_flat_folder(payload);
+  label_coreml(ledger, folder.files);
+  ledger.label(folder.index, PartKind::Metadata, "metadata");
 }
 
 // Removes from `named_data` the folder that the payload only names.
 void label_coreml_call(Ledger& ledger, const Bytes& payload, executorch::NamedData& named_data) {
-  constexpr std::string_view kReferenceMagic = "CMJR";
-  if (!payload.has_at(0, kReferenceMagic)) return label_coreml_folder(ledger, payload);
+  const std::optional<std::string> key = coreml::key_referred_to(payload);
+  if (!key) return label_coreml_folder(ledger, payload);
   ledger.label(payload, PartKind::Metadata, "metadata");
-  const std::string key = Json::parse(payload.text().substr(kReferenceMagic.size())).at("key");
-  if (const auto entry = named_data.extract(key)) label_coreml_folder(ledger, entry.mapped());
+  if (const auto entry = named_data.extract(*key)) label_coreml_folder(ledger, entry.mapped());
 }
 
 }  // namespace
@@ -71,7 +47,7 @@ void label_pte(Ledger& ledger, const Model& model, const Bytes& file,
         ledger.label(payload, PartKind::Graph, "XNNPACK graphs");
       } else if (vulkan::is_in_call(op)) {
         ledger.label(payload, PartKind::Graph, "Vulkan graphs");
-      } else if (op.backend == "CoreMLBackend") {
+      } else if (coreml::is_coreml_call(op)) {
         within(fmt::format("the Core ML call at instruction {}", op.instruction), [&] {
           coreml::reading_json([&] { label_coreml_call(ledger, payload, named_data); });
         });

@@ -9,6 +9,7 @@
 #include "base/progress.h"
 #include "device/timeout.h"
 #include "ir/elements.h"
+#include "verify/exact.h"
 
 namespace modelwhy {
 namespace {
@@ -194,6 +195,17 @@ void Reference::add_noise(const std::vector<size_t>& calls) {
         add_to_noise(record.rewritten[i], record.measures[i], up[call][i], down[call][i],
                      record.noise[i]);
     }
+  }
+}
+
+const Values& Reference::exact(size_t call) {
+  std::optional<Values>& known = records_[call].exact;
+  if (known) return *known;
+  const Progress progress("Evaluating in double precision");
+  try {
+    return known.emplace(exact_results(graph_, records_[call].call.inputs));
+  } catch (const Error&) {  // then nothing is excused
+    return known.emplace();
   }
 }
 

@@ -24,6 +24,7 @@ class Reference {
     size_t rounds = 0;  // of perturbations, which `noise` is the largest of
     std::vector<std::vector<float>> noise;  // for each output and element, as an error
     std::optional<bool> overflows;
+    std::optional<Values> exact;
   };
 
   // Makes the calls, in order, and leaves out those that the method refuses. Fails if it does not
@@ -46,6 +47,9 @@ class Reference {
   // left over is rounding, or a jump that a last bit decides. All three runs are of files that we
   // write, so that a fault of our reader or writer is no part of the noise.
   void add_noise(const std::vector<size_t>& calls);
+
+  // The results of a call in double precision, or none if they cannot be had.
+  const Values& exact(size_t call);
 
   // Whether a value inside the method overflows in this call. Then nothing is promised.
   bool overflows(size_t call);

@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "cost/executorch_time.h"
+#include "ir/elements.h"
 #include "verify/reference.h"
 
 namespace modelwhy {
@@ -151,6 +152,44 @@ class Judge {
     return true;
   }
 
+  // Whether each element past the limit moved towards the result in double precision, or lies
+  // within the limit of that. The evaluator sees the file through our reader, as the repair does.
+  // So the old graph, as we write it, must agree with the old file here, and the evaluator with it
+  // on call 0.
+  bool is_closer_to_exact(size_t call, const Doubt& doubt) {
+    const size_t output = doubt.output;
+    const double limit = doubt.limit.most;
+    const Value& old = record(call).outputs[output];
+    const ErrorMeasure& measure = record(call).measures[output];
+    const Values& rewritten = record(call).rewritten;
+    if (!has_numbers(old) || !is_float(old.dtype) || output >= rewritten.size() ||
+        measure.largest(rewritten[output]) > limit)
+      return false;
+    const auto exact_of = [&](size_t which) {
+      const Values& exact = reference_.exact(which);
+      const bool fits =
+          !exact.empty() && exact[output].shape == record(which).outputs[output].shape;
+      return fits ? std::optional(elements_of(exact[output])) : std::nullopt;
+    };
+    const auto first = exact_of(0);
+    const auto exact = first ? exact_of(call) : std::nullopt;
+    if (!first || !exact) return false;
+    for (int64_t i = 0; i < std::ssize(*first); ++i) {
+      if (record(0).measures[output].at(i, (*first)[i]) > limit) return false;
+    }
+    const Value& actual = results_[call][output];
+    for (int64_t i = 0; i < std::ssize(*exact); ++i) {
+      const double now = element_at(actual.dtype, actual.data, i);
+      if (measure.at(i, now) <= limit) continue;
+      const double before = measure.between((*exact)[i], element_at(old.dtype, old.data, i));
+      const double after = measure.between((*exact)[i], now);
+      if (!std::isfinite((*exact)[i]) || !(after <= limit || after < before)) return false;
+    }
+    accept(call, doubt.error, doubt.error);
+    verdict_.is_closer = verdict_.is_closer || !is_edge(call);
+    return true;
+  }
+
   // Learns more of the old file until the first call in doubt is explained, or cannot be.
   void settle_first() {
     const size_t call = doubts_.begin()->first;
@@ -160,7 +199,8 @@ class Judge {
         (is_edge(call) && record(call).rounds > 0 && reference_.overflows(call))) {
       doubts_.erase(call);
     } else if (record(call).rounds == kPerturbationRounds) {
-      refuse(call, doubts[0]);
+      std::erase_if(doubts, [&](const Doubt& doubt) { return is_closer_to_exact(call, doubt); });
+      if (!doubts.empty()) refuse(call, doubts[0]);
     } else {
       reference_.add_noise(calls_to_probe_with(call));
     }

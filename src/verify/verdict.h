@@ -21,7 +21,8 @@ struct Verdict {
   // Of the calls that are not edges.
   double max_error = 0;
   double tolerance = 0;
-  double noise = 0;  // of the old file, if that raised the limit
+  double noise = 0;        // of the old file, if that raised the limit
+  bool is_closer = false;  // it is past the limit somewhere, but nearer to the exact result
 };
 
 // Judges what `new_graph` returned for the first calls of the reference, or for all of them.

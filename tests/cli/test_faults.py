@@ -1,5 +1,6 @@
 """A full disk or a signal leaves the input and an earlier output as they were, and nothing else."""
 
+import fcntl
 import json
 import os
 import resource
@@ -64,6 +65,17 @@ def test_a_signal_while_the_runner_hangs(site_of, send, number):
         send(run.pid, number)
         assert run.finish() == (-number, "", "")
     assert site.is_as_it_was()
+
+
+def test_one_signal_ends_work_that_never_looks_up(modelwhy, vocoder):
+    reading, writing = os.pipe()
+    fcntl.fcntl(writing, fcntl.F_SETPIPE_SZ, 4096)
+    command = [modelwhy.path, "ops", vocoder, "--json"]
+    with subprocess.Popen(command, stdout=writing) as run, open(reading, "rb", 0) as output:
+        os.close(writing)
+        assert output.read(1)  # and now it waits for room in the pipe
+        run.send_signal(SIGINT)
+        assert run.wait(60) == -SIGINT
 
 
 @ENDINGS

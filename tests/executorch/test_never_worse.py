@@ -300,6 +300,47 @@ def test_a_pass_that_fails_the_check_is_found_and_left_out(modelwhy, tmp_path):
     assert error_of(old, new, 64, 64) < 1e-5
 
 
+def spelled_gelu_and_hardswish(path):
+    def layers(m, x):
+        y = m.f(x)
+        y = m.f(y * F.relu6(y + 3) / 6)
+        return m.g(y * 0.5 * (1 + torch.erf(y / 2**0.5)))
+
+    program = program_of(layers, (torch.ones(64, 64),), f=nn.Linear(64, 64), g=nn.Linear(64, 8))
+    write_program(program, path, delegate=False)
+
+
+def test_a_pass_is_kept_only_from_the_op_where_it_fails(modelwhy, tmp_path):
+    old, new = written_by(spelled_gelu_and_hardswish), tmp_path / "fixed.pte"
+    report = with_fault(modelwhy, "wrong-fusion", old, "-o", new, "--no-time")
+    (entry,) = report["left_out"]
+    (op,) = entry["ops"]
+    assert entry["name"] == "activations" and op.startswith("mul at instruction")
+    assert any(f"activations was left out for {op}." in note for note in report["notes"])
+    contents = stock.contents(new)
+    assert (contents.count("Hardswish"), contents.count("erf")) == (1, 1)
+    assert error_of(old, new, 64, 64) < 1e-5
+
+
+def filter_from_input(path):
+    def layer(m, x):
+        return F.conv2d(x, x[:, :, :5, :5].repeat(16, 1, 1, 1)).relu()
+
+    write_program(program_of(layer, (torch.ones(1, 8, 48, 48),)), path)
+
+
+def test_a_costly_op_that_stays_has_its_reason(modelwhy, tmp_path):
+    old, _, report = repaired(modelwhy, filter_from_input, tmp_path)
+    reason = "its weight is not stored in the file"
+    (entry,) = report["declined"]
+    assert entry.pop("share") > 0.5
+    names = {"method": "forward", "op": "convolution", "name": "convolutions"}
+    assert entry == names | {"count": 1, "reason": reason}
+    assert any(reason in note for note in report["notes"])
+    finding = modelwhy.json("explain", old, "--no-run")["findings"][0]
+    assert finding["message"].endswith(f"`fix` leaves convolution (1 op), because {reason}.")
+
+
 def test_another_backends_file_gains_xnnpack_only_on_request(modelwhy, tmp_path):
     _, new, report = repaired(modelwhy, write_with_other_delegate, tmp_path, "--force")
     assert report["needs"]["backends"] == [] and not stock.payloads(new, "XnnpackBackend")

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 import stock
 import torch
+from evaluating import evaluated
 from export_cache import ROOT
 
 FILES = sorted(Path(__file__).parent.glob("*.ir"))
@@ -85,6 +86,20 @@ def test_case(opt, tmp_path, name):
     calls = [inputs_of(text, whole, short) for whole in (False, True) for short in (False, True)]
     tolerance = max(TOLERANCES[EXACTNESS[one]] for one in passes)
     assert stock.largest_error(stock.load(old), stock.load(new), calls) <= tolerance
+
+
+@pytest.mark.parametrize("name", [name for name in CASES if "state %" not in CASES[name][1]])
+def test_the_evaluator_agrees_with_the_runtime(modelwhy, opt, tmp_path, name):
+    own, text = CASES[name]
+    model = tmp_path / "model.pte"
+    torch.manual_seed(0)
+    inputs = inputs_of(text, whole=False, short=True)
+    for flags in [(), ("--passes", own)][: 1 if own == "int8" else 2]:
+        opt(text, *flags, "-o", model)
+        results = evaluated(modelwhy.path, model, inputs, tmp_path)
+        for expected, actual in zip(stock.load(model).execute(inputs), results, strict=True):
+            tolerance = 1e-2 if expected.dtype == torch.half else 1e-5
+            assert stock.error_between(expected.double(), actual) <= tolerance
 
 
 def test_each_pass_has_a_case_and_a_near_miss():

@@ -4,10 +4,14 @@
 
 #include <CLI/CLI.hpp>
 
+#include "device/inputs.h"
+#include "device/npz.h"
+#include "evaluate/plain.h"
 #include "formats/executorch/reader.h"
 #include "formats/executorch/writer.h"
 #include "ir/text/text.h"
 #include "passes/pipeline.h"
+#include "verify/exact.h"
 
 namespace modelwhy {
 namespace {
@@ -16,6 +20,7 @@ struct Request {
   std::string path;
   std::string method;
   std::string output;
+  std::string inputs;
   std::vector<std::string> passes;
   passes::Options options{.allow_int8 = true};
 };
@@ -25,6 +30,13 @@ Graph graph_in(const Request& request) {
   if (executorch::is_pte(file))
     return executorch::read_pte(request.path, file, {}).method(request.method);
   return within(request.path, [&] { return parse_graph(file.text()); });
+}
+
+// Result N goes beside the inputs, with ".N.npy" after their name.
+void evaluate(const Graph& graph, const std::string& path) {
+  const Values inputs = example_inputs({.methods = {graph}}, graph, {.npz_path = path});
+  for (size_t number = 0; const Value& result : exact_results(graph, inputs))
+    write_npy(fmt::format("{}.{}.npy", path, number++), plain_tensor(result, DType::F64));
 }
 
 int run(const Request& request) {
@@ -39,6 +51,7 @@ int run(const Request& request) {
   for (const auto& [op, refusal] : outcome.ledger.refusals)
     fmt::print("// {} declined op {}: {}\n", refusal.pass, op, refusal.reason);
   for (const std::string& fault : outcome.ledger.faults) fmt::print(stderr, "bug: {}\n", fault);
+  if (!request.inputs.empty()) evaluate(graph, request.inputs);
   if (!request.output.empty())
     executorch::write_pte({.methods = {std::move(graph)}}, request.output);
   return outcome.ledger.faults.empty() ? 0 : 1;
@@ -55,6 +68,8 @@ int main(int argc, char** argv) try {
   app.add_option("--method", request.method, "Of a .pte");
   app.add_option("--runtime-minor", request.options.runtime_minor, "Use what ExecuTorch 1.N has");
   app.add_option("-o", request.output, "Also write the result as a .pte");
+  app.add_option("--evaluate", request.inputs,
+                 "Evaluate the result in double precision on an .npz");
   CLI11_PARSE(app, argc, argv);
   return modelwhy::run(request);
 } catch (const std::exception& error) {

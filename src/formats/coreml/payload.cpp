@@ -28,14 +28,14 @@ constexpr size_t kLongestIndex = 1U << 20U;
 
 // A node is taken from the list as it is read, so no index can make this loop or swell.
 void collect(Json& nodes, size_t index, const std::string& path, const Bytes& payload,
-             Folder::Files& files, int depth = 0) {
+             std::map<std::string, Bytes>& files, int depth = 0) {
   require_shallow(depth, "folders");
   const Json node = std::exchange(nodes.at(index), nullptr);
   if (node.at("kind") == 0) {
     const Json& region = node.at("dataRegion");
-    const Bytes data =
+    files[path] =
         payload.slice(integer_in(region.at("offset")), integer_in(region.at("size")), path);
-    files[path] = {data.size(), [data] { return Bytes(data); }};
+
     return;
   }
   for (const auto& [name, child] : node.at("children").items()) {
@@ -65,23 +65,38 @@ size_t add_node(const fs::path& path, const std::string& name, Json& nodes,
   return nodes.size() - 1;
 }
 
+struct Reference {
+  std::string key;
+  std::string function;
+};
+
+std::optional<Reference> reference_in(const Bytes& payload) {
+  if (!payload.has_at(0, kReferenceMagic)) return {};
+  const std::string_view text = payload.text().substr(kReferenceMagic.size());
+  require_modest_json(text);
+  return read_json(text, [](const Json& fields) {
+    return Reference{fields.at("key"), fields.value("functionName", "")};
+  });
+}
+
 }  // namespace
 
 bool is_coreml_call(const Op& op) { return op.payload && op.backend == kBackend; }
 
 CalledModel model_called_by(const Op& call, const Model& model) {
-  const Bytes& data = call.payload->data;
-  if (!data.has_at(0, kReferenceMagic)) return {data};
-  const std::string_view text = data.text().substr(kReferenceMagic.size());
-  require_modest_json(text);
-  return read_json(text, [&](const Json& reference) {
-    const std::string key = reference.at("key");
-    if (!model.named_data.contains(key)) fail("its model '{}' is not in the file", key);
-    return CalledModel{model.named_data.at(key), reference.value("functionName", "")};
-  });
+  const std::optional<Reference> reference = reference_in(call.payload->data);
+  if (!reference) return {call.payload->data};
+  if (!model.named_data.contains(reference->key))
+    fail("its model '{}' is not in the file", reference->key);
+  return {model.named_data.at(reference->key), reference->function};
 }
 
-Folder unflatten(const Bytes& payload) {
+std::optional<std::string> key_referred_to(const Bytes& payload) {
+  const std::optional<Reference> reference = reference_in(payload);
+  return reference ? std::optional(reference->key) : std::nullopt;
+}
+
+FlatFolder parts_of_flat_folder(const Bytes& payload) {
   const std::string_view text = payload.text();
   const auto length = static_cast<std::ptrdiff_t>(std::min(text.size(), kLongestIndex));
   std::istringstream backwards(std::string(text.rbegin(), text.rbegin() + length));
@@ -90,13 +105,23 @@ Folder unflatten(const Bytes& payload) {
       require_modest_json(backwards.str());
       Json index;
       backwards >> index;
-      Folder::Files files;
-      collect(index.at("nodes"), index.at("nodes").size() - 1, "", payload, files);
-      Folder folder(std::move(files));
-      if (folder.total_bytes() > payload.size()) fail("its files overlap");
+      const auto index_bytes = static_cast<size_t>(backwards.tellg());
+      FlatFolder folder{.index =
+                            payload.slice(payload.size() - index_bytes, index_bytes, "the index")};
+      collect(index.at("nodes"), index.at("nodes").size() - 1, "", payload, folder.files);
+      size_t total = 0;
+      for (const auto& [path, data] : folder.files) total += data.size();
+      if (total > payload.size()) fail("its files overlap");
       return folder;
     });
   });
+}
+
+Folder unflatten(const Bytes& payload) {
+  Folder::Files files;
+  for (const auto& file : parts_of_flat_folder(payload).files)
+    files[file.first] = {file.second.size(), [data = file.second] { return Bytes(data); }};
+  return Folder(std::move(files));
 }
 
 Bytes flatten(const std::string& directory) {

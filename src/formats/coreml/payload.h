@@ -17,6 +17,15 @@ struct CalledModel {
 
 CalledModel model_called_by(const Op& call, const Model& model);
 
+// The key of the named data that holds the folder, if the payload only refers to that.
+std::optional<std::string> key_referred_to(const Bytes& payload);
+
+struct FlatFolder {
+  std::map<std::string, Bytes> files;  // by relative path
+  Bytes index;
+};
+
+FlatFolder parts_of_flat_folder(const Bytes& payload);
 Folder unflatten(const Bytes& payload);
 Bytes flatten(const std::string& directory);
 

@@ -15,6 +15,7 @@ constexpr size_t kMaxConcatInputs = 5;
 constexpr std::string_view kFlags = "flags";
 constexpr int64_t kTransposedWeightFlag =
     1;  // FullyConnected: [in, out]; BatchMatrixMultiply: [n, k]
+constexpr int64_t kAlignCornersFlag = 8;
 constexpr int64_t kKeepDimsFlag = 0x40;
 
 const OpDef* find_node_type(std::string_view type);

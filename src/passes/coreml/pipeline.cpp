@@ -83,7 +83,7 @@ const Pass kPasses[] = {
      convert_if_asked,
      false},
     {{"copies", "one-input concats and other plain copies removed", Phase::Simplify,
-      Exactness::Exact, "compile-risk-ops"},
+      Exactness::Exact, "ane-compile-risk"},
      swept<drop_copy>},
     {{"casts", "casts removed that give back their input"}, swept<cancel_casts>},
     {{"requantize", "quantizes removed that undo a dequantize", Phase::Simplify, Exactness::Exact,

@@ -12,8 +12,6 @@
 namespace modelwhy::passes {
 namespace {
 
-constexpr int64_t kAlignCornersFlag = 8;
-
 struct PoolWindow {
   Ints size, stride, dilation = {1, 1}, before = {0, 0}, after = {0, 0};
 
@@ -132,9 +130,11 @@ ValueId resized(Rewriter& r, const Op& op, ValueId images, const Ints& result) {
     // Along an axis that keeps its size, the node reads the next pixel too, with no weight.
     const bool keeps_size = (s[1] > 1 && s[1] == result[0]) || (s[2] > 1 && s[2] == result[1]);
     require(!keeps_size || r.numerics().may_pad_with_zeros(op), kSpreadsNan);
-    return node(r, Xnn::StaticResizeBilinear2D, {images},
-                {Attr::of_int("new_height", result[0]), Attr::of_int("new_width", result[1]),
-                 Attr::of_int("flags", ResizeKernel{op}.aligns_corners() ? kAlignCornersFlag : 0)});
+    return node(
+        r, Xnn::StaticResizeBilinear2D, {images},
+        {Attr::of_int("new_height", result[0]), Attr::of_int("new_width", result[1]),
+         Attr::of_int("flags",
+                      ResizeKernel{op}.aligns_corners() ? executorch::kAlignCornersFlag : 0)});
   }
   require(result[0] % s[1] == 0 && result[1] % s[2] == 0 &&
               repeats_evenly(s[1], result[0] / s[1]) && repeats_evenly(s[2], result[1] / s[2]),

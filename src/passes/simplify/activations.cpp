@@ -9,6 +9,7 @@
 #include <numbers>
 #include <set>
 
+#include "evaluate/functions.h"
 #include "passes/pass.h"
 #include "rewrite/build.h"
 #include "rewrite/facts/match.h"
@@ -20,7 +21,10 @@ constexpr size_t kMostOps = 12;
 constexpr double kCubicTerm = 0.044715;
 constexpr double kSqrt2OverPi = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
 
-double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
+template <Xnn kNode>
+double value_of(double x) {
+  return reference::function_of(kNode)(x, 0);
+}
 double hard_sigmoid(double x) { return std::clamp(x / 6 + 0.5, 0.0, 1.0); }
 
 bool has_approximate_gelu(const Rewriter& r) {
@@ -35,16 +39,15 @@ struct Activation {
 
 std::vector<Activation> known_activations(const Rewriter& rewriter) {
   return {
-      {[](double x) { return x * std::erfc(-x / std::numbers::sqrt2) / 2; }, 1,
-       [](Rewriter& r, ValueId x) { return node(r, Xnn::Gelu, {x}); }},
-      {[](double x) { return x * sigmoid(2 * kSqrt2OverPi * (x + kCubicTerm * x * x * x)); },
-       has_approximate_gelu(rewriter) ? 1U : 6U, approximate_gelu},
-      {[](double x) { return x * hard_sigmoid(x); }, 1,
+      {value_of<Xnn::Gelu>, 1, [](Rewriter& r, ValueId x) { return node(r, Xnn::Gelu, {x}); }},
+      {value_of<Xnn::ApproxGelu>, has_approximate_gelu(rewriter) ? 1U : 6U, approximate_gelu},
+      {value_of<Xnn::Hardswish>, 1,
        [](Rewriter& r, ValueId x) { return node(r, Xnn::Hardswish, {x}); }},
-      {sigmoid, 1, [](Rewriter& r, ValueId x) { return node(r, Xnn::Sigmoid, {x}); }},
+      {value_of<Xnn::Sigmoid>, 1,
+       [](Rewriter& r, ValueId x) { return node(r, Xnn::Sigmoid, {x}); }},
       {[](double x) { return std::clamp(x, 0.0, 6.0); }, 1,
        [](Rewriter& r, ValueId x) { return clamp(r, x, 0, 6); }},
-      {[](double x) { return x * sigmoid(x); }, 2,
+      {[](double x) { return x * value_of<Xnn::Sigmoid>(x); }, 2,
        [](Rewriter& r, ValueId x) {
          return binary(r, Xnn::Multiply, x, node(r, Xnn::Sigmoid, {x}));
        }},
@@ -54,26 +57,12 @@ std::vector<Activation> known_activations(const Rewriter& rewriter) {
 }
 
 std::optional<double> apply(const Op& op, double a, double b) {
-  static const std::map<Xnn, double (*)(double, double)> kFunctions = {
-      {Xnn::Add, [](double x, double y) { return x + y; }},
-      {Xnn::Subtract, [](double x, double y) { return x - y; }},
-      {Xnn::Multiply, [](double x, double y) { return x * y; }},
-      {Xnn::Div, [](double x, double y) { return x / y; }},
-      {Xnn::Minimum, [](double x, double y) { return std::min(x, y); }},
-      {Xnn::Maximum, [](double x, double y) { return std::max(x, y); }},
-      {Xnn::Clamp, [](double x, double) { return x; }},
-      {Xnn::Negate, [](double x, double) { return -x; }},
-      {Xnn::Square, [](double x, double) { return x * x; }},
-      {Xnn::Exp, [](double x, double) { return std::exp(x); }},
-      {Xnn::Tanh, [](double x, double) { return std::tanh(x); }},
-      {Xnn::Sigmoid, [](double x, double) { return sigmoid(x); }},
-  };
-  // These two kernels are never lowered, and may be part of an activation all the same.
-  if (op.is(Aten::Erf)) return std::erf(a);
-  const auto function =
-      kFunctions.find(op.is_xnnpack() || op.is(Aten::Exp) ? op.function() : Xnn::None);
-  if (function == kFunctions.end()) return {};
-  const double result = function->second(a, b);
+  // The two kernels are never lowered, and may be part of an activation all the same.
+  if (!op.is(Xnn::Add, Xnn::Subtract, Xnn::Multiply, Xnn::Div, Xnn::Minimum, Xnn::Maximum,
+             Xnn::Clamp, Xnn::Negate, Xnn::Square, Xnn::Exp, Xnn::Tanh, Xnn::Sigmoid, Aten::Exp,
+             Aten::Erf))
+    return {};
+  const double result = reference::function_of(*op.def)(a, b);
   const std::optional<Bounds> bounds = clamp_of(op);
   return bounds ? std::min(std::max(result, bounds->low), bounds->high) : result;
 }

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "evaluate/functions.h"
 #include "formats/coreml/evaluate/kernels.h"
 
 namespace modelwhy::coreml {
@@ -18,41 +19,31 @@ Bytes mapped(const Node& node, Function function, const Operands&... operands) {
   return sink.take();
 }
 
-double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
+double sigmoid(double x) {
+  static const reference::Function function = reference::function_of(Xnn::Sigmoid);
+  return function(x, 0);
+}
 
 using Unary = double (*)(double x, double alpha, double beta);
 
+// Those that a .pte does not have.
 const std::map<std::string, Unary>& unary_functions() {
   using D = double;
   static const std::map<std::string, Unary> functions = {
-      {"abs", [](D x, D, D) { return std::abs(x); }},
       {"atan", [](D x, D, D) { return std::atan(x); }},
       {"cast", [](D x, D, D) { return x; }},
-      {"ceil", [](D x, D, D) { return std::ceil(x); }},
       {"clamped_relu", [](D x, D a, D b) { return std::min(x < 0 ? a * x : x, b); }},
       {"clip", [](D x, D a, D b) { return std::min(std::max(x, a), b); }},
-      {"cos", [](D x, D, D) { return std::cos(x); }},
-      {"elu", [](D x, D a, D) { return x > 0 ? x : a * std::expm1(x); }},
-      {"erf", [](D x, D, D) { return std::erf(x); }},
-      {"exp", [](D x, D, D) { return std::exp(x); }},
       {"exp2", [](D x, D, D) { return std::exp2(x); }},
-      {"floor", [](D x, D, D) { return std::floor(x); }},
-      {"leaky_relu", [](D x, D a, D) { return x < 0 ? a * x : x; }},
       {"linear_activation", [](D x, D a, D b) { return a * x + b; }},
-      {"logical_not", [](D x, D, D) -> D { return x == 0; }},
       {"relu", [](D x, D, D) { return std::max(x, 0.0); }},
       {"relu6", [](D x, D, D) { return std::clamp(x, 0.0, 6.0); }},
       {"scaled_tanh", [](D x, D a, D b) { return a * std::tanh(b * x); }},
-      {"sigmoid", [](D x, D, D) { return sigmoid(x); }},
       {"sigmoid_hard", [](D x, D a, D b) { return std::clamp(a * x + b, 0.0, 1.0); }},
       {"sign", [](D x, D, D) -> D { return (x > 0) - (x < 0); }},
       {"silu", [](D x, D, D) { return x * sigmoid(x); }},
-      {"sin", [](D x, D, D) { return std::sin(x); }},
       {"softplus", [](D x, D, D) { return std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x))); }},
       {"softsign", [](D x, D, D) { return x / (1 + std::abs(x)); }},
-      {"sqrt", [](D x, D, D) { return std::sqrt(x); }},
-      {"square", [](D x, D, D) { return x * x; }},
-      {"tanh", [](D x, D, D) { return std::tanh(x); }},
       {"threshold", [](D x, D a, D) { return std::max(x, a); }},
       {"thresholded_relu", [](D x, D a, D) { return x >= a ? x : 0; }},
   };
@@ -80,45 +71,23 @@ Bytes guarded(const Node& node) {
 
 Bytes gelu(const Node& node) {
   const std::string mode = node.text("mode", "EXACT");
-  const bool is_exact = mode == "EXACT";
-  const bool is_tanh = mode == "TANH_APPROXIMATION";
+  const reference::Function known =
+      reference::function_of(mode == "EXACT"                ? Xnn::Gelu
+                             : mode == "TANH_APPROXIMATION" ? Xnn::ApproxGelu
+                                                            : Xnn::None);
   const auto function = [&](double x) {
-    if (is_exact) return x * (1 + std::erf(x / std::numbers::sqrt2)) / 2;
-    if (!is_tanh) return x * sigmoid(1.702 * x);
-    return x * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x))) / 2;
+    return known != nullptr ? known(x, 0) : x * sigmoid(1.702 * x);
   };
   return mapped(node, function, node.tensor("x"));
 }
 
-using Binary = double (*)(double, double);
-
-const std::map<std::string, Binary>& binary_functions() {
-  using D = double;
-  static const std::map<std::string, Binary> functions = {
-      {"add", [](D x, D y) { return x + y; }},
-      {"sub", [](D x, D y) { return x - y; }},
-      {"mul", [](D x, D y) { return x * y; }},
-      {"real_div", [](D x, D y) { return x / y; }},
-      {"floor_div", [](D x, D y) { return std::floor(x / y); }},
-      {"mod", [](D x, D y) { return x - y * std::floor(x / y); }},
-      {"pow", [](D x, D y) { return std::pow(x, y); }},
-      {"maximum", [](D x, D y) { return std::max(x, y); }},
-      {"minimum", [](D x, D y) { return std::min(x, y); }},
-      {"equal", [](D x, D y) -> D { return x == y; }},
-      {"not_equal", [](D x, D y) -> D { return x != y; }},
-      {"less", [](D x, D y) -> D { return x < y; }},
-      {"less_equal", [](D x, D y) -> D { return x <= y; }},
-      {"greater", [](D x, D y) -> D { return x > y; }},
-      {"greater_equal", [](D x, D y) -> D { return x >= y; }},
-      {"logical_and", [](D x, D y) -> D { return x != 0 && y != 0; }},
-      {"logical_or", [](D x, D y) -> D { return x != 0 || y != 0; }},
-      {"logical_xor", [](D x, D y) -> D { return x != y; }},
-  };
-  return functions;
-}
-
-Bytes binary(const Node& node) {
-  return mapped(node, binary_functions().at(node.type()), node.tensor("x"), node.tensor("y"));
+Bytes shared(const Node& node) {
+  const reference::Function function =
+      reference::function_of_mil(node.type() == "logical_xor" ? "not_equal" : node.type());
+  if (node.has("y")) return mapped(node, function, node.tensor("x"), node.tensor("y"));
+  const double alpha = number_or(node, "alpha", 0);
+  return mapped(
+      node, [&](double x) { return function(x, alpha); }, node.tensor("x"));
 }
 
 Bytes select(const Node& node) {
@@ -168,7 +137,8 @@ Kernels elementwise_kernels() {
                      {"batch_norm", batch_norm}, {"quantize", requantize},
                      {"dequantize", requantize}};
   for (const auto& [type, function] : unary_functions()) kernels[type] = unary;
-  for (const auto& [type, function] : binary_functions()) kernels[type] = binary;
+  for (const std::string_view type : reference::mil_types()) kernels[std::string(type)] = shared;
+  kernels["logical_xor"] = shared;
   return kernels;
 }
 

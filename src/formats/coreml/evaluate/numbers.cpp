@@ -1,12 +1,11 @@
 #include "formats/coreml/evaluate/numbers.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <limits>
-#include <numeric>
 
 #include "base/error.h"
+#include "base/half.h"
 #include "base/interrupt.h"
 
 namespace modelwhy::coreml {
@@ -14,27 +13,11 @@ namespace {
 
 const std::vector<float>& halves() {
   static const auto table = [] {
-    std::vector<uint16_t> patterns(1U << 16U);
-    std::iota(patterns.begin(), patterns.end(), 0);
-    const Bytes data = Bytes::of(patterns);
-    std::vector<float> values;
-    for (const uint16_t pattern : patterns)
-      values.push_back(static_cast<float>(element_at(DType::F16, data, pattern)));
+    std::vector<float> values(1U << 16U);
+    for (size_t bits = 0; bits < values.size(); ++bits) values[bits] = from_half(bits);
     return values;
   }();
   return table;
-}
-
-// To the nearest, and ties to even.
-uint16_t half_of(double number) {
-  const uint32_t sign = std::signbit(number) ? 0x8000 : 0;
-  const double size = std::abs(number);
-  if (std::isnan(size)) return 0x7E00;
-  if (size >= 65520) return sign | 0x7C00U;
-  if (size < 0x1p-14) return sign | std::lrint(size * 0x1p24);
-  constexpr uint64_t kDropped = 42;  // bits of the fraction
-  const uint64_t bits = std::bit_cast<uint64_t>(size) - (uint64_t{1023 - 15} << 52U);
-  return sign | (bits + (uint64_t{1} << (kDropped - 1)) - 1 + (bits >> kDropped & 1U)) >> kDropped;
 }
 
 template <typename Action>
@@ -109,7 +92,7 @@ void Sink::flush() {
       if constexpr (std::is_floating_point_v<Item>) {
         item = static_cast<Item>(number);
       } else if (dtype_ == DType::F16) {
-        item = half_of(number);
+        item = to_half(static_cast<float>(number));
       } else if (dtype_ == DType::Bool) {
         item = number != 0;
       } else {

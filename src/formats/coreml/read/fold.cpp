@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <set>
 
 #include "base/error.h"
+#include "evaluate/functions.h"
 #include "formats/coreml/read/axes.h"
 #include "formats/coreml/read/bounds.h"
 #include "formats/coreml/read/literals.h"
@@ -46,38 +48,18 @@ Numbers repeated(const Value& value, const Ints& shape) {
 }
 
 Numbers elementwise(const Node& node) {
-  using Function = double (*)(double, double);
-  static const std::map<std::string, Function> functions = {
-      {"add", [](double x, double y) { return x + y; }},
-      {"sub", [](double x, double y) { return x - y; }},
-      {"mul", [](double x, double y) { return x * y; }},
-      {"real_div", [](double x, double y) { return x / y; }},
-      {"floor_div", [](double x, double y) { return std::floor(x / y); }},
-      {"mod", [](double x, double y) { return x - y * std::floor(x / y); }},
-      {"pow", [](double x, double y) { return std::pow(x, y); }},
-      {"maximum", [](double x, double y) { return std::max(x, y); }},
-      {"minimum", [](double x, double y) { return std::min(x, y); }},
-      {"equal", [](double x, double y) { return x == y ? 1.0 : 0.0; }},
-      {"not_equal", [](double x, double y) { return x != y ? 1.0 : 0.0; }},
-      {"less", [](double x, double y) { return x < y ? 1.0 : 0.0; }},
-      {"less_equal", [](double x, double y) { return x <= y ? 1.0 : 0.0; }},
-      {"greater", [](double x, double y) { return x > y ? 1.0 : 0.0; }},
-      {"greater_equal", [](double x, double y) { return x >= y ? 1.0 : 0.0; }},
-      {"logical_and", [](double x, double y) { return x != 0 && y != 0 ? 1.0 : 0.0; }},
-      {"logical_or", [](double x, double y) { return x != 0 || y != 0 ? 1.0 : 0.0; }},
-      {"logical_not", [](double x, double) { return x == 0 ? 1.0 : 0.0; }},
-      {"linear_activation", nullptr},
-      {"abs", [](double x, double) { return std::abs(x); }},
-      {"ceil", [](double x, double) { return std::ceil(x); }},
-      {"floor", [](double x, double) { return std::floor(x); }},
-      {"round", [](double x, double) { return std::round(x); }},
-      {"sqrt", [](double x, double) { return std::sqrt(x); }},
-  };
-  const auto found = functions.find(node.type());
-  if (found == functions.end()) throw NotKnown();
+  // Sizes are computed with these, and never with what a device only approximates.
+  static const std::set<std::string_view> kApproximated = {"cos",        "elu",     "erf", "exp",
+                                                           "leaky_relu", "sigmoid", "sin", "tanh"};
+  const reference::Function rounding = [](double x, double) { return std::round(x); };
+  const reference::Function function =
+      node.type() == "round" ? rounding : reference::function_of_mil(node.type());
+  if ((function == nullptr && node.type() != "linear_activation") ||
+      kApproximated.contains(node.type()))
+    throw NotKnown();
   const Ints& shape = node.output().shape;
   Numbers result = repeated(node.tensor("x"), shape);
-  if (found->second == nullptr) {
+  if (function == nullptr) {
     for (double& x : result) x = x * node.numbers("alpha").at(0) + node.numbers("beta").at(0);
     return result;
   }
@@ -88,7 +70,7 @@ Numbers elementwise(const Node& node) {
   } else if (node.has("alpha")) {
     std::ranges::fill(other, node.numbers("alpha").at(0));
   }
-  std::ranges::transform(result, other, result.begin(), found->second);
+  std::ranges::transform(result, other, result.begin(), function);
   return result;
 }
 

@@ -8,14 +8,12 @@
 #include <cerrno>
 #include <cstdio>
 #include <filesystem>
-#include <random>
 
 #include "base/error.h"
 #include "base/interrupt.h"
 #include "base/places.h"
 #include "base/readers.h"
 #include "base/sync.h"
-#include "base/warden.h"
 #include "base/zip.h"
 #include "formats/coreml/read/package.h"
 
@@ -82,7 +80,8 @@ StagedFolder::StagedFolder(const std::string& destination, Holds holds,
                            std::vector<std::string> inputs)
     : name_(destination.substr(0, destination.find_last_not_of('/') + 1)),
       destination_(link_target(name_)),
-      inputs_(std::move(inputs)) {
+      inputs_(std::move(inputs)),
+      workspace_(destination_) {
   const fs::path name = fs::path(destination_).filename();
   if (name.empty() || name == "." || name == "..")
     fail("'{}' is not a name for a new folder", destination);
@@ -96,23 +95,8 @@ StagedFolder::StagedFolder(const std::string& destination, Holds holds,
     if (holds == Holds::Parts && !holds_only_parts(destination_))
       fail("{}: exists and is not the output of another --split; name another output", destination);
   }
-  // Beside the destination, because a rename is atomic only within one file system.
-  // Not mkdtemp, because the warden must know a name before it exists.
-  std::random_device source;
-  workspace_ =
-      fs::path(destination_)
-          .replace_filename(fmt::format(".modelwhy-{:08x}{:08x}.partial", source(), source()));
-  warden::remove_if_killed(workspace_);
-  if (mkdir(workspace_.c_str(), S_IRWXU) == 0) return;
-  const int cause = errno;
-  warden::forget(workspace_);
-  fail("{}: cannot be written: {}", destination, std::strerror(cause));
-}
-
-StagedFolder::~StagedFolder() {
-  std::error_code ignored;
-  fs::remove_all(workspace_, ignored);
-  warden::forget(workspace_);
+  if (mkdir(workspace_.path().c_str(), S_IRWXU) != 0)
+    fail("{}: cannot be written: {}", destination, std::strerror(errno));
 }
 
 void StagedFolder::publish() {
@@ -127,6 +111,7 @@ void StagedFolder::publish() {
 }
 
 void StagedFolder::swap_in() {
+  const Uninterrupted until_both_are_renamed;
   const std::string old = scratch("old");
   std::error_code error;
   const bool replaces = fs::exists(fs::symlink_status(destination_, error));
@@ -142,7 +127,7 @@ void StagedFolder::swap_in() {
 
 std::string StagedFolder::in_terms_of_destination(const std::string& message) const {
   const size_t end = message.rfind(": cannot be written");
-  if (!message.starts_with(workspace_) || end == std::string::npos) return message;
+  if (!message.starts_with(workspace_.path()) || end == std::string::npos) return message;
   return name_ + message.substr(end);
 }
 
