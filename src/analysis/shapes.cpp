@@ -55,7 +55,7 @@ class Inference {
 
   void compute(const Op& op) {
     // What is written over is a loop's counter.
-    if (op.outputs.size() != 1 || method_[op.outputs[0]].overwrites != kNoValue) return;
+    if (op.outputs.size() != 1 || method_[op.outputs[0]].memory.overwrites != kNoValue) return;
     Operands operands(method_, result_.graph, numbers_, op);
     if (const std::optional<Number> number = scalar_result(operands))
       numbers_[op.outputs[0]] = *number;

@@ -57,7 +57,7 @@ coreml::Program read_at_size(const std::string& path, const std::string& functio
   const auto is_usual = [&](const auto& entry) {
     return std::ranges::any_of(usual.graph.inputs, [&](ValueId id) {
       const Value& input = usual.graph[id];
-      return input.name == entry.first && input.sized && input.shape == entry.second;
+      return input.name == entry.first && input.sizing.sized && input.shape == entry.second;
     });
   };
   return std::ranges::all_of(shapes, is_usual) ? usual

@@ -10,7 +10,7 @@ const Dataflow::Facts Dataflow::kNoFacts;
 Dataflow::Dataflow(const Graph& graph) : graph_(graph) {
   facts_.reserve(graph.values.size());
   for (const Value& value : graph.values) {
-    facts_.push_back({.overwrites = value.overwrites,
+    facts_.push_back({.overwrites = value.memory.overwrites,
                       .mutated = value.storage == Storage::State,
                       .from_constants = value.is_constant()});
   }

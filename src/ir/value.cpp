@@ -8,10 +8,10 @@ namespace modelwhy {
 namespace {
 
 std::string describe_unsized(const Value& value) {
-  if (value.free_axes.empty()) return "?";
+  if (value.sizing.free_axes.empty()) return "?";
   std::vector<std::string> sizes;
   for (const int64_t size : value.shape) sizes.push_back(std::to_string(size));
-  for (const int64_t axis : value.free_axes) sizes.at(axis) = "?";
+  for (const int64_t axis : value.sizing.free_axes) sizes.at(axis) = "?";
   return fmt::format("{}[{}]", name_of(value.dtype), join(sizes, ","));
 }
 
@@ -35,7 +35,7 @@ bool Value::same_type(const Value& other) const {
 
 std::string Value::describe() const {
   if (!is_tensor()) return literal->is_number() ? std::string(name_of(dtype)) : "other";
-  if (!sized) return describe_unsized(*this);
+  if (!sizing.sized) return describe_unsized(*this);
   std::string text = dim_order.empty() ? modelwhy::describe(dtype, shape)
                                        : modelwhy::describe(dtype, logical_shape());
   if (dynamic) text.insert(text.find('['), "<=");

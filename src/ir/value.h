@@ -36,6 +36,29 @@ enum class Storage : uint8_t {
   State,     // keeps its contents between calls, or between the turns of a loop
 };
 
+// Where a .pte keeps a value.
+struct ValueMemory {
+  bool planned = true;            // false: the caller or another value lends the memory
+  ValueId overwrites = kNoValue;  // the value whose memory this one is written into
+  int32_t arena = 0;              // with `offset`, the fixed place of a state that methods share
+  int64_t offset = 0;
+};
+
+// How a file holds a weight.
+struct WeightMarks {
+  bool inside_delegate = false;   // the delegate holds it itself, and it is not an argument
+  bool is_shared = false;         // another method has it too
+  bool is_inline = false;         // it stands in the program itself, not in a weight file
+  bool expanded = false;          // it is computed from its compressed form
+  bool has_block_scales = false;  // and has several scales to an output channel
+};
+
+// How a Core ML tensor's shape follows the inputs.
+struct ValueSizing {
+  Ints free_axes;     // those that do; `shape` holds for the chosen inputs
+  bool sized = true;  // false: the free axes, or the rank if there are none, are not known
+};
+
 // A tensor or scalar that is assigned once. An in-place write makes a new value.
 struct Value {
   DType dtype = DType::F32;
@@ -50,18 +73,9 @@ struct Value {
   std::string name;  // of a parameter or buffer, where the file has one
   std::string key;   // of a weight that a delegate loads by name
 
-  bool inside_delegate = false;   // a weight that the delegate holds itself, not an argument
-  bool is_shared = false;         // a constant that another method has too
-  bool planned = true;            // false: the caller or another value lends the memory
-  ValueId overwrites = kNoValue;  // the value whose memory this one is written into
-  int32_t arena = 0;              // with `offset`, the fixed place of a state that methods share
-  int64_t offset = 0;
-
-  Ints free_axes;          // those that follow the inputs; `shape` holds for the chosen inputs
-  bool sized = true;       // false: the free axes, or the rank if there are none, are not known
-  bool is_inline = false;  // a constant that stands in the program itself, not in a weight file
-  bool expanded = false;   // a weight that is computed from its compressed form
-  bool has_block_scales = false;  // such a weight has several scales to an output channel
+  ValueMemory memory;
+  WeightMarks marks;
+  ValueSizing sizing;
 
   bool is_tensor() const { return !literal.has_value(); }
   bool is_constant() const { return storage == Storage::Constant; }

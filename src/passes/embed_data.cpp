@@ -12,8 +12,8 @@ void embed_data(Model& model) {
     for (Value& value : graph.values) {
       if (value.storage == Storage::External) {
         value.storage = Storage::Constant;
-        value.inside_delegate = false;
-        value.planned = true;
+        value.marks.inside_delegate = false;
+        value.memory.planned = true;
         value.key.clear();
       }
       if (value.storage == Storage::State) value.key.clear();

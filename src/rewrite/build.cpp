@@ -197,9 +197,9 @@ ValueId reshape(Rewriter& r, ValueId x, const Ints& shape) {
   require(result.elements() == element_count(shape), kOddArguments);
   if (is_plain_constant(result))
     return r.add_constant({.dtype = result.dtype, .shape = shape, .data = result.data});
-  require(!result.inside_delegate && (!result.quantization || is_movable_by_node(result)),
+  require(!result.marks.inside_delegate && (!result.quantization || is_movable_by_node(result)),
           "a packed or per-channel weight cannot be reshaped");
-  if (!result.dynamic && (result.dim_order.empty() || result.planned)) {
+  if (!result.dynamic && (result.dim_order.empty() || result.memory.planned)) {
     result.shape = shape;
     return r.emit(executorch::view_op(x, kNoValue), result);
   }

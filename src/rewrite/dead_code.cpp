@@ -19,7 +19,8 @@ class Renaming {
       for (ValueId& input : op.inputs) input = names_[input];
     }
     for (Value& value : graph.values) {
-      if (value.overwrites != kNoValue) value.overwrites = names_[value.overwrites];
+      if (value.memory.overwrites != kNoValue)
+        value.memory.overwrites = names_[value.memory.overwrites];
     }
     for (ValueId& output : graph.outputs) output = names_[output];
   }
@@ -46,10 +47,10 @@ void simplify_views(Graph& graph, const Dataflow& flow, std::vector<bool>& dropp
     } else if (source.is_constant() && !source.quantization && !flow.is_returned(op.outputs[0])) {
       output.storage = Storage::Constant;
       output.data = source.data;
-      output.is_shared = source.is_shared;
-      output.expanded = source.expanded;
+      output.marks.is_shared = source.marks.is_shared;
+      output.marks.expanded = source.marks.expanded;
       output.dynamic = false;
-      output.planned = true;
+      output.memory.planned = true;
       dropped[id] = true;
     } else if (!source.dynamic && !output.dynamic) {
       viewed[op.outputs[0]] = input;
@@ -72,8 +73,8 @@ std::vector<bool> find_needed(const Graph& graph, const Dataflow& flow,
     if (dropped[id]) continue;
     for (const ValueId input : op.inputs) needed[input] = true;
     for (const ValueId output : op.outputs) {
-      if (has_effects && graph[output].overwrites != kNoValue)
-        needed[graph[output].overwrites] = true;
+      if (has_effects && graph[output].memory.overwrites != kNoValue)
+        needed[graph[output].memory.overwrites] = true;
     }
   }
   return needed;

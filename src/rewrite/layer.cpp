@@ -23,7 +23,7 @@ bool Layer::owns_weight(const Rewriter& r) const {
   constexpr int64_t kSmallBytes = 4096;
   const ValueId stored = LayerOp{*op}.weight();
   return r[stored].bytes() <= kSmallBytes ||
-         (r.flow().has_one_use(stored) && !r[stored].is_shared && !r[stored].expanded);
+         (r.flow().has_one_use(stored) && !r[stored].marks.is_shared && !r[stored].marks.expanded);
 }
 
 ValueId Layer::matrix(Rewriter& r) const {

@@ -119,7 +119,7 @@ bool Rewriter::try_pattern(const Pattern& pattern, const Op& op) {
       ops_.back().outputs[0] = op.outputs[slot];
       // A view had no memory of its own. Only for a result does the caller lend some.
       if (op.kind == Kind::View && !flow_.is_returned(op.outputs[slot]))
-        graph_[op.outputs[slot]].planned = true;
+        graph_[op.outputs[slot]].memory.planned = true;
     } else {
       ops_.push_back(executorch::view_op(value, op.outputs[slot]));
       ops_.back().origin = op.origin;
@@ -132,12 +132,12 @@ bool Rewriter::try_pattern(const Pattern& pattern, const Op& op) {
 void Rewriter::pass_on_weight_marks(const Op& op) {
   for (const ValueId input : op.inputs) {
     const Value& weight = graph_[input];
-    if (!weight.is_shared && !weight.expanded) continue;
+    if (!weight.marks.is_shared && !weight.marks.expanded) continue;
     for (ValueId id = first_new_value_; id < std::ssize(graph_.values); ++id) {
       Value& made = graph_[id];
       if (!made.is_constant() || made.elements() < weight.elements()) continue;
-      made.is_shared = made.is_shared || weight.is_shared;
-      made.expanded = made.expanded || weight.expanded;
+      made.marks.is_shared = made.marks.is_shared || weight.marks.is_shared;
+      made.marks.expanded = made.marks.expanded || weight.marks.expanded;
     }
   }
 }

@@ -24,7 +24,7 @@ int64_t rows_in(const Value& value) {
   return value.rank() == 0 ? 1 : value.elements() / std::max<int64_t>(value.shape.back(), 1);
 }
 
-bool may_grow(const Value& value) { return value.dynamic || !value.free_axes.empty(); }
+bool may_grow(const Value& value) { return value.dynamic || !value.sizing.free_axes.empty(); }
 
 // Between tensors of one dtype and rank; any others differ in more axes than they have.
 size_t axes_apart(const Value& a, const Value& b) {
@@ -40,7 +40,7 @@ struct Tokens {
   int64_t vocabulary = 0;
 
   bool is_single() const {
-    return embedded->free_axes.empty() && embedded->shape[embedded->rank() - 2] == 1;
+    return embedded->sizing.free_axes.empty() && embedded->shape[embedded->rank() - 2] == 1;
   }
 };
 

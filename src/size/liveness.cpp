@@ -17,8 +17,8 @@ std::vector<Lifetime> lifetimes_of(const Graph& graph, const Dataflow& flow) {
   const auto touch = [&](ValueId id, OpId when) {
     const ValueId owner = flow.root(id);
     const Value& value = graph[owner];
-    if (value.is_constant() || value.storage == Storage::External || value.expanded ||
-        !value.sized || value.bytes() == 0)
+    if (value.is_constant() || value.storage == Storage::External || value.marks.expanded ||
+        !value.sizing.sized || value.bytes() == 0)
       return;
     Lifetime& life =
         lifetimes.try_emplace(owner, Lifetime{owner, value.bytes(), when, when}).first->second;
@@ -86,11 +86,11 @@ MethodLiveness liveness_of_method(const Graph& graph) {
   for (Lifetime life : lifetimes_of(graph, flow)) {
     const Op& first = ops[life.first];
     const Op& last = ops[life.last];
-    if (graph[life.owner].inside_delegate ||
+    if (graph[life.owner].marks.inside_delegate ||
         (first.is_xnnpack() && first.instruction == last.instruction &&
          flow.producer(life.owner) != kNoOp && !flow.shares_returned_memory(life.owner))) {
       workspace.push_back(life);
-    } else if (graph[life.owner].planned) {
+    } else if (graph[life.owner].memory.planned) {
       if (is_inside_call(first)) life.first = calls.at(first.instruction).first;
       if (is_inside_call(last)) life.last = calls.at(last.instruction).second;
       planned.push_back(life);

@@ -58,7 +58,8 @@ int64_t unpacked_bytes(const Model& model, const Graph& method) {
         const bool is_loaded = value.key.empty() ? value.is_constant() : &graph == &method;
         if (!is_loaded || value.storage == Storage::State) continue;
         if (op.is_xnnpack() && executorch::is_packed_at_load(graph, op, slot)) continue;
-        if (vulkan::is_in_call(op) && value.inside_delegate) continue;  // freed once on the GPU
+        if (vulkan::is_in_call(op) && value.marks.inside_delegate)
+          continue;  // freed once on the GPU
         weights[{value.data.data(), value.key}] = value.bytes();
       }
     }
@@ -91,7 +92,7 @@ int64_t unplanned_bytes(const Graph& method) {
     for (const ValueId id : *side) owners.insert(flow.root(id));
   }
   int64_t total = 0;
-  for (const ValueId id : owners) total += method[id].planned ? 0 : method[id].bytes();
+  for (const ValueId id : owners) total += method[id].memory.planned ? 0 : method[id].bytes();
   return total;
 }
 
@@ -108,8 +109,8 @@ void add_coreml_weights(Memory& memory, const coreml::Program& program) {
   for (const ValueId id : read) {
     const Value& value = program.graph[id];
     if (value.is_constant()) stored += value.bytes();
-    if (value.expanded) expanded += value.bytes();
-    if (value.is_tensor() && !value.sized) ++unsized;
+    if (value.marks.expanded) expanded += value.bytes();
+    if (value.is_tensor() && !value.sizing.sized) ++unsized;
   }
   add_part(memory, "Core ML weights", stored);
   memory.remarks.emplace_back(

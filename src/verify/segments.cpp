@@ -33,8 +33,8 @@ Graph segments_of(Graph method) {
     for (const ValueId output : op.outputs) {
       if (flow.is_unused(output)) continue;
       method[output].storage = Storage::Input;
-      method[output].overwrites = kNoValue;
-      method[output].planned = true;
+      method[output].memory.overwrites = kNoValue;
+      method[output].memory.planned = true;
       method.inputs.push_back(output);
     }
   }

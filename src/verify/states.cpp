@@ -18,17 +18,18 @@ std::optional<Graph> with_states_exposed(Graph method) {
   std::vector<ValueId> states;
   for (ValueId id = 0; id < std::ssize(method.values); ++id) {
     const Value& value = method[id];
-    if (value.storage == Storage::State && value.is_tensor() && value.planned &&
-        !hidden.contains(id) && (written.contains(id) || value.arena != 0))
+    if (value.storage == Storage::State && value.is_tensor() && value.memory.planned &&
+        !hidden.contains(id) && (written.contains(id) || value.memory.arena != 0))
       states.push_back(id);
   }
   if (states.empty()) return {};
-  std::ranges::sort(states, {},
-                    [&](ValueId id) { return std::pair(method[id].arena, method[id].offset); });
+  std::ranges::sort(states, {}, [&](ValueId id) {
+    return std::pair(method[id].memory.arena, method[id].memory.offset);
+  });
   for (const ValueId id : states) {
     Value& value = method[id];
     method.outputs.push_back(id);
-    if (value.arena == 0) continue;
+    if (value.memory.arena == 0) continue;
     value = {.dtype = value.dtype,
              .shape = value.shape,
              .dim_order = value.dim_order,

@@ -8,9 +8,12 @@ import sys
 from pathlib import Path
 
 import pytest
+import stock
 import torch
+from evaluating import evaluated
 from export_cache import ROOT
 from random_campaign import complaints_about
+from random_programs.generate import generate
 from random_programs.judge import excuses_a_rejection
 from random_programs.program import Program, Spec
 from random_programs.truth import Truth
@@ -25,6 +28,7 @@ MENDED = {
     "attention to no keys, which the old file leaves unwritten": 919,
 }
 FOR_RARE_PASSES = {"sub-pixel": 1220, "views": 1241}
+CASTS_THAT_WRAP = [130]
 SEEDS = [*range(40), *MENDED.values(), *FOR_RARE_PASSES.values()]
 # These fail in ExecuTorch, before `fix` sees them.
 NOT_JUDGED = {15: "does not run", 19: "does not export", 23: "does not run"}
@@ -50,6 +54,22 @@ def results(tmp_path_factory):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_random_program_keeps_its_outputs(results, seed):
     assert results[seed]["outcome"] == NOT_JUDGED.get(seed, "sound"), results[seed]["detail"]
+
+
+def test_the_reference_evaluator_agrees_with_pytorch(modelwhy, tmp_path):
+    errors = {}
+    for seed in [*range(40), *CASTS_THAT_WRAP]:
+        program = generate(seed)
+        if program.dtype != torch.float32 or seed in NOT_JUDGED:
+            continue
+        call = program.make_inputs(program.sizes(0.5), torch.Generator().manual_seed(seed))
+        actual = evaluated(modelwhy.path, program.exported(), call, tmp_path)
+        if not isinstance(actual, str):
+            (expected,) = Truth(program, [call]).unpromised
+            pairs = zip(expected, actual, strict=True)
+            errors[seed] = max(stock.error_between(a.double(), b) for a, b in pairs)
+    assert len(errors) >= 20 and set(CASTS_THAT_WRAP) <= set(errors)
+    assert max(errors.values()) < 1e-5, errors
 
 
 def test_each_pass_changes_some_program(results):

@@ -151,6 +151,13 @@ def family(function, delegate):
     ), recipe
 
 
+def test_a_repair_may_be_more_exact_than_the_old_file(modelwhy, tmp_path):
+    """On all ones, the kernel of a group norm magnifies the rounding of its mean."""
+    model, _ = family(imaging, False)
+    report = modelwhy.json("fix", model, "-o", tmp_path / "fixed.pte", "--no-time", "--force")
+    assert report["left_out"] == [] and "norms" in [entry["name"] for entry in report["passes"]]
+
+
 @pytest.mark.parametrize("delegate", [False, True], ids=["kernels", "xnnpack"])
 @pytest.mark.parametrize("function", [moving, computing, imaging])
 def test_every_shape_is_the_runtimes(modelwhy, tmp_path, function, delegate):

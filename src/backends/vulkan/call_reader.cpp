@@ -107,8 +107,8 @@ class CallReader {
 
   ValueId add(Value value) {
     sources_.allowance.take_bytes(sizeof(Value) + value.key.size());
-    value.planned = false;
-    value.inside_delegate = true;
+    value.memory.planned = false;
+    value.marks.inside_delegate = true;
     return graph_.add(std::move(value));
   }
 
@@ -158,7 +158,7 @@ class CallReader {
           return graph_[input].dynamic || !graph_[input].is_tensor();
         });
     if (const auto found = current_.find(id); found != current_.end())
-      value.overwrites = found->second;
+      value.memory.overwrites = found->second;
     return current_[id] = add(std::move(value));
   }
 

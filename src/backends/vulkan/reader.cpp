@@ -72,7 +72,7 @@ class Splicer {
                        .shape = value.shape,
                        .dim_order = value.dim_order,
                        .dynamic = value.dynamic,
-                       .overwrites = target});
+                       .memory = {.overwrites = target}});
   }
 
   ValueId old_source(ValueId id) const {
@@ -180,7 +180,7 @@ std::pair<Graph, std::vector<size_t>> with_calls_closed(const Graph& graph) {
     const auto pass = [&](const std::vector<ValueId>& values, Attr::Type side,
                           std::vector<ValueId>& to) {
       for (const ValueId value : values) {
-        if (graph[value].inside_delegate || !passed.insert(value).second) continue;
+        if (graph[value].marks.inside_delegate || !passed.insert(value).second) continue;
         call.attrs.push_back(Attr::of_slot(side, to.size()));
         to.push_back(value);
       }

@@ -63,7 +63,7 @@ void place_weights(const Program& program, Plan& plan) {
   for (size_t i = program.graph.ops.size(); i-- > 0;) {
     const Op& op = program.graph.ops[i];
     for (const ValueId input : op.inputs) {
-      if (program.graph[input].expanded) first_user[input] = i;
+      if (program.graph[input].marks.expanded) first_user[input] = i;
     }
     if (family_of(op.type) != Family::Weight) continue;
     plan.ops[i] = {.work = Work{}, .time_ms = 0, .share = 0, .basis = plan.basis};

@@ -65,7 +65,7 @@ Refusal by_dtype(const Node& node, const Stage& stage, const Chip& /*chip*/) {
 
 Refusal by_size(const Node& node, const Stage& /*stage*/, const Chip& chip) {
   for (const Value* value : node.operands_and_outputs()) {
-    if (!value->sized || value->rank() == 0) continue;
+    if (!value->sizing.sized || value->rank() == 0) continue;
     const int64_t longest = std::ranges::max(value->shape);
     if (longest > chip.limits.axis) {
       return {Cause::AxisSize,
@@ -118,8 +118,9 @@ Refusal by_inner_size(const Node& node, const Stage& /*stage*/, const Chip& chip
 }
 
 Refusal by_block_scales(const Node& node, const Stage& /*stage*/, const Chip& /*chip*/) {
-  if (!is_contraction(node.family()) ||
-      std::ranges::none_of(node.inputs(), &Value::has_block_scales))
+  if (!is_contraction(node.family()) || std::ranges::none_of(node.inputs(), [](const Value* input) {
+        return input->marks.has_block_scales;
+      }))
     return {};
   return {Cause::BlockScales, "weights with several scales to an output channel"};
 }

@@ -68,7 +68,7 @@ double peak_in(const Graph& graph, const Stage& stage) {
   }
   const auto size = [&](ValueId id) {
     const Value& value = graph[id];
-    return value.sized && !is_weight(value) && value.storage != Storage::State
+    return value.sizing.sized && !is_weight(value) && value.storage != Storage::State
                ? static_cast<double>(value.bytes())
                : 0;
   };

@@ -7,7 +7,7 @@
 namespace modelwhy::coreml {
 
 const Ints& shape_of(const Value& value) {
-  if (!value.sized || !value.is_tensor()) throw NotKnown();
+  if (!value.sizing.sized || !value.is_tensor()) throw NotKnown();
   return value.shape;
 }
 

@@ -33,7 +33,7 @@ double bytes_in(const Value& value);
 std::vector<double> contents_of(const Value& value);
 
 // A constant, as stored or as expanded from its compressed form.
-inline bool is_weight(const Value& value) { return value.is_constant() || value.expanded; }
+inline bool is_weight(const Value& value) { return value.is_constant() || value.marks.expanded; }
 
 // Reads an op's arguments by name, whether they are literals or tensors of known contents.
 // Whatever is absent and has no fallback, or is not known, throws NotKnown.

@@ -44,7 +44,8 @@ std::vector<Block> live_blocks(const Graph& graph, const Dataflow& flow) {
     const ValueId owner = flow.root(value);
     const Value& type = graph[owner];
     const bool in_file = type.is_constant() || type.storage == Storage::External;
-    if (!type.is_tensor() || !type.planned || in_file || type.arena != 0) return nullptr;
+    if (!type.is_tensor() || !type.memory.planned || in_file || type.memory.arena != 0)
+      return nullptr;
     const auto size = static_cast<int64_t>(align_up(type.bytes(), kAlignment));
     Block& block = blocks.try_emplace(owner, Block{owner, size, when, when}).first->second;
     block.first = std::min(block.first, when);
@@ -87,7 +88,8 @@ MemoryPlan plan_memory(const Graph& graph, const Dataflow& flow) {
   std::vector<Block> blocks = live_blocks(graph, flow);
   std::ranges::stable_sort(blocks, {}, [&](const Block& block) {
     const Value& owner = graph[block.owner];
-    return owner.storage == Storage::State ? std::pair(0, owner.offset) : std::pair(1, -block.size);
+    return owner.storage == Storage::State ? std::pair(0, owner.memory.offset)
+                                           : std::pair(1, -block.size);
   });
   MemoryPlan plan;
   std::vector<const Block*> placed;  // by offset

@@ -77,13 +77,13 @@ class MethodWriter {
   Offset<fb::AllocationDetails> allocation(ValueId id) {
     const ValueId root = flow_.root(id);
     const Value& owner = graph_[root];
-    if (owner.arena == 0 && !plan_.offsets.contains(root)) return {};
-    const uint64_t offset = owner.arena == 0 ? plan_.offsets.at(root) : owner.offset;
+    if (owner.memory.arena == 0 && !plan_.offsets.contains(root)) return {};
+    const uint64_t offset = owner.memory.arena == 0 ? plan_.offsets.at(root) : owner.memory.offset;
     Offset<fb::AllocationDetails>& place = places_[root];
     if (!place.IsNull()) return place;
-    return place = fb::CreateAllocationDetails(builder_,
-                                               owner.arena == 0 ? kActivationArena : owner.arena,
-                                               offset & UINT32_MAX, offset >> 32);
+    return place = fb::CreateAllocationDetails(
+               builder_, owner.memory.arena == 0 ? kActivationArena : owner.memory.arena,
+               offset & UINT32_MAX, offset >> 32);
   }
 
   int32_t add_tensor(ValueId id) {
@@ -121,11 +121,11 @@ class MethodWriter {
   int32_t index_of(ValueId id) {
     if (const auto found = indices_.find(id); found != indices_.end()) return found->second;
     const Value& value = graph_[id];
-    if (value.overwrites != kNoValue) {
-      const Value& target = graph_[value.overwrites];
+    if (value.memory.overwrites != kNoValue) {
+      const Value& target = graph_[value.memory.overwrites];
       if (value.dtype == target.dtype && value.shape == target.shape &&
           value.dim_order == target.dim_order) {
-        return indices_[id] = index_of(value.overwrites);
+        return indices_[id] = index_of(value.memory.overwrites);
       }
     }
     return indices_[id] = value.is_tensor() ? add_tensor(id) : add_literal(*value.literal);

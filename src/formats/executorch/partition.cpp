@@ -22,7 +22,7 @@ class CallBuilder {
     for (const OpId id : members_) {
       add_node(graph.ops[id]);
       for (const ValueId output : graph.ops[id].outputs) {
-        if (graph[output].overwrites != kNoValue || is_needed_outside(output))
+        if (graph[output].memory.overwrites != kNoValue || is_needed_outside(output))
           outputs_.push_back(output);
       }
     }

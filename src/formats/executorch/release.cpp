@@ -55,7 +55,7 @@ std::set<const OpDef*> node_types(const Model& model) {
 bool holds_unpacked_constant(const Graph& graph, const Op& node) {
   for (size_t slot = 0; slot < node.inputs.size(); ++slot) {
     const Value& value = graph[node.inputs[slot]];
-    if (value.inside_delegate && !value.key.empty() && !is_packed_at_load(graph, node, slot))
+    if (value.marks.inside_delegate && !value.key.empty() && !is_packed_at_load(graph, node, slot))
       return true;
   }
   return false;

@@ -55,7 +55,7 @@ Value tensor_type(const fb::Tensor& tensor) {
     value.shape = permuted(sizes, order);
   }
   value.dynamic = tensor.shape_dynamism() != fb::TensorShapeDynamism::STATIC;
-  value.planned = tensor.allocation_info() != nullptr;
+  value.memory.planned = tensor.allocation_info() != nullptr;
   if (const auto* extra = tensor.extra_tensor_info()) {
     value.name = text_of(extra->fully_qualified_name());
   }
@@ -87,7 +87,7 @@ ValueTable::ValueTable(const Container& container, const NamedData& external,
     }
     const Value type = tensor_type(*found);
     const bool declared = found->data_buffer_idx() > 0 || !type.name.empty();
-    if (type.planned && declared && !assigned_.contains(index) && !could_be_view(index))
+    if (type.memory.planned && declared && !assigned_.contains(index) && !could_be_view(index))
       read(index);
   }
 }
@@ -184,8 +184,8 @@ ValueId ValueTable::define_input(int index) {
 ValueId ValueTable::add_state(int index, Value value) {
   value.storage = Storage::State;
   if (const auto place = address(index); place) {
-    if (place->first != kActivationArena) value.arena = static_cast<int32_t>(place->first);
-    value.offset = place->second;
+    if (place->first != kActivationArena) value.memory.arena = static_cast<int32_t>(place->first);
+    value.memory.offset = place->second;
   }
   const ValueId id = bind(index, std::move(value));
   in_state_.insert(id);
@@ -208,14 +208,15 @@ ValueId ValueTable::read_tensor(int index) {
       value.data = data->second.slice(0, value.bytes(), value.key);
     }
   } else if (found.data_buffer_idx() > 0) {
-    value.data = value.planned ? container_.initial_state(found.data_buffer_idx(), value.bytes())
-                               : container_.constant(found.data_buffer_idx(), value.bytes());
+    value.data = value.memory.planned
+                     ? container_.initial_state(found.data_buffer_idx(), value.bytes())
+                     : container_.constant(found.data_buffer_idx(), value.bytes());
   }
   const bool has_contents = is_external(found) || !value.data.empty();
-  if (value.bytes() > 0 && (value.planned || !has_contents))
+  if (value.bytes() > 0 && (value.memory.planned || !has_contents))
     return add_state(index, std::move(value));
   value.storage = is_external(found) ? Storage::External : Storage::Constant;
-  value.planned = true;
+  value.memory.planned = true;
   return bind(index, std::move(value));
 }
 
@@ -231,7 +232,7 @@ ValueId ValueTable::read(int index) {
 
 ValueId ValueTable::overwrite(int index, ValueId target) {
   Value value = type_of(index);
-  value.overwrites = target;
+  value.memory.overwrites = target;
   value.quantization = graph_[target].quantization;
   const ValueId id = bind(index, std::move(value));
   if (in_state_.contains(target)) in_state_.insert(id);
@@ -244,7 +245,7 @@ ValueId ValueTable::write(int index, const Op& op) {
     return overwrite(index, current_[index]);
   }
   if (op.kind == Kind::View || op.kind == Kind::Move) {  // these bring their own memory
-    value.planned = false;
+    value.memory.planned = false;
     return current_[index] = add(std::move(value));
   }
   const ValueId previous = occupant(index);

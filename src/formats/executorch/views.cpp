@@ -8,9 +8,9 @@
 namespace modelwhy::executorch {
 
 bool may_be_lent(const Graph& graph, const Dataflow& flow, ValueId value) {
-  return !graph[value].planned || std::ranges::any_of(flow.consumers(value), [&](OpId reader) {
-    return graph.ops[reader].kind == Kind::Move;
-  });
+  return !graph[value].memory.planned ||
+         std::ranges::any_of(flow.consumers(value),
+                             [&](OpId reader) { return graph.ops[reader].kind == Kind::Move; });
 }
 
 bool view_needs_instruction(const Graph& graph, const Dataflow& flow, const Op& view) {
@@ -31,7 +31,7 @@ void float_reshapes(Graph& graph) {
   for (Op& op : graph.ops) {
     if (!op.is_xnnpack() || op.kind != Kind::Reshape || !flow.is_movable(op)) continue;
     const Value& input = graph[op.inputs[0]];
-    if (may_be_lent(graph, flow, op.outputs[0]) || input.inside_delegate ||
+    if (may_be_lent(graph, flow, op.outputs[0]) || input.marks.inside_delegate ||
         cannot_leave_delegate(input))
       continue;
     // A result must not become another name for an argument or a constant.

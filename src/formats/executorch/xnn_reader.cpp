@@ -168,7 +168,7 @@ class NodeReader {
     value.key = contents.key;
     if (!contents.external) value.data.slice(0, value.bytes(), "an XNNPACK constant");
     value.storage = contents.external ? Storage::External : Storage::Constant;
-    value.inside_delegate = contents.external;
+    value.marks.inside_delegate = contents.external;
     held_.insert(graph_.add(std::move(value)));
     return defined_[id] = *held_.rbegin();
   }
@@ -227,7 +227,7 @@ class NodeReader {
       Value& value = graph_[op.inputs[slot]];
       if (held_.contains(op.inputs[slot]) && !is_packed_at_load(graph_, op, slot) &&
           (value.quantization || op.kind == Kind::MatMul)) {
-        value.inside_delegate = true;
+        value.marks.inside_delegate = true;
       }
     }
     for (const uint32_t id : outputs) op.outputs.push_back(output(id, op));

@@ -203,7 +203,7 @@ class BlobWriter {
 }  // namespace
 
 bool is_held_by_blob(const Graph& graph, const Op& node, size_t slot) {
-  return graph[node.inputs[slot]].inside_delegate || is_packed_at_load(graph, node, slot);
+  return graph[node.inputs[slot]].marks.inside_delegate || is_packed_at_load(graph, node, slot);
 }
 
 Bytes write_xnn_blob(const Graph& graph, const std::vector<Op>& nodes,

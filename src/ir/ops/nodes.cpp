@@ -168,7 +168,7 @@ bool is_packed_at_load(const Graph& graph, const Op& op, size_t slot) {
   if (slot == 0 || (op.kind != Linear && op.kind != Convolution)) return false;
   // If either the filter or the bias arrives at run time, neither is packed.
   return std::all_of(op.inputs.begin() + 1, op.inputs.end(), [&](ValueId weight) {
-    return graph[weight].is_constant() || graph[weight].inside_delegate;
+    return graph[weight].is_constant() || graph[weight].marks.inside_delegate;
   });
 }
 

@@ -223,8 +223,8 @@ class GraphParser {
                            : kernel(line, name);
     for (const auto& [result, type] : results) {
       Value value = type ? *type : inferred(op);
-      if (executorch::is_in_place_kernel(name)) value.overwrites = op.operand();
-      if (op.is(Aten::EtView)) value.planned = false;
+      if (executorch::is_in_place_kernel(name)) value.memory.overwrites = op.operand();
+      if (op.is(Aten::EtView)) value.memory.planned = false;
       op.outputs.push_back(define(result, std::move(value)));
     }
     if (name != "view") op.instruction = static_cast<int32_t>(graph_.ops.size());

@@ -14,7 +14,7 @@ namespace {
 constexpr int64_t kLeastSlices = 16;  // as in coremltools
 
 bool has_fixed_rows(const Value& tensor) {
-  return std::ranges::count(tensor.free_axes, std::ssize(tensor.shape) - 2) == 0;
+  return std::ranges::count(tensor.sizing.free_axes, std::ssize(tensor.shape) - 2) == 0;
 }
 
 ValueId rows_of(Editor& editor, ValueId id, int64_t first, int64_t end) {
@@ -29,7 +29,7 @@ ValueId rows_of(Editor& editor, ValueId id, int64_t first, int64_t end) {
                                                        {"end", {by_axis(DType::I32, end, 0)}},
                                                        {"end_mask", {by_axis(DType::Bool, 0, 1)}}});
   editor.graph()[slice].dtype = editor.graph()[id].dtype;
-  editor.graph()[slice].free_axes = editor.graph()[id].free_axes;
+  editor.graph()[slice].sizing.free_axes = editor.graph()[id].sizing.free_axes;
   return slice;
 }
 

@@ -21,7 +21,8 @@ constexpr int64_t kMostSampledInAll = int64_t{1} << 30;
 // Integers take their whole range and floats all their digits, so that any loss shows.
 Value sample_of(Value type, size_t whole_axes, uint64_t seed, RegionVerifier& checks) {
   constexpr int64_t kUnknownSize = 16;
-  for (const int64_t axis : type.sized ? Ints() : type.free_axes) type.shape[axis] = kUnknownSize;
+  for (const int64_t axis : type.sizing.sized ? Ints() : type.sizing.free_axes)
+    type.shape[axis] = kUnknownSize;
   for (size_t axis = 0; type.rank() - axis > whole_axes; ++axis)
     type.shape[axis] = std::min<int64_t>(type.shape[axis], 2);
   if (extent_of(type.shape) > kMostSampled) fail("{} is too large to evaluate", type.describe());
@@ -143,11 +144,12 @@ bool Editor::may_stand_in(ValueId value) const {
   const Value& old = function_.graph[offered()];
   const Value& other = function_.graph[value];
   if (!old.is_tensor() || !other.is_tensor() || other.name.empty()) return false;
-  const bool is_computed = other.storage == Storage::Computed && !other.expanded;
+  const bool is_computed = other.storage == Storage::Computed && !other.marks.expanded;
   // Core ML has no public rule on what a state may be given, so it gets what an op computed.
   if (written_to_state_.contains(offered()) && !is_computed) return false;
   if (!named_outside_.contains(offered())) return true;
-  return is_computed && !named_outside_.contains(value) && old.free_axes == other.free_axes;
+  return is_computed && !named_outside_.contains(value) &&
+         old.sizing.free_axes == other.sizing.free_axes;
 }
 
 // The ops that compute `value` from what is in `seen`, from constants and from the inputs.
@@ -183,7 +185,7 @@ void Editor::replace_with(ValueId value, size_t whole_axes) {
   if (!may_stand_in(value)) return;
   const ValueId old = offered();
   // The check shortens axes, so it may not see a size that differs.
-  const bool are_sized = graph()[old].sized && graph()[value].sized;
+  const bool are_sized = graph()[old].sizing.sized && graph()[value].sizing.sized;
   if (graph()[old].dtype != graph()[value].dtype ||
       (are_sized && graph()[old].shape != graph()[value].shape))
     fail("its type is not that of what would replace it");

@@ -138,7 +138,7 @@ class Converter {
   // Integers may be indices or masks, so they are 0 or 1.
   void make_up(ValueId id, bool is_image = false) {
     const Value& type = graph_[id];
-    if (!type.is_tensor() || !type.sized) return;
+    if (!type.is_tensor() || !type.sizing.sized) return;
     const double low = is_image || !is_float(type.dtype) ? 0 : -1;
     try {
       share(id, random_tensor(type, low, is_image ? 255 : 1, id));
@@ -231,7 +231,7 @@ class Converter {
 
   ValueId add_half(ValueId id) {
     Value half = like(graph_[id], DType::F16);
-    half.expanded = graph_[id].expanded;
+    half.marks.expanded = graph_[id].marks.expanded;
     return halves_[id] = function_.add(std::move(half), graph_[id].name + "_fp16");
   }
 
@@ -240,9 +240,10 @@ class Converter {
     for (ValueId& id : twin.outputs) id = is_fp32(graph_[id]) ? add_half(id) : id;
     ops_.push_back(twin);
     for (const ValueId id : op.outputs) {
-      if (is_fp32(graph_[id]) && !graph_[id].expanded) function_.add_cast(halves_[id], id, ops_);
+      if (is_fp32(graph_[id]) && !graph_[id].marks.expanded)
+        function_.add_cast(halves_[id], id, ops_);
     }
-    count_ += graph_[op.outputs[0]].expanded ? 0 : 1;
+    count_ += graph_[op.outputs[0]].marks.expanded ? 0 : 1;
   }
 
   ValueId half_of(ValueId id, const Op& user) {

@@ -30,8 +30,8 @@ class Freezer {
   size_t freeze() {
     const std::set<ValueId> dead_before = unused_values(graph_);
     for (const ValueId id : graph_.inputs) {
-      if (graph_[id].free_axes.empty()) continue;
-      if (!graph_[id].sized)
+      if (graph_[id].sizing.free_axes.empty()) continue;
+      if (!graph_[id].sizing.sized)
         fail("input '{0}' has no default shape; give one with --shape {0}=...", graph_[id].name);
       fix(id, graph_[id].shape);
     }
@@ -60,13 +60,14 @@ class Freezer {
     Value& value = graph_[id];
     bool agrees = shape.size() == value.rank();
     for (int64_t axis = 0; agrees && axis < std::ssize(shape); ++axis)
-      agrees = shape[axis] == value.shape[axis] || std::ranges::count(value.free_axes, axis) > 0;
+      agrees =
+          shape[axis] == value.shape[axis] || std::ranges::count(value.sizing.free_axes, axis) > 0;
     if (!agrees)
       fail("it gives {}, but the model says {}", format_shape(shape), format_shape(value.shape));
-    if (!value.free_axes.empty()) affected_.insert(id);
+    if (!value.sizing.free_axes.empty()) affected_.insert(id);
     value.shape = shape;
-    value.free_axes.clear();
-    value.sized = true;
+    value.sizing.free_axes.clear();
+    value.sizing.sized = true;
   }
 
   void size_outputs(const Op& op) {
@@ -79,10 +80,11 @@ class Freezer {
   bool can_compute(const Op& op) const {
     const auto is_small = [&](ValueId id) {
       const Value& value = graph_[id];
-      return value.is_tensor() && value.free_axes.empty() && extent_of(value.shape) <= kMostFolded;
+      return value.is_tensor() && value.sizing.free_axes.empty() &&
+             extent_of(value.shape) <= kMostFolded;
     };
     const auto is_known = [&](ValueId id) {
-      const bool needs_only_shape = op.type == "shape" && graph_[id].free_axes.empty();
+      const bool needs_only_shape = op.type == "shape" && graph_[id].sizing.free_axes.empty();
       return needs_only_shape || run_.has(id);
     };
     const Family family = family_of(op.type);

@@ -190,7 +190,7 @@ class InfinityTracer {
     if (value.is_constant()) return cases_[id] = scanned(value, id);
     if (value.dtype == DType::Bool) return zero_or_one(id);
     if (value.storage != Storage::Input) return {};
-    return zero_or_one(id, is_float(value.dtype) || (value.sized && value.elements() == 1));
+    return zero_or_one(id, is_float(value.dtype) || (value.sizing.sized && value.elements() == 1));
   }
 
   void set(const Op& op, const Cases& cases) {

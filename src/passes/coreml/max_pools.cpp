@@ -101,7 +101,7 @@ std::vector<Stages> cascade_of(const Node& node, const AneLimits& limits) {
   for (Window whole : windows_of(node)) {
     const int64_t axis = std::ssize(cascade) + 2;
     const int64_t length = node.shape()[axis];
-    const bool is_free = std::ranges::count(node.tensor("x").free_axes, axis) > 0;
+    const bool is_free = std::ranges::count(node.tensor("x").sizing.free_axes, axis) > 0;
     const bool pads_by_length = node.flag("ceil_mode") || node.text("pad_type").starts_with("same");
     if (length > kLongestAxis || std::min(whole.before, whole.after) < 0 ||
         std::max({whole.size, whole.stride, whole.before, whole.after}) >

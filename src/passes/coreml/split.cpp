@@ -20,7 +20,8 @@ constexpr double kLeeway = 0.45;
 
 // The type in which Core ML can pass a tensor between models without loss.
 std::optional<DType> carrier_of(const Value& value, int ios_version) {
-  if (!value.is_tensor() || !value.free_axes.empty() || value.rank() == 0 || value.elements() == 0)
+  if (!value.is_tensor() || !value.sizing.free_axes.empty() || value.rank() == 0 ||
+      value.elements() == 0)
     return std::nullopt;
   const DType half = ios_version >= 16 ? DType::F16 : DType::F32;
   // clang-format off
@@ -125,7 +126,7 @@ class Splitter {
     const auto any_input = [&](auto is_so) {
       return std::ranges::any_of(graph_.inputs, [&](ValueId id) { return is_so(graph_[id]); });
     };
-    if (any_input([](const Value& input) { return !input.free_axes.empty(); }))
+    if (any_input([](const Value& input) { return !input.sizing.free_axes.empty(); }))
       return "; a tensor of flexible shape cannot cross a cut, so add --shape";
     if (any_input([](const Value& input) { return input.storage == Storage::State; }))
       return "; all the ops that use one state must stay together";

@@ -68,7 +68,7 @@ ValueId weight_part(Editor& editor, const Node& layer, const Rows& rows) {
   const Node expansion = editor.source(layer.op().input("weight")).value();
   Value part = like(weight, weight.dtype);
   part.shape[0] = rows.count;
-  part.expanded = true;
+  part.marks.expanded = true;
   Op op = expansion.op();
   for (const std::string& name : arguments_by_row(expansion))
     set_argument(op, name, editor.graph().add(cut(expansion.tensor(name), rows)));

@@ -52,11 +52,13 @@ std::optional<Value> narrowed(const Value& matrix) {
 namespace {
 
 size_t narrow_weights(Graph& graph, const Options& options, Ledger& ledger) {
-  if (options.dry_run || std::ranges::none_of(graph.values, &Value::expanded)) return 0;
+  if (options.dry_run ||
+      std::ranges::none_of(graph.values, [](const Value& value) { return value.marks.expanded; }))
+    return 0;
   std::map<std::pair<ValueId, int64_t>, ValueId> done;  // by weight and flags
   return Rewriter(graph, options, ledger).sweep([&](Rewriter& r, const Op& op) {
     auto layer = Layer::of(r, &op);
-    if (!layer || op.kind != Kind::Linear || !r[layer->weight].expanded ||
+    if (!layer || op.kind != Kind::Linear || !r[layer->weight].marks.expanded ||
         r[layer->input].dtype != DType::F32)
       return;
     const std::pair use(layer->weight, executorch::flags_of(op));

@@ -14,7 +14,8 @@ namespace modelwhy::passes {
 namespace {
 
 bool same_constant(const Value& a, const Value& b, const Options& options) {
-  if (!a.same_type(b) || a.inside_delegate != b.inside_delegate || a.data.size() != b.data.size())
+  if (!a.same_type(b) || a.marks.inside_delegate != b.marks.inside_delegate ||
+      a.data.size() != b.data.size())
     return false;
   if (a.data.data() == b.data.data()) return true;
   return options.dry_run ? excerpts_of(a.data) == excerpts_of(b.data)

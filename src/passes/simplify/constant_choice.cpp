@@ -181,7 +181,7 @@ int64_t constant_bytes(const Graph& graph) {
       if (seen[input] || !value.is_constant()) continue;
       seen[input] = true;
       if (value.data.empty() || places.insert(value.data.data()).second)
-        bytes += value.expanded ? value.elements() : value.bytes();
+        bytes += value.marks.expanded ? value.elements() : value.bytes();
     }
   }
   return bytes;

@@ -66,7 +66,7 @@ bool can_be_narrowed(Value matrix, size_t output_axis) {
 // For each value, whether it is a constant that another method has too, or is made from one.
 std::vector<bool> find_shared(const Graph& graph) {
   std::vector<bool> shared;
-  for (const Value& value : graph.values) shared.push_back(value.is_shared);
+  for (const Value& value : graph.values) shared.push_back(value.marks.is_shared);
   for (const Op& op : graph.ops) {
     if (std::ranges::none_of(op.inputs, [&](ValueId input) { return shared[input]; })) continue;
     for (const ValueId output : op.outputs) shared[output] = true;
@@ -97,8 +97,7 @@ size_t fold_constants(Graph& graph, const Options& options, Ledger& ledger) {
                                .dim_order = type.dim_order,
                                .storage = Storage::Constant,
                                .data = type.data,
-                               .is_shared = shared[value],
-                               .expanded = is_narrow});
+                               .marks = {.is_shared = shared[value], .expanded = is_narrow}});
   }
   substitute(graph, stored);
   remove_dead_code(graph);

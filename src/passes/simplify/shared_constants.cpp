@@ -24,7 +24,7 @@ void mark_shared_constants(Model& model) {
   }
   for (Graph& graph : model.methods) {
     for (Value& value : graph.values)
-      value.is_shared = is_stored(value) && holders.at(value.data.text()).size() > 1;
+      value.marks.is_shared = is_stored(value) && holders.at(value.data.text()).size() > 1;
   }
 }
 

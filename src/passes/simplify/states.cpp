@@ -24,7 +24,7 @@ OpId update_behind(const Graph& graph, const Dataflow& flow, const Readers& read
   const ValueId updated = copy->source();
   const OpId id = flow.producer(updated);
   if (graph[state].storage != Storage::State || id == kNoOp ||
-      !graph[state].same_type(graph[updated]) || !graph[updated].planned ||
+      !graph[state].same_type(graph[updated]) || !graph[updated].memory.planned ||
       !flow.is_stable(updated) || flow.shares_returned_memory(updated) ||
       flow.shares_returned_memory(state)) {
     return kNoOp;
@@ -54,7 +54,7 @@ size_t update_states_in_place(Graph& graph, const Options& /*options*/, Ledger& 
   for (const Op& op : graph.ops) {
     if (update_behind(graph, flow, readers, op) <= last_control_flow) continue;
     const CopyKernel copy{op};
-    graph[copy.source()].overwrites = copy.target();
+    graph[copy.source()].memory.overwrites = copy.target();
     same[op.result()] = copy.source();
   }
   std::erase_if(graph.ops,

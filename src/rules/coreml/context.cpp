@@ -169,7 +169,8 @@ double total_flops(const Program& program) {
 const Value* largest_activation(const Program& program) {
   const Value* largest = nullptr;
   for (const Value& value : program.graph.values) {
-    const bool is_activation = value.storage == Storage::Computed && !value.expanded && value.sized;
+    const bool is_activation =
+        value.storage == Storage::Computed && !value.marks.expanded && value.sizing.sized;
     if (is_activation && (largest == nullptr || value.bytes() > largest->bytes())) largest = &value;
   }
   return largest;

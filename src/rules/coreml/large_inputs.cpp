@@ -15,7 +15,7 @@ Signs find_large_inputs(const Context& context) {
   std::vector<OpId> ops;
   for (const std::vector<ValueId>* side : {&graph.inputs, &graph.outputs}) {
     for (const ValueId id : *side) {
-      if (graph[id].sized) bytes += static_cast<double>(graph[id].bytes());
+      if (graph[id].sizing.sized) bytes += static_cast<double>(graph[id].bytes());
       if (context.flow.producer(id) != kNoOp) ops.push_back(context.flow.producer(id));
     }
   }

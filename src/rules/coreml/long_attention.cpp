@@ -36,7 +36,7 @@ bool has_mask_for_each_query(const Node& node) {
 
 // coremltools 9.0's pass fails on a flexible length, and slices a mask as if it had two axes.
 bool suits_slicing_pass(const Node& node) {
-  return node.tensor("query").free_axes.empty() &&
+  return node.tensor("query").sizing.free_axes.empty() &&
          (!has_mask_for_each_query(node) || node.tensor("attn_mask").rank() == 2);
 }
 

@@ -45,7 +45,7 @@ void write_back_negated(Graph& graph) {
 
 // The new row goes into a copy of the cache, which this call reads and the next does not.
 void update_a_copy(Graph& graph) {
-  ValueId& cache = graph[first_of(graph, "index_put").outputs[0]].overwrites;
+  ValueId& cache = graph[first_of(graph, "index_put").outputs[0]].memory.overwrites;
   if (cache == kNoValue) fail("there is no update in place to break");
   cache = kNoValue;
 }

@@ -20,7 +20,7 @@ constexpr int64_t kMostWeights = int64_t{1} << 31;
 constexpr int64_t kLongestAxis = int64_t{1} << 26;
 
 void require_room(const Value& tensor) {
-  const int64_t most = tensor.expanded ? kMostWeights : kMostElements;
+  const int64_t most = tensor.marks.expanded ? kMostWeights : kMostElements;
   const auto is_long = [](int64_t size) { return size > kLongestAxis; };
   if (extent_of(tensor.shape) > most || std::ranges::any_of(tensor.shape, is_long))
     fail("{} is too large to evaluate", tensor.describe());
@@ -66,7 +66,7 @@ void compute(Graph& graph, const Op& op, const AnyKernel& kernel) {
   for (size_t i = 0; i < op.outputs.size(); ++i) {
     Value& output = graph[op.outputs[i]];
     output.shape = shapes.at(i);
-    output.sized = true;
+    output.sizing.sized = true;
     require_room(output);
   }
   const std::vector<Bytes> results = kernel(node);
@@ -113,8 +113,8 @@ void Run::step(const Op& op) {
 }
 
 Value random_tensor(Value type, double low, double high, uint64_t seed) {
-  type.sized = true;
-  type.expanded = false;
+  type.sizing.sized = true;
+  type.marks.expanded = false;
   require_room(type);
   // The standard fixes this engine's sequence, but not that of its distributions.
   std::mt19937_64 engine(seed);

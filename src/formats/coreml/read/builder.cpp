@@ -34,9 +34,9 @@ Value declared_value(std::string name, DType dtype, const Ints& shape) {
   Value value{.dtype = dtype, .shape = shape, .name = std::move(name)};
   for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
     if (shape[axis] >= 0) continue;
-    value.free_axes.push_back(axis);
+    value.sizing.free_axes.push_back(axis);
     value.shape[axis] = 1;
-    value.sized = false;
+    value.sizing.sized = false;
   }
   require_possible(value.shape);
   return value;
@@ -78,7 +78,7 @@ std::string Builder::choose_function(const std::vector<std::string>& names,
 Ints Builder::choose_shape(const Input& input, const Stage& stage) {
   if (const auto earlier = features_.find(input.name); earlier != features_.end()) {
     const Value& value = graph()[earlier->second];
-    if (value.sized && accepts(input, value.shape)) return value.shape;
+    if (value.sizing.sized && accepts(input, value.shape)) return value.shape;
   }
   if (options_.shapes.empty()) return input.default_shape;
   const auto given = options_.shapes.find(input.name);
@@ -108,9 +108,9 @@ void Builder::begin_stage(Stage stage) {
     require_within_limit(input.enumerated.size(), kLongestList, "shapes for one input");
     input.shape = choose_shape(input, stage);
     Value value = declared_value(input.name, input.dtype, input.shape);
-    if (value.sized && input.shape.size() == input.default_shape.size()) {
-      value.free_axes = free_axes_of(input);
-    } else if (!value.sized && stage.form != Form::Opaque) {
+    if (value.sizing.sized && input.shape.size() == input.default_shape.size()) {
+      value.sizing.free_axes = free_axes_of(input);
+    } else if (!value.sizing.sized && stage.form != Form::Opaque) {
       remark(fmt::format("Input '{0}' has no default shape; give one with --shape {0}=...",
                          input.name));
     }
@@ -156,7 +156,7 @@ void Builder::add_op(Op op, std::vector<Value> outputs, Shapes shapes) {
   }
   op.node = static_cast<int32_t>(graph().ops.size() - program_.stages.back().first_op);
   for (Value& output : outputs) {
-    output.expanded = family_of(op.type) == Family::Weight;
+    output.marks.expanded = family_of(op.type) == Family::Weight;
     op.outputs.push_back(add_value(std::move(output)));
   }
   if (shapes == Shapes::Inferred) size_outputs(op);
@@ -170,19 +170,19 @@ void Builder::add_op(Op op, std::vector<Value> outputs, Shapes shapes) {
 }
 
 void Builder::size_outputs(const Op& op) {
-  if (std::ranges::all_of(op.outputs, [&](ValueId id) { return graph()[id].sized; })) return;
+  if (std::ranges::all_of(op.outputs, [&](ValueId id) { return graph()[id].sizing.sized; })) return;
   try {
     const auto shapes = if_known([&] { return infer_shapes(Node(graph(), op)); });
     for (size_t i = 0; shapes && i < shapes->size(); ++i) {
       Value& output = graph()[op.outputs[i]];
-      if (output.sized) continue;
-      if (!output.free_axes.empty() && output.rank() != (*shapes)[i].size()) {
+      if (output.sizing.sized) continue;
+      if (!output.sizing.free_axes.empty() && output.rank() != (*shapes)[i].size()) {
         fail("its output is declared with {} axes", output.rank());
       }
       output.shape = (*shapes)[i];
       // A network has no scalars.
       if (output.shape.empty() && program_.stages.back().form == Form::Network) output.shape = {1};
-      output.sized = true;
+      output.sizing.sized = true;
     }
   } catch (const Error& error) {
     if (std::exchange(has_misfit_, true)) return;

@@ -123,7 +123,7 @@ void add_parameters(const Json& layer, Graph& graph, Op& op) {
 Value blob(const std::string& name, const Shapes& shapes) {
   const auto found = shapes.find(name);
   if (found != shapes.end()) return declared_value(name, DType::F16, found->second);
-  return {.dtype = DType::F16, .name = name, .sized = false};
+  return {.dtype = DType::F16, .name = name, .sizing = {.sized = false}};
 }
 
 void add_layer(Builder& builder, const Json& layer, const Shapes& shapes) {
@@ -173,7 +173,7 @@ void add_layers(Builder& builder, const Json& layers, const Shapes& shapes, Stag
   builder.begin_stage(stage);
   for (const Input& input : stage.inputs) {
     Value& value = builder.graph()[builder.find(input.name)];
-    value.sized &= shapes.contains(input.name);
+    value.sizing.sized &= shapes.contains(input.name);
     if (value.shape != input.default_shape) {
       fail("a compiled NeuralNetwork holds only its default shapes; use --shape with its .mlmodel");
     }

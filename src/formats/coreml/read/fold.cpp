@@ -183,7 +183,7 @@ Numbers evaluate(const Node& node) {
 std::optional<std::vector<double>> fold_sizes(const Node& node) {
   if (node.op().outputs.size() != 1) return std::nullopt;
   const Value& output = node.output();
-  const bool is_small = output.sized && output.is_tensor() && output.elements() > 0 &&
+  const bool is_small = output.sizing.sized && output.is_tensor() && output.elements() > 0 &&
                         output.elements() <= kMostFolded;
   if (!is_small || output.dtype > DType::F64 || output.dtype == DType::I4) return std::nullopt;
   const auto is_large = [](const Value* input) {

@@ -81,9 +81,9 @@ class Lowering {
     Value value = value_of(name, literal.type);
     value.storage = Storage::Constant;
     value.data = literal.data;
-    value.is_inline = !literal.blob_path;
+    value.marks.is_inline = !literal.blob_path;
     if (!value.is_tensor()) value.literal = literal.tree;
-    if (!value.is_inline) {
+    if (!value.marks.is_inline) {
       weights_.check(literal, value.bytes());
       if (builder_.wants_weights()) value.data = weights_.contents(literal);
       value.key = fmt::format("{}@{}", *literal.blob_path, literal.blob_offset);
@@ -143,7 +143,7 @@ class Lowering {
     for (const auto& [name, type] : operation.outputs) outputs.push_back(value_of(name, type));
     if (!outputs.empty()) {
       op.name = without_buffer_suffix(outputs[0].name);
-      outputs[0].has_block_scales = has_block_scales(Node(builder_.graph(), op));
+      outputs[0].marks.has_block_scales = has_block_scales(Node(builder_.graph(), op));
     } else if (op.input("input") != kNoValue) {
       op.name = builder_.graph()[op.input("input")].name;  // write_state
     }
@@ -156,9 +156,9 @@ class Lowering {
     Graph& graph = builder_.graph();
     const Op parent = graph.ops.back();
     const auto take_shape = [](Value& value, const Value& source) {
-      if (value.sized || !source.sized || value.rank() != source.rank()) return;
+      if (value.sizing.sized || !source.sizing.sized || value.rank() != source.rank()) return;
       value.shape = source.shape;
-      value.sized = true;
+      value.sizing.sized = true;
     };
     for (const Block& block : operation.blocks) {
       for (size_t i = 0; i < block.inputs.size(); ++i) {

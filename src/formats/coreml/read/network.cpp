@@ -52,7 +52,7 @@ class NetworkReader {
     std::vector<Value> outputs;
     for (const std::string& name : source.texts("output")) {
       outputs.push_back(declared_value(name, DType::F16, layer.output_shape.value_or(Ints())));
-      outputs.back().sized &= layer.output_shape.has_value();
+      outputs.back().sizing.sized &= layer.output_shape.has_value();
     }
     builder_.add_op(std::move(layer.op), std::move(outputs));
     if (kind == "loop") add_condition_and_body(layer.parameters, depth + 1);
@@ -80,8 +80,8 @@ void add_network(Builder& builder, const Fields& network, Stage stage,
   builder.begin_stage(stage);
   for (const Input& input : stage.inputs) {
     Value& value = builder.graph()[builder.find(input.name)];
-    value.free_axes.clear();
-    if (input.default_shape.empty()) value.sized = false;
+    value.sizing.free_axes.clear();
+    if (input.default_shape.empty()) value.sizing.sized = false;
     if (input.is_image ? images_are_rank5 : arrays_are_rank5) value.shape = as_rank5(value.shape);
   }
   NetworkReader(builder, arrays_are_rank5).add_layers(network, 0);

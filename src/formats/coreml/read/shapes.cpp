@@ -203,7 +203,7 @@ Ints concat(const Node& node) {
   Ints shape;
   int64_t total = 0;
   for (const Value* value : values) {
-    shape = value->rank() == 0 && value->sized ? Ints{1} : shape_of(*value);
+    shape = value->rank() == 0 && value->sizing.sized ? Ints{1} : shape_of(*value);
     total += size_at(shape, axis);
   }
   size_at(shape, axis) = total;

@@ -155,14 +155,14 @@ void add_opaque_stage(Builder& builder, const std::string& type, Stage stage,
   builder.begin_stage(stage);
   Op op{.type = type, .name = outputs.empty() ? type : outputs[0].name};
   for (const Input& input : stage.inputs) {
-    builder.graph()[builder.find(input.name)].sized &= !input.default_shape.empty();
+    builder.graph()[builder.find(input.name)].sizing.sized &= !input.default_shape.empty();
     pass(op, input.name, {builder.find(input.name)});
   }
   std::vector<Value> values;
   std::vector<std::string> names;
   for (const Input& output : outputs) {
     values.push_back(declared_value(output.name, output.dtype, output.default_shape));
-    values.back().sized &= !output.default_shape.empty();
+    values.back().sizing.sized &= !output.default_shape.empty();
     names.push_back(output.name);
   }
   builder.add_op(std::move(op), std::move(values));

@@ -11,7 +11,7 @@ namespace spec = CoreML::Specification;
 using Features = google::protobuf::RepeatedPtrField<spec::FeatureDescription>;
 
 void fix_shape(const Value& value, spec::FeatureType& type) {
-  if (!value.is_tensor() || !value.free_axes.empty()) return;
+  if (!value.is_tensor() || !value.sizing.free_axes.empty()) return;
   if (type.has_multiarraytype() && value.rank() > 0) {
     type.mutable_multiarraytype()->clear_ShapeFlexibility();
     type.mutable_multiarraytype()->mutable_shape()->Assign(value.shape.begin(), value.shape.end());

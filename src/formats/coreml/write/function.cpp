@@ -12,8 +12,8 @@ bool are_same(const Value& a, const Value& b) {
   if (a.is_tensor() != b.is_tensor() || a.is_constant() != b.is_constant()) return false;
   if (!a.is_constant() && a.name != b.name) return false;
   if (!a.is_tensor()) return a.literal->text == b.literal->text;
-  return a.dtype == b.dtype && a.free_axes == b.free_axes &&
-         (a.shape == b.shape || !a.free_axes.empty()) &&
+  return a.dtype == b.dtype && a.sizing.free_axes == b.sizing.free_axes &&
+         (a.shape == b.shape || !a.sizing.free_axes.empty()) &&
          (!a.is_constant() || a.data.text() == b.data.text());
 }
 
@@ -67,7 +67,7 @@ void Function::add_cast(ValueId from, ValueId to, std::vector<Op>& ops) {
 }
 
 Value like(const Value& value, DType dtype) {
-  return {.dtype = dtype, .shape = value.shape, .free_axes = value.free_axes, .sized = value.sized};
+  return {.dtype = dtype, .shape = value.shape, .sizing = value.sizing};
 }
 
 Value constant_of(DType dtype, Ints shape, Bytes data) {

@@ -18,7 +18,8 @@ bool belongs_in_weight_file(const Value& value) {
   constexpr int64_t kLeastElements = 1024;
   const bool is_storable =
       value.dtype != DType::Bool && (is_float(value.dtype) || bits_of(value.dtype) <= 8);
-  return value.is_inline && value.is_tensor() && is_storable && value.elements() >= kLeastElements;
+  return value.marks.is_inline && value.is_tensor() && is_storable &&
+         value.elements() >= kLeastElements;
 }
 
 namespace proto {

@@ -22,13 +22,13 @@ void keep_declared(Value& value, const Value& declaration) {
   bool agrees = value.rank() == declaration.rank();
   for (int64_t axis = 0; agrees && axis < std::ssize(value.shape); ++axis) {
     agrees = value.shape[axis] == declaration.shape[axis] ||
-             std::ranges::count(declaration.free_axes, axis) > 0;
+             std::ranges::count(declaration.sizing.free_axes, axis) > 0;
   }
-  value.free_axes = declaration.free_axes;
+  value.sizing.free_axes = declaration.sizing.free_axes;
   value.literal = declaration.literal;
   if (agrees) return;
   value.shape = declaration.shape;
-  value.sized = declaration.sized;
+  value.sizing.sized = declaration.sizing.sized;
   value.data = {};
 }
 

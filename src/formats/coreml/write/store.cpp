@@ -43,7 +43,7 @@ class Writer {
     target.set_name(value.name);
     const auto& sizes = target.type().tensortype().dimensions();
     const auto unknown = std::ranges::count_if(sizes, &pb::Dimension::has_unknown);
-    const bool was_frozen = value.is_tensor() && unknown > std::ssize(value.free_axes);
+    const bool was_frozen = value.is_tensor() && unknown > std::ssize(value.sizing.free_axes);
     if (is_new(id) || !target.has_type() || was_frozen) write_type(value, *target.mutable_type());
   }
 

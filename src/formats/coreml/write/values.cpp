@@ -66,12 +66,12 @@ std::vector<pb::Value*> values_in(pb::Program& program) {
 Value read_constant(const pb::Value& source, const WeightStore& weights) {
   Value value = mil::value_of("", mil::type_of(source.type()));
   value.storage = Storage::Constant;
-  value.is_inline = !source.has_blobfilevalue();
+  value.marks.is_inline = !source.has_blobfilevalue();
   const pb::TensorValue& tensor = source.immediatevalue().tensor();
   if (!value.is_tensor()) {
     if (tensor.strings().values_size() == 1)
       value.literal = Attr::of_text("", tensor.strings().values(0));
-  } else if (value.is_inline) {
+  } else if (value.marks.is_inline) {
     value.data = mil::data_of(value.dtype, tensor);
   } else if (const Blob* blob = weights.find(
                  {source.blobfilevalue().filename(), source.blobfilevalue().offset()})) {
@@ -111,7 +111,7 @@ void write_type(const Value& value, pb::ValueType& target) {
   tensor.set_rank(std::ssize(value.shape));
   tensor.clear_dimensions();
   for (int64_t axis = 0; axis < std::ssize(value.shape); ++axis) {
-    if (std::ranges::count(value.free_axes, axis) > 0) {
+    if (std::ranges::count(value.sizing.free_axes, axis) > 0) {
       tensor.add_dimensions()->mutable_unknown();
     } else {
       tensor.add_dimensions()->mutable_constant()->set_size(value.shape[axis]);
