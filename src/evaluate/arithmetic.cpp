@@ -168,7 +168,7 @@ Tensor centred(const Tensor& x, const Ints& axes) {
 std::vector<Tensor> reduce_kernel(const Step& step) {
   const Op& op = step.op;
   const Tensor& x = step.operand();
-  const Ints axes = x.rank() == 0 ? Ints() : ReduceKernel{op}.axes(x.rank());
+  const Ints axes = ReduceKernel{op}.axes(x.rank());
   if (op.is(Aten::Sum, Aten::Any))
     return {reduced(op.is(Aten::Any) ? mapped(Xnn::Abs, x) : x, axes, sum_of)};
   if (op.is(Aten::Mean)) return {reduced(x, axes, mean_of)};
@@ -220,10 +220,14 @@ std::vector<Tensor> norm_kernel(const Step& step) {
   const bool has_statistics = step.op.is(Aten::BatchNorm);
   const Tensor mean = has_statistics ? parameter(norm.mean(), 0) : reduced(x, axes, mean_of);
   x = mapped(Xnn::Subtract, x, mean);
-  const Tensor variance = has_statistics ? parameter(norm.variance(), 1) : reduced(mapped(Xnn::Square, x), axes, mean_of);
-  const Tensor scale = mapped(Xnn::ReciprocalSquareRoot, mapped(Xnn::Add, variance, number(norm.eps())));
+  const Tensor variance = has_statistics ? parameter(norm.variance(), 1)
+                                         : reduced(mapped(Xnn::Square, x), axes, mean_of);
+  const Tensor scale =
+      mapped(Xnn::ReciprocalSquareRoot, mapped(Xnn::Add, variance, number(norm.eps())));
   x = reshaped(mapped(Xnn::Multiply, x, scale), step.shape());
-  return {mapped(Xnn::Add, mapped(Xnn::Multiply, x, parameter(norm.weight(), 1)), parameter(norm.bias(), 0)), mean, scale};
+  return {mapped(Xnn::Add, mapped(Xnn::Multiply, x, parameter(norm.weight(), 1)),
+                 parameter(norm.bias(), 0)),
+          mean, scale};
 }
 
 Tensor softmax_kernel(const Step& step) {

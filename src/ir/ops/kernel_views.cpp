@@ -42,6 +42,7 @@ std::vector<double> ResizeKernel::factors() const {
 }
 
 Ints ReduceKernel::axes(size_t rank) const {
+  if (rank == 0) return {};  // whatever axis is named
   const Attr& dim = op.attr("dim");
   const bool is_one = dim.is_number() || dim.type == Attr::Type::Input;
   Ints listed = as_axes(is_one ? Ints{dim.as_int()} : dim.as_ints(), rank);
@@ -60,7 +61,8 @@ Ints PermuteKernel::order(size_t rank) const {
   if (op.is(Aten::PermuteCopy)) return as_axes(op.ints("dims"), rank);
   Ints axes = identity_order(rank);
   if (rank < 2) return axes;
-  const Ints swapped = op.is(Aten::TCopy) ? Ints{0, 1} : as_axes({op.integer("dim0"), op.integer("dim1")}, rank);
+  const Ints swapped =
+      op.is(Aten::TCopy) ? Ints{0, 1} : as_axes({op.integer("dim0"), op.integer("dim1")}, rank);
   std::swap(axes[swapped[0]], axes[swapped[1]]);
   return axes;
 }
@@ -77,7 +79,8 @@ std::optional<double> FillKernel::number() const {
 }
 
 bool FillKernel::counts_from_zero() const {
-  return op.is(Aten::Arange) || (op.is(Aten::ArangeFrom) && literal_in(op, "start") == 0 && literal_in(op, "step") == 1);
+  return op.is(Aten::Arange) ||
+         (op.is(Aten::ArangeFrom) && literal_in(op, "start") == 0 && literal_in(op, "step") == 1);
 }
 
 }  // namespace modelwhy

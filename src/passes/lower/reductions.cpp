@@ -52,7 +52,7 @@ void lower_reduction(Rewriter& r, const Op& op) {
   if (!op.is(Aten::Amax, Aten::Max, Aten::Var, Aten::Mean, Aten::Sum)) return;
   require_safe_floats(r, op);
   const ValueId x = logical(r, op.operand());
-  require(r[x].rank() > 0, kNoGain);
+
   const Ints axes = ReduceKernel{op}.axes(r[x].rank());
   const bool is_exact = needs_exact_sum(r, op.result());
   if (op.is(Aten::Amax, Aten::Max))
