@@ -98,8 +98,9 @@ def test_needs_counts_what_the_old_file_had(modelwhy, tmp_path, function, releas
     old, new = exported(Recipe(function, ((1, 2, 7, 7),))), tmp_path / "fixed.pte"
     report = fix(modelwhy, old, new)
     assert report["needs"]["runtime"] == release
-    assert any(cause in note and release in note for note in report["notes"])
-    assert not any(cause in note for note in fix(modelwhy, old, new, "--runtime", release)["notes"])
+    (note,) = [note for note in report["notes"] if "needs a later ExecuTorch" in note]
+    assert cause in note and release in note
+    assert "needs a later" not in str(fix(modelwhy, old, new, "--runtime", release)["notes"])
 
 
 def test_slope_of_a_prelu_becomes_an_argument(modelwhy, tmp_path):
