@@ -37,7 +37,8 @@ target_include_directories(executorch_schemas SYSTEM INTERFACE "${generated}")
 # PyTorch's conversions of half floats, which are headers only.
 add_library(half_floats INTERFACE)
 target_compile_definitions(half_floats INTERFACE C10_USING_CUSTOM_GENERATED_MACROS)
-target_include_directories(half_floats SYSTEM INTERFACE "${sdk}/include/executorch/runtime/core/portable_type/c10")
+target_include_directories(half_floats SYSTEM INTERFACE
+                           "${sdk}/include/executorch/runtime/core/portable_type/c10")
 
 # The wheel's CMake package needs CMake 3.28, so the definitions come from its pkg-config file.
 file(STRINGS "${sdk}/lib/pkgconfig/executorch.pc" flags REGEX "^Cflags:")

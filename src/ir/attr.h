@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "ir/tensor_type.h"
 #include "base/error.h"
+#include "ir/tensor_type.h"
 
 namespace modelwhy {
 

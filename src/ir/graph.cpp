@@ -31,8 +31,8 @@ void verify(const Graph& graph) {
   assigned.reserve(graph.values.size());
   for (const Value& value : graph.values) assigned.push_back(value.storage != Storage::Computed);
   for (const Op& op : graph.ops) {
- if (op.def->xnn != Xnn::None) executorch::verify_operands(op);
- for (const ValueId input : op.inputs) {
+    if (op.def->xnn != Xnn::None) executorch::verify_operands(op);
+    for (const ValueId input : op.inputs) {
       if (!assigned.at(input)) fail("{} reads value {} before it is written", op.name, input);
     }
     for (const ValueId output : op.outputs) {

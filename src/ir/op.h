@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "ir/attr.h"
-#include "ir/value.h"
 #include "ir/ops/table.h"
+#include "ir/value.h"
 
 namespace modelwhy {
 
@@ -40,14 +40,16 @@ struct Op {
   // Its place in the file, or -1: the instruction, and the node within a delegate call.
   int32_t instruction = -1;
   int32_t node = -1;
-  int32_t depth = 0;  // how many loops and branches hold it, where the format nests them
+  int32_t depth = 0;    // how many loops and branches hold it, where the format nests them
   int32_t origin = -1;  // during a rewrite: the index of the file's op that it is, or was made from
 
   template <typename... Codes>
   bool is(Codes... codes) const {
     return (def->is(codes) || ...);
   }
-  bool has(Trait trait) const { return ((def->traits | definition_of(def->function).traits) & trait) != 0; }
+  bool has(Trait trait) const {
+    return ((def->traits | definition_of(def->function).traits) & trait) != 0;
+  }
   // The node that computes the same elementwise function. For a node, that is itself.
   Xnn function() const { return def->xnn != Xnn::None ? def->xnn : def->function; }
 

@@ -70,8 +70,7 @@ OpRow step_row(const Step& step) {
   row.name = step.kernel;
   row.type = executorch::kernel_type(step.kernel);
   for (const char* scope : {"aten::", "dim_order_ops::", "quantized_decomposed::"}) {
-    if (const OpDef* known = executorch::find_kernel(scope + step.kernel))
-      row.kind = known->kind;
+    if (const OpDef* known = executorch::find_kernel(scope + step.kernel)) row.kind = known->kind;
   }
   return row;
 }

@@ -8,8 +8,6 @@
 namespace modelwhy::vulkan {
 namespace {
 
-
-
 constexpr std::string_view kInt8Linear = "input input_scale input_zero weight";
 constexpr std::string_view kInt8Convolution =
     "input input_scale input_zero weight sums scales output_scale output_zero bias kernel_size "

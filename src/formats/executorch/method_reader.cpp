@@ -157,9 +157,9 @@ class MethodReader {
                                     : table_.write(result, op));
     }
     if (op.outputs.empty()) {
-op.kind = Kind::Other;
-op.def = &kUnknownOp;
-}
+      op.kind = Kind::Other;
+      op.def = &kUnknownOp;
+    }
     for (size_t i = first_result; i < arguments.size(); ++i) {
       Attr list{.type = Attr::Type::TensorList};
       allowance_.take_bytes(table_.flatten(arguments[i]).size() * sizeof(Attr));

@@ -14,7 +14,10 @@ std::optional<double> optional_number(const Op& kernel, std::string_view name);
 struct ElementwiseKernel {
   const Op& op;
 
-  static bool matches(const Op& op) { return op.is_kernel() && (op.kind == Kind::Unary || op.kind == Kind::Binary || op.kind == Kind::Compare); }
+  static bool matches(const Op& op) {
+    return op.is_kernel() &&
+           (op.kind == Kind::Unary || op.kind == Kind::Binary || op.kind == Kind::Compare);
+  }
   ValueId self() const { return op.input("self"); }
   ValueId other() const { return op.input("other"); }
   double self_number() const { return op.number("self"); }
@@ -52,7 +55,9 @@ struct MaskedFillKernel {
 struct QuantizeKernel {
   const Op& op;
 
-  static bool matches(const Op& op) { return op.is(Aten::QuantizePerTensor, Aten::DequantizePerTensor); }
+  static bool matches(const Op& op) {
+    return op.is(Aten::QuantizePerTensor, Aten::DequantizePerTensor);
+  }
   // Whether both have the same scale, zero point and range, as literals.
   bool has_parameters_of(const QuantizeKernel& other) const;
 };
@@ -77,7 +82,9 @@ struct ConvolutionKernel {
 struct MatMulKernel {
   const Op& op;
 
-  static bool matches(const Op& op) { return op.is_kernel() && (op.kind == Kind::Linear || op.kind == Kind::MatMul); }
+  static bool matches(const Op& op) {
+    return op.is_kernel() && (op.kind == Kind::Linear || op.kind == Kind::MatMul);
+  }
   ValueId input() const { return op.input("input"); }
   ValueId weight() const { return op.input("weight"); }
   ValueId bias() const { return op.input("bias"); }
@@ -144,7 +151,9 @@ struct NormKernel {
 struct CopyKernel {
   const Op& op;
 
-  static bool matches(const Op& op) { return op.is(Aten::Copy, Aten::CopyInPlace) && op.inputs.size() == 2; }
+  static bool matches(const Op& op) {
+    return op.is(Aten::Copy, Aten::CopyInPlace) && op.inputs.size() == 2;
+  }
   ValueId target() const { return op.input("target"); }
   ValueId source() const { return op.input("self"); }
 };
@@ -188,7 +197,9 @@ struct PadKernel {
 struct IndexKernel {
   const Op& op;
 
-  static bool matches(const Op& op) { return op.is(Aten::Index, Aten::IndexSelect) && op.inputs.size() == 2; }
+  static bool matches(const Op& op) {
+    return op.is(Aten::Index, Aten::IndexSelect) && op.inputs.size() == 2;
+  }
   ValueId table() const { return op.input("table"); }
   ValueId index() const { return op.inputs.at(1); }
   size_t axis(size_t rank) const;

@@ -31,7 +31,8 @@ KERNEL(Maximum, "aten::maximum.out", Binary, "self other", .function = Xnn::Maxi
 KERNEL(Minimum, "aten::minimum.out", Binary, "self other", .function = Xnn::Minimum)
 KERNEL(Mul, "aten::mul.out", Binary, "self other", .also = "aten::mul.Scalar_out",
        .function = Xnn::Multiply)
-KERNEL(Rsub, "aten::rsub.Scalar_out", Binary, "other self alpha", .function = Xnn::Subtract)  // operands reversed
+// Its operands are reversed.
+KERNEL(Rsub, "aten::rsub.Scalar_out", Binary, "other self alpha", .function = Xnn::Subtract)
 KERNEL(Sub, "aten::sub.out", Binary, "self other alpha", .also = "aten::sub.Scalar_out",
        .function = Xnn::Subtract)
 

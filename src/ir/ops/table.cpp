@@ -5,7 +5,11 @@ namespace {
 
 constexpr OpDef kKernelRows[] = {
 #define KERNEL(code, full_name, family, names, ...) \
-  {.name = (full_name), .kind = Kind::family, .arguments = (names), .aten = Aten::code, __VA_ARGS__},
+  {.name = (full_name),                             \
+   .kind = Kind::family,                            \
+   .arguments = (names),                            \
+   .aten = Aten::code,                              \
+   __VA_ARGS__},
 #include "ir/ops/kernels.inc"
 #undef KERNEL
 };

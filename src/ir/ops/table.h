@@ -65,10 +65,10 @@ enum class Xnn : uint8_t {
 
 // A kernel also has those of its `function`.
 enum Trait : uint8_t {
-  kExact = 1,           // a unary function that XNNPACK does not approximate
-  kRounds = 2,          // its result jumps at some inputs
-  kMagnifies = 4,       // it tells a denormal from zero
-  kBounded = 8,         // its result is between -1 and 1
+  kExact = 1,      // a unary function that XNNPACK does not approximate
+  kRounds = 2,     // its result jumps at some inputs
+  kMagnifies = 4,  // it tells a denormal from zero
+  kBounded = 8,    // its result is between -1 and 1
   kQuantizes = 16,
   kDequantizes = 32,
   kReadsOnlySizes = 64,

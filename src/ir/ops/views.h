@@ -43,7 +43,9 @@ struct MatMulOp {
   static bool matches(const Op& op) { return op.is(Xnn::BatchMatrixMultiply); }
   ValueId lhs() const { return op.inputs.at(0); }
   ValueId rhs() const { return op.inputs.at(1); }
-  bool is_rhs_transposed() const { return (executorch::flags_of(op) & executorch::kTransposedWeightFlag) != 0; }
+  bool is_rhs_transposed() const {
+    return (executorch::flags_of(op) & executorch::kTransposedWeightFlag) != 0;
+  }
 };
 
 // A FullyConnected or convolution node.
@@ -57,7 +59,9 @@ struct LayerOp {
   ValueId weight() const { return op.inputs.at(1); }
   ValueId bias() const { return op.inputs.size() > 2 ? op.inputs[2] : kNoValue; }
   // A FullyConnected's weight is [out, in], or [in, out] if it is transposed.
-  bool is_weight_transposed() const { return (executorch::flags_of(op) & executorch::kTransposedWeightFlag) != 0; }
+  bool is_weight_transposed() const {
+    return (executorch::flags_of(op) & executorch::kTransposedWeightFlag) != 0;
+  }
 };
 
 // How a filter slides along one axis. For a transposed convolution, the padding is cut off.

@@ -42,15 +42,15 @@ class Planner {
 
   Orders plan() {
     for (const std::vector<Pin>& pins : nets_) {
- const std::vector<const Layout*> forms = forms_among(pins);
- for (const Pin& pin : pins) {
+      const std::vector<const Layout*> forms = forms_among(pins);
+      for (const Pin& pin : pins) {
         if (!sets_order(pin)) continue;
         const Layout::Runs present = pin.layout.runs();
         if (const auto order = pin.layout.order_to_base(); order && !pin.layout.is_contiguous())
           consider(pin.op, *order);
         for (const Layout* other : forms) {
- if (!pin.layout.is_contiguous() || other->runs() == present) continue;
- if (const auto order = other->as_transpose_of(pin.layout.shape()))
+          if (!pin.layout.is_contiguous() || other->runs() == present) continue;
+          if (const auto order = other->as_transpose_of(pin.layout.shape()))
             consider(pin.op, *order);
         }
       }
@@ -130,13 +130,15 @@ class Planner {
 
   Orders spread(OpId seed, const Ints& order) const {
     Orders orders = {{seed, order}};
- std::set<std::tuple<ValueId, Layout::Runs, Layout::Runs>> offered;  // to the users of a net
+    std::set<std::tuple<ValueId, Layout::Runs, Layout::Runs>> offered;  // to the users of a net
     for (std::vector<OpId> pending = {seed}; !pending.empty();) {
       const OpId op = pending.back();
       pending.pop_back();
       for (const Pin& pin : pins_of_.at(op)) {
         const Layout moved = Layout(pin.layout.shape()).transposed(orders.at(op));
-        if (moved.is_contiguous() || !offered.emplace(pin.base, pin.layout.runs(), moved.runs()).second) continue;
+        if (moved.is_contiguous() ||
+            !offered.emplace(pin.base, pin.layout.runs(), moved.runs()).second)
+          continue;
         for (const Pin& other : nets_.at(pin.base)) {
           if (orders.contains(other.op) || !sets_order(other) ||
               other.layout.runs() != pin.layout.runs())
