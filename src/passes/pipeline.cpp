@@ -24,7 +24,7 @@ bool is_wanted(const Pass& pass, const Options& options) {
 
 class Driver {
  public:
-  Driver(Graph& graph, const Options& options) : graph_(graph), options_(options) {
+  Driver(Graph& graph, Options options) : graph_(graph), options_(std::move(options)) {
     // A quantizer turns a change in a last bit into a whole step, and later layers amplify that: 5%
     // of the output in a six-layer encoder.
     options_.keep_rounding = quantizes_activations(graph);

@@ -25,8 +25,9 @@ void unflatten_matmul(Rewriter& r, const Op& view) {
   if (!matmul) return;
   const Op& product = matmul->op;
   const Value& result = r[view.result()];
-  require(same_matrices(result, r[product.result()]) && r.flow().has_one_use(view.operand()),
+  require(same_matrices(result, r[product.result()]),
           "the view does more than group a matmul's batch");
+  require(r.flow().has_one_use(view.operand()), "the matmul has another reader");
   const auto varying_batch = [&](ValueId value) {
     return r.varying(value) & ((1U << (result.rank() - 2)) - 1);
   };

@@ -132,7 +132,8 @@ ValueId Convolution::of_volumes(Rewriter& r, ValueId volumes, ValueId weight, Va
   const int64_t batch = in[0];
   const int64_t step = stride[0];
   const int64_t reach = dilation[0] * (size[2] - 1) + 1 - 2 * padding[0];
-  require(!r[volumes].dynamic && step > 0, kSizeVaries);
+  require(step > 0, kOddArguments);
+  require(!r[volumes].dynamic, kSizeVaries);
   const int64_t depth =
       transposed ? (in[1] - 1) * step + reach + adjustment[0] : (in[1] - reach) / step + 1;
   // Makes runs of `from` planes into runs of `to`, by dropping the later ones or adding zeros.

@@ -18,7 +18,7 @@ ValueId power(Rewriter& r, ValueId x, double exponent) {
   // Not ReciprocalSquareRoot, which gives NaN for 0.
   require(exponent == -0.5 || (exponent == std::round(exponent) && exponent != 0 &&
                                std::abs(exponent) <= kLargestExponent),
-          "XNNPACK has no power, and the exponent is not small and whole");
+          "XNNPACK has no power, and the exponent is no small whole number other than 0");
   if (exponent < 0) return binary(r, Xnn::Div, scalar(r, 1), power(r, x, -exponent));
   if (std::fmod(exponent, 2) == 0) return node(r, Xnn::Square, {power(r, x, exponent / 2)});
   return binary(r, Xnn::Multiply, power(r, x, exponent - 1), x);

@@ -1,5 +1,5 @@
-// Matmul kernels become nodes. A matmul with a constant operand, kernel or node, becomes a
-// FullyConnected, whose weight XNNPACK packs once at load.
+// Matmul kernels become nodes. A kernel or node with a constant matrix on the right, or on the left
+// of a few columns, becomes a FullyConnected, whose weight XNNPACK packs once at load.
 
 #include "passes/lower/matmuls.h"
 

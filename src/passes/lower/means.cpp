@@ -1,4 +1,5 @@
-// Spells out the means and sums that other passes left pending, now that their axes are settled.
+// A PendingMean stands in for a mean or sum until `layouts` has chosen the order of its axes. Here
+// it becomes pooling nodes, or a matmul where it runs along rows.
 
 #include "rewrite/means.h"
 

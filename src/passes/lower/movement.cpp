@@ -1,4 +1,5 @@
-// Kernels that only move elements, as slices, joins, pads and transposes.
+// Kernels that only move elements, as slices, joins, pads and transposes. That includes a gather
+// with stored indices, and a write into a slice.
 
 #include <algorithm>
 #include <utility>
@@ -111,7 +112,8 @@ ValueId padded(Rewriter& r, const PadKernel& kernel) {
   ValueId x = logical(r, op.operand());
   const Ints amounts = kernel.amounts();
   const size_t rank = r[x].rank();
-  require(amounts.size() <= 2 * rank && r[x].elements() > 0, kIsEmpty);
+  require(amounts.size() <= 2 * rank, kOddArguments);
+  require(r[x].elements() > 0, kIsEmpty);
   for (const int64_t amount : amounts)
     require(std::in_range<int32_t>(amount), kOddArguments);  // as sizes are
   Ints before(rank);
@@ -159,7 +161,7 @@ ValueId with_slice_replaced(Rewriter& r, const ScatterKernel& kernel) {
   const ValueId part = logical(r, kernel.source());
   require(kernel.op.inputs.size() == 2, kNotLiteral);
   require(kernel.step() == 1, "it writes with a step");
-  require(r.flow().is_stable(x), "it updates a cache, which is done in place");
+  require(r.flow().is_stable(x), "its input is written in place");
   const size_t axis = kernel.axis(r[x].rank());
   const int64_t size = r[x].shape[axis];
   const int64_t start = start_of(kernel.start(), size);

@@ -149,7 +149,8 @@ void lower_pooling(Rewriter& r, const Op& op) {
   require_safe_floats(r, op);
   const ValueId images = transpose(r, with_rank(r, logical(r, op.operand()), 4), {0, 2, 3, 1});
   const Ints shape = r[op.result()].logical_shape();
-  require(shape.size() >= 3 && r[images].elements() > 0 && element_count(shape) > 0, kIsEmpty);
+  require(shape.size() >= 3, kOddArguments);
+  require(r[images].elements() > 0 && element_count(shape) > 0, kIsEmpty);
   const Ints size(shape.end() - 2, shape.end());
   ValueId result = kNoValue;
   if (op.kind == Kind::Resize) {

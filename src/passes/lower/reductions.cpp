@@ -1,4 +1,6 @@
-// Sums, means, variances and maxima become pooling nodes or matmuls; see rewrite/means.h.
+// Sums, means, variances and maxima become pooling nodes or matmuls. mean() is the quicker way to
+// add up, and multiplies by a factor. Where whole numbers must stay exact, sum() is used, which
+// divides by a divisor.
 
 #include "passes/pass.h"
 #include "rewrite/build.h"
@@ -59,7 +61,7 @@ void lower_reduction(Rewriter& r, const Op& op) {
     replace_kernel(r, op, maxima(r, x, axes, r.numerics().contents(op.operand()).nan));
   if (op.is(Aten::Var)) replace_kernel(r, op, variance(r, op, x, axes));
   if (op.is(Aten::Mean)) {
-    const bool are_pixels = r[x].rank() == 4 && axes == Ints{2, 3};  // no convolution leaves none
+    const bool are_pixels = r[x].rank() == 4 && axes == Ints{2, 3};  // taken never to be empty
     require(can_average_nothing(r) || are_pixels || count_along(r, x, axes) > 0, kIsEmpty);
     replace_kernel(r, op,
                    is_exact ? sum_in_order(r, x, axes, count_along(r, x, axes)) : mean(r, x, axes));

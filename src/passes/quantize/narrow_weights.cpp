@@ -1,3 +1,6 @@
+// Folding a dequantization leaves an fp32 weight, marked `expanded`. This finds its int8 steps and
+// the scale of each row again, so that the file does not grow.
+
 #include "passes/quantize/narrow_weights.h"
 
 #include <algorithm>

@@ -23,22 +23,24 @@ bool is_neutral(Xnn function, bool is_rhs, double number) {
 void drop_neutral(Rewriter& r, const Op& op) {
   const Value& result = r[op.result()];
   const Xnn function = function_of(r.graph(), op);
-  // Adding 0 turns -0 into 0, which a division or an angle tells apart.
-  const auto replace = [&](ValueId kept) {
-    if (function != Xnn::Add || !r.numerics().uses(op.result()).is_magnified) r.replace(kept);
+  const auto can_go = [&](bool is_rhs, double number) {
+    // Adding 0, or subtracting -0, turns -0 into 0, which a division or an angle tells apart.
+    const bool clears_sign =
+        function == Xnn::Add || (function == Xnn::Subtract && std::signbit(number));
+    return is_neutral(function, is_rhs, number) &&
+           !(clears_sign && r.numerics().uses(op.result()).is_magnified);
   };
   const auto pair = as<BinaryOp>(op);
   if (!pair) {
     if (op.inputs.size() == 1 && !op.is(Aten::Rsub) &&
-        is_neutral(function, true, ElementwiseKernel{op}.other_number()) &&
-        r[op.operand()].same_type(result))
-      replace(op.operand());
+        can_go(true, ElementwiseKernel{op}.other_number()) && r[op.operand()].same_type(result))
+      r.replace(op.operand());
     return;
   }
   for (const auto& [neutral, kept] : pair->both_ways()) {
     if (!r[kept].same_type(result) || (result.dynamic && !r[kept].dynamic)) continue;
     const auto number = uniform_value(r.graph(), r.flow(), neutral);
-    if (number && is_neutral(function, neutral == pair->rhs(), *number)) return replace(kept);
+    if (number && can_go(neutral == pair->rhs(), *number)) return r.replace(kept);
   }
 }
 

@@ -48,7 +48,7 @@ void fold_static_fill(Rewriter& r, const Op& op) {
   require(is_float(result.dtype)
               ? !std::isnan(number) && (result.dtype != DType::BF16 || number == 0)
               : std::abs(number) < kLargestExact,
-          "its number cannot be stored exactly");
+          "a stored copy of its number might not be exact");
   const std::vector elements(result.elements(), number);
   r.replace(r.add_constant({.dtype = result.dtype,
                             .shape = result.shape,
@@ -108,7 +108,7 @@ size_t fold_constants(Graph& graph, const Options& options, Ledger& ledger) {
 
 const Pass kConstants = {
     .info = {.name = "constants",
-             .description = "ops that no input reaches, or nothing needs, removed",
+             .description = "ops on constants precomputed, and unused ops removed",
              .phase = Phase::Simplify,
              .exactness = Exactness::Exact,
              .repairs = "constant-work"},

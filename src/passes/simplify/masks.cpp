@@ -1,6 +1,6 @@
-// where(mask, low, scores) is min(scores, where(mask, low, inf)) if `low` is below every score. The
-// slow kernel then reads only the small mask, and a node the scores. Not so for a NaN: no node
-// hides a masked one on Arm, and on x86 it would lose the others.
+// where(mask, low, scores) is min(scores, where(mask, low, inf)) if `low` is below every score, and
+// any other fill also takes a max. The slow kernel then reads only the small mask, and nodes the
+// scores. Not so for a NaN: on Arm, Minimum keeps a masked one, and on x86 it may drop any.
 
 #include <cmath>
 

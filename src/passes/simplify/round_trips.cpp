@@ -1,5 +1,6 @@
 // A cast to a wider type and back, or a dequantize and the matching quantize, give back their
 // input. Reshapes, transposes and slices between the two are then done on the narrow tensor.
+// Rounding to fp16 between two ops that now compute in fp32 is dropped too.
 
 #include "passes/simplify/round_trips.h"
 

@@ -1,5 +1,6 @@
-// The guard zeroes the rows in which every score is -inf. A product of activations is taken to be
-// finite, so a score is -inf only where the mask is, and the guard can read the mask alone.
+// Attention is exported with a guard: where(all(scores == -inf), 0, softmax(scores)). A product of
+// activations is taken to be finite, so a score is -inf only where the mask is. With no mask the
+// guard goes, and with one it reads the mask alone.
 
 #include "passes/simplify/softmax_guard.h"
 
@@ -108,8 +109,8 @@ void shrink_softmax_guard(Rewriter& r, const Op& op) {
   const ValueId mask = mask_of(r, term);
   const bool may_hold_nan = r.numerics().contents(term).nan;
   const bool keeps_where = may_hold_nan && term == scores;
-  require(r[mask].rank() > 0 && r[mask].dim_order.empty() &&
-              (!keeps_where || r[mask].elements() < r[scores].elements()),
+  require(r[mask].dim_order.empty(), kHasDimOrder);
+  require(r[mask].rank() > 0 && (!keeps_where || r[mask].elements() < r[scores].elements()),
           "the scores may hold infinities that come from no smaller mask");
   const ValueId live = live_places(r, *guard, mask);
   Op any = ReduceKernel{*guard->ops[kAnyLive]}.over_last_axis();

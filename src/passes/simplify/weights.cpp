@@ -91,7 +91,7 @@ void fold_after_layer(Rewriter& r, const Op& op, const Affine& affine) {
   if (affine.scales) {
     require(r[layer->weight].dtype == DType::F32 && layer->owns_weight(r) &&
                 is_worth_rewriting(r, layer->weight, moves.base),
-            "the weight is shared, quantized or too large to be worth rewriting");
+            "the weight is shared, not fp32, or too large to be worth rewriting");
     layer->weight = scaled_weight(r, *layer, amount);
     if (layer->bias != kNoValue) layer->bias = binary(r, Xnn::Multiply, layer->bias, amount);
   } else {
@@ -128,8 +128,8 @@ ValueId matrix_times_vector(Rewriter& r, ValueId matrix, ValueId vector) {
   return constant(r, DType::F32, {shape[0]}, sums);
 }
 
-// Whether a mean has been taken off, as in a norm, so that a shift does not cancel the values. It
-// must not do that after a product instead of before it, where it is exact.
+// Whether a mean has been taken off, as in a norm. Otherwise a shift may cancel the values, which
+// is exact before the product, but not as a part of its bias.
 bool is_centred(const Rewriter& r, ValueId value) {
   const Op* op = r.flow().defining_op(Chain::behind(r.graph(), r.flow(), value).base);
   const Xnn function = op != nullptr ? function_of(r.graph(), *op) : Xnn::None;

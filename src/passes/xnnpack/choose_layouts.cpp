@@ -179,7 +179,7 @@ class Planner {
     MinCut cut(items.size());
     for (const ValueId base : nets_of(orders)) {
       std::map<std::pair<Layout::Runs, Layout::Runs>, std::vector<int>>
-          groups;  // by old and new bytes
+          groups;  // by old and new order
       std::set<Layout::Runs> settled;
       for (const Pin& pin : nets_.at(base)) {
         if (const Layout::Runs moved = runs_under(pin, orders); moved != pin.layout.runs()) {

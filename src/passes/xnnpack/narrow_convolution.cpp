@@ -1,5 +1,6 @@
 // XNNPACK computes output channels a tile at a time, so a layer with one or three of them, such as
-// the last of a vocoder or an upscaler, leaves most lanes idle. Neighbouring outputs fill them.
+// the last of a vocoder or an upscaler, leaves most lanes idle. A wider filter with n times the
+// stride computes n neighbouring pixels as channels, which fills them.
 
 #include "base/divide.h"
 #include "cost/slow_paths.h"

@@ -13,7 +13,7 @@
 namespace modelwhy::passes {
 namespace {
 
-constexpr std::string_view kUneven = "the upsampling does not repeat each pixel equally often";
+constexpr std::string_view kUneven = "the upsampling may not repeat each pixel equally often";
 // The filter grows with the factor, and beyond this by more than the file should.
 constexpr int64_t kMostGrowth = 4;
 
@@ -76,9 +76,8 @@ void fuse_upsampling(Rewriter& r, const Op& op) {
     filter = spread_along(r, filter, axis, factor);
     copies *= factor;
   }
-  require(r[filter].elements() <= kMostGrowth * r[layer->weight].elements() &&
-              r[filter].elements() < copies * r[layer->weight].elements(),
-          kTooLarge);
+  require(r[filter].elements() <= kMostGrowth * r[layer->weight].elements(), kTooLarge);
+  require(r[filter].elements() < copies * r[layer->weight].elements(), kNoGain);
 
   r.replace(
       Layer{&fused, transpose(r, logical(r, upsample->operand()), to_images), filter, layer->bias}
