@@ -63,13 +63,17 @@ void merge_constants(Graph& graph, const Options& options) {
     }
   };
   for_each_alike(by_start, [&](Hashed alike) {
-    if (alike.size() <= kMostCompared) return merge(alike);
-    std::map<std::pair<const uint8_t*, size_t>, size_t> hashes;  // many may be views of one weight
+    if (alike.size() == 1) return;
+    std::map<const uint8_t*, size_t> hashes;  // by place, since many may be views of one weight
+    for (const ValueId id : std::views::values(alike)) hashes[graph[id].data.data()] = 0;
+    if (hashes.size() <= kMostCompared) return merge(alike);
     for (auto& [hash, id] : alike) {
       const Bytes& data = graph[id].data;
-      const auto [known, is_new] = hashes.try_emplace({data.data(), data.size()});
-      if (is_new) known->second = hash_of(graph[id], data.size());
-      hash = known->second;
+      size_t& known = hashes[data.data()];
+      if (known == 0)
+        known = options.dry_run ? std::hash<std::string>()(excerpts_of(data))
+                                : hash_of(graph[id], data.size());
+      hash = known;
     }
     for_each_alike(alike, merge);
   });
