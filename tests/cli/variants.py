@@ -25,10 +25,9 @@ def export(model, inputs):
 
 def write_coreml(folder, model, inputs):
     import coremltools as ct
+    from executorch import exir
     from executorch.backends.apple.coreml.compiler import CoreMLBackend
     from executorch.backends.apple.coreml.partition import CoreMLPartitioner
-
-    from executorch import exir
 
     for name, precision, target in (
         ("fp32", ct.precision.FLOAT32, ct.target.iOS16),

@@ -1,7 +1,8 @@
-import formats
 import networks
 import pytest
 import symptoms
+
+import formats
 
 
 @pytest.fixture(scope="module")

@@ -12,13 +12,14 @@ import sys
 from pathlib import Path
 
 import coremltools as ct
-import formats
 import functions
 import numpy as np
 import pytest
 from converting import convs, mb, model, tensor, types
 from mac_stand_in import MAC, Mac
 from preloading import without_sandbox
+
+import formats
 
 SAVED = Path(__file__).with_name("saved") / "mac-profile-0.1.json"
 ANE_HANGS = {"load ALL": "hang", "load CPU_AND_NE": "hang"}

@@ -3,8 +3,9 @@ import shutil
 from collections import Counter
 
 import coremltools as ct
-import formats
 import pytest
+
+import formats
 
 SUFFIXES = (".mlpackage", ".mlmodelc", ".mlmodel")
 

@@ -6,11 +6,12 @@ import struct
 from collections import Counter
 
 import coremltools as ct
-import formats
 import numpy as np
 import pytest
 from converting import mb, model, tensor, weights
 from coremltools.proto import Model_pb2
+
+import formats
 
 BLOB_TYPES = {1: "f16", 2: "f32", 3: "u8", 4: "i8", 9: "u1", 11: "u4", 14: "i32"}
 SILERO = "samples/silero-vad/unified_palette_4bit"

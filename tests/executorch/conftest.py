@@ -41,10 +41,9 @@ def stack():
     """Three blocks and a head, with their ETRecord beside them."""
     import recording
     import torch
+    from executorch import exir
     from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
     from exporting import cached
-
-    from executorch import exir
 
     def write(path):
         exported = torch.export.export(recording.Stack().eval(), (torch.randn(1, 64, 256),))

@@ -79,10 +79,9 @@ def quantized(model, inputs, dynamic):
 
 
 def write_program(programs, path, delegate=True, planned=True, external=False):
+    from executorch import exir
     from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
     from executorch.exir.passes import MemoryPlanningPass
-
-    from executorch import exir
 
     lowered = exir.to_edge_transform_and_lower(
         programs,

@@ -14,9 +14,8 @@ from torch import nn
 
 def lower(program, path, *more, options=None, **arguments):
     """Writes the .pte, and beside it what the partitioner logged."""
-    from executorch.backends.vulkan.partitioner.vulkan_partitioner import VulkanPartitioner
-
     from executorch import exir
+    from executorch.backends.vulkan.partitioner.vulkan_partitioner import VulkanPartitioner
 
     handler = logging.FileHandler(path.with_suffix(".log"))
     logging.getLogger().addHandler(handler)
@@ -443,9 +442,8 @@ def external_weights(path):
 
 
 def on_cpu_delegate(path):
-    from executorch.backends.cpu.partitioner import CPUPartitioner
-
     from executorch import exir
+    from executorch.backends.cpu.partitioner import CPUPartitioner
 
     program = Recipe(lambda m, x: two_layers(m, x).cumsum(0), ((8, 64),), LAYERS).program()
     lowered = exir.to_edge_transform_and_lower(program, partitioner=[CPUPartitioner()])

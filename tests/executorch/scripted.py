@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import stock
 import torch
 import torch.nn.functional as F
+from executorch import exir
 from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
 from executorch.backends.xnnpack.quantizer import xnnpack_quantizer as xq
 from executorch.exir.passes import MemoryPlanningPass
@@ -12,8 +13,6 @@ from export_cache import code_of
 from exporting import cached
 from torch import nn
 from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
-
-from executorch import exir
 
 # What any export script has imported.
 NAMES = {

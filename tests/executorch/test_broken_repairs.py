@@ -244,9 +244,8 @@ def test_no_tolerance_excuses_a_memory_plan(faulty_fix, tmp_path):
 
 
 def write_shared_state(path):
-    from executorch.exir.passes import MemoryPlanningPass
-
     from executorch import exir
+    from executorch.exir.passes import MemoryPlanningPass
 
     def store(m, x):
         m.kept.copy_(x.tanh())

@@ -11,9 +11,8 @@ from torch import nn
 
 
 def lower(model, inputs, path):
-    from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
-
     from executorch import exir
+    from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
 
     program = exir.to_edge_transform_and_lower(
         torch.export.export(model.eval(), inputs),

@@ -142,10 +142,9 @@ def test_an_llm_is_timed_on_the_users_package(modelwhy):
 
 
 def write_with_other_delegate(path):
+    from executorch import exir
     from executorch.backends.vulkan.partitioner.vulkan_partitioner import VulkanPartitioner
     from executorch.exir.dialects._ops import ops
-
-    from executorch import exir
 
     def forward(m, x):
         return m.f((x**3).sum(0, keepdim=True).tanh()) ** 3

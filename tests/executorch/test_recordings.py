@@ -300,9 +300,8 @@ def test_events_of_other_delegates_are_rows(modelwhy, tmp_path):
 
 
 def write_coreml(path):
-    from executorch.backends.apple.coreml.partition import CoreMLPartitioner
-
     from executorch import exir
+    from executorch.backends.apple.coreml.partition import CoreMLPartitioner
 
     model = torch.nn.Sequential(
         torch.nn.Conv2d(64, 64, 3), torch.nn.ReLU(), torch.nn.Conv2d(64, 8, 3)

@@ -14,9 +14,8 @@ from exporting import Net, write_program, written_by
 
 def write_three_methods(path):
     """`forward` is healthy and slow, `encode` and `step` have a fault, and one is a constant."""
-    from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
-
     from executorch import exir
+    from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
 
     def exported(body, shape, **members):
         return torch.export.export(Net(body, members, {}).eval(), (torch.randn(shape),))

@@ -5,9 +5,8 @@ import os
 import modelwhy as api
 import pytest
 import torch
-from executorch.extension.pybindings.portable_lib import _load_for_executorch
-
 from executorch import exir
+from executorch.extension.pybindings.portable_lib import _load_for_executorch
 
 X = torch.ones(2, 16)
 

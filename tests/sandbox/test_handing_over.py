@@ -6,11 +6,10 @@ import sys
 import pytest
 import stock
 import torch
+from executorch import exir
 from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
 from exporting import written_by
 from runner_client import Client
-
-from executorch import exir
 
 X = torch.linspace(-1, 1, 4 * 64).reshape(4, 64)
 INPUT = {"type": 6, "sizes": X.shape, "dim_order": [0, 1], "bytes": X.nbytes}
