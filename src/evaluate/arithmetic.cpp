@@ -29,7 +29,7 @@ Tensor unary_kernel(const Step& step) {
     if (kernel.input_scale() != 1) fail("it has an input scale");
     return times(mapped(Xnn::ELU, x, number(kernel.alpha())), kernel.scale());
   }
-  return mapped(function_of(*op.def), x,
+  return mapped(function_of(op), x,
                 number(op.is(Aten::Pow)         ? kernel.exponent()
                        : op.is(Aten::LeakyRelu) ? kernel.negative_slope()
                                                 : 0));
@@ -37,12 +37,11 @@ Tensor unary_kernel(const Step& step) {
 
 Tensor binary_kernel(const Step& step) {
   const Op& op = step.op;
-  if (op.is(Aten::LogicalNot)) return mapped(function_of(*op.def), step.operand());
+  if (op.is(Aten::LogicalNot)) return mapped(function_of(op), step.operand());
   const Function bits = [](double x, double y) {
     return static_cast<double>(std::llrint(x) & std::llrint(y));
   };
-  return mapped(op.is(Aten::BitwiseAnd) ? bits : function_of(*op.def),
-                tensor_or_number(step, "self"),
+  return mapped(op.is(Aten::BitwiseAnd) ? bits : function_of(op), tensor_or_number(step, "self"),
                 times(tensor_or_number(step, "other"), ElementwiseKernel{op}.alpha()));
 }
 

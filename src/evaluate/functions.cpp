@@ -74,9 +74,9 @@ Function meaning_of(Key key, Key Meaning::*column) {
 
 Function function_of(Xnn node) { return meaning_of(node, &Meaning::node); }
 
-Function function_of(const OpDef& op) {
-  const Xnn node = op.xnn != Xnn::None ? op.xnn : op.function;
-  return node != Xnn::None ? function_of(node) : meaning_of(op.aten, &Meaning::kernel);
+Function function_of(const Op& op) {
+  const Xnn node = op.function();
+  return node != Xnn::None ? function_of(node) : meaning_of(op.def->aten, &Meaning::kernel);
 }
 
 Function function_of_mil(std::string_view type) { return meaning_of(type, &Meaning::mil); }

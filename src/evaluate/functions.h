@@ -3,7 +3,7 @@
 #include <string_view>
 #include <vector>
 
-#include "ir/ops/table.h"
+#include "ir/op.h"
 
 // What each elementwise function means, in double precision, for both formats.
 namespace modelwhy::reference {
@@ -13,7 +13,7 @@ using Function = double (*)(double, double);
 
 // These give null for what they do not have.
 Function function_of(Xnn node);
-Function function_of(const OpDef& op);
+Function function_of(const Op& op);
 Function function_of_mil(std::string_view type);
 
 std::vector<std::string_view> mil_types();

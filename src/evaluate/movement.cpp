@@ -10,12 +10,6 @@
 namespace modelwhy::reference {
 namespace {
 
-int64_t first_of_slice(std::optional<double> stated, int64_t size) {
-  const double start = stated.value_or(0);
-  const auto whole = static_cast<double>(size);
-  return std::lrint(std::clamp(start < 0 ? start + whole : start, 0.0, whole));
-}
-
 int64_t position_in(double index, int64_t size) {
   return static_cast<int64_t>(axis_of(std::llrint(index), size));
 }
@@ -25,7 +19,7 @@ std::vector<Tensor> slices(const Step& step) {
   const Tensor& x = step.operand();
   const size_t axis = kernel.axis(x.rank());
   const bool is_strided = step.op.is(Aten::SliceCopy);
-  int64_t start = is_strided ? first_of_slice(kernel.start(), x.shape[axis]) : 0;
+  int64_t start = is_strided ? kernel.start(x.shape[axis]) : 0;
   if (step.op.is(Aten::SelectCopy))
     start = static_cast<int64_t>(axis_of(kernel.index(), x.shape[axis]));
   const int64_t stride = is_strided ? std::min(kernel.step(), x.shape[axis]) : 1;
@@ -105,7 +99,7 @@ Tensor scatter_kernel(const Step& step) {
   shape[axis] = is_row ? 1 : step[kernel->source()].shape[axis];
   const Tensor source = reshaped(step[kernel->source()], shape);
   const int64_t start = is_row ? static_cast<int64_t>(axis_of(kernel->position(), x.shape[axis]))
-                               : first_of_slice(kernel->start(), x.shape[axis]);
+                               : kernel->start(x.shape[axis]);
   const int64_t stride = is_row ? 1 : std::max<int64_t>(kernel->step(), 1);
   return tabulated(x.shape, [&](Ints index) {
     const int64_t past = index[axis] - start;

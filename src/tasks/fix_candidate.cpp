@@ -129,6 +129,14 @@ const CandidateWriter::Simplified& CandidateWriter::simplified(size_t method,
   return latest = {skip, std::move(graph), std::move(outcome), unstored};
 }
 
+std::vector<OpId> CandidateWriter::sites_of(const std::string& pass, size_t method,
+                                            const passes::Skip& skip) {
+  const auto& rewritten = simplified(method, skip).outcome.ledger.rewritten;
+  const auto found = rewritten.find(pass);
+  if (found == rewritten.end()) return {};
+  return {found->second.begin(), found->second.end()};
+}
+
 Model CandidateWriter::written(Model model) {
   if (!path_.empty()) std::filesystem::remove(path_);
   path_ = scratch_.new_path(".pte");
@@ -148,12 +156,12 @@ Candidate CandidateWriter::write(const Skips& skips) {
     return model;
   };
   for (size_t i = 0; i < skips.size(); ++i) {
-    const passes::Outcome outcome =
-        within(old_model_.path, [&] { return simplified(i, skips[i]).outcome; });
-    candidate.passes.push_back(outcome.passes);
-    candidate.ledgers.push_back(outcome.ledger);
+    candidate.passes.push_back(
+        within(old_model_.path, [&] { return simplified(i, skips[i]).outcome.passes; }));
   }
-  if (first_ledgers_.empty()) first_ledgers_ = candidate.ledgers;
+  if (first_ledgers_.empty()) {
+    for (const Simplified& method : latest_) first_ledgers_.push_back(method.outcome.ledger);
+  }
   candidate.model = written(assembled());
   std::optional<Model> frugal;
   for (size_t i = 0; i < skips.size(); ++i) {

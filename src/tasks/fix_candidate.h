@@ -10,7 +10,7 @@ using Skips = std::vector<passes::Skip>;  // by method
 struct Candidate {
   Model model;
   std::vector<std::vector<passes::PassResult>> passes;  // of each method
-  std::vector<passes::Ledger> ledgers;                  // of each method
+
   size_t transient_tables = 0;  // convolutions that save memory at some cost in time
 
   // Of all methods, in their order.
@@ -25,6 +25,9 @@ class CandidateWriter {
 
   // The file of the candidate before it is deleted.
   Candidate write(const Skips& skips);
+
+  // Where `pass` rewrites a method with this left out. It writes no file.
+  std::vector<OpId> sites_of(const std::string& pass, size_t method, const passes::Skip& skip);
 
   bool may_add_xnnpack() const { return pass_options_.allow_xnnpack; }
   // How many layers compute their weights on every call, because storing them takes too much room.

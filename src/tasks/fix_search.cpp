@@ -114,13 +114,11 @@ bool RepairSearch::is_good(const Skips& skips, const Test& is_bad) {
 std::optional<OpId> RepairSearch::site_to_blame(const std::string& pass, size_t method,
                                                 const Skips& failing, const Test& is_bad) {
   std::vector<OpId> sites;
-  const auto note_sites = [&](const Candidate& trial) {
-    const auto& rewritten = trial.ledgers[method].rewritten;
-    if (const auto found = rewritten.find(pass); found != rewritten.end())
-      sites.assign(found->second.begin(), found->second.end());
-    return true;
-  };
-  is_good(failing, note_sites);
+  try {
+    sites = writer_.sites_of(pass, method, failing[method]);
+  } catch (const Error&) {
+    return {};
+  }
   const auto is_good_with = [&](size_t count) {
     Skips trial = failing;
     trial[method].sites[pass].insert(sites.begin() + static_cast<ptrdiff_t>(count), sites.end());

@@ -5,11 +5,6 @@
 namespace modelwhy {
 namespace {
 
-std::optional<double> literal_in(const Op& kernel, std::string_view name) {
-  const Attr* attr = kernel.find(name);
-  return attr != nullptr && attr->is_number() ? std::optional(attr->as_number()) : std::nullopt;
-}
-
 Ints as_axes(Ints dims, size_t rank) {
   for (int64_t& dim : dims) dim = static_cast<int64_t>(axis_of(dim, rank));
   return dims;
@@ -27,6 +22,17 @@ std::optional<double> optional_number(const Op& kernel, std::string_view name) {
   const Attr* attr = kernel.find(name);
   if (attr == nullptr || attr->type == Attr::Type::None) return {};
   return attr->as_number();
+}
+
+std::optional<double> literal_in(const Op& op, std::string_view name) {
+  const Attr* attr = op.find(name);
+  return attr != nullptr && attr->is_number() ? std::optional(attr->as_number()) : std::nullopt;
+}
+
+int64_t slice_start(const Op& kernel, int64_t size) {
+  const double start = optional_number(kernel, "start").value_or(0);
+  const auto whole = static_cast<double>(size);
+  return static_cast<int64_t>(std::clamp(start < 0 ? start + whole : start, 0.0, whole));
 }
 
 bool QuantizeKernel::has_parameters_of(const QuantizeKernel& other) const {

@@ -10,6 +10,10 @@ namespace modelwhy {
 size_t axis_of(int64_t dim, size_t rank);
 // Nothing if the kernel has no such argument, or was given None.
 std::optional<double> optional_number(const Op& kernel, std::string_view name);
+// Nothing if the op has no such argument, or that is not a literal number.
+std::optional<double> literal_in(const Op& op, std::string_view name);
+// Where a kernel's slice of an axis of `size` begins, as in Python.
+int64_t slice_start(const Op& kernel, int64_t size);
 
 struct ElementwiseKernel {
   const Op& op;
@@ -172,7 +176,7 @@ struct SliceKernel {
   static bool matches(const Op& op) { return op.is_kernel() && op.kind == Kind::Slice; }
   size_t axis(size_t rank) const { return axis_of(op.integer("dim"), rank); }
   int64_t index() const { return op.integer("index"); }
-  std::optional<double> start() const { return optional_number(op, "start"); }
+  int64_t start(int64_t size) const { return slice_start(op, size); }
   int64_t step() const { return op.integer("step"); }
 };
 
@@ -214,7 +218,7 @@ struct ScatterKernel {
   ValueId source() const { return op.input("src"); }
   size_t axis(size_t rank) const { return axis_of(op.integer("dim"), rank); }
   int64_t position() const { return op.integer("position"); }
-  std::optional<double> start() const { return optional_number(op, "start"); }
+  int64_t start(int64_t size) const { return slice_start(op, size); }
   int64_t step() const { return op.integer("step"); }
 };
 

@@ -67,9 +67,16 @@ Op kernel_op(const std::string& name) {
     op.kind = known->kind;
     return op;
   }
-  for_each_name(true, [&](const std::string& pattern, const OpDef& row) {
-    if (op.def == &kUnknownOp && fnmatch(pattern.c_str(), op.type.c_str(), 0) == 0) op.def = &row;
+  static const auto patterns = [] {
+    std::vector<std::pair<std::string, const OpDef*>> all;
+    for_each_name(true,
+                  [&](const std::string& one, const OpDef& row) { all.emplace_back(one, &row); });
+    return all;
+  }();
+  const auto match = std::ranges::find_if(patterns, [&](const auto& entry) {
+    return fnmatch(entry.first.c_str(), op.type.c_str(), 0) == 0;
   });
+  if (match != patterns.end()) op.def = match->second;
   return op;
 }
 

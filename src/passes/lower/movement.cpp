@@ -17,13 +17,6 @@ constexpr std::string_view kUnevenSteps = "its steps do not fit evenly into the 
 // Each piece of a join is a node, so past this many a kernel is no slower.
 constexpr size_t kMostPieces = 16;
 
-// Where a Python slice begins.
-int64_t start_of(std::optional<double> stated, int64_t size) {
-  const double start = stated.value_or(0);
-  const auto whole = static_cast<double>(size);
-  return static_cast<int64_t>(std::clamp(start < 0 ? start + whole : start, 0.0, whole));
-}
-
 // Every `step`th element is the first of each group of `step`.
 ValueId strided_slice(Rewriter& r, ValueId x, size_t axis, int64_t start, int64_t count,
                       int64_t step) {
@@ -61,7 +54,7 @@ void lower_slice(Rewriter& r, const SliceKernel& kernel) {
         r, op, slice(r, x, axis, static_cast<int64_t>(axis_of(kernel.index(), size)), 1));
   if (op.is(Aten::SliceCopy)) {
     return replace_kernel(r, op,
-                          strided_slice(r, x, axis, start_of(kernel.start(), size),
+                          strided_slice(r, x, axis, kernel.start(size),
                                         r[op.result()].logical_shape().at(axis), kernel.step()));
   }
   int64_t start = 0;
@@ -164,7 +157,7 @@ ValueId with_slice_replaced(Rewriter& r, const ScatterKernel& kernel) {
   require(r.flow().is_stable(x), "its input is written in place");
   const size_t axis = kernel.axis(r[x].rank());
   const int64_t size = r[x].shape[axis];
-  const int64_t start = start_of(kernel.start(), size);
+  const int64_t start = kernel.start(size);
   const int64_t end = start + r[part].shape.at(axis);
   require(r.is_fixed(x, axis), kSizeVaries);
   std::vector parts = {part};

@@ -62,7 +62,7 @@ std::optional<double> apply(const Op& op, double a, double b) {
              Xnn::Clamp, Xnn::Negate, Xnn::Square, Xnn::Exp, Xnn::Tanh, Xnn::Sigmoid, Aten::Exp,
              Aten::Erf))
     return {};
-  const double result = reference::function_of(*op.def)(a, b);
+  const double result = reference::function_of(op)(a, b);
   const std::optional<Bounds> bounds = clamp_of(op);
   return bounds ? std::min(std::max(result, bounds->low), bounds->high) : result;
 }

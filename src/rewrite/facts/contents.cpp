@@ -322,7 +322,7 @@ class Finder {
   }
 
   Contents of(const Op& op) {
-    if (is_matmul_or_conv(op)) return of_matmul_or_conv(op);
+    if (is_matmul_or_conv(op.kind)) return of_matmul_or_conv(op);
     const bool is_large_table = op.is(Aten::Embedding) && !op.inputs.empty() &&
                                 graph_[op.operand()].is_constant() &&
                                 graph_[op.operand()].elements() > kLargestTableRead;

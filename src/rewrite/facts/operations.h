@@ -4,7 +4,9 @@
 #include <initializer_list>
 #include <string_view>
 
+#include "analysis/work.h"
 #include "ir/graph.h"
+#include "ir/ops/kernel_views.h"
 
 // What the analyses of numbers ask about an op, whether it is a kernel or a node.
 namespace modelwhy::passes {
@@ -15,17 +17,12 @@ inline bool is_among(std::string_view name, std::initializer_list<std::string_vi
 
 // An argument that is absent, or known only at run time, gives `otherwise`.
 inline double literal_or(const Op& op, std::string_view name, double otherwise) {
-  const Attr* attr = op.find(name);
-  return attr != nullptr && attr->is_number() ? attr->as_number() : otherwise;
+  return literal_in(op, name).value_or(otherwise);
 }
 
 // Whether it holds integers or booleans that stand for themselves.
 inline bool is_discrete(const Value& value) {
   return value.dtype <= DType::F64 && !is_float(value.dtype) && !value.quantization;
-}
-
-inline bool is_matmul_or_conv(const Op& op) {
-  return op.kind == Kind::Linear || op.kind == Kind::MatMul || op.kind == Kind::Convolution;
 }
 
 // Whether the op's results are only elements of its operands.
@@ -37,8 +34,9 @@ inline bool only_picks(const Op& op) {
 // Whether input `slot` is the stored matrix or filter of a product.
 inline bool is_stored_weight(const Graph& graph, const Op& op, size_t slot) {
   const Value& value = graph[op.inputs[slot]];
-  return is_matmul_or_conv(op) && (value.is_constant() || value.storage == Storage::External) &&
-         value.rank() >= 2 && op.inputs[slot] != op.input("bias");
+  return is_matmul_or_conv(op.kind) &&
+         (value.is_constant() || value.storage == Storage::External) && value.rank() >= 2 &&
+         op.inputs[slot] != op.input("bias");
 }
 
 }  // namespace modelwhy::passes

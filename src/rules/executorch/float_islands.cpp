@@ -1,13 +1,10 @@
 #include <algorithm>
 
+#include "analysis/work.h"
 #include "rules/executorch/rule.h"
 
 namespace modelwhy::executorch_rules {
 namespace {
-
-bool is_matmul_or_conv(const Op& op) {
-  return op.kind == Kind::Convolution || op.kind == Kind::Linear || op.kind == Kind::MatMul;
-}
 
 void mark_weight_work(const Graph& graph, const Dataflow& flow, const Op& op,
                       std::vector<bool>& marked) {
@@ -47,7 +44,7 @@ std::vector<bool> float_islands(const Graph& graph, const Dataflow& flow) {
       dequantized[output] =
           is_float(graph[output].dtype) && (is_inside || (dequantizes && !is_constant));
     }
-    if (!is_inside || !op.is_kernel() || !is_matmul_or_conv(op)) continue;
+    if (!is_inside || !op.is_kernel() || !is_matmul_or_conv(op.kind)) continue;
     marked[id] = true;
     mark_weight_work(graph, flow, op, marked);
   }
