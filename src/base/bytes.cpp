@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 
@@ -20,6 +21,46 @@
 #endif
 
 namespace modelwhy {
+
+// Bytes are used by one thread at a time.
+struct Bytes::Lazy {
+  mutable Recipe recipe;  // until `whole` is made, which frees the sources
+  mutable Bytes whole;
+};
+
+const Bytes::Lazy& Bytes::as_lazy() const { return *static_cast<const Lazy*>(owner_.get()); }
+
+Bytes Bytes::lazy(size_t size, Recipe recipe) {
+  constexpr size_t kMadeAtOnce = 1 << 14;  // as quick as to make a few parts
+  if (size == 0) return {};
+  if (size <= kMadeAtOnce)
+    return recipe.make(recipe.sources, 0, static_cast<int64_t>(size / recipe.unit));
+  return {std::make_shared<Lazy>(Lazy{std::move(recipe)}), nullptr, size};
+}
+
+Bytes Bytes::made() const {
+  if (!is_lazy()) return *this;
+  auto& [recipe, whole] = as_lazy();
+  if (whole.empty()) {
+    for (Bytes& source : recipe.sources) source = source.made();
+    whole = recipe.make(recipe.sources, 0, static_cast<int64_t>(size_ / recipe.unit));
+    recipe = {};
+  }
+  return whole;
+}
+
+bool Bytes::equals(const Bytes& other) const {
+  if (size_ != other.size_) return false;
+  if (place() == other.place()) return true;
+  if (is_lazy() && other.is_lazy()) {
+    const Recipe& a = as_lazy().recipe;
+    const Recipe& b = other.as_lazy().recipe;
+    if (a.make && a.steps == b.steps &&
+        std::ranges::equal(a.sources, b.sources, std::mem_fn(&Bytes::equals)))
+      return true;
+  }
+  return excerpts_of(*this) == excerpts_of(other) && text() == other.text();
+}
 
 Bytes Bytes::map_file(const std::string& path) {
   struct stat status {};
@@ -59,7 +100,12 @@ void Bytes::require(uint64_t offset, uint64_t size, std::string_view what) const
 
 Bytes Bytes::slice(uint64_t offset, uint64_t size, std::string_view what) const {
   require(offset, size, what);
-  return {owner_, data_ + offset, size};
+  if (!is_lazy()) return {owner_, data_ + offset, size};
+  const auto& [recipe, whole] = as_lazy();
+  if (!whole.empty() || size == size_) return made().slice(offset, size, what);
+  const auto first = static_cast<int64_t>(offset / recipe.unit);
+  const auto end = static_cast<int64_t>((offset + size + recipe.unit - 1) / recipe.unit);
+  return recipe.make(recipe.sources, first, end - first).slice(offset % recipe.unit, size, what);
 }
 
 bool Bytes::has_at(size_t offset, std::string_view magic) const {
@@ -72,7 +118,7 @@ std::string excerpts_of(const Bytes& bytes) {
   if (bytes.size() <= kPlaces * kEach) return std::string(bytes.text());
   std::string sample;
   for (size_t i = 0; i < kPlaces; ++i)
-    sample += bytes.text().substr((bytes.size() - kEach) * i / (kPlaces - 1), kEach);
+    sample += bytes.slice((bytes.size() - kEach) * i / (kPlaces - 1), kEach, "an excerpt").text();
   return sample;
 }
 

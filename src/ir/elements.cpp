@@ -1,5 +1,7 @@
 #include "ir/elements.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <array>
 
@@ -10,19 +12,29 @@ namespace {
 
 template <typename T>
 Bytes gather(const Bytes& data, const Ints& shape, const Ints& strides, int64_t start) {
-  std::vector<T> result(element_count(shape));
-  Ints index(shape.size());
-  int64_t source = start;
-  for (T& element : result) {
-    element = data.read<T>(source * sizeof(T), "a tensor element");
-    for (size_t axis = shape.size(); axis-- > 0;) {
-      source += strides[axis];
-      if (++index[axis] < shape[axis]) break;
-      source -= strides[axis] * shape[axis];
-      index[axis] = 0;
+  const auto make = [=](std::span<const Bytes> sources, int64_t first, int64_t count) {
+    std::vector<T> result(count);
+    Ints index(shape.size());
+    int64_t source = start;
+    for (size_t axis = shape.size(); axis-- > 0; first /= shape[axis])
+      source += (index[axis] = first % shape[axis]) * strides[axis];
+    for (T& element : result) {
+      element = sources[0].read<T>(source * sizeof(T), "a tensor element");
+      for (size_t axis = shape.size(); axis-- > 0;) {
+        source += strides[axis];
+        if (++index[axis] < shape[axis]) break;
+        source -= strides[axis] * shape[axis];
+        index[axis] = 0;
+      }
     }
-  }
-  return Bytes::of(std::move(result));
+    return Bytes::of(std::move(result));
+  };
+  return Bytes::lazy(element_count(shape) * sizeof(T),
+                     {fmt::format("strided {} by {} from {}", fmt::join(shape, ","),
+                                  fmt::join(strides, ","), start),
+                      {data},
+                      sizeof(T),
+                      make});
 }
 
 }  // namespace
@@ -36,18 +48,45 @@ Value as_real(Value tensor) {
 }
 
 std::vector<double> elements_of(const Value& tensor) {
-  std::vector<double> elements(tensor.elements());
-  for (int64_t i = 0; i < std::ssize(elements); ++i)
-    elements[i] = element_at(tensor.dtype, tensor.data, i);
+  return elements_of(tensor.dtype, tensor.data, 0, tensor.elements());
+}
+
+std::vector<double> elements_of(DType dtype, const Bytes& data, int64_t first, int64_t count) {
+  const Bytes part =
+      data.slice(byte_count(dtype, {first}), byte_count(dtype, {count}), "a tensor element");
+  std::vector<double> elements(count);
+  for (int64_t i = 0; i < count; ++i) elements[i] = element_at(dtype, part, i);
   return elements;
+}
+
+Bytes lazy_elements(DType dtype, int64_t count, std::string steps, std::vector<Bytes> sources,
+                    ElementRecipe compute) {
+  const auto make = [dtype, compute = std::move(compute)](std::span<const Bytes> from,
+                                                          int64_t first, int64_t wanted) {
+    constexpr int64_t kAtATime = 1 << 14;  // so that the doubles stay in the cache
+    std::vector<uint8_t> bytes;
+    bytes.reserve(byte_count(dtype, {wanted}));
+    for (int64_t done = 0; done < wanted; done += kAtATime) {
+      const Bytes part =
+          encode_elements(dtype, compute(from, first + done, std::min(kAtATime, wanted - done)));
+      bytes.insert(bytes.end(), part.data(), part.data() + part.size());
+    }
+    return Bytes::of(std::move(bytes));
+  };
+  return Bytes::lazy(byte_count(dtype, {count}),
+                     {fmt::format("{} {}", name_of(dtype), steps), std::move(sources),
+                      static_cast<size_t>(byte_count(dtype, {1})), make});
 }
 
 std::optional<double> uniform_element(const Value& tensor) {
   if (!tensor.is_constant() || tensor.quantization || tensor.data.empty()) return {};
   if (tensor.dtype == DType::I4 || tensor.dtype > DType::F64) return {};
-  const std::string_view bytes = tensor.data.slice(0, tensor.bytes(), "a constant").text();
   const size_t size = bits_of(tensor.dtype) / 8;
-  if (bytes.empty() || bytes.substr(size) != bytes.substr(0, bytes.size() - size)) return {};
+  constexpr int64_t kFirstLook = 256;  // bytes, which settle it for a weight
+  for (const int64_t extent : {std::min(kFirstLook, tensor.bytes()), tensor.bytes()}) {
+    const Bytes part = tensor.data.slice(0, extent, "a constant");
+    if (extent == 0 || part.text().substr(size) != part.text().substr(0, extent - size)) return {};
+  }
   return element_at(tensor.dtype, tensor.data, 0);
 }
 

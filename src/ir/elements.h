@@ -1,11 +1,13 @@
 #pragma once
 
+#include <functional>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "ir/value.h"
 
-// Reading and rearranging the data of tensors, in memory order.
+// Reading and rearranging the data of tensors, in memory order. New data is lazy: see Bytes.
 namespace modelwhy {
 
 // A complex tensor as floats over the same bytes, with a last axis for the real and the imaginary
@@ -13,6 +15,14 @@ namespace modelwhy {
 Value as_real(Value tensor);
 
 std::vector<double> elements_of(const Value& tensor);
+std::vector<double> elements_of(DType dtype, const Bytes& data, int64_t first, int64_t count);
+
+// Gives `count` elements from the `first` on.
+using ElementRecipe = std::function<std::vector<double>(std::span<const Bytes> sources,
+                                                        int64_t first, int64_t count)>;
+// `steps` tells this computation from any other, as in Bytes::Recipe.
+Bytes lazy_elements(DType dtype, int64_t count, std::string steps, std::vector<Bytes> sources,
+                    ElementRecipe compute);
 
 // The number that every element of a constant equals, if there is one.
 std::optional<double> uniform_element(const Value& tensor);

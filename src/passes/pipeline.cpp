@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/progress.h"
+#include "evaluate/estimate.h"
 #include "passes/pass.h"
 #include "rewrite/facts/match.h"
 
@@ -35,8 +36,7 @@ class Driver {
   }
 
   Outcome run(std::span<const Pass* const> passes) && {
-    const Progress progress((options_.dry_run ? "Looking for repairs to " : "Rewriting ") +
-                            graph_.name);
+    const Progress progress("Looking for repairs to " + graph_.name);
     for (const Pass* pass : passes) {
       if (std::holds_alternative<Pass::OnModel>(pass->body) || !is_wanted(*pass, options_))
         continue;
@@ -120,6 +120,13 @@ void prepare(Model& model, const Options& options) {
 
 Outcome simplify(Graph& graph, const Options& options) {
   return Driver(graph, options).run(kSchedule);
+}
+
+Outcome foresee(Graph& graph) {
+  std::vector<const Pass*> passes;
+  std::ranges::copy_if(kSchedule, std::back_inserter(passes),
+                       [](const Pass* pass) { return pass->info.phase != Phase::Quantize; });
+  return Driver(graph, {.evaluate = reference::estimate}).run(passes);
 }
 
 Outcome run_passes(Graph& graph, const Options& options, std::span<const std::string> names) {

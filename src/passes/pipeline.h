@@ -29,6 +29,9 @@ std::vector<PassInfo> all_passes();
 // Runs the passes that work on a whole model. Those on its methods come after.
 void prepare(Model& model, const Options& options);
 Outcome simplify(Graph& graph, const Options& options);
+// The same by default, short of narrowing weights, and with no runtime: constants fold to
+// estimates.
+Outcome foresee(Graph& graph);
 // Runs just these, and those that are required.
 Outcome run_passes(Graph& graph, const Options& options, std::span<const std::string> names);
 

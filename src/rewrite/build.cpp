@@ -1,5 +1,7 @@
 #include "rewrite/build.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -16,44 +18,34 @@ namespace modelwhy::passes {
 namespace {
 
 constexpr std::string_view kRestoresType = "restores_type";
-// In a dry run, larger constants are left without data. No matcher looks into one.
-constexpr int64_t kDryRunElements = 1 << 14;
 // An outer product can be any size. Only fold_constants, which has a budget, stores a large one.
 constexpr int64_t kMostElementsGained = 1 << 18;
 // A broadcast stores a one for each step along its axis: at most 16 MiB of them.
 constexpr int64_t kLongestBroadcast = 1 << 22;
 
-template <typename Compute>
-ValueId derived_constant(Rewriter& r, const std::vector<ValueId>& sources, const Ints& shape,
-                         Compute compute) {
-  const bool has_data =
-      std::ranges::none_of(sources, [&](ValueId source) { return r[source].data.empty(); });
-  const bool is_wanted = !r.options().dry_run || element_count(shape) <= kDryRunElements;
-  return r.add_constant({.dtype = r[sources[0]].dtype,
-                         .shape = shape,
-                         .data = has_data && is_wanted ? compute() : Bytes()});
+ValueId derived_constant(Rewriter& r, ValueId source, const Ints& shape, Bytes data) {
+  return r.add_constant({.dtype = r[source].dtype, .shape = shape, .data = std::move(data)});
 }
 
 bool is_plain_constant(const Value& value) { return value.is_constant() && !value.quantization; }
 
-std::vector<float> broadcast_floats(const Value& tensor, const Ints& shape) {
-  Bytes data = tensor.data;
-  if (tensor.shape != shape)
-    data = gather_strided(data, DType::F32, shape, broadcast_strides(tensor.shape, shape.size()));
-  std::vector<float> floats(element_count(shape));
-  std::memcpy(floats.data(), data.slice(0, floats.size() * sizeof(float), "a constant").data(),
-              floats.size() * sizeof(float));
-  return floats;
+Bytes broadcast_floats(const Value& tensor, const Ints& shape) {
+  if (tensor.shape == shape) return tensor.data;
+  return gather_strided(tensor.data, DType::F32, shape,
+                        broadcast_strides(tensor.shape, shape.size()));
 }
 
+// Rounding these four from double gives what float arithmetic does.
 Bytes arithmetic(Xnn type, const Value& a, const Value& b, const Ints& shape) {
-  std::vector<float> result = broadcast_floats(a, shape);
-  // Rounding these four from double gives what float arithmetic does.
-  std::ranges::transform(result, broadcast_floats(b, shape), result.begin(),
-                         [function = reference::function_of(type)](float x, float y) {
-                           return static_cast<float>(function(x, y));
-                         });
-  return Bytes::of(std::move(result));
+  return lazy_elements(
+      DType::F32, element_count(shape), std::string(definition_of(type).name),
+      {broadcast_floats(a, shape), broadcast_floats(b, shape)},
+      [type](std::span<const Bytes> sides, int64_t first, int64_t count) {
+        std::vector<double> result = elements_of(DType::F32, sides[0], first, count);
+        std::ranges::transform(result, elements_of(DType::F32, sides[1], first, count),
+                               result.begin(), reference::function_of(type));
+        return result;
+      });
 }
 
 // StaticReshape infers one size, so one axis of the result must hold all that vary.
@@ -219,8 +211,7 @@ ValueId transpose(Rewriter& r, ValueId x, const Ints& order) {
   const Ints shape = permuted(r[x].shape, order);
   if (keeps_memory_order(r[x].shape, order) && std::popcount(r.varying(x)) <= 1)
     return reshape(r, x, shape);
-  if (is_plain_constant(r[x]))
-    return derived_constant(r, {x}, shape, [&] { return transposed_data(r[x], order); });
+  if (is_plain_constant(r[x])) return derived_constant(r, x, shape, transposed_data(r[x], order));
   return node(r, Xnn::StaticTranspose, {x}, {Attr::of_ints("perm", order)});
 }
 
@@ -253,11 +244,9 @@ ValueId crop(Rewriter& r, ValueId x, const Ints& offsets, const Ints& shape) {
     start += offsets[axis] * strides[axis];
   }
   if (shape == whole) return x;
-  if (is_plain_constant(r[x])) {
-    return derived_constant(r, {x}, shape, [&] {
-      return gather_strided(r[x].data, r[x].dtype, shape, strides, start);
-    });
-  }
+  if (is_plain_constant(r[x]))
+    return derived_constant(r, x, shape,
+                            gather_strided(r[x].data, r[x].dtype, shape, strides, start));
   return node(r, Xnn::StaticSlice, {x},
               {Attr::of_ints("offsets", offsets), Attr::of_ints("sizes", sizes)});
 }
@@ -268,17 +257,22 @@ ValueId gather(Rewriter& r, ValueId x, size_t axis, const Ints& positions) {
           "its weight is not a stored float tensor");
   const int64_t size = std::exchange(shape[axis], std::ssize(positions));
   const int64_t run = byte_count(r[x].dtype, {strides_of(shape)[axis]});
-  return derived_constant(r, {x}, shape, [&] {
-    std::vector<uint8_t> bytes(byte_count(r[x].dtype, shape));
-    for (int64_t i = 0; i * run < std::ssize(bytes); ++i) {
+  const auto make = [=](std::span<const Bytes> sources, int64_t first, int64_t count) {
+    std::vector<uint8_t> bytes(count * run);
+    for (int64_t i = first; i < first + count; ++i) {
       const int64_t position = positions[i % shape[axis]];
       if (position < 0 || position >= size) continue;
       const Bytes part =
-          r[x].data.slice((i / shape[axis] * size + position) * run, run, "a weight");
-      std::memcpy(&bytes[i * run], part.data(), run);
+          sources[0].slice((i / shape[axis] * size + position) * run, run, "a weight");
+      std::memcpy(&bytes[(i - first) * run], part.data(), run);
     }
     return Bytes::of(std::move(bytes));
-  });
+  };
+  const std::string steps =
+      fmt::format("{} of {} runs of {}", fmt::join(positions, ","), size, run);
+  return derived_constant(r, x, shape,
+                          Bytes::lazy(byte_count(r[x].dtype, shape),
+                                      {steps, {r[x].data}, static_cast<size_t>(run), make}));
 }
 
 ValueId concat(Rewriter& r, std::vector<ValueId> parts, size_t axis) {
@@ -323,10 +317,15 @@ ValueId convert(Rewriter& r, ValueId x, DType dtype) {
   const Value& result = r[x];
   if (result.dtype == dtype) return x;
   if (is_plain_constant(result)) {
-    return r.add_constant(
-        {.dtype = dtype,
-         .shape = result.shape,
-         .data = result.data.empty() ? Bytes() : encode_elements(dtype, elements_of(result))});
+    const auto read = [from = result.dtype](std::span<const Bytes> sources, int64_t first,
+                                            int64_t count) {
+      return elements_of(from, sources[0], first, count);
+    };
+    return r.add_constant({.dtype = dtype,
+                           .shape = result.shape,
+                           .data = lazy_elements(dtype, result.elements(),
+                                                 fmt::format("from {}", name_of(result.dtype)),
+                                                 {result.data}, read)});
   }
   return convert_node(r, x, dtype);
 }
@@ -351,7 +350,7 @@ ValueId binary(Rewriter& r, Xnn type, ValueId a, ValueId b) {
   const Ints shape = broadcast_shape(r[a].shape, r[b].shape);
   require(element_count(shape) <= r[a].elements() + r[b].elements() + kMostElementsGained,
           kTooLarge);
-  return derived_constant(r, {a, b}, shape, [&] { return arithmetic(type, r[a], r[b], shape); });
+  return derived_constant(r, a, shape, arithmetic(type, r[a], r[b], shape));
 }
 
 ValueId multiply(Rewriter& r, ValueId x, double factor) {

@@ -7,7 +7,8 @@
 #include "rewrite/rewriter.h"
 
 // What rewrites are made of: XNNPACK nodes, views and constants, and never a new kernel. Shapes are
-// in memory order. Work on constants is done at once. What cannot be built declines the rewrite.
+// in memory order. Work on constants gives a lazy constant. What cannot be built declines the
+// rewrite.
 //
 // New nodes compute in fp32, whatever their inputs, and so give fp32. In fp16 they would overflow
 // in sums and flush what is below 6e-5, and some processors run them slowly or not at all.

@@ -1,11 +1,12 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <set>
 #include <string>
 
-#include "device/runner.h"
+#include "device/taps.h"
 
 namespace modelwhy::passes {
 
@@ -27,9 +28,10 @@ struct Options {
   std::optional<int64_t> most_constant_bytes;
   int runtime_minor = 0;       // the result must run on ExecuTorch 1.x with this x
   bool keep_rounding = false;  // leave out the rewrites that change last bits for a small gain
-  RunOptions run;
-  // Decide what would change, but run nothing. Large new constants are left without data.
-  bool dry_run = false;
+  // Gives the results of a graph that has no inputs.
+  std::function<Values(Graph)> evaluate = [](Graph graph) {
+    return results_of(std::move(graph), {});
+  };
 };
 
 }  // namespace modelwhy::passes

@@ -71,7 +71,7 @@ CandidateWriter::CandidateWriter(const Model& old_model, const RunOptions& run,
       old_bytes_ += static_cast<int64_t>(std::filesystem::file_size(path));
   }
   passes::prepare(source_, pass_options_);
-  pass_options_.run = run;
+  pass_options_.evaluate = [run](Graph graph) { return results_of(std::move(graph), run); };
   pass_options_.runtime_minor =
       std::max(pass_options_.runtime_minor, executorch::xnnpack_release(old_model));
   pass_options_.allow_xnnpack =

@@ -174,11 +174,11 @@ class RepairVerifier::Method {
     if (!verdict.fault.empty()) refuse(setting + verdict.fault);
     report.max_error = std::max(report.max_error.value_or(0), verdict.max_error);
     report.tolerance = std::max(report.tolerance, verdict.tolerance);
-    if (verdict.is_closer && setting.empty()) {
-      report.notes.push_back(
-          fmt::format("In places {} differs from the old file by more than the limit, and is "
-                      "closer to the result in double precision.",
-                      old_.name));
+    if (verdict.old_error > 0 && setting.empty()) {
+      report.notes.push_back(fmt::format(
+          "This model magnifies rounding: in places the old {} is {:.1e} from the result "
+          "in double precision, and the new one is about as close.",
+          old_.name, verdict.old_error));
     }
     if (verdict.noise == 0 || !setting.empty()) return;
     report.notes.push_back(

@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "device/timeout.h"
-#include "formats/executorch/writer.h"
 #include "ir/elements.h"
 
 namespace modelwhy {
@@ -40,13 +39,6 @@ void Player::unload() {
   } catch (const Error&) {
     runner_.reset();
   }
-}
-
-MethodFile write_alone(const Model& model, Graph method, const std::string& path) {
-  MethodFile program{path, model.data_paths, method.name};
-  method.metadata.clear();
-  executorch::write_pte({.methods = {std::move(method)}, .named_data = model.named_data}, path);
-  return program;
 }
 
 }  // namespace modelwhy

@@ -3,7 +3,7 @@
 #include <memory>
 #include <optional>
 
-#include "device/runner.h"
+#include "device/taps.h"
 
 namespace modelwhy {
 
@@ -26,8 +26,5 @@ class Player {
   std::unique_ptr<Runner> runner_;
   std::optional<Runner::Session> session_;
 };
-
-// Writes a graph made from one of the model's methods as a program of its own.
-MethodFile write_alone(const Model& model, Graph method, const std::string& path);
 
 }  // namespace modelwhy

@@ -29,21 +29,20 @@ bool may_overflow(const Op& op, const Value& result) {
   return kSteep.contains(op.type) || (result.dtype == DType::F16 && op.kind <= Kind::Resize);
 }
 
-// The method, returning the values that may overflow. Nothing if there are none, or too many.
-std::optional<Graph> with_taps(Graph method) {
+// None if they are too many to return.
+std::vector<ValueId> values_that_may_overflow(const Graph& method) {
   constexpr int64_t kMostBytes = int64_t{1} << 30;
-  const size_t own = method.outputs.size();
+  std::vector<ValueId> values;
   int64_t bytes = 0;
   for (const Op& op : method.ops) {
     for (const ValueId output : op.outputs) {
       if (!may_overflow(op, method[output])) continue;
       bytes += method[output].bytes();
       if (bytes > kMostBytes) return {};
-      method.outputs.push_back(output);
+      values.push_back(output);
     }
   }
-  if (method.outputs.size() == own) return {};
-  return method;
+  return values;
 }
 
 size_t non_finite_in(const Value& value) {
@@ -180,22 +179,26 @@ void Reference::add_noise(const std::vector<size_t>& calls) {
     return replay(with_weights_perturbed(graph_, perturbation), calls, perturbation);
   };
   if (records_[calls[0]].rounds == 0) {
-    const std::vector<Values> plain = replay(graph_, calls, {});
-    for (const size_t call : calls) records_[call].rewritten = plain[call];
+    const std::vector<Values> all = replay(graph_, calls, {});
+    for (const size_t call : calls) records_[call].rewritten = all[call];
   }
   const std::vector<Values> up = results_of(1);
   const std::vector<Values> down = results_of(-1);
   for (const size_t call : calls) {
     Record& record = records_[call];
+    const Values& plain = rewritten(call);
     ++record.rounds;
     record.noise.resize(record.outputs.size());
-    for (size_t i = 0; i < std::min({up[call].size(), down[call].size(), record.rewritten.size()});
-         ++i) {
-      if (is_comparable(record.outputs.at(i), record.rewritten[i]))
-        add_to_noise(record.rewritten[i], record.measures[i], up[call][i], down[call][i],
-                     record.noise[i]);
+    for (size_t i = 0; i < std::min({up[call].size(), down[call].size(), plain.size()}); ++i) {
+      if (is_comparable(record.outputs.at(i), plain[i]))
+        add_to_noise(plain[i], record.measures[i], up[call][i], down[call][i], record.noise[i]);
     }
   }
+}
+
+const Values& Reference::rewritten(size_t call) {
+  std::optional<Values>& known = records_[call].rewritten;
+  return known ? *known : known.emplace(replay(graph_, {call}, {})[call]);
 }
 
 const Values& Reference::exact(size_t call) {
@@ -214,9 +217,9 @@ bool Reference::overflows(size_t call) {
   std::optional<bool>& known = records_[call].overflows;
   if (known) return *known;
   known = false;
-  std::optional<Graph> tapped = with_taps(graph_);
-  if (!tapped) return false;
-  const std::vector<Values> results = replay(std::move(*tapped), {0, call}, {});
+  const std::vector<ValueId> taps = values_that_may_overflow(graph_);
+  if (taps.empty()) return false;
+  const std::vector<Values> results = replay(with_taps(graph_, taps), {0, call}, {});
   // The taps speak for the old file only if the rest of their program agrees with it.
   constexpr double kAgreement = 1e-2;
   for (size_t i = 0; i < std::min(graph_.outputs.size(), results[call].size()); ++i) {

@@ -20,8 +20,8 @@ class Reference {
     Values outputs;
     std::vector<ErrorMeasure> measures;  // for each output
 
-    Values rewritten;   // the outputs of the old graph as we write it, once noise was needed
-    size_t rounds = 0;  // of perturbations, which `noise` is the largest of
+    std::optional<Values> rewritten;
+    size_t rounds = 0;                      // of perturbations, which `noise` is the largest of
     std::vector<std::vector<float>> noise;  // for each output and element, as an error
     std::optional<bool> overflows;
     std::optional<Values> exact;
@@ -47,6 +47,9 @@ class Reference {
   // left over is rounding, or a jump that a last bit decides. All three runs are of files that we
   // write, so that a fault of our reader or writer is no part of the noise.
   void add_noise(const std::vector<size_t>& calls);
+
+  // The results of the old graph as we write it.
+  const Values& rewritten(size_t call);
 
   // The results of a call in double precision, or none if they cannot be had.
   const Values& exact(size_t call);

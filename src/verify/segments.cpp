@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "device/taps.h"
 #include "ir/dataflow.h"
 #include "ir/ops/nodes.h"
 
@@ -23,12 +24,13 @@ std::vector<std::string> foreign_ops(const Graph& method) {
 
 Graph segments_of(Graph method) {
   const Dataflow flow(method);
+  std::vector<ValueId> taps;
   for (const Op& op : method.ops) {
     if (!is_foreign(op)) continue;
     for (const ValueId input : op.inputs) {
       // A cache that only these ops write stays as it starts, and there is nothing to compare.
       if (!method[input].is_tensor() || method[flow.root(input)].storage != Storage::State)
-        method.outputs.push_back(input);
+        taps.push_back(input);
     }
     for (const ValueId output : op.outputs) {
       if (flow.is_unused(output)) continue;
@@ -39,7 +41,7 @@ Graph segments_of(Graph method) {
     }
   }
   std::erase_if(method.ops, is_foreign);
-  return method;
+  return with_taps(std::move(method), taps);
 }
 
 }  // namespace modelwhy

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "device/taps.h"
 #include "ir/dataflow.h"
 
 namespace modelwhy {
@@ -28,7 +29,7 @@ std::optional<Graph> with_states_exposed(Graph method) {
   });
   for (const ValueId id : states) {
     Value& value = method[id];
-    method.outputs.push_back(id);
+
     if (value.memory.arena == 0) continue;
     value = {.dtype = value.dtype,
              .shape = value.shape,
@@ -37,7 +38,7 @@ std::optional<Graph> with_states_exposed(Graph method) {
              .storage = Storage::Input};
     method.inputs.push_back(id);
   }
-  return method;
+  return with_taps(std::move(method), states);
 }
 
 }  // namespace modelwhy

@@ -152,55 +152,70 @@ class Judge {
     return true;
   }
 
-  // Whether each element past the limit moved towards the result in double precision, or lies
-  // within the limit of that. The evaluator sees the file through our reader, as the repair does.
-  // So the old graph, as we write it, must agree with the old file here, and the evaluator with it
-  // on call 0.
-  bool is_closer_to_exact(size_t call, const Doubt& doubt) {
+  // The result in double precision, if the evaluator can judge this output. It sees the file
+  // through our reader, as the repair does. So the old graph, as we write it, must agree with the
+  // old file.
+  std::optional<std::vector<double>> exact_of(size_t call, const Doubt& doubt) {
     const size_t output = doubt.output;
-    const double limit = doubt.limit.most;
     const Value& old = record(call).outputs[output];
-    const ErrorMeasure& measure = record(call).measures[output];
-    const Values& rewritten = record(call).rewritten;
-    if (!has_numbers(old) || !is_float(old.dtype) || output >= rewritten.size() ||
-        measure.largest(rewritten[output]) > limit)
-      return false;
-    const auto exact_of = [&](size_t which) {
-      const Values& exact = reference_.exact(which);
-      const bool fits =
-          !exact.empty() && exact[output].shape == record(which).outputs[output].shape;
-      return fits ? std::optional(elements_of(exact[output])) : std::nullopt;
-    };
-    const auto first = exact_of(0);
-    const auto exact = first ? exact_of(call) : std::nullopt;
-    if (!first || !exact) return false;
-    for (int64_t i = 0; i < std::ssize(*first); ++i) {
-      if (record(0).measures[output].at(i, (*first)[i]) > limit) return false;
-    }
-    const Value& actual = results_[call][output];
+    if (!has_numbers(old) || !is_float(old.dtype)) return {};
+    const Values& exact = reference_.exact(call);
+    if (exact.empty() || exact[output].shape != old.shape) return {};
+    const Values& rewritten = reference_.rewritten(call);
+    if (output >= rewritten.size() ||
+        record(call).measures[output].largest(rewritten[output]) > doubt.limit.most)
+      return {};
+    return elements_of(exact[output]);
+  }
+
+  // Whether the elements past the limit are about as close to the exact result as the old file's.
+  // Nothing if the evaluator cannot say, or the old file is too far from it to tell whose fault
+  // that is.
+  std::optional<bool> is_as_close(size_t call, const Doubt& doubt) {
+    const auto exact = exact_of(call, doubt);
+    if (!exact) return {};
+    const ErrorMeasure& measure = record(call).measures[doubt.output];
+    const Value& old = record(call).outputs[doubt.output];
+    const Value& actual = results_[call][doubt.output];
+    double before = 0;
+    double after = 0;
     for (int64_t i = 0; i < std::ssize(*exact); ++i) {
       const double now = element_at(actual.dtype, actual.data, i);
-      if (measure.at(i, now) <= limit) continue;
-      const double before = measure.between((*exact)[i], element_at(old.dtype, old.data, i));
-      const double after = measure.between((*exact)[i], now);
-      if (!std::isfinite((*exact)[i]) || !(after <= limit || after < before)) return false;
+      if (measure.at(i, now) <= doubt.limit.most) continue;
+      if (!std::isfinite((*exact)[i])) return {};
+      before = std::max(before, measure.between((*exact)[i], element_at(old.dtype, old.data, i)));
+      after = std::max(after, measure.between((*exact)[i], now));
     }
+    if (before > kGrossError && after > doubt.limit.most) return {};
+    if (after > doubt.limit.most + kTimesTheNoise * before) return false;
     accept(call, doubt.error, doubt.error);
-    verdict_.is_closer = verdict_.is_closer || !is_edge(call);
+    if (!is_edge(call)) verdict_.old_error = std::max(verdict_.old_error, before);
     return true;
+  }
+
+  // The evaluator is the judge of a call that is no edge. At an edge the old file may be exact by
+  // luck, as in a sum of equal values.
+  void ask_evaluator(size_t call, std::vector<Doubt>& doubts) {
+    std::erase_if(doubts, [&](const Doubt& doubt) {
+      const std::optional<bool> is_close = is_as_close(call, doubt);
+      if (is_close == false && !is_edge(call)) refuse(call, doubt);
+      return is_close == true;
+    });
   }
 
   // Learns more of the old file until the first call in doubt is explained, or cannot be.
   void settle_first() {
     const size_t call = doubts_.begin()->first;
     std::vector<Doubt>& doubts = doubts_.begin()->second;
+    const bool is_last_round = record(call).rounds == kPerturbationRounds;
+    if (!is_edge(call) || is_last_round) ask_evaluator(call, doubts);
+    if (!verdict_.fault.empty()) return;
     std::erase_if(doubts, [&](const Doubt& doubt) { return is_explained(call, doubt); });
     if (doubts.empty() ||
         (is_edge(call) && record(call).rounds > 0 && reference_.overflows(call))) {
       doubts_.erase(call);
-    } else if (record(call).rounds == kPerturbationRounds) {
-      std::erase_if(doubts, [&](const Doubt& doubt) { return is_closer_to_exact(call, doubt); });
-      if (!doubts.empty()) refuse(call, doubts[0]);
+    } else if (is_last_round) {
+      refuse(call, doubts[0]);
     } else {
       reference_.add_noise(calls_to_probe_with(call));
     }

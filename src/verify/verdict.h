@@ -21,8 +21,10 @@ struct Verdict {
   // Of the calls that are not edges.
   double max_error = 0;
   double tolerance = 0;
-  double noise = 0;        // of the old file, if that raised the limit
-  bool is_closer = false;  // it is past the limit somewhere, but nearer to the exact result
+  // Where the two differ by more than the limit: how far the old file is from the result in double
+  // precision, or, if that cannot be had, how far its own rounding moves it.
+  double old_error = 0;
+  double noise = 0;
 };
 
 // Judges what `new_graph` returned for the first calls of the reference, or for all of them.

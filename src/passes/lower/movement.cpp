@@ -138,8 +138,8 @@ ValueId gathered(Rewriter& r, const Op& op) {
   require(kernel.has_value(), "XNNPACK has no gather");
   const ValueId x = logical(r, kernel->table());
   const Value& index = r[kernel->index()];
-  require(index.is_constant() && !index.data.empty() &&
-              (index.dtype == DType::I64 || index.dtype == DType::I32) && index.dim_order.empty(),
+  require(index.is_constant() && (index.dtype == DType::I64 || index.dtype == DType::I32) &&
+              index.dim_order.empty(),
           "XNNPACK has no gather, and its indices are not stored numbers");
   const size_t axis = kernel->axis(r[x].rank());
   Ints positions;

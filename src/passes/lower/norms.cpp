@@ -85,8 +85,7 @@ ValueId batch_norm(Rewriter& r, const NormKernel& norm, ValueId x) {
   const Ints channels = channel_shape(r[x].shape);
   const ValueId variance = parameter(r, norm.variance(), channels, 1);
   require(r[variance].is_constant(), "its variance is not stored in the file");
-  std::vector<double> inverse =
-      r[variance].data.empty() ? std::vector<double>(channels[1], 1) : elements_of(r[variance]);
+  std::vector<double> inverse = elements_of(r[variance]);
   for (double& element : inverse) element = 1 / std::sqrt(element + norm.eps());
   const ValueId scale = binary(r, Xnn::Multiply, constant(r, DType::F32, channels, inverse),
                                parameter(r, norm.weight(), channels, 1));

@@ -35,9 +35,10 @@ std::optional<Value> in_int8_steps(const Value& matrix, ScaleFinder scale_of) {
   std::vector<float> scales;
   std::vector<int8_t> steps;
   steps.reserve(matrix.elements());
+  const Bytes weights = matrix.data.made();
   for (int64_t channel = 0; channel < channels; ++channel) {
     const size_t size = row.size() * sizeof(float);
-    std::memcpy(row.data(), matrix.data.slice(channel * size, size, "a weight").data(), size);
+    std::memcpy(row.data(), weights.slice(channel * size, size, "a weight").data(), size);
     const std::optional<float> scale = scale_of(row);
     if (!scale) return {};
     scales.push_back(*scale);

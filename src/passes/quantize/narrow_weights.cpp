@@ -55,8 +55,7 @@ std::optional<Value> narrowed(const Value& matrix) {
 namespace {
 
 size_t narrow_weights(Graph& graph, const Options& options, Ledger& ledger) {
-  if (options.dry_run ||
-      std::ranges::none_of(graph.values, [](const Value& value) { return value.marks.expanded; }))
+  if (std::ranges::none_of(graph.values, [](const Value& value) { return value.marks.expanded; }))
     return 0;
   std::map<std::pair<ValueId, int64_t>, ValueId> done;  // by weight and flags
   return Rewriter(graph, options, ledger).sweep([&](Rewriter& r, const Op& op) {

@@ -4,6 +4,7 @@
 #include <bit>
 #include <numeric>
 #include <ranges>
+#include <set>
 #include <unordered_set>
 
 #include "ir/ops/nodes.h"
@@ -13,13 +14,9 @@
 namespace modelwhy::passes {
 namespace {
 
-bool same_constant(const Value& a, const Value& b, const Options& options) {
-  if (!a.same_type(b) || a.marks.inside_delegate != b.marks.inside_delegate ||
-      a.data.size() != b.data.size())
-    return false;
-  if (a.data.data() == b.data.data()) return true;
-  return options.dry_run ? excerpts_of(a.data) == excerpts_of(b.data)
-                         : a.data.text() == b.data.text();
+bool same_constant(const Value& a, const Value& b) {
+  return a.same_type(b) && a.marks.inside_delegate == b.marks.inside_delegate &&
+         a.data.equals(b.data);
 }
 
 using Hashed = std::vector<std::pair<size_t, ValueId>>;
@@ -36,16 +33,28 @@ void for_each_alike(Hashed& hashed, Visit visit) {
 }
 
 size_t hash_of(const Value& constant, size_t bytes) {
-  return std::hash<std::string_view>()(constant.data.text().substr(0, bytes)) +
-         constant.data.size();
+  const Bytes start = constant.data.slice(0, std::min(bytes, constant.data.size()), "a constant");
+  return std::hash<std::string_view>()(start.text()) + constant.data.size();
 }
 
-void merge_constants(Graph& graph, const Options& options) {
+// The file holds a table apart from the layer that is tied to it, and comparing them takes long.
+std::set<ValueId> large_tables(const Graph& graph) {
+  constexpr int64_t kLeastBytes = 32 << 20;
+  std::set<ValueId> tables;
+  for (const Op& op : graph.ops) {
+    if (op.is(Aten::Embedding) && !op.inputs.empty() && graph[op.operand()].bytes() > kLeastBytes)
+      tables.insert(op.operand());
+  }
+  return tables;
+}
+
+void merge_constants(Graph& graph) {
   constexpr size_t kHashedBytes = 256;  // enough to tell weights apart without reading them all
   constexpr size_t kMostCompared = 8;   // of more that begin alike, all bytes are hashed
+  const std::set<ValueId> tables = large_tables(graph);
   Hashed by_start;
   for (ValueId id = 0; const Value& value : graph.values) {
-    if (value.is_constant() && !value.data.empty())
+    if (value.is_constant() && !value.data.empty() && !tables.contains(id))
       by_start.emplace_back(hash_of(value, kHashedBytes), id);
     ++id;
   }
@@ -54,7 +63,7 @@ void merge_constants(Graph& graph, const Options& options) {
     std::vector<ValueId> distinct;
     for (const ValueId id : std::views::values(alike)) {
       const auto twin = std::ranges::find_if(
-          distinct, [&](ValueId other) { return same_constant(graph[id], graph[other], options); });
+          distinct, [&](ValueId other) { return same_constant(graph[id], graph[other]); });
       if (twin == distinct.end()) {
         distinct.push_back(id);
       } else {
@@ -64,15 +73,13 @@ void merge_constants(Graph& graph, const Options& options) {
   };
   for_each_alike(by_start, [&](Hashed alike) {
     if (alike.size() == 1) return;
-    std::map<const uint8_t*, size_t> hashes;  // by place, since many may be views of one weight
-    for (const ValueId id : std::views::values(alike)) hashes[graph[id].data.data()] = 0;
+    std::map<const void*, size_t> hashes;  // by place, since many may be views of one weight
+    for (const ValueId id : std::views::values(alike)) hashes[graph[id].data.place()] = 0;
     if (hashes.size() <= kMostCompared) return merge(alike);
     for (auto& [hash, id] : alike) {
       const Bytes& data = graph[id].data;
-      size_t& known = hashes[data.data()];
-      if (known == 0)
-        known = options.dry_run ? std::hash<std::string>()(excerpts_of(data))
-                                : hash_of(graph[id], data.size());
+      size_t& known = hashes[data.place()];
+      if (known == 0) known = hash_of(graph[id], data.size());
       hash = known;
     }
     for_each_alike(alike, merge);
@@ -127,8 +134,9 @@ struct SameWork {
   const Graph& graph;
 };
 
-size_t eliminate_common_subexpressions(Graph& graph, const Options& options, Ledger& /*ledger*/) {
-  merge_constants(graph, options);
+size_t eliminate_common_subexpressions(Graph& graph, const Options& /*options*/,
+                                       Ledger& /*ledger*/) {
+  merge_constants(graph);
   const Dataflow flow(graph);
   std::unordered_set<const Op*, SameWork, SameWork> seen(0, {graph}, {graph});
   std::vector<ValueId> same(graph.values.size());

@@ -173,14 +173,14 @@ ConstantChoice choose_constants(const Graph& graph, std::optional<int64_t> most_
 
 int64_t constant_bytes(const Graph& graph) {
   int64_t bytes = 0;
-  std::set<const uint8_t*> places;
+  std::set<const void*> places;
   std::vector<bool> seen(graph.values.size());
   for (const Op& op : graph.ops) {
     for (const ValueId input : op.inputs) {
       const Value& value = graph[input];
       if (seen[input] || !value.is_constant()) continue;
       seen[input] = true;
-      if (value.data.empty() || places.insert(value.data.data()).second)
+      if (places.insert(value.data.place()).second)
         bytes += value.marks.expanded ? value.elements() : value.bytes();
     }
   }

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "formats/executorch/writer.h"
 #include "ir/elements.h"
 #include "passes/pass.h"
 #include "passes/quantize/narrow_weights.h"
@@ -17,8 +16,8 @@ namespace {
 
 constexpr int64_t kLargestFoldedFill = 4096;
 
-Values evaluate(const Graph& graph, const std::vector<Foldable>& wanted,
-                const RunOptions& options) {
+// The ops that compute the wanted values, which are its outputs.
+Graph program_for(const Graph& graph, const std::vector<Foldable>& wanted) {
   const Dataflow flow(graph);
   Graph program{.name = "forward", .values = graph.values};
   for (const Foldable& foldable : wanted) program.outputs.push_back(foldable.value);
@@ -29,11 +28,7 @@ Values evaluate(const Graph& graph, const std::vector<Foldable>& wanted,
     if (value.storage == Storage::State) value.storage = Storage::Computed;  // needs no memory here
   }
   remove_dead_code(program);
-  TempDir scratch;
-  const std::string path = scratch.new_path(".pte");
-  executorch::write_pte({.methods = {std::move(program)}}, path);
-  Runner runner(options);
-  return runner.run(runner.load({.path = path, .method = "forward"}), {});
+  return program;
 }
 
 // full_like reads only the shape of its input.
@@ -55,11 +50,19 @@ void fold_static_fill(Rewriter& r, const Op& op) {
                             .data = encode_elements(result.dtype, elements)}));
 }
 
+// Some rows tell how all were quantized. If another then fails, the file's limit on growth holds.
 bool can_be_narrowed(Value matrix, size_t output_axis) {
-  if (output_axis == 1) {
-    matrix.data = transposed_data(matrix, {1, 0});
-    std::ranges::reverse(matrix.shape);
+  constexpr int64_t kRowsTried = 32;
+  const Ints strides = strides_of(matrix.shape);
+  const int64_t step = std::max<int64_t>(matrix.shape[output_axis] / kRowsTried, 1);
+  matrix.shape = {matrix.shape[output_axis] / step, matrix.shape[1 - output_axis]};
+  std::vector<double> rows;
+  for (int64_t i = 0; i < matrix.elements(); ++i) {
+    rows.push_back(element_at(matrix.dtype, matrix.data,
+                              i / matrix.shape[1] * step * strides[output_axis] +
+                                  i % matrix.shape[1] * strides[1 - output_axis]));
   }
+  matrix.data = encode_elements(matrix.dtype, rows);
   return narrowed(matrix).has_value();
 }
 
@@ -81,13 +84,13 @@ size_t fold_constants(Graph& graph, const Options& options, Ledger& ledger) {
   auto [chosen, spare_bytes] = choose_constants(graph, options.most_constant_bytes);
   if (chosen.empty()) return ops_before - graph.ops.size();
 
-  const Values results = options.dry_run ? Values() : evaluate(graph, chosen, options.run);
+  const Values results = options.evaluate(program_for(graph, chosen));
   const std::vector<bool> shared = find_shared(graph);
   std::map<ValueId, ValueId> stored;
   for (size_t i = 0; i < chosen.size(); ++i) {
     const auto& [value, growth, narrow_axis] = chosen[i];
-    const Value& type = options.dry_run ? graph[value] : results.at(i);
-    const bool is_narrow = narrow_axis && (options.dry_run || can_be_narrowed(type, *narrow_axis));
+    const Value& type = results.at(i);
+    const bool is_narrow = narrow_axis && can_be_narrowed(type, *narrow_axis);
     if (narrow_axis && !is_narrow) {
       if (growth > spare_bytes) continue;
       spare_bytes -= growth;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "ir/elements.h"
 #include "ir/ops/nodes.h"
@@ -37,7 +38,6 @@ bool follows_channels(const Rewriter& r, const Affine& affine, const Chain& move
 }
 
 double largest_of(const Value& constant) {
-  if (constant.data.empty()) return 1;
   double largest = 0;
   for (const double element : elements_of(constant)) {
     require(std::isfinite(element), "a constant is not finite");
@@ -119,11 +119,11 @@ bool feeds_only_linear_layers(const Rewriter& r, ValueId value) {
 ValueId matrix_times_vector(Rewriter& r, ValueId matrix, ValueId vector) {
   const Ints shape = r[matrix].shape;
   std::vector<double> sums(shape[0]);
-  if (!r[matrix].data.empty() && !r[vector].data.empty()) {
-    const std::vector<double> factors = elements_of(r[vector]);
-    for (int64_t i = 0; i < shape[0] * shape[1]; ++i)
-      sums[i / shape[1]] +=
-          factors[i % shape[1]] * r[matrix].data.read<float>(i * sizeof(float), "a weight");
+  const std::vector<double> factors = elements_of(DType::F32, r[vector].data, 0, shape[1]);
+  const Bytes weights = r[matrix].data.made();
+  for (int64_t row = 0; row < shape[0]; ++row) {
+    const std::vector<double> terms = elements_of(DType::F32, weights, row * shape[1], shape[1]);
+    sums[row] = std::inner_product(terms.begin(), terms.end(), factors.begin(), 0.0);
   }
   return constant(r, DType::F32, {shape[0]}, sums);
 }

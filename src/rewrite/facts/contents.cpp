@@ -73,13 +73,14 @@ Contents of_constant(const Value& constant) {
   const int64_t count = constant.elements();
   if (!can_be_read(constant) || count > kLargestConstantRead)
     return {.tiny = Tiny::Never, .whole = false};
-  const auto* floats = constant.data.slice(0, constant.bytes(), "a constant").data();
+  const Bytes data = constant.data.slice(0, constant.bytes(), "a constant");
+  const auto* floats = data.data();
   const auto float_at = [&](int64_t i) {
     float number = 0;
     std::memcpy(&number, floats + i * sizeof(float), sizeof(float));
     return number;
   };
-  const auto any_at = [&](int64_t i) { return element_at(constant.dtype, constant.data, i); };
+  const auto any_at = [&](int64_t i) { return element_at(constant.dtype, data, i); };
   Contents contents = constant.dtype == DType::F32 ? of_numbers<float>(count, float_at)
                                                    : of_numbers<double>(count, any_at);
   contents.whole = has_round_numbers(constant);

@@ -73,7 +73,7 @@ std::vector<Finding> all_findings(const Model& model, const Graph& at_size, cons
   const Graph& graph = model.method(at_size.name);
   Graph fixed = graph;
   passes::Outcome outcome{.repaired = std::vector<bool>(graph.ops.size())};
-  if (graph.rewrite_obstacle.empty()) outcome = passes::simplify(fixed, {.dry_run = true});
+  if (graph.rewrite_obstacle.empty()) outcome = passes::foresee(fixed);
   Context context{.model = model,
                   .graph = graph,
                   .at_size = at_size,
