@@ -7,6 +7,12 @@ from typing import Any
 
 RESULTS = Path(__file__).with_name("results")
 PEERS = {"stock": "Stock export", "pytorch": "PyTorch", "onnx": "ONNX Runtime"}
+COLUMNS = PEERS | {
+    "openvino": "OpenVINO",
+    "litert": "LiteRT",
+    "ncnn": "ncnn",
+    "fastest": "Fastest peer",
+}
 CONVOLUTIONAL = ("resnet18", "esrgan", "safmn", "vocoder")
 CHART_STYLE = """
 text{font:13px system-ui,sans-serif;fill:#1a2027}.faint{fill:#59636e;font-size:12px}
@@ -29,25 +35,42 @@ def factor(ratio: float | None) -> str:
     return "" if ratio is None else f"{ratio:.{2 if ratio < 10 else 0}f}x"
 
 
-def table(header: list[str], rows: list[list[str]]) -> str:
+def table(header: list[str], rows: list[list[str]], aligned: bool = False) -> str:
     lines = [header, ["---", *["--:"] * (len(header) - 1)], *rows]
+    if aligned:
+        first, *others = (max(map(len, column)) for column in zip(*lines, strict=True))
+        lines = [[line[0].ljust(first), *map(str.rjust, line[1:], others)] for line in lines]
     return "\n".join(f"|{'|'.join(line)}|" for line in lines)
 
 
 def by_gain(models: Models) -> list[tuple[str, dict[str, float]]]:
-    return sorted(models.items(), key=lambda item: -item[1]["stock"])
+    return sorted(models.items(), key=lambda item: -item[1].get("stock", 0))
+
+
+def ratio_table(models: Models, more: dict[str, str], aligned: bool = False) -> str:
+    """With those of COLUMNS and `more` that some model has. A mean is over its column's cells."""
+    columns = {
+        key: title
+        for key, title in (COLUMNS | more).items()
+        if any(key in one for one in models.values())
+    }
+    rows = [
+        [model, f"{one['repaired_ms']:g}", *(factor(one.get(key)) for key in columns)]
+        for model, one in by_gain(models)
+    ]
+    rows.append(["**Geometric mean**", "", *(factor(mean_of(models, key)) for key in columns)])
+    return table(["Model", "Repaired, ms", *columns.values()], rows, aligned)
 
 
 def speed_table(name: str) -> str:
+    """The default repair, then the one with flags if the run had any."""
     result = load(name)
-    models = result["models"]
-    rows = [
-        [model, f"{one['repaired_ms']:g}", *(factor(one.get(peer)) for peer in PEERS)]
-        for model, one in by_gain(models)
-    ]
-    rows.append(["**Geometric mean**", "", *(factor(mean_of(models, peer)) for peer in PEERS)])
+    parts = [ratio_table(result["models"], {})]
+    for models in result.get("variants", {}).values():
+        parts.append(f"With `{' '.join(result['flags'])}`:")
+        parts.append(ratio_table(models, {"default": "Default repair"}))
     versions = ", ".join(f"{package} {version}" for package, version in result["versions"].items())
-    return table(["Model", "Repaired, ms", *PEERS.values()], rows) + f"\n\nWith {versions}."
+    return "\n\n".join([*parts, f"With {versions}."])
 
 
 def processor_table() -> str:
