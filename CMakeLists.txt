@@ -25,6 +25,7 @@ include(cmake/Downloads.cmake)
 include(cmake/Libraries.cmake)
 include(cmake/ExecuTorch.cmake)
 include(cmake/CoreML.cmake)
+include(cmake/Targets.cmake)
 include(cmake/Batches.cmake)
 
 set(lightly_optimized runner src/budget src/cli unit-tests) # no command spends much time in these

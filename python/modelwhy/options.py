@@ -41,6 +41,7 @@ class CompareOptions(RunOptions, EvidenceOptions, total=False):
 
 
 class ExplainOptions(CompareOptions, total=False):
+    target: File
     wall: str
     finding: str | Sequence[str]
 
@@ -53,6 +54,10 @@ class FixOptions(RunOptions, CoreMLOptions, WorkloadOptions, total=False):
     report: Files
     runtime: str
     max_growth: str
+    tune: bool
+    tune_time: float
+    target: File
+    plan: File
     tolerance: float
     time: bool
     force: bool
@@ -65,6 +70,7 @@ class ProfileOptions(RunOptions, CoreMLOptions, WorkloadOptions, total=False):
 
 
 class OpsOptions(ModelOptions, EvidenceOptions, total=False):
+    target: File
     by: Literal["type", "module", "device"]
 
 

@@ -247,6 +247,33 @@ class UnprovedOutput(Record):
 class Needs(Record):
     runtime: str | None
     backends: list[str]
+    kernels: list[str]
+
+
+class ChosenForm(Record):
+    method: str
+    layer: str
+    form: str
+    count: int
+    added_bytes: int
+    before_ms: float | None
+    after_ms: float | None
+
+
+class FormsGain(Gain):
+    method: str
+    basis: Basis
+
+
+class Choices(Record):
+    by: Literal["clock", "target", "plan"] | None
+    target: str | None
+    plan: str | None
+    offered: int
+    too_large: int
+    untimed: int
+    forms: list[ChosenForm]
+    gains: list[FormsGain]
 
 
 class Placement(Record):
@@ -381,6 +408,7 @@ class Repair(Result, Gain):
     unproved_outputs: list[UnprovedOutput]
     unconfined: str | None
     needs: Needs
+    choices: Choices
     before: Record
     after: Record
     coreml: CoreMLRepair | None

@@ -35,6 +35,7 @@ class ExplainCommand : public TableCommand {
             reports_.flag(),
             timing_flags(model_),
             run_flags(model_),
+            target_flag(model_, "The processor that a .pte's times are predicted for"),
             coreml_flags(model_)};
   }
 

@@ -32,6 +32,8 @@ Flag allow_flag(FixOptions& fix) {
   };
   const std::vector<Permission> permissions = {
       {"int8", &fix.passes.allow_int8, "quantize large matmuls, which changes results"},
+      {"kernels", &fix.passes.allow_kernels, "use kernels that the file did not, to skip padding"},
+      {"padding", &fix.passes.allow_padding, "give zeros at an output's padded positions"},
       {"embed-data", &fix.passes.embed_data, "move .ptd weights into the file"},
       {"backends", &fix.allow_backends, "use XNNPACK in a file that was made for another backend"},
       {"fp16", &fix.allow_fp16, "make Core ML's fp32 ops fp16, which changes results"},
@@ -81,6 +83,23 @@ Flags repair_flags(FixOptions& fix) {
       {"--force", "", "Write the rebuilt file even if it is no faster", set(fix.force)}};
 }
 
+Flags choice_flags(ModelOptions& model, FixOptions& fix) {
+  Flag target = target_flag(
+      model, "Give layers the forms that are predicted to be fastest on a processor")[0];
+  target.excludes = "--tune";
+  return {{"--tune", "", "Time the forms that each layer could take, and keep the fastest",
+           set(fix.tune)},
+          {.name = "--tune-time",
+           .value = "SECONDS",
+           .help = "About how long --tune may take (default: 90)",
+           .take = [&](const std::string& text) { fix.tune_seconds = std::stod(text); },
+           .range = {{0.0, 1e6}}},
+          target,
+          {"--plan", "FILE",
+           "With --tune or --target, save the chosen forms here; alone, take them from here",
+           store(fix.plan_path)}};
+}
+
 class FixCommand : public Command {
  public:
   Help help() const override {
@@ -89,13 +108,15 @@ class FixCommand : public Command {
   }
 
   std::vector<Flags> flags() override {
-    return {model_flags(model_),   output_.flags(),   reports_.flag(),     repair_flags(fix_),
-            workload_flag(model_), run_flags(model_), coreml_flags(model_)};
+    return {
+        model_flags(model_),        output_.flags(),       reports_.flag(),   repair_flags(fix_),
+        choice_flags(model_, fix_), workload_flag(model_), run_flags(model_), coreml_flags(model_)};
   }
 
   std::string run() override {
     Inputs files = files_of(model_);
     files.push_back(fix_.output);
+    if (!fix_.plan_path.empty()) files.push_back(fix_.plan_path);
     const Repair result = reports_.of(
         files, [&] { return fix(model_, fix_); },
         [&](const Repair& repair) { return describe_with_files(repair, model_); });

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "target/target.h"
 
 namespace modelwhy {
 namespace {
@@ -76,6 +77,14 @@ Flags coreml_flags(ModelOptions& model) {
            .choices = {"all", "cpu-ane", "cpu-gpu", "cpu"}},
           {"--rates", "FILE", "A table of Core ML's estimates to use in place of the M4's",
            store(model.rates_path)}};
+}
+
+Flags target_flag(ModelOptions& model, const std::string& help) {
+  return {{.name = "--target",
+           .value = "NAME",
+           .help = fmt::format("{}: {}, or a table of your own", help, join(target_names(), ", ")),
+           .take = [&](const std::string& text) { load_target(model.target = text); },
+           .suggestions = target_names}};
 }
 
 Flags tick_rate_flag(ModelOptions& model) {

@@ -24,6 +24,7 @@ Flags model_flags(ModelOptions& model, const std::string& help = "An ExecuTorch 
 Flags json_flag(bool& json);
 Flags input_flags(ModelOptions& model);
 Flags coreml_flags(ModelOptions& model);
+Flags target_flag(ModelOptions& model, const std::string& help);
 Flags tick_rate_flag(ModelOptions& model);
 Flags evidence_flags(ModelOptions& model);
 Flags by_flag(std::string& by);

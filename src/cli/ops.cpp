@@ -25,6 +25,7 @@ class OpsCommand : public Command {
             by_flag(by_),
             workload_flag(model_),
             input_flags(model_),
+            target_flag(model_, "The processor that a .pte's times are predicted for"),
             coreml_flags(model_)};
   }
 

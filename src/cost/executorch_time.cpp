@@ -1,9 +1,11 @@
-// Rates are rounded from traces of the benchmark models: AMD EPYC (Zen 5), two threads, ExecuTorch
-// 1.6.0 with the optimized kernels. benchmarks/cost_model.py compares them with a new trace.
+// The rates of nodes come from a Target. Those of kernels are rounded from traces of the benchmark
+// models: AMD EPYC (Zen 5), two threads, ExecuTorch 1.6.0 with the optimized kernels.
+// benchmarks/cost_model.py compares them with a new trace.
 
 #include "cost/executorch_time.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <set>
 
@@ -12,6 +14,7 @@
 #include "cost/slow_paths.h"
 #include "cost/vulkan_time.h"
 #include "ir/ops/kernels.h"
+#include "ir/ops/views.h"
 
 namespace modelwhy {
 namespace {
@@ -19,11 +22,11 @@ namespace {
 constexpr double kNsPerMs = 1e6;
 constexpr double kDelegateCallMs = 0.002;  // besides its nodes
 constexpr double kKernelCallNs = 300;
-constexpr double kNodeCallNs = 500;
+
 constexpr double kPadNsPerRow = 20;  // traced on a Zen 2
 constexpr double kCopyNsPerByte = 0.025;
 constexpr double kWeightNsPerByte = 0.03;  // streamed from memory, since weights outgrow the cache
-constexpr double kXnnpackNsPerFlop = 0.0035;
+
 constexpr double kBlasNsPerFlop = 0.02;
 constexpr double kLoopNsPerFlop = 0.7;  // convolution and addmm have only plain loops
 
@@ -88,50 +91,90 @@ double padded_rows(const Graph& graph, const Op& pad) {
   return static_cast<double>(element_count(rows));
 }
 
-double node_ns(const Graph& graph, const Op& op, const Work& work, bool weights_are_cached) {
-  constexpr double kElementwiseNsPerByte = 0.012;
+// Its kernels take 3, 4, 9 or 25 taps, and cost as many.
+double depthwise_ns(const Op& op, double elements, const Target& target) {
+  const int64_t taps = ConvolutionOp{op}.window(1).taps * ConvolutionOp{op}.window(2).taps;
+  const int64_t paid = taps <= 4 ? std::max<int64_t>(taps, 3) : taps <= 9 ? 9 : kMostDepthwiseTaps;
+  return 2 * elements * static_cast<double>(paid) / target.depthwise_gflops;
+}
+
+double product_ns(const Graph& graph, const Op& op, const Work& work, const Target& target) {
+  const Value& result = graph[op.result()];
+  if (result.elements() == 0 || result.rank() == 0) return 0;
+  const auto convolution = as<ConvolutionOp>(op);
+  const int64_t groups = convolution ? std::max<int64_t>(convolution->groups(), 1) : 1;
+  const double channels = static_cast<double>(result.shape.back()) / static_cast<double>(groups);
+  const std::optional<SlowPath> slow = slow_path_of(graph, op);
+  if (groups > 1 && channels == 1 && !slow)
+    return depthwise_ns(op, static_cast<double>(result.elements()), target);
+  const auto is_wide = [&](size_t axis) {
+    return convolution->window(axis).taps > 1 || convolution->window(axis).stride > 1;
+  };
+  const double gflops =
+      convolution && (is_wide(1) || is_wide(2)) ? target.convolution_gflops : target.matmul_gflops;
+  const double idle_lanes =
+      std::ceil(channels / target.channel_tile) * target.channel_tile / channels;
+  const double slowdown =
+      slow && slow->cause != SlowPath::Cause::FewChannels ? slow->slowdown : idle_lanes;
+  return work.flops * slowdown / gflops /
+         (bits_of(graph[op.operand()].dtype) == 8 ? target.int8_speedup : 1);
+}
+
+double node_ns(const Graph& graph, const Op& op, const Work& work, bool weights_are_cached,
+               const Target& target) {
+  const double pass_ns = work.bytes / target.cache_gb_per_s;
   switch (op.kind) {
     case Kind::Convolution:
     case Kind::Linear:
     case Kind::MatMul: {
-      const bool is_int8 = bits_of(graph[op.inputs[0]].dtype) == 8;
-      const double slowdown = slow_path_of(graph, op).value_or(SlowPath{}).slowdown;
-      const double arithmetic = work.flops * kXnnpackNsPerFlop * slowdown / (is_int8 ? 3 : 1);
-      const double weights = static_cast<double>(graph[op.inputs[1]].bytes()) * kWeightNsPerByte;
-      return std::max(
-          {arithmetic, weights_are_cached ? 0 : weights, work.bytes * kElementwiseNsPerByte});
+      // A kernel waits for its weights. They do not arrive while it multiplies.
+      const double weights = static_cast<double>(graph[op.inputs[1]].bytes());
+      const double waiting =
+          weights_are_cached || op.kind == Kind::MatMul ? 0 : weights / target.memory_gb_per_s;
+      return std::max(product_ns(graph, op, work, target) + waiting, pass_ns);
     }
     case Kind::Pad:
-      return work.bytes * kElementwiseNsPerByte + padded_rows(graph, op) * kPadNsPerRow;
+      return pass_ns + padded_rows(graph, op) * kPadNsPerRow;
     case Kind::Transpose:
     case Kind::Concat:
-      return work.bytes * 2 * kElementwiseNsPerByte;
+      return 2 * pass_ns;
     case Kind::Softmax:
     case Kind::Resize:
-      return work.bytes * 4 * kElementwiseNsPerByte;
+      return 4 * pass_ns;
     default:
-      return work.bytes * kElementwiseNsPerByte;
+      return pass_ns;
   }
 }
 
-double op_ms(const Graph& graph, const Op& op, bool weights_are_cached) {
+bool weights_fit_cache(const Graph& graph, const Target& target) {
+  std::set<ValueId> weights;
+  double bytes = 0;
+  for (const Op& op : graph.ops) {
+    if (LayerOp::matches(op) && weights.insert(LayerOp{op}.weight()).second)
+      bytes += static_cast<double>(graph[LayerOp{op}.weight()].bytes());
+  }
+  return bytes <= target.cache_mb * 1e6;
+}
+
+double op_ms(const Graph& graph, const Op& op, bool weights_are_cached, const Target& target) {
   if (vulkan::is_in_call(op)) return vulkan_op_ms(graph, op);
   if (op.kind == Kind::Label || (op.kind == Kind::View && op.attrs.empty())) return 0;
   if (op.kind >= Kind::View && op.kind != Kind::Delegate) return kKernelCallNs / 3 / kNsPerMs;
   const Work work = work_of(graph, op);
   if (!op.is_xnnpack()) return (kKernelCallNs + kernel_ns(graph, op, work)) / kNsPerMs;
   if (op.kind == Kind::Reshape) return 0;  // done in place, or made a view
-  return (kNodeCallNs + node_ns(graph, op, work, weights_are_cached)) / kNsPerMs;
+  return (target.node_us * 1e3 + node_ns(graph, op, work, weights_are_cached, target)) / kNsPerMs;
 }
 
 }  // namespace
 
-OpTimes predicted_times(const Graph& graph) {
+OpTimes predicted_times(const Graph& graph, const Target& target) {
+  const bool all_are_cached = weights_fit_cache(graph, target);
   OpTimes times;
   std::set<std::pair<const Payload*, int32_t>> nodes_run;
   for (const Op& op : graph.ops) {
     const bool ran_before = op.payload && !nodes_run.emplace(op.payload.get(), op.node).second;
-    times.op_ms.push_back(op_ms(graph, op, ran_before));
+    times.op_ms.push_back(op_ms(graph, op, all_are_cached || ran_before, target));
     if (op.instruction >= 0) times.delegate_overhead_ms.resize(op.instruction + 1);
     if (op.node == 0 && op.is_xnnpack())
       times.rest_ms += times.delegate_overhead_ms.back() = kDelegateCallMs;

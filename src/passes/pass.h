@@ -18,6 +18,7 @@ struct Pass {
   std::variant<OnOp, OnGraph, OnModel> body;
   bool Options::*asked_by = nullptr;  // if it does not run by default
   bool gains_little = false;          // so it is left out where last bits are amplified
+  bool keeps_type = false;            // it repairs an op by making another of its type
   bool is_required = false;           // so it cannot be skipped, and is not reported
 };
 

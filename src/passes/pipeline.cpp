@@ -32,6 +32,7 @@ class Driver {
     for (Op& op : graph.ops) {
       op.origin = static_cast<OpId>(places_.size());
       places_.emplace_back(op.instruction, op.node);
+      if (op.is_kernel()) options_.linked_kernels.insert(op.name);
     }
   }
 
@@ -83,8 +84,10 @@ class Driver {
       if (counts_[pass.name] == 0) continue;
       result.passes.push_back(
           {std::string(pass.name), std::string(pass.description), counts_[pass.name]});
-      if (pass.repairs != "slow-node") continue;  // these leave a node of the same type
-      for (const OpId site : ledger_.rewritten[pass.name]) result.repaired[site] = true;
+    }
+    for (const Pass* pass : kSchedule) {
+      if (!pass->keeps_type) continue;
+      for (const OpId site : ledger_.rewritten[pass->info.name]) result.repaired[site] = true;
     }
     std::erase_if(ledger_.refusals,
                   [&](const auto& entry) { return result.repaired[entry.first]; });
@@ -127,6 +130,15 @@ Outcome foresee(Graph& graph) {
   std::ranges::copy_if(kSchedule, std::back_inserter(passes),
                        [](const Pass* pass) { return pass->info.phase != Phase::Quantize; });
   return Driver(graph, {.evaluate = reference::estimate}).run(passes);
+}
+
+std::optional<Graph> in_form(const Offer& offer, const std::string& form) {
+  Graph graph = offer.region;
+  const ChoicePoint point{static_cast<OpId>(graph.ops.size() - 1), offer.point.layer};
+  const std::vector names = {std::string(offer.pass), std::string(kDuplicates.info.name)};
+  const Outcome outcome = run_passes(graph, {.plan = {{point, form}}}, names);
+  const bool is_taken = !outcome.passes.empty() && outcome.ledger.rewritten.contains(offer.pass);
+  return is_taken ? std::optional(std::move(graph)) : std::nullopt;
 }
 
 Outcome run_passes(Graph& graph, const Options& options, std::span<const std::string> names) {

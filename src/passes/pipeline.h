@@ -32,6 +32,8 @@ Outcome simplify(Graph& graph, const Options& options);
 // The same by default, short of narrowing weights, and with no runtime: constants fold to
 // estimates.
 Outcome foresee(Graph& graph);
+// The region of an offer in one of its forms. Nothing if that cannot be built.
+std::optional<Graph> in_form(const Offer& offer, const std::string& form);
 // Runs just these, and those that are required.
 Outcome run_passes(Graph& graph, const Options& options, std::span<const std::string> names);
 

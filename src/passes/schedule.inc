@@ -28,6 +28,7 @@ RUN(kNorms)
 RUN(kReductions)
 RUN(kPooling)
 RUN(kMovement)
+RUN(kGathers)
 RUN(kBatchAxes)
 RUN(kViews)
 
@@ -51,7 +52,10 @@ RUN(kActivations)
 RUN(kCopies)
 RUN(kTransposes)
 
-// With layouts settled. Writing in place comes last, as it pins the order of ops.
+// With layouts settled.
+RUN(kEarlyLayers)
+RUN(kMergedLayers)
+RUN(kShuffles)
 RUN(kMeans)
 RUN(kWeights)
 RUN(kDuplicates)
@@ -61,6 +65,16 @@ RUN(kLargeDepthwise)
 RUN(kSharedWeights)
 RUN(kSlices)
 RUN(kReshapes)
+RUN(kUnread)
+
+// Choice points, which are timed at the sizes that the ops now have.
+RUN(kWinograd)
+RUN(kAsMatMul)
+RUN(kWithoutJoins)
+RUN(kAttentionParts)
+
+// No other pass follows the sizes that padding leaves. Writing in place pins the order of ops.
+RUN(kPadding)
 RUN(kInt8)
 RUN(kDuplicates)
 RUN(kInPlace)

@@ -40,4 +40,13 @@ ValueId Layer::emit(Rewriter& r) const {
                  bias == kNoValue ? std::vector{input, weight} : std::vector{input, weight, bias});
 }
 
+bool is_pointwise(const Op& op) {
+  if (!op.is(Xnn::Conv2d)) return op.is(Xnn::FullyConnected);
+  const auto is_one_pixel = [&](size_t axis) {
+    const Window window = ConvolutionOp{op}.window(axis);
+    return window.taps == 1 && window.stride == 1 && window.before == 0 && window.after == 0;
+  };
+  return ConvolutionOp{op}.groups() == 1 && is_one_pixel(1) && is_one_pixel(2);
+}
+
 }  // namespace modelwhy::passes

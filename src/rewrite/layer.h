@@ -23,4 +23,7 @@ struct Layer {
   ValueId emit(Rewriter& r) const;
 };
 
+// Whether the node is a FullyConnected, or a Conv2d that does the same to each pixel.
+bool is_pointwise(const Op& op);
+
 }  // namespace modelwhy::passes

@@ -6,6 +6,7 @@
 
 #include "ir/dataflow.h"
 #include "rewrite/pass_info.h"
+#include "rewrite/plan.h"
 
 namespace modelwhy::passes {
 
@@ -23,6 +24,8 @@ struct Ledger {
   const PassInfo* running = nullptr;
   std::map<std::string_view, std::set<OpId>> rewritten;  // by pass
   std::map<OpId, Refusal> refusals;
+  std::vector<Offer> offers;     // if there was no plan
+  Plan chosen;                   // the part of the plan that was taken
   std::set<std::string> faults;  // bugs: what a pass threw that was not a refusal
 
   void rewrote(const Op& op) { rewritten[running->name].insert(op.origin); }

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "device/taps.h"
+#include "rewrite/plan.h"
 
 namespace modelwhy::passes {
 
@@ -21,8 +22,12 @@ struct Skip {
 
 struct Options {
   Skip skip;
+  Plan plan;
   bool embed_data = false;
   bool allow_int8 = false;
+  bool allow_padding = false;  // padded positions of an output may become zeros
+  bool allow_kernels = false;  // beyond the linked ones, which are those of the old file
+  std::set<std::string> linked_kernels;
   bool allow_xnnpack = true;  // false for a file whose app may lack it
   // How large a method's constants may become. By default, they grow as a file may by default.
   std::optional<int64_t> most_constant_bytes;

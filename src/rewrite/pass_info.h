@@ -9,6 +9,7 @@ enum class Phase : uint8_t {
   Simplify,  // less work, on any backend
   Lower,     // a kernel becomes XNNPACK's nodes
   Target,    // a form that XNNPACK or the Neural Engine runs faster
+  Choose,    // a form that is faster on some processors, where a plan names it
   Quantize,  // narrower numbers
 };
 

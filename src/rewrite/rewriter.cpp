@@ -147,14 +147,18 @@ ValueId Rewriter::add_constant(Value value) {
   return graph_.add(std::move(value));
 }
 
-ValueId Rewriter::emit(Op op, const Value& result) {
+ValueId Rewriter::emit(Op op, std::span<const Value> results) {
   require(options_.allow_xnnpack || !op.is_xnnpack(), "the file was made for another backend");
-  const ValueId id = graph_.add({.dtype = result.dtype,
-                                 .shape = result.shape,
-                                 .dynamic = result.dynamic,
-                                 .quantization = result.quantization});
+  op.outputs.clear();
+  for (const Value& result : results) {
+    op.outputs.push_back(graph_.add({.dtype = result.dtype,
+                                     .shape = result.shape,
+                                     .dynamic = result.dynamic,
+                                     .quantization = result.quantization,
+                                     .literal = result.literal}));
+  }
+  const ValueId id = op.result();
   if (op.kind == Kind::View) view_roots_[id] = root(op.inputs[0]);
-  op.outputs = {id};
   if (op.origin < 0) op.origin = current_->origin;
   varying_.add(op);
   ops_.push_back(std::move(op));

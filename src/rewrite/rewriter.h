@@ -29,13 +29,16 @@ class Rewriter {
   const Dataflow& flow() const { return flow_; }
   const Numerics& numerics() const { return numerics_; }
   const Options& options() const { return options_; }
+  Ledger& ledger() { return ledger_; }
   const Value& operator[](ValueId value) const { return graph_[value]; }
   VaryingAxes::Mask varying(ValueId value) const { return varying_.of(value); }
   bool is_fixed(ValueId value, size_t axis) const { return (varying(value) >> axis & 1) == 0; }
 
   ValueId add_constant(Value value);
   // Appends an op with one output, of the type of `result`.
-  ValueId emit(Op op, const Value& result);
+  ValueId emit(Op op, const Value& result) { return emit(std::move(op), {&result, 1}); }
+  // The same with any number. It returns the first.
+  ValueId emit(Op op, std::span<const Value> results);
 
   // Makes `value` the current op's output `slot`. Outputs that are used must all be replaced.
   void replace(ValueId value, size_t slot = 0);

@@ -31,7 +31,9 @@ OpListing listing_of(const Subject& subject) {
     return {std::move(recorded.overview), std::move(recorded.ops), std::move(recorded.measurement)};
   }
   const Graph& method = *subject.graph;
-  return {overview_of(*subject.pte, method), executorch_op_table(method, predicted_times(method))};
+  return {
+      overview_of(*subject.pte, method),
+      executorch_op_table(method, predicted_times(method, load_target(subject.options.target)))};
 }
 
 void run_here(const Subject& subject, bool needs_sandbox, Profiler& profiler, Explanation& result) {
@@ -64,7 +66,8 @@ std::vector<Finding> diagnose(const Subject& subject, const Workload& workload,
   const std::optional<StackProfile> sampled = note_samples(subject, result.overview);
   const Graph sketch = subject.pte ? Graph() : sketch_of(result.ops);
   const Graph& method = subject.pte ? *subject.graph : sketch;
-  OpTimes times = result.measurement ? result.measurement->times : predicted_times(method);
+  OpTimes times = result.measurement ? result.measurement->times
+                                     : predicted_times(method, load_target(subject.options.target));
   std::vector<Finding> findings = runtime_rules::diagnose(
       {method, result.measurement ? &*result.measurement : nullptr,
        result.wall ? &*result.wall : nullptr, sampled ? &sampled->breakdown : nullptr},

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <filesystem>
 #include <map>
 #include <numeric>
 
@@ -12,7 +13,9 @@
 #include "cost/executorch_time.h"
 #include "device/confinement.h"
 #include "formats/executorch/release.h"
+#include "ir/ops/kernels.h"
 #include "ir/ops/nodes.h"
+#include "passes/pass.h"
 #include "tasks/coreml_fix.h"
 #include "tasks/fix_search.h"
 #include "tasks/input_files.h"
@@ -38,11 +41,25 @@ FileFacts facts_of(const Model& model) {
   return facts;
 }
 
+// Prim ops are in every build.
+std::set<std::string> kernels_of(const Model& model) {
+  std::set<std::string> names;
+  for (const Graph& method : model.methods) {
+    for (const Op& op : method.ops) {
+      if (op.is_kernel() && op.kind < Kind::View && !executorch::is_prim_op(op.name))
+        names.insert(op.name);
+    }
+  }
+  return names;
+}
+
 Repair::Needs needs_of(const Model& old_model, const Model& new_model) {
   const std::optional<executorch::Release> release = executorch::least_release(new_model);
   Repair::Needs needs{release ? release->name() : ""};
   if (executorch::xnnpack_release(old_model) < 0 && executorch::xnnpack_release(new_model) >= 0)
     needs.backends.emplace_back(executorch::kXnnpackBackend);
+  std::ranges::set_difference(kernels_of(new_model), kernels_of(old_model),
+                              std::back_inserter(needs.kernels));
   return needs;
 }
 
@@ -70,8 +87,9 @@ void add_notes(const Candidate& candidate, const FixOptions& options, Repair& re
         "(see --max-growth).",
         count_of(candidate.transient_tables, "convolution builds", "convolutions build")));
   }
-  if (static_cast<double>(repair.after.file_bytes) >
-      kNotablyLarger * static_cast<double>(repair.before.file_bytes)) {
+  if (repair.choices.rows.empty() &&
+      static_cast<double>(repair.after.file_bytes) >
+          kNotablyLarger * static_cast<double>(repair.before.file_bytes)) {
     repair.notes.push_back(fmt::format(
         "The file grew by {}, which holds {}.",
         format_bytes(static_cast<double>(repair.after.file_bytes - repair.before.file_bytes)),
@@ -79,6 +97,13 @@ void add_notes(const Candidate& candidate, const FixOptions& options, Repair& re
             ? "the weights from the .ptd"
             : "values that were computed on every call, filters laid out for faster nodes, and "
               "XNNPACK's description of the graph"));
+  }
+  if (std::ranges::count(repair.passes, passes::kPadding.info.name, &passes::PassResult::name) >
+      0) {
+    repair.notes.push_back(fmt::format(
+        "A call now takes time for the real length of its input, not for the padding{}. Give a "
+        "typical input with --inputs to time that.",
+        options.passes.allow_padding ? ", where outputs may be zeros" : ""));
   }
   if (options.passes.embed_data) repair.notes.emplace_back("The new file needs no .ptd.");
   repair.notes.emplace_back("An ETRecord of the old file does not apply to the new one.");
@@ -93,15 +118,24 @@ void require_known_passes(const passes::Skip& skip) {
   }
 }
 
-// Returns the file to publish, which lives as long as `search`.
+void require_safe_plan(const FixOptions& options, const std::vector<std::string>& inputs) {
+  require_safe_output(options.plan_path, inputs);
+  if (std::filesystem::weakly_canonical(std::filesystem::absolute(options.plan_path)) ==
+      std::filesystem::weakly_canonical(std::filesystem::absolute(options.output)))
+    fail("{}: cannot be both the plan and the output", options.plan_path);
+}
+
+// Returns the file to publish, which lives as long as `search`. Sets `plan_text` if a plan is to be
+// saved.
 std::string rebuild(const Model& old_model, RepairSearch& search, const FixOptions& options,
-                    Repair& repair) {
+                    const std::optional<tune::PlanFile>& plan, Repair& repair,
+                    std::string& plan_text) {
   const auto stuck = std::ranges::find_if(
       old_model.methods, [](const Graph& graph) { return !graph.rewrite_obstacle.empty(); });
   std::optional<Candidate> candidate;
   if (stuck == old_model.methods.end()) {
     try {
-      candidate = search.run(repair);
+      candidate = search.run(repair, plan);
     } catch (const Uncheckable& obstacle) {
       repair.unchanged_because = obstacle.reason;
     }
@@ -110,6 +144,9 @@ std::string rebuild(const Model& old_model, RepairSearch& search, const FixOptio
         fmt::format("{} cannot be rewritten, because {}", stuck->name, stuck->rewrite_obstacle);
   }
   search.writer().add_refusals(repair);
+  repair.choices = search.chooser().choices_of(candidate);
+  if (!plan && !options.plan_path.empty())
+    plan_text = tune::plan_text(search.chooser().plan_of(candidate));
   repair.unconfined = why_runs_were_unconfined();
   if (!search.writer().may_add_xnnpack()) {
     repair.notes.push_back(
@@ -173,9 +210,12 @@ std::optional<size_t> calls_to_repay_load(const InterleavedTiming& timing) {
   return static_cast<size_t>(std::ceil(cost / gain));
 }
 
-Repair fix(const ModelOptions& model_options, const FixOptions& options) {
+Repair fix(const ModelOptions& model_options, FixOptions options) {
   require_known_passes(options.passes.skip);
   if (is_coreml_model(model_options.path)) {
+    if (options.tune || !options.plan_path.empty() || !model_options.target.empty())
+      fail("{}: is a Core ML model, and --tune, --target and --plan are for a .pte",
+           model_options.path);
     if (model_options.workload.is_known()) open_subject(model_options);  // which checks its names
     return fix_package(model_options, options);
   }
@@ -187,7 +227,14 @@ Repair fix(const ModelOptions& model_options, const FixOptions& options) {
     fail("{}: is a .pte, and --split is for a Core ML package", old_model.path);
   if (options.allow_fp16 && !calls_coreml(old_model))
     fail("{}: holds no Core ML model, which is what --allow fp16 converts", old_model.path);
-  const std::vector<std::string> inputs = input_files(model_options);
+  std::vector<std::string> inputs = input_files(model_options);
+  const std::optional<tune::PlanFile> plan = plan_to_follow(old_model, model_options, options);
+  if (plan) {
+    options.max_growth = options.max_growth.or_more(plan->max_growth);
+    inputs.push_back(options.plan_path);
+  } else if (!options.plan_path.empty()) {
+    require_safe_plan(options, inputs);
+  }
   require_safe_output(options.output, inputs);
   require_weights(old_model);
 
@@ -201,9 +248,16 @@ Repair fix(const ModelOptions& model_options, const FixOptions& options) {
                 .is_narrowed = !model_options.method.empty(),
                 .workload = model_options.workload};
   RepairSearch search(old_model, model_options, options);
-  const std::string result = rebuild(old_model, search, options, repair);
+  std::string plan_text;
+  const std::string result = rebuild(old_model, search, options, plan, repair, plan_text);
   weigh_methods(old_model, repair);
   publish_file(payloads ? payloads->apply(result, repair) : result, options.output, inputs);
+  if (!plan_text.empty()) {
+    TempDir scratch;
+    const std::string draft = scratch.new_path("");
+    write_file(draft, {Bytes::copy(plan_text.data(), plan_text.size())});
+    publish_file(draft, options.plan_path, inputs);
+  }
   return repair;
 }
 

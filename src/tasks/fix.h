@@ -22,6 +22,9 @@ struct FixOptions {
   passes::Growth max_growth;  // of the file and of its peak memory, if more than the default
   size_t parts = 1;           // how many packages a Core ML model is split into
   std::optional<double> tolerance;
+  bool tune = false;
+  double tune_seconds = 90;
+  std::string plan_path;  // to write if forms are chosen, by `tune` or for a target; else to follow
   bool time = true;
   bool force = false;  // write the rebuilt file even if nothing is gained
 };
@@ -33,10 +36,37 @@ struct FileFacts {
   size_t delegate_calls = 0;
 };
 
+// The forms that layers were given, where a clock, a target's table or a plan chose them.
+struct Choices {
+  struct Row {
+    std::string method;
+    std::string layer;
+    std::string form;
+    size_t count = 0;
+    int64_t added_bytes = 0;                        // to the file, by all of them
+    std::optional<std::array<double, 2>> layer_ms;  // of one alone, before and after
+  };
+  struct Gain {
+    std::string method;
+    TimeChange change;  // against the repair without these forms
+  };
+
+  std::string by;  // "clock", "target" or "plan"; empty if none chose
+  std::string target;
+  std::string target_source;
+  std::string plan_path;
+  std::vector<Row> rows;
+  std::vector<Gain> gains;
+  size_t offered = 0;    // layers that have other forms
+  size_t untimed = 0;    // kinds of layer that the time did not reach
+  size_t too_large = 0;  // layers whose forms all need more room
+};
+
 struct Repair {
   struct Needs {
     std::string runtime;
     std::vector<std::string> backends;  // that the old file did without
+    std::vector<std::string> kernels;   // likewise
   };
 
   // What loading a method and calling it twice added to a process.
@@ -65,6 +95,7 @@ struct Repair {
   FileFacts before;
   FileFacts after;
   Needs needs;
+  Choices choices;
 
   Verification check;
   std::vector<LeftOut> left_out;
@@ -82,7 +113,7 @@ struct Repair {
 };
 
 // Lifts, simplifies, lowers and checks, and only then writes the output.
-Repair fix(const ModelOptions& model_options, const FixOptions& options);
+Repair fix(const ModelOptions& model_options, FixOptions options);
 
 std::vector<std::string> skippable_passes();
 

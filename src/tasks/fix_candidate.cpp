@@ -10,6 +10,7 @@
 #include "formats/executorch/reader.h"
 #include "formats/executorch/release.h"
 #include "formats/executorch/writer.h"
+#include "passes/pass.h"
 #include "passes/simplify/constant_choice.h"
 #include "size/memory.h"
 
@@ -44,6 +45,11 @@ size_t layers_with_computed_weights(const Graph& graph) {
 
 }  // namespace
 
+bool Candidate::has_unseen_gain(size_t method) const {
+  return !chosen[method].empty() || std::ranges::count(passes[method], passes::kPadding.info.name,
+                                                       &passes::PassResult::name) > 0;
+}
+
 std::vector<passes::PassResult> Candidate::all_passes() const {
   std::vector<passes::PassResult> all;
   for (const passes::PassInfo& pass : passes::all_passes()) {
@@ -65,6 +71,7 @@ CandidateWriter::CandidateWriter(const Model& old_model, const RunOptions& run,
       source_(old_model),
       pass_options_(options.passes),
       old_bytes_(static_cast<int64_t>(old_model.file_bytes)),
+      plans_(old_model.methods.size()),
       latest_(old_model.methods.size()) {
   if (options.passes.embed_data) {
     for (const std::string& path : old_model.data_paths)
@@ -117,6 +124,7 @@ const CandidateWriter::Simplified& CandidateWriter::simplified(size_t method,
   Graph graph = source_.methods[method];
   passes::Options options = pass_options_;
   options.skip = skip;
+  options.plan = plans_[method];
   const int64_t growth = most_bytes() - old_bytes_;
   options.most_constant_bytes = passes::constant_bytes(graph) + growth - growth / kGrowthReserve;
   passes::Outcome outcome = passes::simplify(graph, options);
@@ -129,9 +137,14 @@ const CandidateWriter::Simplified& CandidateWriter::simplified(size_t method,
   return latest = {skip, std::move(graph), std::move(outcome), unstored};
 }
 
+void CandidateWriter::set_plan(size_t method, passes::Plan plan) {
+  if (plan != plans_[method]) latest_[method] = {};
+  plans_[method] = std::move(plan);
+}
+
 std::vector<OpId> CandidateWriter::sites_of(const std::string& pass, size_t method,
                                             const passes::Skip& skip) {
-  const auto& rewritten = simplified(method, skip).outcome.ledger.rewritten;
+  const auto& rewritten = ledger_of(method, skip).rewritten;
   const auto found = rewritten.find(pass);
   if (found == rewritten.end()) return {};
   return {found->second.begin(), found->second.end()};
@@ -158,6 +171,7 @@ Candidate CandidateWriter::write(const Skips& skips) {
   for (size_t i = 0; i < skips.size(); ++i) {
     candidate.passes.push_back(
         within(old_model_.path, [&] { return simplified(i, skips[i]).outcome.passes; }));
+    candidate.chosen.push_back(latest_[i].outcome.ledger.chosen);
   }
   if (first_ledgers_.empty()) {
     for (const Simplified& method : latest_) first_ledgers_.push_back(method.outcome.ledger);

@@ -13,6 +13,10 @@ struct Candidate {
 
   size_t transient_tables = 0;  // convolutions that save memory at some cost in time
 
+  // Whether it gains where no prediction or clock of ours looks: on short inputs, or elsewhere.
+  bool has_unseen_gain(size_t method) const;
+  std::vector<passes::Plan> chosen;  // of each method
+
   // Of all methods, in their order.
   std::vector<passes::PassResult> all_passes() const;
 };
@@ -25,6 +29,16 @@ class CandidateWriter {
 
   // The file of the candidate before it is deleted.
   Candidate write(const Skips& skips);
+
+  // Later candidates give the method's layers these forms.
+  void set_plan(size_t method, passes::Plan plan);
+  // The method as it would be written, and what became of it. It is valid until the next call.
+  const Graph& graph_of(size_t method, const passes::Skip& skip) {
+    return simplified(method, skip).graph;
+  }
+  const passes::Ledger& ledger_of(size_t method, const passes::Skip& skip) {
+    return simplified(method, skip).outcome.ledger;
+  }
 
   // Where `pass` rewrites a method with this left out. It writes no file.
   std::vector<OpId> sites_of(const std::string& pass, size_t method, const passes::Skip& skip);
@@ -58,6 +72,7 @@ class CandidateWriter {
   Model source_;
   passes::Options pass_options_;
   int64_t old_bytes_ = 0;
+  std::vector<passes::Plan> plans_;
   std::vector<Simplified> latest_;
   std::vector<passes::Ledger> first_ledgers_;  // before anything was left out
   TempDir scratch_;

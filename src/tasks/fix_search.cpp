@@ -64,8 +64,10 @@ RepairSearch::RepairSearch(const Model& old_model, const ModelOptions& model_opt
     : old_model_(old_model),
       options_(options),
       is_wanted_(options.force || options.passes.embed_data),
-      check_(old_model, model_options, {options.tolerance, options.passes.allow_int8}),
+      check_(old_model, model_options,
+             {options.tolerance, options.passes.allow_int8, options.passes.allow_padding}),
       writer_(old_model, model_options.run, options),
+      chooser_(old_model, model_options, options, writer_, check_),
       skips_(old_model.methods.size(), options.passes.skip) {}
 
 size_t RepairSearch::index_of(const std::string& method) const {
@@ -85,7 +87,8 @@ double RepairSearch::predicted_gain(const Candidate& candidate, size_t method) c
 
 bool RepairSearch::is_predicted_to_gain(const Candidate& candidate) const {
   for (size_t i = 0; i < skips_.size(); ++i) {
-    if (predicted_gain(candidate, i) > kLeastPredictedGain) return true;
+    if (predicted_gain(candidate, i) > kLeastPredictedGain || candidate.has_unseen_gain(i))
+      return true;
   }
   return is_smaller(candidate);
 }
@@ -95,7 +98,9 @@ bool RepairSearch::spare_methods_without_gain(const Candidate& candidate) {
   const double least = is_smaller(candidate) ? 1 / kLeastPredictedGain : kLeastPredictedGain;
   bool has_spared = false;
   for (size_t i = 0; i < skips_.size(); ++i) {
-    if (candidate.passes[i].empty() || predicted_gain(candidate, i) > least) continue;
+    if (candidate.passes[i].empty() || candidate.has_unseen_gain(i) ||
+        predicted_gain(candidate, i) > least)
+      continue;
     skips_[i].passes.insert("all");
     has_spared = true;
   }
@@ -179,12 +184,13 @@ bool RepairSearch::leave_out_culprit(const Candidate& candidate, Repair::LeftOut
   return true;
 }
 
-// If it does not, a pass has been left out.
+// If it does not, a pass or a form has been left out.
 bool RepairSearch::passes_check(const Candidate& candidate, Repair& repair) {
   try {
     repair.check = check_.run(candidate.model);
     return true;
   } catch (const CheckFailed& failure) {
+    if (chooser_.take_more_exact(index_of(failure.method), skips_)) return false;
     const auto fails_too = [&](const Candidate& trial) {
       try {
         check_.run(trial.model);
@@ -221,6 +227,7 @@ std::optional<size_t> RepairSearch::measure_peaks(const Candidate& candidate,
 // Returns why the file is not worth writing, if the clock says so.
 std::string RepairSearch::time_methods(const Candidate& candidate, Repair& repair) const {
   std::optional<Ratio> best;
+  bool has_unseen_gain = false;
   for (const Timeable& both : check_.timeable()) {
     const size_t method = index_of(both.method);
     if (!does_work(old_model_.methods[method])) continue;
@@ -229,16 +236,21 @@ std::string RepairSearch::time_methods(const Candidate& candidate, Repair& repai
     repair.methods[method].timing = timed;
     const Ratio& ratio = timed.entries[1].ratio;
     if (!best || ratio.value < best->value) best = ratio;
-    if (!options_.force && ratio.value > 1 && ratio.is_significant()) {
+    has_unseen_gain = has_unseen_gain || candidate.has_unseen_gain(method);
+    const bool is_judged =
+        !options_.force && !(chooser_.is_for_elsewhere() && !candidate.chosen[method].empty());
+    if (is_judged && ratio.value > 1 && ratio.is_significant()) {
       return fmt::format("in the rewritten file, {} ran at {}", both.method,
                          speed_text(ratio, "its old"));
     }
   }
-  if (is_wanted_ || !best || best->value < 1 || is_smaller(candidate)) return "";
+  if (is_wanted_ || has_unseen_gain || !best || best->value < 1 || is_smaller(candidate)) return "";
   return "the rewritten file ran at " + speed_text(*best, "the old one's");
 }
 
-std::optional<Candidate> RepairSearch::run(Repair& repair) {
+std::optional<Candidate> RepairSearch::run(Repair& repair,
+                                           const std::optional<tune::PlanFile>& plan) {
+  chooser_.choose(skips_, plan);
   const auto give_up = [&](std::string reason) {
     repair.unchanged_because = std::move(reason);
     return std::nullopt;
@@ -257,6 +269,7 @@ std::optional<Candidate> RepairSearch::run(Repair& repair) {
     if (!options_.force && spare_methods_without_gain(candidate)) continue;
 
     if (is_too_large(candidate)) {
+      if (chooser_.take_smaller({}, skips_)) continue;
       const auto bytes = static_cast<int64_t>(candidate.model.file_bytes);
       // The flag must also cover the peak, and weights are held twice while they load.
       const std::string cause =
@@ -269,6 +282,7 @@ std::optional<Candidate> RepairSearch::run(Repair& repair) {
 
     if (const auto method =
             within(old_model_.path, [&] { return measure_peaks(candidate, repair); })) {
+      if (chooser_.take_smaller(method, skips_)) continue;
       const Repair::Method& measured = repair.methods[*method];
       const auto [before, after] = measured.peak.value_or(Repair::Peak());
       const std::string cause = fmt::format(

@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "tasks/fix_candidate.h"
+#include "tasks/fix_choices.h"
 #include "tasks/fix_verifier.h"
 
 namespace modelwhy {
@@ -17,9 +18,10 @@ class RepairSearch {
 
   // Fills in the check, the measurements and what was left out. Without a result, it says why in
   // `unchanged_because`. Throws CheckFailed if the check fails and no pass is to blame.
-  std::optional<Candidate> run(Repair& repair);
+  std::optional<Candidate> run(Repair& repair, const std::optional<tune::PlanFile>& plan);
 
   const CandidateWriter& writer() const { return writer_; }
+  const FormChooser& chooser() const { return chooser_; }
 
  private:
   using Test = std::function<bool(const Candidate&)>;
@@ -43,6 +45,7 @@ class RepairSearch {
   bool is_wanted_;  // even without a gain
   RepairVerifier check_;
   CandidateWriter writer_;
+  FormChooser chooser_;
   Skips skips_;
 };
 

@@ -49,6 +49,12 @@ class RepairVerifier::Method {
         foreign_(foreign_ops(old_)),
         exposed_(with_states_exposed(old_)) {}
 
+  Reference& reference() {
+    if (main_) return *main_;
+    return main_.emplace(foreign_.empty() ? whole(options().run, Extent::Full)
+                                          : segments(old_, Extent::Full));
+  }
+
   Timeable run(const Model& new_model, Verification& report) {
     new_scratch_.emplace();
     const Graph& repaired = new_model.methods.at(index_);
@@ -58,20 +64,18 @@ class RepairVerifier::Method {
       return graph ? graph->outputs.size() : 0;
     };
     if (outputs_of(exposed) != outputs_of(exposed_)) refuse("it does not write the same states");
-    if (!main_)
-      main_.emplace(foreign_.empty() ? whole(options().run, Extent::Full)
-                                     : segments(old_, Extent::Full));
-    if (main_->records().empty()) return {};
+    Reference& main = reference();
+    if (main.records().empty()) return {};
     new_graph_ = foreign_.empty() ? repaired : segments_of(repaired);
     new_program_ = foreign_.empty()
                        ? program_of(new_model, repaired)
                        : write_alone(new_model, new_graph_, new_scratch_->new_path(".pte"));
-    compare(*main_, new_graph_, new_program_, "", report);
-    count_calls(*main_, report);
-    report_unproved(*main_, report);
+    compare(main, new_graph_, new_program_, "", report);
+    count_calls(main, report);
+    report_unproved(main, report);
     if (exposed_ && exposed) compare_states(*exposed_, *exposed, new_model, report);
     if (!foreign_.empty()) run_whole(new_model, repaired, report);
-    return {old_.name,     main_->program(), new_program_, main_->records()[0].call.inputs,
+    return {old_.name,     main.program(),  new_program_, main.records()[0].call.inputs,
             options().run, foreign_.empty()};
   }
 
@@ -314,6 +318,11 @@ void RepairVerifier::check_with_weight_cache() {
     if (method->calls_xnnpack()) sessions.emplace_back(method.get(), method->load_new(runner));
   }
   for (const auto& [method, session] : sessions) method->compare_cached(runner, session);
+}
+
+std::optional<Values> RepairVerifier::inputs_of(size_t method) {
+  const auto& records = methods_[method]->reference().records();
+  return records.empty() ? std::nullopt : std::optional(records[0].call.inputs);
 }
 
 Verification RepairVerifier::run(const Model& new_model) {

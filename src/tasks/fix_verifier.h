@@ -34,6 +34,10 @@ class RepairVerifier {
   // from its path.
   Verification run(const Model& new_model);
 
+  // Of the first call that the old method takes, without the ops that cannot run here, if it takes
+  // any.
+  std::optional<Values> inputs_of(size_t method);
+
   // For each method, in order, of the model that passed the last run.
   const std::vector<Timeable>& timeable() const { return timeable_; }
 

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "cost/executorch_time.h"
 #include "ir/elements.h"
+#include "verify/padding.h"
 #include "verify/reference.h"
 
 namespace modelwhy {
@@ -245,7 +246,13 @@ class Judge {
 
 Verdict judge(Reference& reference, const Graph& new_graph, const std::vector<Values>& results,
               const Tolerances& limits) {
-  return Judge(reference, new_graph, results, limits).verdict();
+  if (!limits.allow_padding) return Judge(reference, new_graph, results, limits).verdict();
+  std::vector<Values> restored;
+  for (const Values& result : results) {
+    const Reference::Record& record = reference.records()[restored.size()];
+    restored.push_back(with_padding_restored(record.call.inputs, record.outputs, result));
+  }
+  return Judge(reference, new_graph, restored, limits).verdict();
 }
 
 // A file does not say which axes are dynamic, so its owner may see that these were never meant.

@@ -13,6 +13,7 @@ class Reference;
 struct Tolerances {
   std::optional<double> tolerance;  // in place of the default limits
   bool allow_int8 = false;
+  bool allow_padding = false;
 };
 
 struct Verdict {

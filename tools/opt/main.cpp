@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 
 #include "device/inputs.h"
 #include "device/npz.h"
@@ -21,8 +22,10 @@ struct Request {
   std::string method;
   std::string output;
   std::string inputs;
+  std::string form;
   std::vector<std::string> passes;
   passes::Options options{.allow_int8 = true};
+  std::vector<std::string> allowed;
 };
 
 Graph graph_in(const Request& request) {
@@ -39,17 +42,40 @@ void evaluate(const Graph& graph, const std::string& path) {
     write_npy(fmt::format("{}.{}.npy", path, number++), plain_tensor(result, DType::F64));
 }
 
+passes::Outcome apply(Graph& graph, const Request& request, const passes::Plan& plan) {
+  passes::Options options = request.options;
+  options.plan = plan;
+  options.allow_kernels = std::ranges::count(request.allowed, "kernels") > 0;
+  options.allow_padding = std::ranges::count(request.allowed, "padding") > 0;
+  if (request.passes != std::vector<std::string>{"all"})
+    return passes::run_passes(graph, options, request.passes);
+  options.allow_int8 = false;
+  return passes::simplify(graph, options);
+}
+
+// Takes the form wherever it is offered.
+passes::Plan plan_for(Graph graph, const Request& request) {
+  passes::Plan plan;
+  if (request.form.empty()) return plan;
+  for (const passes::Offer& offer : apply(graph, request, {}).ledger.offers) {
+    if (std::ranges::count(offer.forms, request.form, &passes::Form::name) > 0)
+      plan[offer.point] = request.form;
+  }
+  return plan;
+}
+
 int run(const Request& request) {
   Graph graph = graph_in(request);
-  const bool runs_all = request.passes == std::vector<std::string>{"all"};
-  const passes::Outcome outcome =
-      runs_all ? passes::simplify(graph, {.runtime_minor = request.options.runtime_minor})
-               : passes::run_passes(graph, request.options, request.passes);
+  const passes::Outcome outcome = apply(graph, request, plan_for(graph, request));
   fmt::print("{}", to_text(graph));
   for (const passes::PassResult& pass : outcome.passes)
     fmt::print("// {} changed {}\n", pass.name, pass.count);
   for (const auto& [op, refusal] : outcome.ledger.refusals)
     fmt::print("// {} declined op {}: {}\n", refusal.pass, op, refusal.reason);
+  for (const passes::Offer& offer : outcome.ledger.offers) {
+    for (const passes::Form& form : offer.forms)
+      fmt::print("// {} offers {}\n", offer.pass, form.name);
+  }
   for (const std::string& fault : outcome.ledger.faults) fmt::print(stderr, "bug: {}\n", fault);
   if (!request.inputs.empty()) evaluate(graph, request.inputs);
   if (!request.output.empty())
@@ -65,6 +91,8 @@ int main(int argc, char** argv) try {
   CLI::App app("Runs passes on a graph, and prints the result");
   app.add_option("file", request.path, "A graph as text, or a .pte")->required();
   app.add_option("--passes", request.passes, "Their names in order, or all")->delimiter(',');
+  app.add_option("--form", request.form, "To take wherever a pass offers it");
+  app.add_option("--allow", request.allowed, "kernels or padding")->delimiter(',');
   app.add_option("--method", request.method, "Of a .pte");
   app.add_option("--runtime-minor", request.options.runtime_minor, "Use what ExecuTorch 1.N has");
   app.add_option("-o", request.output, "Also write the result as a .pte");

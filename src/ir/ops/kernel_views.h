@@ -209,6 +209,16 @@ struct IndexKernel {
   size_t axis(size_t rank) const;
 };
 
+// The result has the shape of the index, which picks along one axis.
+struct GatherKernel {
+  const Op& op;
+
+  static bool matches(const Op& op) { return op.is(Aten::Gather) && op.inputs.size() == 2; }
+  ValueId table() const { return op.input("table"); }
+  ValueId index() const { return op.input("index"); }
+  size_t axis(size_t rank) const { return axis_of(op.integer("dim"), rank); }
+};
+
 // A copy of `self`, with `source` in a row or a slice of it.
 struct ScatterKernel {
   const Op& op;

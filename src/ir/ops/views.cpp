@@ -1,5 +1,7 @@
 #include "ir/ops/views.h"
 
+#include <algorithm>
+
 namespace modelwhy {
 namespace {
 
@@ -8,18 +10,46 @@ constexpr std::array<std::array<const char*, 5>, 2> kWindowFields = {
     {{"kernel_height", "subsampling_height", "dilation_height", "padding_top", "padding_bottom"},
      {"kernel_width", "subsampling_width", "dilation_width", "padding_left", "padding_right"}}};
 
-}  // namespace
+constexpr std::array<std::array<const char*, 5>, 2> kPoolFields = {
+    {{"pooling_height", "stride_height", "dilation_height", "padding_top", "padding_bottom"},
+     {"pooling_width", "stride_width", "dilation_width", "padding_left", "padding_right"}}};
 
-Window ConvolutionOp::window(size_t axis) const {
-  const auto field = [&](size_t i) { return op.integer(kWindowFields.at(axis - 1)[i]); };
+Window window_in(const Op& op, const std::array<const char*, 5>& names) {
+  const auto field = [&](size_t i) { return op.integer(names[i]); };
   return {field(0), field(1), field(2), field(3), field(4)};
 }
 
-void ConvolutionOp::set_window(Op& node, size_t axis, const Window& window) {
+void put_window(Op& op, const std::array<const char*, 5>& names, const Window& window) {
   const std::array fields = {window.taps, window.stride, window.dilation, window.before,
                              window.after};
-  for (size_t i = 0; i < fields.size(); ++i)
-    node.set(Attr::of_int(kWindowFields.at(axis - 1)[i], fields[i]));
+  for (size_t i = 0; i < fields.size(); ++i) op.set(Attr::of_int(names[i], fields[i]));
+}
+
+}  // namespace
+
+Window ConvolutionOp::window(size_t axis) const {
+  return window_in(op, kWindowFields.at(axis - 1));
+}
+
+void ConvolutionOp::set_window(Op& node, size_t axis, const Window& window) {
+  put_window(node, kWindowFields.at(axis - 1), window);
+}
+
+Window PoolOp::window(size_t axis) const {
+  Window window = window_in(op, kPoolFields.at(axis - 1));
+  window.dilation = std::max<int64_t>(window.dilation, 1);  // an average has 0
+  return window;
+}
+
+std::vector<Attr> PoolOp::attributes(const Window& rows, const Window& columns) {
+  Op op;
+  put_window(op, kPoolFields[0], rows);
+  put_window(op, kPoolFields[1], columns);
+  return op.attrs;
+}
+
+void ConvolutionOp::set_input_channels(Op& node, int64_t in_each_group) {
+  node.set(Attr::of_int("group_input_channels", in_each_group));
 }
 
 void ConvolutionOp::set_output_channels(Op& node, int64_t in_each_group) {

@@ -82,9 +82,19 @@ struct ConvolutionOp {
   Window window(size_t axis) const;
 
   static void set_window(Op& node, size_t axis, const Window& window);
+  static void set_input_channels(Op& node, int64_t in_each_group);
   static void set_output_channels(Op& node, int64_t in_each_group);
   // A transposed convolution as a plain one, or the reverse. Its windows are still to be set.
   Op retyped(Xnn type) const;
+};
+
+// A max or an average over windows of NHWC images.
+struct PoolOp {
+  const Op& op;
+
+  static bool matches(const Op& op) { return op.is(Xnn::MaxPooling2d, Xnn::AvgPooling2d); }
+  Window window(size_t axis) const;
+  static std::vector<Attr> attributes(const Window& rows, const Window& columns);
 };
 
 struct TransposeOp {
@@ -100,6 +110,14 @@ struct SliceOp {
   static bool matches(const Op& op) { return op.is(Xnn::StaticSlice); }
   Ints offsets() const { return op.ints("offsets"); }
   Ints sizes() const { return op.ints("sizes"); }  // 0 is the whole axis
+};
+
+struct PadOp {
+  const Op& op;
+
+  static bool matches(const Op& op) { return op.is(Xnn::StaticConstantPad); }
+  Ints before() const { return op.ints("pre_paddings"); }
+  Ints after() const { return op.ints("post_paddings"); }
 };
 
 struct ConcatOp {

@@ -3,6 +3,7 @@
 #include <random>
 
 #include "base/text.h"
+#include "ir/ops/arguments.h"
 #include "ir/ops/kernels.h"
 #include "ir/ops/nodes.h"
 #include "ir/text/line.h"
@@ -63,21 +64,6 @@ Bytes parse_contents(TextLine& line, const Value& type, size_t seed) {
   if (std::ssize(elements) != type.elements())
     fail("{} has {} elements, not {}", type.describe(), type.elements(), elements.size());
   return encode_elements(type.dtype, elements);
-}
-
-// A kernel call ends with its `out` tensors, and then with what it returns.
-void add_result_arguments(Op& op) {
-  Attr all{.type = Type::TensorList};
-  for (size_t slot = 0; slot < op.outputs.size(); ++slot)
-    all.items.push_back(Attr::of_slot(Type::Output, slot));
-  const bool gives_list = op.is(Aten::SplitCopy, Aten::SplitWithSizesCopy, Aten::UnbindCopy);
-  if (gives_list) {
-    op.attrs.push_back(all);
-  } else if (!executorch::is_in_place_kernel(op.name) && op.kind != Kind::Scalar &&
-             op.kind != Kind::View) {
-    op.attrs.insert(op.attrs.end(), all.items.begin(), all.items.end());
-  }
-  op.attrs.push_back(gives_list || op.outputs.size() > 1 ? all : all.items.at(0));
 }
 
 class GraphParser {
@@ -186,9 +172,7 @@ class GraphParser {
     if (name.find("::") == std::string::npos) fail("there is no op '{}'", name);
     Op op = executorch::kernel_op(name);
     line.list(")", [&] { op.attrs.push_back(argument(line, op)); });
-    const std::vector<std::string> names = split(op.def->arguments, ' ');
-    if (op.attrs.size() < names.size()) fail("{} takes: {}", name, op.def->arguments);
-    for (size_t i = 0; i < names.size(); ++i) op.attrs[i].name = names[i];
+    executorch::name_arguments(op);
     return op;
   }
 
@@ -228,7 +212,7 @@ class GraphParser {
       op.outputs.push_back(define(result, std::move(value)));
     }
     if (name != "view") op.instruction = static_cast<int32_t>(graph_.ops.size());
-    if (name != "view" && !is_node) add_result_arguments(op);
+    if (name != "view" && !is_node) executorch::add_result_arguments(op, op.outputs.size());
     graph_.ops.push_back(std::move(op));
   }
 

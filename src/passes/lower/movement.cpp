@@ -172,7 +172,7 @@ void lower_movement(Rewriter& r, const Op& op) {
   if (op.kind == Kind::Concat) replace_kernel(r, op, concatenated(r, op));
   if (op.kind == Kind::Transpose) replace_kernel(r, op, permuted_axes(r, {op}));
   if (op.kind == Kind::Pad) replace_kernel(r, op, padded(r, {op}));
-  if (op.kind == Kind::Gather) replace_kernel(r, op, gathered(r, op));
+  if (op.kind == Kind::Gather && !GatherKernel::matches(op)) replace_kernel(r, op, gathered(r, op));
   if (op.is(Aten::SliceScatter)) replace_kernel(r, op, with_slice_replaced(r, {op}));
 }
 

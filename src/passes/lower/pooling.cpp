@@ -55,12 +55,8 @@ ValueId window_maxima(Rewriter& r, ValueId images, const PoolWindow& w, bool may
           "XNNPACK's max pool takes no stride beyond its window, nor a window of one");
   const ValueId maxima =
       node(r, Xnn::MaxPooling2d, {images},
-           {Attr::of_int("padding_top", w.before[0]), Attr::of_int("padding_right", w.after[1]),
-            Attr::of_int("padding_bottom", w.after[0]), Attr::of_int("padding_left", w.before[1]),
-            Attr::of_int("pooling_height", w.size[0]), Attr::of_int("pooling_width", w.size[1]),
-            Attr::of_int("stride_height", w.stride[0]), Attr::of_int("stride_width", w.stride[1]),
-            Attr::of_int("dilation_height", w.dilation[0]),
-            Attr::of_int("dilation_width", w.dilation[1])});
+           PoolOp::attributes({w.size[0], w.stride[0], w.dilation[0], w.before[0], w.after[0]},
+                              {w.size[1], w.stride[1], w.dilation[1], w.before[1], w.after[1]}));
   if (!may_hold_nan) return maxima;
   return binary(r, Xnn::Add, maxima, window_sums(r, clamp(r, images, -1, 1), w, 0));
 }

@@ -74,6 +74,7 @@ const Pass kLargeDepthwise = {
              .phase = Phase::Target,
              .exactness = Exactness::Rounding,
              .repairs = "slow-node"},
-    .body = split_depthwise};
+    .body = split_depthwise,
+    .keeps_type = true};
 
 }  // namespace modelwhy::passes

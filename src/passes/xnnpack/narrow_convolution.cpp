@@ -73,6 +73,7 @@ const Pass kNarrowConvolutions = {.info = {.name = "narrow-convolutions",
                                            .phase = Phase::Target,
                                            .exactness = Exactness::Rounding,
                                            .repairs = "slow-node"},
-                                  .body = widen_convolution};
+                                  .body = widen_convolution,
+                                  .keeps_type = true};
 
 }  // namespace modelwhy::passes

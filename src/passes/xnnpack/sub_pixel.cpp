@@ -84,6 +84,7 @@ const Pass kSubPixel = {.info = {.name = "sub-pixel",
                                  .phase = Phase::Target,
                                  .exactness = Exactness::Rounding,
                                  .repairs = "slow-node"},
-                        .body = use_sub_pixel_convolution};
+                        .body = use_sub_pixel_convolution,
+                        .keeps_type = true};
 
 }  // namespace modelwhy::passes

@@ -92,6 +92,7 @@ const Pass kUpsampling = {
              .phase = Phase::Target,
              .exactness = Exactness::Rounding,
              .repairs = "slow-node"},
-    .body = fuse_upsampling};
+    .body = fuse_upsampling,
+    .keeps_type = true};
 
 }  // namespace modelwhy::passes

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "report/describe/choices.h"
 #include "report/describe/compare_words.h"
 #include "report/describe/describe.h"
 #include "report/describe/findings.h"
@@ -78,6 +79,15 @@ Figures changed_figures(const Repair& repair, const std::vector<const Repair::Me
   return {.items = figures};
 }
 
+std::string additions_of(const Repair::Needs& needs) {
+  Lines parts;
+  if (!needs.backends.empty()) parts.emplace_back("the XNNPACK backend");
+  if (!needs.kernels.empty())
+    parts.push_back("these kernels, which a selective build must link: " +
+                    join(needs.kernels, ", "));
+  return parts.empty() ? "no new kernel or backend" : "now " + join(parts, " and ");
+}
+
 void add_changes(Blocks& blocks, const Repair& repair) {
   const bool adds_backend = !repair.needs.backends.empty();
   if (adds_backend)
@@ -92,10 +102,11 @@ void add_changes(Blocks& blocks, const Repair& repair) {
   for (const passes::PassResult& pass : repair.passes)
     passes.rows.push_back({pass.name, std::to_string(pass.count), pass.description});
   blocks.add(std::move(passes));
+  if (!repair.choices.rows.empty()) blocks.add(table_of_choices(repair));
   if (repair.is_rebuilt) {
     blocks.say(fmt::format("Outputs match the old file's: {}.", check_summary(repair.check)));
     blocks.say(fmt::format("It needs ExecuTorch {} or later, and {}.", repair.needs.runtime,
-                           adds_backend ? "now the XNNPACK backend" : "no new kernel or backend"));
+                           additions_of(repair.needs)));
   }
   if (repair.coreml && repair.coreml->changed) add_coreml_changes(blocks, repair);
 }

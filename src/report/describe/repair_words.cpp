@@ -6,6 +6,7 @@
 #include <map>
 
 #include "base/text.h"
+#include "report/describe/choices.h"
 #include "report/describe/ratios.h"
 #include "report/describe/subject.h"
 
@@ -114,7 +115,7 @@ std::vector<const Repair::Method*> measured_methods(const Repair& repair) {
 }
 
 std::vector<std::string> notes_of(const Repair& repair) {
-  std::vector<std::string> notes;
+  std::vector<std::string> notes = notes_on_choices(repair);
   for (const Repair::LeftOut& entry : repair.left_out) {
     const bool names_method = repair.methods.size() > 1 && !entry.method.empty();
     notes.push_back(fmt::format("The pass {} was left out{}{}. With it, {}{}.", entry.pass,

@@ -83,6 +83,34 @@ Json coreml_json(const Repair& repair) {
           {"measure", measuring_commands(repair)}};
 }
 
+Json choices_json(const Choices& choices) {
+  Json forms = Json::array();
+  for (const Choices::Row& row : choices.rows) {
+    forms.push_back({{"method", row.method},
+                     {"layer", row.layer},
+                     {"form", row.form},
+                     {"count", row.count},
+                     {"added_bytes", row.added_bytes},
+                     {"before_ms", row.layer_ms ? Json(row.layer_ms->at(0)) : Json()},
+                     {"after_ms", row.layer_ms ? Json(row.layer_ms->at(1)) : Json()}});
+  }
+  Json gains = Json::array();
+  for (const auto& [method, change] : choices.gains) {
+    gains.push_back({{"method", method},
+                     {"speedup", 1 / change.ratio.value_or(1)},
+                     {"interval", speedup_json(change)["interval"]},
+                     {"basis", name_of(change.basis)}});
+  }
+  return {{"by", or_null(choices.by)},
+          {"target", or_null(choices.target)},
+          {"plan", or_null(choices.plan_path)},
+          {"offered", choices.offered},
+          {"too_large", choices.too_large},
+          {"untimed", choices.untimed},
+          {"forms", forms},
+          {"gains", gains}};
+}
+
 Json check_fields(const Verification& check) {
   Json unproved = Json::array();
   for (const Verification::Unproved& one : check.unproved)
@@ -131,27 +159,30 @@ std::string repair_json(const Repair& repair) {
                         {"reason", reason}});
   }
   const Json gain = speedup_json(chosen);
-  Json fields = {
-      {"changed", repair.changed},
-      {"unchanged_because", or_null(repair.unchanged_because)},
-      {"output", repair.output},
-      {"passes", std::move(passes)},
-      {"left_out", std::move(left_out)},
-      {"declined", std::move(declined)},
-      {"faults", repair.faults},
-      {"methods", std::move(methods)},
-      {"method", or_null(repair.main_method)},
-      {"speedup", gain["speedup"]},
-      {"interval", gain["interval"]},
-      {"workload", total_gain_json(repair.total)},
-      {"calls_to_repay_load",
-       chosen.timing ? or_null(calls_to_repay_load(*chosen.timing)) : Json()},
-      {"unconfined", or_null(repair.unconfined)},
-      {"needs", {{"runtime", or_null(repair.needs.runtime)}, {"backends", repair.needs.backends}}},
-      {"before", json_of(repair.before, chosen, false)},
-      {"after", json_of(repair.after, chosen, true)},
-      {"notes", notes_of(repair)},
-      {"coreml", repair.coreml ? coreml_json(repair) : Json()}};
+  Json fields = {{"changed", repair.changed},
+                 {"unchanged_because", or_null(repair.unchanged_because)},
+                 {"output", repair.output},
+                 {"passes", std::move(passes)},
+                 {"left_out", std::move(left_out)},
+                 {"declined", std::move(declined)},
+                 {"faults", repair.faults},
+                 {"methods", std::move(methods)},
+                 {"method", or_null(repair.main_method)},
+                 {"speedup", gain["speedup"]},
+                 {"interval", gain["interval"]},
+                 {"workload", total_gain_json(repair.total)},
+                 {"calls_to_repay_load",
+                  chosen.timing ? or_null(calls_to_repay_load(*chosen.timing)) : Json()},
+                 {"unconfined", or_null(repair.unconfined)},
+                 {"needs",
+                  {{"runtime", or_null(repair.needs.runtime)},
+                   {"backends", repair.needs.backends},
+                   {"kernels", repair.needs.kernels}}},
+                 {"choices", choices_json(repair.choices)},
+                 {"before", json_of(repair.before, chosen, false)},
+                 {"after", json_of(repair.after, chosen, true)},
+                 {"notes", notes_of(repair)},
+                 {"coreml", repair.coreml ? coreml_json(repair) : Json()}};
   move_fields(check_fields(repair.check), fields);
   return json_document(std::move(fields));
 }

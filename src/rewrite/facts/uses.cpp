@@ -5,6 +5,7 @@
 
 #include "rewrite/facts/match.h"
 #include "rewrite/facts/operations.h"
+#include "rewrite/layout.h"
 
 namespace modelwhy::passes {
 namespace {
@@ -28,7 +29,48 @@ bool has_trained_weight(const Graph& graph, const Op& op) {
   return false;
 }
 
-bool may_mask(const Graph& graph, const Op& op) {
+// Whether the slices of its operand take all of that between them.
+bool is_part_of_split(const Graph& graph, const Dataflow& flow, const Op& slice) {
+  constexpr size_t kMostParts = 16;
+  const std::span<const OpId> readers = flow.consumers(slice.operand());
+  if (graph[slice.operand()].dynamic || readers.size() > kMostParts) return false;
+  int64_t taken = 0;
+  for (const OpId reader : readers) {
+    if (graph.ops[reader].kind != Kind::Slice) continue;
+    for (const ValueId part : graph.ops[reader].outputs)
+      taken += flow.is_unused(part) ? 0 : graph[part].elements();
+  }
+  return taken == graph[slice.operand()].elements();
+}
+
+// Whether it cuts off no more of a convolution's result than that one's padding added, as in a
+// causal layer. Each input then still reaches a result that is kept.
+bool trims_padding(const Graph& graph, const Dataflow& flow, const Op& slice) {
+  if (!slice.is(Xnn::StaticSlice)) return false;
+  const auto conv =
+      as<ConvolutionOp>(flow.defining_op(Chain::behind(graph, flow, slice.operand()).base));
+  if (!conv || conv->op.is(Xnn::ConvTranspose2d)) return false;
+  double padded_share = 0;
+  for (const size_t axis : {1, 2}) {
+    const Window window = conv->window(axis);
+    padded_share =
+        std::max(padded_share,
+                 static_cast<double>(std::min(window.before, window.after)) /
+                     static_cast<double>(window.stride * graph[conv->op.result()].shape[axis]));
+  }
+  const Ints& whole = graph[slice.operand()].shape;
+  const Ints offsets = SliceOp{slice}.offsets();
+  for (size_t axis = 0; axis < whole.size(); ++axis) {
+    const int64_t cut =
+        std::max(offsets[axis], whole[axis] - offsets[axis] - graph[slice.result()].shape[axis]);
+    if (static_cast<double>(cut) / static_cast<double>(whole[axis]) > padded_share) return false;
+  }
+  return true;
+}
+
+bool may_mask(const Graph& graph, const Dataflow& flow, const Op& op) {
+  if (op.kind == Kind::Slice)
+    return !is_part_of_split(graph, flow, op) && !trims_padding(graph, flow, op);
   if (op.kind == Kind::Pad && op.find("pad") != nullptr) {
     return std::ranges::any_of(op.attr("pad").items, [](const Attr& amount) {
       return amount.type != Attr::Type::Int || amount.integer < 0;
@@ -36,8 +78,8 @@ bool may_mask(const Graph& graph, const Op& op) {
   }
   if (op.kind == Kind::Other)
     return !op.inputs.empty() && !op.outputs.empty() && graph[op.result()].is_tensor();
-  return op.kind == Kind::Where || op.kind == Kind::Slice || op.kind == Kind::Gather ||
-         op.kind == Kind::Scatter || op.kind == Kind::Delegate;
+  return op.kind == Kind::Where || op.kind == Kind::Gather || op.kind == Kind::Scatter ||
+         op.kind == Kind::Delegate;
 }
 
 // What holds for every input of the op, given the uses of its results.
@@ -54,7 +96,7 @@ Uses uses_behind(const Graph& graph, const Dataflow& flow, const Op& op, const U
           .is_shown = after.is_shown && is_plain,
           .cancels = subtracts || (after.cancels && is_plain && function != Xnn::Add),
           .is_magnified = after.is_magnified && !is_exponential && !has_flushed,
-          .may_be_masked = after.may_be_masked || may_mask(graph, op)};
+          .may_be_masked = after.may_be_masked || may_mask(graph, flow, op)};
 }
 
 void operator|=(Uses& all, const Uses& more) {

@@ -16,7 +16,7 @@ const Rule* const kRules[] = {&kConstantWork, &kNoDelegate,       &kUnchangedInp
                               &kNeedlessCopy, &kUnfusedAttention, &kUndelegatedOp,
                               &kSlowNode,     &kEdgeTransposes,   &kSplitGraph};
 const FileRule* const kFileRules[] = {&kOversizedArena, &kRepeatedPacking, &kDuplicateWeights,
-                                      &kFloatEmbedding, &kOneTokenPrefill};
+                                      &kFloatEmbedding, &kOneTokenPrefill, &kPaddedLength};
 
 constexpr double kLowShare = 0.01;
 constexpr double kTrifleMs = 0.02;  // in a tiny model any one kernel is a large share

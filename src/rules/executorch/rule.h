@@ -21,7 +21,7 @@ struct Context {
   const Dataflow flow;
   const OpTimes& times;
   const Workload& workload;
-  const Graph& fixed;          // what a dry run of `fix` makes of the graph
+  const Graph& fixed;          // what `fix` would make of the graph
   std::vector<bool> repaired;  // by op: `fix` would remove or replace it
   std::vector<bool> claimed;   // by op: an earlier rule has explained it
   std::vector<Attention> attentions;
@@ -97,6 +97,7 @@ extern const Rule kUnfusedAttention;
 extern const Rule kEdgeTransposes;
 
 extern const FileRule kOneTokenPrefill;
+extern const FileRule kPaddedLength;
 extern const FileRule kDuplicateWeights;
 extern const FileRule kRepeatedPacking;
 extern const FileRule kOversizedArena;

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace modelwhy {
+
+// XNNPACK's rates on two threads of one kind of processor. The files in this folder have these
+// fields, and a user's own table has the same.
+struct Target {
+  std::string name;
+  std::string source;  // where its figures come from
+
+  double matmul_gflops = 0;       // also of a 1x1 convolution
+  double convolution_gflops = 0;  // of any other, whose kernel reads through pointers
+  double depthwise_gflops = 0;
+  double int8_speedup = 0;
+  double channel_tile = 0;  // how many output channels a kernel computes at once
+  double cache_gb_per_s = 0;
+  double memory_gb_per_s = 0;
+  double cache_mb = 0;  // weights beyond this come from memory on every call
+  double node_us = 0;   // to start a node
+};
+
+std::vector<std::string> target_names();
+// Empty gives the one that predictions are for by default. Any other word is the path of a table.
+Target load_target(const std::string& name_or_path);
+const Target& default_target();
+
+}  // namespace modelwhy

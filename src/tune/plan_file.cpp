@@ -1,0 +1,57 @@
+#include "tune/plan_file.h"
+
+#include "base/file_kind.h"
+#include "traces/checked_json.h"
+
+namespace modelwhy::tune {
+namespace {
+
+constexpr const char* kPlanKey = "modelwhy_plan";
+constexpr uint64_t kPlanVersion = 1;
+
+PlanFile plan_in(const coreml::Json& fields) {
+  if (!fields.is_object() || !fields.contains(kPlanKey))
+    fail("is not a plan that `fix --tune --plan` wrote");
+  if (count_in(fields[kPlanKey]) != kPlanVersion)
+    fail("is a plan of version {}, and this modelwhy reads {}", count_in(fields[kPlanKey]),
+         kPlanVersion);
+  const coreml::Json& growth = fields.at("max_growth");
+  PlanFile plan{fields.at("model"),
+                fields.at("sha256"),
+                fields.at("chosen_by"),
+                {growth.at("share"), growth.at("bytes")}};
+  for (const coreml::Json& choice : fields.at("choices")) {
+    const passes::ChoicePoint point{static_cast<OpId>(count_in(choice.at("op"), INT32_MAX)),
+                                    choice.at("layer")};
+    if (!plan.methods[choice.at("method")].emplace(point, choice.at("form")).second)
+      fail("has two forms for op {}", point.site);
+  }
+  return plan;
+}
+
+}  // namespace
+
+PlanFile read_plan(const std::string& path) {
+  const Bytes file = map_input(path);
+  return within(path, [&] { return read_shallow_json(file.text(), plan_in); });
+}
+
+std::string plan_text(const PlanFile& plan) {
+  using Ordered = nlohmann::ordered_json;
+  Ordered choices = Ordered::array();
+  for (const auto& [method, forms] : plan.methods) {
+    for (const auto& [point, form] : forms)
+      choices.push_back(
+          {{"method", method}, {"op", point.site}, {"layer", point.layer}, {"form", form}});
+  }
+  const Ordered fields = {
+      {kPlanKey, kPlanVersion},
+      {"model", plan.model},
+      {"sha256", plan.sha256},
+      {"chosen_by", plan.chosen_by},
+      {"max_growth", {{"share", plan.max_growth.share}, {"bytes", plan.max_growth.bytes}}},
+      {"choices", choices}};
+  return fields.dump(2, ' ', false, Ordered::error_handler_t::replace) + "\n";
+}
+
+}  // namespace modelwhy::tune
