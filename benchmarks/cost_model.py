@@ -27,15 +27,16 @@ def times_by_type(rows: list[Any]) -> dict[str, float]:
     return times
 
 
-def first_alarm(*arguments: str) -> str:
+def alarms_in(*arguments: str) -> set[str]:
     findings = report("explain", *arguments)["findings"]
-    alarms = [finding["id"] for finding in findings if finding["severity"] in ("high", "medium")]
-    return str(alarms[0]) if alarms else "none"
+    return {finding["id"] for finding in findings if finding["severity"] in ("high", "medium")}
 
 
 def main(models: list[str]) -> None:
     ratios: dict[str, list[float]] = defaultdict(list)
-    print(f"{'model':24}{'predicted / measured':>22}  first alarm: measured, predicted")
+    print(
+        f"{'model':24}{'predicted / measured':>22}  alarms only predicted (+) or only measured (-)"
+    )
     for model in models:
         measured, predicted = report("profile", model), report("ops", model)
         predictions = times_by_type(predicted["ops"])
@@ -46,7 +47,8 @@ def main(models: list[str]) -> None:
             ):
                 ratios[kind].append(predictions[kind] / max(ms, 1e-3))
         ratio = predicted["total_ms"] / measured["total_ms"]
-        alarms = first_alarm(model), first_alarm(model, "--no-run")
+        seen, foreseen = alarms_in(model), alarms_in(model, "--no-run")
+        alarms = [("+" if name in foreseen else "-") + name for name in sorted(seen ^ foreseen)]
         print(f"{Path(model).stem:24}{ratio:22.2f}  {', '.join(alarms)}", flush=True)
     print(f"\n{'type':40}{'models':>6}{'least':>8}{'median':>8}{'most':>8}")
     for kind, found in sorted(ratios.items()):

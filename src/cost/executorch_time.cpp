@@ -20,29 +20,29 @@ namespace modelwhy {
 namespace {
 
 constexpr double kNsPerMs = 1e6;
-constexpr double kDelegateCallMs = 0.002;  // besides its nodes
-constexpr double kKernelCallNs = 300;
+constexpr double kDelegateCallMs = 0.001;  // besides its nodes
+constexpr double kKernelCallNs = 200;
 
-constexpr double kPadNsPerRow = 20;  // traced on a Zen 2
-constexpr double kCopyNsPerByte = 0.025;
-constexpr double kWeightNsPerByte = 0.03;  // streamed from memory, since weights outgrow the cache
+constexpr double kPadNsPerRow = 8;  // 20 on a Zen 2
+constexpr double kCopyNsPerByte = 0.015;
+constexpr double kWeightNsPerByte = 0.018;  // streamed from memory, since weights outgrow the cache
 
-constexpr double kBlasNsPerFlop = 0.02;
-constexpr double kLoopNsPerFlop = 0.7;  // convolution and addmm have only plain loops
+constexpr double kBlasNsPerFlop = 0.011;
+constexpr double kLoopNsPerFlop = 0.4;  // of addmm, which has only plain loops
 
 // For each element of a kernel's largest tensor. Portable kernels work out every index anew.
 double kernel_ns_per_element(const Op& op) {
   // clang-format off
   static const std::map<std::string_view, double> kByType = {
-      {"_native_batch_norm_legit_no_training", 0.6}, {"_softmax", 5}, {"any", 0.3},
-      {"clamp", 1}, {"expand_copy", 0.6}, {"full", 0.15}, {"full_like", 0.15}, {"index", 40},
-      {"logical_not", 0.3}, {"mean", 0.7}, {"native_layer_norm", 1.3}, {"permute_copy", 7},
-      {"pow", 5}, {"sum", 1.1}, {"upsample_nearest2d", 3.2}, {"where", 4}};
+      {"_native_batch_norm_legit_no_training", 0.4}, {"_softmax", 3}, {"any", 0.2},
+      {"clamp", 0.6}, {"expand_copy", 0.3}, {"full", 0.15}, {"full_like", 0.15}, {"index", 22},
+      {"logical_not", 0.15}, {"mean", 0.45}, {"native_layer_norm", 0.8}, {"permute_copy", 3.5},
+      {"pow", 3.2}, {"sum", 0.7}, {"upsample_nearest2d", 1.5}, {"where", 3.1}};
   // clang-format on
   if (const auto found = kByType.find(op.type); found != kByType.end()) return found->second;
-  if (executorch::is_optimized_kernel(op)) return 0.4;
-  if (op.kind == Kind::Cast) return 1;
-  return op.kind == Kind::Compare ? 2 : 3;
+  if (executorch::is_optimized_kernel(op)) return 0.25;
+  if (op.kind == Kind::Cast) return 0.6;
+  return op.kind == Kind::Compare ? 1.1 : 1.8;
 }
 
 double largest_tensor(const Graph& graph, const Op& op) {
@@ -54,9 +54,27 @@ double largest_tensor(const Graph& graph, const Op& op) {
   return static_cast<double>(largest);
 }
 
+// Indexing has a fast path for one list of positions along the first axis.
+bool copies_rows(const Graph& graph, const Op& op) {
+  if (!op.is(Aten::Index)) return op.is(Aten::Embedding, Aten::IndexSelect);
+  const Attr* indices = op.find("indices");
+  return op.inputs.size() == 2 && graph[op.inputs[1]].rank() == 1 && indices != nullptr &&
+         indices->items.size() == 1;
+}
+
+// The kernel for convolutions has only plain loops, and works out its indices anew for each window
+// of each channel.
+double convolution_ns_per_flop(const Graph& graph, const Op& op) {
+  const ValueId weight = op.input("weight");
+  const Ints shape = weight == kNoValue ? Ints() : graph[weight].logical_shape();
+  const int64_t taps = shape.size() > 2 ? element_count({shape.begin() + 2, shape.end()}) : 1;
+  return 0.22 + 0.5 / static_cast<double>(std::max<int64_t>(taps, 1));
+}
+
 double kernel_ns(const Graph& graph, const Op& op, const Work& work) {
   switch (op.kind) {
     case Kind::Convolution:
+      return work.flops * convolution_ns_per_flop(graph, op);
     case Kind::Linear:
     case Kind::MatMul:
       return executorch::is_optimized_kernel(op)
@@ -70,12 +88,12 @@ double kernel_ns(const Graph& graph, const Op& op, const Work& work) {
     case Kind::Scatter:
       return work.bytes * kCopyNsPerByte;
     case Kind::Pool:
-      return work.flops * 2;
+      return work.flops * 1.2;
     case Kind::Delegate:
       return work.bytes * kCopyNsPerByte +
              (op.payload ? static_cast<double>(op.payload->data.size()) * kWeightNsPerByte : 0);
     default:
-      if (op.type == "embedding" || op.type == "index_select") return work.bytes * kCopyNsPerByte;
+      if (copies_rows(graph, op)) return work.bytes * kCopyNsPerByte;
       return largest_tensor(graph, op) * kernel_ns_per_element(op);
   }
 }
@@ -122,7 +140,8 @@ double product_ns(const Graph& graph, const Op& op, const Work& work, const Targ
 
 double node_ns(const Graph& graph, const Op& op, const Work& work, bool weights_are_cached,
                const Target& target) {
-  const double pass_ns = work.bytes / target.cache_gb_per_s;
+  const double pass_ns = work.bytes / (work.bytes > target.cache_mb * 1e6 ? target.memory_gb_per_s
+                                                                          : target.cache_gb_per_s);
   switch (op.kind) {
     case Kind::Convolution:
     case Kind::Linear:
@@ -131,16 +150,20 @@ double node_ns(const Graph& graph, const Op& op, const Work& work, bool weights_
       const double weights = static_cast<double>(graph[op.inputs[1]].bytes());
       const double waiting =
           weights_are_cached || op.kind == Kind::MatMul ? 0 : weights / target.memory_gb_per_s;
-      return std::max(product_ns(graph, op, work, target) + waiting, pass_ns);
+      return std::max(product_ns(graph, op, work, target) + waiting,
+                      weights_are_cached ? work.bytes / target.cache_gb_per_s : pass_ns);
     }
     case Kind::Pad:
-      return pass_ns + padded_rows(graph, op) * kPadNsPerRow;
-    case Kind::Transpose:
-    case Kind::Concat:
-      return 2 * pass_ns;
+      return pass_ns + padded_rows(graph, op) * kPadNsPerRow * target.kernel_slowdown;
+    case Kind::Transpose: {
+      const Ints order = TransposeOp{op}.order();
+      const bool moves_rows = order.empty() || order.back() + 1 == std::ssize(order);
+      return (moves_rows ? 1 : 2.5) * pass_ns;
+    }
     case Kind::Softmax:
+      return 1.5 * pass_ns;
     case Kind::Resize:
-      return 4 * pass_ns;
+      return 3 * pass_ns;
     default:
       return pass_ns;
   }
@@ -161,15 +184,18 @@ double op_ms(const Graph& graph, const Op& op, bool weights_are_cached, const Ta
   if (op.kind == Kind::Label || (op.kind == Kind::View && op.attrs.empty())) return 0;
   if (op.kind >= Kind::View && op.kind != Kind::Delegate) return kKernelCallNs / 3 / kNsPerMs;
   const Work work = work_of(graph, op);
-  if (!op.is_xnnpack()) return (kKernelCallNs + kernel_ns(graph, op, work)) / kNsPerMs;
+  if (!op.is_xnnpack())
+    return (kKernelCallNs + kernel_ns(graph, op, work)) * target.kernel_slowdown / kNsPerMs;
   if (op.kind == Kind::Reshape) return 0;  // done in place, or made a view
-  return (target.node_us * 1e3 + node_ns(graph, op, work, weights_are_cached, target)) / kNsPerMs;
+  constexpr double kMostBytesOnOneThread = 16384;
+  const double start_ns = target.node_us * (work.bytes > kMostBytesOnOneThread ? 1000 : 200);
+  return (start_ns + node_ns(graph, op, work, weights_are_cached, target)) / kNsPerMs;
 }
 
 }  // namespace
 
-OpTimes predicted_times(const Graph& graph, const Target& target) {
-  const bool all_are_cached = weights_fit_cache(graph, target);
+OpTimes predicted_times(const Graph& graph, const Target& target, bool is_alone) {
+  const bool all_are_cached = is_alone || weights_fit_cache(graph, target);
   OpTimes times;
   std::set<std::pair<const Payload*, int32_t>> nodes_run;
   for (const Op& op : graph.ops) {

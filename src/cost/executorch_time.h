@@ -7,6 +7,9 @@
 // Times predicted from a graph alone. They rank ops, and tell whether a repair or a form gains.
 namespace modelwhy {
 
-OpTimes predicted_times(const Graph& graph, const Target& target = default_target());
+// With `is_alone`, the graph is a layer that is called over and over, so its weights stay in the
+// cache.
+OpTimes predicted_times(const Graph& graph, const Target& target = default_target(),
+                        bool is_alone = false);
 
 }  // namespace modelwhy

@@ -67,6 +67,7 @@ RUN(kSlices)
 RUN(kReshapes)
 RUN(kUnread)
 
+
 // Choice points, which are timed at the sizes that the ops now have.
 RUN(kWinograd)
 RUN(kAsMatMul)

@@ -83,7 +83,8 @@ ValueId view_at_length(Rewriter& r, ValueId x, const Ints& bounds, VaryingAxes::
 ValueId sliced_like(Rewriter& r, Op kernel, ValueId x, size_t axis, const Value& result) {
   require(r[x].dim_order.empty(), kHasDimOrder);
   kernel.inputs = {x};
-  kernel.set(Attr::of_int("dim", static_cast<int64_t>(axis)));
+  *std::ranges::find(kernel.attrs, "dim", &Attr::name) =
+      Attr::of_int("dim", static_cast<int64_t>(axis));
   return r.emit(std::move(kernel), result);
 }
 

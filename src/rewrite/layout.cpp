@@ -183,8 +183,11 @@ std::optional<Layout> Chain::layout(const Graph& graph) const {
 }
 
 bool Chain::is_private(const Dataflow& flow) const {
-  return flow.has_one_use(base) &&
-         std::ranges::all_of(ops, [&](const Op* op) { return flow.has_one_use(op->result()); });
+  return is_private_within(flow) && flow.has_one_use(ops.empty() ? base : ops.back()->result());
+}
+
+bool Chain::is_private_within(const Dataflow& flow) const {
+  return std::ranges::all_of(ops, [&](const Op* op) { return flow.has_one_use(op->operand()); });
 }
 
 ValueId Chain::replay(Rewriter& r, ValueId other_base) const {

@@ -61,6 +61,8 @@ struct Chain {
   std::optional<Layout> layout(const Graph& graph) const;
   // Whether nothing but the chain reads the base or anything on the way.
   bool is_private(const Dataflow& flow) const;
+  // The same, whoever reads its last result.
+  bool is_private_within(const Dataflow& flow) const;
   // The same ops, applied to another base of the same shape.
   ValueId replay(Rewriter& r, ValueId other_base) const;
 };

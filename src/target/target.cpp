@@ -32,7 +32,8 @@ Target target_in(const coreml::Json& table) {
           .cache_gb_per_s = rate("cache_gb_per_s"),
           .memory_gb_per_s = rate("memory_gb_per_s"),
           .cache_mb = rate("cache_mb"),
-          .node_us = rate("node_us")};
+          .node_us = rate("node_us"),
+          .kernel_slowdown = rate("kernel_slowdown")};
 }
 
 const std::vector<Target>& known_targets() {

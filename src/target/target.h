@@ -18,8 +18,9 @@ struct Target {
   double channel_tile = 0;  // how many output channels a kernel computes at once
   double cache_gb_per_s = 0;
   double memory_gb_per_s = 0;
-  double cache_mb = 0;  // weights beyond this come from memory on every call
-  double node_us = 0;   // to start a node
+  double cache_mb = 0;         // weights beyond this come from memory on every call
+  double node_us = 0;          // to start a node on both threads
+  double kernel_slowdown = 0;  // of ExecuTorch's own kernels, against a Zen 5
 };
 
 std::vector<std::string> target_names();

@@ -1,7 +1,6 @@
 #include "tune/trial.h"
 
 #include <algorithm>
-#include <cmath>
 #include <map>
 
 #include "base/interrupt.h"
@@ -68,12 +67,9 @@ std::vector<Trial> trials_of(const std::vector<passes::Offer>& offers) {
 }
 
 void predict(std::vector<Trial>& trials, const Target& target) {
-  Target alone =
-      target;  // what its weights cost in the whole model is priced when forms are chosen
-  alone.cache_mb = INFINITY;
   for (Trial& trial : trials) {
-    trial.before_ms = predicted_times(*trial.before, alone).total_ms();
-    trial.after_ms = predicted_times(trial.after, alone).total_ms();
+    trial.before_ms = predicted_times(*trial.before, target, /*is_alone=*/true).total_ms();
+    trial.after_ms = predicted_times(trial.after, target, /*is_alone=*/true).total_ms();
   }
 }
 

@@ -21,7 +21,7 @@ CASES = {
 TABLE = (ROOT / "docs/commands.md").read_text().split("### For a .pte")[1].split("###")[0]
 EXACTNESS = dict(re.findall(r"(?m)^\| `(\S+)` \|.*\| (exact|rounding|lossy) \|", TABLE))
 TOLERANCES = {"exact": 0, "rounding": 1e-5, "lossy": 2e-2}
-DIRECTIVES = {"case", "passes", "expect", "expect-not", "unchanged", "declines"}
+DIRECTIVES = {"case", "passes", "form", "allow", "expect", "expect-not", "unchanged", "declines"}
 
 
 @pytest.fixture
@@ -42,6 +42,10 @@ def directives_of(text):
         assert name in DIRECTIVES
         found[name].append(value)
     return found
+
+
+def flags_in(directives):
+    return [f"--{name}={value}" for name in ("form", "allow") for value in directives[name]]
 
 
 def inputs_of(text, whole, short):
@@ -67,7 +71,7 @@ def test_case(opt, tmp_path, name):
     passes = wanted["passes"][0].split() if wanted["passes"] else [own]
     old, new = tmp_path / "old.pte", tmp_path / "new.pte"
     before = opt(text, "-o", old)
-    after = opt(text, "--passes", ",".join(passes), "-o", new)
+    after = opt(text, "--passes", ",".join(passes), *flags_in(wanted), "-o", new)
     assert opt(before) == before
 
     for words in wanted["declines"]:
@@ -94,7 +98,8 @@ def test_the_evaluator_agrees_with_the_runtime(modelwhy, opt, tmp_path, name):
     model = tmp_path / "model.pte"
     torch.manual_seed(0)
     inputs = inputs_of(text, whole=False, short=True)
-    for flags in [(), ("--passes", own)][: 1 if own == "int8" else 2]:
+    after = "--passes", own, *flags_in(directives_of(text))
+    for flags in [(), after][: 1 if own in ("int8", "padding") else 2]:
         opt(text, *flags, "-o", model)
         results = evaluated(modelwhy.path, model, inputs, tmp_path)
         for expected, actual in zip(stock.load(model).execute(inputs), results, strict=True):

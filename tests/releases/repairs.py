@@ -8,6 +8,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+import padded
 import samples
 import stock
 import torch
@@ -58,25 +59,35 @@ def has_usual_limit(test):
 
 
 def current_recipes():
-    recipes = samples.EVERY_RELEASE | samples.CURRENT_RELEASE
+    """By name, each recipe with the flags that make its layers take other forms, if any."""
+    plain = samples.EVERY_RELEASE | samples.CURRENT_RELEASE
+    recipes = {name: (recipe, ()) for name, recipe in plain.items()}
+    recipes["padded_encoder"] = (
+        padded.encoder(padded.mean_of_tokens, "added"),
+        ("--allow", "kernels"),
+    )
     for path in sorted(ROOT.glob("tests/executorch/test_*.py")):
         if "\n@case(" in path.read_text():
             tests = vars(importlib.import_module(path.stem)).items()
-            recipes |= {name: test.recipe for name, test in tests if has_usual_limit(test)}
+            recipes |= {
+                name: (test.recipe, test.flags if "--target" in test.flags else ())
+                for name, test in tests
+                if has_usual_limit(test)
+            }
     return recipes
 
 
 def current_repairs(folder, targets, pattern):
     """Each model repaired for each of `targets`, and with int8, where that gives another file."""
     variants = {target: ("--runtime", target) for target in targets} | {"int8": ("--allow", "int8")}
-    for name, recipe in current_recipes().items():
+    for name, (recipe, own_flags) in current_recipes().items():
         if not re.search(pattern, name):
             continue
         old, seen = exported(recipe), set()
         for label, flags in variants.items():
             if label == "int8" and "int8" not in name:
                 continue
-            result = repair(f"{name}-{label}", recipe, old, folder, *flags)
+            result = repair(f"{name}-{label}", recipe, old, folder, *flags, *own_flags)
             if (contents := result.new.read_bytes()) not in seen:
                 seen.add(contents)
                 yield result

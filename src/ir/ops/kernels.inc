@@ -174,6 +174,7 @@ KERNEL(OtherMagnifier, "log2", Other, "", .also = "log10 xlogy logit atan2", .tr
 KERNEL(OtherRounding, "div", Other, "", .also = "round trunc sign floor_divide remainder fmod",
        .traits = kRounds)
 KERNEL(IsNan, "isnan", Other, "", .also = "isinf")
+KERNEL(GridSampler, "grid_sampler_*", Other, "")
 KERNEL(Prod, "*prod", Other, "")
 KERNEL(OtherQuantize, "quantize_*", Other, "", .traits = kQuantizes)
 KERNEL(OtherDequantize, "dequantize_*", Other, "", .traits = kDequantizes)

@@ -40,6 +40,12 @@ std::optional<Picks> picks_of(const Value& index, int64_t rows, int64_t width) {
 
 ValueId columns_of(Rewriter& r, ValueId x, const Ints& columns) {
   const Op* source = r.flow().has_one_use(x) ? r.flow().defining_op(x) : nullptr;
+  if (source != nullptr && is_reshaping(*source) && r[source->operand()].rank() > 0 &&
+      r[source->operand()].shape.back() == r[x].shape.back()) {
+    Ints shape = r[x].shape;
+    shape.back() = std::ssize(columns);
+    return reshape(r, columns_of(r, source->operand(), columns), shape);
+  }
   if (const auto matmul = as<MatMulOp>(source); matmul && r[matmul->rhs()].is_constant()) {
     const size_t axis = r[matmul->rhs()].rank() - (matmul->is_rhs_transposed() ? 2 : 1);
     return rebuilt(r, *source, {matmul->lhs(), gather(r, matmul->rhs(), axis, columns)});
@@ -64,6 +70,7 @@ ValueId columns_of(Rewriter& r, ValueId x, const Ints& columns) {
 }
 
 void lower_gather(Rewriter& r, const Op& op) {
+  require(!op.is(Aten::GridSampler), "where it reads depends on data, and XNNPACK has no gather");
   const auto kernel = as<GatherKernel>(op);
   if (!kernel) return;
   const Value& table = r[kernel->table()];

@@ -10,7 +10,7 @@ namespace modelwhy::passes {
 namespace {
 
 constexpr int64_t kLeastPaddedLength = 16;
-constexpr double kLeastPaddedShare = 0.3;
+constexpr double kLeastPaddedShare = 0.5;
 
 using ValueAxis = std::pair<ValueId, size_t>;
 

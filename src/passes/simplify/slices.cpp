@@ -7,6 +7,7 @@
 #include "rewrite/facts/match.h"
 #include "rewrite/layer.h"
 #include "rewrite/layout.h"
+#include "rewrite/parts.h"
 
 namespace modelwhy::passes {
 namespace {
@@ -77,6 +78,33 @@ void cut_from_layer(Rewriter& r, const Op& op, Cut cut) {
   r.replace(reshape(r, layer->emit(r), r[op.result()].shape));
 }
 
+// The same where the projection is first reshaped and transposed, to put those three on an axis.
+void cut_through_moves(Rewriter& r, const Op& op, Cut cut) {
+  const Chain moves = Chain::behind(r.graph(), r.flow(), op.operand());
+  const auto layer = Layer::of(r, r.flow().defining_op(moves.base));
+  const Value& whole = r[op.operand()];
+  if (!layer || layer->op->kind != Kind::Linear || moves.ops.empty() ||
+      r.flow().is_returned(op.operand()) ||
+      whole.elements() < kLeastRowsToSplit * r[moves.base].shape.back())
+    return;
+  int64_t taken = 0;
+  for (const OpId id : r.flow().consumers(op.operand())) {
+    const auto sibling = cut_of(r, r.graph().ops[id]);
+    if (!sibling || sibling->axis != cut.axis) return;
+    taken += sibling->size;
+  }
+
+  if (taken > whole.shape[cut.axis] || !moves.is_private_within(r.flow())) return;
+  std::vector region = moves.ops;
+  region.insert(region.begin(), layer->op);
+  Box box = whole_of(whole);
+  box[cut.axis] = {cut.start, cut.size};
+  const Demand demand = Demand::of_region(r.graph(), r.flow(), region, box);
+  const Demand::Work* work = demand.narrowed(r.flow().producer(moves.base));
+  if (work != nullptr && work->made.back().size < r[moves.base].shape.back())
+    r.replace(PartBuilder(demand).part(r, op.operand(), box));
+}
+
 void simplify_slices(Rewriter& r, const Op& op) {
   const auto cut = cut_of(r, op);
   const Op* source = cut ? r.flow().defining_op(op.operand()) : nullptr;
@@ -86,7 +114,8 @@ void simplify_slices(Rewriter& r, const Op& op) {
   if (const auto outer = cut_of(r, *source); outer && outer->axis == cut->axis) {
     return r.replace(slice(r, source->operand(), cut->axis, outer->start + cut->start, cut->size));
   }
-  cut_from_layer(r, op, *cut);
+  const bool cuts_last_axis = cut->axis + 1 == r[op.operand()].rank();
+  (cuts_last_axis ? cut_from_layer : cut_through_moves)(r, op, *cut);
 }
 
 }  // namespace

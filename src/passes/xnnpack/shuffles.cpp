@@ -25,7 +25,7 @@ void fold_shuffle(Rewriter& r, const Op& op) {
   auto layer = Layer::of(r, r.flow().defining_op(moves.base));
   const auto layout = layer ? moves.layout(r.graph()) : std::nullopt;
   if (!layer || !layout || r[layer->weight].quantization || !layer->owns_weight(r) ||
-      !moves.is_private(r.flow()) ||
+      !moves.is_private_within(r.flow()) ||
       !(layer->op->kind == Kind::Linear ||
         (layer->op->is(Xnn::Conv2d) && ConvolutionOp{*layer->op}.groups() == 1)))
     return;

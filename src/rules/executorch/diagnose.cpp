@@ -21,6 +21,9 @@ const FileRule* const kFileRules[] = {&kOversizedArena, &kRepeatedPacking, &kDup
 constexpr double kLowShare = 0.01;
 constexpr double kTrifleMs = 0.02;  // in a tiny model any one kernel is a large share
 
+// A predicted share is often this far off, and a wrong alarm is worse than a missed one.
+constexpr double kPredictionMargin = 1.2;
+
 Severity severity_of(double ms, double share) {
   if (share < kMediumShare || ms < kTrifleMs) return Severity::Low;
   return share < kHighShare ? Severity::Medium : Severity::High;
@@ -58,7 +61,9 @@ std::vector<Finding> timed_findings(Context& context) {
     for (const OpId id : found->ops) context.claimed[id] = true;
     found->time_ms = ms;
     found->share = share;
-    found->severity = std::max(severity_of(ms, share), rule->most_severe);
+    found->severity = std::max(
+        severity_of(ms, times.basis == Basis::Predicted ? share / kPredictionMargin : share),
+        rule->most_severe);
     found->fixable =
         !rule->doc.repair.empty() && (found->fixable || context.is_mostly_repaired(found->ops));
     say_what_stays(context, *found);

@@ -12,10 +12,9 @@ std::optional<Finding> find_padded_length(const Context& context) {
   if (context.times.total_ms() < kLeastPaddedMs || !context.graph.rewrite_obstacle.empty())
     return {};
   const Dataflow flow(context.fixed);
-  std::optional<passes::Padding> padding = passes::find_padding(context.fixed, flow, false);
-  const bool is_output = !padding;
-  if (is_output) padding = passes::find_padding(context.fixed, flow, true);
+  std::optional<passes::Padding> padding = passes::find_padding(context.fixed, flow, true);
   if (!padding) return {};
+  const bool is_output = !padding->hidden.outputs.empty();
   const int64_t quarter = padding->length / 4;
   return Finding{
       .severity = Severity::Note,

@@ -1,0 +1,86 @@
+"""Layers that have other forms, or of whose results little is needed."""
+
+import torch
+
+from .builder import fixed
+from .layers import bias_of, convolved
+
+
+def wide_images(g):
+    extent = g.pick([g.between(5, 14), g.between(5, 14)], [g.between(20, 90)])
+    return g.input([g.pick(1, 1, 2, g.size(1)), g.pick(8, 9, 16), *extent])
+
+
+def wide_convolution(g):
+    return convolved(g, wide_images(g), (2, 3, 3, 3, 5, 7), g.pick(8, 10, 16), 1, plain=0.75)
+
+
+def cropped_convolutions(g):
+    x = g.input([1, 8, g.between(16, 30), g.between(16, 30)])
+    for _ in range(g.between(1, 2)):
+        x = convolved(g, x, outputs=16, groups=1)
+    starts = [g.between(0, fixed(size) - 1) for size in x.shape[2:]]
+    cuts = ", ".join(f"{start}:{start + g.between(1, 6)}" for start in starts)
+    return g.let(f"{x}[..., {cuts}]")
+
+
+def dense_block(g):
+    x = wide_images(g)
+    for _ in range(2):
+        weight = g.matrix([8, x.shape[1], *[3] * (x.rank - 2)])
+        more = f"F.conv{x.rank - 2}d({x}, {weight}, {bias_of(g, 8)}, padding=1).relu()"
+        x = g.let(f"torch.cat([{x}, {more}], 1)", shared=g.chance(0.2))
+    return convolved(g, x, (1, 3), 8, 1, plain=1)
+
+
+def upsampled_head(g):
+    x = g.input([1, 32, g.between(2, 5), g.between(2, 5)])
+    x = convolved(g, x, (1,), 48, 1, plain=1) if g.chance(0.5) else x
+    corners = g.chance(0.5)
+    large = f"F.interpolate({x}, size=(12, 14), mode='bilinear', align_corners={corners})"
+    x = g.let(
+        f"torch.cat([{large}, {g.like([1, 4, 12, 14])}], 1)" if g.chance(0.5) else large, False
+    )
+    return g.let(f"F.conv2d({x}, {g.matrix([6, x.shape[1], 1, 1])}, {bias_of(g, 6)})")
+
+
+def shuffled(g):
+    x = g.input([1, 4, g.between(2, 6), g.between(2, 6)])
+    y = g.let(f"F.conv2d({x}, {g.matrix([12, 4, 3, 3])}, {bias_of(g, 12)}, padding=1)", False)
+    moved = g.pick(
+        f"F.pixel_shuffle({y}, 2)", f"{y}.unflatten(1, (3, 4)).transpose(1, 2).flatten(1, 2)"
+    )
+    return convolved(g, g.let(moved, False), groups=1)
+
+
+def layer(g, x, size=64):
+    return f"F.linear({x}, {g.matrix([size, 64])}, {bias_of(g, size)})"
+
+
+def one_token(g):
+    x = g.input([g.pick(1, 2), g.pick(24, g.size(1)), 64])
+    y = g.let(f"{layer(g, x)}.{g.pick('tanh()', 'softmax(-1)', 'softmax(1)')}", g.chance(0.1))
+    y = g.let(f"F.layer_norm({x} + {layer(g, y)}, [64])", shared=False)
+    return g.let(f"{y}[:, {g.pick(0, -1, '-1:', 1, ':2')}]")
+
+
+def padded_encoder(g):
+    batch, length = g.pick(1, 2), g.pick(16, 24)
+    x = g.let(f"{g.weight([9, 64])}[{g.input([batch, length], 'index', 9)}]", shared=False)
+    on = g.input([batch, length], "bool")
+    on = g.let(g.pick(f"{on}", f"{on}.cumsum(1) < {g.between(1, 9)}"), shared=False)
+    filling = g.pick(torch.finfo(g.program.dtype).min, "-inf")
+    scores = f"({layer(g, x)} @ {layer(g, x)}.mT / 8).masked_fill(~{on}[:, None], {filling})"
+    y = g.let(f"{x} + aten._safe_softmax({scores}, -1) @ {layer(g, x)}", shared=False)
+    return g.let(g.pick(f"{y}[:, 0]", f"({y} * {on}[..., None]).sum(1)", f"{y}.mean(1)"))
+
+
+LESS_WORK = {
+    wide_convolution: 6,
+    cropped_convolutions: 2,
+    dense_block: 1,
+    upsampled_head: 1,
+    shuffled: 1,
+    one_token: 2,
+    padded_encoder: 3,
+}

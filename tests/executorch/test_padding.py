@@ -1,0 +1,83 @@
+"""An encoder of a fixed length runs at the real one, and any mask stays right."""
+
+from pathlib import Path
+
+import padded
+import pytest
+import stock
+import torch
+from export_cache import code_in
+from exporting import cached, write_program
+from padded import all_tokens, first_token, mean_of_tokens, mean_with_padding
+
+
+def model_of(ending, idiom="added", **options):
+    def write(path):
+        write_program(padded.encoder(ending, idiom, **options).program(), path)
+
+    source = code_in(Path(padded.__file__))
+    return cached(f"{ending.__name__} {idiom} {options} {source}", "encoder", write)
+
+
+def repaired(modelwhy, old, folder, *allowed):
+    flags = ["--allow", ",".join(allowed)] if allowed else []
+    report = modelwhy.json("fix", old, "-o", folder / "new.pte", "--no-time", "--force", *flags)
+    assert report["left_out"] == []
+    return report, "padding" in [entry["name"] for entry in report["passes"]]
+
+
+def results_by_mask(old, new):
+    ids = torch.randint(50, (padded.BATCH, padded.LENGTH), generator=torch.manual_seed(0))
+    methods = stock.load(old), stock.load(new)
+    for name, mask in padded.masks().items():
+        yield name, mask, *(method.execute([ids, mask])[0] for method in methods)
+
+
+@pytest.mark.parametrize("idiom", ["added", "filled", "fused"])
+@pytest.mark.parametrize("ending", [first_token, mean_of_tokens])
+def test_any_mask_gives_the_old_result(modelwhy, tmp_path, ending, idiom):
+    old = model_of(ending, idiom)
+    report, skips_padding = repaired(modelwhy, old, tmp_path, "kernels")
+    assert skips_padding
+    for name, _, before, after in results_by_mask(old, tmp_path / "new.pte"):
+        assert stock.error_between(before, after) <= 1e-5, name
+    added = stock.contents(tmp_path / "new.pte").operators - stock.contents(old).operators
+    assert set(report["needs"]["kernels"]) == added - {"aten::_local_scalar_dense."} != set()
+
+
+def test_a_quantized_encoder(modelwhy, tmp_path):
+    old = model_of(first_token, quantize="dynamic")
+    assert repaired(modelwhy, old, tmp_path, "kernels")[1]
+    for name, _, before, after in results_by_mask(old, tmp_path / "new.pte"):
+        assert stock.error_between(before, after) <= 3e-2, name
+
+
+def test_padded_outputs_become_zeros_only_with_leave(modelwhy, tmp_path):
+    old = model_of(all_tokens)
+    assert not repaired(modelwhy, old, tmp_path, "kernels")[1]
+    assert repaired(modelwhy, old, tmp_path, "kernels", "padding")[1]
+    for name, mask, before, after in results_by_mask(old, tmp_path / "new.pte"):
+        # Under a row that is all off, attention reads every position.
+        real = int(mask.nonzero()[:, 1].max()) + 1 if mask.any(1).all() else padded.LENGTH
+        assert stock.error_between(before[:, :real], after[:, :real]) <= 1e-5, name
+        assert not after[:, real:].any(), name
+
+
+def test_padding_that_reaches_the_result_is_kept(modelwhy, tmp_path):
+    assert not repaired(modelwhy, model_of(mean_with_padding), tmp_path, "kernels", "padding")[1]
+
+
+def test_no_kernel_is_added_unasked(modelwhy, tmp_path):
+    report, skips_padding = repaired(modelwhy, model_of(first_token), tmp_path)
+    assert not skips_padding and report["needs"]["kernels"] == []
+
+
+@pytest.mark.parametrize(
+    ("ending", "flag"),
+    [(mean_of_tokens, "kernels`"), (all_tokens, "kernels,padding`"), (mean_with_padding, None)],
+)
+def test_explain_names_the_flags(modelwhy, ending, flag):
+    slow = "--target", Path(__file__).with_name("eager_target.json")
+    findings = modelwhy.json("explain", model_of(ending), "--no-run", *slow)["findings"]
+    messages = [finding["message"] for finding in findings if finding["id"] == "padded-length"]
+    assert [f"--allow {flag}" in message for message in messages] == [True] * (flag is not None)
