@@ -169,12 +169,21 @@ double node_ns(const Graph& graph, const Op& op, const Work& work, bool weights_
   }
 }
 
-bool weights_fit_cache(const Graph& graph, const Target& target) {
-  std::set<ValueId> weights;
+// By op, whether it is a node of a delegate that has been called already.
+std::vector<bool> find_repeats(const Graph& graph) {
+  std::set<std::pair<const Payload*, int32_t>> nodes_run;
+  std::vector<bool> repeats;
+  for (const Op& op : graph.ops)
+    repeats.push_back(op.payload && !nodes_run.emplace(op.payload.get(), op.node).second);
+  return repeats;
+}
+
+// Each node packs a copy of its own.
+bool weights_fit_cache(const Graph& graph, const std::vector<bool>& repeats, const Target& target) {
   double bytes = 0;
-  for (const Op& op : graph.ops) {
-    if (LayerOp::matches(op) && weights.insert(LayerOp{op}.weight()).second)
-      bytes += static_cast<double>(graph[LayerOp{op}.weight()].bytes());
+  for (size_t id = 0; id < repeats.size(); ++id) {
+    if (const auto layer = as<LayerOp>(graph.ops[id]); layer && !repeats[id])
+      bytes += static_cast<double>(graph[layer->weight()].bytes());
   }
   return bytes <= target.cache_mb * 1e6;
 }
@@ -195,11 +204,11 @@ double op_ms(const Graph& graph, const Op& op, bool weights_are_cached, const Ta
 }  // namespace
 
 OpTimes predicted_times(const Graph& graph, const Target& target, bool is_alone) {
-  const bool all_are_cached = is_alone || weights_fit_cache(graph, target);
+  const std::vector<bool> repeats = find_repeats(graph);
+  const bool all_are_cached = is_alone || weights_fit_cache(graph, repeats, target);
   OpTimes times;
-  std::set<std::pair<const Payload*, int32_t>> nodes_run;
   for (const Op& op : graph.ops) {
-    const bool ran_before = op.payload && !nodes_run.emplace(op.payload.get(), op.node).second;
+    const bool ran_before = repeats[times.op_ms.size()];
     times.op_ms.push_back(op_ms(graph, op, all_are_cached || ran_before, target));
     if (op.instruction >= 0) times.delegate_overhead_ms.resize(op.instruction + 1);
     if (op.node == 0 && op.is_xnnpack())

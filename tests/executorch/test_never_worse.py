@@ -212,7 +212,7 @@ def test_pointer_tables_are_rebuilt_where_they_would_raise_the_peak(modelwhy, tm
 
 
 def large_norm(path):
-    write_program(torch.export.export(nn.LayerNorm(512), (torch.ones(8192, 512),)), path)
+    write_program(torch.export.export(nn.GroupNorm(4, 512), (torch.ones(4, 512, 1024),)), path)
 
 
 def test_a_pass_that_raises_the_peak_is_left_out(modelwhy, tmp_path):

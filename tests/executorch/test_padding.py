@@ -26,6 +26,12 @@ def repaired(modelwhy, old, folder, *allowed):
     return report, "padding" in [entry["name"] for entry in report["passes"]]
 
 
+def padding_messages(modelwhy, model):
+    slow = "--target", Path(__file__).with_name("eager_target.json")
+    findings = modelwhy.json("explain", model, "--no-run", *slow)["findings"]
+    return [finding["message"] for finding in findings if finding["id"] == "padded-length"]
+
+
 def results_by_mask(old, new):
     ids = torch.randint(50, (padded.BATCH, padded.LENGTH), generator=torch.manual_seed(0))
     methods = stock.load(old), stock.load(new)
@@ -77,7 +83,14 @@ def test_no_kernel_is_added_unasked(modelwhy, tmp_path):
     [(mean_of_tokens, "kernels`"), (all_tokens, "kernels,padding`"), (mean_with_padding, None)],
 )
 def test_explain_names_the_flags(modelwhy, ending, flag):
-    slow = "--target", Path(__file__).with_name("eager_target.json")
-    findings = modelwhy.json("explain", model_of(ending), "--no-run", *slow)["findings"]
-    messages = [finding["message"] for finding in findings if finding["id"] == "padded-length"]
+    messages = padding_messages(modelwhy, model_of(ending))
     assert [f"--allow {flag}" in message for message in messages] == [True] * (flag is not None)
+
+
+def test_an_export_of_dynamic_length_has_no_finding(modelwhy):
+    def write(path):
+        layer, length = padded.Layer("added").eval(), torch.export.Dim("length", min=2, max=32)
+        inputs = torch.randn(padded.BATCH, 9, padded.WIDTH), padded.prefixes(9, 5)[:, :9].clone()
+        write_program(torch.export.export(layer, inputs, dynamic_shapes=[{1: length}] * 2), path)
+
+    assert padding_messages(modelwhy, cached(code_in(Path(padded.__file__)), "any", write)) == []

@@ -27,7 +27,7 @@ MENDED = {
     "an instance norm of a blank image": 697,
     "attention to no keys, which the old file leaves unwritten": 919,
 }
-FOR_RARE_PASSES = {"sub-pixel": 1220, "views": 1241}
+FOR_RARE_PASSES = {"sub-pixel": 1220, "views": 1241, "row-writes": }
 CASTS_THAT_WRAP = [130]
 SEEDS = [*range(40), *MENDED.values(), *FOR_RARE_PASSES.values()]
 # These fail in ExecuTorch, before `fix` sees them.

@@ -29,6 +29,7 @@ ELSEWHERE = {
     "busy-device": "test_busy_device.py",
     "gpu-copies": "test_vulkan_findings.py",
     "gpu-layout-changes": "test_vulkan_findings.py",
+    "padded-length": "test_padding.py",
 }
 
 

@@ -73,7 +73,7 @@ def test_fix_gives_the_same_bytes_and_then_nothing_more(modelwhy, vocoder, tmp_p
     first, second, third = (tmp_path / f"{number}.pte" for number in range(3))
     report = modelwhy.json("fix", vocoder, "-o", first)
     assert report["changed"] and report["speedup"] > 0
-    assert report["needs"] == {"runtime": "1.0", "backends": []}
+    assert report["needs"] == {"runtime": "1.0", "backends": [], "kernels": []}
     modelwhy("fix", vocoder, "-o", second, "--no-time", "--threads", "1")
     assert "unchanged copy" in modelwhy("fix", first, "-o", third).stdout
     assert first.read_bytes() == second.read_bytes() == third.read_bytes()

@@ -24,8 +24,11 @@ constexpr double kTrifleMs = 0.02;  // in a tiny model any one kernel is a large
 // A predicted share is often this far off, and a wrong alarm is worse than a missed one.
 constexpr double kPredictionMargin = 1.2;
 
-Severity severity_of(double ms, double share) {
-  if (share < kMediumShare || ms < kTrifleMs) return Severity::Low;
+Severity severity_of(double ms, double share, Basis basis) {
+  const bool is_predicted = basis == Basis::Predicted;  // for a processor twice as fast as most
+  if (share < kMediumShare * (is_predicted ? kPredictionMargin : 1) ||
+      ms * (is_predicted ? 2 : 1) < kTrifleMs)
+    return Severity::Low;
   return share < kHighShare ? Severity::Medium : Severity::High;
 }
 
@@ -61,9 +64,7 @@ std::vector<Finding> timed_findings(Context& context) {
     for (const OpId id : found->ops) context.claimed[id] = true;
     found->time_ms = ms;
     found->share = share;
-    found->severity = std::max(
-        severity_of(ms, times.basis == Basis::Predicted ? share / kPredictionMargin : share),
-        rule->most_severe);
+    found->severity = std::max(severity_of(ms, share, times.basis), rule->most_severe);
     found->fixable =
         !rule->doc.repair.empty() && (found->fixable || context.is_mostly_repaired(found->ops));
     say_what_stays(context, *found);

@@ -14,11 +14,11 @@ namespace modelwhy::runtime_rules {
 namespace {
 
 // Slowness is an op's time over the cost model's, whose rates are those of a fast desktop core.
-// A phone's efficiency core is up to about this much slower. A debug build was reported at 200.
-constexpr double kSlowestCore = 20;
+// A phone's efficiency core is up to about this much slower. A debug build was reported at 360.
+constexpr double kSlowestCore = 36;
 // The most that two families of ops differ by in a sound build is about 5, on the benchmark models.
 constexpr double kOutOfStep = 8;
-constexpr double kLeastPredictedMs = 0.005;  // below it, the tracer's own time counts
+constexpr double kLeastPredictedMs = 0.003;  // below it, the tracer's own time counts
 
 constexpr const char* kBuildRelease =
     "Build ExecuTorch with -DCMAKE_BUILD_TYPE=Release (it is Debug if none is given), and time "
@@ -79,7 +79,7 @@ Finding suspicion(std::string subject, std::string message, std::string advice) 
 }
 
 std::optional<Finding> from_times(const Graph& method, OpTimes& times) {
-  constexpr double kUsualCore = 3;
+  constexpr double kUsualCore = 5;
   const Families families = families_of(method, times);
   const std::optional<double> portable = families.portable.slowness();
   const std::optional<double> optimizable = families.optimizable.slowness();

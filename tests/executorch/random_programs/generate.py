@@ -80,6 +80,7 @@ ASKING_FOR_LESS = "--target", TABLE, "--max-growth", "100MB", "--allow", "kernel
 def generate(seed):
     rng = random.Random(seed)
     is_fragile = seed % 4 == 0
+    asks_for_less = seed % 20 in (6, 14)
     kinds = FRAGILE_KINDS if is_fragile else KINDS
     (kind,) = rng.choices(list(kinds), kinds.values())
     program = Program(
@@ -106,7 +107,7 @@ def generate(seed):
     wanted = [idioms] * rng.randint(2, 4)
     if is_fragile:
         wanted[:2] = rng.sample([FRAGILE, rng.choice((FRAGILE, idioms))], 2)
-    if seed % 10 == 7:
+    if asks_for_less:
         wanted[:2] = [LESS_WORK]
         program.flags += ASKING_FOR_LESS
     with torch.no_grad():
@@ -114,4 +115,7 @@ def generate(seed):
             while not builder.attempt(rng.choices(list(odds), odds.values())[0]):
                 pass
     builder.finish()
+    used = {size for spec in program.inputs.values() for size in spec.shape}
+    if asks_for_less and not used & program.ranges.keys():
+        program.ranges = {}
     return program
