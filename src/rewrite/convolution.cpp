@@ -29,7 +29,7 @@ ValueId convolution_node(Rewriter& r, Xnn type, const Filtering& conv, int64_t i
 
 std::optional<Filtering> Filtering::of(const Rewriter& r, const Op& op) {
   const auto layer = float_convolution(r, op, Xnn::Conv2d);
-  if (!layer || !layer->owns_weight(r) ||
+  if (!layer || !layer->owns_weight(r) || !r.is_fixed(layer->input, 0) ||
       std::ranges::any_of(op.inputs, [&](ValueId input) { return r[input].dtype != DType::F32; }))
     return {};
   const ConvolutionOp node{op};
@@ -42,6 +42,17 @@ int64_t Filtering::length(const Rewriter& r, size_t axis) const {
   const Window& w = window(axis);
   const int64_t span = (w.taps - 1) * w.dilation + 1;
   return std::max<int64_t>(r[input].shape[axis] + w.before + w.after - span, 0) / w.stride + 1;
+}
+
+void Filtering::drop_unread(Rewriter& r) {
+  for (const size_t axis : {1, 2}) {
+    Window& w = window(axis);
+    const int64_t read =
+        (length(r, axis) - 1) * w.stride + (w.taps - 1) * w.dilation + 1 - w.before;
+    if (!r.is_fixed(input, axis) || read >= r[input].shape[axis]) continue;
+    input = slice(r, input, axis, 0, read);
+    w.after = 0;
+  }
 }
 
 ValueId Filtering::emit(Rewriter& r) const {

@@ -17,7 +17,8 @@ struct Filtering {
   std::array<Window, 2> windows;
   std::optional<Bounds> clamp;
 
-  // Of a Conv2d in fp32 that has its stored weights to itself.
+  // Of a Conv2d in fp32 that has its stored weights to itself. Its batch must be fixed: after an
+  // empty one, XNNPACK loses track of the sizes.
   static std::optional<Filtering> of(const Rewriter& r, const Op& op);
 
   Window& window(size_t axis) { return windows.at(axis - 1); }
@@ -25,6 +26,8 @@ struct Filtering {
   // Of the result.
   int64_t length(const Rewriter& r, size_t axis) const;
   ValueId emit(Rewriter& r) const;
+  // Cuts off the rows and columns that no window reaches, which may hold anything.
+  void drop_unread(Rewriter& r);
 };
 
 // Position t of the result is the sum of factor * x[t * stride + offset] over the `taps`, which map

@@ -55,6 +55,10 @@ def mean_of_tokens(x, mask):
     return (x * weights).sum(1) / weights.sum(1).clamp(min=1e-9)
 
 
+def sum_of_tokens(x, mask):
+    return (x * mask[..., None].float()).sum(1)
+
+
 def mean_with_padding(x, _):
     return x.mean(1)
 

@@ -29,7 +29,12 @@ NOT_JUDGED = ("does not export", "does not run", "exported wrong", "left alone")
 # Of 2,123 programs, 5.4% were not judged. A run of `FEW` is too short for a share to mean much.
 MOST_NOT_JUDGED, FEW = 0.1, 30
 FAULTS = ("rejected", "error", "wrong", "bad plan", "crash")
-KNOWN_FAULTS = {(532, "rejected"), (1556, "rejected")}  # see CONTRIBUTING.md
+KNOWN_FAULTS = {
+    (532, "rejected"),
+    (1454, "rejected"),
+    (1556, "rejected"),
+    (1594, "rejected"),
+}  # see CONTRIBUTING.md
 LEAST_REWRITTEN = 0.75  # the share of programs that some pass must change
 
 

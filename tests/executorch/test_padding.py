@@ -40,7 +40,7 @@ def results_by_mask(old, new):
 
 
 @pytest.mark.parametrize("idiom", ["added", "filled", "fused"])
-@pytest.mark.parametrize("ending", [first_token, mean_of_tokens])
+@pytest.mark.parametrize("ending", [first_token, mean_of_tokens, padded.sum_of_tokens])
 def test_any_mask_gives_the_old_result(modelwhy, tmp_path, ending, idiom):
     old = model_of(ending, idiom)
     report, skips_padding = repaired(modelwhy, old, tmp_path, "kernels")

@@ -25,9 +25,11 @@ MENDED = {
     "an fp16 transposed convolution": 1169,
     "a loop's result": 1587,
     "an instance norm of a blank image": 697,
+    "other forms of a convolution on an empty batch": 606,
+    "a NaN in pixels that a filter skips": 886,
     "attention to no keys, which the old file leaves unwritten": 919,
 }
-FOR_RARE_PASSES = {"sub-pixel": 1220, "views": 1241, "row-writes": }
+FOR_RARE_PASSES = {"sub-pixel": 1220, "views": 1241, "row-writes": 854}
 CASTS_THAT_WRAP = [130]
 SEEDS = [*range(40), *MENDED.values(), *FOR_RARE_PASSES.values()]
 # These fail in ExecuTorch, before `fix` sees them.

@@ -1,5 +1,6 @@
 """Every form that is offered for a convolution gives the direct form's results, in any geometry."""
 
+import math
 import random
 import re
 import subprocess
@@ -57,7 +58,12 @@ def test_the_forms_of_a_convolution(modelwhy, tmp_path, seed):
 
     torch.manual_seed(seed)
     calls = [[torch.randn(shape)]]
-    for form in re.findall(r"(?m)^// \S+ offers (.*)", opt("-o", old)):
+    opt("-o", old)
+    corner = calls[0][0].clone()
+    corner[:, -1, -1] = math.nan
+    if stock.load(old).execute([corner])[0].isfinite().all() and "output_min" not in text:
+        calls.append([corner])  # no window reaches it
+    for form in re.findall(r"offers (.*)", opt()):
         assert " changed 1" in opt("--form", form, "-o", new), (form, text)
         assert stock.largest_error(stock.load(old), stock.load(new), calls) <= 5e-5, (form, text)
 

@@ -74,7 +74,8 @@ int run(const Request& request) {
     fmt::print("// {} declined op {}: {}\n", refusal.pass, op, refusal.reason);
   for (const passes::Offer& offer : outcome.ledger.offers) {
     for (const passes::Form& form : offer.forms)
-      fmt::print("// {} offers {}\n", offer.pass, form.name);
+      fmt::print("// op {}, {}: {} offers {}\n", offer.point.site, offer.point.layer, offer.pass,
+                 form.name);
   }
   for (const std::string& fault : outcome.ledger.faults) fmt::print(stderr, "bug: {}\n", fault);
   if (!request.inputs.empty()) evaluate(graph, request.inputs);

@@ -1,6 +1,8 @@
 // A convolution is a matmul of each window's pixels, once they are copied side by side. That wins
 // where XNNPACK's matmul kernel is much faster than its convolution kernel, as with AVX2.
 
+#include <algorithm>
+
 #include "passes/pass.h"
 #include "rewrite/build.h"
 #include "rewrite/choices.h"
@@ -26,10 +28,16 @@ void convolve_by_matmul(Rewriter& r, const Op& op) {
   if (!conv || conv->groups != 1 || !r.is_fixed(conv->input, 1) || !r.is_fixed(conv->input, 2))
     return;
   const Ints filter = r[conv->filter].shape;
-  if (filter[1] * filter[2] == 1 || std::max(filter[1], filter[2]) > kMostTapsCopied ||
-      !r.numerics().may_pad_with_zeros(op) ||
+  // A tap is copied by a filter that begins with a zero, through which a skipped pixel would be
+  // read.
+  const auto skips_pixels = [](const Window& w) {
+    return w.stride > 1 && (w.dilation > 1 || w.taps < w.stride);
+  };
+  if (std::ranges::any_of(conv->windows, skips_pixels) || filter[1] * filter[2] == 1 ||
+      std::max(filter[1], filter[2]) > kMostTapsCopied || !r.numerics().may_pad_with_zeros(op) ||
       !choose(r, {&op}, describe_convolution(op), {{"matmul"}}))
     return;
+  conv->drop_unread(r);
   for (const size_t axis : {2, 1})
     conv->input =
         taps_as_channels(r, conv->input, axis, conv->window(axis), r[op.result()].shape[axis]);

@@ -60,7 +60,7 @@ ValueId tiled(Rewriter& r, const Filtering& conv, std::span<const Tiling> tiling
 }
 
 void use_winograd(Rewriter& r, const Op& op) {
-  const auto conv = Filtering::of(r, op);
+  auto conv = Filtering::of(r, op);
   if (!conv || std::min(r[conv->filter].shape[3], r[conv->filter].shape[0] / conv->groups) <
                    kLeastChannelsToTile)
     return;
@@ -80,8 +80,10 @@ void use_winograd(Rewriter& r, const Op& op) {
   require(input.is_moderate() || (input.size == Contents::Size::Infinite && input.nan),
           "its input may hold a mask's filler");
   require(r.numerics().may_pad_with_zeros(op), kSpreadsNan);
-  if (const auto form = choose(r, {&op}, describe_convolution(op), forms))
-    r.replace(tiled(r, *conv, tilings[*form]));
+  const auto form = choose(r, {&op}, describe_convolution(op), forms);
+  if (!form) return;
+  conv->drop_unread(r);
+  r.replace(tiled(r, *conv, tilings[*form]));
 }
 
 }  // namespace

@@ -33,11 +33,13 @@ ValueId column_maxima(Rewriter& r, ValueId matrix) {
 
 // For each position, whether the gate hides it from all rows.
 ValueId hidden_by(Rewriter& r, const Gate& gate) {
-  const Value& mask = r[gate.mask];
-  const int64_t length = mask.shape[gate.axis];
+  const ValueId raised =
+      gate.floor == kNoValue ? gate.mask : binary(r, Xnn::Maximum, gate.mask, gate.floor);
+  const Value& mask = r[raised];
+  const size_t axis = gate.is_added ? mask.rank() - 1 : gate.axis;
+  const int64_t length = mask.shape[axis];
   const int64_t count = mask.elements() / length;
-  const ValueId rows =
-      reshape(r, swap_axes(r, gate.mask, gate.axis, mask.rank() - 1), {count, length});
+  const ValueId rows = reshape(r, swap_axes(r, raised, axis, mask.rank() - 1), {count, length});
   if (!gate.is_added)
     return less_than(r, column_maxima(r, node(r, Xnn::Abs, {rows})),
                      scalar(r, std::numeric_limits<float>::min()));
@@ -54,9 +56,11 @@ ValueId real_length(Rewriter& r, const Padding& padding, OpId here) {
   const ValueId if_read = constant(r, DType::I64, {padding.length}, ends);
   ValueId lengths = constant(r, DType::I64, {1}, {least});
   for (const Gate& gate : padding.gates) {
-    require(r.flow().producer(gate.mask) < here &&
-                padding.demand.narrowed(r.flow().producer(gate.mask)) == nullptr,
-            "a mask is known only after the work that it hides");
+    for (const ValueId part : {gate.mask, gate.floor}) {
+      const OpId maker = r.flow().producer(part);
+      require(maker < here && padding.demand.narrowed(maker) == nullptr,
+              "a mask is known only after the work that it hides");
+    }
     lengths = where(r, hidden_by(r, gate), lengths, if_read);
   }
   return largest_as_size(r, lengths);
@@ -79,7 +83,10 @@ ValueId from_unpadded(Rewriter& r, const Op& op, const Demand::Work& work, PartB
 void hoist_gates(Graph& graph, const std::set<Gate>& gates) {
   const Dataflow flow(graph);
   std::vector<bool> goes_first(graph.values.size());
-  for (const Gate& gate : gates) goes_first[gate.mask] = true;
+  for (const Gate& gate : gates) {
+    goes_first[gate.mask] = true;
+    if (gate.floor != kNoValue) goes_first[gate.floor] = true;
+  }
   const auto makes_mask = [&](const Op& op) {
     return std::ranges::any_of(op.outputs, [&](ValueId output) { return goes_first[output]; });
   };

@@ -13,6 +13,7 @@ struct Gate {
   size_t axis = 0;
   bool is_added =
       false;  // to scores, and hides what is far below its row's largest. Else zeros hide
+  ValueId floor = kNoValue;  // that the masked scores of each row are raised to, if any
 
   auto operator<=>(const Gate&) const = default;  // NOLINT(modernize-use-nullptr): a false alarm
 };

@@ -94,9 +94,26 @@ class PaddingFinder {
            graph_[mask].dim_order.empty();
   }
 
+  // max(min(scores, mask), floor), which is what the guard of a softmax becomes after a masked
+  // fill.
+  std::optional<Gate> raised_mask_in(ValueId scores) const {
+    const auto raise = as<BinaryOp>(maker_of_rows(scores));
+    if (!raise || function_of(graph_, raise->op) != Xnn::Maximum || row_length(raise->rhs()) != 1)
+      return {};
+    const auto fill = as<BinaryOp>(flow_.defining_op(raise->lhs()));
+    if (!fill || mask_in(raise->lhs()) == kNoValue ||
+        function_of(graph_, fill->op) != Xnn::Minimum ||
+        !numerics_.contents(fill->lhs()).is_moderate() || !can_gate(fill->rhs()) ||
+        !can_gate(raise->rhs()))
+      return {};
+    return Gate{fill->rhs(), graph_[fill->rhs()].rank() - 1, true, raise->rhs()};
+  }
+
   void add_attention(const MatMulOp& matmul) {
     const Op* softmax = softmax_behind(matmul.lhs());
     if (softmax == nullptr || row_length(matmul.lhs()) < kLeastPaddedLength) return;
+    if (const auto gate = raised_mask_in(softmax->operand()))
+      return attentions_.push_back({softmax, &matmul.op, *gate});
     const ValueId mask = mask_in(softmax->operand());
     if (can_gate(mask))
       attentions_.push_back({softmax, &matmul.op, {mask, graph_[mask].rank() - 1, true}});
@@ -132,21 +149,35 @@ class PaddingFinder {
     return {};
   }
 
-  // Activations times a mask of whole numbers, as before a mean over the tokens.
+  // Of each operand of a matmul, the axis that is summed over.
+  std::map<size_t, size_t> summed_axes(const MatMulOp& matmul) const {
+    return {{0, graph_[matmul.lhs()].rank() - 1},
+            {1, graph_[matmul.rhs()].rank() - (matmul.is_rhs_transposed() ? 1 : 2)}};
+  }
+
+  // Activations times a mask of whole numbers, as in a mean over the tokens.
   void add_factor(const Op& op, const std::set<ValueAxis>& keys, Padding& padding,
                   std::map<OpId, Gate>& factors) const {
-    if (!op.is(Xnn::Multiply)) return;
+    if (!op.is(Xnn::Multiply, Xnn::BatchMatrixMultiply) ||
+        padding.hidden.operands.contains(id_of(op)))
+      return;
     for (const size_t slot : {0, 1}) {
       const ValueId x = op.inputs[slot];
       const ValueId mask = op.inputs[1 - slot];
-      if (!can_gate(mask) || !numerics_.contents(mask).whole || numerics_.contents(x).whole ||
-          graph_[x].shape != graph_[op.result()].shape)
+      if (!can_gate(mask) || !numerics_.contents(mask).whole || numerics_.contents(x).whole)
         continue;
       const auto axis = axis_of_keys(x, padding.length, keys);
-      const auto in_mask =
-          axis ? analysis::link_of(graph_, op, *axis).axes[1 - slot] : std::nullopt;
-      if (!axis || !in_mask) continue;
-      padding.hidden.operands[id_of(op)] = {{slot, *axis}};
+      if (!axis) continue;
+      std::map<size_t, size_t> hidden = {{slot, *axis}};
+      std::optional<size_t> in_mask;
+      if (op.kind == Kind::MatMul) {
+        hidden = summed_axes({op});
+        if (hidden.at(slot) == *axis) in_mask = hidden.at(1 - slot);
+      } else if (graph_[x].shape == graph_[op.result()].shape) {
+        in_mask = analysis::link_of(graph_, op, *axis).axes[1 - slot];
+      }
+      if (!in_mask) continue;
+      padding.hidden.operands[id_of(op)] = hidden;
       factors[id_of(op)] = {mask, *in_mask, false};
     }
   }
@@ -170,11 +201,10 @@ class PaddingFinder {
     for (const auto& [softmax, sum, gate] : attentions_) {
       if (length_of(gate) != length) continue;
       const MatMulOp matmul{*sum};
-      const size_t rows = graph_[matmul.rhs()].rank() - (matmul.is_rhs_transposed() ? 1 : 2);
       padding.gates.insert(gate);
       padding.hidden.softmaxes.insert(id_of(*softmax));
-      padding.hidden.operands[id_of(*sum)] = {{0, graph_[matmul.lhs()].rank() - 1}, {1, rows}};
-      add_sources({matmul.rhs(), rows}, keys);
+      padding.hidden.operands[id_of(*sum)] = summed_axes(matmul);
+      add_sources({matmul.rhs(), summed_axes(matmul).at(1)}, keys);
     }
     std::map<OpId, Gate> factors;
     for (const Op& op : graph_.ops) add_factor(op, keys, padding, factors);
@@ -186,7 +216,10 @@ class PaddingFinder {
     }
     padding.demand = Demand::of_method(graph_, flow_, padding.hidden);
     for (const auto& [op, gate] : factors) {
-      if (padding.demand.reading_narrowed(op) != nullptr) padding.gates.insert(gate);
+      const bool is_narrowed_sum =
+          graph_.ops[op].kind == Kind::MatMul && padding.demand.narrowed(op) != nullptr;
+      if (is_narrowed_sum || padding.demand.reading_narrowed(op) != nullptr)
+        padding.gates.insert(gate);
     }
     padding.share = unpadded_share(padding.demand);
     return padding;

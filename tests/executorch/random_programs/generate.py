@@ -1,7 +1,6 @@
 """Draws a kind of file and a few idioms from a seed."""
 
 import random
-from pathlib import Path
 
 import torch
 
@@ -10,7 +9,7 @@ from . import layers
 from . import movement as m
 from .builder import Builder
 from .fragile import FRAGILE
-from .less_work import LESS_WORK
+from .less_work import ATTENTION, LESS_WORK
 from .program import Program
 
 # Each idiom with its odds.
@@ -73,8 +72,7 @@ QUANTIZED = PURE | {layers.linear: 25, layers.convolution: 15}
 
 KINDS = {"plain": 60, "dynamic": 18, "half": 7, "rare type": 2, "quantized": 5, "nhwc": 8}
 FRAGILE_KINDS = {"plain": 45, "dynamic": 25, "half": 28, "rare type": 2}
-TABLE = str(Path(__file__).parents[1] / "eager_target.json")
-ASKING_FOR_LESS = "--target", TABLE, "--max-growth", "100MB", "--allow", "kernels"
+ASKING_FOR_LESS = "--allow", "kernels", "--plan"  # the judge draws the plan
 
 
 def generate(seed):
@@ -108,7 +106,7 @@ def generate(seed):
     if is_fragile:
         wanted[:2] = rng.sample([FRAGILE, rng.choice((FRAGILE, idioms))], 2)
     if asks_for_less:
-        wanted[:2] = [LESS_WORK]
+        wanted[:2] = [ATTENTION if seed % 80 == 74 else LESS_WORK]
         program.flags += ASKING_FOR_LESS
     with torch.no_grad():
         for odds in wanted:

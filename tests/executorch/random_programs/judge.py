@@ -1,10 +1,14 @@
 """Repairs an exported program, and compares the two files on the stock runtime."""
 
+import hashlib
 import json
 import math
 import multiprocessing
 import os
+import random
+import re
 import subprocess
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 import stock
@@ -17,6 +21,7 @@ from .truth import Truth
 # As shares of an element or of its output's usual size. None is above the manual's limit.
 LIMITS = {torch.float16: 1e-2, torch.bfloat16: 1e-2}
 FLOAT_LIMIT = 2e-5
+PLANNED_LIMIT = 1e-4  # Winograd's larger tiles use the room that the manual gives
 INT8_LIMIT = 1e-1
 # Past the limit, the new file may be this many times as far from the truth as the old one is, or
 # as rounding errors in the exact program would take it.
@@ -99,7 +104,8 @@ def nan_mismatch(truth, call, output, old, new):
 def mismatch(program, truth, call, output, old, new):
     if (old.shape, old.dtype, old.stride()) != (new.shape, new.dtype, new.stride()):
         return f"{new.dtype} {new.shape} {new.stride()} for {old.dtype} {old.shape} {old.stride()}"
-    limit = INT8_LIMIT if "int8" in program.flags else LIMITS.get(program.dtype, FLOAT_LIMIT)
+    single = PLANNED_LIMIT if "--plan" in program.flags else FLOAT_LIMIT
+    limit = INT8_LIMIT if "int8" in program.flags else LIMITS.get(program.dtype, single)
     unit = units_of(old)
     if distance(old, new, unit) <= limit:
         return None
@@ -148,10 +154,34 @@ def excuses_a_rejection(program, truth, expected, actual):
     return is_sound and corrects_the_export(truth, expected, actual)
 
 
+def random_plan(tool, program, model, path):
+    """Writes a plan with one of the offered forms for each layer."""
+    release = ["--runtime-minor", "6"] if "--runtime" in program.flags else []
+    command = [f"{str(tool).removesuffix('-faulty')}-opt", model, "--passes", "all", *release]
+    printed = subprocess.run(command, capture_output=True, text=True, check=False).stdout
+    offers = defaultdict(lambda: defaultdict(list))
+    for op, layer, by, form in re.findall(r"(?m)^// op (\d+), (.*): (\S+) offers (.*)", printed):
+        offers[int(op), layer][by].append(form)
+    pick = random.Random(program.source()).choice
+    choices = [
+        {"method": "forward", "op": op, "layer": layer, "form": pick(pick([*by_pass.values()]))}
+        for (op, layer), by_pass in offers.items()
+    ]
+    digest = hashlib.sha256(model.read_bytes()).hexdigest()
+    plan = {"modelwhy_plan": 1, "model": model.name, "sha256": digest, "chosen_by": "chance"}
+    plan |= {"max_growth": {"share": 0, "bytes": 1e8}, "choices": choices}
+    path.write_text(json.dumps(plan))
+    return path
+
+
 def fix(tool, program, old, new, **variables):
+    flags = list(program.flags)
+    if "--plan" in flags:
+        plan = random_plan(tool, program, old, new.with_suffix(".json"))
+        flags.insert(flags.index("--plan") + 1, plan)
     command = [tool, "fix", old, "-o", new, "--force", "--no-time", "--json", "--threads", "1"]
     return subprocess.run(
-        [*command, *program.flags],
+        [*command, *flags],
         capture_output=True,
         text=True,
         check=False,

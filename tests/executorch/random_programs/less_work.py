@@ -75,6 +75,27 @@ def padded_encoder(g):
     return g.let(g.pick(f"{y}[:, 0]", f"({y} * {on}[..., None]).sum(1)", f"{y}.mean(1)"))
 
 
+def long_attention(g):
+    length, heads = g.pick((150, 3), (200, 2), (601, 1))
+    x = g.input([g.pick(1, 2), length, heads * 4])
+    width = x.shape[-1]
+    q, k, v = (
+        f"F.linear({x}, {g.matrix([width, width])}).unflatten(2, ({heads}, 4)).transpose(1, 2)"
+        for _ in range(3)
+    )
+    mask = g.pick(None, g.weight([heads, 1, length]))
+    attention = f"F.scaled_dot_product_attention({q}, {k}, {v}, {mask})"
+    return g.let(f"{attention}.transpose(1, 2).flatten(2)")
+
+
+def relative_positions(g):
+    rows, columns, reach = g.between(2, 9), g.between(2, 9), g.between(1, 6)
+    x = g.input([2, rows, 64])
+    distances = f"(torch.arange({rows})[:, None] {g.pick(*'--+')} torch.arange({columns}))"
+    index = f"({distances}.clamp(-{reach}, {reach}) + {reach}).expand(2, -1, -1)"
+    return g.let(f"{layer(g, x, 2 * reach + 1)}.gather(-1, {index})")
+
+
 LESS_WORK = {
     wide_convolution: 6,
     cropped_convolutions: 2,
@@ -84,3 +105,4 @@ LESS_WORK = {
     one_token: 2,
     padded_encoder: 3,
 }
+ATTENTION = {long_attention: 2, relative_positions: 1, padded_encoder: 2, dense_block: 2}
