@@ -111,6 +111,15 @@ def test_a_plan_that_does_not_fit_is_refused(fix, refusal, model, tmp_path, chan
     assert not (tmp_path / "other.pte").exists()
 
 
+def test_the_forms_of_different_passes_go_together(fix, model, tmp_path):
+    plan = tmp_path / "plan.json"
+    fix(model, *EAGER, "--plan", plan)
+    fields, forms = json.loads(plan.read_text()), ["matmul", "winograd 5x1", "winograd 2x2 grouped"]
+    fields["choices"] = [c | {"form": f} for c, f in zip(fields["choices"], forms, strict=True)]
+    plan.write_text(json.dumps(fields))
+    assert [row["form"] for row in fix(model, "--plan", plan)["choices"]["forms"]] == forms
+
+
 def test_a_plan_replaces_no_model(refusal, model, tmp_path):
     new = tmp_path / "new.pte"
     for path in (model, new):

@@ -34,9 +34,12 @@ void convolve_by_matmul(Rewriter& r, const Op& op) {
     return w.stride > 1 && (w.dilation > 1 || w.taps < w.stride);
   };
   if (std::ranges::any_of(conv->windows, skips_pixels) || filter[1] * filter[2] == 1 ||
-      std::max(filter[1], filter[2]) > kMostTapsCopied || !r.numerics().may_pad_with_zeros(op) ||
-      !choose(r, {&op}, describe_convolution(op), {{"matmul"}}))
+      std::max(filter[1], filter[2]) > kMostTapsCopied)
     return;
+  // This was asked when the form was offered. By now, other forms have added crops that hide
+  // nothing.
+  if (r.options().plan.empty() && !r.numerics().may_pad_with_zeros(op)) return;
+  if (!choose(r, {&op}, describe_convolution(op), {{"matmul"}})) return;
   conv->drop_unread(r);
   for (const size_t axis : {2, 1})
     conv->input =

@@ -1,4 +1,5 @@
-// An op that broadcasts needs no expanded, filled or repetitive operand.
+// An op that broadcasts needs no expanded, filled or repetitive operand. A cast goes before an
+// expand, which then stands next to such an op.
 
 #include "ir/elements.h"
 #include "passes/pass.h"
@@ -42,7 +43,23 @@ ValueId smaller_operand(Rewriter& r, ValueId value) {
   return original.dim_order.empty() && original.rank() > 0 ? source->operand() : value;
 }
 
+void cast_before_expand(Rewriter& r, const Op& cast) {
+  const Op* expand = r.flow().defining_op(cast.operand());
+  const Value& result = r[cast.result()];
+  if (expand == nullptr || !expand->is(Aten::ExpandCopy) || result.dynamic ||
+      result.dtype != DType::F32)
+    return;
+  const Value& small = r[expand->operand()];
+  if (small.rank() != result.rank() || small.elements() >= result.elements() || small.dynamic ||
+      expand->inputs.size() != 1 || !small.dim_order.empty() || !result.dim_order.empty())
+    return;
+  Op later = *expand;
+  later.inputs = {rebuilt(r, cast, {expand->operand()})};
+  r.replace(r.emit(std::move(later), result));
+}
+
 void use_broadcasting(Rewriter& r, const Op& op) {
+  if (op.is(Aten::ToCopy, Aten::ToDimOrderCopy)) return cast_before_expand(r, op);
   if ((op.kind != Kind::Binary && op.kind != Kind::Where && op.kind != Kind::Compare) ||
       op.is(Xnn::PReLU))
     return;
