@@ -147,7 +147,7 @@ double node_ns(const Graph& graph, const Op& op, const Work& work, bool weights_
     case Kind::Linear:
     case Kind::MatMul: {
       // A kernel waits for its weights. They do not arrive while it multiplies.
-      const double weights = static_cast<double>(graph[op.inputs[1]].bytes());
+      const auto weights = static_cast<double>(graph[op.inputs[1]].bytes());
       const double waiting =
           weights_are_cached || op.kind == Kind::MatMul ? 0 : weights / target.memory_gb_per_s;
       return std::max(product_ns(graph, op, work, target) + waiting,

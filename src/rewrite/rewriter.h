@@ -31,6 +31,7 @@ class Rewriter {
   const Options& options() const { return options_; }
   Ledger& ledger() { return ledger_; }
   const Value& operator[](ValueId value) const { return graph_[value]; }
+  const VaryingAxes& varying_axes() const { return varying_; }
   VaryingAxes::Mask varying(ValueId value) const { return varying_.of(value); }
   bool is_fixed(ValueId value, size_t axis) const { return (varying(value) >> axis & 1) == 0; }
 

@@ -11,7 +11,7 @@ namespace {
 // `factors(sources, i)`. The table is the first source.
 template <typename Factors, typename FirstTerm>
 Bytes sums_of_rows(int64_t rows, int64_t width, std::string steps, std::vector<Bytes> sources,
-                   Factors factors, FirstTerm first_term) {
+                   const Factors& factors, const FirstTerm& first_term) {
   const size_t row_bytes = width * sizeof(float);
   const auto make = [=](std::span<const Bytes> from, int64_t first, int64_t count) {
     std::vector<float> result;

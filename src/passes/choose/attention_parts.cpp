@@ -115,7 +115,7 @@ std::vector<AttentionForm> forms_of(const Rewriter& r, const Ops& spine) {
 
 ValueId in_parts(Rewriter& r, const Ops& region, Box box, std::span<const Split> splits) {
   if (splits.empty()) {
-    const Demand demand = Demand::of_region(r.graph(), r.flow(), region, box);
+    const Demand demand = Demand::of_region(r.graph(), r.flow(), r.varying_axes(), region, box);
     return PartBuilder(demand).part(r, region.back()->result(), box);
   }
   const auto [axis, size] = splits[0];

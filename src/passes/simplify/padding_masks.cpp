@@ -163,7 +163,8 @@ class PaddingFinder {
       return;
     for (const size_t slot : {0, 1}) {
       const ValueId x = op.inputs[slot];
-      const ValueId mask = op.inputs[1 - slot];
+      const size_t other = 1 - slot;
+      const ValueId mask = op.inputs[other];
       if (!can_gate(mask) || !numerics_.contents(mask).whole || numerics_.contents(x).whole)
         continue;
       const auto axis = axis_of_keys(x, padding.length, keys);
@@ -172,9 +173,9 @@ class PaddingFinder {
       std::optional<size_t> in_mask;
       if (op.kind == Kind::MatMul) {
         hidden = summed_axes({op});
-        if (hidden.at(slot) == *axis) in_mask = hidden.at(1 - slot);
+        if (hidden.at(slot) == *axis) in_mask = hidden.at(other);
       } else if (graph_[x].shape == graph_[op.result()].shape) {
-        in_mask = analysis::link_of(graph_, op, *axis).axes[1 - slot];
+        in_mask = analysis::link_of(graph_, op, *axis).axes[other];
       }
       if (!in_mask) continue;
       padding.hidden.operands[id_of(op)] = hidden;

@@ -99,7 +99,7 @@ void cut_through_moves(Rewriter& r, const Op& op, Cut cut) {
   region.insert(region.begin(), layer->op);
   Box box = whole_of(whole);
   box[cut.axis] = {cut.start, cut.size};
-  const Demand demand = Demand::of_region(r.graph(), r.flow(), region, box);
+  const Demand demand = Demand::of_region(r.graph(), r.flow(), r.varying_axes(), region, box);
   const Demand::Work* work = demand.narrowed(r.flow().producer(moves.base));
   if (work != nullptr && work->made.back().size < r[moves.base].shape.back())
     r.replace(PartBuilder(demand).part(r, op.operand(), box));

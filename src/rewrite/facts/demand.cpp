@@ -17,8 +17,9 @@ using analysis::Coupling;
 // Goes from the last op to the first, and so knows all readers of a result when it gets to its op.
 class DemandFinder {
  public:
-  DemandFinder(const Graph& graph, const Dataflow& flow, const Hidden& hidden)
-      : graph_(graph), flow_(flow), hidden_(hidden), varying_(graph) {}
+  DemandFinder(const Graph& graph, const Dataflow& flow, const VaryingAxes& varying,
+               const Hidden& hidden)
+      : graph_(graph), flow_(flow), hidden_(hidden), varying_(varying) {}
 
   void need(ValueId value, const Box& box) {
     const auto [entry, is_new] = needed_.try_emplace(value, box);
@@ -187,7 +188,7 @@ class DemandFinder {
   const Graph& graph_;
   const Dataflow& flow_;
   const Hidden& hidden_;
-  const VaryingAxes varying_;
+  const VaryingAxes& varying_;
   std::map<ValueId, Box> needed_;
   Demand demand_;
 };
@@ -205,7 +206,8 @@ Ints shape_of(const Box& box) {
 }
 
 Demand Demand::of_method(const Graph& graph, const Dataflow& flow, const Hidden& hidden) {
-  DemandFinder finder(graph, flow, hidden);
+  const VaryingAxes varying(graph);
+  DemandFinder finder(graph, flow, varying, hidden);
   for (const ValueId output : graph.outputs) {
     Box box = whole_of(graph[output]);
     if (hidden.outputs.contains(output)) box[hidden.outputs.at(output)].is_unpadded = true;
@@ -216,10 +218,10 @@ Demand Demand::of_method(const Graph& graph, const Dataflow& flow, const Hidden&
   return std::move(finder).result();
 }
 
-Demand Demand::of_region(const Graph& graph, const Dataflow& flow,
+Demand Demand::of_region(const Graph& graph, const Dataflow& flow, const VaryingAxes& varying,
                          const std::vector<const Op*>& region, const Box& part) {
   const Hidden nothing;
-  DemandFinder finder(graph, flow, nothing);
+  DemandFinder finder(graph, flow, varying, nothing);
   finder.need(region.back()->result(), part);
   for (const Op* op : std::views::reverse(region)) finder.visit(*op);
   return std::move(finder).result();

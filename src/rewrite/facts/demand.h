@@ -44,7 +44,7 @@ class Demand {
   // copy.
   static Demand of_method(const Graph& graph, const Dataflow& flow, const Hidden& hidden = {});
   // Of a part of the last result of `region`, whose ops are in order.
-  static Demand of_region(const Graph& graph, const Dataflow& flow,
+  static Demand of_region(const Graph& graph, const Dataflow& flow, const VaryingAxes& varying,
                           const std::vector<const Op*>& region, const Box& part);
 
   // Null for an op that makes all of its result.
