@@ -91,8 +91,12 @@ Flags choice_flags(ModelOptions& model, FixOptions& fix) {
            set(fix.tune)},
           {.name = "--tune-time",
            .value = "SECONDS",
-           .help = "About how long --tune may take (default: 90)",
-           .take = [&](const std::string& text) { fix.tune_seconds = std::stod(text); },
+           .help = "Tune for about this long at most (default: 90)",
+           .take =
+               [&](const std::string& text) {
+                 fix.tune_seconds = std::stod(text);
+                 fix.tune = true;
+               },
            .range = {{0.0, 1e6}}},
           target,
           {"--plan", "FILE",
@@ -114,6 +118,7 @@ class FixCommand : public Command {
   }
 
   std::string run() override {
+    if (fix_.tune && !model_.target.empty()) fail("--tune-time excludes --target; see --help");
     Inputs files = files_of(model_);
     files.push_back(fix_.output);
     if (!fix_.plan_path.empty()) files.push_back(fix_.plan_path);

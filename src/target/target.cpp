@@ -62,8 +62,8 @@ Target load_target(const std::string& name_or_path) {
   if (std::error_code ignored; !std::filesystem::exists(name_or_path, ignored))
     fail("--target: there is no target or file '{}'; {}", name_or_path,
          suggestion(name_or_path, target_names()));
-  const Bytes file = map_input(name_or_path);
   return within(name_or_path, [&] {
+    const Bytes file = map_input(name_or_path);
     coreml::require_modest_json(file.text(), file.size());
     return coreml::read_json(file.text(), target_in);
   });

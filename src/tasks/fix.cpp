@@ -98,15 +98,24 @@ void add_notes(const Candidate& candidate, const FixOptions& options, Repair& re
             : "values that were computed on every call, filters laid out for faster nodes, and "
               "XNNPACK's description of the graph"));
   }
+  if (options.passes.embed_data) repair.notes.emplace_back("The new file needs no .ptd.");
+  repair.notes.emplace_back("An ETRecord of the old file does not apply to the new one.");
+}
+
+void note_padding(const passes::Options& options, Repair& repair) {
   if (std::ranges::count(repair.passes, passes::kPadding.info.name, &passes::PassResult::name) >
       0) {
     repair.notes.push_back(fmt::format(
         "A call now takes time for the real length of its input, not for the padding{}. Give a "
         "typical input with --inputs to time that.",
-        options.passes.allow_padding ? ", where outputs may be zeros" : ""));
+        options.allow_padding ? ", where outputs may be zeros" : ""));
+  } else if (options.allow_kernels || options.allow_padding) {
+    repair.notes.push_back(fmt::format(
+        "No padding is skipped. {}", !options.allow_kernels ? "That also needs --allow kernels."
+                                     : options.allow_padding
+                                         ? "No mask was shown to hide most of the work."
+                                         : "If padded positions are output, add --allow padding."));
   }
-  if (options.passes.embed_data) repair.notes.emplace_back("The new file needs no .ptd.");
-  repair.notes.emplace_back("An ETRecord of the old file does not apply to the new one.");
 }
 
 void require_known_passes(const passes::Skip& skip) {
@@ -120,6 +129,7 @@ void require_known_passes(const passes::Skip& skip) {
 
 void require_safe_plan(const FixOptions& options, const std::vector<std::string>& inputs) {
   require_safe_output(options.plan_path, inputs);
+  tune::require_replaceable(options.plan_path);
   if (std::filesystem::weakly_canonical(std::filesystem::absolute(options.plan_path)) ==
       std::filesystem::weakly_canonical(std::filesystem::absolute(options.output)))
     fail("{}: cannot be both the plan and the output", options.plan_path);
@@ -250,6 +260,7 @@ Repair fix(const ModelOptions& model_options, FixOptions options) {
   RepairSearch search(old_model, model_options, options);
   std::string plan_text;
   const std::string result = rebuild(old_model, search, options, plan, repair, plan_text);
+  note_padding(options.passes, repair);
   weigh_methods(old_model, repair);
   publish_file(payloads ? payloads->apply(result, repair) : result, options.output, inputs);
   if (!plan_text.empty()) {

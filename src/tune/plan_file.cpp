@@ -1,5 +1,7 @@
 #include "tune/plan_file.h"
 
+#include <filesystem>
+
 #include "base/file_kind.h"
 #include "traces/checked_json.h"
 
@@ -32,8 +34,17 @@ PlanFile plan_in(const coreml::Json& fields) {
 }  // namespace
 
 PlanFile read_plan(const std::string& path) {
-  const Bytes file = map_input(path);
-  return within(path, [&] { return read_shallow_json(file.text(), plan_in); });
+  if (std::error_code ignored; !std::filesystem::exists(path, ignored))
+    fail("{}: does not exist; --tune or --target would write it", path);
+  return within(path, [&] { return read_shallow_json(map_input(path).text(), plan_in); });
+}
+
+void require_replaceable(const std::string& path) {
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(path, ignored)) return;
+  const Bytes file = within(path, [&] { return Bytes::map_file(path); });
+  if (!file.empty() && file.text().find(kPlanKey) == std::string_view::npos)
+    fail("{}: is not a plan, and --plan would replace it", path);
 }
 
 std::string plan_text(const PlanFile& plan) {

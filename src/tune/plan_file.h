@@ -18,6 +18,8 @@ struct PlanFile {
 };
 
 PlanFile read_plan(const std::string& path);
+// Fails if the path holds a file of another kind.
+void require_replaceable(const std::string& path);
 std::string plan_text(const PlanFile& plan);
 
 }  // namespace modelwhy::tune

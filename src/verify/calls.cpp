@@ -10,6 +10,8 @@
 #include "analysis/input_axes.h"
 #include "cost/executorch_time.h"
 #include "device/inputs.h"
+#include "ir/elements.h"
+#include "rewrite/facts/match.h"
 
 namespace modelwhy {
 namespace {
@@ -93,6 +95,33 @@ bool may_be_empty(const Graph& graph) {
   });
 }
 
+// By input, a number that its integers are compared with, as token ids are with that of the
+// padding.
+std::map<size_t, double> pad_tokens_of(const Graph& graph) {
+  const Dataflow flow(graph);
+  std::map<size_t, double> tokens;
+  for (const Op& op : graph.ops) {
+    if (!op.is(Aten::Eq, Aten::Ne) || op.inputs.empty()) continue;
+    const auto input =
+        std::ranges::find(graph.inputs, passes::behind_reshapes(graph, flow, op.operand()));
+    const auto token =
+        op.inputs.size() == 1 ? literal_in(op, "other") : uniform_element(graph[op.inputs.back()]);
+    if (input != graph.inputs.end() && token && graph[*input].rank() > 0 &&
+        (graph[*input].dtype == DType::I64 || graph[*input].dtype == DType::I32))
+      tokens.emplace(input - graph.inputs.begin(), *token);
+  }
+  return tokens;
+}
+
+void pad_with(double token, Value& ids) {
+  std::vector<double> elements = elements_of(ids);
+  const int64_t length = ids.shape.back();
+  for (int64_t i = 0; i < std::ssize(elements); ++i) {
+    if (i % length >= odd_part_of(length)) elements[i] = token;
+  }
+  ids.data = encode_elements(ids.dtype, elements);
+}
+
 // Sizes that show one axis taken for another.
 std::vector<Shapes> unequal_shapes(const Graph& graph, const std::vector<AxisGroup>& groups) {
   constexpr size_t kMostAlone = 4;  // each refusal costs a load
@@ -137,6 +166,11 @@ std::vector<TrialCall> CallPlan::opening(const std::optional<TrialCall>& example
   if (has_masks || branches) add({.off = 1}, has_masks ? "masks off" : "");
   add_sizes(calls);
   if (extent_ == Extent::Brief) return calls;
+  for (const auto& [input, token] : pad_tokens_of(graph_)) {
+    if (maker_.is_mask(input)) continue;
+    add({}, "padded ids");
+    pad_with(token, calls.back().inputs[input]);
+  }
   // A logarithm or a root of the others gives NaNs, which would agree whatever came after.
   add({Floats::Positive, kSomeOff, true}, "positive values");
   if (branches || spare_calls_ > 0) add({}, "");

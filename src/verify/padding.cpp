@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 
 #include "evaluate/error.h"
 #include "ir/elements.h"
@@ -11,10 +12,17 @@ namespace {
 
 constexpr int64_t kAnyLength = 0;
 
-// By padded length, the real one. A mask is off where it is 0, or in another kind, hugely negative.
-// A short list of integers may be the real lengths themselves.
+// Where all rows of a mask or of token ids end in one number, the position at which that begins.
+std::optional<int64_t> start_of_tail(const std::vector<double>& elements, int64_t length) {
+  int64_t start = 0;
+  for (int64_t i = 0; i < std::ssize(elements); ++i) {
+    if (elements[i] != elements.back()) start = std::max(start, i % length + 1);
+  }
+  return start > 0 ? std::optional(start) : std::nullopt;
+}
+
+// By padded length, the real one. A short list of integers may be the real lengths themselves.
 std::map<int64_t, int64_t> real_lengths(const Values& inputs) {
-  constexpr double kFiller = -1e15;
   std::map<int64_t, int64_t> lengths;
   const auto add = [&](int64_t padded, int64_t real) {
     int64_t& known = lengths.try_emplace(padded, real).first->second;
@@ -26,15 +34,9 @@ std::map<int64_t, int64_t> real_lengths(const Values& inputs) {
     if (input.rank() <= 1 && !is_float(input.dtype))
       add(kAnyLength,
           static_cast<int64_t>(std::clamp<double>(std::ranges::max(elements), 1, INT32_MAX)));
-    if (input.rank() == 0) continue;
-    const int64_t padded = input.shape.back();
-    const bool is_additive = std::ranges::min(elements) < kFiller;
-    int64_t real = 1;
-    for (int64_t i = 0; i < std::ssize(elements); ++i) {
-      if (is_additive ? elements[i] >= kFiller : elements[i] != 0)
-        real = std::max(real, i % padded + 1);
-    }
-    add(padded, real);
+    if (const auto start =
+            input.rank() > 0 ? start_of_tail(elements, input.shape.back()) : std::nullopt)
+      add(input.shape.back(), *start);
   }
   return lengths;
 }

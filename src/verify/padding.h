@@ -4,9 +4,9 @@
 
 namespace modelwhy {
 
-// `actual`, with the expected elements in place of zeros that lie in the padding. That is past the
-// last position that some input leaves on, along any axis of the mask's length. It goes by the
-// inputs alone, and shares nothing with the pass that it checks.
+// `actual`, with the expected elements in place of zeros that lie in the padding. That is where
+// some input ends in a run of one number, along any axis of that input's length. It shares nothing
+// with the pass that it checks, and so cannot tell two axes of one length apart.
 Values with_padding_restored(const Values& inputs, const Values& expected, Values actual);
 
 }  // namespace modelwhy

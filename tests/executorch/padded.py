@@ -16,13 +16,16 @@ class Layer(nn.Module):
         self.wide, self.narrow = nn.Linear(WIDTH, 4 * WIDTH), nn.Linear(4 * WIDTH, WIDTH)
         self.norm = nn.LayerNorm(WIDTH)
 
-    def forward(self, x, mask):
-        q, k, v = (
-            f(x).view(BATCH, -1, HEADS, 16).transpose(1, 2) for f in (self.q, self.k, self.v)
-        )
+    def forward(self, x, mask, source=None):
+        y = x if source is None else source
+        sides = self.q(x), self.k(y), self.v(y)
+        q, k, v = (side.view(BATCH, -1, HEADS, 16).transpose(1, 2) for side in sides)
         on, lowest = mask[:, None, None].bool(), torch.finfo().min
         if self.idiom == "fused":
             mixed = F.scaled_dot_product_attention(q, k, v, on)
+        elif self.idiom == "square":
+            square = (1 - mask[:, None, None].repeat(1, 1, LENGTH, 1).float()) * lowest
+            mixed = (q @ k.mT / 4 + square).softmax(-1) @ v
         elif self.idiom == "filled":
             mixed = (q @ k.mT / 4).masked_fill(~on, lowest).softmax(-1) @ v
         else:
@@ -40,6 +43,22 @@ def encoder(ending, idiom, **options):
     members |= {"first": lambda: Layer(idiom), "second": lambda: Layer(idiom)}
     inputs = (lambda _: torch.randint(50, (BATCH, LENGTH)), lambda length: prefixes(length, 5))
     return Recipe(forward, inputs, members, **options)
+
+
+def translator():
+    """Its encoder and its decoder's cross-attention have one mask."""
+
+    def forward(m, source, mask, target):
+        x = m.second(m.first(m.words(source), mask), mask)
+        return m.decoder(m.words(target), mask, x)
+
+    base = encoder(all_tokens, "square")
+    members = base.members | {"decoder": lambda: Layer("square")}
+    return Recipe(forward, (*base.inputs, base.inputs[0]), members)
+
+
+def masked_by_ids(m, ids):
+    return m.second(m.first(m.words(ids), ids != 1), ids != 1)
 
 
 def prefixes(*lengths):

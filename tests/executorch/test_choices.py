@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import modelwhy as api
 import pytest
 import stock
 import torch
@@ -122,7 +123,10 @@ def test_the_forms_of_different_passes_go_together(fix, model, tmp_path):
 
 def test_a_plan_replaces_no_model(refusal, model, tmp_path):
     new = tmp_path / "new.pte"
-    for path in (model, new):
+    other = tmp_path / "other.pte"
+    other.write_bytes(model.read_bytes())
+    assert "none.json: does not exist" in refusal("fix", model, "-o", new, "--plan", "none.json")
+    for path in (model, new, other):
         assert path.name in refusal("fix", model, "-o", new, "--tune", "--plan", path)
 
 
@@ -154,6 +158,12 @@ def test_a_wrong_target_is_named(refusal, model, tmp_path):
     assert "did you mean 'x86-avx2'" in refusal("ops", model, "--target", "x86-avx")
     (tmp_path / "mine.json").write_text(json.dumps(json.loads(TABLE.read_text()) | {"node_us": 0}))
     assert "mine.json: node_us is 0" in refusal("ops", model, "--target", tmp_path / "mine.json")
+
+
+def test_python_chooses_too(modelwhy, model, tmp_path, monkeypatch):
+    monkeypatch.setenv("MODELWHY", str(modelwhy.path))
+    repair = api.fix(model, tmp_path / "new.pte", target=TABLE, max_growth="100MB", time=False)
+    assert (repair.choices.target, repair.choices.forms[0].count) == ("eager", 3)
 
 
 def test_each_report_has_the_forms(modelwhy, model, tmp_path):

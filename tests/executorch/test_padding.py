@@ -2,12 +2,13 @@
 
 from pathlib import Path
 
+import numpy as np
 import padded
 import pytest
 import stock
 import torch
 from export_cache import code_in
-from exporting import cached, write_program
+from exporting import Recipe, cached, exported, write_program
 from padded import all_tokens, first_token, mean_of_tokens, mean_with_padding
 
 
@@ -94,3 +95,25 @@ def test_an_export_of_dynamic_length_has_no_finding(modelwhy):
         write_program(torch.export.export(layer, inputs, dynamic_shapes=[{1: length}] * 2), path)
 
     assert padding_messages(modelwhy, cached(code_in(Path(padded.__file__)), "any", write)) == []
+
+
+def test_a_decoder_of_the_same_length_keeps_its_positions(modelwhy, tmp_path):
+    old = exported(padded.translator())
+    assert repaired(modelwhy, old, tmp_path, "kernels", "padding")[1]
+    source, target = torch.randint(50, (2, padded.BATCH, padded.LENGTH))
+    calls = [[source, padded.prefixes(9, 4), target]]
+    assert stock.largest_error(stock.load(old), stock.load(tmp_path / "new.pte"), calls) <= 1e-5
+
+
+def test_a_mask_from_token_ids_is_checked_on_padded_ids(modelwhy, tmp_path):
+    recipe = padded.encoder(all_tokens, "filled")
+    members, inputs = recipe.members, recipe.inputs[:1]
+    old = exported(Recipe(padded.masked_by_ids, inputs, members))
+    ids = torch.randint(2, 50, (padded.BATCH, padded.LENGTH)).masked_fill(
+        padded.prefixes(9, 4) == 0, 1
+    )
+    np.savez(tmp_path / "ids.npz", ids.numpy())
+    flags = "--allow", "kernels,padding", "--no-time", "--inputs", tmp_path / "ids.npz"
+    assert modelwhy.json("fix", old, "-o", tmp_path / "new.pte", *flags)["left_out"] == []
+    before, after = (stock.load(path).execute([ids])[0] for path in (old, tmp_path / "new.pte"))
+    assert stock.error_between(before[:, :9], after[:, :9]) <= 1e-5 and not after[:, 9:].any()

@@ -94,8 +94,9 @@ void lower_gather(Rewriter& r, const Op& op) {
   auto picks = picks_of(r[index], rows, shape.back());
   require(picks && std::ranges::max(picks->columns) < table.shape.back(),
           "XNNPACK has no gather, and its indices follow no pattern from row to row");
-  if (!picks || !picks->shifts)
-    return r.replace(columns_of(r, kernel->table(), picks.value_or(Picks()).columns));
+  if (!picks) return;
+  require(picks->shifts || shape.back() <= table.shape.back(), kTooLarge);
+  if (!picks->shifts) return r.replace(columns_of(r, kernel->table(), picks->columns));
 
   const int64_t width = std::ssize(picks->columns);
   const int64_t planes = element_count(shape) / rows / shape.back();

@@ -119,19 +119,24 @@ class PaddingFinder {
       attentions_.push_back({softmax, &matmul.op, {mask, graph_[mask].rank() - 1, true}});
   }
 
-  // All the axes of activations that `axis` of the value runs along.
+  // All the axes of activations that `axis` of the value runs along. Scores and what is broadcast
+  // do not count: an encoder and a decoder of one length may share a mask, and their positions
+  // still differ.
   void add_sources(ValueAxis first, std::set<ValueAxis>& sources) const {
     for (std::vector open = {first}; !open.empty();) {
       const auto [value, axis] = open.back();
       open.pop_back();
       const Op* op = flow_.defining_op(value);
       if (flow_.is_input_independent(value) || !sources.emplace(value, axis).second ||
-          op == nullptr)
+          op == nullptr || op->kind == Kind::Softmax)
         continue;
       const analysis::AxisLink link = analysis::link_of(graph_, *op, axis);
       for (size_t slot = 0; link.coupling == analysis::Coupling::None && slot < link.axes.size();
            ++slot) {
-        if (const auto from = link.axes[slot]) open.emplace_back(op->inputs[slot], *from);
+        const bool is_broadcast = op->kind == Kind::Binary &&
+                                  graph_[op->inputs[slot]].elements() < graph_[value].elements();
+        if (const auto from = link.axes[slot]; from && !is_broadcast)
+          open.emplace_back(op->inputs[slot], *from);
       }
     }
   }

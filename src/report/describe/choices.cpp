@@ -57,9 +57,13 @@ std::vector<std::string> notes_on_choices(const Repair& repair) {
     return notes;
   }
   for (const Choices::Gain& gain : choices.gains) notes.push_back(gain_of_forms(repair, gain));
-  if (choices.rows.empty() && choices.by != "plan")
-    notes.emplace_back(choices.offered == 0 ? "No layer has another form to choose."
-                                            : "No other form of a layer made the model faster.");
+  if (choices.offered == 0) {
+    notes.emplace_back(
+        "No layer has another form. None does whose weights are quantized, shared or in a .ptd "
+        "(see --allow embed-data), or whose batch varies.");
+  } else if (choices.rows.empty() && choices.untimed == 0 && choices.by != "plan") {
+    notes.emplace_back("No other form of a layer made the model faster.");
+  }
   if (choices.by == "target")
     notes.push_back(fmt::format("The rates of {}: {}", choices.target, choices.target_source));
   if (choices.too_large > 0)
@@ -69,9 +73,8 @@ std::vector<std::string> notes_on_choices(const Repair& repair) {
     notes.push_back(fmt::format("The time ran out before {} (see --tune-time).",
                                 count_of(choices.untimed, "kind of layer", "kinds of layer")));
   if (!choices.plan_path.empty())
-    notes.push_back(fmt::format("The forms {} {}.",
-                                choices.by == "plan" ? "are those of" : "are saved in",
-                                choices.plan_path));
+    notes.push_back(fmt::format(
+        "The plan {} {}.", choices.by == "plan" ? "came from" : "is saved in", choices.plan_path));
   return notes;
 }
 

@@ -98,6 +98,9 @@ class DemandFinder {
   }
 
   bool can_be_rebuilt(const Op& op) const {
+    for (size_t axis = 0; op.is(Xnn::StaticSlice) && axis < graph_[op.operand()].rank(); ++axis) {
+      if (varies(op.operand(), axis) && SliceOp{op}.sizes()[axis] != 0) return false;
+    }
     return flow_.is_movable(op) && !op.inputs.empty() && graph_[op.result()].is_tensor() &&
            graph_[op.result()].elements() > 0 &&
            std::all_of(op.outputs.begin() + 1, op.outputs.end(), [&](ValueId output) {
@@ -158,8 +161,7 @@ class DemandFinder {
       const int64_t size = graph_[op.inputs[slot]].shape[*from];
       const bool source_varies = varies(op.inputs[slot], *from);
       if (!can_be_cut(op, slot, range) || (is_fixed && source_varies) ||
-          (!slides && size != graph_[op.result()].shape[axis]) ||
-          (op.kind == Kind::Slice && source_varies && SliceOp{op}.sizes()[axis] != 0))
+          (!slides && size != graph_[op.result()].shape[axis]))
         return false;
       Range& source = narrowed[slot][*from] = range;
       if (range.start < 0 && !source_varies) source.start += size;
@@ -243,7 +245,8 @@ std::optional<EndSlice> end_slice_of(const Graph& graph, const Op& op) {
   const size_t axis = SliceKernel{op}.axis(graph[op.operand()].rank());
   const double position = literal_in(op, op.is(Aten::SelectCopy) ? "index" : "start").value_or(0);
   const bool takes_one = op.is(Aten::SelectCopy) || graph[op.result()].shape[axis] == 1;
-  if (!takes_one || (position != 0 && position != -1)) return {};
+  const bool stops_early = position < 0 && literal_in(op, "end").value_or(INT32_MAX) < INT32_MAX;
+  if (!takes_one || stops_early || (position != 0 && position != -1)) return {};
   return EndSlice{axis, static_cast<int64_t>(position)};
 }
 
