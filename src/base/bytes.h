@@ -55,7 +55,7 @@ class Bytes {
   // Little-endian, like every host that ExecuTorch runs on.
   template <typename T>
   T read(uint64_t offset, std::string_view what) const {
-    require(offset, sizeof(T), what);
+    if (offset > size_ || sizeof(T) > size_ - offset) require(offset, sizeof(T), what);
     T value;
     std::memcpy(&value, is_lazy() ? slice(offset, sizeof(T), what).data_ : data_ + offset,
                 sizeof(T));

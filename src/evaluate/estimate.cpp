@@ -19,6 +19,7 @@ Bytes made_up(const Value& type, ValueId seed) {
     constexpr uint64_t kGoldenRatio = 0x9E3779B97F4A7C15U;
     constexpr double kStep = 0x1p-10;
     std::vector<double> elements;
+    elements.reserve(count);
     for (int64_t i = first; i < first + count; ++i) {
       const uint64_t bits = (i + 1) * (2 * seed + 1) * kGoldenRatio >> 57U;
       elements.push_back(is_real ? static_cast<double>(bits) * kStep

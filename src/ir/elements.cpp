@@ -10,24 +10,41 @@
 namespace modelwhy {
 namespace {
 
+// Goes by rows along the last axis, of which the first and the last may be partial. Those of a
+// transpose share the lines of the cache that they read, so it takes several at a time.
+template <typename T, typename Read>
+std::vector<T> gathered(const Ints& shape, const Ints& strides, int64_t start, int64_t first,
+                        int64_t count, Read read) {
+  const int64_t width = shape.empty() ? 1 : shape.back();
+  const int64_t step = shape.empty() ? 0 : strides.back();
+  std::vector<T> result(count);
+  std::array<int64_t, 8> sources{};
+  for (int64_t done = 0; done < count;) {
+    const int64_t length = std::min(count - done, width - (first + done) % width);
+    const int64_t rows =
+        length == width && step > 1 ? std::min<int64_t>((count - done) / width, sources.size()) : 1;
+    for (int64_t row = 0; row < rows; ++row) {
+      sources[row] = start;
+      int64_t rest = first + done + row * width;
+      for (size_t axis = shape.size(); axis-- > 0; rest /= shape[axis])
+        sources[row] += rest % shape[axis] * strides[axis];
+    }
+    for (int64_t i = 0; i < length; ++i) {
+      for (int64_t row = 0; row < rows; ++row)
+        result[done + row * width + i] = read(sources[row] + i * step);
+    }
+    done += rows * length;
+  }
+  return result;
+}
+
 template <typename T>
 Bytes gather(const Bytes& data, const Ints& shape, const Ints& strides, int64_t start) {
   const auto make = [=](std::span<const Bytes> sources, int64_t first, int64_t count) {
-    std::vector<T> result(count);
-    Ints index(shape.size());
-    int64_t source = start;
-    for (size_t axis = shape.size(); axis-- > 0; first /= shape[axis])
-      source += (index[axis] = first % shape[axis]) * strides[axis];
-    for (T& element : result) {
-      element = sources[0].read<T>(source * sizeof(T), "a tensor element");
-      for (size_t axis = shape.size(); axis-- > 0;) {
-        source += strides[axis];
-        if (++index[axis] < shape[axis]) break;
-        source -= strides[axis] * shape[axis];
-        index[axis] = 0;
-      }
-    }
-    return Bytes::of(std::move(result));
+    const Bytes& source = sources[0];
+    return Bytes::of(gathered<T>(shape, strides, start, first, count, [&](int64_t at) {
+      return source.read<T>(at * sizeof(T), "a tensor element");
+    }));
   };
   return Bytes::lazy(element_count(shape) * sizeof(T),
                      {fmt::format("strided {} by {} from {}", fmt::join(shape, ","),
@@ -55,6 +72,11 @@ std::vector<double> elements_of(DType dtype, const Bytes& data, int64_t first, i
   const Bytes part =
       data.slice(byte_count(dtype, {first}), byte_count(dtype, {count}), "a tensor element");
   std::vector<double> elements(count);
+  if (dtype == DType::F32) {  // most weights
+    for (int64_t i = 0; i < count; ++i)
+      elements[i] = part.read<float>(i * sizeof(float), "a tensor element");
+    return elements;
+  }
   for (int64_t i = 0; i < count; ++i) elements[i] = element_at(dtype, part, i);
   return elements;
 }

@@ -134,6 +134,7 @@ double element_at(DType dtype, const Bytes& data, int64_t index) {
 }
 
 Bytes encode_elements(DType dtype, const std::vector<double>& elements) {
+  if (dtype == DType::F32) return Bytes::of(std::vector<float>(elements.begin(), elements.end()));
   return with_native_type(dtype, [&](auto zero) {
     std::vector<decltype(zero)> items;
     items.reserve(elements.size());

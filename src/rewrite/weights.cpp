@@ -2,6 +2,8 @@
 
 #include <fmt/ranges.h>
 
+#include <algorithm>
+
 #include "ir/elements.h"
 
 namespace modelwhy::passes {
@@ -33,6 +35,17 @@ Bytes sums_of_rows(int64_t rows, int64_t width, std::string steps, std::vector<B
   return Bytes::lazy(rows * row_bytes, {std::move(steps), std::move(sources), row_bytes, make});
 }
 
+// Of `count` runs of `width` floats, which begin `step` apart.
+std::vector<double> means_of_runs(const Bytes& floats, int64_t start, int64_t width, int64_t step,
+                                  int64_t count) {
+  std::vector<double> sums(width);
+  for (int64_t run = 0; run < count; ++run)
+    std::ranges::transform(sums, elements_of(DType::F32, floats, start + run * step, width),
+                           sums.begin(), std::plus());
+  for (double& sum : sums) sum /= static_cast<double>(count);
+  return sums;
+}
+
 void require_stored_floats(const Value& weight) {
   require(weight.is_constant() && weight.dtype == DType::F32 && !weight.quantization,
           "its weight is not stored as fp32");
@@ -54,6 +67,33 @@ ValueId combined(Rewriter& r, ValueId x, size_t axis, const Matrix& rows) {
       },
       [count, terms](int64_t row) { return row / count * terms; });
   return r.add_constant({.shape = shape, .data = data});
+}
+
+ValueId without_mean(Rewriter& r, ValueId x, size_t axis) {
+  require_stored_floats(r[x]);
+  const int64_t count = r[x].shape[axis];
+  const int64_t step = strides_of(r[x].shape)[axis];
+  // Each mean is worked out when it is first needed, together with its neighbours in memory.
+  const auto means = std::make_shared<std::map<int64_t, std::vector<double>>>();
+  const auto subtract = [=](std::span<const Bytes> from, int64_t first, int64_t wanted) {
+    constexpr int64_t kNeighbours = 64;
+    std::vector<double> elements = elements_of(DType::F32, from[0], first, wanted);
+    for (int64_t i = first; i < first + wanted;) {
+      const int64_t column = i % step / kNeighbours * kNeighbours;
+      const int64_t start = i / step / count * count * step + column;
+      std::vector<double>& known = (*means)[start];
+      if (known.empty())
+        known = means_of_runs(from[0], start, std::min(kNeighbours, step - column), step, count);
+      for (int64_t at = i % step - column; at < std::ssize(known) && i < first + wanted; ++at)
+        elements[i++ - first] -= known[at];
+    }
+    return elements;
+  };
+  return r.add_constant(
+      {.shape = r[x].shape,
+       .data = lazy_elements(DType::F32, r[x].elements(),
+                             fmt::format("less the mean of {} by {}", count, step), {r[x].data},
+                             subtract)});
 }
 
 ValueId matrix_product(Rewriter& r, ValueId a, ValueId b) {

@@ -126,3 +126,20 @@ def test_a_decoder_head_works_before_it_upsamples(m, coarse, fine):
 @case((1, 4, 6, 6), members={"a": conv(4, 32, 3, padding=1), "b": conv(8, 8, 1)}, by="shuffles")
 def test_a_pixel_shuffle_between_layers(m, x):
     return m.b(F.pixel_shuffle(m.a(x), 2))
+
+
+def flat_rows():
+    return [torch.full((1, 8, 48), value) for value in (0.0, 0.7, 1000.1)]
+
+
+@case(
+    (1, 8, 48),
+    members=layers(48) | {"norm": partial(nn.LayerNorm, 48, eps=1e-12)},
+    by="centred-sums",
+    counts={"Subtract": 2},
+    edges=lambda: [*flat_rows(), torch.randn(1, 8, 48).round()],
+)
+def test_norms_of_a_running_sum_take_off_one_mean(m, x):
+    for layer in (m.a, m.b, m.c):
+        x = x + layer(m.norm(x).tanh())
+    return m.norm(x).tanh()

@@ -17,8 +17,13 @@ ValueId shrunk(Rewriter& r, ValueId value) {
     const Value& tensor = r[value];
     const size_t step = strides_of(tensor.shape)[axis] * bits_of(tensor.dtype) / 8;
     const size_t block = step * tensor.shape[axis];
+    if (tensor.shape[axis] < 2 || tensor.data.empty()) continue;
+    const auto sample_at = [&](size_t start) {
+      return tensor.data.slice(start, std::min<size_t>(step, 256), "a constant");
+    };
+    if (!sample_at(0).equals(sample_at(step))) continue;  // before a weight is computed whole
     const std::string_view bytes = tensor.data.text();
-    bool repeats = tensor.shape[axis] > 1 && !bytes.empty();
+    bool repeats = true;
     for (size_t start = 0; repeats && start < static_cast<size_t>(tensor.bytes()); start += block) {
       repeats = bytes.substr(start, block - step) == bytes.substr(start + step, block - step);
     }

@@ -1,0 +1,192 @@
+// In a transformer with its norms before the layers, only norms read the running sum, and each
+// first takes off its mean. If every term of the sum has a mean of zero, they need not. A layer
+// gives such a term for free, once the mean of its weights is taken off them. Any other term is
+// centred once.
+
+#include <algorithm>
+#include <cmath>
+#include <ranges>
+
+#include "ir/elements.h"
+#include "passes/pass.h"
+#include "rewrite/build.h"
+#include "rewrite/facts/match.h"
+#include "rewrite/layer.h"
+#include "rewrite/weights.h"
+
+namespace modelwhy::passes {
+namespace {
+
+class CentringPlan {
+ public:
+  explicit CentringPlan(const Rewriter& r)
+      : r_(r), ignores_mean_(r.graph().values.size()), is_centred_(ignores_mean_) {
+    for (const Op& op : std::views::reverse(r.graph().ops)) {
+      if (op.outputs.size() == 1) ignores_mean_[op.result()] = readers_ignore_mean(op.result());
+    }
+    for (const Op& op : r.graph().ops) add(op);
+  }
+
+  bool gains() const { return norms_ > other_terms_; }
+  bool is_centred(ValueId value) const { return is_centred_[value]; }
+
+  std::set<ValueId> to_rebuild;  // layers, and ops with a term that is not centred yet
+  std::set<ValueId> needless;    // subtractions of a mean
+
+ private:
+  int64_t width_of(ValueId value) const {
+    return r_[value].rank() == 0 ? 0 : r_[value].shape.back();
+  }
+
+  // Whether the value is the mean of each row of x, as the pass `means` spells one.
+  bool is_mean_of(ValueId value, ValueId x) const {
+    const Op* op = r_.flow().has_one_use(value) ? r_.flow().defining_op(value) : nullptr;
+    auto count = static_cast<double>(width_of(x));
+    if (const auto quotient = as<BinaryOp>(op);
+        quotient && function_of(r_.graph(), *op) == Xnn::Div) {
+      count /= uniform_element(r_[quotient->rhs()]).value_or(NAN);
+      op =
+          r_.flow().has_one_use(quotient->lhs()) ? r_.flow().defining_op(quotient->lhs()) : nullptr;
+    }
+    const auto layer = Layer::of(r_, op);
+    constexpr double kRounding = 1e-7;
+    return layer && op->kind == Kind::Linear && layer->input == x && layer->bias == kNoValue &&
+           !clamp_of(*op) && width_of(value) == 1 &&
+           std::abs(uniform_element(r_[layer->weight]).value_or(NAN) * count - 1) < kRounding;
+  }
+
+  // The subtraction of its mean from x.
+  const Op* centring_of(ValueId x) const {
+    for (const OpId id : r_.flow().consumers(x)) {
+      const auto pair = as<BinaryOp>(r_.graph().ops[id]);
+      if (pair && function_of(r_.graph(), pair->op) == Xnn::Subtract && pair->lhs() == x &&
+          is_mean_of(pair->rhs(), x))
+        return &pair->op;
+    }
+    return nullptr;
+  }
+
+  // Whether each row of its result is a row of an operand, or a sum of such.
+  bool adds_or_moves_rows(const Op& op) const {
+    const bool moves = is_reshaping(op) ||
+                       (op.is_xnnpack() && (op.kind == Kind::Transpose || op.kind == Kind::Slice ||
+                                            op.kind == Kind::Concat));
+    if (!r_.flow().is_movable(op) || !(moves || (op.is(Xnn::Add) && !clamp_of(op)))) return false;
+    const ValueId result = op.result();
+    const auto has_rows = [&](ValueId input) {
+      return !r_[input].is_tensor() || (is_single(input) && width_of(input) == width_of(result));
+    };
+    const bool keeps_rows = op.kind != Kind::Transpose ||
+                            TransposeOp{op}.order().back() + 1 == std::ssize(r_[result].shape);
+    return is_single(result) && keeps_rows && std::ranges::all_of(op.inputs, has_rows);
+  }
+
+  bool is_single(ValueId value) const {
+    return is_plain_float(r_[value]) && r_[value].dtype == DType::F32 && width_of(value) > 1 &&
+           width_of(value) <= kLongestChain && r_.is_fixed(value, r_[value].rank() - 1);
+  }
+
+  bool readers_ignore_mean(ValueId value) const {
+    constexpr size_t kMostReaders = 16;
+    const std::span<const OpId> readers = r_.flow().consumers(value);
+    if (!is_single(value) || r_.flow().is_returned(value) || !r_.flow().is_stable(value) ||
+        readers.size() > kMostReaders)
+      return false;
+    const auto others = std::ranges::count_if(readers, [&](OpId id) {
+      const Op& reader = r_.graph().ops[id];
+      return !adds_or_moves_rows(reader) || !ignores_mean_[reader.result()];
+    });
+    return others == (centring_of(value) != nullptr ? 2 : 0);  // the mean, and the subtraction
+  }
+
+  // Round weights may give rows of equal values, which must stay exactly so.
+  bool can_be_centred(const Op& op) const {
+    const auto layer = Layer::of(r_, &op);
+    return layer && op.kind == Kind::Linear && !clamp_of(op) && layer->owns_weight(r_) &&
+           std::ranges::all_of(op.inputs,
+                               [&](ValueId input) {
+                                 return is_plain_float(r_[input]) && r_[input].dtype == DType::F32;
+                               }) &&
+           !has_round_numbers(r_[layer->weight]);
+  }
+
+  void add(const Op& op) {
+    if (op.outputs.size() != 1 || !ignores_mean_[op.result()] || !r_.flow().is_movable(op)) return;
+    const auto centred = [&](ValueId input) { return is_centred(input); };
+    if (adds_or_moves_rows(op) && std::ranges::any_of(op.inputs, centred)) {
+      for (const ValueId input : op.inputs) {
+        if (is_centred(input) || !r_[input].is_tensor()) continue;
+        to_rebuild.insert(op.result());
+        other_terms_ += r_[input].is_constant() ? 0 : 1;
+      }
+    } else if (can_be_centred(op)) {
+      to_rebuild.insert(op.result());
+    } else {
+      return;
+    }
+    is_centred_[op.result()] = true;
+    const Op* subtraction = centring_of(op.result());
+    norms_ += subtraction != nullptr ? 1 : 0;
+    for (; subtraction != nullptr; subtraction = centring_of(subtraction->result()))
+      needless.insert(subtraction->result());
+  }
+
+  const Rewriter& r_;
+  std::vector<bool> ignores_mean_;  // by value: a number may be added to each of its rows
+  std::vector<bool> is_centred_;
+  int64_t norms_ = 0;
+  int64_t other_terms_ = 0;
+};
+
+// Twice, as a norm does it, so that equal values give zeros and the two can share their nodes.
+ValueId centred_on_each_call(Rewriter& r, ValueId x) {
+  const int64_t width = r[x].shape.back();
+  const auto sum_of = [&](ValueId rows, double weight) {
+    return node(r, Xnn::FullyConnected,
+                {rows, constant(r, DType::F32, {1, width}, std::vector(width, weight))});
+  };
+  const auto count = static_cast<double>(width);
+  const ValueId near = binary(r, Xnn::Subtract, x, sum_of(x, 1 / count));
+  return binary(r, Xnn::Subtract, near, divide(r, sum_of(near, 1), count));
+}
+
+void centre_terms(Rewriter& r, const Op& op, const CentringPlan& plan) {
+  if (auto layer = Layer::of(r, &op)) {
+    layer->weight = without_mean(r, layer->matrix(r), 0);
+    if (layer->bias != kNoValue) layer->bias = without_mean(r, layer->bias, 0);
+    return r.replace(layer->emit(r));
+  }
+  std::vector<ValueId> terms = op.inputs;
+  for (ValueId& term : terms) {
+    if (!plan.is_centred(term))
+      term = r[term].is_constant() ? without_mean(r, term, r[term].rank() - 1)
+                                   : centred_on_each_call(r, term);
+  }
+  r.replace(rebuilt(r, op, terms));
+}
+
+size_t centre_sums(Graph& graph, const Options& options, Ledger& ledger) {
+  if (std::ranges::none_of(graph.ops, [](const Op& op) { return op.is(Xnn::Subtract); })) return 0;
+  Rewriter rewriter(graph, options, ledger);
+  const CentringPlan plan(rewriter);
+  if (!plan.gains()) return 0;
+  const size_t terms = rewriter.sweep([&](Rewriter& r, const Op& op) {
+    if (plan.to_rebuild.contains(op.result())) centre_terms(r, op, plan);
+  });
+  if (terms < plan.to_rebuild.size()) return terms;  // which is still right
+  return Rewriter(graph, options, ledger).sweep([&](Rewriter& r, const Op& op) {
+    if (plan.needless.contains(op.result())) r.replace(op.operand());
+  });
+}
+
+}  // namespace
+
+const Pass kCentredSums = {
+    .info = {.name = "centred-sums",
+             .description = "subtractions of a mean folded into earlier layers",
+             .phase = Phase::Simplify,
+             .exactness = Exactness::Rounding},
+    .body = centre_sums,
+    .gains_little = true};
+
+}  // namespace modelwhy::passes
