@@ -29,14 +29,21 @@ MENDED = {
     "a NaN in pixels that a filter skips": 886,
     "attention to no keys, which the old file leaves unwritten": 919,
 }
-FOR_RARE_PASSES = {"sub-pixel": 1220, "views": 1241, "row-writes": 854}
+FOR_RARE_PASSES = {
+    "sub-pixel": 1220,
+    "views": 1241,
+    "row-writes": 854,
+    "attention-parts": 794,
+    "padding": 54,
+}
 CASTS_THAT_WRAP = [130]
 SEEDS = [*range(40), *MENDED.values(), *FOR_RARE_PASSES.values()]
 # These fail in ExecuTorch, before `fix` sees them.
 NOT_JUDGED = {15: "does not run", 19: "does not export", 23: "does not run"}
 DUE_PASSES = """activations broadcasts constants convolutions copies duplicates elementwise expands
     layouts movement multiply-sum norms pooling products reductions reshapes row-writes scales
-    slices softmax-guard sub-pixel transposes views weights"""
+    slices softmax-guard sub-pixel transposes views weights attention-parts centred-sums padding
+    winograd"""
 
 
 @pytest.fixture(scope="module")

@@ -19,19 +19,21 @@ namespace {
 
 class CentringPlan {
  public:
-  explicit CentringPlan(const Rewriter& r)
-      : r_(r), ignores_mean_(r.graph().values.size()), is_centred_(ignores_mean_) {
+  explicit CentringPlan(const Rewriter& r) : r_(r), ignores_mean_(r.graph().values.size()) {
     for (const Op& op : std::views::reverse(r.graph().ops)) {
       if (op.outputs.size() == 1) ignores_mean_[op.result()] = readers_ignore_mean(op.result());
     }
     for (const Op& op : r.graph().ops) add(op);
+    const auto gains_nothing = [&](const auto& entry) { return gains_[sum_of(entry.second)] <= 0; };
+    std::erase_if(to_rebuild, gains_nothing);
+    std::erase_if(needless, gains_nothing);
   }
 
-  bool gains() const { return norms_ > other_terms_; }
-  bool is_centred(ValueId value) const { return is_centred_[value]; }
+  bool is_centred(ValueId value) const { return joined_to_.contains(value); }
 
-  std::set<ValueId> to_rebuild;  // layers, and ops with a term that is not centred yet
-  std::set<ValueId> needless;    // subtractions of a mean
+  // By an op's result, a value of the running sum that it belongs to.
+  std::map<ValueId, ValueId> to_rebuild;  // layers, and ops with a term that is not centred yet
+  std::map<ValueId, ValueId> needless;    // subtractions of a mean
 
  private:
   int64_t width_of(ValueId value) const {
@@ -110,32 +112,50 @@ class CentringPlan {
            !has_round_numbers(r_[layer->weight]);
   }
 
+  // The value that stands for all of one running sum.
+  ValueId sum_of(ValueId value) {
+    while (joined_to_[value] != value) value = joined_to_[value] = joined_to_[joined_to_[value]];
+    return value;
+  }
+
+  void add_terms(const Op& op) {
+    const ValueId result = op.result();
+    for (const ValueId input : op.inputs) {
+      if (!r_[input].is_tensor()) continue;
+      if (!is_centred(input)) {
+        to_rebuild[result] = result;
+        gains_[result] -= r_[input].is_constant() ? 0 : 1;
+      } else if (const ValueId earlier = sum_of(input); earlier != result) {
+        gains_[result] += gains_[earlier];
+        joined_to_[earlier] = result;
+      }
+    }
+  }
+
   void add(const Op& op) {
     if (op.outputs.size() != 1 || !ignores_mean_[op.result()] || !r_.flow().is_movable(op)) return;
-    const auto centred = [&](ValueId input) { return is_centred(input); };
-    if (adds_or_moves_rows(op) && std::ranges::any_of(op.inputs, centred)) {
-      for (const ValueId input : op.inputs) {
-        if (is_centred(input) || !r_[input].is_tensor()) continue;
-        to_rebuild.insert(op.result());
-        other_terms_ += r_[input].is_constant() ? 0 : 1;
-      }
-    } else if (can_be_centred(op)) {
-      to_rebuild.insert(op.result());
+    const ValueId result = op.result();
+    const bool continues =
+        adds_or_moves_rows(op) &&
+        std::ranges::any_of(op.inputs, [&](ValueId input) { return is_centred(input); });
+    if (!continues && !can_be_centred(op)) return;
+    joined_to_[result] = result;
+    if (continues) {
+      add_terms(op);
     } else {
-      return;
+      to_rebuild[result] = result;
     }
-    is_centred_[op.result()] = true;
-    const Op* subtraction = centring_of(op.result());
-    norms_ += subtraction != nullptr ? 1 : 0;
+    const Op* subtraction = centring_of(result);
+    gains_[result] += subtraction != nullptr ? 1 : 0;
     for (; subtraction != nullptr; subtraction = centring_of(subtraction->result()))
-      needless.insert(subtraction->result());
+      needless[subtraction->result()] = result;
   }
 
   const Rewriter& r_;
   std::vector<bool> ignores_mean_;  // by value: a number may be added to each of its rows
-  std::vector<bool> is_centred_;
-  int64_t norms_ = 0;
-  int64_t other_terms_ = 0;
+  std::map<ValueId, ValueId>
+      joined_to_;                     // of each centred value: a later one of its sum, or itself
+  std::map<ValueId, int64_t> gains_;  // by sum: its norms, less the terms centred on each call
 };
 
 // Twice, as a norm does it, so that equal values give zeros and the two can share their nodes.
@@ -169,7 +189,7 @@ size_t centre_sums(Graph& graph, const Options& options, Ledger& ledger) {
   if (std::ranges::none_of(graph.ops, [](const Op& op) { return op.is(Xnn::Subtract); })) return 0;
   Rewriter rewriter(graph, options, ledger);
   const CentringPlan plan(rewriter);
-  if (!plan.gains()) return 0;
+  if (plan.needless.empty()) return 0;
   const size_t terms = rewriter.sweep([&](Rewriter& r, const Op& op) {
     if (plan.to_rebuild.contains(op.result())) centre_terms(r, op, plan);
   });

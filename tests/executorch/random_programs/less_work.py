@@ -96,6 +96,16 @@ def relative_positions(g):
     return g.let(f"{layer(g, x, 2 * reach + 1)}.gather(-1, {index})")
 
 
+def running_sum(g):
+    x = g.input([g.pick(1, 2), g.pick(5, g.size(1)), 64])
+    norm = f"F.layer_norm({{}}, [64], eps={g.pick(1e-5, 1e-12)})"
+    for _ in range(g.between(2, 4)):
+        term = layer(g, f"{norm.format(x)}.tanh()") if g.chance(0.8) else g.like(x.shape[1:])
+        moved = g.pick("", "", ".flip(1)", ".transpose(0, 1)", ".relu()")
+        x = g.let(f"({x} + {term}){moved}", shared=g.chance(0.1))
+    return g.let(f"{norm.format(x)}.tanh()")
+
+
 LESS_WORK = {
     wide_convolution: 6,
     cropped_convolutions: 2,
