@@ -13,6 +13,7 @@ COLUMNS = PEERS | {
     "ncnn": "ncnn",
     "fastest": "Fastest peer",
 }
+SUITES = ("held-out", "tuned", "other")
 CONVOLUTIONAL = ("resnet18", "esrgan", "safmn", "vocoder")
 CHART_STYLE = """
 text{font:13px system-ui,sans-serif;fill:#1a2027}.faint{fill:#59636e;font-size:12px}
@@ -63,20 +64,24 @@ def ratio_table(models: Models, more: dict[str, str], aligned: bool = False) -> 
 
 
 def speed_table(name: str) -> str:
-    """The default repair, then the one with flags if the run had any."""
+    """Of the default repair. The last columns are of the one with flags, if the run had any."""
     result = load(name)
-    parts = [ratio_table(result["models"], {})]
-    for models in result.get("variants", {}).values():
-        parts.append(f"With `{' '.join(result['flags'])}`:")
-        parts.append(ratio_table(models, {"default": "Default repair"}))
-    versions = ", ".join(f"{package} {version}" for package, version in result["versions"].items())
-    return "\n\n".join([*parts, f"With {versions}."])
+    models = result["models"]
+    for tuned in result.get("variants", {}).values():
+        for model, ratios in tuned.items():
+            models[model] |= {f"tuned {key}": ratio for key, ratio in ratios.items()}
+    more = {"tuned default": "Gain from tuning", "tuned fastest": "Tuned, to fastest peer"}
+    return ratio_table(models, more)
+
+
+def versions() -> str:
+    used = load("held-out-avx512")["versions"]
+    return f"With {', '.join(f'{package} {version}' for package, version in used.items())}."
 
 
 def processor_table() -> str:
     runs = [load(f"tuned-{vectors}")["models"] for vectors in ("avx2", "avx512")]
     rows = [[name, *(factor(run[name]["onnx"]) for run in runs)] for name in CONVOLUTIONAL]
-    rows.append(["**Whole set**", *(factor(mean_of(run, "onnx")) for run in runs)])
     return table(["Model", "AVX2", "AVX-512"], rows)
 
 
@@ -85,9 +90,10 @@ def headline() -> str:
     stock, pytorch, onnx = (factor(mean_of(models, peer)) for peer in PEERS)
     return (
         f"On {len(models)} pretrained models that it was not tuned on, repaired files run **{stock}"
-        f"** as fast as the stock export,\n{pytorch} as fast as PyTorch and {onnx} as fast as ONNX "
-        "Runtime (geometric means; two cores of an AMD Zen 5, AVX-512).\nWith only AVX2, "
-        "convolutional models run at about half of ONNX Runtime's speed. "
+        f"** as fast as the stock export,\n{pytorch} as fast as PyTorch, {onnx} as fast as ONNX "
+        f"Runtime, and {factor(mean_of(models, 'fastest'))} as fast as the best of four other "
+        "runtimes for each\n(geometric means; two cores of an AMD Zen 5, AVX-512). Convolutional "
+        "models gain more with `--tune`, above all with only AVX2.\n"
         "See [Benchmarks](docs/benchmarks.md)."
     )
 
@@ -128,5 +134,9 @@ def chart() -> str:
 
 def passages() -> dict[str, str]:
     """By the name of the comment that marks each one's place."""
-    tables = {name: speed_table(name) for name in ("held-out-avx512", "tuned-avx512")}
-    return tables | {"by-processor": processor_table(), "headline": headline()}
+    tables = {f"{name}-avx512": speed_table(f"{name}-avx512") for name in SUITES}
+    return tables | {
+        "versions": versions(),
+        "by-processor": processor_table(),
+        "headline": headline(),
+    }
