@@ -49,15 +49,15 @@ target_include_directories(modelwhy_core PUBLIC src)
 target_link_libraries(
   modelwhy_core
   PUBLIC fmt::fmt
-  PRIVATE coreml_support csv executorch_schemas half_floats nlohmann_json::nlohmann_json
-          OpenSSL::Crypto pugixml::pugixml Threads::Threads "${ZIP_LIBRARY}")
+  PRIVATE coreml_support csv Eigen3::Eigen executorch_schemas half_floats
+          nlohmann_json::nlohmann_json OpenSSL::Crypto pugixml::pugixml Threads::Threads "${ZIP_LIBRARY}")
 include(cmake/Report.cmake)
 
 include(cmake/Runner.cmake)
 
 add_library(modelwhy_cli STATIC)
 add_in_batches(modelwhy_cli ${cli_sources})
-target_link_libraries(modelwhy_cli PUBLIC modelwhy_core PRIVATE CLI11::CLI11)
+target_link_libraries(modelwhy_cli PUBLIC modelwhy_core PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_definitions(modelwhy_cli PRIVATE MODELWHY_VERSION="${PROJECT_VERSION}"
                                                 EXECUTORCH_VERSION="${executorch_VERSION}")
 add_library(modelwhy_main OBJECT src/cli/main.cpp)

@@ -12,6 +12,7 @@ endif()
 list(PREPEND CMAKE_PREFIX_PATH ${libraries})
 
 find_package(CLI11 REQUIRED)
+find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(fmt REQUIRED)
 find_package(mimalloc REQUIRED)
 find_package(nlohmann_json REQUIRED)

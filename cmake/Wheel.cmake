@@ -31,7 +31,7 @@ if(libraries)
   list(APPEND bundled_from "${libraries}/lib" "${libraries}/lib/${CMAKE_LIBRARY_ARCHITECTURE}")
   # Without those that are not shipped, or whose whole text is in licenses/.
   install(DIRECTORY "${libraries}/licenses" DESTINATION modelwhy OPTIONAL
-          REGEX "/(ca-certificates|d3|gtest|libcxx|pugixml|zlib)\\.txt$" EXCLUDE)
+          REGEX "/(ca-certificates|d3|eigen|gtest|libcxx|pugixml|zlib)\\.txt$" EXCLUDE)
 endif()
 install(CODE "
   set(programs [[$<TARGET_FILE:modelwhy>;$<TARGET_FILE:modelwhy-run>]])

@@ -24,6 +24,13 @@ std::optional<double> amount_from(std::string_view written,
 
 }  // namespace
 
+std::optional<double> number_from(std::string_view text) {
+  const std::string whole(text);
+  if (!std::regex_match(whole.substr(0, 40), std::regex(R"( *(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})? *)")))
+    return std::nullopt;
+  return std::stod(whole.substr(0, 40));
+}
+
 std::optional<double> share_from(std::string_view text) { return amount_from(text, {{"%", 0.01}}); }
 
 std::optional<double> bytes_from(std::string_view text) {

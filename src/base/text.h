@@ -13,6 +13,9 @@ std::string printable(std::string_view text);
 // Of ASCII letters only.
 std::string lower_case(std::string_view text);
 
+// For sorting: each run of digits gets leading zeros.
+std::string with_numbers_padded(std::string_view text);
+
 std::string join(const std::vector<std::string>& items, std::string_view separator);
 std::vector<std::string> split(std::string_view text, char separator);
 

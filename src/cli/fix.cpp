@@ -1,3 +1,5 @@
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <regex>
 
@@ -24,6 +26,38 @@ passes::Growth growth_from(const std::string& text) {
   fail("--max-growth: '{}' is neither a share like 300% nor a size like 50MB", text);
 }
 
+void add_tolerance(const std::string& text, FixOptions& fix) {
+  const size_t sign = text.find('=');
+  const std::string key = sign == std::string::npos ? "error" : text.substr(0, sign);
+  const auto* doc = std::ranges::find(kMeasures, key, &MeasureDoc::key);
+  if (doc == std::end(kMeasures))
+    fail("--tolerance: there is no measure '{}'; give snr, top1, rank, kl or cosine", key);
+  const std::optional<double> bound = bound_from(doc->measure, text.substr(sign + 1));
+  if (!bound) fail("--tolerance: '{}' is not like 0.01, snr=30 or top1=99%", text);
+  fix.accuracy[doc->measure] = *bound;
+  if (doc->measure == Measure::Error) fix.tolerance = bound;
+}
+
+Pin pin_from(const std::string& text) {
+  const size_t sign = text.rfind('=');
+  Pin pin{text, text.substr(0, sign)};
+  if (sign != std::string::npos) {
+    const auto& names = quantize::kPrecisionNames;
+    const auto* name = std::ranges::find(names, text.substr(sign + 1));
+    if (name == names.end())
+      fail("--pin: '{}' is no precision; give one of {}", text.substr(sign + 1), fmt::join(names, ", "));
+    pin.precision = static_cast<quantize::Precision>(name - names.begin());
+  }
+  const std::string what = pin.method;
+  if (std::smatch parts; std::regex_match(what, parts, std::regex(R"((\d{1,9})(-(\d{1,9}))?)"))) {
+    pin.method.clear();
+    pin.first = std::stoul(parts[1]);
+    pin.last = parts[3].matched ? std::stoul(parts[3]) : pin.first;
+  }
+  if (what.empty() || pin.last < pin.first) fail("--pin: '{}' is not like decoder, 7 or 0-3=int8", text);
+  return pin;
+}
+
 Flag allow_flag(FixOptions& fix) {
   struct Permission {
     std::string name;
@@ -31,12 +65,15 @@ Flag allow_flag(FixOptions& fix) {
     std::string_view admits;
   };
   const std::vector<Permission> permissions = {
-      {"int8", &fix.passes.allow_int8, "quantize large matmuls, which changes results"},
+      {"int8", &fix.lossy.int8, "quantize layers and embeddings, which changes results, as the next three do"},
+      {"int4", &fix.lossy.int4, "give matmuls and embeddings 4-bit weights"},
+      {"fp16", &fix.lossy.fp16, "compute in fp16"},
+      {"fp16-weights", &fix.lossy.fp16_weights, "store weights in fp16"},
       {"kernels", &fix.passes.allow_kernels, "use kernels that the file did not, to skip padding"},
       {"padding", &fix.passes.allow_padding, "give zeros at an output's padded positions"},
       {"embed-data", &fix.passes.embed_data, "move .ptd weights into the file"},
       {"backends", &fix.allow_backends, "use XNNPACK in a file that was made for another backend"},
-      {"fp16", &fix.allow_fp16, "make Core ML's fp32 ops fp16, which changes results"},
+      
       {"unmeasured", &fix.allow_unmeasured, "Core ML rewrites whose gain nobody has measured"}};
   Flag flag{.name = "--allow",
             .value = "WHAT",
@@ -74,13 +111,31 @@ Flags repair_flags(FixOptions& fix) {
        .suggestions = skippable_passes},
       {"--runtime", "X.Y", "The oldest ExecuTorch that must run the result (default: 1.0)",
        [&](const std::string& text) { fix.passes.runtime_minor = runtime_minor(text); }},
-      {.name = "--tolerance",
-       .value = "SHARE",
-       .help = "The largest error allowed, as a share of an element or of its output's usual size",
-       .take = [&](const std::string& text) { fix.tolerance = std::stod(text); },
-       .range = {{0.0, 1e6}}},
       {"--no-time", "", "Check the outputs, but do not time the two files", set(fix.time, false)},
       {"--force", "", "Write the rebuilt file even if it is no faster", set(fix.force)}};
+}
+
+Flags accuracy_flags(FixOptions& fix) {
+  return {{.name = "--tolerance",
+           .value = "LIMIT",
+           .help = "The largest error allowed, as a share of an element or of its output's usual size. For a "
+                   "lossy repair, also snr=30, top1=99%, rank=0.99, kl=0.01 or cosine=0.999",
+           .take = [&](const std::string& text) { add_tolerance(text, fix); },
+           .is_list = true},
+          {.name = "--pin",
+           .value = "WHAT[=PRECISION]",
+           .help = "Keep a method, or layers like 7 or 0-3, in float or at another precision",
+           .take = [&](const std::string& text) { fix.pins.push_back(pin_from(text)); },
+           .is_list = true},
+          {.name = "--group-size",
+           .value = "N",
+           .help = "How many 4-bit weights share a scale: a multiple of 32, or 0 for a whole channel (default: 32)",
+           .take =
+               [&](const std::string& text) {
+                 fix.lossy.group_size = std::stoll(text);
+                 if (fix.lossy.group_size % 32 != 0) fail("--group-size: {} is no multiple of 32", text);
+               },
+           .whole_range = {{0, 1 << 20}}}};
 }
 
 Flags choice_flags(ModelOptions& model, FixOptions& fix) {
@@ -113,7 +168,7 @@ class FixCommand : public Command {
 
   std::vector<Flags> flags() override {
     return {
-        model_flags(model_),        output_.flags(),       reports_.flag(),   repair_flags(fix_),
+        model_flags(model_),        output_.flags(),       reports_.flag(),   repair_flags(fix_), accuracy_flags(fix_), metric_flag(model_),
         choice_flags(model_, fix_), workload_flag(model_), run_flags(model_), coreml_flags(model_)};
   }
 

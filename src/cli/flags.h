@@ -23,6 +23,7 @@ inline auto set(bool& place, bool value = true) {
 Flags model_flags(ModelOptions& model, const std::string& help = "An ExecuTorch .pte file");
 Flags json_flag(bool& json);
 Flags input_flags(ModelOptions& model);
+Flags metric_flag(ModelOptions& model);
 Flags coreml_flags(ModelOptions& model);
 Flags target_flag(ModelOptions& model, const std::string& help);
 Flags tick_rate_flag(ModelOptions& model);

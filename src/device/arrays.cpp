@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <filesystem>
 #include <optional>
 
 #include "base/error.h"
@@ -101,8 +102,105 @@ std::vector<size_t> places_among(const Values& arrays, const std::vector<WantedA
       continue;
     }
   }
-  return places_of(arrays, names, has_shape);
+    return places_of(arrays, names, has_shape);
 }
+
+Values one_call(const Values& arrays, const std::vector<WantedArray>& inputs) {
+  const std::vector<size_t> places = places_among(arrays, inputs);
+  Values fitted;
+  for (size_t input = 0; input < inputs.size(); ++input) {
+    if (const auto place = std::ranges::find(places, input); place != places.end())
+      fitted.push_back(fitted_array(arrays[place - places.begin()], inputs[input], input));
+  }
+  return fitted;
+}
+
+// Of arrays in C order.
+Values rows_of_each(Values arrays, int64_t first, int64_t count) {
+  for (Value& array : arrays) {
+    array.shape[0] = 1;
+    const int64_t row = array.bytes();
+    array.shape[0] = count;
+    array.data = array.data.slice(first * row, count * row, "a sample");
+  }
+  return arrays;
+}
+
+// An axis that the model lets vary is no axis of samples: such an array is just too long.
+bool are_samples(const Values& arrays, const std::vector<WantedArray>& inputs, int64_t rows) {
+  const Values first = rows_of_each(arrays, 0, rows);
+  std::vector<size_t> places;
+  try {
+    places = places_among(first, inputs);
+  } catch (const Error&) {
+    return false;
+  }
+  return std::ranges::all_of(first, [&](const Value& array) {
+    const WantedArray& input = inputs[places[&array - first.data()]];
+    Ints other = array.shape;
+    other[0] += rows == 1 ? 1 : -1;
+    return array.rank() >= input.rank && shaped_for(array, input) &&
+           (array.rank() > input.rank || !input.takes(other));
+  });
+}
+
+// How many rows of the first axis make one sample: one, or the model's fixed batch.
+std::optional<int64_t> rows_in_a_sample(const Values& arrays,
+                                        const std::vector<WantedArray>& inputs) {
+  constexpr int64_t kLargestBatch = 1024;
+  int64_t fewest = kLargestBatch;
+  for (const Value& array : arrays) fewest = std::min(fewest, array.rank() > 0 ? array.shape[0] : 0);
+  for (int64_t rows = 1; rows <= fewest; ++rows) {
+    if (are_samples(arrays, inputs, rows)) return rows;
+  }
+  return {};
+}
+
+std::vector<Values> samples_in(Values arrays, const std::vector<WantedArray>& inputs, size_t most) {
+  std::optional<int64_t> rows;
+  try {
+    return {one_call(arrays, inputs)};
+  } catch (const Error&) {
+    for (Value& array : arrays) {
+      if (array.dim_order.empty()) continue;
+      array.data = transposed_data(array, inverse_of(array.dim_order)).made();
+      array.shape = array.logical_shape();
+      array.dim_order.clear();
+    }
+    if (rows = rows_in_a_sample(arrays, inputs); !rows) throw;
+  }
+  const int64_t total = arrays[0].shape[0];
+  for (const Value& array : arrays) {
+    if (array.shape[0] != total)
+      fail("one array has {}, and another {}", count_of(total, "sample"), array.shape[0]);
+  }
+  if (total % *rows != 0)
+    fail("has {}, which do not fill batches of {}", count_of(total, "sample"), *rows);
+  std::vector<Values> samples;
+  for (int64_t first = 0; first < total && samples.size() < most; first += *rows)
+    samples.push_back(one_call(rows_of_each(arrays, first, *rows), inputs));
+  return samples;
+}
+
+// In the order of their numbers, so that 2.npy comes before 10.npy.
+std::vector<std::string> array_files_in(const std::string& path) {
+  namespace fs = std::filesystem;
+  std::error_code cause;
+  if (!fs::is_directory(path, cause)) return {path};
+  std::vector<std::string> files;
+  for (const fs::path entry : fs::directory_iterator(path, cause)) {
+    const std::string extension = lower_case(entry.extension().string());
+    if ((extension == ".npz" || extension == ".npy") && !entry.filename().string().starts_with('.'))
+      files.push_back(entry);
+  }
+  if (cause) fail("{}: {}", path, cause.message());
+  if (files.empty()) fail("{}: is a folder with no .npz or .npy file", path);
+  std::ranges::sort(files, {}, [](const std::string& file) {
+    return std::pair(with_numbers_padded(file), file);
+  });
+  return files;
+}
+
 
 }  // namespace
 
@@ -122,22 +220,22 @@ std::string input_listing(const std::vector<WantedArray>& inputs) {
   return join(items, ", ");
 }
 
-Values read_arrays(const std::string& path, const std::vector<WantedArray>& inputs, Arrays extent) {
-  const Values arrays = read_npz(path);
-  return within(path, [&] {
+std::vector<Values> read_samples(const std::string& path, const std::vector<WantedArray>& inputs,
+                                 Arrays extent, size_t most) {
+  std::vector<Values> samples;
+  for (const std::string& file : array_files_in(path)) {
+    if (samples.size() >= most) break;
+    const Values arrays = read_npz(file);
     const bool may_lack = extent == Arrays::ForSomeInputs && !arrays.empty();
     if (may_lack ? arrays.size() > inputs.size() : arrays.size() != inputs.size()) {
-      fail("has {}, but the model takes {}{}{}", count_of(arrays.size(), "array"),
+      fail("{}: has {}, but the model takes {}{}{}", file, count_of(arrays.size(), "array"),
            count_of(inputs.size(), "input"), inputs.empty() ? "" : ": ", input_listing(inputs));
     }
-    const std::vector<size_t> places = places_among(arrays, inputs);
-    Values fitted;
-    for (size_t input = 0; input < inputs.size(); ++input) {
-      if (const auto place = std::ranges::find(places, input); place != places.end())
-        fitted.push_back(fitted_array(arrays[place - places.begin()], inputs[input], input));
-    }
-    return fitted;
-  });
+    std::ranges::move(
+        within(file, [&] { return samples_in(arrays, inputs, most - samples.size()); }),
+        std::back_inserter(samples));
+  }
+  return samples;
 }
 
 }  // namespace modelwhy

@@ -25,10 +25,10 @@ std::string input_listing(const std::vector<WantedArray>& inputs);
 
 enum class Arrays : uint8_t { ForAllInputs, ForSomeInputs };
 
-// The arrays of a file in the order of the inputs, each in C order and with its input's name and
-// dtype. A batch axis of size 1 is added or dropped, and floats are rounded; any other change of
-// a number fails.
-Values read_arrays(const std::string& path, const std::vector<WantedArray>& inputs,
-                   Arrays extent = Arrays::ForAllInputs);
+// The calls that a file or a folder of files holds: one in each, or many along a first axis. Each
+// has its arrays in the order of the inputs, in C order and with its input's name and dtype. A batch
+// axis of size 1 is added or dropped, and floats are rounded; any other change of a number fails.
+std::vector<Values> read_samples(const std::string& path, const std::vector<WantedArray>& inputs,
+                                 Arrays extent = Arrays::ForAllInputs, size_t most = SIZE_MAX);
 
 }  // namespace modelwhy

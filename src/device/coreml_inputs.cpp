@@ -64,7 +64,7 @@ coreml::Program read_at_size(const std::string& path, const std::string& functio
                                                : coreml::read_program(path, {function, shapes});
 }
 
-Values coreml_arrays(const coreml::Program& program, const std::string& npz_path, Arrays extent) {
+std::vector<Values> coreml_samples(const coreml::Program& program, const std::string& npz_path, Arrays extent, size_t most) {
   std::vector<WantedArray> wanted;
   for (const coreml::Input& input : coreml::fed_inputs(program)) {
     wanted.push_back(
@@ -76,7 +76,11 @@ Values coreml_arrays(const coreml::Program& program, const std::string& npz_path
                              input.allowed_shapes()),
          .is_image = input.is_image});
   }
-  return read_arrays(npz_path, wanted, extent);
+  return read_samples(npz_path, wanted, extent, most);
+}
+
+Values coreml_arrays(const coreml::Program& program, const std::string& npz_path, Arrays extent) {
+  return coreml_samples(program, npz_path, extent, 1)[0];
 }
 
 std::map<std::string, ValueId> coreml_arguments(const Graph& method,

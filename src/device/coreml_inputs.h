@@ -22,6 +22,9 @@ coreml::Program read_at_size(const std::string& path, const std::string& functio
 // In the order of `coreml::fed_inputs`.
 Values coreml_arrays(const coreml::Program& program, const std::string& npz_path,
                      Arrays extent = Arrays::ForAllInputs);
+// Those are the first of these.
+std::vector<Values> coreml_samples(const coreml::Program& program, const std::string& npz_path,
+                                   Arrays extent = Arrays::ForAllInputs, size_t most = SIZE_MAX);
 
 // By the name of each input of the Core ML models in a .pte, the method's value that it is given.
 std::map<std::string, ValueId> coreml_arguments(const Graph& method,

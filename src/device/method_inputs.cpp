@@ -50,9 +50,12 @@ class MethodInputs {
     }
   }
 
-  void take_arrays() {
-    if (options_.npz_path.empty()) return;
-    const Values arrays = read_arrays(options_.npz_path, wanted_);
+  std::vector<Values> saved_calls(size_t most) const {
+    if (options_.npz_path.empty()) return {Values()};
+    return read_samples(options_.npz_path, wanted_, Arrays::ForAllInputs, most);
+  }
+
+  void take_arrays(const Values& arrays) {
     for (size_t i = 0; i < arrays.size(); ++i) {
       is_given_[i] = true;
       Value& input = values_[i];
@@ -71,6 +74,8 @@ class MethodInputs {
     for (const auto& [name, shape] : options_.shapes)
       within("--shape", [&, &name = name, &shape = shape] { take_shape(name, shape); });
   }
+
+  const Values& values() const { return values_; }
 
   Values completed() && {
     const std::string misfit = analysis::share_sizes(method_, is_given_, values_);
@@ -178,10 +183,22 @@ std::vector<std::string> names_of_inputs(const Model& model, const Graph& method
 
 Values sized_inputs(const Model& model, const Graph& method, const InputOptions& options) {
   if (!options.has_arrays() && options.shapes.empty()) return analysis::declared_inputs(method);
-  MethodInputs inputs(model, method, options);
-  inputs.take_arrays();
-  inputs.take_shapes();
-  return std::move(inputs).completed();
+  return sized_samples(model, method, options, 1)[0];
+}
+
+std::vector<Values> sized_samples(const Model& model, const Graph& method,
+                                  const InputOptions& options, size_t most) {
+  const MethodInputs blank(model, method, options);
+  std::vector<Values> samples = blank.saved_calls(most);
+  for (size_t i = 0; i < samples.size(); ++i) {
+    MethodInputs inputs = blank;
+    inputs.take_arrays(samples[i]);
+    inputs.take_shapes();
+    const bool has_known_sizes =
+        i > 0 && std::ranges::equal(inputs.values(), samples[i - 1], {}, &Value::shape, &Value::shape);
+    samples[i] = has_known_sizes ? inputs.values() : std::move(inputs).completed();
+  }
+  return samples;
 }
 
 }  // namespace modelwhy

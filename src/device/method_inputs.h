@@ -21,4 +21,8 @@ std::vector<std::string> names_of_inputs(const Model& model, const Graph& method
 // Fails if the method cannot take them.
 Values sized_inputs(const Model& model, const Graph& method, const InputOptions& options);
 
+// The same for each call that the file holds, of which that is the first.
+std::vector<Values> sized_samples(const Model& model, const Graph& method,
+                                  const InputOptions& options, size_t most = SIZE_MAX);
+
 }  // namespace modelwhy

@@ -10,6 +10,14 @@
 namespace modelwhy {
 namespace {
 
+Ints long_axes_of(const Value& value) {
+  Ints sizes = value.is_tensor() ? as_real(value).logical_shape() : Ints();
+  std::erase(sizes, 1);
+  return sizes;
+}
+
+}  // namespace
+
 Value comparable_numbers(const Value& value) {
   if (value.literal)
     return plain_tensor(value, value.literal->type == Attr::Type::Float ? DType::F64 : DType::I64);
@@ -17,20 +25,11 @@ Value comparable_numbers(const Value& value) {
   return plain_tensor(real, real.dtype);
 }
 
-Ints long_axes_of(const Value& value) {
-  Ints sizes = value.is_tensor() ? as_real(value).logical_shape() : Ints();
-  std::erase(sizes, 1);
-  return sizes;
-}
-
-// Pixels and quantized values are rounded floats. Bytes that stay small are a mask or classes.
 bool holds_amounts(const Value& tensor) {
   constexpr double kMostClasses = 32;
   return is_float(tensor.dtype) || is_float8(tensor.dtype) ||
          (bits_of(tensor.dtype) == 8 && usual_size(tensor) > kMostClasses);
 }
-
-}  // namespace
 
 double OutputDifference::gravity() const {
   if (not_finite > 0) return INFINITY;

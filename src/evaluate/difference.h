@@ -18,6 +18,11 @@ struct OutputDifference {
   double gravity() const;
 };
 
+// A tensor in its logical order, for any result that `have_like_shapes` takes.
+Value comparable_numbers(const Value& value);
+// Pixels and quantized values are rounded floats. Bytes that stay small are a mask or classes.
+bool holds_amounts(const Value& tensor);
+
 // Whether both hold numbers, in shapes that differ at most by axes of size 1.
 bool have_like_shapes(const Value& expected, const Value& actual);
 

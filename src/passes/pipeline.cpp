@@ -7,6 +7,7 @@
 #include "evaluate/estimate.h"
 #include "passes/pass.h"
 #include "rewrite/facts/match.h"
+#include "passes/lossy.h"
 
 namespace modelwhy::passes {
 namespace {
@@ -111,6 +112,7 @@ std::vector<PassInfo> all_passes() {
     if (!pass->is_required && std::ranges::count(all, pass->info.name, &PassInfo::name) == 0)
       all.push_back(pass->info);
   }
+  all.insert(all.end(), kLossyPasses.begin(), kLossyPasses.end());
   return all;
 }
 

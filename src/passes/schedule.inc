@@ -78,7 +78,6 @@ RUN(kAttentionParts)
 
 // No other pass follows the sizes that padding leaves. Writing in place pins the order of ops.
 RUN(kPadding)
-RUN(kInt8)
 RUN(kDuplicates)
 RUN(kInPlace)
 RUN(kNarrowWeights)

@@ -69,7 +69,23 @@ struct Figures {
   std::vector<Figure> items;
 };
 
+// Only a page draws it.
+struct Scatter {
+  struct Point {
+    double x = 0;
+    double y = 0;
+    std::string group;
+    std::string label;
+  };
+
+  std::string title;
+  std::string x_title;
+  std::string y_title;
+  std::vector<Point> points;
+};
+
 // A finding.
+
 struct Card {
   struct Remark {
     std::string label;
@@ -101,7 +117,7 @@ enum Forms : uint8_t {
 };
 
 struct Block {
-  std::variant<Paragraph, Heading, Code, Table, Figures, Card> content;
+  std::variant<Paragraph, Heading, Code, Table, Figures, Scatter, Card> content;
   Forms forms = kEverywhere;
 };
 

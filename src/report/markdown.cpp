@@ -86,6 +86,8 @@ class MarkdownWriter {
     if (!paragraph.text.empty()) block(with_code(paragraph.text));
   }
 
+  void write(const Scatter& /*for_pages*/) {}
+
   void write(const Heading& heading) { block("#### " + escaped(heading.text)); }
 
   // Indented, since no line can end such a block early, as one could a fence.

@@ -24,7 +24,6 @@ struct Options {
   Skip skip;
   Plan plan;
   bool embed_data = false;
-  bool allow_int8 = false;
   bool allow_padding = false;  // padded positions of an output may become zeros
   bool allow_kernels = false;  // beyond the linked ones, which are those of the old file
   std::set<std::string> linked_kernels;

@@ -31,7 +31,7 @@ constexpr std::string_view kPackageSuffix = ".mlpackage";
 coreml::RepairOptions repair_options(const ModelOptions& model_options, const FixOptions& options) {
   return {.skip = options.passes.skip,
           .limits = coreml::load_chip(model_options.rates_path).limits,
-          .allow_fp16 = options.allow_fp16,
+          .allow_fp16 = options.lossy.fp16,
           .allow_unmeasured = options.allow_unmeasured,
           .tolerance = options.tolerance};
 }
@@ -153,8 +153,12 @@ void require_repairable(const coreml::Program& program, const ModelOptions& mode
         "is a NeuralNetwork, and fix repairs ML Programs; give it the .mlpackage from "
         "ct.convert(..., convert_to=\"mlprogram\")");
   }
-  if (options.passes.allow_int8)
-    fail("--allow int8 is for a .pte; quantize a Core ML model with coremltools.optimize");
+  if (const quantize::Allowed& lossy = options.lossy; lossy.int8 || lossy.int4 || lossy.fp16_weights) {
+    fail("--allow {} is for a .pte; quantize a Core ML model with coremltools.optimize",
+         lossy.int8 ? "int8" : lossy.int4 ? "int4" : "fp16-weights");
+  }
+  if (!options.pins.empty() || options.accuracy.size() > (options.tolerance ? 1 : 0))
+    fail("--pin and a --tolerance with a name are for a .pte, and this is a Core ML model");
   if (options.passes.embed_data || !model_options.data_paths.empty())
     fail("{} is for a .pte, and this is a Core ML model",
          options.passes.embed_data ? "--allow embed-data" : "--data");
@@ -333,7 +337,7 @@ PayloadRepair::PayloadRepair(const Model& model, const ModelOptions& model_optio
     try {
       coreml::read_delegates(model, method, {});
     } catch (const Error& error) {
-      if (options.allow_fp16) throw;
+      if (options.lossy.fp16) throw;
       notes_.insert(fmt::format("Core ML was left alone in {}, as it cannot be read: {}.",
                                 method.name, error.what()));
       is_readable_ = false;

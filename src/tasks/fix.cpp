@@ -127,6 +127,15 @@ void require_known_passes(const passes::Skip& skip) {
   }
 }
 
+void require_lossy_flags(const ModelOptions& model_options, const FixOptions& options) {
+  const bool has_named_limit = options.accuracy.size() > (options.tolerance ? 1 : 0);
+  if (!options.lossy.any() && (has_named_limit || !options.pins.empty()))
+    fail("{} is for a lossy repair; add --allow int8, int4, fp16 or fp16-weights",
+         has_named_limit ? "a --tolerance with a name" : "--pin");
+  if (options.accuracy.contains(Measure::Metric) && !(model_options.metric && model_options.inputs.has_arrays()))
+    fail("--tolerance metric= needs samples, and a function of yours, which only Python can give");
+}
+
 void require_safe_plan(const FixOptions& options, const std::vector<std::string>& inputs) {
   require_safe_output(options.plan_path, inputs);
   tune::require_replaceable(options.plan_path);
@@ -222,6 +231,7 @@ std::optional<size_t> calls_to_repay_load(const InterleavedTiming& timing) {
 
 Repair fix(const ModelOptions& model_options, FixOptions options) {
   require_known_passes(options.passes.skip);
+  require_lossy_flags(model_options, options);
   if (is_coreml_model(model_options.path)) {
     if (options.tune || !options.plan_path.empty() || !model_options.target.empty())
       fail("{}: is a Core ML model, and --tune, --target and --plan are for a .pte",
@@ -235,8 +245,9 @@ Repair fix(const ModelOptions& model_options, FixOptions options) {
   require_methods(model_options.workload, old_model.path, names);
   if (options.parts > 1)
     fail("{}: is a .pte, and --split is for a Core ML package", old_model.path);
-  if (options.allow_fp16 && !calls_coreml(old_model))
-    fail("{}: holds no Core ML model, which is what --allow fp16 converts", old_model.path);
+  for (const Pin& pin : options.pins) {
+    if (!pin.method.empty()) within("--pin " + pin.text, [&] { old_model.method(pin.method); });
+  }
   std::vector<std::string> inputs = input_files(model_options);
   const std::optional<tune::PlanFile> plan = plan_to_follow(old_model, model_options, options);
   if (plan) {

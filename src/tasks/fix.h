@@ -9,6 +9,7 @@
 #include "tasks/coreml_repair.h"
 #include "tasks/open.h"
 #include "tasks/verification.h"
+#include "tasks/precisions.h"
 
 namespace modelwhy {
 
@@ -16,12 +17,14 @@ struct FixOptions {
   std::string output;
   passes::Options passes;
 
-  bool allow_fp16 = false;
+  quantize::Allowed lossy;
   bool allow_backends = false;
   bool allow_unmeasured = false;
   passes::Growth max_growth;  // of the file and of its peak memory, if more than the default
   size_t parts = 1;           // how many packages a Core ML model is split into
   std::optional<double> tolerance;
+  Measures accuracy;  // the limits of a lossy repair, with that one among them
+  std::vector<Pin> pins;
   bool tune = false;
   double tune_seconds = 90;
   std::string plan_path;  // to write if forms are chosen, by `tune` or for a target; else to follow
@@ -82,7 +85,7 @@ struct Repair {
   struct LeftOut {
     std::string pass;
     std::string method;  // empty for all
-    std::string reason;  // "check", "size" or "memory"
+    std::string reason;  // "check", "size", "memory" or "time"
     std::string cause;
     std::vector<std::string> ops;  // that it was kept from; empty for all
   };
@@ -96,6 +99,7 @@ struct Repair {
   FileFacts after;
   Needs needs;
   Choices choices;
+  std::optional<Precisions> precisions;  // of a lossy repair
 
   Verification check;
   std::vector<LeftOut> left_out;

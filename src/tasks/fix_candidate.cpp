@@ -162,15 +162,21 @@ Model CandidateWriter::written(Model model) {
 }
 
 Candidate CandidateWriter::write(const Skips& skips) {
+  std::vector<Graph> methods;
+  methods.reserve(skips.size());
+  for (size_t i = 0; i < skips.size(); ++i)
+    methods.push_back(within(old_model_.path, [&] { return graph_of(i, skips[i]); }));
+  return write(skips, std::move(methods));
+}
+
+Candidate CandidateWriter::write(const Skips& skips, std::vector<Graph> methods) {
   Candidate candidate;
   const auto assembled = [&] {
-    Model model{.path = source_.path, .named_data = source_.named_data};
-    for (const Simplified& method : latest_) model.methods.push_back(method.graph);
-    return model;
+    return Model{.path = source_.path, .methods = methods, .named_data = source_.named_data};
   };
   for (size_t i = 0; i < skips.size(); ++i) {
     candidate.passes.push_back(
-        within(old_model_.path, [&] { return simplified(i, skips[i]).outcome.passes; }));
+        simplified(i, skips[i]).outcome.passes);
     candidate.chosen.push_back(latest_[i].outcome.ledger.chosen);
   }
   if (first_ledgers_.empty()) {

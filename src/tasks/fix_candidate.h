@@ -29,6 +29,8 @@ class CandidateWriter {
 
   // The file of the candidate before it is deleted.
   Candidate write(const Skips& skips);
+  // The same, with these in place of its methods.
+  Candidate write(const Skips& skips, std::vector<Graph> methods);
 
   // Later candidates give the method's layers these forms.
   void set_plan(size_t method, passes::Plan plan);
@@ -43,6 +45,7 @@ class CandidateWriter {
   // Where `pass` rewrites a method with this left out. It writes no file.
   std::vector<OpId> sites_of(const std::string& pass, size_t method, const passes::Skip& skip);
 
+  int runtime_minor() const { return pass_options_.runtime_minor; }
   bool may_add_xnnpack() const { return pass_options_.allow_xnnpack; }
   // How many layers compute their weights on every call, because storing them takes too much room.
   size_t unstored_weights() const;

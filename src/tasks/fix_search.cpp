@@ -8,6 +8,9 @@
 #include "base/text.h"
 #include "cost/executorch_time.h"
 #include "device/measure.h"
+#include "tasks/fix_precisions.h"
+#include "passes/pass.h"
+#include "tasks/coreml_fix.h"
 
 namespace modelwhy {
 namespace {
@@ -45,6 +48,17 @@ std::string flag_to_allow(int64_t growth) {
   return fmt::format("--max-growth {}MB", (growth + growth / kMargin) / kMegabyte + 1);
 }
 
+// In a file for Core ML, --allow fp16 is for that part.
+quantize::Allowed lossy_part_of(const FixOptions& options, const Model& model) {
+  quantize::Allowed allowed = options.lossy;
+  const passes::Skip& skip = options.passes.skip;
+  allowed.int4 &= !skip.has("int4");
+  allowed.int8 &= !skip.has("int8");
+  allowed.fp16 &= !skip.has("fp16") && !calls_coreml(model);
+  allowed.fp16_weights &= !skip.has("fp16-weights");
+  return allowed;
+}
+
 bool does_work(const Graph& graph) {
   return std::ranges::any_of(
       graph.ops, [](const Op& op) { return op.kind < Kind::View || op.kind == Kind::Delegate; });
@@ -62,13 +76,23 @@ std::string speed_text(const Ratio& time, std::string_view whose) {
 RepairSearch::RepairSearch(const Model& old_model, const ModelOptions& model_options,
                            const FixOptions& options)
     : old_model_(old_model),
+      model_options_(model_options),
       options_(options),
+      lossy_(lossy_part_of(options, old_model)),
+      samples_(lossy_.any() ? given_samples(old_model, model_options) : std::vector<Calls>()),
       is_wanted_(options.force || options.passes.embed_data),
       check_(old_model, model_options,
-             {options.tolerance, options.passes.allow_int8, options.passes.allow_padding}),
+             {options.tolerance,  options.passes.allow_padding}),
       writer_(old_model, model_options.run, options),
       chooser_(old_model, model_options, options, writer_, check_),
-      skips_(old_model.methods.size(), options.passes.skip) {}
+      skips_(old_model.methods.size(), options.passes.skip) {
+  lossy_.runtime_minor = writer_.runtime_minor();
+  lossy_.xnnpack = writer_.may_add_xnnpack();
+  // Its transforms would magnify the rounding of narrow numbers.
+  for (passes::Skip& skip : skips_) {
+    if (lossy_.int8 || lossy_.fp16) skip.passes.emplace(passes::kWinograd.info.name);
+  }
+}
 
 size_t RepairSearch::index_of(const std::string& method) const {
   return &old_model_.method(method) - old_model_.methods.data();
@@ -237,20 +261,82 @@ std::string RepairSearch::time_methods(const Candidate& candidate, Repair& repai
     const Ratio& ratio = timed.entries[1].ratio;
     if (!best || ratio.value < best->value) best = ratio;
     has_unseen_gain = has_unseen_gain || candidate.has_unseen_gain(method);
+    const bool is_for_phones = repair.precisions && (lossy_.fp16 || lossy_.fp16_weights);
     const bool is_judged =
-        !options_.force && !(chooser_.is_for_elsewhere() && !candidate.chosen[method].empty());
+        !options_.force && !is_for_phones && !(chooser_.is_for_elsewhere() && !candidate.chosen[method].empty());
     if (is_judged && ratio.value > 1 && ratio.is_significant()) {
       return fmt::format("in the rewritten file, {} ran at {}", both.method,
                          speed_text(ratio, "its old"));
     }
   }
-  if (is_wanted_ || has_unseen_gain || !best || best->value < 1 || is_smaller(candidate)) return "";
+  if (is_wanted_ || repair.precisions || has_unseen_gain || !best || best->value < 1 || is_smaller(candidate)) return "";
   return "the rewritten file ran at " + speed_text(*best, "the old one's");
 }
 
 std::optional<Candidate> RepairSearch::run(Repair& repair,
                                            const std::optional<tune::PlanFile>& plan) {
   chooser_.choose(skips_, plan);
+  if (lossy_.any() && exact_repair(Goal::Soundness, repair)) {
+    if (std::optional<Candidate> candidate = lossy_repair(repair)) return candidate;
+  }
+  return exact_repair(Goal::Gain, repair);
+}
+
+// Sets the entry's reason, and returns its cause, if the candidate is not to be written.
+std::string RepairSearch::fault_of_lossy(const Candidate& candidate, Repair::LeftOut& entry, Repair& repair) {
+  entry.reason = "check";
+  if (!repair.precisions) return "with the layers that --pin names, the outputs are past the tolerance";
+  try {
+    check_.run(candidate.model, true);
+  } catch (const CheckFailed& failure) {
+    entry.method = failure.method;
+    return failure.cause;
+  }
+  entry.reason = "memory";
+  if (const auto method = within(old_model_.path, [&] { return measure_peaks(candidate, repair); })) {
+    const auto [before, after] = repair.methods[*method].peak.value_or(Repair::Peak());
+    return fmt::format("the peak memory of {} would grow {} (see {})", repair.methods[*method].name,
+                       growth_text(before, after), flag_to_allow(after - before));
+  }
+  entry.reason = "time";
+  const std::string loss = options_.time ? within(old_model_.path, [&] { return time_methods(candidate, repair); }) : "";
+  return loss.empty() ? "" : loss + " (see --force)";
+}
+
+std::optional<Candidate> RepairSearch::lossy_repair(Repair& repair) {
+  std::vector<Graph> methods;
+  methods.reserve(skips_.size());
+  for (size_t i = 0; i < skips_.size(); ++i) methods.push_back(writer_.graph_of(i, skips_[i]));
+  std::optional<PrecisionChooser> chooser;
+  within(old_model_.path, [&] {
+    chooser.emplace(old_model_, model_options_, options_, lossy_, methods, std::move(samples_), check_);
+  });
+  if (!chooser->had_choice()) {
+    repair.notes.emplace_back(
+        "No layer could be narrowed. None can whose weights are small, quantized already, or in a .ptd "
+        "(see --allow embed-data).");
+    return {};
+  }
+  Repair::LeftOut entry{lossy_.int4 ? "int4" : lossy_.int8 ? "int8" : lossy_.fp16 ? "fp16" : "fp16-weights", "",
+                        "check", "even one layer takes the outputs past the tolerance"};
+  if (chooser->is_lossy()) {
+    for (size_t i = 0; i < methods.size(); ++i) methods[i] = chooser->method(i);
+    Candidate candidate = writer_.write(skips_, std::move(methods));
+    for (size_t i = 0; i < skips_.size(); ++i)
+      std::ranges::move(chooser->passes(i), std::back_inserter(candidate.passes[i]));
+    repair.precisions = within(old_model_.path, [&] { return chooser->judge(candidate.model); });
+    if (entry.cause = fault_of_lossy(candidate, entry, repair); entry.cause.empty()) {
+      std::ranges::move(chooser->notes(), std::back_inserter(repair.notes));
+      return candidate;
+    }
+  }
+  repair.precisions.reset();
+  repair.left_out.push_back(std::move(entry));
+  return {};
+}
+
+std::optional<Candidate> RepairSearch::exact_repair(Goal goal, Repair& repair) {
+  repair.unchanged_because.clear();
   const auto give_up = [&](std::string reason) {
     repair.unchanged_because = std::move(reason);
     return std::nullopt;
@@ -262,11 +348,11 @@ std::optional<Candidate> RepairSearch::run(Repair& repair,
     Candidate candidate = writer_.write(skips_);
     repair.methods.clear();
     for (const Graph& graph : old_model_.methods) repair.methods.push_back({graph.name});
-    if (!is_wanted_ && !is_predicted_to_gain(candidate)) {
+    if (goal == Goal::Gain && !is_wanted_ && !is_predicted_to_gain(candidate)) {
       return give_up(repair.left_out.empty() ? "no rewrite would make it faster or smaller"
                                              : "the rewrites that would help were left out");
     }
-    if (!options_.force && spare_methods_without_gain(candidate)) continue;
+    if (goal == Goal::Gain && !options_.force && spare_methods_without_gain(candidate)) continue;
 
     if (is_too_large(candidate)) {
       if (chooser_.take_smaller({}, skips_)) continue;
@@ -279,6 +365,7 @@ std::optional<Candidate> RepairSearch::run(Repair& repair,
       return give_up(cause);
     }
     if (!passes_check(candidate, repair)) continue;
+    if (goal == Goal::Soundness) return candidate;
 
     if (const auto method =
             within(old_model_.path, [&] { return measure_peaks(candidate, repair); })) {

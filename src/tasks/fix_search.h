@@ -10,7 +10,7 @@ namespace modelwhy {
 
 // Finds the rebuilt .pte to write: one that passes the check, gains something, and is not clearly
 // worse in any method. A pass that stands in the way is found by halving, and left out;
-// where the check failed, only at the op to blame.
+// where the check failed, only at the op to blame. What is lossy is done last, to a sound repair.
 class RepairSearch {
  public:
   RepairSearch(const Model& old_model, const ModelOptions& model_options,
@@ -24,8 +24,12 @@ class RepairSearch {
   const FormChooser& chooser() const { return chooser_; }
 
  private:
+  enum class Goal : uint8_t { Gain, Soundness };
   using Test = std::function<bool(const Candidate&)>;
 
+  std::optional<Candidate> exact_repair(Goal goal, Repair& repair);
+  std::optional<Candidate> lossy_repair(Repair& repair);
+  std::string fault_of_lossy(const Candidate& candidate, Repair::LeftOut& entry, Repair& repair);
   bool is_smaller(const Candidate& candidate) const;
   double predicted_gain(const Candidate& candidate, size_t method) const;
   bool is_predicted_to_gain(const Candidate& candidate) const;
@@ -41,7 +45,10 @@ class RepairSearch {
   size_t index_of(const std::string& method) const;
 
   const Model& old_model_;
+  const ModelOptions& model_options_;
   const FixOptions& options_;
+  quantize::Allowed lossy_;
+  std::vector<Calls> samples_;
   bool is_wanted_;  // even without a gain
   RepairVerifier check_;
   CandidateWriter writer_;

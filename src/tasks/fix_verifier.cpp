@@ -31,11 +31,6 @@ std::string sole_content(const Reference& reference, size_t output) {
   return held;
 }
 
-bool draws_random_numbers(const Graph& method) {
-  return std::ranges::any_of(
-      method.ops, [](const Op& op) { return !op.pure && op.name.starts_with("aten::"); });
-}
-
 }  // namespace
 
 // The check of one method. It keeps the old file's results.
@@ -70,10 +65,10 @@ class RepairVerifier::Method {
     new_program_ = foreign_.empty()
                        ? program_of(new_model, repaired)
                        : write_alone(new_model, new_graph_, new_scratch_->new_path(".pte"));
-    compare(main, new_graph_, new_program_, "", report);
+    compare(main, new_program_, "", report);
     count_calls(main, report);
     report_unproved(main, report);
-    if (exposed_ && exposed) compare_states(*exposed_, *exposed, new_model, report);
+    if (exposed_ && exposed && !owner_.options_.is_lossy) compare_states(*exposed_, *exposed, new_model, report);
     if (!foreign_.empty()) run_whole(new_model, repaired, report);
     return {old_.name,     main.program(),  new_program_, main.records()[0].call.inputs,
             options().run, foreign_.empty()};
@@ -100,7 +95,13 @@ class RepairVerifier::Method {
     const Values results = must_run(kWithCache, [&] {
       return real_results(runner, session, reference.records()[0].call.inputs);
     });
-    const Verdict verdict = judge(reference, new_graph_, {results}, owner_.options_);
+    if (owner_.options_.is_lossy) {
+      const auto are_equal = [](const Value& a, const Value& b) { return error_between(a, b) == 0; };
+      if (!std::ranges::equal(first_results_, results, are_equal))
+        refuse(std::string(kWithCache) + "it gives other outputs than without");
+      return;
+    }
+    const Verdict verdict = judge(reference, {results}, owner_.options_);
     if (!verdict.fault.empty()) refuse(kWithCache + verdict.fault);
   }
 
@@ -171,10 +172,11 @@ class RepairVerifier::Method {
     return results;
   }
 
-  void compare(Reference& reference, const Graph& graph, const MethodFile& program,
-               const std::string& setting, Verification& report) const {
-    const Verdict verdict =
-        judge(reference, graph, results_of(reference, program, setting), owner_.options_);
+  void compare(Reference& reference, const MethodFile& program,
+               const std::string& setting, Verification& report) {
+    const std::vector<Values> results = results_of(reference, program, setting);
+    if (setting.empty()) first_results_ = results[0];
+    const Verdict verdict = judge(reference, results, owner_.options_);
     if (!verdict.fault.empty()) refuse(setting + verdict.fault);
     report.max_error = std::max(report.max_error.value_or(0), verdict.max_error);
     report.tolerance = std::max(report.tolerance, verdict.tolerance);
@@ -224,7 +226,7 @@ class RepairVerifier::Method {
     if (!states_)
       states_.emplace(segments(before, bytes <= kSmallStateBytes ? Extent::Full : Extent::Brief));
     const Graph cut = segments_of(after);
-    compare(*states_, cut, write_alone(new_model, cut, new_scratch_.value().new_path(".pte")),
+    compare(*states_, write_alone(new_model, cut, new_scratch_.value().new_path(".pte")),
             "with its states as further outputs, ", report);
   }
 
@@ -263,7 +265,7 @@ class RepairVerifier::Method {
           fmt::format("{} ran whole, but {} cannot be repeated, so nothing was compared then. {}",
                       old_.name, names, rest));
     } else {
-      compare(*whole_, repaired, program, "run whole on your executorch package, ", report);
+      compare(*whole_, program, "run whole on your executorch package, ", report);
       count_calls(*whole_, report);
       report.notes.push_back(fmt::format(
           "{} was checked whole on your executorch package, which has {}.", old_.name, names));
@@ -286,6 +288,7 @@ class RepairVerifier::Method {
   std::optional<TempDir> new_scratch_;
   Graph new_graph_;  // with the program, what answers to `main_` in the last run
   MethodFile new_program_;
+  Values first_results_;
 };
 
 RepairVerifier::RepairVerifier(const Model& old_model, const ModelOptions& model_options,
@@ -325,7 +328,8 @@ std::optional<Values> RepairVerifier::inputs_of(size_t method) {
   return records.empty() ? std::nullopt : std::optional(records[0].call.inputs);
 }
 
-Verification RepairVerifier::run(const Model& new_model) {
+Verification RepairVerifier::run(const Model& new_model, bool is_lossy) {
+  options_.is_lossy = is_lossy;
   within(old_model_.path,
          runner_path);  // fails if there is none, before inputs of any size are made
   Verification report{.max_error = 0};

@@ -31,8 +31,8 @@ class RepairVerifier {
 
   // Verifies the memory plan, and compares the outputs and states of every method. Throws
   // CheckFailed unless all is within the limits, or Uncheckable. `new_model` must have been read
-  // from its path.
-  Verification run(const Model& new_model);
+  // from its path. A lossy model must only take every call, and give outputs of the same shapes.
+  Verification run(const Model& new_model, bool is_lossy = false);
 
   // Of the first call that the old method takes, without the ops that cannot run here, if it takes
   // any.

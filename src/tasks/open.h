@@ -7,6 +7,7 @@
 #include "ir/graph.h"
 #include "profile/wall.h"
 #include "profile/workload.h"
+#include "evaluate/accuracy.h"
 
 namespace modelwhy {
 
@@ -16,6 +17,7 @@ struct ModelOptions {
   std::vector<std::string> data_paths;
   std::string method;
   InputOptions inputs;
+  UserMetric metric;  // the user's own, if there is one
   RunOptions run;
   bool may_run = true;
   std::string runner;             // "bundled" or "python"; empty chooses by the model's ops

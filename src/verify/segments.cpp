@@ -22,6 +22,11 @@ std::vector<std::string> foreign_ops(const Graph& method) {
   return {names.begin(), names.end()};
 }
 
+bool draws_random_numbers(const Graph& method) {
+  return std::ranges::any_of(
+      method.ops, [](const Op& op) { return !op.pure && op.name.starts_with("aten::"); });
+}
+
 Graph segments_of(Graph method) {
   const Dataflow flow(method);
   std::vector<ValueId> taps;

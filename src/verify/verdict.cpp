@@ -19,7 +19,7 @@ namespace {
 constexpr double kFloatTolerance = 1e-4;
 constexpr double kHalfTolerance = 1e-2;
 constexpr double kQuantizedTolerance = 3e-2;
-constexpr double kNewlyQuantizedTolerance = 1e-1;
+
 // The terms of a sum of equal values all round one way, which no perturbation shows. For the 50,000
 // pixels of an image, that comes to this much.
 constexpr double kLeastEdgeTolerance = 1e-3;
@@ -74,12 +74,11 @@ std::optional<double> explaining_noise(const Reference::Record& record, const Do
 
 class Judge {
  public:
-  Judge(Reference& reference, const Graph& new_graph, const std::vector<Values>& results,
+  Judge(Reference& reference,  const std::vector<Values>& results,
         const Tolerances& limits)
       : reference_(reference),
         results_(results),
-        limits_(limits),
-        new_coarseness_(coarseness_of_outputs(new_graph)) {}
+        limits_(limits) {}
 
   Verdict verdict() {
     for (size_t call = 0; call < results_.size() && verdict_.fault.empty(); ++call) compare(call);
@@ -93,17 +92,14 @@ class Judge {
 
   Limit limit_of(size_t call, size_t output) const {
     const Coarseness& old = reference_.coarseness()[output];
-    const bool is_lossy = limits_.allow_int8 && new_coarseness_.at(output).is_quantized;
-    const double most = limits_.tolerance.value_or(is_lossy           ? kNewlyQuantizedTolerance
-                                                   : old.is_quantized ? kQuantizedTolerance
-                                                   : old.is_half      ? kHalfTolerance
-                                                                      : kFloatTolerance);
-    // Edges are full of ties, and 8 bits cannot hold what varies around a large mean.
-    if (is_edge(call))
-      return {old.is_chosen || is_lossy ? kNoLimitAtAll : std::max(most, kLeastEdgeTolerance)};
+    if (limits_.is_lossy) return {kNoLimitAtAll};
+    const double most = limits_.tolerance.value_or(old.is_quantized ? kQuantizedTolerance
+                                                   : old.is_half    ? kHalfTolerance
+                                                                    : kFloatTolerance);
+    // Edges are full of ties.
+    if (is_edge(call)) return {old.is_chosen ? kNoLimitAtAll : std::max(most, kLeastEdgeTolerance)};
     // The limits of quantized floats are made for their noise already.
-    const bool is_wide =
-        (is_lossy || old.is_quantized) && is_float(record(call).outputs[output].dtype);
+    const bool is_wide = old.is_quantized && is_float(record(call).outputs[output].dtype);
     return {most, !limits_.tolerance && !is_wide};
   }
 
@@ -237,22 +233,22 @@ class Judge {
   Reference& reference_;
   const std::vector<Values>& results_;
   Tolerances limits_;
-  std::vector<Coarseness> new_coarseness_;
+  
   std::map<size_t, std::vector<Doubt>> doubts_;  // by call
   Verdict verdict_;
 };
 
 }  // namespace
 
-Verdict judge(Reference& reference, const Graph& new_graph, const std::vector<Values>& results,
+Verdict judge(Reference& reference,  const std::vector<Values>& results,
               const Tolerances& limits) {
-  if (!limits.allow_padding) return Judge(reference, new_graph, results, limits).verdict();
+  if (!limits.allow_padding) return Judge(reference, results, limits).verdict();
   std::vector<Values> restored;
   for (const Values& result : results) {
     const Reference::Record& record = reference.records()[restored.size()];
     restored.push_back(with_padding_restored(record.call.inputs, record.outputs, result));
   }
-  return Judge(reference, new_graph, restored, limits).verdict();
+  return Judge(reference, restored, limits).verdict();
 }
 
 // A file does not say which axes are dynamic, so its owner may see that these were never meant.

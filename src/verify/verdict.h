@@ -12,8 +12,8 @@ class Reference;
 
 struct Tolerances {
   std::optional<double> tolerance;  // in place of the default limits
-  bool allow_int8 = false;
   bool allow_padding = false;
+  bool is_lossy = false;  // so that samples judge its numbers, and these calls only its shapes
 };
 
 struct Verdict {
@@ -28,8 +28,8 @@ struct Verdict {
   double noise = 0;
 };
 
-// Judges what `new_graph` returned for the first calls of the reference, or for all of them.
-Verdict judge(Reference& reference, const Graph& new_graph, const std::vector<Values>& results,
+// Judges what the new file returned for the first calls of the reference, or for all of them.
+Verdict judge(Reference& reference,  const std::vector<Values>& results,
               const Tolerances& limits);
 
 // "call 7 (all zeros)", or "call 3 (f32[1,8])" at other sizes than the first.

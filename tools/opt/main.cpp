@@ -13,6 +13,8 @@
 #include "ir/text/text.h"
 #include "passes/pipeline.h"
 #include "verify/exact.h"
+#include "quantize/quantizer.h"
+#include "passes/lossy.h"
 
 namespace modelwhy {
 namespace {
@@ -24,7 +26,7 @@ struct Request {
   std::string inputs;
   std::string form;
   std::vector<std::string> passes;
-  passes::Options options{.allow_int8 = true};
+  passes::Options options;
   std::vector<std::string> allowed;
 };
 
@@ -42,14 +44,30 @@ void evaluate(const Graph& graph, const std::string& path) {
     write_npy(fmt::format("{}.{}.npy", path, number++), plain_tensor(result, DType::F64));
 }
 
+// Every layer gets the coarsest precision that needs no samples.
+passes::Outcome narrow(Graph& graph, const std::string& pass, int runtime_minor) {
+  const quantize::Quantizer quantizer({graph}, {nullptr},
+                                      {.int8 = pass == "int8", .int4 = pass == "int4", .fp16 = pass == "fp16",
+                                       .fp16_weights = pass == "fp16-weights", .runtime_minor = runtime_minor});
+  quantize::Assignment assignment;
+  for (const quantize::Layer& layer : quantizer.layers()) assignment.push_back(layer.ladder[0]);
+  const size_t count = assignment.size() - std::ranges::count(assignment, quantize::Precision::Float);
+  if (count == 0) return {};
+  graph = quantizer.build(0, assignment);
+  return {{{pass, "", count}}};
+}
+
 passes::Outcome apply(Graph& graph, const Request& request, const passes::Plan& plan) {
+  if (request.passes.size() == 1 &&
+      std::ranges::count(passes::kLossyPasses, request.passes[0], &passes::PassInfo::name) > 0)
+    return narrow(graph, request.passes[0], request.options.runtime_minor);
   passes::Options options = request.options;
   options.plan = plan;
   options.allow_kernels = std::ranges::count(request.allowed, "kernels") > 0;
   options.allow_padding = std::ranges::count(request.allowed, "padding") > 0;
   if (request.passes != std::vector<std::string>{"all"})
     return passes::run_passes(graph, options, request.passes);
-  options.allow_int8 = false;
+  
   return passes::simplify(graph, options);
 }
 

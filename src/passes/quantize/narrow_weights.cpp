@@ -10,7 +10,7 @@
 
 #include "ir/ops/views.h"
 #include "passes/pass.h"
-#include "passes/quantize/int8.h"
+
 #include "rewrite/layer.h"
 
 namespace modelwhy::passes {
@@ -49,7 +49,27 @@ std::optional<float> scale_of_steps(std::span<const float> row) {
 
 std::optional<Value> narrowed(const Value& matrix) {
   if (matrix.dtype != DType::F32 || matrix.rank() != 2 || matrix.elements() == 0) return {};
-  return in_int8_steps(matrix, scale_of_steps);
+  std::vector<float> row(matrix.shape[1]);
+  std::vector<float> scales;
+  std::vector<int8_t> steps;
+  steps.reserve(matrix.elements());
+  const Bytes weights = matrix.data.made();
+  for (int64_t channel = 0; channel < matrix.shape[0]; ++channel) {
+    const size_t size = row.size() * sizeof(float);
+    std::memcpy(row.data(), weights.slice(channel * size, size, "a weight").data(), size);
+    const std::optional<float> scale = scale_of_steps(row);
+    if (!scale) return {};
+    scales.push_back(*scale);
+    for (const float weight : row) steps.push_back(static_cast<int8_t>(std::lrint(weight / *scale)));
+  }
+  Quantization quantization{.scheme = Quantization::Scheme::PerChannel,
+                            .scales = Bytes::of(std::move(scales)),
+                            .scale_count = matrix.shape[0]};
+  quantization.scales_key = "scale_" + sha256_hex(quantization.scales);
+  return Value{.dtype = DType::I8,
+               .shape = matrix.shape,
+               .quantization = quantization,
+               .data = Bytes::of(std::move(steps))};
 }
 
 namespace {

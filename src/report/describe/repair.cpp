@@ -10,6 +10,7 @@
 #include "report/describe/findings.h"
 #include "report/describe/repair_words.h"
 #include "report/describe/subject.h"
+#include "report/describe/precisions.h"
 
 namespace modelwhy {
 namespace {
@@ -103,8 +104,10 @@ void add_changes(Blocks& blocks, const Repair& repair) {
     passes.rows.push_back({pass.name, std::to_string(pass.count), pass.description});
   blocks.add(std::move(passes));
   if (!repair.choices.rows.empty()) blocks.add(table_of_choices(repair));
+  if (repair.precisions) add_precisions(blocks, *repair.precisions);
   if (repair.is_rebuilt) {
-    blocks.say(fmt::format("Outputs match the old file's: {}.", check_summary(repair.check)));
+    if (!repair.precisions)
+      blocks.say(fmt::format("Outputs match the old file's: {}.", check_summary(repair.check)));
     blocks.say(fmt::format("It needs ExecuTorch {} or later, and {}.", repair.needs.runtime,
                            additions_of(repair.needs)));
   }

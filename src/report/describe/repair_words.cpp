@@ -9,6 +9,7 @@
 #include "report/describe/choices.h"
 #include "report/describe/ratios.h"
 #include "report/describe/subject.h"
+#include "report/describe/precisions.h"
 
 namespace modelwhy {
 namespace {
@@ -75,7 +76,8 @@ std::string repair_verdict(const Repair& repair) {
     return fmt::format("Nothing gained: {}. {} is an unchanged copy.", repair.unchanged_because,
                        repair.output);
   const std::string gain = gain_of(repair);
-  return fmt::format("Wrote {}{}.", repair.output, gain.empty() ? "; not timed" : ": " + gain);
+  return fmt::format("Wrote {}{}{}", repair.output, gain.empty() ? "; not timed" : ": " + gain,
+                     repair.precisions ? accuracy_clause(*repair.precisions) : ".");
 }
 
 std::string format_speedup(const TimeChange& change) {

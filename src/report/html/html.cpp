@@ -47,6 +47,13 @@ Json json_of(const Figures& figures) {
   return {{"kind", "figures"}, {"lead", figures.lead}, {"items", items}};
 }
 
+Json json_of(const Scatter& plot) {
+  Json points = Json::array();
+  for (const auto& [x, y, group, label] : plot.points)
+    points.push_back({{"x", x}, {"y", y}, {"group", group}, {"label", label}});
+  return {{"kind", "scatter"}, {"title", plot.title}, {"xTitle", plot.x_title}, {"yTitle", plot.y_title}, {"points", points}};
+}
+
 Json json_of(const Card& card) {
   Json remarks = Json::array();
   for (const auto& [label, text, code] : card.remarks)

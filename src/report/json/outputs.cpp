@@ -4,6 +4,22 @@
 
 namespace modelwhy {
 
+Json measures_json(const Measures& measures) {
+  Json fields = Json::object();
+  for (const MeasureDoc& doc : kMeasures)
+    fields[std::string(doc.field)] = measures.contains(doc.measure) ? Json(measures.at(doc.measure)) : Json();
+  return fields;
+}
+
+Json accuracy_json(const std::vector<Accuracy>& outputs) {
+  Json list = Json::array();
+  for (const auto& [method, output, samples, not_finite, values] : outputs) {
+    list.push_back({{"method", or_null(method)}, {"output", or_null(output)}, {"samples", samples}, {"not_finite", not_finite}});
+    list.back().update(measures_json(values));
+  }
+  return list;
+}
+
 Json outputs_json(const std::optional<OutputChange>& change) {
   if (!change) return {};
   Json list = Json::array();

@@ -7,4 +7,7 @@ namespace modelwhy {
 
 Json outputs_json(const std::optional<OutputChange>& change);
 
+Json accuracy_json(const std::vector<Accuracy>& outputs);
+Json measures_json(const Measures& measures);
+
 }  // namespace modelwhy

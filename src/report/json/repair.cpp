@@ -1,6 +1,7 @@
 #include "report/describe/repair_words.h"
 #include "report/json/json.h"
 #include "report/json/parts.h"
+#include "report/json/outputs.h"
 
 namespace modelwhy {
 namespace {
@@ -111,6 +112,38 @@ Json choices_json(const Choices& choices) {
           {"gains", gains}};
 }
 
+Json precisions_json(const Precisions& precisions) {
+  Json methods = Json::array();
+  for (const auto& [name, is_made_up, calibration, judged] : precisions.methods)
+    methods.push_back({{"name", name}, {"made_up", is_made_up}, {"calibration_samples", calibration}, {"judged_samples", judged}});
+  Json layers = Json::array();
+  for (const Precisions::Layer& layer : precisions.layers) {
+    layers.push_back({{"number", layers.size()},
+                      {"method", layer.method},
+                      {"op", layer.op},
+                      {"description", layer.description},
+                      {"precision", name_of(layer.precision)},
+                      {"coarsest", name_of(layer.coarsest)},
+                      {"pinned", layer.is_pinned},
+                      {"snr_db", or_null(layer.snr_db)},
+                      {"saved_ms", layer.saved_ms},
+                      {"saved_bytes", layer.saved_bytes}});
+  }
+  return {{"accuracy", accuracy_json(precisions.outputs)},
+          {"limits", measures_json(precisions.limits.empty() ? precisions.defaults : precisions.limits)},
+          {"methods", methods},
+          {"layers", layers}};
+}
+
+// A program that tests only `max_error` must see what a lossy repair changed.
+Json lossy_error_fields(const Precisions& precisions) {
+  double largest = 0;
+  for (const Accuracy& output : precisions.outputs) {
+    if (output.values.contains(Measure::Error)) largest = std::max(largest, output.values.at(Measure::Error));
+  }
+  return {{"max_error", largest}, {"tolerance", measures_json(precisions.limits)["max_error"]}};
+}
+
 Json check_fields(const Verification& check) {
   Json unproved = Json::array();
   for (const Verification::Unproved& one : check.unproved)
@@ -179,11 +212,13 @@ std::string repair_json(const Repair& repair) {
                    {"backends", repair.needs.backends},
                    {"kernels", repair.needs.kernels}}},
                  {"choices", choices_json(repair.choices)},
+{"lossy", repair.precisions ? precisions_json(*repair.precisions) : Json()},
                  {"before", json_of(repair.before, chosen, false)},
                  {"after", json_of(repair.after, chosen, true)},
                  {"notes", notes_of(repair)},
                  {"coreml", repair.coreml ? coreml_json(repair) : Json()}};
   move_fields(check_fields(repair.check), fields);
+  if (repair.precisions) fields.update(lossy_error_fields(*repair.precisions));
   return json_document(std::move(fields));
 }
 

@@ -49,6 +49,8 @@ class TextWriter {
     page_.paragraph(paragraph.text, paragraph.tone);
   }
 
+  void write(const Scatter& /*for_pages*/) {}
+
   void write(const Heading& heading) {
     page_.blank();
     page_.paragraph("== " + heading.text, Tone::Strong);

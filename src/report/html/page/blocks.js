@@ -41,6 +41,7 @@ function blockView(block) {
     heading: () => false, // the page has sections of its own
     code: codeView,
     figures: figuresView,
+    scatter: scatterView,
     table: tableView,
   };
   return views[block.kind](block);

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <functional>
+
+#include "device/taps.h"
+#include "evaluate/accuracy.h"
+
+namespace modelwhy::quantize {
+
+struct Samples {
+  Calls calls;
+  bool are_made_up = false;
+  bool is_whole = true;  // false: they are for the segments between ops that cannot run here
+};
+
+// Runs forms of one method on its samples, of which a quarter are held back from calibration. A
+// method with states takes them as one stream of calls, so the last are held back.
+class Bench {
+ public:
+  using Observer = std::function<void(ValueId, const Value&)>;
+
+  // The model must outlive it.
+  Bench(const Model& model, const Graph& method, Samples samples, const RunOptions& run);
+
+  bool is_made_up() const { return samples_.are_made_up; }
+  bool has_states() const { return has_states_; }
+  // None if the samples are made up, or too few to hold any back.
+  size_t calibration_count() const { return calibrates_ ? seen_.size() : 0; }
+  size_t judged_count() const { return held_back_.size(); }
+  const RunOptions& run_options() const { return run_; }
+
+  // A form of the method as it runs here. It takes the samples.
+  Graph runnable(Graph form) const;
+  MethodFile written(Graph runnable, TempDir& scratch) const;
+
+  // Shows these values of each call that is not held back, or of every call if none is.
+  void observe(const Graph& form, const std::vector<ValueId>& taps, const Observer& observer) const;
+  // Up to so many of those calls.
+  Calls probes(size_t most) const;
+
+  // The method's own outputs, on the samples that are held back.
+  Calls judged_outputs(const Graph& form) const;
+  // The same for a method of a file that has been written.
+  Calls judged_outputs(const Model& file, const Graph& method) const;
+
+ private:
+  void play(const MethodFile& program, const std::vector<size_t>& wanted,
+            const std::function<void(Values)>& take) const;
+  Calls outputs_of(const MethodFile& program) const;
+
+  const Model& model_;
+  Samples samples_;
+  RunOptions run_;
+  size_t outputs_;
+  bool has_states_;
+  bool calibrates_;
+  std::vector<size_t> seen_;
+  std::vector<size_t> held_back_;
+};
+
+}  // namespace modelwhy::quantize

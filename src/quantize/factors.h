@@ -1,0 +1,23 @@
+#pragma once
+
+#include "quantize/channels.h"
+#include "quantize/layers.h"
+
+namespace modelwhy::quantize {
+
+// A layer with one node, and what that node read.
+struct Reader {
+  const Layer* layer = nullptr;
+  const Channels* input = nullptr;
+};
+
+struct Factors {
+  Vector by_channel;
+  double noise = 1;  // that they leave, as a share of that without them
+};
+
+// What to multiply the channels of the readers' input by, and to divide their weights by, so that
+// rounding both does the least harm. Each is from 1 up to `most`.
+Factors best_factors(const std::vector<Reader>& readers, const Vector& most, int64_t group_size);
+
+}  // namespace modelwhy::quantize
