@@ -6,17 +6,15 @@ Errors are against the fp32 export, on samples that no quantizer saw, and comput
 """
 
 import json
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import real_samples
 from contest import FULL, Outcome, rounded, take_turns
+from processes import run
 from quantized_peers import CASES, made_by, samples_of, stock
 from real_samples import Calls
 from runtime_process import RuntimeProcess
@@ -31,12 +29,12 @@ SUFFIXES = {"executorch": "*.pte", "openvino": "*.bin", "onnx": "*.onnx"}
 def outputs_of(runtime: str, model: Path, calls: Calls) -> Any:
     """A loader's call reads the arrays that it was given, so those are filled anew."""
     inputs = [array.copy() for array in calls[0]]
-    run = LOADERS[runtime](model, inputs)
+    execute = LOADERS[runtime](model, inputs)
     outputs = []
     for call in calls:
         for slot, array in zip(inputs, call, strict=True):
             slot[...] = array
-        outputs.append(np.array(run()[0], np.float32))
+        outputs.append(np.array(execute()[0], np.float32))
     return np.concatenate(outputs)
 
 
@@ -51,14 +49,12 @@ def errors_of(expected: Any, actual: Any, has_scores: bool) -> dict[str, float]:
 
 
 def repair(command: list[Any]) -> dict[str, Any]:
-    start = time.monotonic()
-    with subprocess.Popen([*command, "--json", "--no-time"], stdout=subprocess.PIPE) as child:
-        report = json.loads(child.stdout.read() if child.stdout else "")
-        peak_kb = os.wait4(child.pid, 0)[2].ru_maxrss
+    done = run(*map(str, command), "--json", "--no-time")
+    report = json.loads(done.output)
     precisions = [layer["precision"] for layer in (report["lossy"] or {"layers": []})["layers"]]
     return {
-        "seconds": rounded(time.monotonic() - start),
-        "peak_mb": peak_kb // 1000,
+        "seconds": rounded(done.seconds),
+        "peak_mb": round(done.peak_mb),
         "layers": {name: precisions.count(name) for name in sorted(set(precisions))},
     }
 
@@ -88,7 +84,11 @@ def race(modelwhy: str, name: str, flags: list[str], folder: Path) -> dict[str, 
     has_scores = expected.shape[-1] >= 1000
     return {"fix": fix} | {
         key: errors_of(expected, outputs_of(runtime, model, calls), has_scores)
-        | {"bytes": file.stat().st_size, "ms": timing.milliseconds()[key], "time": ratios.get(key, 1)}
+        | {
+            "bytes": file.stat().st_size,
+            "ms": timing.milliseconds()[key],
+            "time": ratios.get(key, 1),
+        }
         for key, (runtime, model, file) in models.items()
     }
 

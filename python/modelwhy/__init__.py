@@ -4,6 +4,7 @@ print(modelwhy.explain(program))
 modelwhy.fix(program, "model.pte")
 """
 
+from ._call import Samples
 from ._commands import check, compare, explain, fix, kernels, ops, profile, size
 from ._executable import CheckFailed, Error, InputError
 from .lineup import Lineup
@@ -34,6 +35,7 @@ __all__ = [
     "OpListing",
     "Profile",
     "Repair",
+    "Samples",
     "Size",
     "check",
     "compare",

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 from ._executable import CheckFailed, Error, InputError, execute
+from ._metric import serving
 from ._warden import scratch_folder
 from .results import Result
 
@@ -29,6 +30,10 @@ class CoreMLModel(Protocol):
 
     def get_spec(self) -> Any: ...
     def save(self, path: str, /) -> None: ...
+
+
+class Samples(list[Any]):
+    """The inputs of many calls, each as `inputs` takes one. They may differ in size."""
 
 
 File = str | os.PathLike[str]
@@ -142,10 +147,14 @@ class Call:
             no_run=not options.pop("run", True),
             no_time=not options.pop("time", True),
         )
-        flags += flags_for(**options)
-        status, *streams = execute(
-            [self._command, *self._files, *flags, "--json", "--with-text", *reports]
-        )
+        for name in ("tolerance", "pin"):
+            if isinstance(options.get(name), Mapping):
+                options[name] = [f"{key}={value}" for key, value in options[name].items()]
+        with serving(options.pop("metric", None)) as descriptor:
+            flags += flags_for(**options, metric_socket=descriptor)
+            status, *streams = execute(
+                [self._command, *self._files, *flags, "--json", "--with-text", *reports], descriptor
+            )
         output, errors = map(self._without_folder, streams)
         messages = [line.removeprefix("modelwhy: ") for line in errors.split("\n") if line]
         if not output:
@@ -191,6 +200,11 @@ class Call:
     def _inputs_file(self, inputs: object, stem: str) -> str:
         if isinstance(inputs, str | os.PathLike):
             return os.fsdecode(inputs)
+        if isinstance(inputs, Samples):
+            (self._folder / stem).mkdir()
+            for number, call in enumerate(inputs):
+                self._inputs_file(call, f"{stem}/{number}")
+            return str(self._folder / stem)
         import numpy as np
 
         path = self._folder / f"{stem}.npz"

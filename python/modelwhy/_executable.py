@@ -26,7 +26,7 @@ def environment() -> dict[str, str]:
     return {"MODELWHY_PYTHON": sys.executable, **os.environ}
 
 
-def execute(arguments: Sequence[str]) -> tuple[int, str, str]:
+def execute(arguments: Sequence[str], descriptor: int | None = None) -> tuple[int, str, str]:
     """Returns the exit status, the output and the messages."""
     path = os.environ.get("MODELWHY", BUNDLED)
     try:
@@ -36,6 +36,7 @@ def execute(arguments: Sequence[str]) -> tuple[int, str, str]:
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             env=environment(),
+            pass_fds=() if descriptor is None else (descriptor,),
             encoding="utf-8",
             errors="replace",
         )

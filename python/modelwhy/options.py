@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Literal, TypedDict
 
 from ._call import File, Files, Sources
+from ._metric import Metric
 
 Shapes = Mapping[str, Sequence[int]] | Mapping[int, Sequence[int]]
 
@@ -38,9 +39,11 @@ class EvidenceOptions(CoreMLOptions, WorkloadOptions, total=False):
 
 class CompareOptions(RunOptions, EvidenceOptions, total=False):
     run: bool
+    metric: Metric
 
 
-class ExplainOptions(CompareOptions, total=False):
+class ExplainOptions(RunOptions, EvidenceOptions, total=False):
+    run: bool
     target: File
     wall: str
     finding: str | Sequence[str]
@@ -58,7 +61,10 @@ class FixOptions(RunOptions, CoreMLOptions, WorkloadOptions, total=False):
     tune_time: float
     target: File
     plan: File
-    tolerance: float
+    tolerance: float | Mapping[str, float]  # by measure, such as {"snr": 30}
+    metric: Metric
+    pin: int | str | Sequence[int | str] | Mapping[int | str, str]
+    group_size: int
     time: bool
     force: bool
 

@@ -201,7 +201,7 @@ class Pass(Record):
 class LeftOut(Record):
     name: str
     method: str | None
-    reason: Literal["check", "size", "memory"]
+    reason: Literal["check", "size", "memory", "time"]
     cause: str
     ops: list[str]
 
@@ -274,6 +274,70 @@ class Choices(Record):
     untimed: int
     forms: list[ChosenForm]
     gains: list[FormsGain]
+
+
+class Measures(Record):
+    snr_db: float | None
+    max_error: float | None
+    top1: float | None
+    rank: float | None
+    kl: float | None
+    cosine: float | None
+    metric: float | None
+
+
+class Accuracy(Measures):
+    method: str
+    output: str | None
+    samples: int
+    not_finite: int
+
+
+class JudgedMethod(Record):
+    name: str
+    made_up: bool
+    calibration_samples: int
+    judged_samples: int
+
+
+class QuantizedLayer(Record):
+    number: int
+    method: str
+    op: str
+    description: str
+    precision: str
+    coarsest: str
+    pinned: bool
+    snr_db: float | None
+    saved_ms: float
+    saved_bytes: int
+
+
+class Lossy(Record):
+    accuracy: list[Accuracy]
+    limits: Measures
+    methods: list[JudgedMethod]
+    layers: list[QuantizedLayer]
+
+
+class PairedLayer(Record):
+    before: str
+    after: str
+    snr_db: float
+
+
+class Parting(Record):
+    method: str
+    first: PairedLayer | None
+    steepest: PairedLayer | None
+    layers: list[PairedLayer]
+
+
+class Difference(Record):
+    not_compared: str | None
+    max_error: float | None
+    accuracy: list[Accuracy]
+    partings: list[Parting]
 
 
 class Placement(Record):
@@ -401,7 +465,7 @@ class Repair(Result, Gain):
     methods: list[RepairedMethod]
     workload: Gain | None
     max_error: float | None
-    tolerance: float
+    tolerance: float | None
     checked_whole: bool
     refused_calls: int
     timed_out_calls: int
@@ -409,6 +473,7 @@ class Repair(Result, Gain):
     unconfined: str | None
     needs: Needs
     choices: Choices
+    lossy: Lossy | None
     before: Record
     after: Record
     coreml: CoreMLRepair | None
@@ -434,7 +499,7 @@ class Comparison(Result, TimeChange):
     findings: FindingChanges
     methods: list[ComparedMethod]
     workload: TimeChange
-    difference: Record | None
+    difference: Difference | None
 
 
 class Part(Record):
@@ -487,6 +552,15 @@ class Limit(Record):
     passed: bool
 
 
+class AccuracyLimit(Record):
+    key: str
+    limit: float
+    value: float | None
+    method: str
+    output: str
+    passed: bool
+
+
 class JudgedFinding(Finding):
     passed: bool
     accepted: str | None
@@ -508,6 +582,7 @@ class Check(Result):
     undecided: bool
     summary: str
     limits: list[Limit]
+    accuracy: list[AccuracyLimit]
     slowdown: Record | None
     findings: list[JudgedFinding]
     methods: list[CheckedMethod]

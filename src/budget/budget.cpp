@@ -27,4 +27,9 @@ const Acceptance* Budget::acceptance_of(const std::string& id, const std::string
   return general;
 }
 
+std::string key_of(Measure measure) {
+  const MeasureDoc& doc = doc_of(measure);
+  return (doc.is_minimum ? "min_" : "max_") + std::string(doc.key);
+}
+
 }  // namespace modelwhy::budget

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "evaluate/accuracy.h"
 #include "ir/tensor_type.h"
 #include "profile/workload.h"
 #include "rules/finding.h"
@@ -82,6 +83,18 @@ struct Baseline {
   std::string place;
 };
 
+// How near a model's outputs must be to those of a reference. Its paths are ready to open.
+struct Fidelity {
+  std::string reference;
+  std::vector<std::string> data;
+  std::map<std::string, std::string> inputs;  // by method; "" for each that they fit
+  Measures limits;
+  std::string place;
+};
+
+// "min_snr", "max_kl"
+std::string key_of(Measure measure);
+
 // What one method has in place of the general limits.
 struct MethodBudget {
   std::vector<Limit> limits;
@@ -98,6 +111,7 @@ struct Budget {
   std::vector<Ban> forbidden;
   std::vector<Acceptance> accepted;
   std::optional<Baseline> baseline;
+  std::optional<Fidelity> accuracy;
   Workload workload;
   std::string workload_place;
   std::map<std::string, Ints> shapes;  // as --shape gives them

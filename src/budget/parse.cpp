@@ -47,7 +47,10 @@ using Words = std::vector<std::string>;
 const std::map<std::string, Words>& known_keys() {
   static const auto keys = [] {
     std::map<std::string, Words> all = {
-        {"", {"schema", "limits", "findings", "accept", "baseline", "methods", "calls", "shapes"}},
+        {"",
+         {"schema", "limits", "findings", "accept", "baseline", "accuracy", "methods", "calls",
+          "shapes"}},
+        {"accuracy", {"reference", "data", "inputs"}},
         {"findings", {"fail_on", "forbid"}},
         {"accept", {"id", "reason", "method"}},
         {"methods", {"max_slowdown"}},
@@ -57,6 +60,9 @@ const std::map<std::string, Words>& known_keys() {
       if (!doc.is_of_file()) all["methods"].emplace_back(doc.key);
     }
     for (const CostDoc& doc : kCosts) all["accept"].emplace_back(doc.key);
+    for (const MeasureDoc& doc : kMeasures) {
+      if (doc.measure != Measure::Metric) all["accuracy"].push_back(key_of(doc.measure));
+    }
     return all;
   }();
   return keys;
@@ -262,6 +268,34 @@ Baseline baseline_of(const toml::table& table, const std::filesystem::path& fold
   return baseline;
 }
 
+Fidelity fidelity_of(const toml::table& table, const std::filesystem::path& folder) {
+  const toml::node& reference = required(table, "accuracy", "reference");
+  Fidelity fidelity{.reference = folder / text_of(reference, "reference"),
+                    .place = place_of(reference.source())};
+  for (const toml::node* node : items_of(table.get("data")))
+    fidelity.data.push_back(folder / text_of(*node, "data"));
+  const toml::node& inputs = required(table, "accuracy", "inputs");
+  if (const toml::table* by_method = inputs.as_table()) {
+    for (const auto& [method, file] : *by_method)
+      fidelity.inputs[std::string(method.str())] = folder / text_of(file, "inputs");
+  } else {
+    fidelity.inputs[""] = folder / text_of(inputs, "inputs");
+  }
+  for (const MeasureDoc& doc : kMeasures) {
+    const toml::node* node = table.get(key_of(doc.measure));
+    if (node == nullptr) continue;
+    const std::optional<double> bound =
+        bound_from(doc.measure, node->is_number() ? fmt::to_string(node->value_or(0.0))
+                                                  : node->value_or(std::string()));
+    if (!bound)
+      refuse(*node, R"({} must be a number from 0, or for a share up to 1 or "100%")",
+             key_of(doc.measure));
+    fidelity.limits[doc.measure] = *bound;
+  }
+  if (fidelity.limits.empty()) refuse(table, "[accuracy] needs a limit, such as min_snr = 30");
+  return fidelity;
+}
+
 void require_parsable(const std::string& text) {
   static_assert(TOML_MAX_NESTED_VALUES == kDeepestNesting);
   constexpr size_t kMostBytes = 1'000'000;
@@ -303,6 +337,11 @@ Budget parse_budget(const std::string& text, const std::string& path) {
   if (const toml::node* node = document.get("baseline"))
     budget.baseline =
         baseline_of(section_of(*node, "baseline"), std::filesystem::path(path).parent_path());
+  if (const toml::node* node = document.get("accuracy")) {
+    note_second_schema(*node, "[accuracy]", document, budget);
+    budget.accuracy =
+        fidelity_of(section_of(*node, "accuracy"), std::filesystem::path(path).parent_path());
+  }
   for (const auto& [section, read] :
        {std::pair("methods", &read_methods), std::pair("calls", &read_calls),
         std::pair("shapes", &read_shapes)}) {
@@ -314,7 +353,7 @@ Budget parse_budget(const std::string& text, const std::string& path) {
   const bool limits_a_method = std::ranges::any_of(
       budget.methods, [](const auto& method) { return !method.second.limits.empty(); });
   if (budget.limits.empty() && !limits_a_method && !budget.fail_on && budget.forbidden.empty() &&
-      !budget.baseline)
+      !budget.baseline && !budget.accuracy)
     fail("{}: sets no limit, so any model would pass; --init --force writes a first budget", path);
   return budget;
 }

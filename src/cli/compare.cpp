@@ -28,6 +28,7 @@ class CompareCommand : public TableCommand {
             output_.flags(),
             reports_.flag(),
             no_run_flag(model_),
+            metric_flag(model_),
             workload_flag(model_),
             tick_rate_flag(model_),
             run_flags(model_),

@@ -49,7 +49,7 @@ std::string usage_of(Command& command) {
 
 std::string list_of_passes(const std::string& title, const std::vector<passes::PassInfo>& all) {
   constexpr std::array kPhases = {"simplify", "lower", "target", "choose", "quantize"};
-  constexpr std::array kResults = {"exact", "rounding", "lossy"};
+  constexpr std::array kResults = {"exact", "rounding", "steps", "lossy"};
   std::string text = fmt::format(
       "\n### {}\n\n| Pass | Change | Phase | Result | Repairs |\n|---|---|---|---|---|\n", title);
   for (const auto& [name, description, phase, exactness, repairs] : all) {

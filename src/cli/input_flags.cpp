@@ -44,8 +44,9 @@ Flags input_flags(ModelOptions& model) {
   InputOptions& inputs = model.inputs;
   return {{.name = "--inputs",
            .value = "[METHOD=]FILE",
-           .help = "Inputs saved with numpy.savez or numpy.save, for one method or for each that "
-                   "they fit (default: made up)",
+           .help = "Inputs saved with numpy.savez or numpy.save, or a folder of such files, for "
+                   "one method or for each that "
+                   "they fit. A first axis may hold many samples (default: made up)",
            .take = [&](const std::string& text) { add_inputs_file(text, inputs); },
            .repeated = true},
           {.name = "--shape",

@@ -11,6 +11,7 @@
 
 #include "analysis/work.h"
 #include "backends/vulkan/nodes.h"
+#include "base/divide.h"
 #include "cost/slow_paths.h"
 #include "cost/vulkan_time.h"
 #include "ir/ops/kernels.h"
@@ -134,8 +135,12 @@ double product_ns(const Graph& graph, const Op& op, const Work& work, const Targ
       std::ceil(channels / target.channel_tile) * target.channel_tile / channels;
   const double slowdown =
       slow && slow->cause != SlowPath::Cause::FewChannels ? slow->slowdown : idle_lanes;
-  return work.flops * slowdown / gflops /
-         (bits_of(graph[op.operand()].dtype) == 8 ? target.int8_speedup : 1);
+  if (bits_of(graph[op.operand()].dtype) != 8) return work.flops * slowdown / gflops;
+  const int64_t read = std::max<int64_t>(graph[op.operand()].shape.back() / groups, 1);
+  const double idle_reads =
+      static_cast<double>(divide_up(read, kInt8ChannelRun) * kInt8ChannelRun) /
+      static_cast<double>(read);
+  return work.flops * slowdown * idle_reads / gflops / target.int8_speedup;
 }
 
 double node_ns(const Graph& graph, const Op& op, const Work& work, bool weights_are_cached,
@@ -156,10 +161,15 @@ double node_ns(const Graph& graph, const Op& op, const Work& work, bool weights_
     case Kind::Pad:
       return pass_ns + padded_rows(graph, op) * kPadNsPerRow * target.kernel_slowdown;
     case Kind::Transpose: {
+      constexpr double kSlowInInt8 = 13;
+      if (bits_of(graph[op.result()].dtype) == 8 && is_slow_in_int8(graph, op))
+        return kSlowInInt8 * pass_ns;
       const Ints order = TransposeOp{op}.order();
       const bool moves_rows = order.empty() || order.back() + 1 == std::ssize(order);
       return (moves_rows ? 1 : 2.5) * pass_ns;
     }
+    case Kind::Binary:  // which widens, multiplies and rounds each byte
+      return (graph[op.result()].quantization && op.is(Xnn::Multiply) ? 4 : 1) * pass_ns;
     case Kind::Softmax:
       return 1.5 * pass_ns;
     case Kind::Resize:

@@ -1,5 +1,7 @@
 #include "cost/slow_paths.h"
 
+#include "ir/ops/views.h"
+
 namespace modelwhy {
 
 std::optional<SlowPath> slow_path_of(const Graph& graph, const Op& op) {
@@ -22,6 +24,15 @@ std::optional<SlowPath> slow_path_of(const Graph& graph, const Op& op) {
   }
   if (groups > 1 || taps == 1 || channels < 1 || channels > kChannelTile / 4) return {};
   return SlowPath{FewChannels, kChannelTile / static_cast<double>(channels)};
+}
+
+bool is_slow_in_int8(const Graph& graph, const Op& op) {
+  constexpr int64_t kFewChannels = 4;
+  constexpr int64_t kLeastElements = 1 << 12;
+  if (!op.is(Xnn::StaticTranspose) || graph[op.result()].elements() < kLeastElements) return false;
+  const Ints order = TransposeOp{op}.order();
+  const int64_t side = std::min(graph[op.operand()].shape.back(), graph[op.result()].shape.back());
+  return order.back() + 1 != std::ssize(order) && side > 1 && side <= kFewChannels;
 }
 
 }  // namespace modelwhy

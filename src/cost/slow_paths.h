@@ -20,4 +20,11 @@ struct SlowPath {
 
 std::optional<SlowPath> slow_path_of(const Graph& graph, const Op& op);
 
+// How many channels of a tap an int8 kernel reads at once, with VNNI or Arm's i8mm.
+constexpr int64_t kInt8ChannelRun = 8;
+
+// Whether the node is a transpose that fills no tile of XNNPACK's for bytes, as for an RGB image.
+// It then takes three times as long in int8 as in fp32, on a Zen 5.
+bool is_slow_in_int8(const Graph& graph, const Op& op);
+
 }  // namespace modelwhy

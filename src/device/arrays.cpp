@@ -102,7 +102,7 @@ std::vector<size_t> places_among(const Values& arrays, const std::vector<WantedA
       continue;
     }
   }
-    return places_of(arrays, names, has_shape);
+  return places_of(arrays, names, has_shape);
 }
 
 Values one_call(const Values& arrays, const std::vector<WantedArray>& inputs) {
@@ -149,7 +149,8 @@ std::optional<int64_t> rows_in_a_sample(const Values& arrays,
                                         const std::vector<WantedArray>& inputs) {
   constexpr int64_t kLargestBatch = 1024;
   int64_t fewest = kLargestBatch;
-  for (const Value& array : arrays) fewest = std::min(fewest, array.rank() > 0 ? array.shape[0] : 0);
+  for (const Value& array : arrays)
+    fewest = std::min(fewest, array.rank() > 0 ? array.shape[0] : 0);
   for (int64_t rows = 1; rows <= fewest; ++rows) {
     if (are_samples(arrays, inputs, rows)) return rows;
   }
@@ -188,7 +189,7 @@ std::vector<std::string> array_files_in(const std::string& path) {
   std::error_code cause;
   if (!fs::is_directory(path, cause)) return {path};
   std::vector<std::string> files;
-  for (const fs::path entry : fs::directory_iterator(path, cause)) {
+  for (const fs::path& entry : fs::directory_iterator(path, cause)) {
     const std::string extension = lower_case(entry.extension().string());
     if ((extension == ".npz" || extension == ".npy") && !entry.filename().string().starts_with('.'))
       files.push_back(entry);
@@ -200,7 +201,6 @@ std::vector<std::string> array_files_in(const std::string& path) {
   });
   return files;
 }
-
 
 }  // namespace
 

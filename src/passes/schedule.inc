@@ -31,6 +31,7 @@ RUN(kMovement)
 RUN(kGathers)
 RUN(kBatchAxes)
 RUN(kViews)
+RUN(kQuantizers)
 
 // On nodes. Scales must leave a repeated head before it can be shared, and expands are lowered only
 // if that failed. Layouts are chosen when the set of ops is final, and bring more scales next to
@@ -68,7 +69,9 @@ RUN(kSlices)
 RUN(kCentredSums)
 RUN(kReshapes)
 RUN(kUnread)
-
+RUN(kDynamicMatMuls)
+RUN(kFloatIslands)
+RUN(kInt8Stems)
 
 // Choice points, which are timed at the sizes that the ops now have.
 RUN(kWinograd)

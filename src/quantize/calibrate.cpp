@@ -5,6 +5,7 @@
 
 #include "base/parallel.h"
 #include "ir/ops/views.h"
+#include "rewrite/int8_nodes.h"
 
 namespace modelwhy::quantize {
 namespace {
@@ -30,7 +31,8 @@ class Calibrator {
       std::vector<const Layer*> all;
       all.reserve(layers_.size());
       for (const Layer& layer : layers_) all.push_back(&layer);
-      calibration.scaling = equalize(graph, all, method, observations_[method], allowed_.group_size);
+      calibration.scaling =
+          equalize(graph, all, method, observations_[method], allowed_.group_size);
       find_ranges(method, *bench);
     }
     if (allowed_.fp16) find_half_ops(method, bench);
@@ -42,7 +44,8 @@ class Calibrator {
     for (size_t i = 0; i < layers_.size(); ++i) {
       const Layer& layer = layers_[i];
       for (const Precision precision : {Precision::Int4, Precision::Int8}) {
-        if (!layer.may_be(precision) && !(precision == Precision::Int8 && layer.may_be(Precision::StaticInt8)))
+        if (!layer.may_be(precision) &&
+            !(precision == Precision::Int8 && layer.may_be(Precision::StaticInt8)))
           continue;
         result_.weights[jobs.emplace_back(i, precision)];
         bytes.push_back(sizeof(float) * layer.width() * (layer.width() + 2 * kMostRowsKept));
@@ -52,7 +55,8 @@ class Calibrator {
     in_parallel("Rounding weights", bytes, kMostBytes, [&](size_t job) {
       const auto [index, precision] = jobs[job];
       const Layer& layer = layers_[index];
-      const ScaledWeight weight = scaled_weight(layer, result_.methods[layer.uses[0].method].scaling, precision);
+      const ScaledWeight weight =
+          scaled_weight(layer, result_.methods[layer.uses[0].method].scaling, precision);
       result_.weights.at(jobs[job]) =
           round_weight(weight, precision, allowed_.group_size, evidence_for(weight, precision));
     });
@@ -97,10 +101,12 @@ class Calibrator {
       if (!graph[value].is_constant() && taps.insert(value).second)
         row_bytes += byte_count(DType::F32, {graph[value].shape.back()});
     }
-    const int64_t rows =
-        std::clamp(std::max(weight_bytes, kLeastBytesForRows) / row_bytes, kLeastRowsKept, kMostRowsKept);
+    const int64_t rows = std::clamp(std::max(weight_bytes, kLeastBytesForRows) / row_bytes,
+                                    kLeastRowsKept, kMostRowsKept);
     bench.observe(graph, {taps.begin(), taps.end()}, [&](ValueId value, const Value& tensor) {
-      observations_[method].try_emplace(value, graph[value].shape.back(), rows).first->second.add(tensor);
+      observations_[method]
+          .try_emplace(value, graph[value].shape.back(), rows)
+          .first->second.add(tensor);
     });
   }
 
@@ -112,16 +118,20 @@ class Calibrator {
     OpSet able = ops_for_int8(graph, flow);
     for (size_t id = 0; id < able.size(); ++id) {  // factors make a scalar a row
       const Op& op = graph.ops[id];
-      const auto is_scaled = [&](ValueId value) { return calibration.scaling.folded.contains(value); };
+      const auto is_scaled = [&](ValueId value) {
+        return calibration.scaling.folded.contains(value);
+      };
       if (able[id] && constant_slot(graph, op))
         able[id] = !is_scaled(op.result()) && std::ranges::none_of(op.inputs, is_scaled);
     }
     const OpSet ops = region_of(graph, flow, seeds, able).ops;
     calibration.ranges = calibrate_ranges(graph, flow, ops, calibration.scaling, bench);
     for (size_t id = 0; id < ops.size(); ++id)
-      calibration.int8_ops[id] = ops[id] && !seeds[id] && has_ranges(graph.ops[id], calibration.ranges);
+      calibration.int8_ops[id] =
+          ops[id] && !seeds[id] && has_ranges(graph.ops[id], calibration.ranges);
     for_each_use(method, [&](Layer& layer, const Use& use) {
-      if (seeds[use.id] && (!has_ranges(use.op, calibration.ranges) || !flow.is_stable(use.op.result())))
+      if (seeds[use.id] &&
+          (!has_ranges(use.op, calibration.ranges) || !flow.is_stable(use.op.result())))
         std::erase(layer.ladder, Precision::StaticInt8);
     });
   }
@@ -132,7 +142,8 @@ class Calibrator {
     const OpSet seeds = nodes_that_may_be(method, Precision::Fp16);
     OpSet ops = region_of(graph, flow, seeds, ops_for_fp16(graph, flow)).ops;
     if (bench != nullptr) ops = within_half_range(graph, ops, *bench);
-    for (size_t id = 0; id < ops.size(); ++id) result_.methods[method].fp16_ops[id] = ops[id] && !seeds[id];
+    for (size_t id = 0; id < ops.size(); ++id)
+      result_.methods[method].fp16_ops[id] = ops[id] && !seeds[id];
     for_each_use(method, [&](Layer& layer, const Use& use) {
       if (seeds[use.id] && (!ops[use.id] || !flow.is_stable(use.op.result())))
         std::erase(layer.ladder, Precision::Fp16);
@@ -141,7 +152,8 @@ class Calibrator {
 
   Evidence evidence_for(const ScaledWeight& weight, Precision precision) const {
     const Layer& layer = weight.layer;
-    const bool is_matrix = layer.width() == layer.weight.shape.back() && layer.uses[0].groups() == 1;
+    const bool is_matrix =
+        layer.width() == layer.weight.shape.back() && layer.uses[0].groups() == 1;
     Evidence evidence;
     for (const Use& use : layer.uses) {
       if (use.is_lookup()) continue;
@@ -150,12 +162,15 @@ class Calibrator {
         // So that the bias fits 32 bits, with room for the sum.
         const Vector least = scaled_bias(methods_[use.method], use, calibration.scaling).abs() /
                              (0x1p29F * calibration.ranges.at(use.op.operand()).scale);
-        evidence.least_scales = evidence.least_scales.size() > 0 ? Vector(least.max(evidence.least_scales)) : least;
+        evidence.least_scales =
+            evidence.least_scales.size() > 0 ? Vector(least.max(evidence.least_scales)) : least;
       }
       const Channels* seen = observed(observations_[use.method], use.op.operand());
       if (seen == nullptr) continue;
-      const Vector factors = weight.of_input.size() > 0 ? weight.of_input : Vector::Ones(seen->highs().size());
-      if (layer.has_one_node() && LayerOp{use.op}.bias() != kNoValue && !use.op.is(Xnn::ConvTranspose2d))
+      const Vector factors =
+          weight.of_input.size() > 0 ? weight.of_input : Vector::Ones(seen->highs().size());
+      if (layer.has_one_node() && LayerOp{use.op}.bias() != kNoValue &&
+          !use.op.is(Xnn::ConvTranspose2d))
         evidence.means = seen->means() * factors;
       if (!is_matrix || evidence.rows.rows() >= kMostRowsKept) continue;
       const Matrix rows = seen->rows().array().rowwise() * factors;
@@ -165,12 +180,12 @@ class Calibrator {
     return evidence;
   }
 
-  // XNNPACK refuses a layer whose sums are 256 times as coarse as its result.
   bool can_requantize(size_t index) const {
     const float largest = result_.rounded_at(index, Precision::Int8)->scales.maxCoeff();
     return std::ranges::all_of(layers_[index].uses, [&](const Use& use) {
       const Ranges& ranges = result_.methods[use.method].ranges;
-      return ranges.at(use.op.operand()).scale * largest < 255 * ranges.at(use.op.result()).scale;
+      return ranges.at(use.op.operand()).scale * largest <
+             passes::kCoarsestSums * ranges.at(use.op.result()).scale;
     });
   }
 
@@ -191,7 +206,8 @@ const Rounded* Calibrated::rounded_at(size_t layer, Precision precision) const {
 Calibrated calibrate(const std::vector<Graph>& methods, const std::vector<const Bench*>& benches,
                      const Allowed& allowed, std::vector<Layer>& layers) {
   Calibrator calibrator(methods, allowed, layers);
-  for (size_t method = 0; method < methods.size(); ++method) calibrator.study(method, benches[method]);
+  for (size_t method = 0; method < methods.size(); ++method)
+    calibrator.study(method, benches[method]);
   return std::move(calibrator).finish();
 }
 

@@ -22,6 +22,8 @@ class Channels {
   Vector magnitudes() const { return highs_.max(-lows_); }
   Vector means() const { return (sums_ / static_cast<double>(count_)).cast<float>(); }
   Vector mean_squares() const { return (squares_ / static_cast<double>(count_)).cast<float>(); }
+  // The share of the rows in which it is not zero.
+  Vector activities() const { return (actives_ / static_cast<double>(count_)).cast<float>(); }
   Matrix rows() const;
 
  private:
@@ -31,6 +33,7 @@ class Channels {
   Vector highs_;
   Eigen::Array<double, 1, Eigen::Dynamic> sums_;
   Eigen::Array<double, 1, Eigen::Dynamic> squares_;
+  Eigen::Array<double, 1, Eigen::Dynamic> actives_;
   std::vector<Vector> rows_;
   std::mt19937_64 random_{1};
 };

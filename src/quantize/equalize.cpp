@@ -16,13 +16,12 @@ namespace {
 
 // A multiplication of its own costs a pass over the tensor, so it must at least halve the noise.
 constexpr double kMostNoiseForAPass = 0.5;
-constexpr double kMostNoiseIfFolded = 0.95;
-// A ReLU6 clips a raised channel earlier, so it keeps this much room above the samples.
-constexpr float kRoomUnderACap = 1.25;
+constexpr double kMostNoiseIfFolded = 0.8;
 
 bool keeps_channels(const Graph& graph, const Op& op) {
   const size_t last = graph[op.result()].rank() - 1;
-  if (const auto transpose = as<TransposeOp>(op)) return std::cmp_equal(transpose->order().back(), last);
+  if (const auto transpose = as<TransposeOp>(op))
+    return std::cmp_equal(transpose->order().back(), last);
   if (const auto join = as<ConcatOp>(op)) return join->axis() != last;
   const bool has_all = graph[op.operand()].shape.back() == graph[op.result()].shape.back();
   if (op.is(Xnn::StaticConstantPad)) return has_all && op.number("padding_value") == 0;
@@ -38,7 +37,8 @@ class Equalizer {
             const Observations& observations)
       : graph_(graph), flow_(graph), observations_(observations), classes_(graph) {
     for (const Layer* layer : layers) {
-      if (layer->has_one_node() && layer->uses[0].method == method) layers_[layer->uses[0].id] = layer;
+      if (layer->has_one_node() && layer->uses[0].method == method)
+        layers_[layer->uses[0].id] = layer;
     }
     for (OpId id = 0; id < std::ssize(graph.ops); ++id) follow(id);
   }
@@ -86,7 +86,9 @@ class Equalizer {
     const auto fix = [&](const std::vector<ValueId>& values) {
       fixed_.insert(fixed_.end(), values.begin(), values.end());
     };
-    const auto plain = [&](ValueId value) { return is_plain(value) || graph_[value].is_constant(); };
+    const auto plain = [&](ValueId value) {
+      return is_plain(value) || graph_[value].is_constant();
+    };
     const bool is_known = flow_.is_movable(op) && op.outputs.size() == 1 && !op.inputs.empty() &&
                           is_plain(op.result()) && std::ranges::all_of(op.inputs, plain);
     const std::optional<size_t> constant = is_known ? constant_slot(graph_, op) : std::nullopt;
@@ -95,7 +97,8 @@ class Equalizer {
       ends_.push_back(op.inputs[constant == 0U ? 1 : 0]);
     } else if (is_known && op.is(Xnn::Multiply) && BinaryOp{op}.lhs() != BinaryOp{op}.rhs()) {
       const ValueId carrier = carrier_of({op});
-      for (const ValueId input : op.inputs) input == carrier ? classes_.join(input, op.result()) : fix({input});
+      for (const ValueId input : op.inputs)
+        input == carrier ? classes_.join(input, op.result()) : fix({input});
     } else if (is_known && constant) {
       ends_.push_back(op.result());
       classes_.join(op.inputs[1 - *constant], op.result());
@@ -124,7 +127,7 @@ class Equalizer {
       if (seen == nullptr || seen->highs().size() != channels) return {};
       // A dead channel gets little, as it is not known how far it may go.
       const auto cap = static_cast<float>(clamp->high);
-      most = most.min((cap / (kRoomUnderACap * seen->highs().max(cap / 32))).max(1));
+      most = most.min((cap / (kRoomBeyondSamples * seen->highs().max(cap / 32))).max(1));
     }
     return most;
   }
@@ -144,7 +147,8 @@ class Equalizer {
     const auto channels_of = [](const Job& job) { return job.readers[0].input->highs().size(); };
     for (const ValueId value : ends_) {
       const auto job = by_class.find(classes_.of(value));
-      if (job != by_class.end() && (!is_plain(value) || graph_[value].shape.back() != channels_of(job->second)))
+      if (job != by_class.end() &&
+          (!is_plain(value) || graph_[value].shape.back() != channels_of(job->second)))
         fixed_.push_back(value);
     }
     for (const ValueId value : fixed_) {
@@ -165,7 +169,8 @@ class Equalizer {
       }
     }
     for (const auto& [value, readers] : unfolded)
-      jobs.push_back({{value}, false, readers, Vector::Constant(graph_[value].shape.back(), INFINITY)});
+      jobs.push_back(
+          {{value}, false, readers, Vector::Constant(graph_[value].shape.back(), INFINITY)});
     return jobs;
   }
 
@@ -197,8 +202,9 @@ std::optional<size_t> constant_slot(const Graph& graph, const Op& op) {
   for (const size_t slot : {0, 1}) {
     const Value& value = graph[op.inputs[slot]];
     // Factors would make a mask or a tall column as wide as the tensor.
-    const bool stays_small = value.elements() == 1 || (value.rank() > 0 && graph[op.result()].rank() > 0 &&
-                                                       value.shape.back() == graph[op.result()].shape.back());
+    const bool stays_small =
+        value.elements() == 1 || (value.rank() > 0 && graph[op.result()].rank() > 0 &&
+                                  value.shape.back() == graph[op.result()].shape.back());
     if (value.is_constant() && value.dtype == DType::F32 && !value.marks.is_shared && stays_small &&
         !graph[op.inputs[1 - slot]].is_constant())
       return slot;

@@ -38,7 +38,8 @@ class NoiseModel {
     block_ = precision_ == Precision::Int4 && group_size > 0 ? group_size : layer.width();
     if (precision_ != Precision::StaticInt8 && layer.width() == group_channels_) {
       const Matrix all = input_.rows();
-      samples_ = all(Eigen::seq(0, all.rows() - 1, all.rows() / kMostRows + 1), Eigen::indexing::all);
+      samples_ =
+          all(Eigen::seq(0, all.rows() - 1, all.rows() / kMostRows + 1), Eigen::indexing::all);
     }
   }
 
@@ -57,12 +58,15 @@ class NoiseModel {
     const double levels = precision_ == Precision::Int4 ? 7.5 : 127;
     const double input_step = mean_square_step(factors);
     const Vector energies = squares_ * factors.square();
+    const Vector activities = input_.activities();  // a zero is not rounded
     double sum = 0;
     for (const auto& [weights, first] : rows_) {
       const int64_t taps = weights.size() / group_channels_;
       const Vector scaled = weights / factors.segment(first, group_channels_).replicate(1, taps);
       const Vector own = energies.segment(first, group_channels_).replicate(1, taps);
-      sum += input_step * scaled.square().sum();
+      sum +=
+          input_step *
+          (scaled.square() * activities.segment(first, group_channels_).replicate(1, taps)).sum();
       for (int64_t at = 0; at < scaled.size(); at += block_) {
         sum += std::pow(scaled.segment(at, block_).maxCoeff() / levels, 2) *
                own.segment(at, block_).sum();
@@ -80,7 +84,8 @@ class NoiseModel {
   double mean_square_step(const Vector& factors) const {
     constexpr double kSteps = 255;
     const auto squared = [](const Vector& highs, const Vector& lows) {
-      return std::pow((std::max(highs.maxCoeff(), 0.0F) - std::min(lows.minCoeff(), 0.0F)) / kSteps, 2);
+      return std::pow((std::max(highs.maxCoeff(), 0.0F) - std::min(lows.minCoeff(), 0.0F)) / kSteps,
+                      2);
     };
     if (samples_.rows() == 0) return squared(input_.highs() * factors, input_.lows() * factors);
     double sum = 0;
@@ -102,7 +107,7 @@ class NoiseModel {
 
 }  // namespace
 
-Factors best_factors(const std::vector<Reader>& readers, const Vector& most, int64_t group_size) {
+Factors best_factors(const std::vector<Reader>& readers, Vector most, int64_t group_size) {
   Factors best{Vector::Ones(most.size())};
   std::vector<NoiseModel> models;
   std::vector<double> plain;
@@ -115,15 +120,27 @@ Factors best_factors(const std::vector<Reader>& readers, const Vector& most, int
     const auto relative = [](const Vector& sizes) -> Vector {
       return sizes / std::max(sizes.maxCoeff(), std::numeric_limits<float>::min());
     };
+    constexpr float kLeastActivity = 0.1F;  // below which the samples do not show a channel's peak
+    if (reader.layer->ladder[0] == Precision::StaticInt8)
+      most = (reader.input->activities() < kLeastActivity).select(1, most);
     peaks = peaks.max(relative(reader.input->magnitudes()));
     spreads = spreads.max(relative(reader.input->mean_squares().sqrt()));
-    if (reader.layer->weight.shape.back() > 1) weights = weights.max(relative(model.largest_weights()));
+    if (reader.layer->weight.shape.back() > 1)
+      weights = weights.max(relative(model.largest_weights()));
   }
-  // A power of 1 would leave a channel no room beyond the samples.
+  const bool is_static = std::ranges::any_of(readers, [](const Reader& reader) {
+    return reader.layer->ladder[0] == Precision::StaticInt8;
+  });
+  if (is_static) most = most.min((floored(peaks) * kRoomBeyondSamples).inverse().max(1));
   for (const Vector& sizes : {floored(peaks), floored(spreads)}) {
-    for (const auto& [of_input, of_weights] :
-         {std::pair(0.25F, 0.0F), {0.5F, 0.0F}, {0.75F, 0.0F}, {0.25F, 0.25F}, {0.5F, 0.25F},
-          {0.75F, 0.25F}, {0.25F, 0.5F}, {0.5F, 0.5F}}) {
+    for (const auto& [of_input, of_weights] : {std::pair(0.25F, 0.0F),
+                                               {0.5F, 0.0F},
+                                               {0.75F, 0.0F},
+                                               {0.25F, 0.25F},
+                                               {0.5F, 0.25F},
+                                               {0.75F, 0.25F},
+                                               {0.25F, 0.5F},
+                                               {0.5F, 0.5F}}) {
       Vector factors = sizes.pow(-of_input) * floored(weights).pow(of_weights);
       factors = (factors / factors.minCoeff()).min(most).eval();
       double noise = 0;
@@ -132,6 +149,7 @@ Factors best_factors(const std::vector<Reader>& readers, const Vector& most, int
       if (noise < best.noise) best = {factors, noise};
     }
   }
+
   return best;
 }
 

@@ -20,13 +20,16 @@ ValueId with_neighbours_swapped(Retyper& out, ValueId rows) {
   const auto on_last_axis = [&](const char* name, int64_t number) {
     return Attr::of_ints(name, left_padded({number}, rank, 0));
   };
-  const ValueId padded = out.compute(Xnn::StaticConstantPad, {rows},
-                                     {on_last_axis("pre_paddings", 1), on_last_axis("post_paddings", 1),
-                                      Attr::of_float("padding_value", 0)});
+  const ValueId padded =
+      out.compute(Xnn::StaticConstantPad, {rows},
+                  {on_last_axis("pre_paddings", 1), on_last_axis("post_paddings", 1),
+                   Attr::of_float("padding_value", 0)});
   const auto shifted = [&](int64_t offset, int64_t parity) {
-    const ValueId part = out.compute(Xnn::StaticSlice, {padded},
-                                     {on_last_axis("offsets", offset), on_last_axis("sizes", width)});
-    const Matrix mask = Matrix::NullaryExpr(1, width, [&](int64_t i) { return i % 2 == parity ? 1.0F : 0.0F; });
+    const ValueId part =
+        out.compute(Xnn::StaticSlice, {padded},
+                    {on_last_axis("offsets", offset), on_last_axis("sizes", width)});
+    const Matrix mask =
+        Matrix::NullaryExpr(1, width, [&](int64_t i) { return i % 2 == parity ? 1.0F : 0.0F; });
     return out.compute(Xnn::Multiply, {part, out.add(constant_of(mask, {width}))});
   };
   return out.compute(Xnn::Add, {shifted(2, 0), shifted(0, 1)});
@@ -55,9 +58,10 @@ ValueId emit_lookup(Retyper& out, const Form& form) {
   const int64_t groups = scales.size() / layer.rows();
   Op kernel = executorch::kernel_op(is_int4 ? "quantized_decomposed::embedding_4bit.out"
                                             : "quantized_decomposed::embedding_byte.out");
-  kernel.inputs = {out.add(table),
-                   out.add(constant_of(scales, groups > 1 ? Ints{layer.rows(), groups} : Ints{layer.rows()})),
-                   op.inputs[1]};
+  kernel.inputs = {
+      out.add(table),
+      out.add(constant_of(scales, groups > 1 ? Ints{layer.rows(), groups} : Ints{layer.rows()})),
+      op.inputs[1]};
   const auto operand = [](size_t slot) { return Attr::of_slot(Attr::Type::Input, slot); };
   kernel.attrs = {operand(0),
                   operand(1),
@@ -118,8 +122,8 @@ Vector scaled_bias(const Graph& graph, const Use& use, const Scaling& scaling) {
   return factors.size() > 0 ? Vector(numbers * factors) : numbers;
 }
 
-ValueId emit_form(Retyper& out, const Graph& graph, const Calibration& calibration, const Form& form,
-                  ValueId input) {
+ValueId emit_form(Retyper& out, const Graph& graph, const Calibration& calibration,
+                  const Form& form, ValueId input) {
   const Use& use = *form.use;
   if (use.is_lookup()) return emit_lookup(out, form);
   const ScaledWeight weight = scaled_weight(*form.layer, calibration.scaling, form.precision);
@@ -139,12 +143,14 @@ ValueId emit_form(Retyper& out, const Graph& graph, const Calibration& calibrati
     make_dynamic(out, form, op, input);
   } else {
     const bool is_half = form.precision == Precision::Fp16;
-    const bool needs_fp32 = is_half && op.kind == Kind::Convolution && form.runtime_minor < kFirstWithHalfFilters;
+    const bool needs_fp32 =
+        is_half && op.kind == Kind::Convolution && form.runtime_minor < kFirstWithHalfFilters;
     const DType stored = form.precision == Precision::Float || needs_fp32 ? DType::F32 : DType::F16;
     result = {is_half ? DType::F16 : DType::F32};
     op.inputs = {out.as(input, result), out.add(weight.stored(stored))};
     if (is_half) stored_bias = constant_of(bias, {bias.size()}, stored);
   }
+  stored_bias.key = key_of(stored_bias.data);
   if (LayerOp{use.op}.bias() != kNoValue) op.inputs.push_back(out.add(std::move(stored_bias)));
   return out.emit(std::move(op), result, use.op.result());
 }

@@ -10,7 +10,7 @@ constexpr uint32_t kDroppedBits = 18;  // which leaves a float's sign, exponent 
 constexpr double kInt8Steps = 255;
 // Clipping hits the same few features in every sample, all in one direction, while rounding
 // averages out in the next layer's sums.
-constexpr double kWeightOfClipping = 8;
+constexpr double kWeightOfClipping = 4;
 
 struct Bin {
   double x = 0;
@@ -70,12 +70,6 @@ std::optional<Bounds> Histogram::best_range(const std::function<double(double)>&
     }
   }
   return best;
-}
-
-Quantization steps_of(const Bounds& range) {
-  const double scale = (range.high - range.low) / kInt8Steps;
-  return {.scale = static_cast<float>(scale),
-          .zero_point = static_cast<int32_t>(INT8_MIN - std::lround(range.low / scale))};
 }
 
 }  // namespace modelwhy::quantize

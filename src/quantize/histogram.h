@@ -24,6 +24,4 @@ class Histogram {
   float highest_ = 0;
 };
 
-Quantization steps_of(const Bounds& range);
-
 }  // namespace modelwhy::quantize

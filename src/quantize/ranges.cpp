@@ -20,7 +20,8 @@ std::vector<ValueId> tensors_of(const Op& op) {
 }
 
 // A hardswish gives 0 for all below -3, so its input needs no steps there.
-std::function<double(double)> function_after(const Graph& graph, const Dataflow& flow, ValueId value) {
+std::function<double(double)> function_after(const Graph& graph, const Dataflow& flow,
+                                             ValueId value) {
   const std::span<const OpId> users = flow.consumers(value);
   const auto same = [](double x) { return x; };
   if (users.empty() || users.size() > 2 || flow.is_returned(value)) return same;
@@ -72,8 +73,9 @@ Ranges calibrate_ranges(const Graph& graph, const Dataflow& flow, const OpSet& o
   for (const ValueId value : values) {
     if (picked.contains(value)) continue;
     const std::optional<Bounds> range =
-        graph[value].is_constant() ? range_of_scalar(graph[value])
-                                   : histograms[value].best_range(function_after(graph, flow, value));
+        graph[value].is_constant()
+            ? range_of_scalar(graph[value])
+            : histograms[value].best_range(function_after(graph, flow, value));
     if (!range) {
       unusable.insert(classes.of(value));
       continue;
@@ -83,7 +85,8 @@ Ranges calibrate_ranges(const Graph& graph, const Dataflow& flow, const OpSet& o
   }
   Ranges ranges;
   for (const ValueId value : values) {
-    if (!unusable.contains(classes.of(value))) ranges[value] = steps_of(hulls.at(classes.of(value)));
+    if (!unusable.contains(classes.of(value)))
+      ranges[value] = passes::int8_steps_for(hulls.at(classes.of(value)));
   }
   return ranges;
 }
@@ -105,12 +108,14 @@ OpSet within_half_range(const Graph& graph, OpSet ops, const Bench& bench) {
   constexpr float kLeast = 1e-3;
   std::map<ValueId, float> sizes;
   for (size_t id = 0; id < ops.size(); ++id) {
-    for (const ValueId value : ops[id] ? tensors_of(graph.ops[id]) : std::vector<ValueId>()) sizes[value];
+    for (const ValueId value : ops[id] ? tensors_of(graph.ops[id]) : std::vector<ValueId>())
+      sizes[value];
   }
   const auto note = [&](ValueId value, const Value& tensor) {
     const Matrix numbers = rows_of(tensor, 1);
     if (numbers.size() > 0)
-      sizes[value] = numbers.allFinite() ? std::max(sizes[value], numbers.cwiseAbs().maxCoeff()) : INFINITY;
+      sizes[value] =
+          numbers.allFinite() ? std::max(sizes[value], numbers.cwiseAbs().maxCoeff()) : INFINITY;
   };
   std::vector<ValueId> taps;
   for (const auto& [value, size] : sizes)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cost/slow_paths.h"
 #include "ir/elements.h"
 #include "ir/ops/views.h"
 #include "rewrite/facts/match.h"
@@ -42,19 +43,21 @@ OpSet ops_for_int8(const Graph& graph, const Dataflow& flow) {
   return float_ops_where(graph, flow, [&](const Op& op) {
     // One step for a constant with many values would round the small ones away.
     const auto is_usable = [&](ValueId input) {
-      return !graph[input].is_constant() || (op.kind == Kind::Binary && graph[input].elements() == 1);
+      return !graph[input].is_constant() ||
+             (op.kind == Kind::Binary && graph[input].elements() == 1);
     };
     return (passes::only_picks(op) || passes::has_int8_arithmetic(op)) &&
-           std::ranges::all_of(op.inputs, is_usable);
+           std::ranges::all_of(op.inputs, is_usable) && !is_slow_in_int8(graph, op);
   });
 }
 
-// The parts of a norm stay in fp32: its squares leave fp16's range at both ends, and its sums are long.
+// The parts of a norm stay in fp32: its squares leave fp16's range at both ends, and its sums are
+// long.
 OpSet ops_for_fp16(const Graph& graph, const Dataflow& flow) {
   return float_ops_where(graph, flow, [](const Op& op) {
-    return passes::only_picks(op) ||
-           (passes::has_int8_arithmetic(op) && op.kind != Kind::Reduce) ||
-           op.is(Xnn::BatchMatrixMultiply, Xnn::Softmax, Xnn::AvgPooling2d, Xnn::Maximum, Xnn::Minimum);
+    return passes::only_picks(op) || (passes::has_int8_arithmetic(op) && op.kind != Kind::Reduce) ||
+           op.is(Xnn::BatchMatrixMultiply, Xnn::Softmax, Xnn::AvgPooling2d, Xnn::Maximum,
+                 Xnn::Minimum);
   });
 }
 
@@ -81,7 +84,8 @@ Region region_of(const Graph& graph, const Dataflow& flow, const OpSet& layers, 
     const Op& op = graph.ops[id];
     if (able[id] && (passes::is_reshaping(op) || op.kind == Kind::Transpose) &&
         !flow.is_returned(op.result()) &&
-        std::ranges::all_of(flow.consumers(op.result()), [&](OpId user) { return region.ops[user]; }))
+        std::ranges::all_of(flow.consumers(op.result()),
+                            [&](OpId user) { return region.ops[user]; }))
       region.ops[id] = true;
   }
   return region;

@@ -37,13 +37,15 @@ std::optional<Feedback> feedback_of(Matrix rows, const Vector& means, bool is_lo
   if (means.size() > 0) rows.array().rowwise() -= means;
   Feedback feedback{std::vector<int>(rows.cols()), {}, rows.colwise().squaredNorm()};
   std::iota(feedback.order.begin(), feedback.order.end(), 0);
-  std::ranges::stable_sort(feedback.order, {}, [&](int column) { return feedback.energies[column]; });
+  std::ranges::stable_sort(feedback.order, {},
+                           [&](int column) { return feedback.energies[column]; });
   const float median = feedback.energies[feedback.order[feedback.order.size() / 2]];
   const float usual = median > 0 ? median : feedback.energies.mean();
   if (!std::isnormal(usual)) return {};
   // Few rows show correlations that are not there. A table's rows are also results themselves.
-  const float doubt = std::max(0.01F, 0.1F * static_cast<float>(rows.cols()) / static_cast<float>(rows.rows())) +
-                      (is_looked_up ? 0.5F : 0);
+  const float doubt =
+      std::max(0.01F, 0.1F * static_cast<float>(rows.cols()) / static_cast<float>(rows.rows())) +
+      (is_looked_up ? 0.5F : 0);
   feedback.energies += doubt * usual;
   Columns& products = feedback.weights = Columns::Zero(rows.cols(), rows.cols());
   products.selfadjointView<Eigen::Lower>().rankUpdate(
@@ -87,7 +89,10 @@ Matrix steps_of(const Matrix& weights, const Columns& scales, const Grid& grid,
                 const std::optional<Feedback>& feedback) {
   constexpr int64_t kColumnsAtOnce = 64;
   const auto nearest = [&](const auto& numbers, int64_t column) {
-    return (numbers.array() / scales.col(column / grid.block).array()).max(grid.lowest).min(grid.highest).rint();
+    return (numbers.array() / scales.col(column / grid.block).array())
+        .max(grid.lowest)
+        .min(grid.highest)
+        .rint();
   };
   const int64_t width = weights.cols();
   const Columns originals = weights;
@@ -104,11 +109,12 @@ Matrix steps_of(const Matrix& weights, const Columns& scales, const Grid& grid,
                          feedback->weights.block(end, start, width - end, end - start);
     for (int64_t at = end; at-- > start;) {
       const int64_t column = feedback->order[at];
-      const Eigen::VectorXf wanted =
-          originals.col(column) + owed.col(at - start) +
-          errors.middleCols(at + 1, end - at - 1) * feedback->weights.col(at).segment(at + 1, end - at - 1);
+      const Eigen::VectorXf wanted = originals.col(column) + owed.col(at - start) +
+                                     errors.middleCols(at + 1, end - at - 1) *
+                                         feedback->weights.col(at).segment(at + 1, end - at - 1);
       steps.col(column) = nearest(wanted, column);
-      errors.col(at) = originals.col(column) - steps.col(column).cwiseProduct(scales.col(column / grid.block));
+      errors.col(at) =
+          originals.col(column) - steps.col(column).cwiseProduct(scales.col(column / grid.block));
     }
   }
   return steps;
@@ -131,11 +137,16 @@ Quantization quantization_of(const Vector& scales, const Grid& grid) {
   } else {
     steps.scales = Bytes::copy(scales.data(), scales.size() * sizeof(float));
   }
-  steps.scales_key = "scale_" + sha256_hex(steps.scales);
+  steps.scales_key = "scale_" + key_of(steps.scales);
   return steps;
 }
 
 }  // namespace
+
+std::string key_of(const Bytes& data) {
+  constexpr size_t kDigits = 24;
+  return sha256_hex(data).substr(0, kDigits);
+}
 
 Vector ScaledWeight::along_row(const Vector& by_channel, int64_t row) const {
   const int64_t channels = layer.weight.shape.back();
@@ -166,7 +177,9 @@ Rounded round_weight(const ScaledWeight& weight, Precision precision, int64_t gr
   const std::optional<Feedback> feedback = feedback_of(
       std::move(evidence.rows), evidence.means, std::ranges::any_of(layer.uses, &Use::is_lookup));
   const int64_t groups = layer.width() / grid.block;
-  Rounded rounded{{.dtype = is_int4 ? DType::I4 : DType::I8, .shape = layer.weight.shape, .storage = Storage::Constant},
+  Rounded rounded{{.dtype = is_int4 ? DType::I4 : DType::I8,
+                   .shape = layer.weight.shape,
+                   .storage = Storage::Constant},
                   Vector::Zero(layer.rows()),
                   Vector(layer.rows() * groups)};
   std::vector<uint8_t> bytes;
@@ -175,12 +188,14 @@ Rounded round_weight(const ScaledWeight& weight, Precision precision, int64_t gr
     stop_if_interrupted();
     const int64_t count = std::min(kRowsInAChunk, layer.rows() - first);
     const Matrix weights = weight.rows(first, count);
-    Matrix scales = scales_of(weights, grid, feedback ? feedback->energies : Vector::Ones(layer.width()));
+    Matrix scales =
+        scales_of(weights, grid, feedback ? feedback->energies : Vector::Ones(layer.width()));
     if (evidence.least_scales.size() > 0)
       scales = scales.cwiseMax(evidence.least_scales.segment(first, count).matrix().transpose());
     const Matrix steps = steps_of(weights, scales, grid, feedback);
     append_packed(steps, is_int4, bytes);
-    rounded.scales.segment(first * groups, count * groups) = Eigen::Map<const Vector>(scales.data(), scales.size());
+    rounded.scales.segment(first * groups, count * groups) =
+        Eigen::Map<const Vector>(scales.data(), scales.size());
     for (int64_t i = 0; i < count && evidence.means.size() > 0; ++i) {
       Vector errors = steps.row(i);
       for (int64_t group = 0; group < groups; ++group)
@@ -190,6 +205,7 @@ Rounded round_weight(const ScaledWeight& weight, Precision precision, int64_t gr
     }
   }
   rounded.weight.data = Bytes::of(std::move(bytes));
+  rounded.weight.key = key_of(rounded.weight.data);
   rounded.weight.quantization = quantization_of(rounded.scales, grid);
   return rounded;
 }

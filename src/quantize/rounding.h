@@ -31,6 +31,9 @@ struct Rounded {
   Vector scales;  // as the file has them
 };
 
+// A name for a constant. The usual 64 digits would be 1% of a mobile network's file.
+std::string key_of(const Bytes& data);
+
 // To Int8 by row, or to Int4 by row or in groups.
 Rounded round_weight(const ScaledWeight& weight, Precision precision, int64_t group_size,
                      Evidence evidence);

@@ -14,7 +14,7 @@ namespace modelwhy::quantize {
 namespace {
 
 // A bargain takes a tenth off the noise for at most a hundredth more time or bytes.
-constexpr double kBargain = 10;
+constexpr double kBargain = 20;
 constexpr double kNegligibleNoise = 1e-4;
 constexpr size_t kMostProbedAgain = 12;
 constexpr int kMostTrials = 8;
@@ -28,7 +28,8 @@ struct Step {
 
 class MethodSearch {
  public:
-  MethodSearch(const Quantizer& quantizer, size_t method, const Judge& judge, const std::vector<Prices>& options)
+  MethodSearch(const Quantizer& quantizer, size_t method, const Judge& judge,
+               const std::vector<Prices>& options)
       : quantizer_(quantizer), method_(method), judge_(judge), options_(options) {}
 
   void run(Decision& decision, bool seeks_bargains) {
@@ -54,10 +55,12 @@ class MethodSearch {
     const Assignment start = quantizer_.settled(decision.assignment);
     std::vector<Switch> first;
     for (size_t i = 0; i < options_.size(); ++i) {
-      if (start[i] != Precision::Float && std::ranges::count(quantizer_.layers()[i].uses, method_, &Use::method) > 0)
+      if (start[i] != Precision::Float &&
+          std::ranges::count(quantizer_.layers()[i].uses, method_, &Use::method) > 0)
         first.push_back({i, start[i]});
     }
-    const size_t probes = affordable_probes(quantizer_.method(method_), *judge_.bench, first.size());
+    const size_t probes =
+        affordable_probes(quantizer_.method(method_), *judge_.bench, first.size());
     const std::vector<double> harms = harm_of(quantizer_, method_, *judge_.bench, first, probes);
     std::vector<Switch> second;
     for (size_t i = 0; i < first.size(); ++i) {
@@ -66,13 +69,14 @@ class MethodSearch {
         harms_[layer][other] = other <= precision ? harms[i] : 0;
       decision.harms[layer] = std::max(decision.harms[layer].value_or(0), harms[i]);
       const auto next = options_[layer].upper_bound(precision);
-      if (next != options_[layer].end() && is_integer(next->first)) second.push_back({layer, next->first});
+      if (next != options_[layer].end() && is_integer(next->first))
+        second.push_back({layer, next->first});
     }
     const auto worst_of = [&](const Switch& one) { return harms_[one.layer].begin()->second; };
     std::ranges::stable_sort(second, std::greater(), worst_of);
     const auto probed = static_cast<ptrdiff_t>(std::min(second.size(), kMostProbedAgain));
-    const std::vector<double> finer =
-        harm_of(quantizer_, method_, *judge_.bench, {second.begin(), second.begin() + probed}, probes);
+    const std::vector<double> finer = harm_of(quantizer_, method_, *judge_.bench,
+                                              {second.begin(), second.begin() + probed}, probes);
     std::vector<double> ratios;
     for (size_t i = 0; i < finer.size(); ++i)
       ratios.push_back(finer[i] < worst_of(second[i]) ? finer[i] / worst_of(second[i]) : 1);
@@ -99,9 +103,11 @@ class MethodSearch {
         const Precision now = assignment[layer];
         for (auto next = harms.upper_bound(now); next != harms.end(); ++next) {
           constexpr double kLeastCost = 1e-6;
-          const double cost = std::max(options_[layer].at(next->first).cost - options_[layer].at(now).cost, kLeastCost);
+          const double cost = std::max(
+              options_[layer].at(next->first).cost - options_[layer].at(now).cost, kLeastCost);
           const double worth = std::max(harms.at(now) - next->second, 0.0) / cost;
-          if (worth > most) std::tie(most, best) = std::tuple(worth, Step{{layer, next->first}, 0, cost});
+          if (worth > most)
+            std::tie(most, best) = std::tuple(worth, Step{{layer, next->first}, 0, cost});
         }
       }
       if (!best) return steps;
@@ -117,7 +123,8 @@ class MethodSearch {
   }
 
   Assignment after(Assignment assignment, size_t steps) const {
-    for (size_t i = 1; i <= steps; ++i) assignment[steps_[i].raise.layer] = steps_[i].raise.precision;
+    for (size_t i = 1; i <= steps; ++i)
+      assignment[steps_[i].raise.layer] = steps_[i].raise.precision;
     return assignment;
   }
 
@@ -128,7 +135,8 @@ class MethodSearch {
     const size_t last = steps_.size() - 1;
     size_t passing = last;
     for (int trial = 1; trial < kMostTrials && failing + 1 < passing; ++trial) {
-      if (passing < last && steps_[passing].cost - steps_[failing + 1].cost < kNegligibleCost) break;
+      if (passing < last && steps_[passing].cost - steps_[failing + 1].cost < kNegligibleCost)
+        break;
       const double noise = steps_[failing].noise;
       const double wanted = passing == last ? noise / excess / std::pow(1.2, trial)
                                             : std::sqrt(noise * steps_[passing].noise);
@@ -160,7 +168,8 @@ Decision search_precisions(const Quantizer& quantizer, const std::vector<Judge>&
   for (const Prices& prices : options) decision.assignment.push_back(prices.begin()->first);
   std::vector<MethodSearch> searches;
   for (size_t method = 0; method < judges.size(); ++method) {
-    if (judges[method].bench != nullptr) searches.emplace_back(quantizer, method, judges[method], options);
+    if (judges[method].bench != nullptr)
+      searches.emplace_back(quantizer, method, judges[method], options);
   }
   for (MethodSearch& search : searches) search.run(decision, seeks_bargains);
   // A layer that methods share may since have been raised, which nearly always helps.

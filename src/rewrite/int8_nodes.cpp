@@ -1,6 +1,7 @@
 #include "rewrite/int8_nodes.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace modelwhy::passes {
 
@@ -18,7 +19,8 @@ bool has_int8_arithmetic(const Op& node) {
 }
 
 // The bounds are from XNNPACK's microparams-init.c.
-bool takes_steps(const Op& node, std::span<const Quantization> operands, const Quantization& result) {
+bool takes_steps(const Op& node, std::span<const Quantization> operands,
+                 const Quantization& result) {
   const auto is_between = [&](double scale, double least, double most) {
     return scale / result.scale >= least && scale / result.scale < most;
   };
@@ -28,6 +30,12 @@ bool takes_steps(const Op& node, std::span<const Quantization> operands, const Q
   return std::ranges::all_of(operands, [&](const Quantization& steps) {
     return is_between(steps.scale, is_sum ? 0x1p-10 : 0x1p-8, is_sum ? 0x1p8 : 0x1p7);
   });
+}
+
+Quantization int8_steps_for(const Bounds& range) {
+  const double scale = (range.high - range.low) / UINT8_MAX;
+  return {.scale = static_cast<float>(scale),
+          .zero_point = static_cast<int32_t>(INT8_MIN - std::lround(range.low / scale))};
 }
 
 }  // namespace modelwhy::passes

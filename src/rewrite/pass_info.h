@@ -16,6 +16,7 @@ enum class Phase : uint8_t {
 enum class Exactness : uint8_t {
   Exact,
   Rounding,  // last bits may change
+  Steps,     // what was quantized already may move by a step
   Lossy,
 };
 

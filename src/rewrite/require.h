@@ -26,6 +26,7 @@ constexpr std::string_view kHasDimOrder = "a tensor is stored in another order o
 constexpr std::string_view kOddArguments = "its arguments do not fit its operands";
 constexpr std::string_view kNotLiteral = "an argument is known only at run time";
 constexpr std::string_view kTooLarge = "the file would have to store too large a constant";
+constexpr std::string_view kScalesFarApart = "its scales are too far apart for XNNPACK";
 constexpr std::string_view kNoGain = "the rewrite would gain nothing";
 constexpr std::string_view kSpreadsNan = "the faster form could spread a NaN that is now masked";
 constexpr std::string_view kLastBitsMatter =

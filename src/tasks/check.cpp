@@ -205,6 +205,9 @@ std::vector<std::string> failures_in(const BudgetCheck& check) {
   for (const LimitResult& result : check.limits) {
     if (!result.passed) add(result.limit.doc.title, "of", method_at(whole, result.site));
   }
+  for (const AccuracyResult& result : check.accuracy) {
+    if (!result.passed) add(doc_of(result.measure).title, "of", result.method);
+  }
   for (const Slowdown& slowdown : check.slowdowns.methods) {
     if (slowdown.has_failed()) add("slowdown", "of", slowdown.method);
   }
@@ -220,14 +223,21 @@ void judge(const ModelOptions& model, Gauges& gauges, BudgetCheck& check) {
   const budget::Budget& budget = check.budget;
   rule_on_findings(gauges, check);
   hold_to_limits(gauges, check);
+  if (const auto& fidelity = budget.accuracy) {
+    check.accuracy = within(fidelity->place + ": the accuracy cannot be measured",
+                            [&] { return hold_to_reference(*fidelity, model); });
+  }
   if (const auto& baseline = budget.baseline) {
     check.slowdowns = within(baseline->place + ": the baseline cannot be compared",
                              [&] { return slowdowns_against(*baseline, budget.methods, model); });
+  } else if (check.limits.empty() && !budget.fail_on && budget.forbidden.empty() &&
+             !budget.accuracy) {
+    fail("{}: sets no limit for what was checked, so any model would pass", budget.path);
+  }
+  if (budget.baseline || budget.accuracy) {
     const std::string unconfined = why_runs_were_unconfined();
     check.explanation.overview.unconfined = unconfined;
     check.explanation.methods[check.explanation.main].overview.unconfined = unconfined;
-  } else if (check.limits.empty() && !budget.fail_on && budget.forbidden.empty()) {
-    fail("{}: sets no limit for what was checked, so any model would pass", budget.path);
   }
   const std::vector<std::string> failures = failures_in(check);
   check.undecided = failures.empty() && check.slowdowns.is_undecided();
@@ -245,7 +255,12 @@ bool BudgetCheck::has_passed(size_t method) const {
     return result.site == method && !result.passed;
   };
   const Slowdown* slowdown = slowdowns.of(method_at(explanation, method));
-  return std::ranges::none_of(limits, fails_here) && std::ranges::none_of(rulings, fails_here) &&
+  const auto is_inaccurate = [&](const AccuracyResult& result) {
+    return !result.passed &&
+           (explanation.methods.size() == 1 || result.method == method_at(explanation, method));
+  };
+  return std::ranges::none_of(accuracy, is_inaccurate) &&
+         std::ranges::none_of(limits, fails_here) && std::ranges::none_of(rulings, fails_here) &&
          (slowdown == nullptr || slowdown->passed);
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "budget/budget.h"
+#include "tasks/fidelity.h"
 #include "tasks/gauges.h"
 #include "tasks/slowdown.h"
 
@@ -42,6 +43,7 @@ struct BudgetCheck {
   std::vector<Ruling> rulings;  // one for each finding
   std::vector<budget::Acceptance> unused_acceptances;
   Slowdowns slowdowns;
+  std::vector<AccuracyResult> accuracy;
   std::vector<std::string> notes;
 
   bool passed = true;
@@ -54,7 +56,8 @@ struct BudgetCheck {
   std::vector<size_t> order() const;
 };
 
-// Only a baseline makes it run the model. Fails if the budget asks what cannot be known.
+// Only a baseline or limits on accuracy make it run the model. Fails if the budget asks what cannot
+// be known.
 BudgetCheck check_budget(ModelOptions model, const CheckOptions& options);
 
 }  // namespace modelwhy

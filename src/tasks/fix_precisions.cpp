@@ -5,7 +5,9 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "passes/lossy.h"
+#include "passes/pass.h"
 #include "quantize/limits.h"
+#include "tasks/op_rows.h"
 
 namespace modelwhy {
 namespace {
@@ -13,13 +15,15 @@ namespace {
 using quantize::Precision;
 
 const passes::PassInfo& pass_for(Precision precision) {
-  const std::string_view name = name_of(precision == Precision::StaticInt8 ? Precision::Int8 : precision);
+  const std::string_view name =
+      name_of(precision == Precision::StaticInt8 ? Precision::Int8 : precision);
   return *std::ranges::find(passes::kLossyPasses, name, &passes::PassInfo::name);
 }
 
 // A static layer and one in fp16 gain through their neighbours, or on another processor.
 quantize::Prices without_losses(quantize::Prices prices) {
-  if (prices.contains(Precision::Int8) && prices.at(Precision::Int8).cost >= prices.at(Precision::Float).cost)
+  if (prices.contains(Precision::Int8) &&
+      prices.at(Precision::Int8).cost >= prices.at(Precision::Float).cost)
     prices.erase(Precision::Int8);
   return prices;
 }
@@ -32,7 +36,8 @@ bool is_used_by(const quantize::Layer& layer, size_t method) {
 
 PrecisionChooser::PrecisionChooser(const Model& old_model, const ModelOptions& model_options,
                                    const FixOptions& options, const quantize::Allowed& allowed,
-                                   std::vector<Graph> exact, std::vector<Calls> given, RepairVerifier& check)
+                                   std::vector<Graph> exact, std::vector<Calls> given,
+                                   RepairVerifier& check)
     : old_model_(old_model),
       model_options_(model_options),
       options_(options),
@@ -70,14 +75,17 @@ void PrecisionChooser::require_measurable() {
     const auto applies = [&, measure = measure] {
       for (size_t i = 0; i < benches_.size(); ++i) {
         constexpr size_t kEnough = 4;
-        const Calls few(expected_[i].begin(), expected_[i].begin() + std::min<ptrdiff_t>(kEnough, std::ssize(expected_[i])));
+        const Calls few(
+            expected_[i].begin(),
+            expected_[i].begin() + std::min<ptrdiff_t>(kEnough, std::ssize(expected_[i])));
         for (const Accuracy& output : accuracy_of("", meanings_[i], few, few)) {
           if (output.values.contains(measure)) return true;
         }
       }
       return false;
     };
-    const bool has_bench = std::ranges::any_of(benches_, [](const auto& bench) { return bench != nullptr; });
+    const bool has_bench =
+        std::ranges::any_of(benches_, [](const auto& bench) { return bench != nullptr; });
     if (measure == Measure::Metric || !has_bench || applies()) continue;
     for (std::vector<Meaning>& meanings : meanings_) std::ranges::fill(meanings, Meaning::Scores);
     if (!applies()) fail("--tolerance: {} applies to none of its outputs", doc_of(measure).key);
@@ -91,14 +99,16 @@ void PrecisionChooser::apply_pins() {
     if (pin.method.empty() && pin.last >= layers.size())
       fail("--pin {}: it has {}, numbered from 0", pin.text, count_of(layers.size(), "layer"));
     for (size_t i = 0; i < layers.size(); ++i) {
-      const bool is_meant = pin.method.empty()
-                                ? i >= pin.first && i <= pin.last
-                                : is_used_by(layers[i], &old_model_.method(pin.method) - old_model_.methods.data());
+      const bool is_meant =
+          pin.method.empty()
+              ? i >= pin.first && i <= pin.last
+              : is_used_by(layers[i], &old_model_.method(pin.method) - old_model_.methods.data());
       if (!is_meant) continue;
       if (pin.method.empty() && pin.first == pin.last && !layers[i].may_be(pin.precision)) {
         std::vector<std::string> names;
         for (const Precision precision : layers[i].ladder) names.emplace_back(name_of(precision));
-        fail("--pin {}: with these flags, that layer can only be {}", pin.text, join(names, " or "));
+        fail("--pin {}: with these flags, that layer can only be {}", pin.text,
+             join(names, " or "));
       }
       choices_[i] = {*prices_[i].lower_bound(pin.precision)};
       is_pinned_[i] = true;
@@ -117,11 +127,20 @@ std::vector<Accuracy> PrecisionChooser::accuracy_for(size_t method, const Calls&
 }
 
 bool PrecisionChooser::had_choice() const {
-  return std::ranges::any_of(choices_, [](const quantize::Prices& one) { return one.begin()->first != Precision::Float; });
+  return std::ranges::any_of(
+      choices_, [](const quantize::Prices& one) { return one.begin()->first != Precision::Float; });
 }
 
 bool PrecisionChooser::is_lossy() const {
-  return std::ranges::any_of(decision_.assignment, [](Precision one) { return one != Precision::Float; });
+  return std::ranges::any_of(decision_.assignment,
+                             [](Precision one) { return one != Precision::Float; });
+}
+
+Graph PrecisionChooser::method(size_t index) const {
+  Graph graph = quantizer_->build(index, decision_.assignment);
+  passes::run_passes(graph, {.skip = {options_.passes.skip.passes}},
+                     std::array{std::string(passes::kInt8Stems.info.name)});
+  return graph;
 }
 
 std::vector<passes::PassResult> PrecisionChooser::passes(size_t method) const {
@@ -134,7 +153,8 @@ std::vector<passes::PassResult> PrecisionChooser::passes(size_t method) const {
           quantizer_->layers()[i].uses[0].method == method)
         ++count;
     }
-    if (count > 0) results.push_back({std::string(pass.name), std::string(pass.description), count});
+    if (count > 0)
+      results.push_back({std::string(pass.name), std::string(pass.description), count});
   }
   return results;
 }
@@ -150,24 +170,31 @@ std::vector<std::string> PrecisionChooser::notes() const {
     uncalibrated += benches_[use.method]->calibration_count() == 0 ? 1 : 0;
     has_half_filters = has_half_filters || decision_.assignment[i] == Precision::Fp16;
   }
-  const bool lacks_samples = std::ranges::any_of(benches_, [](const auto& bench) { return bench && bench->calibration_count() == 0; });
+  const bool lacks_samples = std::ranges::any_of(
+      benches_, [](const auto& bench) { return bench && bench->calibration_count() == 0; });
   if (lacks_samples && (allowed_.int8 || allowed_.int4)) {
-    notes.push_back(fmt::format(
-        "With 4 or more samples in --inputs, {}outliers would be evened out and weights rounded for less error.",
-        allowed_.int8 && uncalibrated > 0
-            ? count_of(uncalibrated, "convolution") + " could stay in int8 from one to the next, which is faster; and "
-            : ""));
+    notes.push_back(
+        fmt::format("With 4 or more samples in --inputs, {}outliers would be evened out and "
+                    "weights rounded for less error.",
+                    allowed_.int8 && uncalibrated > 0
+                        ? count_of(uncalibrated, "convolution") +
+                              " could stay in int8 from one to the next, which is faster; and "
+                        : ""));
   }
-  const auto has = [&](Precision precision) { return std::ranges::count(decision_.assignment, precision) > 0; };
+  const auto has = [&](Precision precision) {
+    return std::ranges::count(decision_.assignment, precision) > 0;
+  };
   if (has(Precision::Fp16))
     notes.emplace_back(
-        "fp16 gains only on cores that compute in it, such as Arm's from the Cortex-A55 on. Those also sum in fp16, so "
+        "fp16 gains only on cores that compute in it, such as Arm's from the Cortex-A55 on. Those "
+        "also sum in fp16, so "
         "their error may be larger than here.");
   if (has_half_filters && allowed_.runtime_minor < kFirstWithHalfFilters)
     notes.emplace_back("Filters are stored in fp32 for older runtimes; --runtime 1.5 halves them.");
   if (has(Precision::Fp16) || has(Precision::Fp16Weights))
     notes.emplace_back(
-        "On a core without fp16, such as a Cortex-A53, ExecuTorch 1.6 crashes on fp16 weights if its weight cache is on.");
+        "On a core without fp16, such as a Cortex-A53, ExecuTorch 1.6 crashes on fp16 weights if "
+        "its weight cache is on.");
   return notes;
 }
 
@@ -175,13 +202,13 @@ Precisions::Layer PrecisionChooser::describe(size_t index) const {
   const quantize::Layer& layer = quantizer_->layers()[index];
   const quantize::Use& use = layer.uses[0];
   const Graph& old = old_model_.methods[use.method];
-  const Op& source = old.ops.at(use.op.origin);
+
   const Precision precision = decision_.assignment[index];
   const auto& [coarsest, price] = *choices_[index].begin();
   const quantize::Price& whole = prices_[index].at(Precision::Float);
   const std::optional<double> harm = decision_.harms[index];
   return {.method = old.name,
-          .op = source.node < 0 ? fmt::format("#{}", source.instruction) : fmt::format("#{}.{}", source.instruction, source.node),
+          .op = row_name(old, use.op.origin),
           .description = layer.describe(),
           .precision = precision,
           .coarsest = coarsest,
@@ -196,10 +223,12 @@ std::optional<Precisions> PrecisionChooser::judge(const Model& file) {
   for (size_t i = 0; i < benches_.size(); ++i) {
     if (!benches_[i]) continue;
     const quantize::Bench& bench = *benches_[i];
-    const std::vector<Accuracy> outputs = accuracy_for(i, bench.judged_outputs(file, file.methods[i]));
+    const std::vector<Accuracy> outputs =
+        accuracy_for(i, bench.judged_outputs(file, file.methods[i]));
     if (quantize::excess_of(outputs, options_.accuracy, defaults_) > 1) return {};
     result.outputs.insert(result.outputs.end(), outputs.begin(), outputs.end());
-    result.methods.push_back({file.methods[i].name, bench.is_made_up(), bench.calibration_count(), bench.judged_count()});
+    result.methods.push_back({file.methods[i].name, bench.is_made_up(), bench.calibration_count(),
+                              bench.judged_count()});
   }
   for (size_t i = 0; i < decision_.assignment.size(); ++i) result.layers.push_back(describe(i));
   return result;

@@ -10,19 +10,19 @@ namespace modelwhy {
 class PrecisionChooser {
  public:
   // `exact` are the repaired methods, which are the reference from here on.
-  PrecisionChooser(const Model& old_model, const ModelOptions& model_options, const FixOptions& options,
-                   const quantize::Allowed& allowed, std::vector<Graph> exact, std::vector<Calls> given,
-                   RepairVerifier& check);
+  PrecisionChooser(const Model& old_model, const ModelOptions& model_options,
+                   const FixOptions& options, const quantize::Allowed& allowed,
+                   std::vector<Graph> exact, std::vector<Calls> given, RepairVerifier& check);
 
   // Whether any layer could have been narrowed, and whether any was.
   bool had_choice() const;
   bool is_lossy() const;
-  Graph method(size_t index) const { return quantizer_->build(index, decision_.assignment); }
+  Graph method(size_t index) const;
   std::vector<passes::PassResult> passes(size_t method) const;
   std::vector<std::string> notes() const;
 
-  // Runs the samples that were held back on the file that holds these methods. Nothing if it is past
-  // a limit.
+  // Runs the samples that were held back on the file that holds these methods. Nothing if it is
+  // past a limit.
   std::optional<Precisions> judge(const Model& file);
 
  private:

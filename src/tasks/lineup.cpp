@@ -109,7 +109,8 @@ void check_rows(const CheckOptions& options, Lineup& lineup) {
   for (bool is_alone = true; is_alone && next != rows.end(); ++next) {
     LineupRow& row = **next;
     check(row);
-    is_alone = !row.check || (row.check->budget.baseline && row.options.may_run);
+    is_alone = !row.check ||
+               ((row.check->budget.baseline || row.check->budget.accuracy) && row.options.may_run);
   }
   for_rows("Checking the models", {next, rows.end()}, check);
   const auto blames_budget = [&](const LineupRow* row) {

@@ -160,4 +160,9 @@ std::vector<OpGroup> rest_groups(const OpTable& table) {
   return groups;
 }
 
+std::string row_name(const Graph& graph, OpId id) {
+  const auto is_listed = [](const Op& op) { return op.instruction >= 0; };
+  return fmt::format("#{}", std::count_if(graph.ops.begin(), graph.ops.begin() + id, is_listed));
+}
+
 }  // namespace modelwhy

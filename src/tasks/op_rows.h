@@ -92,4 +92,7 @@ std::vector<OpGroup> group_ops(const OpTable& table, const std::string& by);
 // The time that is in no row: "(between ops)" and "(stalls inside ops)", where there is any.
 std::vector<OpGroup> rest_groups(const OpTable& table);
 
+// How reports name an op of a .pte, by its row: "#12".
+std::string row_name(const Graph& graph, OpId id);
+
 }  // namespace modelwhy

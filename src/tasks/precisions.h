@@ -22,7 +22,7 @@ struct Pin {
 struct Precisions {
   struct Layer {
     std::string method;  // of its first use
-    std::string op;      // of the old file: "#3.12"
+    std::string op;      // of the old file: "#12"
     std::string description;
     quantize::Precision precision = quantize::Precision::Float;
     quantize::Precision coarsest = quantize::Precision::Float;  // that it could have had

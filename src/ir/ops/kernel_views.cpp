@@ -1,6 +1,7 @@
 #include "ir/ops/kernel_views.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace modelwhy {
 namespace {
@@ -40,6 +41,18 @@ bool QuantizeKernel::has_parameters_of(const QuantizeKernel& other) const {
     return literal_in(op, name) && literal_in(op, name) == literal_in(other.op, name);
   });
 }
+
+std::optional<Quantization> QuantizeKernel::steps() const {
+  const std::optional<double> scale = literal_in(op, "scale");
+  const std::optional<double> zero = literal_in(op, "zero_point");
+  if (!scale || !zero || *scale <= 0 || !std::isnormal(static_cast<float>(*scale)) ||
+      *zero < INT8_MIN || *zero > INT8_MAX)
+    return {};
+  return Quantization{.scale = static_cast<float>(*scale),
+                      .zero_point = static_cast<int32_t>(*zero)};
+}
+
+Bounds QuantizeKernel::range() const { return {op.number("low"), op.number("high")}; }
 
 std::vector<double> ResizeKernel::factors() const {
   std::vector<double> numbers;

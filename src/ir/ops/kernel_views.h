@@ -64,6 +64,9 @@ struct QuantizeKernel {
   }
   // Whether both have the same scale, zero point and range, as literals.
   bool has_parameters_of(const QuantizeKernel& other) const;
+  // If they are literals.
+  std::optional<Quantization> steps() const;
+  Bounds range() const;  // of the integers
 };
 
 // A list of one number stands for every spatial axis.

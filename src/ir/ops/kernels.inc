@@ -57,6 +57,10 @@ KERNEL(DequantizePerChannel, "quantized_decomposed::dequantize_per_channel.out",
 KERNEL(DequantizePerTensor, "quantized_decomposed::dequantize_per_tensor.out", Cast,
        "input scale zero_point low high",
        .also = "quantized_decomposed::dequantize_per_tensor.Tensor_out", .traits = kDequantizes)
+KERNEL(DequantizePerToken, "quantized_decomposed::dequantize_per_token.out", Cast,
+       "input scale zero_point low high", .traits = kDequantizes)
+KERNEL(QuantizePerToken, "quantized_decomposed::quantize_per_token.out", Cast,
+       "input scale zero_point low high", .traits = kQuantizes)
 KERNEL(QuantizePerChannel, "quantized_decomposed::quantize_per_channel.out", Cast, "input",
        .traits = kQuantizes)
 KERNEL(QuantizePerTensor, "quantized_decomposed::quantize_per_tensor.out", Cast,
@@ -176,6 +180,7 @@ KERNEL(OtherRounding, "div", Other, "", .also = "round trunc sign floor_divide r
 KERNEL(IsNan, "isnan", Other, "", .also = "isinf")
 KERNEL(GridSampler, "grid_sampler_*", Other, "")
 KERNEL(Prod, "*prod", Other, "")
+KERNEL(ChooseQParams, "choose_qparams", Other, "", .also = "choose_qparams_per_token_asymmetric")
 KERNEL(OtherQuantize, "quantize_*", Other, "", .traits = kQuantizes)
 KERNEL(OtherDequantize, "dequantize_*", Other, "", .traits = kDequantizes)
 KERNEL(OtherQuantized, "*quant*", Other, "")

@@ -43,6 +43,14 @@ Lines row_of(const Slowdown& slowdown) {
                                : "FAILED"};
 }
 
+Lines row_of(const AccuracyResult& result) {
+  const MeasureDoc& doc = doc_of(result.measure);
+  return {std::string(doc.title),
+          result.value ? format_measure(result.measure, *result.value) : "NaN or inf",
+          (doc.is_minimum ? "min " : "max ") + format_measure(result.measure, result.bound),
+          std::string(name_of(Basis::Measured)), result.passed ? "ok" : "FAILED"};
+}
+
 Table table_of_limits(const BudgetCheck& check) {
   const Whole<Explanation>& whole = check.explanation;
   Rows rows;
@@ -61,6 +69,7 @@ Table table_of_limits(const BudgetCheck& check) {
     }
     if (const Slowdown* slowdown = check.slowdowns.of(name)) add(name, row_of(*slowdown));
   }
+  for (const AccuracyResult& result : check.accuracy) add(result.method, row_of(result));
   return {"Limits", {"method", "limit", "model", "budget", "basis", "result"}, rows, "llrrll"};
 }
 

@@ -6,6 +6,7 @@
 #include "report/describe/compare_words.h"
 #include "report/describe/describe.h"
 #include "report/describe/findings.h"
+#include "report/describe/outputs.h"
 #include "report/describe/ratios.h"
 #include "report/describe/subject.h"
 #include "report/describe/timings.h"
@@ -122,8 +123,15 @@ Figures tiles_of_pair(const TimeChange& change, const Overview& a, const Overvie
   return tiles;
 }
 
+Blocks remarks_on(const FileComparison& files) {
+  Blocks blocks;
+  if (files.outputs) add_output_change(blocks, *files.outputs);
+  for (const std::string& note : notes_on(files)) blocks.say(note);
+  return blocks;
+}
+
 void add_compared_method(Description& part, const Comparison& comparison, const FileNames& names,
-                         const Lines& more_notes) {
+                         const Blocks& of_files) {
   const Explanation& a = comparison.before;
   const Explanation& b = comparison.after;
   for (const Explanation* one : {&a, &b}) {
@@ -138,7 +146,7 @@ void add_compared_method(Description& part, const Comparison& comparison, const 
   part.verdict.text = call_verdict(comparison, names);
   part.body.say(comparison.summary);
   for (const std::string& note : comparison.notes) part.body.say(note);
-  for (const std::string& note : more_notes) part.body.say(note);
+  part.body.insert(part.body.end(), of_files.begin(), of_files.end());
   add_both_sides(part, comparison, {{"A", "B"}, "only in A", "only in B", "in both"});
 }
 
@@ -166,14 +174,14 @@ Description describe(const FileComparison& files) {
   if (files.methods.size() == 1) {
     add_overview(sources, files.methods[0].before.overview, "A: ");
     add_overview(sources, files.methods[0].after.overview, "B: ");
-    add_compared_method(description, files.methods[0], names, notes_on(files));
+    add_compared_method(description, files.methods[0], names, remarks_on(files));
     return description;
   }
   add_file_overview(sources, files.before, files.methods.size() + files.only_before.size(), "A: ");
   add_file_overview(sources, files.after, files.methods.size() + files.only_after.size(), "B: ");
   sources.add(tiles_of_pair(files.total, files.before, files.after, "all calls"), kInFiles);
   description.verdict.text = files_verdict(files, names);
-  for (const std::string& note : notes_on(files)) description.body.say(note);
+  description.body = remarks_on(files);
   description.body.add(compared_methods(files));
   for (const Comparison& method : files.methods) {
     const Overview& a = method.before.overview;

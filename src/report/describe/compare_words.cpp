@@ -118,7 +118,7 @@ Table compared_methods(const FileComparison& files) {
 
 std::vector<std::string> notes_on(const FileComparison& files) {
   std::vector<std::string> notes = files.notes;
-  if (files.outputs) notes.insert(notes.begin(), outputs_paragraph(*files.outputs));
+
   if (!files.no_total.empty())
     notes.push_back(fmt::format("No total is given: {}.", files.no_total));
   for (const auto& [label, names] :

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "base/text.h"
+#include "report/describe/accuracy.h"
 
 namespace modelwhy {
 namespace {
@@ -17,6 +18,34 @@ std::string error_as_percent(double error) {
   if (percent < kLeastShown) return fmt::format("<{}%", kLeastShown);
   return fmt::format("{:.{}f}%", percent,
                      std::max(0, 1 - static_cast<int>(std::floor(std::log10(percent)))));
+}
+
+std::string parting_sentence(const Parting& parting, bool names_method) {
+  if (!parting.earliest || !parting.steepest) return "";
+  const auto layer = [&](size_t i) {
+    const auto& [first, second, snr] = parting.layers[i];
+    return fmt::format("B's {}{}", second, first == second ? "" : fmt::format(" (A's {})", first));
+  };
+  const auto snr = [&](size_t i) { return format_measure(Measure::Snr, parting.layers[i].snr_db); };
+  std::string text = fmt::format("{} first part at {}, with a signal to noise of {}.",
+                                 names_method ? "In " + parting.method + ", they" : "They",
+                                 layer(*parting.earliest), snr(*parting.earliest));
+  if (*parting.steepest == *parting.earliest) return text;
+  return text + fmt::format(" It falls the most at {}, from {} to {}.", layer(*parting.steepest),
+                            snr(*parting.steepest - 1), snr(*parting.steepest));
+}
+
+Scatter plot_of_parting(const Parting& parting) {
+  constexpr double kClearest = 80;
+  Scatter plot{.title = "How the files drift apart in " + parting.method,
+               .x_title = "Layers, in order",
+               .y_title = "Signal to noise after each, in dB (measured)"};
+  for (size_t i = 0; i < parting.layers.size(); ++i) {
+    plot.points.push_back({static_cast<double>(i), std::min(parting.layers[i].snr_db, kClearest),
+                           i == parting.steepest ? "falls the most" : "layer",
+                           "B's " + parting.layers[i].second});
+  }
+  return plot;
 }
 
 }  // namespace
@@ -68,6 +97,17 @@ std::string outputs_paragraph(const OutputChange& change) {
       "B's" + difference_clause(change, "A").substr(std::string_view("its").size()) + ".";
   if (change.worst()->difference.gravity() == 0 && !change.is_evaluated) return text;
   return text + " " + join(difference_notes({&change}), " ");
+}
+
+void add_output_change(Blocks& blocks, const OutputChange& change) {
+  blocks.say(outputs_paragraph(change));
+  if (change.worst() == nullptr || change.worst()->difference.gravity() == 0) return;
+  blocks.add(table_of_accuracy(change.accuracy));
+  for (const Parting& parting : change.partings) {
+    blocks.say(parting_sentence(parting, change.partings.size() > 1));
+    if (parting.earliest && parting.layers.size() > 2)
+      blocks.add(plot_of_parting(parting), kOnPage);
+  }
 }
 
 }  // namespace modelwhy

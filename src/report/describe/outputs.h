@@ -1,5 +1,6 @@
 #pragma once
 
+#include "report/description.h"
 #include "tasks/outputs.h"
 
 // The difference of two models' outputs, as every report gives it.
@@ -16,5 +17,8 @@ std::vector<std::string> difference_notes(const std::vector<const OutputChange*>
 
 // For a comparison of two: the difference or its obstacle, with those notes.
 std::string outputs_paragraph(const OutputChange& change);
+
+// That paragraph, the measures of accuracy, and the layer at which the files part.
+void add_output_change(Blocks& blocks, const OutputChange& change);
 
 }  // namespace modelwhy

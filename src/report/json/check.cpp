@@ -87,6 +87,15 @@ std::string check_json(const BudgetCheck& check) {
   Json limits = Json::array();
   add_limits_at(std::nullopt, check, limits);
   add_limits_at(whole.main, check, limits);
+  Json accuracy = Json::array();
+  for (const auto& [measure, bound, method, output, value, passed] : check.accuracy) {
+    accuracy.push_back({{"key", budget::key_of(measure)},
+                        {"limit", bound},
+                        {"value", or_null(value)},
+                        {"method", method},
+                        {"output", output},
+                        {"passed", passed}});
+  }
   std::vector<std::string> notes = check.notes;
   notes.insert(notes.end(), slowdowns.notes.begin(), slowdowns.notes.end());
   return json_document(
@@ -97,6 +106,7 @@ std::string check_json(const BudgetCheck& check) {
        {"summary", check.summary},
        {"notes", notes},
        {"limits", std::move(limits)},
+       {"accuracy", std::move(accuracy)},
        {"slowdown", slowdown_json(slowdowns.of(method_at(whole, whole.main)), check)},
        {"workload",
         {{"source", name_of(whole.workload.source)},

@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "report/describe/compare_words.h"
+#include "report/describe/outputs.h"
 #include "report/json/json.h"
 #include "report/json/ops.h"
 #include "report/json/outputs.h"
@@ -90,6 +91,7 @@ std::string comparison_json(const FileComparison& files) {
   Json workload = {{"source", name_of(files.workload.source)}};
   workload.update(change_json(files.total, "total_ms"));
   Json fields = compared_fields(files.methods[files.main]);
+  if (files.outputs) fields["notes"].push_back(outputs_paragraph(*files.outputs));
   for (const std::string& note : notes_on(files)) fields["notes"].push_back(note);
   move_fields({{"findings",
                 {{"gained", findings_of_all(files, &Comparison::gained, &Comparison::after)},

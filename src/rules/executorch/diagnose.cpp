@@ -11,10 +11,10 @@ namespace modelwhy::executorch_rules {
 namespace {
 
 // Root causes come first, and claim their ops from the rules after them.
-const Rule* const kRules[] = {&kConstantWork, &kNoDelegate,       &kUnchangedInput,
-                              &kSoftmaxGuard, &kMatmulAsMultiply, &kDtypeRoundTrip,
-                              &kNeedlessCopy, &kUnfusedAttention, &kUndelegatedOp,
-                              &kSlowNode,     &kEdgeTransposes,   &kSplitGraph};
+const Rule* const kRules[] = {
+    &kConstantWork,   &kNoDelegate,     &kUnchangedInput, &kSoftmaxGuard,     &kMatmulAsMultiply,
+    &kDtypeRoundTrip, &kSlowInt8,       &kNeedlessCopy,   &kUnfusedAttention, &kUndelegatedOp,
+    &kSlowNode,       &kEdgeTransposes, &kSplitGraph};
 const FileRule* const kFileRules[] = {&kOversizedArena, &kRepeatedPacking, &kDuplicateWeights,
                                       &kFloatEmbedding, &kOneTokenPrefill, &kPaddedLength};
 

@@ -77,7 +77,8 @@ const Rule kDtypeRoundTrip = {
      "moves elements. A float island costs more: where the backend refuses a quantized matmul, its "
      "operands are dequantized and it runs in float.",
      "Remove both casts, and rearrange the tensor in the type that it has.",
-     "Removes pairs that cancel exactly, and does the rearranging in the narrow type."},
+     "Removes pairs that cancel, does the rearranging in the narrow type, and hands stranded "
+     "matmuls to XNNPACK in int8."},
     find_dtype_round_trip};
 
 }  // namespace modelwhy::executorch_rules

@@ -89,6 +89,7 @@ extern const Rule kUnchangedInput;
 extern const Rule kSoftmaxGuard;
 extern const Rule kMatmulAsMultiply;
 extern const Rule kDtypeRoundTrip;
+extern const Rule kSlowInt8;
 extern const Rule kNeedlessCopy;
 extern const Rule kUndelegatedOp;
 extern const Rule kSlowNode;
