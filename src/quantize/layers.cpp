@@ -40,7 +40,8 @@ std::optional<Value> upright_weight(const Graph& graph, const Dataflow& flow, Op
     return fits ? std::optional(table) : std::nullopt;
   }
   const auto node = as<LayerOp>(op);
-  if (!node || !passes::is_plain_float(graph[node->input()]) || !flow.is_stable(node->input()) ||
+  if (!node || !passes::is_plain_float(graph[node->input()]) ||
+      !(flow.is_stable(node->input()) || graph[node->input()].storage == Storage::State) ||
       graph[node->input()].rank() < 2 || !is_stored_float(graph[node->weight()]) ||
       (node->bias() != kNoValue && !is_stored_float(graph[node->bias()])))
     return {};
@@ -112,17 +113,19 @@ std::vector<Precision> ladder_of(const Layer& layer, const std::vector<Graph>& m
 
 }  // namespace
 
-int64_t Use::groups() const { return op.kind == Kind::Convolution ? ConvolutionOp{op}.groups() : 1; }
+int64_t Use::groups() const {
+  return op.kind == Kind::Convolution ? ConvolutionOp{op}.groups() : 1;
+}
 
 bool Layer::may_be(Precision precision) const { return std::ranges::count(ladder, precision) > 0; }
 
 std::string Layer::describe() const {
   const bool has_lookup = std::ranges::any_of(uses, &Use::is_lookup);
   const Op& op = uses[0].op;
-  const std::string what = op.kind == Kind::Convolution               ? passes::describe_convolution(op)
-                           : !has_lookup                              ? "linear"
+  const std::string what = op.kind == Kind::Convolution ? passes::describe_convolution(op)
+                           : !has_lookup                ? "linear"
                            : std::ranges::all_of(uses, &Use::is_lookup) ? "embedding"
-                                                                      : "embedding and linear";
+                                                                        : "embedding and linear";
   return fmt::format("{} [{}]", what, fmt::join(weight.shape, ","));
 }
 
@@ -147,7 +150,8 @@ void fuse_clamps(Graph& graph) {
 
 bool has_layers(const Graph& graph) {
   const Dataflow flow(graph);
-  return std::ranges::any_of(graph.ops, [&](Op op) { return upright_weight(graph, flow, op).has_value(); });
+  return std::ranges::any_of(graph.ops,
+                             [&](Op op) { return upright_weight(graph, flow, op).has_value(); });
 }
 
 std::vector<Layer> layers_of(const std::vector<Graph>& methods, const Allowed& allowed,

@@ -11,14 +11,16 @@ namespace modelwhy::quantize {
 namespace {
 
 bool has_format(const Value& value, const Format& format) {
-  return value.dtype == format.dtype && value.same_quantization({.quantization = format.quantization});
+  return value.dtype == format.dtype &&
+         value.same_quantization({.quantization = format.quantization});
 }
 
 Value converted_constant(const Value& constant, const Format& format) {
   std::vector<double> numbers = elements_of(constant);
   if (const auto& steps = format.quantization) {
     for (double& number : numbers)
-      number = std::clamp<double>(std::rint(number / steps->scale) + steps->zero_point, INT8_MIN, INT8_MAX);
+      number = std::clamp<double>(std::rint(number / steps->scale) + steps->zero_point, INT8_MIN,
+                                  INT8_MAX);
   }
   return {.dtype = format.dtype,
           .shape = constant.shape,
@@ -71,13 +73,15 @@ ValueId Retyper::compute(Xnn type, std::vector<ValueId> inputs, std::vector<Attr
   return emit(std::move(op), result);
 }
 
+// What is made of a state is made anew, since the state may have changed.
 ValueId Retyper::as(ValueId value, const Format& format, int kind) {
   const auto narrow = narrow_.find(value);
   if (narrow != narrow_.end() && has_format(graph_[narrow->second], format)) return narrow->second;
   if (has_format(graph_[value], format)) return value;
   const Quantization steps = format.quantization.value_or(Quantization());
   const std::tuple key(value, format.dtype, kind, steps.scale, steps.zero_point);
-  if (conversions_.contains(key)) return conversions_.at(key);
+  if (conversions_.contains(key) && graph_[value].storage != Storage::State)
+    return conversions_.at(key);
   if (graph_[value].is_constant() && steps.scheme != Quantization::Scheme::Dynamic)
     return conversions_[key] = add(converted_constant(graph_[value], format));
   const ValueId source = format.quantization ? as(value, {}) : value;
@@ -85,7 +89,8 @@ ValueId Retyper::as(ValueId value, const Format& format, int kind) {
 }
 
 ValueId Retyper::times(ValueId value, const Value& factors) {
-  if (!products_.contains(value)) products_[value] = compute(Xnn::Multiply, {value, add(factors)});
+  if (!products_.contains(value) || graph_[value].storage == Storage::State)
+    products_[value] = compute(Xnn::Multiply, {value, add(factors)});
   return products_.at(value);
 }
 

@@ -81,11 +81,21 @@ class Runner:
         file = io.BytesIO(reply["bytes"])
         return [read_tensor(description, file) for description in reply["values"]]
 
-    def outputs(self, path, data, calls, **loading):
-        """The outputs of each call, or the text of a failure."""
+    def start(self):
         if not self.client:
             with self.log.open("w") as log:
                 self.client = runner_client.Client(self.command, threads=1, piped=True, stderr=log)
+
+    def trace(self, path, inputs):
+        """The ETDump of one call."""
+        self.start()
+        self.client.load([path], trace=True)
+        self.call(inputs)
+        return self.client.ask("trace")["bytes"]
+
+    def outputs(self, path, data, calls, **loading):
+        """The outputs of each call, or the text of a failure."""
+        self.start()
         try:
             self.client.load([path, data] if data else [path], **loading)
             outputs = [self.call(inputs) for inputs in calls]

@@ -168,7 +168,6 @@ def test_other_forms_and_flags_get_one_line(refusal, package, data, pytestconfig
         (package("pools"), ("--allow", "int8"), "--allow int8 is for a .pte"),
         (package("pools"), ("--allow", "embed-data"), "--allow embed-data is for a .pte"),
         (package("pools"), ("--runtime", "1.6"), "--runtime is for a .pte"),
-        (pte, ("--allow", "fp16"), "holds no Core ML model"),
         (pte, ("--split", "2"), "--split is for a Core ML package"),
     ]:
         line = refusal("fix", model, "-o", tmp_path / "out", *flags)

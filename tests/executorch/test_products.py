@@ -169,13 +169,13 @@ def test_projection_that_is_also_read_whole_is_left(m, x):
 
 @case(
     (1, 8, 256),
-    members={"f": partial(nn.Linear, 256, 256), "small": partial(nn.Linear, 256, 8)},
+    members={"f": partial(nn.Linear, 256, 256), "small": partial(nn.Linear, 256, 4)},
     flags=("--allow", "int8"),
     by="int8",
     counts={"Convert": 1},
     tolerance=2e-2,
 )
-def test_int8_takes_large_products_only(m, x):
+def test_int8_leaves_products_as_narrow_as_a_norms_sums(m, x):
     return m.small(m.f(x).relu())
 
 

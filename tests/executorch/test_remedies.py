@@ -30,6 +30,7 @@ ELSEWHERE = {
     "gpu-copies": "test_vulkan_findings.py",
     "gpu-layout-changes": "test_vulkan_findings.py",
     "padded-length": "test_padding.py",
+    "slow-int8": "test_quantizing.py",
 }
 
 

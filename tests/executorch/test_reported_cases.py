@@ -16,12 +16,13 @@ EDGES = {
     "log-of-softmax": 1e-5,
     "empty-bag": 0,
 }
+QUANTIZED = "per-tensor-dynamic", "per-tensor-dynamic-twin", "same-padding", "mobile-int8"
 
 
 @pytest.fixture(scope="module")
 def repaired(modelwhy, shared, tmp_path_factory):
     def repair(script, name, *flags):
-        names = EDGES if name in EDGES else ("fourier", "cast-weights")
+        names = EDGES if name in EDGES else ("fourier", "cast-weights", *QUANTIZED)
         old = built_by(shared / "corpus" / script, *names) / f"{name}.pte"
         new = tmp_path_factory.mktemp("fixed") / old.name
         return old, new, modelwhy.json("fix", old, "-o", new, "--no-time", *flags)
@@ -51,6 +52,33 @@ def test_weights_that_are_cast_stay_int8(repaired):
     assert not stock.contents(new).kernels
     assert new.stat().st_size < 1.01 * old.stat().st_size
     assert error_on("inputs", old, new) < 1e-5
+
+
+def findings_of(modelwhy, path):
+    return {one["id"]: one for one in modelwhy.json("explain", path, "--no-run")["findings"]}
+
+
+def test_one_scale_for_a_weight_gets_the_fast_path(modelwhy, repaired):
+    old, new, _ = repaired("reports.py", "per-tensor-dynamic")
+    twin = old.with_stem("per-tensor-dynamic-twin")
+    assert findings_of(modelwhy, old)["dtype-round-trip"]["fixable"]
+    assert not stock.contents(new).kernels and stock.contents(new).nodes["Convert"] == 4
+    assert new.stat().st_size < 1.01 * twin.stat().st_size
+    assert error_on("inputs", old, new) < 3e-2
+
+
+def test_conversions_in_a_mobile_network_are_named_and_removed(modelwhy, repaired):
+    old, new, _ = repaired("reports.py", "mobile-int8")
+    finding = findings_of(modelwhy, old)["slow-int8"]
+    assert finding["fixable"] and "than the same model in fp32" in finding["message"]
+    assert not stock.contents(new).kernels
+    assert stock.contents(new).nodes["Convert"] <= 8 < 24 < stock.contents(old).nodes["Convert"]
+    assert error_on("inputs", old, new) < 3e-2
+
+
+def test_a_sound_int8_file_is_left_alone(modelwhy, repaired):
+    old, new, _ = repaired("reports.py", "same-padding")
+    assert "slow-int8" not in findings_of(modelwhy, old) and new.read_bytes() == old.read_bytes()
 
 
 def test_predictions_follow_the_given_length(modelwhy, shared):

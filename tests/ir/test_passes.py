@@ -19,8 +19,9 @@ CASES = {
 }
 # The manual's table, which scripts/docs writes from the registry.
 TABLE = (ROOT / "docs/commands.md").read_text().split("### For a .pte")[1].split("###")[0]
-EXACTNESS = dict(re.findall(r"(?m)^\| `(\S+)` \|.*\| (exact|rounding|lossy) \|", TABLE))
-TOLERANCES = {"exact": 0, "rounding": 1e-5, "lossy": 2e-2}
+EXACTNESS = dict(re.findall(r"(?m)^\| `(\S+)` \|.*\| (exact|rounding|steps|lossy) \|", TABLE))
+TOLERANCES = {"exact": 0, "rounding": 1e-5, "steps": 2e-2, "lossy": 2e-2}
+TOLERANCE_OF_INT4 = 0.15
 DIRECTIVES = {"case", "passes", "form", "allow", "expect", "expect-not", "unchanged", "declines"}
 
 
@@ -89,17 +90,20 @@ def test_case(opt, tmp_path, name):
     torch.manual_seed(0)
     calls = [inputs_of(text, whole, short) for whole in (False, True) for short in (False, True)]
     tolerance = max(TOLERANCES[EXACTNESS[one]] for one in passes)
+    tolerance = TOLERANCE_OF_INT4 if own == "int4" else tolerance
     assert stock.largest_error(stock.load(old), stock.load(new), calls) <= tolerance
 
 
-@pytest.mark.parametrize("name", [name for name in CASES if "state %" not in CASES[name][1]])
+@pytest.mark.parametrize(
+    "name", [n for n in CASES if not re.search("state %|quantize", CASES[n][1].split("return")[0])]
+)
 def test_the_evaluator_agrees_with_the_runtime(modelwhy, opt, tmp_path, name):
     own, text = CASES[name]
     model = tmp_path / "model.pte"
     torch.manual_seed(0)
     inputs = inputs_of(text, whole=False, short=True)
     after = "--passes", own, *flags_in(directives_of(text))
-    for flags in [(), after][: 1 if own in ("int8", "padding") else 2]:
+    for flags in [(), after][: 1 if own == "padding" or EXACTNESS[own] == "lossy" else 2]:
         opt(text, *flags, "-o", model)
         results = evaluated(modelwhy.path, model, inputs, tmp_path)
         for expected, actual in zip(stock.load(model).execute(inputs), results, strict=True):

@@ -202,7 +202,8 @@ def test_each_declared_keyword_is_a_flag(modelwhy, command):
     keywords = {
         renamed.get(flag, flag).replace("-", "_") for flag in flags - {"help", "json", "output"}
     }
-    assert keywords >= set(getattr(options, f"{command.title()}Options").__annotations__)
+    declared = set(getattr(options, f"{command.title()}Options").__annotations__)
+    assert keywords >= declared - {"metric"}  # a function, which no flag can take
 
 
 def test_a_model_over_its_budget_is_a_false_result(tmp_path):

@@ -4,7 +4,9 @@ import re
 from pathlib import Path
 
 import modelwhy as api
+import narrowing
 import pytest
+from exporting import exported
 from hostile import hostile_plan, hostile_stacks
 from large_report import chain_of_ops
 
@@ -54,6 +56,16 @@ def test_a_finding_selects_its_ops_in_every_view(modelwhy, vocoder, page):
     assert [name for name, picture in pictures(page).items() if picture == before[name]] == []
     page.keyboard.press("Escape")
     assert page.locator("[aria-selected=true], .node.selected").count() == 0
+
+
+def test_each_quantized_layer_is_a_point_in_the_plot(opened, report, tmp_path):
+    samples = narrowing.saved(tmp_path / "samples.npz", narrowing.calls_for(narrowing.FRAGILE, 3))
+    flags = "--no-time", "--allow", "int8", "--inputs", samples, "--tolerance", "snr=30"
+    page = opened(report("fix", exported(narrowing.FRAGILE), "-o", tmp_path / "new.pte", *flags))
+    points = page.locator(".scatter .point").all()
+    highest = min(points, key=lambda point: point.bounding_box()["y"])
+    assert len(points) == 4 and highest.text_content().startswith("Layer 1:")
+    assert page.locator(".scatter .legend li").all_text_contents() == ["int8", "float"]
 
 
 def test_the_table_sorts_and_searches(modelwhy, vocoder, page):

@@ -22,9 +22,10 @@ bool is_needless(const Context& context, const Op& op) {
 std::optional<Finding> find_needless_copy(const Context& context) {
   Finding finding{.subject = "ops that only move bytes",
                   .ops = context.select([&](const Op& op) { return is_needless(context, op); })};
-  finding.message = fmt::format("{} ({}) only move bytes{} and compute nothing.",
-                                count_of(finding.ops.size(), "op"), context.census(finding.ops),
-                                context.traffic_of(finding.ops));
+  finding.message =
+      fmt::format("{0} ({1}) only move{3} bytes{2} and compute{3} nothing.",
+                  count_of(finding.ops.size(), "op"), context.census(finding.ops),
+                  context.traffic_of(finding.ops), finding.ops.size() == 1 ? "s" : "");
   const auto matters = [&](std::string_view type) {
     std::vector<OpId> ops = finding.ops;
     std::erase_if(ops, [&](OpId id) { return context.graph.ops[id].type != type; });

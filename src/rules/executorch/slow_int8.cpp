@@ -63,6 +63,14 @@ std::vector<bool> in_float_islands(const Graph& graph, const Dataflow& flow) {
   return marked;
 }
 
+int64_t bytes_in_float_islands(const Graph& graph) {
+  const std::vector<bool> in_island = in_float_islands(graph, Dataflow(graph));
+  int64_t bytes = 0;
+  for (size_t id = 0; id < in_island.size(); ++id)
+    bytes += in_island[id] ? graph[graph.ops[id].result()].bytes() : 0;
+  return bytes;
+}
+
 std::optional<Finding> find_slow_int8(const Context& context) {
   const Graph& graph = context.at_size;
   const auto is_int8 = [&](const Op& op) {
@@ -77,6 +85,8 @@ std::optional<Finding> find_slow_int8(const Context& context) {
       [&](const Op& op) { return is_int8(op) && is_slow_in_int8(context.graph, op); });
   Finding finding{.subject = "conversions and slow nodes in an int8 model", .ops = islands};
   finding.ops.insert(finding.ops.end(), transposes.begin(), transposes.end());
+  finding.fixable =
+      2 * bytes_in_float_islands(context.fixed) < bytes_in_float_islands(context.graph);
 
   std::vector<std::string> sentences;
   const double gain = ms_of_float_twin(graph) / predicted_times(graph).total_ms();
@@ -116,11 +126,10 @@ const Rule kSlowInt8 = {
     {"slow-int8", "ExecuTorch",
      "An int8 model converts between its layers, or is no faster than in float.",
      "The XNNPACK quantizer has no rule for hardswish, sigmoid, means and some others. They run in "
-     "float, "
-     "between a dequantize and a quantize, and a light network can lose all that int8 gains. The "
-     "speed of "
-     "its float twin is predicted from the graph.",
-     "Export the float model, and quantize that with `modelwhy fix --allow int8 --inputs SAMPLES`.",
+     "float, between a dequantize and a quantize, and a light network can lose all that int8 "
+     "gains. The speed of its float twin is predicted from the graph.",
+     "Export the float model, and give it to `modelwhy fix` with `--allow int8` and your samples "
+     "in `--inputs`.",
      "Gives those ops the int8 tensors themselves, and transposes an image before it is "
      "quantized."},
     find_slow_int8};
