@@ -46,7 +46,7 @@ void Bench::play(const MethodFile& program, const std::vector<size_t>& wanted,
   if (wanted.empty()) return;
   const Progress progress("Running " + program.method + " on the samples");
   Player player(run_);
-  player.load(program);
+  within("a copy made to measure its accuracy", [&] { player.load(program); });
   for (size_t i = 0; i <= wanted.back(); ++i) {
     const bool is_wanted = std::ranges::binary_search(wanted, i);
     if (!is_wanted && !has_states_) continue;

@@ -10,8 +10,6 @@
 namespace modelwhy::quantize {
 namespace {
 
-constexpr int kFirstWithHalfFilters = 5;
-
 // XNNPACK has the first of two 4-bit weights in the low half of a byte, and the embedding kernel in
 // the high half. So where they share the bytes, the kernel's result has its neighbours swapped.
 ValueId with_neighbours_swapped(Retyper& out, ValueId rows) {
@@ -144,7 +142,8 @@ ValueId emit_form(Retyper& out, const Graph& graph, const Calibration& calibrati
   } else {
     const bool is_half = form.precision == Precision::Fp16;
     const bool needs_fp32 =
-        is_half && op.kind == Kind::Convolution && form.runtime_minor < kFirstWithHalfFilters;
+        is_half && op.kind == Kind::Convolution &&
+        (form.runtime_minor < kFirstWithHalfFilters || op.is(Xnn::ConvTranspose2d));
     const DType stored = form.precision == Precision::Float || needs_fp32 ? DType::F32 : DType::F16;
     result = {is_half ? DType::F16 : DType::F32};
     op.inputs = {out.as(input, result), out.add(weight.stored(stored))};

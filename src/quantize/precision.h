@@ -16,13 +16,17 @@ enum class Precision : uint8_t {
   Float,        // as in the old file
 };
 
-constexpr std::array<std::string_view, 6> kPrecisionNames = {
-    "int4", "static-int8", "int8", "fp16", "fp16-weights", "float"};
+constexpr std::array<std::string_view, 6> kPrecisionNames = {"int4", "static-int8",  "int8",
+                                                             "fp16", "fp16-weights", "float"};
 
 constexpr std::string_view name_of(Precision precision) {
   return kPrecisionNames[static_cast<size_t>(precision)];
 }
 constexpr bool is_integer(Precision precision) { return precision <= Precision::Int8; }
+
+// The minor number of the first ExecuTorch whose fp16 convolutions take fp16 filters. Transposed
+// ones take none yet.
+constexpr int kFirstWithHalfFilters = 5;
 
 struct Allowed {
   bool int8 = false;

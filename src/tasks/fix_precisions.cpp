@@ -160,7 +160,6 @@ std::vector<passes::PassResult> PrecisionChooser::passes(size_t method) const {
 }
 
 std::vector<std::string> PrecisionChooser::notes() const {
-  constexpr int kFirstWithHalfFilters = 5;
   std::vector<std::string> notes;
   size_t uncalibrated = 0;
   bool has_half_filters = false;
@@ -189,7 +188,7 @@ std::vector<std::string> PrecisionChooser::notes() const {
         "fp16 gains only on cores that compute in it, such as Arm's from the Cortex-A55 on. Those "
         "also sum in fp16, so "
         "their error may be larger than here.");
-  if (has_half_filters && allowed_.runtime_minor < kFirstWithHalfFilters)
+  if (has_half_filters && allowed_.runtime_minor < quantize::kFirstWithHalfFilters)
     notes.emplace_back("Filters are stored in fp32 for older runtimes; --runtime 1.5 halves them.");
   if (has(Precision::Fp16) || has(Precision::Fp16Weights))
     notes.emplace_back(

@@ -9,7 +9,7 @@ import stock
 import torch
 import torch.nn.functional as F
 from exporting import Recipe, exported, write_program, written_by
-from lossy_campaign import try_network
+from lossy_campaign import try_network, try_quantized_export
 from narrowing import (
     CLASSIFIER,
     FRAGILE,
@@ -287,7 +287,14 @@ def test_weights_in_a_ptd_are_left_with_a_note(modelwhy, tmp_path):
 
 
 def test_random_networks_in_each_form(tmp_path):
-    faults, precisions = zip(*(try_network(seed, tmp_path) for seed in range(12)), strict=True)
+    seeds = *range(12), 47  # the last has a transposed convolution
+    faults, precisions = zip(*(try_network(seed, tmp_path) for seed in seeds), strict=True)
     assert not any(faults)
     for name in "int4", "static-int8", "int8", "fp16", "fp16-weights":
         assert np.count_nonzero([found[name] for found in precisions]) >= 4, name
+
+
+def test_random_exports_that_were_quantized_lose_nothing_by_a_repair(tmp_path):
+    faults, passes = zip(*(try_quantized_export(seed, tmp_path) for seed in range(8)), strict=True)
+    assert not any(faults)
+    assert {"quantizers", "float-islands", "dynamic-matmuls"} <= set().union(*passes)

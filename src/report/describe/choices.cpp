@@ -49,7 +49,7 @@ std::vector<std::string> notes_on_choices(const Repair& repair) {
   const Choices& choices = repair.choices;
   std::vector<std::string> notes;
   if (choices.by.empty()) {
-    if (choices.offered > 0) {
+    if (choices.offered > 0 && !repair.precisions) {
       notes.push_back(fmt::format(
           "{} other forms that are faster on some processors: try --tune --max-growth 300%.",
           count_of(choices.offered, "layer has", "layers have")));

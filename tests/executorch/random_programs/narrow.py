@@ -18,9 +18,9 @@ ACTIVATIONS = (
 
 
 class Network:
-    def __init__(self, seed):
+    def __init__(self, seed, quantize):
         self.random = random.Random(seed)
-        self.program = Program(delegate=self.chance(0.7))
+        self.program = Program(delegate=self.chance(0.7), quantize=quantize)
 
     def pick(self, *items):
         return self.random.choice(items)
@@ -45,7 +45,8 @@ class Network:
     def conv(self, x, ins, outs, taps=None, stride=1, groups=1):
         taps = taps or self.pick(1, 1, 3, 3, 5)
         weight = self.weight(outs, ins // groups, taps, taps, scale=(groups / ins) ** 0.5 / taps)
-        if self.chance(0.4):  # channels of very different sizes
+        # Channels of very different sizes. The exporter's quantizer needs a stored weight.
+        if self.chance(0.4) and not self.program.quantize:
             weight = f"{weight} * {self.weight(outs, 1, 1, 1, kind='positive', scale=0.6)} ** 3"
         return f"F.conv2d({x}, {weight}, {self.bias(outs)}, {stride}, {taps // 2}, 1, {groups})"
 
@@ -129,7 +130,7 @@ class Network:
         self.do(f"return ({self.pick(f'F.linear(x, {table})', self.linear('x', width, 32), 'x')},)")
 
 
-def generate_network(seed):
-    network = Network(seed)
+def generate_network(seed, quantize=""):
+    network = Network(seed, quantize)
     network.on_tokens() if seed % 3 == 0 else network.on_images()
     return network.program
