@@ -54,7 +54,6 @@ def repair(command: list[Any]) -> dict[str, Any]:
     precisions = [layer["precision"] for layer in (report["lossy"] or {"layers": []})["layers"]]
     return {
         "seconds": rounded(done.seconds),
-        "peak_mb": round(done.peak_mb),
         "layers": {name: precisions.count(name) for name in sorted(set(precisions))},
     }
 

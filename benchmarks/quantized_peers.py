@@ -113,6 +113,9 @@ CASES = {
     "resnet50": classifier("resnet50.a1_in1k"),
     "mobilenetv2": classifier("mobilenetv2_100.ra_in1k"),
     "mobilenetv3": classifier("mobilenetv3_large_100.ra_in1k"),
+    # Nothing was tuned on these two.
+    "efficientnet-b0": classifier("efficientnet_b0.ra_in1k"),
+    "mobilenetv3-small": classifier("mobilenetv3_small_100.lamb_in1k"),
     "minilm": encoder(
         "minilm", lambda: real_samples.sentences("sentence-transformers/all-MiniLM-L6-v2")
     ),

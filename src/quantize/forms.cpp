@@ -147,7 +147,9 @@ ValueId emit_form(Retyper& out, const Graph& graph, const Calibration& calibrati
     const DType stored = form.precision == Precision::Float || needs_fp32 ? DType::F32 : DType::F16;
     result = {is_half ? DType::F16 : DType::F32};
     op.inputs = {out.as(input, result), out.add(weight.stored(stored))};
-    if (is_half) stored_bias = constant_of(bias, {bias.size()}, stored);
+    // Before 1.5, the bias of a convolution is read as its filter's type, whatever it says.
+    if (is_half || op.kind == Kind::Convolution)
+      stored_bias = constant_of(bias, {bias.size()}, stored);
   }
   stored_bias.key = key_of(stored_bias.data);
   if (LayerOp{use.op}.bias() != kNoValue) op.inputs.push_back(out.add(std::move(stored_bias)));

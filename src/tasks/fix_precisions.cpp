@@ -28,6 +28,10 @@ quantize::Prices without_losses(quantize::Prices prices) {
   return prices;
 }
 
+bool is_narrow(const quantize::Assignment& assignment) {
+  return std::ranges::any_of(assignment, [](Precision one) { return one != Precision::Float; });
+}
+
 bool is_used_by(const quantize::Layer& layer, size_t method) {
   return std::ranges::count(layer.uses, method, &quantize::Use::method) > 0;
 }
@@ -127,14 +131,12 @@ std::vector<Accuracy> PrecisionChooser::accuracy_for(size_t method, const Calls&
 }
 
 bool PrecisionChooser::had_choice() const {
-  return std::ranges::any_of(
-      choices_, [](const quantize::Prices& one) { return one.begin()->first != Precision::Float; });
+  quantize::Assignment coarsest;
+  for (const quantize::Prices& one : choices_) coarsest.push_back(one.begin()->first);
+  return is_narrow(quantizer_->settled(coarsest));
 }
 
-bool PrecisionChooser::is_lossy() const {
-  return std::ranges::any_of(decision_.assignment,
-                             [](Precision one) { return one != Precision::Float; });
-}
+bool PrecisionChooser::is_lossy() const { return is_narrow(decision_.assignment); }
 
 Graph PrecisionChooser::method(size_t index) const {
   Graph graph = quantizer_->build(index, decision_.assignment);

@@ -8,9 +8,9 @@
 #include "base/text.h"
 #include "cost/executorch_time.h"
 #include "device/measure.h"
-#include "tasks/fix_precisions.h"
 #include "passes/pass.h"
 #include "tasks/coreml_fix.h"
+#include "tasks/fix_precisions.h"
 
 namespace modelwhy {
 namespace {
@@ -81,8 +81,7 @@ RepairSearch::RepairSearch(const Model& old_model, const ModelOptions& model_opt
       lossy_(lossy_part_of(options, old_model)),
       samples_(lossy_.any() ? given_samples(old_model, model_options) : std::vector<Calls>()),
       is_wanted_(options.force || options.passes.embed_data),
-      check_(old_model, model_options,
-             {options.tolerance,  options.passes.allow_padding}),
+      check_(old_model, model_options, {options.tolerance, options.passes.allow_padding}),
       writer_(old_model, model_options.run, options),
       chooser_(old_model, model_options, options, writer_, check_),
       skips_(old_model.methods.size(), options.passes.skip) {
@@ -262,14 +261,16 @@ std::string RepairSearch::time_methods(const Candidate& candidate, Repair& repai
     if (!best || ratio.value < best->value) best = ratio;
     has_unseen_gain = has_unseen_gain || candidate.has_unseen_gain(method);
     const bool is_for_phones = repair.precisions && (lossy_.fp16 || lossy_.fp16_weights);
-    const bool is_judged =
-        !options_.force && !is_for_phones && !(chooser_.is_for_elsewhere() && !candidate.chosen[method].empty());
+    const bool is_judged = !options_.force && !is_for_phones &&
+                           !(chooser_.is_for_elsewhere() && !candidate.chosen[method].empty());
     if (is_judged && ratio.value > 1 && ratio.is_significant()) {
       return fmt::format("in the rewritten file, {} ran at {}", both.method,
                          speed_text(ratio, "its old"));
     }
   }
-  if (is_wanted_ || repair.precisions || has_unseen_gain || !best || best->value < 1 || is_smaller(candidate)) return "";
+  if (is_wanted_ || repair.precisions || has_unseen_gain || !best || best->value < 1 ||
+      is_smaller(candidate))
+    return "";
   return "the rewritten file ran at " + speed_text(*best, "the old one's");
 }
 
@@ -283,9 +284,11 @@ std::optional<Candidate> RepairSearch::run(Repair& repair,
 }
 
 // Sets the entry's reason, and returns its cause, if the candidate is not to be written.
-std::string RepairSearch::fault_of_lossy(const Candidate& candidate, Repair::LeftOut& entry, Repair& repair) {
+std::string RepairSearch::fault_of_lossy(const Candidate& candidate, Repair::LeftOut& entry,
+                                         Repair& repair) {
   entry.reason = "check";
-  if (!repair.precisions) return "with the layers that --pin names, the outputs are past the tolerance";
+  if (!repair.precisions)
+    return "with the layers that --pin names, the outputs are past the tolerance";
   try {
     check_.run(candidate.model, true);
   } catch (const CheckFailed& failure) {
@@ -293,13 +296,15 @@ std::string RepairSearch::fault_of_lossy(const Candidate& candidate, Repair::Lef
     return failure.cause;
   }
   entry.reason = "memory";
-  if (const auto method = within(old_model_.path, [&] { return measure_peaks(candidate, repair); })) {
+  if (const auto method =
+          within(old_model_.path, [&] { return measure_peaks(candidate, repair); })) {
     const auto [before, after] = repair.methods[*method].peak.value_or(Repair::Peak());
     return fmt::format("the peak memory of {} would grow {} (see {})", repair.methods[*method].name,
                        growth_text(before, after), flag_to_allow(after - before));
   }
   entry.reason = "time";
-  const std::string loss = options_.time ? within(old_model_.path, [&] { return time_methods(candidate, repair); }) : "";
+  const std::string loss =
+      options_.time ? within(old_model_.path, [&] { return time_methods(candidate, repair); }) : "";
   return loss.empty() ? "" : loss + " (see --force)";
 }
 
@@ -309,16 +314,20 @@ std::optional<Candidate> RepairSearch::lossy_repair(Repair& repair) {
   for (size_t i = 0; i < skips_.size(); ++i) methods.push_back(writer_.graph_of(i, skips_[i]));
   std::optional<PrecisionChooser> chooser;
   within(old_model_.path, [&] {
-    chooser.emplace(old_model_, model_options_, options_, lossy_, methods, std::move(samples_), check_);
+    chooser.emplace(old_model_, model_options_, options_, lossy_, methods, std::move(samples_),
+                    check_);
   });
   if (!chooser->had_choice()) {
     repair.notes.emplace_back(
-        "No layer could be narrowed. None can whose weights are small, quantized already, or in a .ptd "
-        "(see --allow embed-data).");
+        "No layer could be narrowed. None can whose weights are small, quantized already, or in a "
+        ".ptd (see --allow embed-data); nor can a grouped convolution among float layers.");
     return {};
   }
-  Repair::LeftOut entry{lossy_.int4 ? "int4" : lossy_.int8 ? "int8" : lossy_.fp16 ? "fp16" : "fp16-weights", "",
-                        "check", "even one layer takes the outputs past the tolerance"};
+  Repair::LeftOut entry{lossy_.int4   ? "int4"
+                        : lossy_.int8 ? "int8"
+                        : lossy_.fp16 ? "fp16"
+                                      : "fp16-weights",
+                        "", "check", "even one layer takes the outputs past the tolerance"};
   if (chooser->is_lossy()) {
     for (size_t i = 0; i < methods.size(); ++i) methods[i] = chooser->method(i);
     Candidate candidate = writer_.write(skips_, std::move(methods));

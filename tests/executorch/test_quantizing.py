@@ -277,6 +277,22 @@ def test_dead_and_constant_layers_load_and_run(quantize):
     assert report["left_out"] == [] and snr > 30
 
 
+def test_a_lone_depthwise_convolution_is_left_with_a_note(quantize):
+    recipe = Recipe(one_layer, ((1, 16, 16, 16),), {"f0": conv(16, 16, groups=16)})
+    report, _, _ = quantize(recipe, "int8")
+    assert report["lossy"] is None and any("grouped" in note for note in report["notes"])
+
+
+def test_the_bias_of_an_fp16_filter_is_in_fp16_as_runtimes_before_1_5_read_it(modelwhy, quantize):
+    report, new, _ = quantize(
+        Recipe(one_layer, ((1, 16, 16, 16),), {"f0": conv(16, 32)}), "fp16-weights"
+    )
+    (row,) = [row for row in modelwhy.json("ops", new)["ops"] if row["type"] == "Conv2d"]
+    assert (
+        row["inputs"][1:] == ["f16[32,3,3,16]", "f16[32]"] and report["needs"]["runtime"] == "1.0"
+    )
+
+
 def test_weights_in_a_ptd_are_left_with_a_note(modelwhy, tmp_path):
     old = exported(
         Recipe(one_layer, ((16, 256),), {"f0": partial(nn.Linear, 256, 256)}, external=True)

@@ -76,9 +76,12 @@ def test_conversions_in_a_mobile_network_are_named_and_removed(modelwhy, repaire
     assert error_on("inputs", old, new) < 3e-2
 
 
-def test_a_sound_int8_file_is_left_alone(modelwhy, repaired):
+def test_the_pads_of_an_int8_file_join_its_convolutions(modelwhy, repaired):
     old, new, _ = repaired("reports.py", "same-padding")
-    assert "slow-int8" not in findings_of(modelwhy, old) and new.read_bytes() == old.read_bytes()
+    assert "slow-int8" not in findings_of(modelwhy, old)
+    nodes = stock.contents(new).nodes
+    assert (nodes["StaticConstantPad"], nodes["StaticTranspose"]) == (0, 2)
+    assert error_on("inputs", old, new) == 0
 
 
 def test_predictions_follow_the_given_length(modelwhy, shared):

@@ -5,9 +5,10 @@ import json
 import os
 import re
 import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+import narrowing
 import padded
 import samples
 import stock
@@ -46,6 +47,9 @@ def data_flags(old):
 def repair(name, recipe, old, folder, *flags):
     new = folder / f"{name}.pte"
     data = data_flags(old)
+    if name.startswith("lossy"):
+        given = narrowing.saved(folder / "samples.npz", narrowing.calls_for(recipe, 32))
+        flags += ("--inputs", given)
     report = modelwhy("fix", old, "-o", new, "--no-time", "--force", "--threads", 1, *data, *flags)
     if report["left_out"]:
         raise RuntimeError(f"{name}: {report['left_out']}")
@@ -58,10 +62,19 @@ def has_usual_limit(test):
     return hasattr(test, "recipe") and "--tolerance" not in test.flags
 
 
+def lossy_recipes():
+    recipes = {"quantized_classifier": (replace(narrowing.CLASSIFIER, quantize="static"), ())}
+    for name, recipe in ("classifier", narrowing.CLASSIFIER), ("tied", narrowing.TIED):
+        for form in "int8", "int4", "int4 --group-size 0", "fp16", "fp16-weights":
+            flags = "--tolerance", "snr=0", "--allow", *form.split()
+            recipes[f"lossy_{name}_{form.replace(' ', '')}"] = recipe, flags
+    return recipes
+
+
 def current_recipes():
     """By name, each recipe with the flags that make its layers take other forms, if any."""
     plain = samples.EVERY_RELEASE | samples.CURRENT_RELEASE
-    recipes = {name: (recipe, ()) for name, recipe in plain.items()}
+    recipes = {name: (recipe, ()) for name, recipe in plain.items()} | lossy_recipes()
     recipes["padded_encoder"] = (
         padded.encoder(padded.mean_of_tokens, "added"),
         ("--allow", "kernels"),
@@ -78,16 +91,13 @@ def current_recipes():
 
 
 def current_repairs(folder, targets, pattern):
-    """Each model repaired for each of `targets`, and with int8, where that gives another file."""
-    variants = {target: ("--runtime", target) for target in targets} | {"int8": ("--allow", "int8")}
-    for name, (recipe, own_flags) in current_recipes().items():
+    """Each model repaired for each of `targets`, where that gives another file."""
+    for name, (recipe, flags) in current_recipes().items():
         if not re.search(pattern, name):
             continue
         old, seen = exported(recipe), set()
-        for label, flags in variants.items():
-            if label == "int8" and "int8" not in name:
-                continue
-            result = repair(f"{name}-{label}", recipe, old, folder, *flags, *own_flags)
+        for target in targets:
+            result = repair(f"{name}-{target}", recipe, old, folder, "--runtime", target, *flags)
             if (contents := result.new.read_bytes()) not in seen:
                 seen.add(contents)
                 yield result
@@ -105,7 +115,8 @@ def difference(repair, expected, actual):
         )
     except AssertionError:
         return "the outputs have other shapes, types or non-finite values"
-    return f"the outputs differ by {error:.2g}" if error > repair.report["tolerance"] else ""
+    limit = 2 * repair.report["max_error"] if repair.report["lossy"] else repair.report["tolerance"]
+    return f"the outputs differ by {error:.2g}" if error > limit else ""
 
 
 def not_covered(repairs):
