@@ -7,6 +7,7 @@ nav:
   - index.md
   - find-the-cause.md
   - faster.md
+  - quantize.md
   - coreml.md
   - device.md
   - ci.md

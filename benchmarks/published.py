@@ -1,4 +1,4 @@
-"""The manual's tables, headline and chart, made from what speed.py saved in results/."""
+"""The manual's tables, headline and chart, made from what the benchmarks saved in results/."""
 
 import json
 import statistics
@@ -15,6 +15,14 @@ COLUMNS = PEERS | {
 }
 SUITES = ("held-out", "tuned", "other")
 CONVOLUTIONAL = ("resnet18", "esrgan", "safmn", "vocoder")
+QUANTIZERS = {
+    "modelwhy": "**modelwhy**",
+    "executorch_static": "ExecuTorch",
+    "executorch_dynamic": "ExecuTorch",
+    "torchao": "torchao",
+    "nncf": "NNCF, on OpenVINO",
+    "onnxruntime": "ONNX Runtime",
+}
 CHART_STYLE = """
 text{font:13px system-ui,sans-serif;fill:#1a2027}.faint{fill:#59636e;font-size:12px}
 .page{fill:#fff}line{stroke:#59636e}.stock{fill:#0b62c4}.pytorch{fill:#e69f00}.onnx{fill:#8a97a6}
@@ -85,6 +93,16 @@ def processor_table() -> str:
     return table(["Model", "AVX2", "AVX-512"], rows)
 
 
+def quantized_table() -> str:
+    rows = []
+    for name, result in load("quantized").items():
+        for maker, title in QUANTIZERS.items():
+            if one := result.get(maker):
+                figures = f"{one['error']:.1%}", f"{one['bytes'] / 1e6:.1f}", factor(one["time"])
+                rows.append([name if maker == "modelwhy" else "", title, *figures])
+    return table(["Model", "Quantized by", "Error", "MB", "Time"], rows)
+
+
 def headline() -> str:
     models = load("held-out-avx512")["models"]
     stock, pytorch, onnx = (factor(mean_of(models, peer)) for peer in PEERS)
@@ -138,5 +156,6 @@ def passages() -> dict[str, str]:
     return tables | {
         "versions": versions(),
         "by-processor": processor_table(),
+        "quantized": quantized_table(),
         "headline": headline(),
     }

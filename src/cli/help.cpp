@@ -118,7 +118,8 @@ std::string reference_page(const std::vector<std::unique_ptr<Command>>& commands
   return "# Commands\n\n<!-- Written by scripts/docs, from src/cli/ and src/passes/. -->\n" + own +
          "\n## Shared flags\n\n" + shared +
          "\n## Passes\n\n`fix --skip` takes these names. A result is `exact`, may differ by "
-         "`rounding`\nin its last bits, or is `lossy`, which needs `--allow`.\n" +
+         "`rounding`\nin its last bits or by `steps` of a tensor that was quantized already, or is "
+         "`lossy`, which needs `--allow`.\n" +
          list_of_passes("For a .pte", passes::all_passes()) +
          list_of_passes("For Core ML", coreml::all_passes());
 }

@@ -20,8 +20,8 @@ bool comes_from_head(const Graph& graph, const Dataflow& flow, ValueId value) {
     if (op.kind == Kind::Softmax) return true;
     if (varying.size() != 1) return false;
     if (op.kind == Kind::Linear || op.kind == Kind::MatMul) return true;
-    if (op.kind == Kind::Convolution)
-      return std::ranges::count(graph[value].shape, 1) + 1 >= std::ssize(graph[value].shape);
+    if (op.kind == Kind::Convolution)  // of one pixel
+      return graph[value].elements() == graph[value].shape[0] * graph[op.inputs.at(1)].shape[0];
     if (op.kind == Kind::Norm || op.kind == Kind::Reduce || op.kind == Kind::Pool) return false;
     value = varying[0];
   }

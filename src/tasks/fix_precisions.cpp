@@ -195,7 +195,7 @@ std::vector<std::string> PrecisionChooser::notes() const {
   if (has(Precision::Fp16) || has(Precision::Fp16Weights))
     notes.emplace_back(
         "On a core without fp16, such as a Cortex-A53, ExecuTorch 1.6 crashes on fp16 weights if "
-        "its weight cache is on.");
+        "its weight cache is on, as in its Android build.");
   return notes;
 }
 

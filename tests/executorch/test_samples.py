@@ -1,5 +1,7 @@
 """Many samples in --inputs, and what is measured on them."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -181,3 +183,16 @@ def test_a_budget_with_bad_accuracy_is_refused(refusal, pair, tmp_path, lines, c
         f'[accuracy]\nreference = "{old}"\ninputs = "{samples}"\n{lines}'
     )
     assert cause in refusal("check", new, "--budget", tmp_path / "b.toml")
+
+
+def waveform(m, x):
+    return m.f(x).tanh()
+
+
+@pytest.mark.parametrize(("length", "channels"), [(100, 1), (1, 100)])
+def test_only_a_convolution_of_one_pixel_gives_scores(modelwhy, tmp_path, length, channels):
+    members = {"f": partial(torch.nn.Conv1d, 8, channels, 1)}
+    recipe = Recipe(waveform, ((1, 8, length),), members, delegate=False)
+    samples, model = saved(tmp_path / "s.npz", calls_for(recipe, 2)), exported(recipe)
+    (found,) = modelwhy.json("compare", model, model, "--inputs", samples)["difference"]["accuracy"]
+    assert (found["top1"] is not None) == (length == 1)
