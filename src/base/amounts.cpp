@@ -26,7 +26,8 @@ std::optional<double> amount_from(std::string_view written,
 
 std::optional<double> number_from(std::string_view text) {
   const std::string whole(text);
-  if (!std::regex_match(whole.substr(0, 40), std::regex(R"( *(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})? *)")))
+  if (!std::regex_match(whole.substr(0, 40),
+                        std::regex(R"( *(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})? *)")))
     return std::nullopt;
   return std::stod(whole.substr(0, 40));
 }

@@ -42,7 +42,8 @@ std::string with_numbers_padded(std::string_view text) {
   std::string padded;
   for (size_t at = 0; at < text.size();) {
     const size_t end = std::min(text.find_first_not_of("0123456789", at), text.size());
-    padded += end > at ? fmt::format("{:0>20}", text.substr(at, end - at)) : std::string(1, text[at]);
+    padded +=
+        end > at ? fmt::format("{:0>20}", text.substr(at, end - at)) : std::string(1, text[at]);
     at = std::max(end, at + 1);
   }
   return padded;

@@ -45,7 +45,8 @@ Pin pin_from(const std::string& text) {
     const auto& names = quantize::kPrecisionNames;
     const auto* name = std::ranges::find(names, text.substr(sign + 1));
     if (name == names.end())
-      fail("--pin: '{}' is no precision; give one of {}", text.substr(sign + 1), fmt::join(names, ", "));
+      fail("--pin: '{}' is no precision; give one of {}", text.substr(sign + 1),
+           fmt::join(names, ", "));
     pin.precision = static_cast<quantize::Precision>(name - names.begin());
   }
   const std::string what = pin.method;
@@ -54,7 +55,8 @@ Pin pin_from(const std::string& text) {
     pin.first = std::stoul(parts[1]);
     pin.last = parts[3].matched ? std::stoul(parts[3]) : pin.first;
   }
-  if (what.empty() || pin.last < pin.first) fail("--pin: '{}' is not like decoder, 7 or 0-3=int8", text);
+  if (what.empty() || pin.last < pin.first)
+    fail("--pin: '{}' is not like decoder, 7 or 0-3=int8", text);
   return pin;
 }
 
@@ -65,7 +67,8 @@ Flag allow_flag(FixOptions& fix) {
     std::string_view admits;
   };
   const std::vector<Permission> permissions = {
-      {"int8", &fix.lossy.int8, "quantize layers and embeddings, which changes results, as the next three do"},
+      {"int8", &fix.lossy.int8,
+       "quantize layers and embeddings, which changes results, as the next three do"},
       {"int4", &fix.lossy.int4, "give matmuls and embeddings 4-bit weights"},
       {"fp16", &fix.lossy.fp16, "compute in fp16"},
       {"fp16-weights", &fix.lossy.fp16_weights, "store weights in fp16"},
@@ -73,7 +76,7 @@ Flag allow_flag(FixOptions& fix) {
       {"padding", &fix.passes.allow_padding, "give zeros at an output's padded positions"},
       {"embed-data", &fix.passes.embed_data, "move .ptd weights into the file"},
       {"backends", &fix.allow_backends, "use XNNPACK in a file that was made for another backend"},
-      
+
       {"unmeasured", &fix.allow_unmeasured, "Core ML rewrites whose gain nobody has measured"}};
   Flag flag{.name = "--allow",
             .value = "WHAT",
@@ -118,7 +121,8 @@ Flags repair_flags(FixOptions& fix) {
 Flags accuracy_flags(FixOptions& fix) {
   return {{.name = "--tolerance",
            .value = "LIMIT",
-           .help = "The largest error allowed, as a share of an element or of its output's usual size. For a "
+           .help = "The largest error allowed, as a share of an element or of its output's usual "
+                   "size. For a "
                    "lossy repair, also snr=30, top1=99%, rank=0.99, kl=0.01 or cosine=0.999",
            .take = [&](const std::string& text) { add_tolerance(text, fix); },
            .is_list = true},
@@ -129,11 +133,13 @@ Flags accuracy_flags(FixOptions& fix) {
            .is_list = true},
           {.name = "--group-size",
            .value = "N",
-           .help = "How many 4-bit weights share a scale: a multiple of 32, or 0 for a whole channel (default: 32)",
+           .help = "How many 4-bit weights share a scale: a multiple of 32, or 0 for a whole "
+                   "channel (default: 32)",
            .take =
                [&](const std::string& text) {
                  fix.lossy.group_size = std::stoll(text);
-                 if (fix.lossy.group_size % 32 != 0) fail("--group-size: {} is no multiple of 32", text);
+                 if (fix.lossy.group_size % 32 != 0)
+                   fail("--group-size: {} is no multiple of 32", text);
                },
            .whole_range = {{0, 1 << 20}}}};
 }
@@ -167,9 +173,10 @@ class FixCommand : public Command {
   }
 
   std::vector<Flags> flags() override {
-    return {
-        model_flags(model_),        output_.flags(),       reports_.flag(),   repair_flags(fix_), accuracy_flags(fix_), metric_flag(model_),
-        choice_flags(model_, fix_), workload_flag(model_), run_flags(model_), coreml_flags(model_)};
+    return {model_flags(model_),        output_.flags(),       reports_.flag(),
+            repair_flags(fix_),         accuracy_flags(fix_),  metric_flag(model_),
+            choice_flags(model_, fix_), workload_flag(model_), run_flags(model_),
+            coreml_flags(model_)};
   }
 
   std::string run() override {

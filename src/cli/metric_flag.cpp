@@ -23,23 +23,28 @@ std::vector<std::string> saved_arrays(const Values& outputs, TempDir& scratch) {
     if (!have_like_shapes(output, output)) continue;
     const Value array = comparable_numbers(output);
     write_npy(paths.emplace_back(scratch.new_path(".npy")),
-              array.dtype > DType::F64 || array.dtype == DType::BF16 ? plain_tensor(array, DType::F32) : array);
+              array.dtype > DType::F64 || array.dtype == DType::BF16
+                  ? plain_tensor(array, DType::F32)
+                  : array);
   }
   return paths;
 }
 
 UserMetric metric_over(int socket) {
-  const std::shared_ptr<FILE> answers(fcntl(socket, F_SETFD, FD_CLOEXEC) == 0 ? fdopen(socket, "r") : nullptr,
-                                      [](FILE* file) { return file == nullptr || std::fclose(file) == 0; });
+  const std::shared_ptr<FILE> answers(
+      fcntl(socket, F_SETFD, FD_CLOEXEC) == 0 ? fdopen(socket, "r") : nullptr,
+      [](FILE* file) { return file == nullptr || std::fclose(file) == 0; });
   if (!answers) fail("--metric-socket: {} is not open", socket);
-  return [answers, socket](const std::string& method, const Values& expected, const Values& actual) {
+  return [answers, socket](const std::string& method, const Values& expected,
+                           const Values& actual) {
     TempDir scratch;
     const nlohmann::json request = {{"method", method},
                                     {"expected", saved_arrays(expected, scratch)},
                                     {"actual", saved_arrays(actual, scratch)}};
     const std::string line = request.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace);
     std::array<char, 64> answer{};
-    if (dprintf(socket, "%s\n", line.c_str()) < 0 || std::fgets(answer.data(), answer.size(), answers.get()) == nullptr)
+    if (dprintf(socket, "%s\n", line.c_str()) < 0 ||
+        std::fgets(answer.data(), answer.size(), answers.get()) == nullptr)
       fail("your metric gave no answer");
     return std::strtod(answer.data(), nullptr);
   };

@@ -26,8 +26,9 @@ std::string input_listing(const std::vector<WantedArray>& inputs);
 enum class Arrays : uint8_t { ForAllInputs, ForSomeInputs };
 
 // The calls that a file or a folder of files holds: one in each, or many along a first axis. Each
-// has its arrays in the order of the inputs, in C order and with its input's name and dtype. A batch
-// axis of size 1 is added or dropped, and floats are rounded; any other change of a number fails.
+// has its arrays in the order of the inputs, in C order and with its input's name and dtype. A
+// batch axis of size 1 is added or dropped, and floats are rounded; any other change of a number
+// fails.
 std::vector<Values> read_samples(const std::string& path, const std::vector<WantedArray>& inputs,
                                  Arrays extent = Arrays::ForAllInputs, size_t most = SIZE_MAX);
 

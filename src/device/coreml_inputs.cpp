@@ -64,7 +64,8 @@ coreml::Program read_at_size(const std::string& path, const std::string& functio
                                                : coreml::read_program(path, {function, shapes});
 }
 
-std::vector<Values> coreml_samples(const coreml::Program& program, const std::string& npz_path, Arrays extent, size_t most) {
+std::vector<Values> coreml_samples(const coreml::Program& program, const std::string& npz_path,
+                                   Arrays extent, size_t most) {
   std::vector<WantedArray> wanted;
   for (const coreml::Input& input : coreml::fed_inputs(program)) {
     wanted.push_back(

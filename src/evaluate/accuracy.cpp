@@ -87,14 +87,17 @@ struct Mean {
 };
 
 double cosine_between(Row a, Row b) {
-  const auto dot = [](Row x, Row y) { return std::inner_product(x.begin(), x.end(), y.begin(), 0.0); };
+  const auto dot = [](Row x, Row y) {
+    return std::inner_product(x.begin(), x.end(), y.begin(), 0.0);
+  };
   const double lengths = std::sqrt(dot(a, a) * dot(b, b));
   return lengths > 0 ? dot(a, b) / lengths : std::ranges::equal(a, b) ? 1 : 0;
 }
 
 bool are_probabilities(Row row) {
   constexpr double kRounding = 1e-2;
-  return std::ranges::min(row) >= 0 && std::abs(std::reduce(row.begin(), row.end()) - 1) < kRounding;
+  return std::ranges::min(row) >= 0 &&
+         std::abs(std::reduce(row.begin(), row.end()) - 1) < kRounding;
 }
 
 Numbers log_probabilities(Row row, bool are_logits) {

@@ -51,8 +51,9 @@ struct Accuracy {
 
 using Calls = std::vector<std::vector<Value>>;  // the inputs or the outputs of each
 // An error of one call's outputs. Less is better.
-using UserMetric = std::function<double(const std::string& method, const std::vector<Value>& expected,
-                                    const std::vector<Value>& actual)>;
+using UserMetric =
+    std::function<double(const std::string& method, const std::vector<Value>& expected,
+                         const std::vector<Value>& actual)>;
 
 // One for each output that holds numbers, then one for the metric. Outputs go by their order.
 std::vector<Accuracy> accuracy_of(const std::string& method, const std::vector<Meaning>& meanings,

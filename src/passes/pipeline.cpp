@@ -5,9 +5,9 @@
 #include "base/error.h"
 #include "base/progress.h"
 #include "evaluate/estimate.h"
+#include "passes/lossy.h"
 #include "passes/pass.h"
 #include "rewrite/facts/match.h"
-#include "passes/lossy.h"
 
 namespace modelwhy::passes {
 namespace {

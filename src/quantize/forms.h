@@ -29,7 +29,7 @@ ScaledWeight scaled_weight(const Layer& layer, const Scaling& scaling, Precision
 Vector scaled_bias(const Graph& graph, const Use& use, const Scaling& scaling);
 
 // `input` has the factors that are folded into the layer's input. The result has those of its own.
-ValueId emit_form(Retyper& out, const Graph& graph, const Calibration& calibration, const Form& form,
-                  ValueId input);
+ValueId emit_form(Retyper& out, const Graph& graph, const Calibration& calibration,
+                  const Form& form, ValueId input);
 
 }  // namespace modelwhy::quantize

@@ -14,8 +14,10 @@ size_t affordable_probes(const Graph& method, const Bench& bench, size_t switche
   constexpr double kMsForAll = 4000;
   constexpr double kMsForACall = 0.3;
   constexpr double kMost = 16;
-  const double least = bench.has_states() ? 8 : 1;  // the first calls of a stream are unlike the rest
-  const double each = (predicted_times(method).total_ms() + kMsForACall) * static_cast<double>(switches + 1);
+  const double least =
+      bench.has_states() ? 8 : 1;  // the first calls of a stream are unlike the rest
+  const double each =
+      (predicted_times(method).total_ms() + kMsForACall) * static_cast<double>(switches + 1);
   return static_cast<size_t>(std::clamp(kMsForAll / each, least, kMost));
 }
 
@@ -26,7 +28,8 @@ std::vector<double> harm_of(const Quantizer& quantizer, size_t method, const Ben
   const Graph runnable = bench.runnable(quantizer.method(method));
   const std::vector<Meaning> meanings = meanings_of_outputs(runnable);
   TempDir scratch;
-  const MethodFile program = bench.written(quantizer.with_switches(method, runnable, switches), scratch);
+  const MethodFile program =
+      bench.written(quantizer.with_switches(method, runnable, switches), scratch);
   const Calls calls = bench.probes(probes);
   Player player(bench.run_options());
   const auto outputs_with = [&](size_t on) {

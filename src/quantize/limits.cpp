@@ -35,16 +35,19 @@ Measures default_limits(const Allowed& allowed) {
   return {{Measure::Snr, decibels}, {Measure::Top1, kLeastAgreement}};
 }
 
-double excess_of(const std::vector<Accuracy>& outputs, const Measures& given, const Measures& defaults) {
+double excess_of(const std::vector<Accuracy>& outputs, const Measures& given,
+                 const Measures& defaults) {
   double excess = 0;
   for (const Accuracy& output : outputs) {
     const bool is_limited =
-        given.contains(Measure::Metric) ||
-        std::ranges::any_of(given, [&](const auto& limit) { return output.values.contains(limit.first); });
+        given.contains(Measure::Metric) || std::ranges::any_of(given, [&](const auto& limit) {
+          return output.values.contains(limit.first);
+        });
     Measures limits = is_limited ? given : defaults;
     // Scores that nearly tie change places at any precision, so this default is for integers.
     if (!is_limited && output.values.contains(Measure::Snr)) limits.erase(Measure::Top1);
-    excess = std::max(excess, output.not_finite > 0 ? kUnknownExcess : excess_over(limits, output.values));
+    excess = std::max(excess,
+                      output.not_finite > 0 ? kUnknownExcess : excess_over(limits, output.values));
   }
   return excess;
 }

@@ -10,6 +10,7 @@ Measures default_limits(const Allowed& allowed);
 
 // By how much the noise must fall for all of one method's outputs to be within their limits,
 // roughly. It is 1 or less just if they are.
-double excess_of(const std::vector<Accuracy>& outputs, const Measures& given, const Measures& defaults);
+double excess_of(const std::vector<Accuracy>& outputs, const Measures& given,
+                 const Measures& defaults);
 
 }  // namespace modelwhy::quantize

@@ -18,8 +18,8 @@ int64_t stored_bytes(const Layer& layer, Precision precision) {
 }
 
 // By op of the exact method.
-std::vector<double> times_at(const Quantizer& quantizer, size_t method, const Assignment& assignment,
-                             const Target& target) {
+std::vector<double> times_at(const Quantizer& quantizer, size_t method,
+                             const Assignment& assignment, const Target& target) {
   const Graph graph = quantizer.build(method, assignment);
   const OpTimes times = predicted_times(graph, target);
   std::vector<double> ms(quantizer.method(method).ops.size());
@@ -44,18 +44,22 @@ std::vector<Prices> prices_of(const Quantizer& quantizer, size_t methods, const 
   double coarsest_bytes = 0;
   for (const Precision precision : {Precision::Int4, Precision::StaticInt8, Precision::Int8,
                                     Precision::Fp16, Precision::Fp16Weights, Precision::Float}) {
-    if (std::ranges::none_of(layers, [&](const Layer& layer) { return layer.may_be(precision); })) continue;
+    if (std::ranges::none_of(layers, [&](const Layer& layer) { return layer.may_be(precision); }))
+      continue;
     // The weights are left in fp32 for this, since the time is the same.
     const Precision timed = precision == Precision::Fp16Weights ? Precision::Float : precision;
     Assignment assignment;
-    for (const Layer& layer : layers) assignment.push_back(*std::ranges::lower_bound(layer.ladder, timed));
+    for (const Layer& layer : layers)
+      assignment.push_back(*std::ranges::lower_bound(layer.ladder, timed));
     std::vector<std::vector<double>> times;
     for (size_t method = 0; method < methods; ++method) {
-      const std::vector<double>& ms = times.emplace_back(times_at(quantizer, method, assignment, target));
+      const std::vector<double>& ms =
+          times.emplace_back(times_at(quantizer, method, assignment, target));
       if (coarsest_ms.size() == method) coarsest_ms.push_back(std::reduce(ms.begin(), ms.end()));
     }
     if (coarsest_bytes == 0) {
-      for (const Layer& layer : layers) coarsest_bytes += static_cast<double>(stored_bytes(layer, layer.ladder[0]));
+      for (const Layer& layer : layers)
+        coarsest_bytes += static_cast<double>(stored_bytes(layer, layer.ladder[0]));
     }
     for (size_t i = 0; i < layers.size(); ++i) {
       const Layer& layer = layers[i];

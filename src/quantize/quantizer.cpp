@@ -11,7 +11,8 @@ namespace {
 
 Value row_constant(const Vector& numbers) { return constant_of(numbers, {numbers.size()}); }
 
-// A constant that is added gets the factors of the sum. One that multiplies makes up the difference.
+// A constant that is added gets the factors of the sum. One that multiplies makes up the
+// difference.
 Op with_constant_scaled(Retyper& out, const Graph& graph, Op op, const Scaling& scaling) {
   const std::optional<size_t> slot = constant_slot(graph, op);
   if (!slot) return op;
@@ -21,7 +22,8 @@ Op with_constant_scaled(Retyper& out, const Graph& graph, Op op, const Scaling& 
   if (channels == 0) return op;
   const Value& constant = graph[op.inputs[*slot]];
   const bool is_scalar = constant.elements() == 1;
-  Matrix numbers = is_scalar ? rows_of(constant, 1).replicate(1, channels) : rows_of(constant, channels);
+  Matrix numbers =
+      is_scalar ? rows_of(constant, 1).replicate(1, channels) : rows_of(constant, channels);
   if (after.size() > 0) numbers.array().rowwise() *= after;
   if (before.size() > 0) numbers.array().rowwise() /= before;
   op.inputs[*slot] = out.add(constant_of(numbers, is_scalar ? Ints{channels} : constant.shape));
@@ -55,13 +57,15 @@ class Quantizer::State {
   }
 
   Form form(size_t layer, const Use& use, Precision precision) const {
-    return {&layers[layer], &use, precision, calibrated.rounded_at(layer, precision), allowed.runtime_minor};
+    return {&layers[layer], &use, precision, calibrated.rounded_at(layer, precision),
+            allowed.runtime_minor};
   }
 
   Region region(size_t method, const std::vector<Form>& forms, Precision precision) const {
     const Calibration& calibration = calibrated.methods[method];
     OpSet seeds;
-    for (const Form& form : forms) seeds.push_back(form.precision == precision && !form.use->is_lookup());
+    for (const Form& form : forms)
+      seeds.push_back(form.precision == precision && !form.use->is_lookup());
     return region_of(methods[method], Dataflow(methods[method]), seeds,
                      precision == Precision::Fp16 ? calibration.fp16_ops : calibration.int8_ops);
   }
@@ -92,7 +96,8 @@ Assignment Quantizer::settled(Assignment assignment) const {
     const auto is_alone = [&](const Use& use) { return regions[use.method].is_alone[use.id]; };
     // A grouped convolution has no other int8 form, and only a depthwise one is too quick to gain.
     const bool has_better = layer.may_be(Precision::Int8) || layer.weight.shape.back() == 1;
-    if (assignment[i] == Precision::StaticInt8 && has_better && std::ranges::all_of(layer.uses, is_alone))
+    if (assignment[i] == Precision::StaticInt8 && has_better &&
+        std::ranges::all_of(layer.uses, is_alone))
       assignment[i] = *std::ranges::upper_bound(layer.ladder, Precision::StaticInt8);
   }
   return assignment;
@@ -101,7 +106,8 @@ Assignment Quantizer::settled(Assignment assignment) const {
 Graph Quantizer::build(size_t index, const Assignment& assignment) const {
   const Graph& graph = method(index);
   const std::vector<Form> forms = state_->forms(index, assignment);
-  const bool is_exact = std::ranges::all_of(forms, [](const Form& form) { return form.precision == Precision::Float; });
+  const bool is_exact = std::ranges::all_of(
+      forms, [](const Form& form) { return form.precision == Precision::Float; });
   const Calibration none;
   const Calibration& calibration = is_exact ? none : state_->calibrated.methods[index];
   const OpSet in_int8 = state_->region(index, forms, Precision::StaticInt8).ops;
@@ -129,7 +135,8 @@ Graph Quantizer::build(size_t index, const Assignment& assignment) const {
   return std::move(out).finish();
 }
 
-Graph Quantizer::with_switches(size_t index, Graph runnable, const std::vector<Switch>& switches) const {
+Graph Quantizer::with_switches(size_t index, Graph runnable,
+                               const std::vector<Switch>& switches) const {
   const Calibration& calibration = state_->calibrated.methods[index];
   const std::vector<Op> ops = runnable.ops;
   Retyper out(std::move(runnable));
@@ -137,11 +144,14 @@ Graph Quantizer::with_switches(size_t index, Graph runnable, const std::vector<S
   for (const auto& [layer, precision] : switches) {
     const ValueId input = out.add_input({.shape = {1}});
     for (const Use& use : layers()[layer].uses) {
-      if (use.method == index) by_result[use.op.result()] = {state_->form(layer, use, precision), input};
+      if (use.method == index)
+        by_result[use.op.result()] = {state_->form(layer, use, precision), input};
     }
   }
   const auto scaled = [&](ValueId value, const Vector& factors) {
-    return factors.size() == 0 ? value : out.compute(Xnn::Multiply, {value, out.add(row_constant(factors))});
+    return factors.size() == 0
+               ? value
+               : out.compute(Xnn::Multiply, {value, out.add(row_constant(factors))});
   };
   for (const Op& op : ops) {
     out.begin(op, op.origin);
@@ -153,9 +163,11 @@ Graph Quantizer::with_switches(size_t index, Graph runnable, const std::vector<S
     const auto& [form, on] = found->second;
     const ValueId exact = out.as(out.emit(op, out[op.result()]), {});
     const ValueId input = scaled(op.operand(), calibration.scaling.of(op.operand()));
-    const ValueId rough = scaled(out.as(emit_form(out, method(index), calibration, form, input), {}),
-                                 calibration.scaling.of(op.result()).inverse());
-    const ValueId error = out.compute(Xnn::Multiply, {out.compute(Xnn::Subtract, {rough, exact}), on});
+    const ValueId rough =
+        scaled(out.as(emit_form(out, method(index), calibration, form, input), {}),
+               calibration.scaling.of(op.result()).inverse());
+    const ValueId error =
+        out.compute(Xnn::Multiply, {out.compute(Xnn::Subtract, {rough, exact}), on});
     out.replace(op.result(), out.compute(Xnn::Add, {exact, error}));
   }
   return std::move(out).finish();

@@ -20,7 +20,8 @@ class Quantizer {
  public:
   // A method whose bench is null keeps what only samples could show to be safe. The benches must
   // outlive the constructor alone.
-  Quantizer(std::vector<Graph> methods, const std::vector<const Bench*>& benches, const Allowed& allowed);
+  Quantizer(std::vector<Graph> methods, const std::vector<const Bench*>& benches,
+            const Allowed& allowed);
   ~Quantizer();
 
   const std::vector<Layer>& layers() const;
@@ -30,8 +31,8 @@ class Quantizer {
   Assignment settled(Assignment assignment) const;
   // Op::origin is the op of `method(index)` that each op stands for.
   Graph build(size_t index, const Assignment& assignment) const;
-  // `runnable` with one more input for each switch, a float. At 1 that layer alone gives its results
-  // at that precision, and at 0 it is as it was.
+  // `runnable` with one more input for each switch, a float. At 1 that layer alone gives its
+  // results at that precision, and at 0 it is as it was.
   Graph with_switches(size_t index, Graph runnable, const std::vector<Switch>& switches) const;
 
  private:

@@ -14,7 +14,7 @@ OpSet ops_for_int8(const Graph& graph, const Dataflow& flow);
 OpSet ops_for_fp16(const Graph& graph, const Dataflow& flow);
 
 struct Region {
-  OpSet ops;      // with the layers
+  OpSet ops;       // with the layers
   OpSet is_alone;  // a layer with no other before or after it
 };
 

@@ -12,8 +12,8 @@ struct Format {
   std::optional<Quantization> quantization;
 };
 
-// Rebuilds a graph op by op, with some results in narrower types. Each old value keeps its type, and
-// gets it back by a Convert, which goes if nothing reads it.
+// Rebuilds a graph op by op, with some results in narrower types. Each old value keeps its type,
+// and gets it back by a Convert, which goes if nothing reads it.
 class Retyper {
  public:
   explicit Retyper(Graph graph);

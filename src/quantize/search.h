@@ -13,8 +13,8 @@ struct Judge {
 
 struct Decision {
   Assignment assignment;
-  // Of each layer at the coarsest precision that it may have, if that was measured: the largest over
-  // its methods.
+  // Of each layer at the coarsest precision that it may have, if that was measured: the largest
+  // over its methods.
   std::vector<std::optional<double>> harms;
 };
 

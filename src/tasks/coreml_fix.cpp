@@ -153,9 +153,12 @@ void require_repairable(const coreml::Program& program, const ModelOptions& mode
         "is a NeuralNetwork, and fix repairs ML Programs; give it the .mlpackage from "
         "ct.convert(..., convert_to=\"mlprogram\")");
   }
-  if (const quantize::Allowed& lossy = options.lossy; lossy.int8 || lossy.int4 || lossy.fp16_weights) {
+  if (const quantize::Allowed& lossy = options.lossy;
+      lossy.int8 || lossy.int4 || lossy.fp16_weights) {
     fail("--allow {} is for a .pte; quantize a Core ML model with coremltools.optimize",
-         lossy.int8 ? "int8" : lossy.int4 ? "int4" : "fp16-weights");
+         lossy.int8   ? "int8"
+         : lossy.int4 ? "int4"
+                      : "fp16-weights");
   }
   if (!options.pins.empty() || options.accuracy.size() > (options.tolerance ? 1 : 0))
     fail("--pin and a --tolerance with a name are for a .pte, and this is a Core ML model");

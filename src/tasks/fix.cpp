@@ -132,7 +132,8 @@ void require_lossy_flags(const ModelOptions& model_options, const FixOptions& op
   if (!options.lossy.any() && (has_named_limit || !options.pins.empty()))
     fail("{} is for a lossy repair; add --allow int8, int4, fp16 or fp16-weights",
          has_named_limit ? "a --tolerance with a name" : "--pin");
-  if (options.accuracy.contains(Measure::Metric) && !(model_options.metric && model_options.inputs.has_arrays()))
+  if (options.accuracy.contains(Measure::Metric) &&
+      !(model_options.metric && model_options.inputs.has_arrays()))
     fail("--tolerance metric= needs samples, and a function of yours, which only Python can give");
 }
 

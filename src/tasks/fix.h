@@ -8,8 +8,8 @@
 #include "passes/refusals.h"
 #include "tasks/coreml_repair.h"
 #include "tasks/open.h"
-#include "tasks/verification.h"
 #include "tasks/precisions.h"
+#include "tasks/verification.h"
 
 namespace modelwhy {
 

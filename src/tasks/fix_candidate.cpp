@@ -175,8 +175,7 @@ Candidate CandidateWriter::write(const Skips& skips, std::vector<Graph> methods)
     return Model{.path = source_.path, .methods = methods, .named_data = source_.named_data};
   };
   for (size_t i = 0; i < skips.size(); ++i) {
-    candidate.passes.push_back(
-        simplified(i, skips[i]).outcome.passes);
+    candidate.passes.push_back(simplified(i, skips[i]).outcome.passes);
     candidate.chosen.push_back(latest_[i].outcome.ledger.chosen);
   }
   if (first_ledgers_.empty()) {

@@ -68,7 +68,8 @@ class RepairVerifier::Method {
     compare(main, new_program_, "", report);
     count_calls(main, report);
     report_unproved(main, report);
-    if (exposed_ && exposed && !owner_.options_.is_lossy) compare_states(*exposed_, *exposed, new_model, report);
+    if (exposed_ && exposed && !owner_.options_.is_lossy)
+      compare_states(*exposed_, *exposed, new_model, report);
     if (!foreign_.empty()) run_whole(new_model, repaired, report);
     return {old_.name,     main.program(),  new_program_, main.records()[0].call.inputs,
             options().run, foreign_.empty()};
@@ -96,7 +97,9 @@ class RepairVerifier::Method {
       return real_results(runner, session, reference.records()[0].call.inputs);
     });
     if (owner_.options_.is_lossy) {
-      const auto are_equal = [](const Value& a, const Value& b) { return error_between(a, b) == 0; };
+      const auto are_equal = [](const Value& a, const Value& b) {
+        return error_between(a, b) == 0;
+      };
       if (!std::ranges::equal(first_results_, results, are_equal))
         refuse(std::string(kWithCache) + "it gives other outputs than without");
       return;
@@ -172,8 +175,8 @@ class RepairVerifier::Method {
     return results;
   }
 
-  void compare(Reference& reference, const MethodFile& program,
-               const std::string& setting, Verification& report) {
+  void compare(Reference& reference, const MethodFile& program, const std::string& setting,
+               Verification& report) {
     const std::vector<Values> results = results_of(reference, program, setting);
     if (setting.empty()) first_results_ = results[0];
     const Verdict verdict = judge(reference, results, owner_.options_);

@@ -4,10 +4,10 @@
 #include <vector>
 
 #include "device/inputs.h"
+#include "evaluate/accuracy.h"
 #include "ir/graph.h"
 #include "profile/wall.h"
 #include "profile/workload.h"
-#include "evaluate/accuracy.h"
 
 namespace modelwhy {
 

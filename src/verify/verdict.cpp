@@ -74,11 +74,8 @@ std::optional<double> explaining_noise(const Reference::Record& record, const Do
 
 class Judge {
  public:
-  Judge(Reference& reference,  const std::vector<Values>& results,
-        const Tolerances& limits)
-      : reference_(reference),
-        results_(results),
-        limits_(limits) {}
+  Judge(Reference& reference, const std::vector<Values>& results, const Tolerances& limits)
+      : reference_(reference), results_(results), limits_(limits) {}
 
   Verdict verdict() {
     for (size_t call = 0; call < results_.size() && verdict_.fault.empty(); ++call) compare(call);
@@ -233,15 +230,14 @@ class Judge {
   Reference& reference_;
   const std::vector<Values>& results_;
   Tolerances limits_;
-  
+
   std::map<size_t, std::vector<Doubt>> doubts_;  // by call
   Verdict verdict_;
 };
 
 }  // namespace
 
-Verdict judge(Reference& reference,  const std::vector<Values>& results,
-              const Tolerances& limits) {
+Verdict judge(Reference& reference, const std::vector<Values>& results, const Tolerances& limits) {
   if (!limits.allow_padding) return Judge(reference, results, limits).verdict();
   std::vector<Values> restored;
   for (const Values& result : results) {

@@ -29,8 +29,7 @@ struct Verdict {
 };
 
 // Judges what the new file returned for the first calls of the reference, or for all of them.
-Verdict judge(Reference& reference,  const std::vector<Values>& results,
-              const Tolerances& limits);
+Verdict judge(Reference& reference, const std::vector<Values>& results, const Tolerances& limits);
 
 // "call 7 (all zeros)", or "call 3 (f32[1,8])" at other sizes than the first.
 std::string name_of_call(const Reference& reference, size_t call);

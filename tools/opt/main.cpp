@@ -11,10 +11,10 @@
 #include "formats/executorch/reader.h"
 #include "formats/executorch/writer.h"
 #include "ir/text/text.h"
-#include "passes/pipeline.h"
-#include "verify/exact.h"
-#include "quantize/quantizer.h"
 #include "passes/lossy.h"
+#include "passes/pipeline.h"
+#include "quantize/quantizer.h"
+#include "verify/exact.h"
 
 namespace modelwhy {
 namespace {
@@ -47,11 +47,15 @@ void evaluate(const Graph& graph, const std::string& path) {
 // Every layer gets the coarsest precision that needs no samples.
 passes::Outcome narrow(Graph& graph, const std::string& pass, int runtime_minor) {
   const quantize::Quantizer quantizer({graph}, {nullptr},
-                                      {.int8 = pass == "int8", .int4 = pass == "int4", .fp16 = pass == "fp16",
-                                       .fp16_weights = pass == "fp16-weights", .runtime_minor = runtime_minor});
+                                      {.int8 = pass == "int8",
+                                       .int4 = pass == "int4",
+                                       .fp16 = pass == "fp16",
+                                       .fp16_weights = pass == "fp16-weights",
+                                       .runtime_minor = runtime_minor});
   quantize::Assignment assignment;
   for (const quantize::Layer& layer : quantizer.layers()) assignment.push_back(layer.ladder[0]);
-  const size_t count = assignment.size() - std::ranges::count(assignment, quantize::Precision::Float);
+  const size_t count =
+      assignment.size() - std::ranges::count(assignment, quantize::Precision::Float);
   if (count == 0) return {};
   graph = quantizer.build(0, assignment);
   return {{{pass, "", count}}};
@@ -67,7 +71,7 @@ passes::Outcome apply(Graph& graph, const Request& request, const passes::Plan& 
   options.allow_padding = std::ranges::count(request.allowed, "padding") > 0;
   if (request.passes != std::vector<std::string>{"all"})
     return passes::run_passes(graph, options, request.passes);
-  
+
   return passes::simplify(graph, options);
 }
 

@@ -118,6 +118,7 @@ struct PadOp {
   static bool matches(const Op& op) { return op.is(Xnn::StaticConstantPad); }
   Ints before() const { return op.ints("pre_paddings"); }
   Ints after() const { return op.ints("post_paddings"); }
+  double value() const { return op.number("padding_value"); }
 };
 
 struct ConcatOp {

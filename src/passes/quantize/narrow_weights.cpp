@@ -10,7 +10,6 @@
 
 #include "ir/ops/views.h"
 #include "passes/pass.h"
-
 #include "rewrite/layer.h"
 
 namespace modelwhy::passes {
@@ -60,7 +59,8 @@ std::optional<Value> narrowed(const Value& matrix) {
     const std::optional<float> scale = scale_of_steps(row);
     if (!scale) return {};
     scales.push_back(*scale);
-    for (const float weight : row) steps.push_back(static_cast<int8_t>(std::lrint(weight / *scale)));
+    for (const float weight : row)
+      steps.push_back(static_cast<int8_t>(std::lrint(weight / *scale)));
   }
   Quantization quantization{.scheme = Quantization::Scheme::PerChannel,
                             .scales = Bytes::of(std::move(scales)),

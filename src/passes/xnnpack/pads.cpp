@@ -27,7 +27,7 @@ void pad_in_convolution(Rewriter& r, const Op& op) {
   if (!op.is(Xnn::Conv2d, Xnn::DepthwiseConv2d) || executorch::flags_of(op) != 0) return;
   const ValueId padded = behind_reshapes(r.graph(), r.flow(), op.operand());
   const auto pad = as<PadOp>(r.flow().defining_op(padded));
-  if (!pad || padded == op.operand() || pad->op.number("padding_value") != 0 ||
+  if (!pad || padded == op.operand() || pad->value() != 0 ||
       !r.flow().is_stable(pad->op.operand()) || !r[pad->op.operand()].same_quantization(r[padded]))
     return;
   require(!r[padded].dynamic, kSizeVaries);

@@ -14,16 +14,19 @@ namespace {
 std::string samples_sentence(const Precisions::Method& method, bool is_named) {
   const std::string subject = is_named ? method.name : "It";
   if (method.is_made_up)
-    return fmt::format("{} was judged on {}, which prove little.", subject, count_of(method.judged_samples, "made-up input"));
+    return fmt::format("{} was judged on {}, which prove little.", subject,
+                       count_of(method.judged_samples, "made-up input"));
   if (method.calibration_samples == 0)
-    return fmt::format("{} was judged on your {}, and not calibrated.", subject, count_of(method.judged_samples, "sample"));
-  return fmt::format("{} was calibrated on {} of your samples, and judged on the other {}.", subject,
-                     method.calibration_samples, method.judged_samples);
+    return fmt::format("{} was judged on your {}, and not calibrated.", subject,
+                       count_of(method.judged_samples, "sample"));
+  return fmt::format("{} was calibrated on {} of your samples, and judged on the other {}.",
+                     subject, method.calibration_samples, method.judged_samples);
 }
 
 std::string name_of_layer(const Precisions& precisions, size_t number) {
   const Precisions::Layer& layer = precisions.layers[number];
-  return fmt::format("{}{} {}", precisions.methods.size() > 1 ? layer.method + " " : "", layer.op, layer.description);
+  return fmt::format("{}{} {}", precisions.methods.size() > 1 ? layer.method + " " : "", layer.op,
+                     layer.description);
 }
 
 // The most harmful first.
@@ -32,19 +35,23 @@ Table table_of_layers(const Precisions& precisions, size_t most) {
   std::vector<size_t> order(layers.size());
   std::iota(order.begin(), order.end(), 0);
   std::erase_if(order, [&](size_t i) { return !layers[i].snr_db && !layers[i].is_pinned; });
-  std::ranges::stable_sort(order, {}, [&](size_t i) { return layers[i].snr_db.value_or(INFINITY); });
+  std::ranges::stable_sort(order, {},
+                           [&](size_t i) { return layers[i].snr_db.value_or(INFINITY); });
   Table table{.title = "Layers",
               .header = {"layer", "op and weight", "could be", "snr then", "would save", "is"},
               .alignment = "rllrrl"};
   for (const size_t i : std::span(order).first(std::min(most, order.size()))) {
     const Precisions::Layer& layer = layers[i];
-    table.rows.push_back({std::to_string(i), name_of_layer(precisions, i), std::string(name_of(layer.coarsest)),
-                          layer.snr_db ? format_measure(Measure::Snr, *layer.snr_db) : "",
-                          format_ms(std::max(layer.saved_ms, 0.0)),
-                          fmt::format("{}{}", name_of(layer.precision), layer.is_pinned ? ", pinned" : "")});
+    table.rows.push_back(
+        {std::to_string(i), name_of_layer(precisions, i), std::string(name_of(layer.coarsest)),
+         layer.snr_db ? format_measure(Measure::Snr, *layer.snr_db) : "",
+         format_ms(std::max(layer.saved_ms, 0.0)),
+         fmt::format("{}{}", name_of(layer.precision), layer.is_pinned ? ", pinned" : "")});
   }
   if (!order.empty())
-    table.caption = "The most harmful layers, each tried alone. The times are predicted. --pin LAYER keeps one in float.";
+    table.caption =
+        "The most harmful layers, each tried alone. The times are predicted. --pin LAYER keeps one "
+        "in float.";
   return table;
 }
 
@@ -56,7 +63,8 @@ Scatter plot_of_layers(const Precisions& precisions) {
     const Precisions::Layer& layer = precisions.layers[i];
     if (!layer.snr_db) continue;
     constexpr double kQuietest = 100;
-    plot.points.push_back({layer.saved_ms, -std::min(*layer.snr_db, kQuietest), std::string(name_of(layer.precision)),
+    plot.points.push_back({layer.saved_ms, -std::min(*layer.snr_db, kQuietest),
+                           std::string(name_of(layer.precision)),
                            fmt::format("Layer {}: {}", i, name_of_layer(precisions, i))});
   }
   return plot;
@@ -69,14 +77,19 @@ std::string accuracy_clause(const Precisions& precisions) {
   for (const Precisions::Method& method : precisions.methods) {
     if (method.is_made_up) made_up.push_back(method.name);
   }
-  if (made_up.size() == precisions.methods.size()) return ". It is lossy, and was checked only on made-up inputs.";
+  if (made_up.size() == precisions.methods.size())
+    return ". It is lossy, and was checked only on made-up inputs.";
   if (!made_up.empty())
-    return fmt::format(". It is lossy, and for {} was checked only on made-up inputs.", join(made_up, " and "));
+    return fmt::format(". It is lossy, and for {} was checked only on made-up inputs.",
+                       join(made_up, " and "));
   std::optional<double> least;
   for (const Accuracy& output : precisions.outputs) {
-    if (output.values.contains(Measure::Snr)) least = std::min(least.value_or(INFINITY), output.values.at(Measure::Snr));
+    if (output.values.contains(Measure::Snr))
+      least = std::min(least.value_or(INFINITY), output.values.at(Measure::Snr));
   }
-  return least ? fmt::format(". Signal to noise on your samples: {}.", format_measure(Measure::Snr, *least)) : ". It is lossy.";
+  return least ? fmt::format(". Signal to noise on your samples: {}.",
+                             format_measure(Measure::Snr, *least))
+               : ". It is lossy.";
 }
 
 void add_precisions(Blocks& blocks, const Precisions& precisions) {
@@ -87,18 +100,24 @@ void add_precisions(Blocks& blocks, const Precisions& precisions) {
   for (const Precisions::Method& method : precisions.methods)
     sentences.push_back(samples_sentence(method, precisions.methods.size() > 1));
   const bool is_default = precisions.limits.empty();
-  sentences.push_back(fmt::format(
-      "It holds {}{}.", limits_in_words(is_default ? Measures{*precisions.defaults.find(Measure::Snr)} : precisions.limits),
-      is_default ? ", the default; --tolerance sets another limit" : ""));
+  sentences.push_back(
+      fmt::format("It holds {}{}.",
+                  limits_in_words(is_default ? Measures{*precisions.defaults.find(Measure::Snr)}
+                                             : precisions.limits),
+                  is_default ? ", the default; --tolerance sets another limit" : ""));
   std::map<quantize::Precision, size_t> counts;
   for (const Precisions::Layer& layer : precisions.layers) ++counts[layer.precision];
   Lines census;
-  for (const auto& [precision, count] : counts) census.push_back(fmt::format("{} {}", count, name_of(precision)));
+  for (const auto& [precision, count] : counts)
+    census.push_back(fmt::format("{} {}", count, name_of(precision)));
   sentences.push_back(fmt::format("Its layers: {}.", join(census, ", ")));
   blocks.say(join(sentences, " "));
-  if (Scatter plot = plot_of_layers(precisions); !plot.points.empty()) blocks.add(std::move(plot), kOnPage);
-  for (const auto& [most, forms] : {std::pair(kMostInText, kOffPage), std::pair(kMostOnPage, kOnPage)}) {
-    if (Table table = table_of_layers(precisions, most); !table.rows.empty()) blocks.add(std::move(table), forms);
+  if (Scatter plot = plot_of_layers(precisions); !plot.points.empty())
+    blocks.add(std::move(plot), kOnPage);
+  for (const auto& [most, forms] :
+       {std::pair(kMostInText, kOffPage), std::pair(kMostOnPage, kOnPage)}) {
+    if (Table table = table_of_layers(precisions, most); !table.rows.empty())
+      blocks.add(std::move(table), forms);
   }
 }
 

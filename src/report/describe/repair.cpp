@@ -8,9 +8,9 @@
 #include "report/describe/compare_words.h"
 #include "report/describe/describe.h"
 #include "report/describe/findings.h"
+#include "report/describe/precisions.h"
 #include "report/describe/repair_words.h"
 #include "report/describe/subject.h"
-#include "report/describe/precisions.h"
 
 namespace modelwhy {
 namespace {

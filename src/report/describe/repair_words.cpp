@@ -7,9 +7,9 @@
 
 #include "base/text.h"
 #include "report/describe/choices.h"
+#include "report/describe/precisions.h"
 #include "report/describe/ratios.h"
 #include "report/describe/subject.h"
-#include "report/describe/precisions.h"
 
 namespace modelwhy {
 namespace {

@@ -51,7 +51,11 @@ Json json_of(const Scatter& plot) {
   Json points = Json::array();
   for (const auto& [x, y, group, label] : plot.points)
     points.push_back({{"x", x}, {"y", y}, {"group", group}, {"label", label}});
-  return {{"kind", "scatter"}, {"title", plot.title}, {"xTitle", plot.x_title}, {"yTitle", plot.y_title}, {"points", points}};
+  return {{"kind", "scatter"},
+          {"title", plot.title},
+          {"xTitle", plot.x_title},
+          {"yTitle", plot.y_title},
+          {"points", points}};
 }
 
 Json json_of(const Card& card) {

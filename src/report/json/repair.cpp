@@ -1,7 +1,7 @@
 #include "report/describe/repair_words.h"
 #include "report/json/json.h"
-#include "report/json/parts.h"
 #include "report/json/outputs.h"
+#include "report/json/parts.h"
 
 namespace modelwhy {
 namespace {
@@ -115,7 +115,10 @@ Json choices_json(const Choices& choices) {
 Json precisions_json(const Precisions& precisions) {
   Json methods = Json::array();
   for (const auto& [name, is_made_up, calibration, judged] : precisions.methods)
-    methods.push_back({{"name", name}, {"made_up", is_made_up}, {"calibration_samples", calibration}, {"judged_samples", judged}});
+    methods.push_back({{"name", name},
+                       {"made_up", is_made_up},
+                       {"calibration_samples", calibration},
+                       {"judged_samples", judged}});
   Json layers = Json::array();
   for (const Precisions::Layer& layer : precisions.layers) {
     layers.push_back({{"number", layers.size()},
@@ -130,7 +133,8 @@ Json precisions_json(const Precisions& precisions) {
                       {"saved_bytes", layer.saved_bytes}});
   }
   return {{"accuracy", accuracy_json(precisions.outputs)},
-          {"limits", measures_json(precisions.limits.empty() ? precisions.defaults : precisions.limits)},
+          {"limits",
+           measures_json(precisions.limits.empty() ? precisions.defaults : precisions.limits)},
           {"methods", methods},
           {"layers", layers}};
 }
@@ -139,7 +143,8 @@ Json precisions_json(const Precisions& precisions) {
 Json lossy_error_fields(const Precisions& precisions) {
   double largest = 0;
   for (const Accuracy& output : precisions.outputs) {
-    if (output.values.contains(Measure::Error)) largest = std::max(largest, output.values.at(Measure::Error));
+    if (output.values.contains(Measure::Error))
+      largest = std::max(largest, output.values.at(Measure::Error));
   }
   return {{"max_error", largest}, {"tolerance", measures_json(precisions.limits)["max_error"]}};
 }
@@ -212,7 +217,7 @@ std::string repair_json(const Repair& repair) {
                    {"backends", repair.needs.backends},
                    {"kernels", repair.needs.kernels}}},
                  {"choices", choices_json(repair.choices)},
-{"lossy", repair.precisions ? precisions_json(*repair.precisions) : Json()},
+                 {"lossy", repair.precisions ? precisions_json(*repair.precisions) : Json()},
                  {"before", json_of(repair.before, chosen, false)},
                  {"after", json_of(repair.after, chosen, true)},
                  {"notes", notes_of(repair)},
