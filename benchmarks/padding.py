@@ -20,7 +20,7 @@ LENGTH, REAL_LENGTHS = 128, (24, 128)
 SHAPE: dict[str, Any] = {"hidden_size": 384, "num_hidden_layers": 6, "intermediate_size": 1536}
 
 
-class Pooled(torch.nn.Module):
+class Pooled(torch.nn.Module):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
         self.bert = transformers.BertModel(transformers.BertConfig(**SHAPE), False)
@@ -31,7 +31,7 @@ class Pooled(torch.nn.Module):
         return (tokens * weights).sum(1) / weights.sum(1).clamp(min=1e-9)
 
 
-class Classifier(torch.nn.Module):
+class Classifier(torch.nn.Module):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
         self.bert = transformers.BertForSequenceClassification(transformers.BertConfig(**SHAPE))

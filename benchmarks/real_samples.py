@@ -107,7 +107,8 @@ def sound_of(wav: bytes) -> Any:
 
 
 def spoken(text: str) -> Any:
-    command = [installed(Path("/usr/bin/espeak-ng"), "espeak-ng"), "-s", "150", "--stdout", text]
+    espeak = str(installed(Path("/usr/bin/espeak-ng"), "espeak-ng"))
+    command = [espeak, "-s", "150", "--stdout", text]
     return sound_of(subprocess.run(command, capture_output=True, check=True).stdout)
 
 

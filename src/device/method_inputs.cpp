@@ -196,7 +196,7 @@ std::vector<Values> sized_samples(const Model& model, const Graph& method,
     inputs.take_shapes();
     const bool has_known_sizes = i > 0 && std::ranges::equal(inputs.values(), samples[i - 1], {},
                                                              &Value::shape, &Value::shape);
-    samples[i] = has_known_sizes ? inputs.values() : std::move(inputs).completed();
+    samples[i] = has_known_sizes ? inputs.values() : inputs.completed();
   }
   return samples;
 }

@@ -1,4 +1,4 @@
-"""Tries each lossy form, and repairs of quantized exports, on random networks. Prints what is wrong.
+"""Tries each lossy form, and repairs of quantized exports, on random networks.
 
     lossy_campaign.py 0:200                  seeds 0 to 199
     lossy_campaign.py 0:20 --cpu cortex-a76  on that processor under qemu too
@@ -23,7 +23,7 @@ from export_cache import ROOT
 from random_campaign import TOOL, seeds_in
 from random_programs.narrow import generate_network
 
-# The flags, whether samples are given, and the least signal to noise in dB. A wrong form gives 0 to 3.
+# Flags, whether samples are given, and the least signal to noise in dB. A wrong form gives 0 to 3.
 FORMS = {
     "dynamic int8": (("--allow", "int8"), False, 15),
     "static int8": (("--allow", "int8"), True, 15),

@@ -217,9 +217,9 @@ def recurrent(m, x):
     return m.f2(m.state)
 
 
-def test_samples_of_a_method_with_a_state_are_one_stream(modelwhy, quantize, tmp_path):
+def test_samples_of_a_method_with_a_state_are_one_stream(quantize):
     recipe = Recipe(recurrent, ((1, 256),), layers(3), {"state": (1, 256)})
-    report, new, snr = quantize(recipe, "int8", samples=40)
+    report, _, snr = quantize(recipe, "int8", samples=40)
     assert precisions_in(report) == ["int8"] * 3 and snr > 30
     assert all(35 < layer["snr_db"] < 60 for layer in report["lossy"]["layers"])
 

@@ -1,4 +1,4 @@
-"""Random networks that are tame enough to quantize, so that a wrong form stands out of the noise."""
+"""Random networks tame enough to quantize, so that a wrong form stands out of the noise."""
 
 import random
 
