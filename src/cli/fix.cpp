@@ -62,8 +62,17 @@ Pin pin_from(const std::string& text) {
 
 Flag allow_flag(FixOptions& fix) {
   struct Permission {
+    Permission(std::string name, bool* is_given, std::string_view admits)
+        : name(std::move(name)), give([=] { *is_given = true; }), admits(admits) {}
+    // Of passes for Core ML.
+    Permission(std::string name, FixOptions& fix, const std::vector<std::string>& passes,
+               std::string_view admits)
+        : name(std::move(name)),
+          give([&fix, passes] { fix.coreml_choices.insert(passes.begin(), passes.end()); }),
+          admits(admits) {}
+
     std::string name;
-    bool* is_given;
+    std::function<void()> give;
     std::string_view admits;
   };
   const std::vector<Permission> permissions = {
@@ -77,12 +86,23 @@ Flag allow_flag(FixOptions& fix) {
       {"embed-data", &fix.passes.embed_data, "move .ptd weights into the file"},
       {"backends", &fix.allow_backends, "use XNNPACK in a file that was made for another backend"},
 
-      {"unmeasured", &fix.allow_unmeasured, "Core ML rewrites whose gain nobody has measured"}};
+      {"channels-first",
+       fix,
+       {"channels-first"},
+       "give a Core ML transformer the Neural Engine's form"},
+      {"older-chips",
+       fix,
+       {"polynomials", "direct-int4"},
+       "Core ML rewrites that are reported to help some chips"},
+      {"unmeasured",
+       fix,
+       {"wide-layers", "attention"},
+       "Core ML rewrites whose gain nobody has measured"}};
   Flag flag{.name = "--allow",
             .value = "WHAT",
             .take =
                 [permissions](const std::string& name) {
-                  *std::ranges::find(permissions, name, &Permission::name)->is_given = true;
+                  std::ranges::find(permissions, name, &Permission::name)->give();
                 },
             .is_list = true};
   for (const Permission& permission : permissions) {

@@ -196,7 +196,11 @@ std::vector<Values> sized_samples(const Model& model, const Graph& method,
     inputs.take_shapes();
     const bool has_known_sizes = i > 0 && std::ranges::equal(inputs.values(), samples[i - 1], {},
                                                              &Value::shape, &Value::shape);
-    samples[i] = has_known_sizes ? inputs.values() : inputs.completed();
+    if (has_known_sizes) {
+      samples[i] = inputs.values();
+    } else {
+      samples[i] = std::move(inputs).completed();
+    }
   }
   return samples;
 }

@@ -30,9 +30,10 @@ constexpr std::string_view kPackageSuffix = ".mlpackage";
 
 coreml::RepairOptions repair_options(const ModelOptions& model_options, const FixOptions& options) {
   return {.skip = options.passes.skip,
-          .limits = coreml::load_chip(model_options.rates_path).limits,
+          .chip = coreml::load_chip(model_options.rates_path),
+          .units = coreml::compute_units(model_options.compute_units).value_or(coreml::kAllDevices),
           .allow_fp16 = options.lossy.fp16,
-          .allow_unmeasured = options.allow_unmeasured,
+          .choices = options.coreml_choices,
           .tolerance = options.tolerance};
 }
 
@@ -136,6 +137,8 @@ CoreMLRepair& add_results(const coreml::Repairer& repairer, const std::string& i
     result.left_alone.push_back({cause.first, cause.second, {ops.begin(), ops.end()}});
   for (const auto& [pass, function, cause] : repairer.left_out())
     repair.left_out.push_back({pass, function, "check", cause});
+  result.is_checked_whole = checks.has_run_whole;
+  result.uncured = repairer.uncured();
   repair.check.max_error = std::max(repair.check.max_error.value_or(0), checks.max_error);
   repair.check.tolerance = std::max(repair.check.tolerance, checks.tolerance);
   repair.notes.insert(repair.notes.end(), repairer.notes().begin(), repairer.notes().end());
@@ -338,7 +341,9 @@ PayloadRepair::PayloadRepair(const Model& model, const ModelOptions& model_optio
   std::set<std::string_view> seen;
   for (const Graph& method : model.methods) {
     try {
-      coreml::read_delegates(model, method, {});
+      const coreml::Program program = coreml::read_delegates(model, method, {});
+      if (!program.stages.empty() && model_options.compute_units.empty())
+        repairer_.set_units(program.stages[0].units);
     } catch (const Error& error) {
       if (options.lossy.fp16) throw;
       notes_.insert(fmt::format("Core ML was left alone in {}, as it cannot be read: {}.",

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "passes/coreml/pipeline.h"
 #include "rules/finding.h"
 
 namespace modelwhy {
@@ -40,7 +41,9 @@ struct CoreMLRepair {
   size_t checked_regions = 0;
   double max_error = 0;
   double tolerance = 0;
+  bool is_checked_whole = false;
   std::vector<LeftAlone> left_alone;
+  std::vector<coreml::Repairer::Uncured> uncured;
   std::string function;  // the main one, which the next two are of
   CoreMLFacts before;
   CoreMLFacts after;

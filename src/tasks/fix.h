@@ -19,7 +19,7 @@ struct FixOptions {
 
   quantize::Allowed lossy;
   bool allow_backends = false;
-  bool allow_unmeasured = false;
+  std::set<std::string> coreml_choices;  // the passes that were asked for
   passes::Growth max_growth;  // of the file and of its peak memory, if more than the default
   size_t parts = 1;           // how many packages a Core ML model is split into
   std::optional<double> tolerance;

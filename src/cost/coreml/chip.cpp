@@ -21,6 +21,7 @@ void read_limits(const Json& table, Chip& chip) {
   chip.name = table.at("chip");
   chip.charges = {charges.at("launch"), charges.at("switch"), charges.at("finish")};
   chip.limits = {.axis = limit("axis"),
+                 .width = limit("axis"),
                  .rank = limit("rank"),
                  .conv_width = limit("conv_width"),
                  .conv_height = limit("conv_height"),

@@ -14,6 +14,7 @@ namespace modelwhy::coreml {
 
 struct AneLimits {
   int64_t axis = 0;
+  int64_t width = 0;  // of the last axis
   int64_t rank = 0;
   int64_t conv_width = 0;
   int64_t conv_height = 0;

@@ -71,6 +71,10 @@ Refusal by_size(const Node& node, const Stage& /*stage*/, const Chip& chip) {
       return {Cause::AxisSize,
               fmt::format("an axis of {} (the limit is {})", longest, chip.limits.axis)};
     }
+    if (value->shape.back() > chip.limits.width) {
+      return {Cause::AxisSize, fmt::format("a width of {} (the limit is {})", value->shape.back(),
+                                           chip.limits.width)};
+    }
     if (std::ssize(value->shape) > chip.limits.rank) {
       return {Cause::AxisSize,
               fmt::format("{} axes (the limit is {})", value->rank(), chip.limits.rank)};
@@ -80,13 +84,8 @@ Refusal by_size(const Node& node, const Stage& /*stage*/, const Chip& chip) {
 }
 
 Refusal by_conv_kernel(const Node& node, const Stage& /*stage*/, const Chip& chip) {
-  if (node.family() != Family::Conv) return {};
   const AneLimits& most = chip.limits;
-  const Ints kernel = joined({1}, folded_kernel(node));
-  const int64_t width = kernel.back();
-  const int64_t height = kernel[kernel.size() - 2];
-  if (width <= most.conv_width && height <= most.conv_height) return {};
-  if (width == height && width <= most.conv_square) return {};
+  if (!breaks_kernel_limits(node, most)) return {};
   return {Cause::Window,
           fmt::format(
               "a convolution kernel of {0} (the limits are {1} wide and {2} high, or {3}x{3})",
@@ -147,6 +146,15 @@ Refusal ane_refusal(const Node& node, const Stage& stage, const Chip& chip) {
 
 bool gpu_supports(const Node& node, const Chip& chip) {
   return !is_refused_type(node.type(), Device::Gpu, chip);
+}
+
+bool breaks_kernel_limits(const Node& node, const AneLimits& most) {
+  if (node.family() != Family::Conv) return false;
+  const Ints kernel = joined({1}, folded_kernel(node));
+  const int64_t width = kernel.back();
+  const int64_t height = kernel[kernel.size() - 2];
+  return (width > most.conv_width || height > most.conv_height) &&
+         (width != height || width > most.conv_square);
 }
 
 Ints folded_kernel(const Node& node) {

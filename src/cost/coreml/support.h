@@ -32,6 +32,8 @@ struct Refusal {
 Refusal ane_refusal(const Node& node, const Stage& stage, const Chip& chip);
 bool gpu_supports(const Node& node, const Chip& chip);
 
+bool breaks_kernel_limits(const Node& node, const AneLimits& most);
+
 // The kernel of a convolution in steps of its stride, which is what its limits are applied to. They
 // were recorded at stride 1, and the patch convolutions of vision transformers are not refused.
 Ints folded_kernel(const Node& node);

@@ -35,7 +35,8 @@ Value sample_of(Value type, size_t whole_axes, uint64_t seed, RegionVerifier& ch
 }
 
 // Equal for regions that differ only in names.
-std::string fingerprint(const Graph& graph, const std::vector<const Op*>& ops, ValueId result) {
+std::string fingerprint(const Graph& graph, const std::vector<const Op*>& ops,
+                        const std::vector<ValueId>& results) {
   std::map<ValueId, size_t> numbers;
   std::string text;
   const auto add = [&](ValueId id) {
@@ -52,7 +53,7 @@ std::string fingerprint(const Graph& graph, const std::vector<const Op*>& ops, V
     std::ranges::for_each(op->inputs, add);
     std::ranges::for_each(op->outputs, add);
   }
-  add(result);
+  std::ranges::for_each(results, add);
   return text;
 }
 
@@ -77,26 +78,30 @@ size_t Editor::sweep(Function& function, RegionVerifier& checks, const Rewrite& 
       if (editor.replacements_.contains(id)) id = editor.replacements_[id];
     }
   };
+  size_t count = 0;
   for (Op& op : graph.ops) {
     update(op.inputs);
     editor.offered_ = editor.ops_.size();
     editor.append(std::move(op));
     const Op& offered = editor.ops_.back();
-    if (offered.outputs.size() != 1 || dead_before.contains(offered.outputs[0])) continue;
+    if (offered.outputs.empty() || dead_before.contains(offered.outputs[0])) continue;
     editor.first_emitted_ = static_cast<ValueId>(graph.values.size());
     editor.is_replaced_ = false;
     try {
       rewrite(editor, Node(graph, offered));
     } catch (const NotKnown&) {  // it is not the op that the rewrite looks for
+    } catch (const Declined& declined) {
+      checks.declined[offered.outputs[0]] = {checks.pass, declined.what()};
     } catch (const Error& error) {
       checks.leave_alone(graph[offered.outputs[0]].name, error.what());
     }
+    count += editor.is_replaced_ ? 1 : 0;
     if (!editor.is_replaced_) editor.ops_.resize(editor.offered_ + 1);
   }
   graph.ops.assign(std::move_iterator(editor.ops_.begin()), std::move_iterator(editor.ops_.end()));
   update(graph.outputs);
   remove_unused(graph, dead_before);
-  return editor.replacements_.size();
+  return count;
 }
 
 void Editor::append(Op op) {
@@ -140,14 +145,21 @@ ValueId Editor::emit(std::string type, const Arguments& arguments) {
   return emit(std::move(op), std::move(output));
 }
 
-bool Editor::may_stand_in(ValueId value) const {
-  const Value& old = function_.graph[offered()];
+ValueId Editor::emit(std::string type, const Arguments& arguments, DType dtype) {
+  const ValueId id = emit(std::move(type), arguments);
+  graph()[id].dtype = dtype;
+  graph()[id].sizing = {};
+  return id;
+}
+
+bool Editor::may_stand_in(ValueId replaced, ValueId value) const {
+  const Value& old = function_.graph[replaced];
   const Value& other = function_.graph[value];
   if (!old.is_tensor() || !other.is_tensor() || other.name.empty()) return false;
   const bool is_computed = other.storage == Storage::Computed && !other.marks.expanded;
   // Core ML has no public rule on what a state may be given, so it gets what an op computed.
-  if (written_to_state_.contains(offered()) && !is_computed) return false;
-  if (!named_outside_.contains(offered())) return true;
+  if (written_to_state_.contains(replaced) && !is_computed) return false;
+  if (!named_outside_.contains(replaced)) return true;
   return is_computed && !named_outside_.contains(value) &&
          old.sizing.free_axes == other.sizing.free_axes;
 }
@@ -157,11 +169,13 @@ void Editor::collect(ValueId value, std::set<ValueId>& seen, std::vector<const O
   const std::optional<Node> node = source(value);
   if (!node || node->type() == "const" || !seen.insert(value).second) return;
   for (const ValueId input : node->op().inputs) collect(input, seen, ops);
+  seen.insert(node->op().outputs.begin(), node->op().outputs.end());
   ops.push_back(&node->op());
 }
 
-void Editor::check(ValueId value, size_t whole_axes) {
-  std::vector<ValueId> read = {value};
+void Editor::check(const std::vector<ValueId>& values, size_t whole_axes) {
+  const std::vector<ValueId>& olds = ops_[offered_].outputs;
+  std::vector<ValueId> read = values;
   for (size_t i = offered_ + 1; i < ops_.size(); ++i)
     read.insert(read.end(), ops_[i].inputs.begin(), ops_[i].inputs.end());
   std::erase_if(read, [&](ValueId id) { return id >= first_emitted_ || is_weight(graph()[id]); });
@@ -169,31 +183,41 @@ void Editor::check(ValueId value, size_t whole_axes) {
   std::set<ValueId> seen = inputs;
   std::vector<const Op*> ops;
   collect(offered(), seen, ops);
-  collect(value, seen, ops);
-  const std::string region = fingerprint(graph(), ops, value);
+  for (const ValueId value : values) collect(value, seen, ops);
+  const std::string region = fingerprint(graph(), ops, values);
   if (!checks_.passed.contains(region)) {
-    Run run(graph());
+    Run run(graph(), checks_.may_round ? Run::Scope::Program : Run::Scope::Region);
     for (const ValueId id : inputs) run.set(id, sample_of(graph()[id], whole_axes, id, checks_));
     for (const Op* op : ops) run.step(*op);
-    checks_.judge(graph()[offered()].name, error_between(run[offered()], run[value]), 0);
+    for (size_t i = 0; i < olds.size(); ++i) {
+      checks_.judge(graph()[olds[i]].name, error_between(run[olds[i]], run[values[i]]),
+                    checks_.may_round ? rounding_limit(graph()[olds[i]].dtype) : 0);
+    }
     checks_.passed.insert(region);
   }
   ++checks_.regions;
 }
 
-void Editor::replace_with(ValueId value, size_t whole_axes) {
-  if (!may_stand_in(value)) return;
-  const ValueId old = offered();
-  // The check shortens axes, so it may not see a size that differs.
-  const bool are_sized = graph()[old].sizing.sized && graph()[value].sizing.sized;
-  if (graph()[old].dtype != graph()[value].dtype ||
-      (are_sized && graph()[old].shape != graph()[value].shape))
-    fail("its type is not that of what would replace it");
-  check(value, whole_axes);
-  const bool is_named = named_outside_.contains(old);
-  if (is_named || value >= first_emitted_) std::swap(graph()[old].name, graph()[value].name);
-  if (is_named) named_outside_.insert(value);
-  replacements_[old] = value;
+void Editor::replace_all(const std::vector<ValueId>& values, size_t whole_axes) {
+  const std::vector<ValueId>& olds = ops_[offered_].outputs;
+  if (values.size() != olds.size()) throw NotKnown();
+  for (size_t i = 0; i < olds.size(); ++i) {
+    if (!may_stand_in(olds[i], values[i])) return;
+    // The check shortens axes, so it may not see a size that differs.
+    const Value& old = graph()[olds[i]];
+    const Value& other = graph()[values[i]];
+    if (old.dtype != other.dtype ||
+        (old.sizing.sized && other.sizing.sized && old.shape != other.shape))
+      fail("its type is not that of what would replace it");
+  }
+  check(values, whole_axes);
+  for (size_t i = 0; i < olds.size(); ++i) {
+    const bool is_named = named_outside_.contains(olds[i]);
+    if (is_named || values[i] >= first_emitted_)
+      std::swap(graph()[olds[i]].name, graph()[values[i]].name);
+    if (is_named) named_outside_.insert(values[i]);
+    replacements_[olds[i]] = values[i];
+  }
   is_replaced_ = true;
 }
 

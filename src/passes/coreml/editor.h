@@ -20,6 +20,7 @@ class Editor {
   static size_t sweep(Function& function, RegionVerifier& checks, const Rewrite& rewrite);
 
   Graph& graph() { return function_.graph; }
+  int ios_version() const { return function_.ios_version; }
   std::optional<Node> source(ValueId value) const;
 
   ValueId constant(Value value);
@@ -27,21 +28,27 @@ class Editor {
   ValueId number(DType dtype, int64_t number);
   // A new op, whose output has the type and the free axes of the op on offer.
   ValueId emit(std::string type, const Arguments& arguments);
+  // The same, with a fixed shape.
+  ValueId emit(std::string type, const Arguments& arguments, DType dtype);
   // An op as it is, but for its output.
   ValueId emit(Op op, Value output);
 
-  // Puts `value` in the place of the op on offer, if the two give the same bits on random inputs,
-  // and throws Mismatch if they do not. The check shortens all axes but the last `whole_axes` of
-  // each input, so those must be the only ones that the ops tell apart.
-  void replace_with(ValueId value, size_t whole_axes = SIZE_MAX);
+  // Puts `value` in the place of the op on offer, if the two agree on random inputs, and throws
+  // Mismatch if they do not. The check shortens all axes but the last `whole_axes` of each input,
+  // so those must be the only ones that the ops tell apart.
+  void replace_with(ValueId value, size_t whole_axes = SIZE_MAX) {
+    replace_all({value}, whole_axes);
+  }
+  // With a value for each of its outputs.
+  void replace_all(const std::vector<ValueId>& values, size_t whole_axes = SIZE_MAX);
 
  private:
   Editor(Function& function, RegionVerifier& checks);
   ValueId offered() const { return ops_[offered_].outputs[0]; }
   void append(Op op);
-  bool may_stand_in(ValueId value) const;
+  bool may_stand_in(ValueId replaced, ValueId value) const;
   void collect(ValueId value, std::set<ValueId>& seen, std::vector<const Op*>& ops) const;
-  void check(ValueId value, size_t whole_axes);
+  void check(const std::vector<ValueId>& values, size_t whole_axes);
 
   Function& function_;
   RegionVerifier& checks_;

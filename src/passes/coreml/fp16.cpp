@@ -110,7 +110,10 @@ class Converter {
     ++checks_.regions;
     graph_.ops = std::move(ops_);
     remove_unused(graph_, dead_before);
-    hoist_prologue(graph_);
+    hoist_prologue(graph_, [](const Node& node) {
+      return std::ranges::any_of(node.activations(),
+                                 [](const Value* value) { return value->dtype != DType::F16; });
+    });
     require_no_new_nan();
     return count_;
   }

@@ -8,9 +8,9 @@
 
 namespace modelwhy::coreml {
 
-void hoist_prologue(Graph& graph) {
+size_t hoist_prologue(Graph& graph, const std::function<bool(const Node&)>& is_wanted) {
   const auto is_heavy = [](const Op& op) { return is_contraction(family_of(op.type)); };
-  const auto is_half = [](const Value* value) { return value->dtype == DType::F16; };
+
   std::vector<Op>& ops = graph.ops;
   const OpId first = static_cast<OpId>(std::ranges::find_if(ops, is_heavy) - ops.begin());
   OpId end = static_cast<OpId>(ops.size());
@@ -29,10 +29,11 @@ void hoist_prologue(Graph& graph) {
          family != Family::Unknown && std::ranges::all_of(ops[i].inputs, is_ready));
   }
   std::vector<bool> moves(ops.size());
+  size_t count = 0;
   for (OpId i = end; i-- > first;) {
-    const bool is_wanted = may_move[i] && ops[i].type != "const" &&
-                           !std::ranges::all_of(Node(graph, ops[i]).activations(), is_half);
-    if (!is_wanted && !moves[i]) continue;
+    const bool leads = may_move[i] && ops[i].type != "const" && is_wanted(Node(graph, ops[i]));
+    if (!leads && !moves[i]) continue;
+    count += leads ? 1 : 0;
     moves[i] = true;
     for (const ValueId id : ops[i].inputs) {
       if (flow.producer(id) >= first) moves[flow.producer(id)] = true;
@@ -46,6 +47,7 @@ void hoist_prologue(Graph& graph) {
     }
   }
   ops = std::move(ordered);
+  return count;
 }
 
 }  // namespace modelwhy::coreml

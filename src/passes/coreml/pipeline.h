@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <set>
 #include <string>
@@ -15,10 +16,13 @@ namespace modelwhy::coreml {
 
 struct RepairOptions {
   passes::Skip skip;
-  AneLimits limits;
+  Chip chip;
+  DeviceSet units = kAllDevices;
   bool allow_fp16 = false;
-  bool allow_unmeasured = false;
-  std::optional<double> tolerance;  // for fp16; the other repairs must keep every bit
+  std::set<std::string> choices;    // the passes that run only when asked for
+  std::optional<double> tolerance;  // for fp16
+  // Runs last, and returns how many weights it compressed.
+  std::function<size_t(Function&)> compress;
 
   struct Inputs {
     std::map<std::string, Ints> shapes;  // to freeze them at
@@ -33,6 +37,8 @@ struct RepairOptions {
 
 // In their order.
 std::vector<passes::PassInfo> all_passes();
+// Those that run only when asked for.
+std::vector<std::string> choice_passes();
 // For a pass whose gain nobody has measured, the finding that it aims at and may not cure. Else "".
 std::string_view finding_kept_by(std::string_view name);
 
@@ -45,6 +51,14 @@ class Repairer {
     std::string cause;
   };
 
+  // An op between the heavy ones that the Neural Engine still refuses.
+  struct Uncured {
+    std::string function;
+    std::string refusal;
+    std::string reason;
+    std::vector<std::string> ops;  // by the names of their outputs
+  };
+
   explicit Repairer(RepairOptions options) : options_(std::move(options)) {}
 
   // Returns whether anything changed, and only then saves the package. Throws Mismatch.
@@ -55,6 +69,8 @@ class Repairer {
   const RegionVerifier& checks() const { return checks_; }
   // The exact passes that failed their check.
   const std::vector<LeftOut>& left_out() const { return left_out_; }
+  const std::vector<Uncured>& uncured() const { return uncured_; }
+  void set_units(const DeviceSet& units) { options_.units = units; }
   // What the user must know of the packages: parts that are newer than the schema.
   const std::set<std::string>& notes() const { return notes_; }
 
@@ -62,13 +78,18 @@ class Repairer {
   using Counts = std::map<std::string_view, size_t>;
 
   bool may_rewrite(const Function& function);
-  Counts run_passes(Function& function, const FailedPasses& failed);
+  Counts run_passes(Function& function, const std::function<bool(std::string_view)>& is_wanted,
+                    const FailedPasses& failed);
+  Counts cure(Function& function, const FailedPasses& failed);
+  void check_as_a_whole(const Function& old, const Function& repaired);
+  void note_uncured(const Function& function);
   bool repair_function(Function& function);
 
   RepairOptions options_;
   RegionVerifier checks_;
   Counts counts_;
   std::vector<LeftOut> left_out_;
+  std::vector<Uncured> uncured_;
   std::set<std::string> notes_;
 };
 

@@ -14,11 +14,22 @@ void cascade_pool(Editor& editor, const Node& node, const AneLimits& limits);
 void split_layer(Editor& editor, const Node& node, const AneLimits& limits);
 void slice_attention(Editor& editor, const Node& node);
 
-// Moves the ops that are not in fp16, and need no heavy op's result, ahead of the first heavy op.
-void hoist_prologue(Graph& graph);
+void shorten_kernel(Editor& editor, const Node& node, const AneLimits& limits);
+void split_into_phases(Editor& editor, const Node& node, const AneLimits& limits);
+void convolve_in_pieces(Editor& editor, const Node& node, const AneLimits& limits);
+void replace_gather(Editor& editor, const Node& node, const AneLimits& limits);
+void broadcast_operands(Editor& editor, const Node& node);
+void multiply_by_triangle(Editor& editor, const Node& node);
+void count_in_halves(Editor& editor, const Node& node);
+void unroll_recurrence(Editor& editor, const Node& node);
+void share_heads(Editor& editor, const Node& node);
+void expand_sine(Editor& editor, const Node& node);
 
 // These return how many ops they changed.
 size_t remove_dead_ops(Function& function);
+// Moves the wanted ops that need no heavy op's result ahead of the first heavy op.
+size_t hoist_prologue(Graph& graph, const std::function<bool(const Node&)>& is_wanted);
+size_t put_channels_first(Function& function, RegionVerifier& checks, const AneLimits& limits);
 // Fixes the inputs at the shapes that the function was lifted with.
 size_t freeze(Function& function, RegionVerifier& checks);
 // `examples` has the tensors to check with, for any of the inputs.

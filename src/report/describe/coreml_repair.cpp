@@ -38,13 +38,15 @@ std::vector<std::string> finding_changes(const CoreMLRepair::Function& repair) {
 }
 
 std::string outputs_of(const CoreMLRepair& repair) {
-  const std::string regions = count_of(repair.checked_regions, "changed region");
-  if (repair.checked_regions == 0)
+  const std::string regions = count_of(repair.checked_regions, "changed region") +
+                              (repair.is_checked_whole ? " and the whole function" : "");
+  if (repair.checked_regions == 0 && !repair.is_checked_whole)
     return "no arithmetic changed; ops and weights read back bit for bit";
   if (repair.max_error == 0)
     return fmt::format("the same bits in {}, by the reference evaluator", regions);
-  return fmt::format("largest error {:.1e} (limit {:.0e}), by the reference evaluator",
-                     repair.max_error, repair.tolerance);
+  return fmt::format("largest error {:.1e} (limit {:.0e}){}, by the reference evaluator",
+                     repair.max_error, repair.tolerance,
+                     repair.is_checked_whole ? " in " + regions : "");
 }
 
 std::string first_few(std::vector<std::string> names) {
@@ -101,6 +103,15 @@ void add_coreml_changes(Blocks& blocks, const Repair& repair) {
 }
 
 void add_coreml_leftovers(Blocks& blocks, const Repair& repair) {
+  constexpr size_t kMostUncured = 6;
+  const auto& uncured = repair.coreml->uncured;
+  for (const auto& one : std::span(uncured).first(std::min(uncured.size(), kMostUncured))) {
+    blocks.say(fmt::format("The Neural Engine still refuses {}{} ({}): {}.", one.refusal,
+                           repair.coreml->other_functions.empty() ? "" : " in " + one.function,
+                           first_few(one.ops), one.reason));
+  }
+  if (uncured.size() > kMostUncured)
+    blocks.say(fmt::format("--json has {} more such causes.", uncured.size() - kMostUncured));
   for (const CoreMLRepair::LeftAlone& left : repair.coreml->left_alone) {
     blocks.say(fmt::format("Pass {} left {} alone ({}), as it could not be checked: {}.", left.pass,
                            count_of(left.ops.size(), "op"), first_few(left.ops), left.reason),

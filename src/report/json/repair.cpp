@@ -60,6 +60,12 @@ Json coreml_json(const Repair& repair) {
   Json left_alone = Json::array();
   for (const CoreMLRepair::LeftAlone& left : coreml.left_alone)
     left_alone.push_back({{"pass", left.pass}, {"reason", left.reason}, {"ops", left.ops}});
+  Json uncured = Json::array();
+  for (const auto& one : coreml.uncured)
+    uncured.push_back({{"method", one.function},
+                       {"refusal", one.refusal},
+                       {"reason", one.reason},
+                       {"ops", one.ops}});
   Json parts = Json::array();
   for (const CoreMLRepair::Part& part : coreml.parts) {
     parts.push_back({{"path", part.path},
@@ -79,7 +85,9 @@ Json coreml_json(const Repair& repair) {
           {"after", json_of(coreml.after)},
           {"other_methods", others},
           {"checked_regions", coreml.checked_regions},
+          {"checked_whole", coreml.is_checked_whole},
           {"left_alone", left_alone},
+          {"uncured", uncured},
           {"parts", parts},
           {"measure", measuring_commands(repair)}};
 }

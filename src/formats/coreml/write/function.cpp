@@ -54,15 +54,18 @@ ValueId Function::add_constant(Value value, const std::string& stem, std::vector
   return id;
 }
 
-void Function::add_cast(ValueId from, ValueId to, std::vector<Op>& ops) {
+std::string cast_name(DType dtype) {
   static const std::map<DType, std::string> type_names = {
       {DType::Bool, "bool"},  {DType::I8, "int8"},   {DType::U8, "uint8"}, {DType::I16, "int16"},
       {DType::U16, "uint16"}, {DType::I32, "int32"}, {DType::F16, "fp16"}, {DType::F32, "fp32"}};
+  return type_names.at(dtype);
+}
+
+void Function::add_cast(ValueId from, ValueId to, std::vector<Op>& ops) {
   Op cast{.type = "cast", .outputs = {to}};
   pass(cast, "x", {from});
   pass(cast, "dtype",
-       {add_constant(text_constant(type_names.at(graph[to].dtype)), graph[to].name + "_dtype",
-                     ops)});
+       {add_constant(text_constant(cast_name(graph[to].dtype)), graph[to].name + "_dtype", ops)});
   ops.push_back(std::move(cast));
 }
 

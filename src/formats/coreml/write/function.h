@@ -40,6 +40,8 @@ std::string unique_name(std::set<std::string>& names, const std::string& stem);
 Value like(const Value& value, DType dtype);
 Value constant_of(DType dtype, Ints shape, Bytes data);
 Value text_constant(std::string text);
+// What a cast calls the type.
+std::string cast_name(DType dtype);
 
 // Fails unless the two compute the same by the same ops, and their constants have the same bits.
 void require_same(const Function& expected, const Function& actual);

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <functional>
+
+#include "formats/coreml/write/function.h"
+#include "passes/coreml/region_verifier.h"
+
+namespace modelwhy::coreml {
+
+using Tensors = std::map<ValueId, Value>;
+
+// For the inputs that `given` lacks. Integers may be indices or masks, so they are 0 or 1.
+Tensors with_made_up_inputs(const Function& function, Tensors given, uint64_t seed = 0);
+
+// Is shown each op after it has run, and may change what it gave.
+class Run;
+using Watcher = std::function<void(const Op&, Run&)>;
+// The outputs of one call in the reference evaluator, and then its states. An op that the evaluator
+// lacks gives random numbers, the same in any graph that has it.
+std::vector<Value> run_function(const Graph& graph, const Tensors& inputs,
+                                const Watcher& watch = {});
+
+// Throws Mismatch unless `repaired`, which was made of `old` by edits, gives its results up to
+// rounding.
+void check_whole(const Function& old, const Function& repaired, const Tensors& examples,
+                 RegionVerifier& checks);
+
+}  // namespace modelwhy::coreml
