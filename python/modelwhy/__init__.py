@@ -5,10 +5,11 @@ modelwhy.fix(program, "model.pte")
 """
 
 from ._call import Samples
-from ._commands import check, compare, explain, fix, kernels, ops, profile, size
+from ._commands import bisect, check, compare, explain, fix, kernels, ops, profile, size
 from ._executable import CheckFailed, Error, InputError
 from .lineup import Lineup
 from .results import (
+    Bisection,
     Check,
     Comparison,
     Explanation,
@@ -22,6 +23,7 @@ from .results import (
 )
 
 __all__ = [
+    "Bisection",
     "Check",
     "CheckFailed",
     "Comparison",
@@ -37,6 +39,7 @@ __all__ = [
     "Repair",
     "Samples",
     "Size",
+    "bisect",
     "check",
     "compare",
     "explain",

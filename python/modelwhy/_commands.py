@@ -12,6 +12,7 @@ from ._executable import InputError
 from ._warden import scratch_folder
 from .lineup import Lineup
 from .results import (
+    Bisection,
     Check,
     Comparison,
     Explanation,
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
     from .options import (
+        BisectOptions,
         CheckOptions,
         CompareOptions,
         ExplainOptions,
@@ -142,6 +144,13 @@ def ops(model: Source, *evidence: Source, **options: Unpack[OpsOptions]) -> OpLi
         call.add_file(model)
         call.add_files(evidence, "evidence")
         return call.run(OpListing, **options)
+
+
+def bisect(model: Source, output: File, **options: Unpack[BisectOptions]) -> Bisection:
+    """Finds the fewest ops that hang or fail, and writes them to `output` as a small model."""
+    with Call("bisect") as call:
+        call.add_file(model)
+        return call.run(Bisection, output=output, **options)
 
 
 def size(model: Source, **options: Unpack[SizeOptions]) -> Size:

@@ -75,6 +75,10 @@ class ProfileOptions(RunOptions, CoreMLOptions, WorkloadOptions, total=False):
     report: Files
 
 
+class BisectOptions(RunOptions, CoreMLOptions, total=False):
+    report: Files
+
+
 class OpsOptions(ModelOptions, EvidenceOptions, total=False):
     target: File
     by: Literal["type", "module", "device"]

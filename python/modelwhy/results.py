@@ -32,7 +32,7 @@ class SizedInput(Record):
 
 
 class InputSize(Record):
-    source: Literal["given", "largest", "default", "unknown"]
+    source: Literal["given", "largest", "default", "unknown", "assumed"]
     inputs: list[SizedInput]
     ops_at_bounds: int
 
@@ -357,11 +357,32 @@ class Package(Record):
     outputs: list[str]
 
 
+class Uncured(Record):
+    method: str
+    refusal: str
+    reason: str
+    ops: list[str]
+
+
+class MacTrial(Record):
+    passes: list[str]
+    compute_units: str
+    first_load_ms: float | None
+    cached_load_ms: float | None
+    call_ms: float | None
+    problem: str | None
+    kept: bool
+
+
 class CoreMLRepair(Record):
     before: Placement
     after: Placement
     checked_regions: int
+    checked_whole: bool
     left_alone: list[LeftAlone]
+    uncured: list[Uncured]
+    machine: str | None
+    trials: list[MacTrial]
     parts: list[Package]
     measure: list[str]
 
@@ -533,6 +554,31 @@ class Size(Result):
     memory: Memory
     methods: list[MethodMemory]
     other_methods: list[OtherMemory]
+
+
+class Culprit(Record):
+    op: str
+    type: str
+    name: str | None
+    shapes: str
+
+
+class Candidate(Record):
+    path: str
+    holds: str
+
+
+class Bisection(Result):
+    method: str
+    symptom: str | None
+    hangs: bool
+    ops: int
+    loads: int
+    culprits: list[Culprit]
+    output: str | None
+    made_up_weights: bool
+    parts: list[Candidate]
+    notes: list[str]
 
 
 class Kernels(Result):

@@ -11,6 +11,7 @@ std::unique_ptr<Command> fix_command();
 std::unique_ptr<Command> ops_command();
 std::unique_ptr<Command> compare_command();
 std::unique_ptr<Command> profile_command();
+std::unique_ptr<Command> bisect_command();
 std::unique_ptr<Command> size_command();
 std::unique_ptr<Command> kernels_command();
 std::unique_ptr<Command> check_command();
@@ -19,7 +20,8 @@ std::unique_ptr<Command> completion_command();
 
 // In the order of --help. The first is the default.
 constexpr std::unique_ptr<Command> (*kCommands[])() = {
-    explain_command, fix_command,     ops_command,   compare_command, profile_command,
-    size_command,    kernels_command, check_command, rules_command,   completion_command};
+    explain_command, fix_command,    ops_command,       compare_command,
+    profile_command, bisect_command, size_command,      kernels_command,
+    check_command,   rules_command,  completion_command};
 
 }  // namespace modelwhy

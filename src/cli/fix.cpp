@@ -168,7 +168,8 @@ Flags choice_flags(ModelOptions& model, FixOptions& fix) {
   Flag target = target_flag(
       model, "Give layers the forms that are predicted to be fastest on a processor")[0];
   target.excludes = "--tune";
-  return {{"--tune", "", "Time the forms that each layer could take, and keep the fastest",
+  return {{"--tune", "",
+           "Time the forms that each layer could take, and keep the fastest; for Core ML, on a Mac",
            set(fix.tune)},
           {.name = "--tune-time",
            .value = "SECONDS",

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "cost/coreml/chip.h"
 #include "target/target.h"
 
 namespace modelwhy {
@@ -82,9 +83,19 @@ Flags coreml_flags(ModelOptions& model) {
 Flags target_flag(ModelOptions& model, const std::string& help) {
   return {{.name = "--target",
            .value = "NAME",
-           .help = fmt::format("{}: {}, or a table of your own", help, join(target_names(), ", ")),
-           .take = [&](const std::string& text) { load_target(model.target = text); },
-           .suggestions = target_names}};
+           .help = fmt::format("{}: for a .pte {}, or a table of your own; for Core ML {}", help,
+                               join(target_names(), ", "), join(coreml::chip_names(), ", ")),
+           .take =
+               [&](const std::string& text) {
+                 if (std::ranges::count(coreml::chip_names(), model.target = text) == 0)
+                   load_target(text);
+               },
+           .suggestions =
+               [] {
+                 std::vector<std::string> names = target_names();
+                 std::ranges::copy(coreml::chip_names(), std::back_inserter(names));
+                 return names;
+               }}};
 }
 
 Flags tick_rate_flag(ModelOptions& model) {

@@ -107,8 +107,8 @@ struct Format {
 };
 
 constexpr Format kFormats[] = {
-    {".html", "explain ops profile compare fix size check", html},
-    {".md", "explain ops profile compare fix size check", markdown},
+    {".html", "explain ops profile compare fix bisect size check", html},
+    {".md", "explain ops profile compare fix bisect size check", markdown},
     {".svg", "explain ops profile compare", svg},
     {".folded", "explain ops profile", folded},
     {".trace.json", "explain ops profile compare", trace},

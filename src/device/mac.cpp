@@ -71,13 +71,18 @@ class MacRunner {
   Conversation conversation_;
 };
 
-std::string this_mac() {
+std::optional<std::string> mac_name() {
   try {
     const Json machine = MacRunner(RunnerHome()).ask("machine").at("machine");
     if (!machine.is_null()) return machine;
   } catch (const Error&) {
     if (kBuiltForMac) throw;  // elsewhere, a missing Python is beside the point
   }
+  return std::nullopt;
+}
+
+std::string this_mac() {
+  if (const std::optional<std::string> name = mac_name()) return *name;
   fail(
       "timing a Core ML model needs a Mac; `modelwhy explain` diagnoses it here, and reads what "
       "`modelwhy profile --json` saves on a Mac");
@@ -158,6 +163,10 @@ class Trial {
   MacRun measure() {
     if (compile_and_load() && load_and_predict()) plan();
     return run_;
+  }
+
+  std::optional<coreml::Problem> load() {
+    return compile_and_load() ? std::nullopt : std::optional(run_.problems.back());
   }
 
  private:
@@ -246,6 +255,18 @@ coreml::MacProfile measure_on_mac(const coreml::Program& program, const MacOptio
     }
     return profile;
   });
+}
+
+bool is_mac() {
+  if (!mac_name()) return false;
+  coremltools_version();  // for its message
+  return true;
+}
+
+std::optional<coreml::Problem> load_on_mac(const coreml::Program& program,
+                                           const MacOptions& options) {
+  return Trial(program, options, options.compute_units.empty() ? "all" : options.compute_units)
+      .load();
 }
 
 }  // namespace modelwhy

@@ -17,4 +17,9 @@ struct MacOptions {
 // if this is no Mac, or if coremltools is missing.
 coreml::MacProfile measure_on_mac(const coreml::Program& program, const MacOptions& options);
 
+bool is_mac();
+// Only compiles it and loads it once. Gives what went wrong, if anything.
+std::optional<coreml::Problem> load_on_mac(const coreml::Program& program,
+                                           const MacOptions& options);
+
 }  // namespace modelwhy

@@ -8,6 +8,7 @@
 #include <span>
 
 #include "base/amounts.h"
+#include "base/error.h"
 #include "base/text.h"
 #include "evaluate/difference.h"
 #include "evaluate/error.h"
@@ -261,6 +262,14 @@ std::vector<Accuracy> accuracy_of(const std::string& method, const std::vector<M
   return all;
 }
 
+bool applies(Measure measure, const Calls& expected, const std::vector<Meaning>& meanings) {
+  constexpr ptrdiff_t kEnough = 4;
+  const Calls few(expected.begin(), expected.begin() + std::min(kEnough, std::ssize(expected)));
+  return std::ranges::any_of(accuracy_of("", meanings, few, few), [&](const Accuracy& output) {
+    return output.values.contains(measure);
+  });
+}
+
 double noise_between(const std::vector<Meaning>& meanings, const Calls& expected,
                      const Calls& actual) {
   double sum = 0;
@@ -277,6 +286,16 @@ double noise_between(const std::vector<Meaning>& meanings, const Calls& expected
     sum += energy.share();
   }
   return meanings.empty() ? 0 : sum / static_cast<double>(meanings.size());
+}
+
+void assume_scores_for(const Measures& limits, const Calls& expected,
+                       std::vector<Meaning>& meanings) {
+  for (const auto& [measure, bound] : limits) {
+    if (measure == Measure::Metric || applies(measure, expected, meanings)) continue;
+    std::ranges::fill(meanings, Meaning::Scores);
+    if (!applies(measure, expected, meanings))
+      fail("--tolerance: {} applies to none of its outputs", doc_of(measure).key);
+  }
 }
 
 }  // namespace modelwhy

@@ -168,7 +168,7 @@ Value ScaledWeight::stored(DType dtype) const {
 }
 
 Rounded round_weight(const ScaledWeight& weight, Precision precision, int64_t group_size,
-                     Evidence evidence) {
+                     Evidence evidence, DType scale_type) {
   const Layer& layer = weight.layer;
   const bool is_int4 = precision == Precision::Int4;
   const bool has_groups = is_int4 && group_size > 0;
@@ -192,6 +192,9 @@ Rounded round_weight(const ScaledWeight& weight, Precision precision, int64_t gr
         scales_of(weights, grid, feedback ? feedback->energies : Vector::Ones(layer.width()));
     if (evidence.least_scales.size() > 0)
       scales = scales.cwiseMax(evidence.least_scales.segment(first, count).matrix().transpose());
+    constexpr float kLeastHalf = 0x1p-24F;
+    if (scale_type == DType::F16)
+      scales = scales.cwiseMax(kLeastHalf).cast<Eigen::half>().cast<float>();
     const Matrix steps = steps_of(weights, scales, grid, feedback);
     append_packed(steps, is_int4, bytes);
     rounded.scales.segment(first * groups, count * groups) =

@@ -34,8 +34,9 @@ struct Rounded {
 // A name for a constant. The usual 64 digits would be 1% of a mobile network's file.
 std::string key_of(const Bytes& data);
 
-// To Int8 by row, or to Int4 by row or in groups.
+// To Int8 by row, or to Int4 by row or in groups. The steps are rounded against scales that
+// `scale_type` holds exactly.
 Rounded round_weight(const ScaledWeight& weight, Precision precision, int64_t group_size,
-                     Evidence evidence);
+                     Evidence evidence, DType scale_type = DType::F32);
 
 }  // namespace modelwhy::quantize

@@ -8,7 +8,6 @@
 #include <numeric>
 
 #include "base/progress.h"
-#include "quantize/harm.h"
 
 namespace modelwhy::quantize {
 namespace {
@@ -28,40 +27,34 @@ struct Step {
 
 class MethodSearch {
  public:
-  MethodSearch(const Quantizer& quantizer, size_t method, const Judge& judge,
-               const std::vector<Prices>& options)
-      : quantizer_(quantizer), method_(method), judge_(judge), options_(options) {}
+  MethodSearch(const Judge& judge, const std::vector<Prices>& options, const Settle& settled)
+      : judge_(judge), options_(options), settled_(settled) {}
 
   void run(Decision& decision, bool seeks_bargains) {
     Assignment& assignment = decision.assignment;
-    // Made-up inputs are not worth a study, unless they fail.
-    if (judge_.bench->is_made_up() && excess_at(assignment) <= 1) return;
+    if (!judge_.studies_all && excess_at(assignment) <= 1) return;
     if (harms_.empty()) measure_harms(decision);
     steps_ = order_of_steps(assignment);
     size_t taken = 0;
-    while (seeks_bargains && !judge_.bench->is_made_up() && is_bargain(taken + 1)) ++taken;
+    while (seeks_bargains && judge_.studies_all && is_bargain(taken + 1)) ++taken;
     assignment = after(assignment, fewest_steps(assignment, taken));
   }
 
  private:
   double excess_at(const Assignment& assignment) {
-    const auto [entry, is_new] = excesses_.try_emplace(quantizer_.settled(assignment));
-    if (is_new) entry->second = judge_.excess(quantizer_.build(method_, entry->first));
+    const auto [entry, is_new] = excesses_.try_emplace(settled_(assignment));
+    if (is_new) entry->second = judge_.excess(entry->first);
     return entry->second;
   }
 
   // Only the most harmful are measured at their next precision too. The others get the usual ratio.
   void measure_harms(Decision& decision) {
-    const Assignment start = quantizer_.settled(decision.assignment);
+    const Assignment start = settled_(decision.assignment);
     std::vector<Switch> first;
-    for (size_t i = 0; i < options_.size(); ++i) {
-      if (start[i] != Precision::Float &&
-          std::ranges::count(quantizer_.layers()[i].uses, method_, &Use::method) > 0)
-        first.push_back({i, start[i]});
+    for (const size_t i : judge_.layers) {
+      if (start[i] != Precision::Float) first.push_back({i, start[i]});
     }
-    const size_t probes =
-        affordable_probes(quantizer_.method(method_), *judge_.bench, first.size());
-    const std::vector<double> harms = harm_of(quantizer_, method_, *judge_.bench, first, probes);
+    const std::vector<double> harms = judge_.harms(first);
     std::vector<Switch> second;
     for (size_t i = 0; i < first.size(); ++i) {
       const auto [layer, precision] = first[i];
@@ -75,8 +68,7 @@ class MethodSearch {
     const auto worst_of = [&](const Switch& one) { return harms_[one.layer].begin()->second; };
     std::ranges::stable_sort(second, std::greater(), worst_of);
     const auto probed = static_cast<ptrdiff_t>(std::min(second.size(), kMostProbedAgain));
-    const std::vector<double> finer = harm_of(quantizer_, method_, *judge_.bench,
-                                              {second.begin(), second.begin() + probed}, probes);
+    const std::vector<double> finer = judge_.harms({second.begin(), second.begin() + probed});
     std::vector<double> ratios;
     for (size_t i = 0; i < finer.size(); ++i)
       ratios.push_back(finer[i] < worst_of(second[i]) ? finer[i] / worst_of(second[i]) : 1);
@@ -150,10 +142,9 @@ class MethodSearch {
     return passing;
   }
 
-  const Quantizer& quantizer_;
-  size_t method_;
   const Judge& judge_;
   const std::vector<Prices>& options_;
+  const Settle& settled_;
   std::map<size_t, std::map<Precision, double>> harms_;  // by layer
   std::vector<Step> steps_;
   std::map<Assignment, double> excesses_;
@@ -161,26 +152,26 @@ class MethodSearch {
 
 }  // namespace
 
-Decision search_precisions(const Quantizer& quantizer, const std::vector<Judge>& judges,
-                           const std::vector<Prices>& options, bool seeks_bargains) {
+Decision search_precisions(const std::vector<Judge>& judges, const std::vector<Prices>& options,
+                           const Settle& settled, bool seeks_bargains) {
   const Progress progress("Choosing each layer's precision");
   Decision decision{.harms = std::vector<std::optional<double>>(options.size())};
   for (const Prices& prices : options) decision.assignment.push_back(prices.begin()->first);
   std::vector<MethodSearch> searches;
-  for (size_t method = 0; method < judges.size(); ++method) {
-    if (judges[method].bench != nullptr)
-      searches.emplace_back(quantizer, method, judges[method], options);
+  searches.reserve(judges.size());
+  std::vector<int> users(options.size());
+  for (const Judge& judge : judges) {
+    searches.emplace_back(judge, options, settled);
+    for (const size_t layer : judge.layers) ++users[layer];
   }
   for (MethodSearch& search : searches) search.run(decision, seeks_bargains);
   // A layer that methods share may since have been raised, which nearly always helps.
-  const bool shares = std::ranges::any_of(quantizer.layers(), [](const Layer& layer) {
-    return layer.uses.front().method != layer.uses.back().method;
-  });
+  const bool shares = std::ranges::any_of(users, [](int count) { return count > 1; });
   for (Assignment earlier; shares && earlier != decision.assignment;) {
     earlier = decision.assignment;
     for (MethodSearch& search : searches) search.run(decision, false);
   }
-  decision.assignment = quantizer.settled(decision.assignment);
+  decision.assignment = settled(decision.assignment);
   return decision;
 }
 

@@ -1,14 +1,20 @@
 #pragma once
 
+#include <functional>
+
 #include "quantize/prices.h"
 
 namespace modelwhy::quantize {
 
 // How one method is judged.
 struct Judge {
-  const Bench* bench = nullptr;  // null if it has no layers
-  // What `excess_of` gives for a form of the method, on the samples that are held back.
-  std::function<double(const Graph&)> excess;
+  std::vector<size_t> layers;  // that it uses
+  // Whether each layer's harm is measured even if all pass together.
+  bool studies_all = true;
+  // What `excess_of` gives, on the samples that are held back.
+  std::function<double(const Assignment&)> excess;
+  // For each switch, the noise when that layer alone has that precision.
+  std::function<std::vector<double>(const std::vector<Switch>&)> harms;
 };
 
 struct Decision {
@@ -18,10 +24,13 @@ struct Decision {
   std::vector<std::optional<double>> harms;
 };
 
+// Gives what would really be built for an assignment.
+using Settle = std::function<Assignment(Assignment)>;
+
 // Finds about the cheapest precisions at which every method passes. `options` are, for each layer,
 // those that it may be given. With `seeks_bargains`, it also raises any layer for which that buys
 // much accuracy for little.
-Decision search_precisions(const Quantizer& quantizer, const std::vector<Judge>& judges,
-                           const std::vector<Prices>& options, bool seeks_bargains);
+Decision search_precisions(const std::vector<Judge>& judges, const std::vector<Prices>& options,
+                           const Settle& settled, bool seeks_bargains);
 
 }  // namespace modelwhy::quantize

@@ -5,6 +5,9 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "cost/coreml/recorded.h"
+#include "device/coreml_inputs.h"
+#include "formats/coreml/write/package.h"
+#include "formats/coreml/write/package_files.h"
 #include "rules/coreml/diagnose.h"
 #include "rules/coreml/mac_verdict.h"
 #include "tasks/coreml_rows.h"
@@ -46,7 +49,7 @@ Overview overview_of(const coreml::Program& program) {
 
 Analysis analyse(Subject subject) {
   const ModelOptions& options = subject.options;
-  Analysis result{.chip = coreml::load_chip(options.rates_path)};
+  Analysis result{.chip = chip_for(options)};
   std::vector<OpRow> instructions;
   for (Record& record : subject.records) coreml::choose_run(record, options.compute_units);
   auto record = subject.records.begin();
@@ -67,6 +70,7 @@ Analysis analyse(Subject subject) {
 
   result.listing = {overview_of(result.program),
                     coreml_op_table(result.program, result.plan, result.chip, instructions)};
+  if (!result.chip.remark.empty()) result.listing.overview.remarks.push_back(result.chip.remark);
   for (const Record& given : subject.records) {
     result.listing.overview.records.push_back(given.path);
     if (given.warning)
@@ -78,6 +82,23 @@ Analysis analyse(Subject subject) {
                       std::back_inserter(result.listing.overview.remarks));
   }
   return result;
+}
+
+// Only the user's own inputs can show any. What cannot be evaluated shows none.
+std::vector<coreml::Overflow> overflows_of(const Subject& subject) {
+  const ModelOptions& options = subject.options;
+  if (!subject.program || subject.pte || !options.inputs.has_arrays() || !options.may_run)
+    return {};
+  try {
+    const coreml::Package package(coreml::package_at(subject.program->path));
+    const std::vector<std::string> names = package.function_names();
+    const size_t index = std::ranges::find(names, subject.program->graph.name) - names.begin();
+    if (package.is_pipeline() || index == names.size()) return {};
+    return coreml::find_overflows(package.lift(index),
+                                  coreml_samples(*subject.program, options.inputs.npz_path));
+  } catch (const Error&) {
+    return {};
+  }
 }
 
 // "97% of each call is predicted to run on the Neural Engine (69 of 71 ops)"
@@ -125,12 +146,21 @@ std::string summary_of(const Analysis& analysis, const std::vector<Finding>& fin
 
 }  // namespace
 
+// In a .pte, the target may be of the part that runs on the CPU.
+coreml::Chip chip_for(const ModelOptions& options) {
+  const bool is_for_pte = std::ranges::count(coreml::chip_names(), options.target) == 0 &&
+                          !is_coreml_model(options.path);
+  return coreml::load_chip(options.rates_path, is_for_pte ? "" : options.target);
+}
+
 Explanation explain_coreml(Subject subject) {
+  const std::vector<coreml::Overflow> overflows = overflows_of(subject);
   const std::optional<coreml::Program> largest = at_largest_shapes(subject);
   const std::string units = subject.options.compute_units;
   Analysis analysis = analyse(std::move(subject));
-  std::vector<Finding> findings = coreml::diagnose({analysis.program, analysis.plan, analysis.chip,
-                                                    largest ? &*largest : nullptr, analysis.times});
+  std::vector<Finding> findings =
+      coreml::diagnose({analysis.program, analysis.plan, analysis.chip,
+                        largest ? &*largest : nullptr, analysis.times, overflows});
   if (const auto& mac = analysis.mac)
     coreml::blame_ane_compiler(*mac, mac->run_with(units), analysis.program, findings);
   std::string summary = summary_of(analysis, findings);

@@ -16,6 +16,7 @@
 #include "formats/coreml/write/staged_folder.h"
 #include "formats/executorch/segment_patch.h"
 #include "passes/coreml/split.h"
+#include "tasks/coreml_compression.h"
 #include "tasks/coreml_explain.h"
 #include "tasks/input_files.h"
 #include "tasks/subject.h"
@@ -30,7 +31,7 @@ constexpr std::string_view kPackageSuffix = ".mlpackage";
 
 coreml::RepairOptions repair_options(const ModelOptions& model_options, const FixOptions& options) {
   return {.skip = options.passes.skip,
-          .chip = coreml::load_chip(model_options.rates_path),
+          .chip = chip_for(model_options),
           .units = coreml::compute_units(model_options.compute_units).value_or(coreml::kAllDevices),
           .allow_fp16 = options.lossy.fp16,
           .choices = options.coreml_choices,
@@ -132,7 +133,7 @@ CoreMLRepair& add_results(const coreml::Repairer& repairer, const std::string& i
                           Repair& repair) {
   const coreml::RegionVerifier& checks = repairer.checks();
   CoreMLRepair& result = repair.coreml.emplace(
-      CoreMLRepair{input, checks.regions, checks.max_error, checks.tolerance});
+      CoreMLRepair{.input = input, .checked_regions = checks.regions, .max_error = checks.max_error, .tolerance = checks.tolerance});
   for (const auto& [cause, ops] : checks.left_alone)
     result.left_alone.push_back({cause.first, cause.second, {ops.begin(), ops.end()}});
   for (const auto& [pass, function, cause] : repairer.left_out())
@@ -143,6 +144,11 @@ CoreMLRepair& add_results(const coreml::Repairer& repairer, const std::string& i
   repair.check.tolerance = std::max(repair.check.tolerance, checks.tolerance);
   repair.notes.insert(repair.notes.end(), repairer.notes().begin(), repairer.notes().end());
   return result;
+}
+
+bool compresses(const FixOptions& options) {
+  const passes::Skip& skip = options.passes.skip;
+  return (options.lossy.int8 && !skip.has("int8")) || (options.lossy.int4 && !skip.has("int4"));
 }
 
 void require_repairable(const coreml::Program& program, const ModelOptions& model_options,
@@ -156,15 +162,13 @@ void require_repairable(const coreml::Program& program, const ModelOptions& mode
         "is a NeuralNetwork, and fix repairs ML Programs; give it the .mlpackage from "
         "ct.convert(..., convert_to=\"mlprogram\")");
   }
-  if (const quantize::Allowed& lossy = options.lossy;
-      lossy.int8 || lossy.int4 || lossy.fp16_weights) {
-    fail("--allow {} is for a .pte; quantize a Core ML model with coremltools.optimize",
-         lossy.int8   ? "int8"
-         : lossy.int4 ? "int4"
-                      : "fp16-weights");
-  }
-  if (!options.pins.empty() || options.accuracy.size() > (options.tolerance ? 1 : 0))
-    fail("--pin and a --tolerance with a name are for a .pte, and this is a Core ML model");
+  if (options.lossy.fp16_weights)
+    fail("--allow fp16-weights is for a .pte; for Core ML there is --allow fp16");
+  if (!compresses(options) &&
+      (!options.pins.empty() || options.accuracy.size() > (options.tolerance ? 1 : 0)))
+    fail("for Core ML, --pin and a --tolerance with a name go with --allow int8 or int4");
+  if (compresses(options) && program.stages.size() > 1)
+    fail("is a pipeline, and --allow int8 and int4 take one model");
   if (options.passes.embed_data || !model_options.data_paths.empty())
     fail("{} is for a .pte, and this is a Core ML model",
          options.passes.embed_data ? "--allow embed-data" : "--data");
@@ -279,13 +283,20 @@ Repair fix_package(const ModelOptions& given, const FixOptions& options) {
                       input_files(model_options));
 
   coreml::RepairOptions wanted = repair_options(model_options, options);
+  std::map<std::string, Calls> samples;
+  for (const std::string& name : program.functions) samples[name];
   for (const Subject& function : functions) {
     const InputOptions& own = function.options.inputs;
     const coreml::Program& sized = function.program.value();
     wanted.inputs[sized.graph.name] = {
         own.shapes,
         own.has_arrays() ? coreml_arrays(sized, own.npz_path, Arrays::ForSomeInputs) : Values()};
+    samples[sized.graph.name] =
+        own.has_arrays() && compresses(options) ? coreml_samples(sized, own.npz_path) : Calls();
   }
+  Compressor compressor(model_options, options, std::move(samples));
+  if (compresses(options))
+    wanted.compress = [&](coreml::Function& function) { return compressor.compress(function); };
   coreml::Repairer repairer(std::move(wanted));
   std::vector<CoreMLRepair::Part> parts;
   const auto write = [&] {
@@ -305,6 +316,7 @@ Repair fix_package(const ModelOptions& given, const FixOptions& options) {
   }
 
   repair.passes = repairer.passes();
+  if (compresses(options)) within(path, [&] { compressor.report(repair); });
   if (splits)
     repair.passes.push_back({"split", "packages, cut where the fewest bytes cross", parts.size()});
   if (!repair.changed) {
@@ -323,7 +335,7 @@ Repair fix_package(const ModelOptions& given, const FixOptions& options) {
   }
   result.parts = std::move(parts);
   result.changed = repair.changed;
-  keep_unproved_findings(repair, result);
+  if (!options.tune) keep_unproved_findings(repair, result);
   add_notes(functions, model_options, options, repair);
   staged.publish();
   return repair;

@@ -28,6 +28,9 @@ class PayloadRepair {
   bool is_readable_ = true;
 };
 
+// Repairs it in each form that may help, and keeps the one that this Mac runs best.
+Repair tune_package(const ModelOptions& model_options, FixOptions options);
+
 bool calls_coreml(const Model& model);
 
 }  // namespace modelwhy

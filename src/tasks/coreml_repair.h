@@ -37,7 +37,21 @@ struct CoreMLRepair {
     std::vector<std::string> outputs;
   };
 
+  // One form of the package under one setting, as a Mac measured it. The times are of all
+  // functions.
+  struct Trial {
+    std::vector<std::string> passes;  // beyond the default ones
+    std::string units;
+    double first_load_ms = 0;
+    double cached_load_ms = 0;
+    double call_ms = 0;
+    std::string problem;
+    bool is_kept = false;
+  };
+
   std::string input;
+  std::string machine;  // that tuned it
+  std::vector<Trial> trials;
   size_t checked_regions = 0;
   double max_error = 0;
   double tolerance = 0;

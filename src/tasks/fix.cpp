@@ -234,11 +234,11 @@ Repair fix(const ModelOptions& model_options, FixOptions options) {
   require_known_passes(options.passes.skip);
   require_lossy_flags(model_options, options);
   if (is_coreml_model(model_options.path)) {
-    if (options.tune || !options.plan_path.empty() || !model_options.target.empty())
-      fail("{}: is a Core ML model, and --tune, --target and --plan are for a .pte",
-           model_options.path);
+    if (!options.plan_path.empty())
+      fail("{}: is a Core ML model, and --plan is for a .pte", model_options.path);
     if (model_options.workload.is_known()) open_subject(model_options);  // which checks its names
-    return fix_package(model_options, options);
+    return options.tune ? tune_package(model_options, options)
+                        : fix_package(model_options, options);
   }
   const Model old_model = open_model(model_options);
   std::vector<std::string> names(old_model.methods.size());

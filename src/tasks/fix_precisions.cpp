@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "passes/lossy.h"
 #include "passes/pass.h"
+#include "quantize/harm.h"
 #include "quantize/limits.h"
 #include "tasks/op_rows.h"
 
@@ -54,13 +55,9 @@ PrecisionChooser::PrecisionChooser(const Model& old_model, const ModelOptions& m
   for (const Graph& graph : exact) has_layers.push_back(quantize::has_layers(graph));
   benches_ = benches_for(old_model, model_options, exact, has_layers, std::move(given), check);
   std::vector<const quantize::Bench*> benches;
-  std::vector<quantize::Judge> judges;
+
   for (size_t i = 0; i < exact.size(); ++i) {
     const quantize::Bench* bench = benches.emplace_back(benches_[i].get());
-    judges.push_back({bench, [this, i, bench](const Graph& form) {
-                        return quantize::excess_of(accuracy_for(i, bench->judged_outputs(form)),
-                                                   options_.accuracy, defaults_);
-                      }});
     if (bench == nullptr) continue;
     expected_[i] = bench->judged_outputs(exact[i]);
     meanings_[i] = meanings_of_outputs(bench->runnable(exact[i]));
@@ -70,29 +67,52 @@ PrecisionChooser::PrecisionChooser(const Model& old_model, const ModelOptions& m
   prices_ = quantize::prices_of(*quantizer_, benches.size(), load_target(model_options.target));
   std::ranges::transform(prices_, std::back_inserter(choices_), without_losses);
   apply_pins();
-  decision_ = quantize::search_precisions(*quantizer_, judges, choices_, options.accuracy.empty());
+  std::vector<quantize::Judge> judges;
+  for (size_t i = 0; i < benches.size(); ++i) {
+    if (benches[i] != nullptr) judges.push_back(judge_of(i));
+  }
+  const auto settled = [&](quantize::Assignment assignment) {
+    return quantizer_->settled(std::move(assignment));
+  };
+  decision_ = quantize::search_precisions(judges, choices_, settled, options.accuracy.empty());
+}
+
+// Made-up inputs are not worth a study, unless they fail.
+quantize::Judge PrecisionChooser::judge_of(size_t method) {
+  const quantize::Bench& bench = *benches_[method];
+  quantize::Judge judge{.studies_all = !bench.is_made_up()};
+  for (size_t i = 0; i < quantizer_->layers().size(); ++i) {
+    if (is_used_by(quantizer_->layers()[i], method)) judge.layers.push_back(i);
+  }
+  judge.excess = [this, method, &bench](const quantize::Assignment& assignment) {
+    const Calls outputs = bench.judged_outputs(quantizer_->build(method, assignment));
+    return quantize::excess_of(accuracy_for(method, outputs), options_.accuracy, defaults_);
+  };
+  // A second precision is tried on the samples of the first, so that the two compare.
+  judge.harms = [this, method, &bench,
+                 probes = size_t{0}](const std::vector<quantize::Switch>& switches) mutable {
+    if (probes == 0)
+      probes = quantize::affordable_probes(quantizer_->method(method), bench, switches.size());
+    return quantize::harm_of(*quantizer_, method, bench, switches, probes);
+  };
+  return judge;
 }
 
 // If no output looks like what a limit is for, the user knows better.
 void PrecisionChooser::require_measurable() {
   for (const auto& [measure, bound] : options_.accuracy) {
-    const auto applies = [&, measure = measure] {
+    const auto applies_to_any = [&, measure = measure] {
       for (size_t i = 0; i < benches_.size(); ++i) {
-        constexpr size_t kEnough = 4;
-        const Calls few(
-            expected_[i].begin(),
-            expected_[i].begin() + std::min<ptrdiff_t>(kEnough, std::ssize(expected_[i])));
-        for (const Accuracy& output : accuracy_of("", meanings_[i], few, few)) {
-          if (output.values.contains(measure)) return true;
-        }
+        if (applies(measure, expected_[i], meanings_[i])) return true;
       }
       return false;
     };
     const bool has_bench =
         std::ranges::any_of(benches_, [](const auto& bench) { return bench != nullptr; });
-    if (measure == Measure::Metric || !has_bench || applies()) continue;
+    if (measure == Measure::Metric || !has_bench || applies_to_any()) continue;
     for (std::vector<Meaning>& meanings : meanings_) std::ranges::fill(meanings, Meaning::Scores);
-    if (!applies()) fail("--tolerance: {} applies to none of its outputs", doc_of(measure).key);
+    if (!applies_to_any())
+      fail("--tolerance: {} applies to none of its outputs", doc_of(measure).key);
   }
 }
 

@@ -29,6 +29,7 @@ class PrecisionChooser {
   std::vector<Accuracy> accuracy_for(size_t method, const Calls& outputs);
   void require_measurable();
   void apply_pins();
+  quantize::Judge judge_of(size_t method);
   Precisions::Layer describe(size_t index) const;
 
   const Model& old_model_;

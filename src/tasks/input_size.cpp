@@ -41,7 +41,7 @@ std::string sized_inputs_text(const InputSize& size) {
 
 std::string_view name_of(InputSize::Source source) {
   constexpr auto kNames =
-      std::to_array<std::string_view>({"given", "largest", "default", "unknown"});
+      std::to_array<std::string_view>({"given", "largest", "default", "unknown", "assumed"});
   return kNames.at(static_cast<size_t>(source));
 }
 
@@ -52,6 +52,12 @@ std::string sentence_on(const InputSize& size) {
         "Size: not recorded, so flops and bytes are left out. Give the size of that run with "
         "--shape {}=SHAPE or --inputs.",
         size.inputs.at(0).name);
+  }
+  if (size.source == Assumed) {
+    return fmt::format(
+        "Size: {}, since the default is only the lower bound of its range. Give yours with --shape "
+        "or --inputs.",
+        sized_inputs_text(size));
   }
   if (size.source != Given) {
     return fmt::format("Size: the {}, {}. Give yours with --shape or --inputs.",

@@ -15,6 +15,7 @@ struct InputSize {
     Largest,  // ExecuTorch's default
     Default,  // Core ML's
     Unknown,  // a recording does not say
+    Assumed,  // in place of a default that is only the lower bound of a range
   };
 
   struct Input {

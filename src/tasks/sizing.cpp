@@ -109,6 +109,35 @@ void size_function(Subject& subject) {
   if (!size.inputs.empty()) subject.size = std::move(size);
 }
 
+// coremltools makes a range's lower bound its default, unless it is told otherwise. A batch of 1 is
+// real, and so is a picture's least size.
+void assume_real_lengths(Subject& subject) {
+  constexpr int64_t kLeastRealLength = 8;
+  constexpr int64_t kUsualLength = 128;
+  const coreml::Program& program = subject.program.value();
+  if (program.stages.size() != 1 || !subject.records.empty() || states_size(subject.options.inputs))
+    return;
+  std::map<std::string, Ints> shapes;
+  for (const coreml::Input& input : program.stages[0].inputs) {
+    Ints shape = input.shape;
+    for (size_t axis = 1; input.ranges.size() == shape.size() && axis < shape.size(); ++axis) {
+      const auto [low, high] = input.ranges[axis];
+      if (shape[axis] == low && low < kLeastRealLength &&
+          (high < 0 || high >= 2 * kLeastRealLength))
+        shape[axis] = high < 0 ? kUsualLength : std::min(high, kUsualLength);
+    }
+    if (shape != input.shape) shapes[input.name] = shape;
+  }
+  if (shapes.empty()) return;
+  try {
+    subject.program = coreml::read_program(program.path, {subject.options.method, shapes});
+  } catch (const Error&) {  // its ops take no such length
+    return;
+  }
+  size_function(subject);
+  subject.size.value().source = InputSize::Source::Assumed;
+}
+
 Ints largest_shape(const coreml::Input& input) {
   Ints shape = input.shape;
   for (const Ints& choice : input.enumerated) {

@@ -9,6 +9,8 @@ namespace modelwhy {
 void size_method(const Graph& method, Subject& subject);
 // Sets the size from the program.
 void size_function(Subject& subject);
+// Reads it anew at a usual length, if its default is one that nobody runs it at.
+void assume_real_lengths(Subject& subject);
 
 // The largest shape that the input takes, where it has a bound.
 Ints largest_shape(const coreml::Input& input);

@@ -61,6 +61,7 @@ void take_function(InputShare& share, Subject& subject) {
   if (options.inputs.has_arrays() || !options.inputs.shapes.empty())
     subject.program = read_at_size(options.path, options.method, options.inputs);
   size_function(subject);
+  assume_real_lengths(subject);
 }
 
 Subjects of_model(const std::shared_ptr<const Model>& model, const ModelOptions& options,

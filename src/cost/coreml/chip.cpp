@@ -2,7 +2,10 @@
 
 #include <chip_tables.h>
 
+#include <algorithm>
+
 #include "base/bytes.h"
+#include "base/text.h"
 #include "formats/coreml/read/json.h"
 
 namespace modelwhy::coreml {
@@ -64,9 +67,30 @@ void read_rates(const Json& table, Chip& chip) {
   for (const auto& [type, entry] : table.at("rates").items()) chip.rates[type] = rates_in(entry);
 }
 
+void read_differences(const Json& entry, Chip& chip) {
+  chip.name = entry.at("chip");
+  chip.limits.width = entry.value("width", chip.limits.width);
+  chip.refuses_fp32_casts = entry.value("refuses_fp32_casts", false);
+  chip.refused[Device::Ane].merge(entry.value("refuses", std::set<std::string>()));
+  chip.remark =
+      fmt::format("No plans of an {} were fitted. By single reports, {}. All else is as on an M4.",
+                  chip.name, entry.at("reported").get<std::string>());
+}
+
 }  // namespace
 
-Chip load_chip(const std::string& rates_path) {
+std::vector<std::string> chip_names() {
+  std::vector<std::string> names = {"m4"};
+  read_json(kM4Limits, [&](const Json& table) {
+    for (const auto& entry : table.at("other_chips").items()) names.push_back(entry.key());
+  });
+  return names;
+}
+
+Chip load_chip(const std::string& rates_path, const std::string& target) {
+  if (const std::vector<std::string> names = chip_names();
+      !target.empty() && std::ranges::count(names, target) == 0)
+    fail("--target {} is for a .pte; for Core ML give one of {}", target, join(names, ", "));
   Chip chip;
   const auto add_rates = [&](const Json& table) { read_rates(table, chip); };
   read_json(kM4Limits, [&](const Json& table) { read_limits(table, chip); });
@@ -75,6 +99,10 @@ Chip load_chip(const std::string& rates_path) {
   } else {
     within(rates_path, [&] { read_json(Bytes::map_file(rates_path).text(), add_rates); });
   }
+  read_json(kM4Limits, [&](const Json& table) {
+    if (table.at("other_chips").contains(target))
+      read_differences(table["other_chips"][target], chip);
+  });
   return chip;
 }
 

@@ -54,7 +54,9 @@ struct Rates {
 
 struct Chip {
   std::string name;
+  std::string remark;  // how far its figures can be trusted, unless it is the M4
   AneLimits limits;
+  bool refuses_fp32_casts = false;
   Charges charges;
 
   std::set<std::string> seen;  // op types of which a plan was recorded
@@ -65,7 +67,10 @@ struct Chip {
   std::map<std::string, double> gpu_over_cpu;
 };
 
-// `rates_path` names a file that replaces m4-rates.json, or is empty.
-Chip load_chip(const std::string& rates_path);
+// As --target takes them.
+std::vector<std::string> chip_names();
+
+// `rates_path` names a file that replaces m4-rates.json, or is empty. An empty `target` is the M4.
+Chip load_chip(const std::string& rates_path, const std::string& target = "");
 
 }  // namespace modelwhy::coreml

@@ -42,7 +42,7 @@ Refusal by_network_indices(const Node& node, const Stage& stage, const Chip& /*c
   return {Cause::Integers, "int32 indices"};
 }
 
-Refusal by_dtype(const Node& node, const Stage& stage, const Chip& /*chip*/) {
+Refusal by_dtype(const Node& node, const Stage& stage, const Chip& chip) {
   if (stage.form != Form::Program) return {};
   std::vector<const Value*> values = node.activations();
   for (const char* name : {"indices", "box_indices"}) {
@@ -51,7 +51,8 @@ Refusal by_dtype(const Node& node, const Stage& stage, const Chip& /*chip*/) {
   const auto has = [&](DType dtype) {
     return std::ranges::count(values, dtype, &Value::dtype) > 0;
   };
-  if (has(DType::F32) && node.family() != Family::Cast) return {Cause::Fp32, "fp32 tensors"};
+  if (has(DType::F32) && (node.family() != Family::Cast || chip.refuses_fp32_casts))
+    return {Cause::Fp32, "fp32 tensors"};
   if (has(DType::I32)) {
     const bool only_steers = (node.family() == Family::Reshape || node.family() == Family::Move) &&
                              is_float(node.output().dtype);

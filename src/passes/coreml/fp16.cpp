@@ -13,6 +13,7 @@
 #include "formats/coreml/evaluate/evaluate.h"
 #include "formats/coreml/evaluate/numbers.h"
 #include "passes/coreml/infinities.h"
+#include "passes/coreml/overflows.h"
 #include "passes/coreml/repairs.h"
 
 namespace modelwhy::coreml {
@@ -187,11 +188,25 @@ class Converter {
     return takes_activation || has_fp32(op.outputs);
   }
 
+  // Masks are left to their stand-ins. Half of the range is kept free for other inputs.
+  bool outgrows_fp16(const Op& op) {
+    const bool reads_large =
+        std::ranges::any_of(op.inputs, [&](ValueId id) { return large_.contains(id); });
+    const auto is_beyond = [&](ValueId id) {
+      return largest_magnitude(old_[id]) > kLargestHalf / 2;
+    };
+    if (std::ranges::none_of(op.outputs, is_beyond) ||
+        (!reads_large && std::ranges::any_of(op.inputs, is_beyond)))
+      return reads_large;
+    large_.insert(op.outputs.begin(), op.outputs.end());
+    return true;
+  }
+
   void add(const Op& op) {
     if (op.type == "const") return ops_.push_back(op);
     const bool counts = is_counting(op);
     if (counts) counted_.insert(op.outputs.begin(), op.outputs.end());
-    const bool converts = !counts && wants_twin(op);
+    bool converts = !counts && wants_twin(op);
     const bool is_expansion = family_of(op.type) == Family::Weight;
     try {
       old_.step(op);
@@ -200,6 +215,10 @@ class Converter {
       for (const ValueId id : op.inputs) compare(id);
       for (const ValueId id : is_expansion ? std::vector<ValueId>() : op.outputs) make_up(id);
       return ops_.push_back(op);
+    }
+    if (!is_expansion && outgrows_fp16(op) && converts) {
+      converts = false;
+      checks_.declined[op.outputs[0]] = {checks_.pass, "its values overflow fp16"};
     }
     const size_t first = ops_.size();
     // A weight is turned when an op wants it in fp16, and stays for those that do not.
@@ -309,6 +328,7 @@ class Converter {
   std::map<std::pair<ValueId, double>, ValueId> constants_;
   std::map<ValueId, const Op*> expansions_;
   std::set<ValueId> counted_;
+  std::set<ValueId> large_;  // results that fp16 would not hold
 };
 
 }  // namespace

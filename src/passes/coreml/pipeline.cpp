@@ -17,20 +17,14 @@ namespace {
 
 constexpr double kHalfTolerance = 1e-2;  // as for a .pte in fp16
 
-std::map<ValueId, Value> examples_for(const Graph& graph, const std::vector<Value>& arrays) {
-  std::map<ValueId, Value> examples;
-  for (const ValueId id : graph.inputs) {
-    const auto array = std::ranges::find(arrays, graph[id].name, &Value::name);
-    if (array == arrays.end()) continue;
-    if (array->shape != graph[id].shape) {
-      fail(
-          "--inputs: '{}' is {}, but fp16 is checked at {}; give arrays of that shape, or "
-          "freeze "
-          "theirs with --shape",
-          array->name, format_shape(array->shape), format_shape(graph[id].shape));
-    }
-    examples[id] = like(graph[id], graph[id].dtype);
-    examples[id].data = stored(graph[id].dtype, elements_of(*array));
+Tensors examples_for(const Graph& graph, const std::vector<Value>& arrays) {
+  Tensors examples = inputs_in(graph, arrays);
+  for (const auto& [id, array] : examples) {
+    if (array.shape == graph[id].shape) continue;
+    fail(
+        "--inputs: '{}' is {}, but fp16 is checked at {}; give arrays of that shape, or freeze "
+        "theirs with --shape",
+        graph[id].name, format_shape(array.shape), format_shape(graph[id].shape));
   }
   return examples;
 }
@@ -149,7 +143,7 @@ const Pass kPasses[] = {
      true,
      Policy::IfItPays},
     {{"repeated-heads", "copies of attention heads removed", Phase::Simplify, Exactness::Exact,
-      "needless-tile"},
+      "transformer-layout"},
      swept<share_heads>,
      true,
      Policy::IfItPays},
@@ -166,6 +160,11 @@ const Pass kPasses[] = {
     {{"polynomials", "sines computed as polynomials", Phase::Target, Exactness::Rounding,
       "ane-refused-op"},
      swept<expand_sine>,
+     true,
+     Policy::IfAsked},
+    {{"direct-int4", "evenly spaced palettes stored as 4-bit integers", Phase::Target,
+      Exactness::Rounding},
+     swept<palette_as_steps>,
      true,
      Policy::IfAsked},
     {{"channels-first", "ops put in the Neural Engine's transformer form", Phase::Target,
@@ -337,14 +336,8 @@ void Repairer::check_as_a_whole(const Function& old, const Function& repaired) {
   try {
     if (price_of(old, options_.chip, options_.units).flops > kMostFlops)
       fail("it is too much work");
-    std::vector<Value> arrays = options_.inputs_of(old.graph.name).examples;
-    const auto fits = [&](const Value& array) {
-      return std::ranges::any_of(old.graph.inputs, [&](ValueId id) {
-        return old.graph[id].name == array.name && old.graph[id].shape == array.shape;
-      });
-    };
-    if (!std::ranges::all_of(arrays, fits)) arrays.clear();
-    check_whole(old, repaired, examples_for(old.graph, arrays), checks_);
+    check_whole(old, repaired, inputs_in(old.graph, options_.inputs_of(old.graph.name).examples),
+                checks_);
   } catch (const Error& error) {
     notes_.insert(fmt::format("Function '{}' was checked by regions, and not as a whole: {}.",
                               old.graph.name, error.what()));

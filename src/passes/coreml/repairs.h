@@ -24,6 +24,7 @@ void count_in_halves(Editor& editor, const Node& node);
 void unroll_recurrence(Editor& editor, const Node& node);
 void share_heads(Editor& editor, const Node& node);
 void expand_sine(Editor& editor, const Node& node);
+void palette_as_steps(Editor& editor, const Node& node);
 
 // These return how many ops they changed.
 size_t remove_dead_ops(Function& function);

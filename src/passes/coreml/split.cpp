@@ -18,22 +18,6 @@ namespace {
 // How far from an even share a cut may go, in shares of one part.
 constexpr double kLeeway = 0.45;
 
-// The type in which Core ML can pass a tensor between models without loss.
-std::optional<DType> carrier_of(const Value& value, int ios_version) {
-  if (!value.is_tensor() || !value.sizing.free_axes.empty() || value.rank() == 0 ||
-      value.elements() == 0)
-    return std::nullopt;
-  const DType half = ios_version >= 16 ? DType::F16 : DType::F32;
-  // clang-format off
-  switch (value.dtype) {
-    case DType::F32: case DType::I32: return value.dtype;
-    case DType::I16: case DType::U16: return DType::I32;
-    case DType::F16: case DType::Bool: case DType::I8: case DType::U8: return half;
-    default: return std::nullopt;
-  }
-  // clang-format on
-}
-
 class Splitter {
  public:
   explicit Splitter(Function function) : whole_(std::move(function)), graph_(whole_.graph) {
@@ -206,6 +190,21 @@ class Splitter {
 };
 
 }  // namespace
+
+std::optional<DType> carrier_of(const Value& value, int ios_version) {
+  if (!value.is_tensor() || !value.sizing.free_axes.empty() || value.rank() == 0 ||
+      value.elements() == 0)
+    return std::nullopt;
+  const DType half = ios_version >= 16 ? DType::F16 : DType::F32;
+  // clang-format off
+  switch (value.dtype) {
+    case DType::F32: case DType::I32: return value.dtype;
+    case DType::I16: case DType::U16: return DType::I32;
+    case DType::F16: case DType::Bool: case DType::I8: case DType::U8: return half;
+    default: return std::nullopt;
+  }
+  // clang-format on
+}
 
 std::vector<Function> split_function(Function function, size_t count) {
   return Splitter(std::move(function)).split(count);

@@ -22,7 +22,7 @@ void make_up(const Graph& graph, ValueId id, uint64_t seed, double high, Tensors
       random_tensor(type, high == 1 && is_float(type.dtype) ? -1 : 0, high, id + (seed << 32U));
 }
 
-void step_or_make_up(const Graph& graph, const Op& op, Run& run) {
+void step(const Graph& graph, const Op& op, Gaps gaps, Run& run) {
   try {
     if (op.type == "read_state") {
       run.set(op.outputs.at(0), run[op.input("input")]);
@@ -32,6 +32,7 @@ void step_or_make_up(const Graph& graph, const Op& op, Run& run) {
       run.step(op);
     }
   } catch (const Error&) {
+    if (gaps == Gaps::Fail) throw;
     Tensors results;
     for (const ValueId id : op.outputs) make_up(graph, id, 0, 1, results);
     for (auto& [id, tensor] : results) run.set(id, std::move(tensor));
@@ -44,20 +45,21 @@ class Junctions {
  public:
   std::vector<Value> results_of(const Graph& graph, const Tensors& inputs) {
     const bool is_first = !std::exchange(has_run_, true);
-    std::vector<Value> results = run_function(graph, inputs, [&](const Op& op, Run& run) {
-      if (op.outputs.empty() ||
-          !(is_first ? is_junction(graph, op) : kept_.contains(op.outputs[0])))
-        return;
-      std::vector<Value>& seen = seen_[op.outputs[0]];
-      seen.clear();
-      for (const ValueId id : op.inputs) {
-        if (is_computed_float(graph[id]) && run.has(id)) seen.push_back(run[id]);
-      }
-      for (const ValueId id : op.outputs) {
-        if (is_first) kept_[id] = run[id];
-        if (!is_float(graph[id].dtype)) run.set(id, kept_.at(id));
-      }
-    });
+    std::vector<Value> results =
+        run_function(graph, inputs, Gaps::MakeUp, [&](const Op& op, Run& run) {
+          if (op.outputs.empty() ||
+              !(is_first ? is_junction(graph, op) : kept_.contains(op.outputs[0])))
+            return;
+          std::vector<Value>& seen = seen_[op.outputs[0]];
+          seen.clear();
+          for (const ValueId id : op.inputs) {
+            if (is_computed_float(graph[id]) && run.has(id)) seen.push_back(run[id]);
+          }
+          for (const ValueId id : op.outputs) {
+            if (is_first) kept_[id] = run[id];
+            if (!is_float(graph[id].dtype)) run.set(id, kept_.at(id));
+          }
+        });
     // One that a repair has replaced still holds what the old function had.
     for (const auto& [id, seen] : seen_) results.insert(results.end(), seen.begin(), seen.end());
     return results;
@@ -72,24 +74,16 @@ class Junctions {
     const auto is_discrete = [&](ValueId id) { return !is_float(graph[id].dtype); };
     const Family family = family_of(op.type);
     return op.type != "shape" && (family == Family::Control || family == Family::Unknown ||
-                                  std::ranges::any_of(op.outputs, is_discrete));
+                                  (std::ranges::any_of(op.outputs, is_discrete) &&
+                                   std::ranges::any_of(op.inputs, [&](ValueId id) {
+                                     return is_computed_float(graph[id]);
+                                   })));
   }
 
   bool has_run_ = false;
   Tensors kept_;
   std::map<ValueId, std::vector<Value>> seen_;
 };
-
-Graph in_fp32(Graph graph) {
-  for (const Op& op : graph.ops) {
-    for (const ValueId id : op.outputs) {
-      if (graph[id].dtype == DType::F16 && !is_weight(graph[id]) &&
-          family_of(op.type) != Family::State)
-        graph[id].dtype = DType::F32;
-    }
-  }
-  return graph;
-}
 
 double largest_error(const std::vector<Value>& expected, const std::vector<Value>& actual) {
   double largest = expected.size() == actual.size() ? 0 : INFINITY;
@@ -106,6 +100,26 @@ double largest_error(const std::vector<Value>& expected, const std::vector<Value
 
 }  // namespace
 
+Graph in_fp32(Graph graph) {
+  for (const Op& op : graph.ops) {
+    for (const ValueId id : op.outputs) {
+      if (graph[id].dtype == DType::F16 && !is_weight(graph[id]) &&
+          family_of(op.type) != Family::State)
+        graph[id].dtype = DType::F32;
+    }
+  }
+  return graph;
+}
+
+Tensors inputs_in(const Graph& graph, const std::vector<Value>& arrays) {
+  Tensors inputs;
+  for (const ValueId id : graph.inputs) {
+    const auto array = std::ranges::find(arrays, graph[id].name, &Value::name);
+    if (array != arrays.end()) inputs[id] = plain_tensor(*array, graph[id].dtype);
+  }
+  return inputs;
+}
+
 Tensors with_made_up_inputs(const Function& function, Tensors given, uint64_t seed) {
   constexpr double kBrightest = 255;
   for (const ValueId id : function.graph.inputs) {
@@ -116,7 +130,8 @@ Tensors with_made_up_inputs(const Function& function, Tensors given, uint64_t se
   return given;
 }
 
-std::vector<Value> run_function(const Graph& graph, const Tensors& inputs, const Watcher& watch) {
+std::vector<Value> run_function(const Graph& graph, const Tensors& inputs, Gaps gaps,
+                                const Watcher& watch) {
   std::vector<ValueId> results = graph.outputs;
   std::ranges::copy_if(graph.inputs, std::back_inserter(results),
                        [&](ValueId id) { return graph[id].storage == Storage::State; });
@@ -129,7 +144,7 @@ std::vector<Value> run_function(const Graph& graph, const Tensors& inputs, const
   for (const auto& [id, tensor] : inputs) run.set(id, tensor);
   for (const Op& op : graph.ops) {
     if (op.type == "const") continue;
-    step_or_make_up(graph, op, run);
+    step(graph, op, gaps, run);
     if (watch) watch(op, run);
     for (const ValueId id : op.inputs) {
       if (last_readers[id] == &op) run.drop(id);

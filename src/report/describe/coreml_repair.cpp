@@ -38,8 +38,10 @@ std::vector<std::string> finding_changes(const CoreMLRepair::Function& repair) {
 }
 
 std::string outputs_of(const CoreMLRepair& repair) {
-  const std::string regions = count_of(repair.checked_regions, "changed region") +
-                              (repair.is_checked_whole ? " and the whole function" : "");
+  const std::string regions = repair.checked_regions == 0
+                                  ? "the whole function"
+                                  : count_of(repair.checked_regions, "changed region") +
+                                        (repair.is_checked_whole ? " and the whole function" : "");
   if (repair.checked_regions == 0 && !repair.is_checked_whole)
     return "no arithmetic changed; ops and weights read back bit for bit";
   if (repair.max_error == 0)
@@ -55,6 +57,22 @@ std::string first_few(std::vector<std::string> names) {
   if (count <= kMostNamed) return join(names, ", ");
   names.resize(kMostNamed - 1);
   return fmt::format("{} and {} more", join(names, ", "), count - names.size());
+}
+
+void add_trials(Blocks& blocks, const CoreMLRepair& coreml) {
+  Table table{.title = "Trials",
+              .header = {"form", "compute units", "first load", "cached load", "call", ""},
+              .alignment = "llrrrl",
+              .caption = fmt::format("Measured on {}. A package cannot store its compute units, so "
+                                     "load it with those of the row that was kept.",
+                                     coreml.machine)};
+  for (const CoreMLRepair::Trial& trial : coreml.trials) {
+    const auto time = [&](double ms) { return trial.problem.empty() ? format_ms(ms) : ""; };
+    table.rows.push_back({trial.passes.empty() ? "default" : join(trial.passes, " + "), trial.units,
+                          time(trial.first_load_ms), time(trial.cached_load_ms),
+                          time(trial.call_ms), trial.is_kept ? "kept" : trial.problem});
+  }
+  blocks.add(std::move(table));
 }
 
 void add_chain(Blocks& blocks, const Repair& repair) {
@@ -81,7 +99,10 @@ void add_chain(Blocks& blocks, const Repair& repair) {
 
 void add_coreml_changes(Blocks& blocks, const Repair& repair) {
   const CoreMLRepair& coreml = *repair.coreml;
-  Rows rows = {{repair.is_rebuilt ? "Core ML" : "Outputs", outputs_of(coreml)}};
+  Rows rows = {
+      {repair.is_rebuilt ? "Core ML" : "Outputs", repair.precisions && !repair.is_rebuilt
+                                                      ? "before compression, " + outputs_of(coreml)
+                                                      : outputs_of(coreml)}};
   std::vector<CoreMLRepair::Function> functions = coreml.other_functions;
   functions.insert(functions.begin(), {coreml.function, coreml.before, coreml.after});
   std::erase_if(functions, [](const auto& function) { return function.before.ops == 0; });
@@ -103,6 +124,7 @@ void add_coreml_changes(Blocks& blocks, const Repair& repair) {
 }
 
 void add_coreml_leftovers(Blocks& blocks, const Repair& repair) {
+  if (!repair.coreml->trials.empty()) add_trials(blocks, *repair.coreml);
   constexpr size_t kMostUncured = 6;
   const auto& uncured = repair.coreml->uncured;
   for (const auto& one : std::span(uncured).first(std::min(uncured.size(), kMostUncured))) {
@@ -121,7 +143,9 @@ void add_coreml_leftovers(Blocks& blocks, const Repair& repair) {
 
 void add_coreml_steps(Blocks& blocks, const Repair& repair) {
   if (!repair.coreml->parts.empty()) add_chain(blocks, repair);
-  blocks.add(Code{"Core ML was not run, so no gain is known. To measure it, on a Mac:",
+  blocks.add(Code{repair.coreml->trials.empty()
+                      ? "Core ML was not run, so no gain is known. To measure it, on a Mac:"
+                      : "To time it against the old file:",
                   measuring_commands(repair)});
 }
 

@@ -2,6 +2,7 @@
 
 #include "report/description.h"
 #include "rules/catalog.h"
+#include "tasks/bisect.h"
 #include "tasks/check.h"
 #include "tasks/compare.h"
 #include "tasks/fix.h"
@@ -26,6 +27,7 @@ Description describe(const FileComparison& files);
 Description describe(const Repair& repair, const ModelOptions& options);
 // The same, with the findings and ops of both files, which are read again but not run.
 Description describe_with_files(const Repair& repair, const ModelOptions& options);
+Description describe(const Bisection& bisection);
 Description describe(const SizeAccount& account);
 Description describe(const BudgetCheck& check, const ModelOptions& options);
 Description describe(const Lineup& lineup);

@@ -29,6 +29,12 @@ std::string name_of_layer(const Precisions& precisions, size_t number) {
                      layer.description);
 }
 
+// Core ML's layers have only bytes.
+bool is_timed(const Precisions& precisions) {
+  return std::ranges::any_of(precisions.layers,
+                             [](const Precisions::Layer& layer) { return layer.saved_ms != 0; });
+}
+
 // The most harmful first.
 Table table_of_layers(const Precisions& precisions, size_t most) {
   const std::vector<Precisions::Layer>& layers = precisions.layers;
@@ -45,27 +51,32 @@ Table table_of_layers(const Precisions& precisions, size_t most) {
     table.rows.push_back(
         {std::to_string(i), name_of_layer(precisions, i), std::string(name_of(layer.coarsest)),
          layer.snr_db ? format_measure(Measure::Snr, *layer.snr_db) : "",
-         format_ms(std::max(layer.saved_ms, 0.0)),
+         is_timed(precisions) ? format_ms(std::max(layer.saved_ms, 0.0))
+                              : format_bytes(static_cast<double>(layer.saved_bytes)),
          fmt::format("{}{}", name_of(layer.precision), layer.is_pinned ? ", pinned" : "")});
   }
   if (!order.empty())
     table.caption =
-        "The most harmful layers, each tried alone. The times are predicted. --pin LAYER keeps one "
-        "in float.";
+        fmt::format("The most harmful layers, each tried alone. {}--pin LAYER keeps one in float.",
+                    is_timed(precisions) ? "The times are predicted. " : "");
   return table;
 }
 
 Scatter plot_of_layers(const Precisions& precisions) {
-  Scatter plot{.title = "Error against time, for each layer at its coarsest precision",
-               .x_title = "Time that it saves, in ms (predicted)",
-               .y_title = "Noise that it alone adds, in dB of the outputs (measured)"};
+  const bool has_times = is_timed(precisions);
+  Scatter plot{
+      .title = fmt::format("Error against {}, for each layer at its coarsest precision",
+                           has_times ? "time" : "size"),
+      .x_title = has_times ? "Time that it saves, in ms (predicted)" : "Bytes that it saves, in MB",
+      .y_title = "Noise that it alone adds, in dB of the outputs (measured)"};
   for (size_t i = 0; i < precisions.layers.size(); ++i) {
     const Precisions::Layer& layer = precisions.layers[i];
     if (!layer.snr_db) continue;
     constexpr double kQuietest = 100;
-    plot.points.push_back({layer.saved_ms, -std::min(*layer.snr_db, kQuietest),
-                           std::string(name_of(layer.precision)),
-                           fmt::format("Layer {}: {}", i, name_of_layer(precisions, i))});
+    plot.points.push_back(
+        {has_times ? layer.saved_ms : static_cast<double>(layer.saved_bytes) / 1e6,
+         -std::min(*layer.snr_db, kQuietest), std::string(name_of(layer.precision)),
+         fmt::format("Layer {}: {}", i, name_of_layer(precisions, i))});
   }
   return plot;
 }

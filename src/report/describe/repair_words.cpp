@@ -76,7 +76,10 @@ std::string repair_verdict(const Repair& repair) {
     return fmt::format("Nothing gained: {}. {} is an unchanged copy.", repair.unchanged_because,
                        repair.output);
   const std::string gain = gain_of(repair);
-  return fmt::format("Wrote {}{}{}", repair.output, gain.empty() ? "; not timed" : ": " + gain,
+  return fmt::format("Wrote {}{}{}", repair.output,
+                     !gain.empty()                                     ? ": " + gain
+                     : repair.coreml && !repair.coreml->trials.empty() ? ", as tuned on this Mac"
+                                                                       : "; not timed",
                      repair.precisions ? accuracy_clause(*repair.precisions) : ".");
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "rules/catalog.h"
+#include "tasks/bisect.h"
 #include "tasks/check.h"
 #include "tasks/compare.h"
 #include "tasks/fix.h"
@@ -21,6 +22,7 @@ std::string profile_json(const Whole<Profile>& whole);
 std::string mac_profile_json(const MacReport& report);
 std::string comparison_json(const FileComparison& files);
 std::string repair_json(const Repair& repair);
+std::string bisection_json(const Bisection& bisection);
 std::string size_json(const SizeAccount& account);
 std::string check_json(const BudgetCheck& check);
 std::string rules_json(const std::vector<RuleDoc>& rules);

@@ -60,6 +60,17 @@ Json coreml_json(const Repair& repair) {
   Json left_alone = Json::array();
   for (const CoreMLRepair::LeftAlone& left : coreml.left_alone)
     left_alone.push_back({{"pass", left.pass}, {"reason", left.reason}, {"ops", left.ops}});
+  Json trials = Json::array();
+  for (const CoreMLRepair::Trial& trial : coreml.trials) {
+    const auto time = [&](double ms) { return trial.problem.empty() ? Json(ms) : Json(); };
+    trials.push_back({{"passes", trial.passes},
+                      {"compute_units", trial.units},
+                      {"first_load_ms", time(trial.first_load_ms)},
+                      {"cached_load_ms", time(trial.cached_load_ms)},
+                      {"call_ms", time(trial.call_ms)},
+                      {"problem", or_null(trial.problem)},
+                      {"kept", trial.is_kept}});
+  }
   Json uncured = Json::array();
   for (const auto& one : coreml.uncured)
     uncured.push_back({{"method", one.function},
@@ -88,6 +99,8 @@ Json coreml_json(const Repair& repair) {
           {"checked_whole", coreml.is_checked_whole},
           {"left_alone", left_alone},
           {"uncured", uncured},
+          {"machine", or_null(coreml.machine)},
+          {"trials", trials},
           {"parts", parts},
           {"measure", measuring_commands(repair)}};
 }

@@ -32,7 +32,9 @@ const Rule kAneCompileRisk = {
      "the seconds, so this finding names suspects: max pools at a stride over 4 "
      "([report](https://github.com/apple/coremltools/issues/2367)); convolutions at stride 5, 7, "
      "10 or 11 "
-     "([report](https://github.com/apple/coremltools/issues/2473)); kernels from 13x13; average "
+     "([report](https://github.com/apple/coremltools/issues/2473)); transposed ones at a stride "
+     "over 8 ([report](https://github.com/apple/coremltools/issues/2450)); kernels from 13x13; "
+     "average "
      "pools from 28x28; activations from "
      "64 MB ([report](https://github.com/apple/coremltools/issues/2247)); several attention blocks "
      "over 1,024 tokens or more "
@@ -41,7 +43,8 @@ const Rule kAneCompileRisk = {
      "and 600 MB of weights. An Xcode report with a first load under 10 s clears them.",
      "Load with `ct.ComputeUnit.CPU_AND_GPU` as a workaround. Then shrink the suspect, or split "
      "the model.",
-     "Turns max pools into cascades with strides of 4 or less.",
+     "Turns max pools into cascades with strides of 4 or less, and transposed convolutions into "
+     "plain ones.",
      "`--split N` cuts a deep model into N packages."},
     find_ane_compile_risk};
 

@@ -3,6 +3,7 @@
 #include <set>
 #include <utility>
 
+#include "passes/coreml/build.h"
 #include "passes/coreml/matchers.h"
 #include "rules/coreml/refusal_remedies.h"
 
@@ -109,6 +110,15 @@ Refused refused_in(const Context& context) {
   return refused;
 }
 
+bool has_cure(const Context& context, const Node& node, bool pays) {
+  const AneLimits& limits = context.chip.limits;
+  if (has_cascade(node, limits)) return true;
+  if (!build::is_fixed(node)) return false;
+  if (has_long_kernel(node, limits)) return node.tensor("weight").is_constant();
+  return pays && (has_long_input(node, limits) || has_constant_indices(node) ||
+                  is_short_running_sum(node) || is_short_recurrence(node));
+}
+
 // `needs_hoisting` says that the ops are refused rightly, and only stand in the wrong place.
 Sign of_costly(const Context& context, const std::vector<OpId>& ops, const Loss& loss,
                bool needs_hoisting) {
@@ -125,9 +135,8 @@ Sign of_costly(const Context& context, const std::vector<OpId>& ops, const Loss&
             .evidence = is_recorded ? "Core ML's own plan says so."
                                     : "The limits were recorded on an M4; older chips refuse more.",
             .ops = ops,
-            .fixable = any_repaired(context, ops, [&](const Node& node) {
-              return has_cascade(node, context.chip.limits);
-            })};
+            .fixable = any_repaired(
+                context, ops, [&](const Node& node) { return has_cure(context, node, matters); })};
   if (!matters) {
     sign.message += " At this size that costs little or nothing.";
     return sign;
@@ -141,6 +150,7 @@ Sign of_costly(const Context& context, const std::vector<OpId>& ops, const Loss&
     sign.message += fmt::format(" It would take {}, but they are not worth the switches.",
                                 context.census(held_back));
   if (needs_hoisting) {
+    sign.fixable = is_editable(context, ops[0]);
     sign.advice = fmt::format("{} ", kHoistAdvice);
   } else {
     add_accepted_forms(context, ops, sign);
@@ -173,7 +183,8 @@ Sign of_late_prologue(const Context& context, const std::vector<OpId>& ops) {
                                  refusals_of(context, ops)),
           .evidence = "They cost switches only if Core ML keeps the order of the ops.",
           .advice = std::string(kHoistAdvice),
-          .ops = ops};
+          .ops = ops,
+          .fixable = is_editable(context, ops[0])};
 }
 
 void find_too_wide_for_m2(const Context& context, Signs& signs) {
@@ -238,7 +249,8 @@ const Rule kAneRefusedOp = {
      "Use the accepted form that the finding gives for each op, move the ops to the caller, or "
      "load with "
      "`ct.ComputeUnit.CPU_AND_GPU`.",
-     "Turns a max pool that is too wide into a cascade."},
+     "Puts accepted ops in the place of long kernels and axes, wide pools, constant gathers, "
+     "running sums and short LSTMs, and moves lookups ahead of the first layer."},
     find_ane_refused_op};
 
 }  // namespace modelwhy::coreml

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "cost/coreml/work.h"
+#include "passes/coreml/build.h"
 #include "passes/coreml/matchers.h"
 #include "rules/coreml/compile_risks.h"
 
@@ -114,6 +115,27 @@ void find_conv_strides(const Context& context, Signs& signs) {
        .ops = ops});
 }
 
+void find_wide_strides(const Context& context, Signs& signs) {
+  // The reported one was typed fp32, so this is not only for what is accepted.
+  const std::vector<OpId> ops =
+      context.select([](const Node& node, const Placement&) { return has_wide_stride(node); });
+  if (ops.empty()) return;
+  signs.push_back(
+      {.severity = Severity::Medium,
+       .headline = fmt::format("A transposed convolution at stride {} may fail to load",
+                               std::ranges::max(context.node(ops[0]).strides())),
+       .message =
+           fmt::format("The model has {} ({}).", count_of(ops.size(), "transposed convolution"),
+                       window_of(context.node(ops[0]))),
+       .evidence = "One with kernel and stride 16x1 failed to load on an iPhone. The largest "
+                   "stride recorded on an M4 is 8.",
+       .advice = "Compute the phases as channels of a plain convolution, and interleave them.",
+       .ops = ops,
+       .fixable = any_repaired(context, ops, [](const Node& node) {
+         return build::is_fixed(node) && node.tensor("weight").is_constant();
+       })});
+}
+
 void find_conv_kernels(const Context& context, Signs& signs) {
   const std::vector<OpId> ops = accepted(context, [](const Node& node) {
     return node.type() == "conv" && node.kernel().size() > 1 &&
@@ -157,8 +179,8 @@ void find_large_activations(const Context& context, Signs& signs) {
 }  // namespace
 
 void find_risky_ops(const Context& context, Signs& signs) {
-  for (const auto find : {find_pool_strides, find_conv_strides, find_conv_kernels,
-                          find_average_windows, find_large_activations})
+  for (const auto find : {find_pool_strides, find_conv_strides, find_wide_strides,
+                          find_conv_kernels, find_average_windows, find_large_activations})
     find(context, signs);
 }
 

@@ -6,6 +6,7 @@
 
 #include "cost/coreml/plan.h"
 #include "ir/dataflow.h"
+#include "passes/coreml/overflows.h"
 
 namespace modelwhy::coreml {
 
@@ -22,6 +23,7 @@ struct Context {
   const Chip& chip;
   const Program* largest;  // at the largest shapes of its inputs, if they are flexible and bounded
   const std::optional<DeviceTimes>& times;
+  std::vector<Overflow> overflows;  // on the user's inputs
   const Dataflow flow{program.graph};
   std::vector<bool> claimed = std::vector<bool>(program.graph.ops.size());  // by an earlier rule
 

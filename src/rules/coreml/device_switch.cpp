@@ -8,6 +8,10 @@ namespace {
 
 void find_switches(const Context& context, Signs& signs) {
   const std::vector<OpId> heavy = context.heavy_ops();
+  // The order of the ops is not that of a run, and the loop has its own finding.
+  if (std::ranges::any_of(
+          heavy, [&](OpId id) { return context.claimed[id] && context.node(id).op().depth > 0; }))
+    return;
   std::vector<OpId> ops;
   std::vector<std::string> places;
   constexpr size_t kMostPlaces = 4;
@@ -98,7 +102,8 @@ const Rule kDeviceSwitch = {
      "are not counted. When refused ops cause the changes, their finding raises the alarm and this "
      "one is `low`. A .pte that is cut "
      "into several Core ML calls gets this finding too.",
-     "Remove what splits the graph, or load with `ct.ComputeUnit.CPU_AND_GPU`."},
+     "Remove what splits the graph, or load with `ct.ComputeUnit.CPU_AND_GPU`.",
+     "Moves refused ops that need only the inputs ahead of the first layer."},
     find_device_switch};
 
 }  // namespace modelwhy::coreml

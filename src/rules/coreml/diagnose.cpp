@@ -10,10 +10,11 @@ namespace {
 
 // The roots of refusals come before ane-refused-op, which takes those that are left.
 constexpr std::array kRules = {
-    &kNanFromInfinity,   &kFp32Compute,         &kUnsuitableCompression, &kFlexibleShapes,
-    &kStateLayout,       &kAneRefusedOp,        &kDeviceSwitch,          &kAneCompileRisk,
-    &kInlineWeights,     &kSteadyInput,         &kLongAttention,         &kTransformerLayout,
-    &kQuantizedLoadCost, &kRedundantRequantize, &kLargeInputs,           &kFirstLoadCache};
+    &kNanFromInfinity,       &kFp16Overflow,   &kRecurrentLoop,     &kFp32Compute,
+    &kUnsuitableCompression, &kFlexibleShapes, &kStateLayout,       &kAneRefusedOp,
+    &kDeviceSwitch,          &kAneCompileRisk, &kNeedlessTile,      &kInlineWeights,
+    &kSteadyInput,           &kLongAttention,  &kTransformerLayout, &kQuantizedLoadCost,
+    &kRedundantRequantize,   &kLargeInputs,    &kFirstLoadCache};
 
 std::string gathered(const Signs& signs, std::string Sign::*part, std::string_view separator) {
   std::vector<std::string> parts;
@@ -68,7 +69,9 @@ std::vector<Finding> diagnose(Context context) {
       context.claimed[id] = context.claimed[id] || rule->claims_ops;
   }
   std::ranges::stable_sort(findings, {}, [](const Finding& finding) {
-    const bool is_about_time = finding.id != kNanFromInfinity.doc.id;
+    const bool is_about_time =
+        finding.id != kNanFromInfinity.doc.id &&
+        (finding.id != kFp16Overflow.doc.id || finding.severity != Severity::High);
     return std::tuple(is_about_time, finding.severity, -finding.share.value_or(0));
   });
   return findings;

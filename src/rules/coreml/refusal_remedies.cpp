@@ -147,6 +147,10 @@ AcceptedForm form_for(const Node& node, Cause cause) {
 
 }  // namespace
 
+std::string_view spelled_out_code(std::string_view type) {
+  return std::ranges::find(kFormsOfTypes, type, &FormOfTypes::types)->form.code;
+}
+
 void add_accepted_forms(const Context& context, std::vector<OpId> ops, Sign& sign) {
   constexpr size_t kMostForms = 3;
   constexpr size_t kMostLookedAt = 1000;

@@ -74,6 +74,9 @@ constexpr std::string_view kInt8WeightsPteCode =
     "                                             minimum_deployment_target=ct.target.iOS17)";
 
 extern const Rule kNanFromInfinity;
+extern const Rule kFp16Overflow;
+extern const Rule kRecurrentLoop;
+extern const Rule kNeedlessTile;
 extern const Rule kFp32Compute;
 extern const Rule kUnsuitableCompression;
 extern const Rule kFlexibleShapes;

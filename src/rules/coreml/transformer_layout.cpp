@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "base/divide.h"
+#include "passes/coreml/build.h"
 #include "rules/coreml/rule.h"
 
 namespace modelwhy::coreml {
@@ -44,7 +45,10 @@ void find_stock_layout(const Context& context, Signs& signs) {
        .advice = "Keep activations in that layout, and make each linear layer a 1x1 convolution.",
        .code = "conv = nn.Conv2d(linear.in_features, linear.out_features, 1)\n"
                "conv.weight.data, conv.bias = linear.weight.data[:, :, None, None], linear.bias",
-       .ops = ops});
+       .ops = ops,
+       .fix_flags = context.program.graph.values.empty() || !build::is_fixed(context.node(ops[0]))
+                        ? ""
+                        : usable_fix_flags(context.program, "--allow channels-first")});
 }
 
 void find_tiled_keys(const Context& context, Signs& signs) {
@@ -73,7 +77,8 @@ void find_tiled_keys(const Context& context, Signs& signs) {
        .advice = "Fold each group of query heads into the token axis instead.",
        .code =
            "q = q.reshape(batch, kv_heads, group * tokens, head_size)  # repeat the mask to match",
-       .ops = ops});
+       .ops = ops,
+       .fixable = any_repaired(context, ops, build::is_fixed)});
 }
 
 void find_wide_linears(const Context& context, Signs& signs) {
@@ -197,7 +202,10 @@ const Rule kTransformerLayout = {
      "and one-token projections whose size streams slowly on an M4 "
      "([measurement](https://github.com/kasper0406/stablehlo-coreml/pull/110)).",
      "Use 1x1 convolutions on batch x channels x 1 x tokens, do not tile keys, and split very wide "
-     "layers."},
+     "layers.",
+     "Folds grouped queries into the token axis.",
+     "`--allow channels-first` gives the whole transformer that form. Its gain varies by chip, so "
+     "time both files."},
     find_transformer_layout};
 
 }  // namespace modelwhy::coreml

@@ -111,4 +111,11 @@ Bytes Sink::take() {
   return Bytes::of(std::move(data_));
 }
 
+Bytes signed_nibbles(const Bytes& packed) {
+  constexpr uint8_t kBothSignBits = 0x88;
+  std::vector<uint8_t> bytes(packed.data(), packed.data() + packed.size());
+  for (uint8_t& byte : bytes) byte ^= kBothSignBits;
+  return Bytes::of(std::move(bytes));
+}
+
 }  // namespace modelwhy::coreml

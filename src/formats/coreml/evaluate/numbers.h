@@ -68,4 +68,7 @@ Bytes stored(DType dtype, const Numbers& numbers) {
   return sink.take();
 }
 
+// Packed 4-bit numbers, each less 8, in two's complement.
+Bytes signed_nibbles(const Bytes& packed);
+
 }  // namespace modelwhy::coreml

@@ -154,6 +154,21 @@ void Package::store(size_t index, const Function& function) {
     proto::describe(function, *entry.owner->mutable_description());
 }
 
+void Package::keep_only(size_t index) {
+  const Contents::Entry kept = contents_->functions.at(index);
+  const auto erase_others = [&](auto& entries, auto name_of) {
+    for (int i = entries.size(); i-- > 0;) {
+      if (std::invoke(name_of, entries[i]) != kept.name) entries.DeleteSubrange(i, 1);
+    }
+  };
+  erase_others(*kept.owner->mutable_mlprogram()->mutable_functions(),
+               [](const auto& entry) { return entry.key(); });
+  spec::ModelDescription& description = *kept.owner->mutable_description();
+  erase_others(*description.mutable_functions(), [](const auto& entry) { return entry.name(); });
+  if (!description.functions().empty()) description.set_defaultfunctionname(kept.name);
+  contents_->functions = {kept};
+}
+
 size_t Package::move_inline_weights() {
   size_t count = 0;
   for (const Contents::Entry& entry : contents_->functions)

@@ -32,6 +32,9 @@ class Package {
   // Takes a function that was lifted since the last change to it.
   void store(size_t index, const Function& function);
 
+  // Removes the other functions of an ML Program, so that this one has the index 0.
+  void keep_only(size_t index);
+
   // Both return how many weights they changed.
   size_t move_inline_weights();
   size_t merge_duplicate_weights();

@@ -57,7 +57,8 @@ bool is_package(const fs::path& path) {
 bool holds_only_parts(const fs::path& path) {
   std::error_code error;
   const auto count = std::count_if(fs::directory_iterator(path, error), {}, [](const auto& entry) {
-    return !is_added_by_macos(entry.path().filename().string());
+    return !is_added_by_macos(entry.path().filename().string()) &&
+           entry.path().filename() != kLoadingScript;
   });
   for (int i = 0; i < count; ++i) {
     if (!is_package(path / part_name(i))) return false;
@@ -93,7 +94,8 @@ StagedFolder::StagedFolder(const std::string& destination, Holds holds,
     if (holds == Holds::Package && !is_package(destination_))
       fail("{}: exists and is not a package; name another output", destination);
     if (holds == Holds::Parts && !holds_only_parts(destination_))
-      fail("{}: exists and is not the output of another --split; name another output", destination);
+      fail("{}: exists and is not the output of another --split or bisect; name another output",
+           destination);
   }
   if (mkdir(workspace_.path().c_str(), S_IRWXU) != 0)
     fail("{}: cannot be written: {}", destination, std::strerror(errno));

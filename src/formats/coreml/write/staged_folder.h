@@ -32,6 +32,9 @@ class StagedFolder {
   PartialPath workspace_;
 };
 
+// Beside the parts that `bisect` writes.
+constexpr const char* kLoadingScript = "load_parts.py";
+
 // "part-1.mlpackage" for 0.
 std::string part_name(size_t index);
 

@@ -66,6 +66,13 @@ class Writer {
       if (is_new(id)) write_weight(graph_[id], *part->mutable_value());
       return;
     }
+    // Before iOS 18, a compressed weight's parts are attributes.
+    if (constexpr int kFirstWithInputs = 18;
+        is_weight && op.instruction < 0 && function_.ios_version < kFirstWithInputs) {
+      auto& part = *target.add_attributes();
+      part.set_key(attr.name);
+      return write_weight(graph_[op.input(attr.name)], *part.mutable_value());
+    }
     if (input == nullptr) (input = target.add_inputs())->set_key(attr.name);
     auto& bindings = *input->mutable_value()->mutable_arguments();
     int position = 0;
