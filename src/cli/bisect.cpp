@@ -10,7 +10,7 @@ class BisectCommand : public Command {
  public:
   Help help() const override {
     return {"bisect", "Find the fewest ops that hang or fail, and write them as a small model",
-            "modelwhy bisect model.mlpackage -o small.mlpackage --timeout 60"};
+            "modelwhy bisect model.mlpackage -o model.small.mlpackage"};
   }
 
   std::vector<Flags> flags() override {

@@ -87,8 +87,9 @@ Flags target_flag(ModelOptions& model, const std::string& help) {
                                join(target_names(), ", "), join(coreml::chip_names(), ", ")),
            .take =
                [&](const std::string& text) {
-                 if (std::ranges::count(coreml::chip_names(), model.target = text) == 0)
-                   load_target(text);
+                 const bool is_chip = std::ranges::count(coreml::chip_names(), text) > 0;
+                 (is_chip ? model.chip : model.target) = text;
+                 load_target(model.target);
                },
            .suggestions =
                [] {

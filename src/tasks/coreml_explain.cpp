@@ -146,11 +146,11 @@ std::string summary_of(const Analysis& analysis, const std::vector<Finding>& fin
 
 }  // namespace
 
-// In a .pte, the target may be of the part that runs on the CPU.
 coreml::Chip chip_for(const ModelOptions& options) {
-  const bool is_for_pte = std::ranges::count(coreml::chip_names(), options.target) == 0 &&
-                          !is_coreml_model(options.path);
-  return coreml::load_chip(options.rates_path, is_for_pte ? "" : options.target);
+  if (!options.target.empty() && is_coreml_model(options.path))
+    fail("{}: is a Core ML model, and --target {} is for a .pte; give one of {}", options.path,
+         options.target, join(coreml::chip_names(), ", "));
+  return coreml::load_chip(options.rates_path, options.chip);
 }
 
 Explanation explain_coreml(Subject subject) {

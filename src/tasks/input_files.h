@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "cost/coreml/chip.h"
 #include "target/target.h"
 #include "tasks/open.h"
 
@@ -16,9 +15,7 @@ inline std::vector<std::string> input_files(const ModelOptions& model) {
   paths.insert(paths.end(), model.data_paths.begin(), model.data_paths.end());
   for (const auto& [method, path] : model.inputs.method_files) paths.push_back(path);
   std::erase(paths, "");
-  if (std::ranges::count(target_names(), model.target) +
-          std::ranges::count(coreml::chip_names(), model.target) >
-      0)
+  if (std::ranges::count(target_names(), model.target) > 0)
     paths.erase(std::ranges::find(paths, model.target));
   return paths;
 }

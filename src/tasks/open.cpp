@@ -54,7 +54,11 @@ Model open_model(const ModelOptions& options) {
   if (is_coreml_model(options.path))
     fail("{}: is a Core ML model, and this needs a .pte", options.path);
   const std::vector<Bytes> data_files = map_data_files(options.data_paths);
-  return executorch::read_pte(options.path, mapped(options.path), options.data_paths, data_files);
+  Model model =
+      executorch::read_pte(options.path, mapped(options.path), options.data_paths, data_files);
+  if (!options.chip.empty() && std::ranges::none_of(model.methods, coreml::calls_coreml))
+    fail("{}: holds no Core ML model, and --target {} is for Core ML", options.path, options.chip);
+  return model;
 }
 
 void require_weights(const Model& model) {

@@ -28,7 +28,8 @@ struct ModelOptions {
   std::vector<std::string> more_paths;  // any one of these and `path` may be the model
   std::string compute_units;
   std::string rates_path;
-  std::string target;  // of predictions: a processor's or a chip's name, a path or nothing
+  std::string target;  // of predicted times in a .pte: a name, a path or nothing
+  std::string chip;    // what --target names for Core ML
   std::optional<double> ticks_per_second;  // of an ETDump
 };
 

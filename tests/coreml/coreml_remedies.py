@@ -178,6 +178,31 @@ def gru(remedy=None):
     return recurrent_layer(remedy, "GRU") if remedy else gated_layer(mb.gru, 3)
 
 
+def wide_stride(remedy):
+    remedy.says("phases as channels")
+    weight, x = torch.randn(64, 64, 16, 1) / 8, torch.randn(1, 64, 16, 64)
+
+    def body(x):
+        phases = F.conv2d(x, weight.permute(1, 2, 0, 3).reshape(64 * 16, 64, 1, 1))
+        return phases.reshape(1, 64, 16, 16, 64).transpose(2, 3).reshape(1, 64, 256, 64)
+
+    assert_same(body(x), F.conv_transpose2d(x, weight, stride=(16, 1)))
+    return converted(Function(body), x=x)
+
+
+def tiled_scale(remedy):
+    scale = torch.randn(1, 128)
+    tiled = scale[:, :, None, None].repeat(1, 1, 64, 64)
+    return in_place_of(lambda x: x * tiled, remedy, (1, 128, 64, 64), scale=scale)
+
+
+def looped_gru(remedy=None):
+    if remedy:
+        return recurrent_layer(remedy, "GRU")
+    layer = nn.GRU(64, 64).requires_grad_(False)
+    return converted(Function(lambda x: layer(x)[0], layer), x=torch.randn(50, 64, 64))
+
+
 def long_axis(remedy):
     remedy.says("Shorten the axis")
     return symptoms.long_axis(False)

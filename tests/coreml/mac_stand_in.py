@@ -41,11 +41,11 @@ class Mac:
             "TMPDIR": str(folder / "tmp"),
         }
 
-    def prepare(self, source, faults=None):
+    def prepare(self, source, faults=None, **more):
         spec = ct.proto.Model_pb2.Model()
         for file in [source] if source.is_file() else source.rglob("*.mlmodel"):
             spec.ParseFromString(file.read_bytes())
-        script = {"model": structure_of(spec), "faults": faults or {}, "call_s": 0.02}
+        script = {"model": structure_of(spec), "faults": faults or {}, "call_s": 0.02} | more
         (self.stage / "script.json").write_text(json.dumps(script | {"private": str(self.private)}))
 
     def run(self, path, *flags, faults=None, plan_of=None, status=0):

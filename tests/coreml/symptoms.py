@@ -361,6 +361,23 @@ def requantize(sick):
     return between_convs(lambda x: rounded(rounded(x, 0.1), 0.1 if sick else 0.2))
 
 
+def wide_stride(sick):
+    stride = 16 if sick else 8
+    weight = weights(64, 64, stride, 1)
+    return between_convs(lambda x: mb.conv_transpose(x=x, weight=weight, strides=[stride, 1]))
+
+
+def tiled_scale(sick):
+    def body(x, scale):
+        for _ in range(4):
+            x = mb.mul(
+                x=conv(x, 128, 1), y=mb.tile(x=scale, reps=[1, 1, 256, 256]) if sick else scale
+            )
+        return x
+
+    return model(body, tensor(1, 128, 256, 256), tensor(1, 128, 1, 1))
+
+
 # 9. The caller
 
 

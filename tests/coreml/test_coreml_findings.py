@@ -2,7 +2,13 @@ import pytest
 import symptoms
 
 ALARMS = ("high", "medium")
-TESTED_ELSEWHERE = {"first-load-cache", "nan-from-infinity", "steady-input"}
+TESTED_ELSEWHERE = {
+    "fp16-overflow",
+    "recurrent-loop",
+    "first-load-cache",
+    "nan-from-infinity",
+    "steady-input",
+}
 
 # The model, its finding, words of the message, and whether it must be an alarm.
 SYMPTOMS = [
@@ -12,6 +18,8 @@ SYMPTOMS = [
     ("conv_kernel", "ane-compile-risk", "16x16", True),
     ("huge_activations", "ane-compile-risk", "992 MB", True),
     ("pool_stride", "ane-compile-risk", "window 8x8, stride 8", True),
+    ("wide_stride", "ane-compile-risk", "transposed convolution (window 16x1, stride 16)", True),
+    ("tiled_scale", "needless-tile", "4 tiles", True),
     ("many_keys", "long-attention", "32768 keys", True),
     ("wide_output", "ane-refused-op", "an axis of 128000", True),
     ("average_window", "ane-compile-risk", "window 28x28", True),

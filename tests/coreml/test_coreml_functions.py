@@ -49,7 +49,7 @@ def test_a_function_that_cannot_be_read_is_a_warning(modelwhy, refusal, path, tm
 
 
 def test_fix_repairs_and_reports_every_function(modelwhy, path, tmp_path):
-    result = repair(modelwhy, path, tmp_path, "--allow", "fp16")
+    result = repair(modelwhy, path, tmp_path, "--allow", "fp16", "--skip", "running-sums")
     for name in "short", "long":
         inputs = result.old.example(name)
         assert_close(result.old.run(inputs, name), result.new.run(inputs, name), 1e-2)

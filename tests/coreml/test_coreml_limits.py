@@ -193,7 +193,7 @@ def test_folding_has_a_budget(fixed, tmp_path):
     ops += [op("fill", f"a{n}", [None], shape="size", value=float(n)) for n in range(600)]
     for n in range(600):
         ops.append(op("add", f"b{n}", [None], x=f"b{n - 1}" if n else "x", y=f"a{n}"))
-    report = fixed(spec([None], ops), "--shape", f"x={2**20}")
+    report = fixed(spec([None], ops), "--shape", f"x={2**20}", "--skip", "broadcasts")
     assert reasons(report) == {"folding has used up its budget"}
     assert sum(new.type == "fill" for new in ops_in(loaded(tmp_path / "out.mlpackage"))) == 600 - 64
     (tmp_path / "out.mlpackage" / WEIGHTS).unlink()

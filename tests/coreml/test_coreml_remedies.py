@@ -32,6 +32,7 @@ MORE_CAUSES = {
     "wide_depthwise_kernel": "ane-refused-op",
     "lstm": "ane-refused-op",
     "gru": "ane-refused-op",
+    "looped_gru": "recurrent-loop",
     "long_product": "ane-refused-op",
     "mask_over_fp16": "ane-refused-op",
     "part_in_fp32": "ane-refused-op",
@@ -43,6 +44,7 @@ MORE_CAUSES = {
 }
 # The rules whose remedies have tests of their own, by file.
 ELSEWHERE = {
+    "fp16-overflow": (MAC.with_name("test_coreml_precision.py"), "test_fp16_spares_what_overflows"),
     "first-load-cache": (Path(__file__), "test_a_compiled_model_at_one_path_finds_the_cache"),
     "nan-from-infinity": (MAC.with_name("test_coreml_masks.py"), "test_a_finite_constant_cures_it"),
 }
@@ -189,7 +191,9 @@ def test_a_decoder_is_told_what_it_repeats(modelwhy):
 
 def loads_on_a_mac(folder, path, *programs):
     """Runs each program against the stand-in, whose names test_coreml_mac.py checks."""
-    (folder / "script.json").write_text(json.dumps({"faults": {}, "private": sys.executable}))
+    (folder / "script.json").write_text(
+        json.dumps({"call_s": 0, "faults": {}, "private": sys.executable})
+    )
     env = os.environ | {"PYTHONPATH": f"{MAC}:{folder}", "HOME": str(folder)}
     for code in programs:
         program = f"import sys, coremltools as ct\npath = sys.argv[1]\n{code}"

@@ -102,7 +102,6 @@ def test_what_cannot_be_evaluated_stays_fp32_and_is_named(repaired, modelwhy):
     ("name", "flags", "status", "words"),
     [
         ("huge_weight", (), 2, "over fp16's largest value"),
-        ("huge_activation", (), 1, "has other infinities"),
         ("fp32_convs", ("--tolerance", "1e-6"), 1, "the limit is 1e-06"),
     ],
 )

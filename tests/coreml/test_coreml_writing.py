@@ -165,7 +165,7 @@ def test_other_forms_and_flags_get_one_line(refusal, package, data, pytestconfig
     for model, flags, words in [
         (data / "samples/add/add_model.mlmodelc", (), "the .mlpackage that it was compiled from"),
         (data / "samples/cardscan/SSDOcr.mlmodel", (), 'convert_to="mlprogram"'),
-        (package("pools"), ("--allow", "int8"), "--allow int8 is for a .pte"),
+        (package("pools"), ("--allow", "fp16-weights"), "--allow fp16-weights is for a .pte"),
         (package("pools"), ("--allow", "embed-data"), "--allow embed-data is for a .pte"),
         (package("pools"), ("--runtime", "1.6"), "--runtime is for a .pte"),
         (pte, ("--split", "2"), "--split is for a Core ML package"),

@@ -111,9 +111,62 @@ def conv(x, weight, strides, pad_type, pad, dilations, groups, bias=None):
     return function(x, weight, bias, ints(strides), 0, ints(dilations), ints(groups))
 
 
-def conv_transpose(x, weight, strides, pad, dilations, groups, bias=None, **_):
-    options = ints(strides), ints(pad)[::2], 0, ints(groups), ints(dilations)
-    return F.conv_transpose2d(x, weight, bias, *options)
+def conv_transpose(
+    x, weight, strides, pad, dilations, groups, pad_type, bias=None, output_shape=None
+):
+    function = getattr(F, f"conv_transpose{x.ndim - 2}d")
+    y = function(x, weight, None, ints(strides), 0, 0, ints(groups), ints(dilations))
+    for axis, (before, after) in enumerate(np.reshape(ints(pad), (-1, 2)), 2):
+        size = y.shape[axis] - before - after if output_shape is None else int(output_shape[axis])
+        if pad_type == "same":
+            size = x.shape[axis] * int(strides[axis - 2])
+            before = max(y.shape[axis] - size, 0) // 2
+        y = F.pad(y.movedim(axis, -1), (-before, size + before - y.shape[axis])).movedim(-1, axis)
+    return y if bias is None else y + along(bias, 1, y)
+
+
+def cumsum(x, axis, exclusive, reverse):
+    sums = x.flip(int(axis)).cumsum(int(axis)).flip(int(axis)) if reverse else x.cumsum(int(axis))
+    return sums - x if exclusive else sums
+
+
+def layer_norm(x, axes, epsilon, gamma=None, beta=None):
+    last = list(range(-len(axes), 0))
+    x = x.movedim(ints(axes), last)
+    return F.layer_norm(x, x.shape[-len(axes) :], gamma, beta, float(epsilon)).movedim(
+        last, ints(axes)
+    )
+
+
+def lstm(x, initial_h, initial_c, direction, output_sequence, **parts):
+    """PyTorch has the gates as input, forget, cell, output."""
+    suffixes, backwards = (
+        ("", "_back")[: 1 + (direction == "bidirectional")],
+        direction == "reverse",
+    )
+    layer = torch.nn.LSTM(
+        x.shape[2], parts["weight_hh"].shape[1], bidirectional=len(suffixes) > 1
+    ).double()
+    for suffix, own in zip(suffixes, layer.requires_grad_(False).all_weights, strict=True):
+        for name, weight in zip(("weight_ih", "weight_hh", "bias", "none"), own, strict=True):
+            gates = parts.get(name + suffix, 0 * weight).chunk(4)
+            weight.copy_(torch.cat([gates[i] for i in (0, 1, 3, 2)]))
+    states = tuple(torch.stack(state.chunk(len(suffixes), 1)) for state in (initial_h, initial_c))
+    steps, ends = layer(x.flip(0) if backwards else x, states)
+    h, c = (torch.cat(list(state), 1) for state in ends)
+    return (steps.flip(0) if backwards else steps) if output_sequence else h[None], h, c
+
+
+def gather_nd(x, indices, batch_dims=0, **_):
+    if not batch_dims:
+        return x[indices.long().unbind(-1)]
+    return torch.stack([gather_nd(*pair, batch_dims - 1) for pair in zip(x, indices, strict=True)])
+
+
+def slice_update(x, update, **bounds):
+    x = x.clone()
+    slice_by_index(x, **bounds)[...] = update.numpy()
+    return x
 
 
 def max_pool(x, kernel_sizes, strides, pad_type, pad, ceil_mode):
@@ -190,7 +243,9 @@ def band_part(x, lower, upper):
 
 
 def reduction(function):
-    return lambda x, keep_dims, axes: function(x, ints(axes), bool(keep_dims))
+    return lambda x, keep_dims, axes=None: function(
+        x, () if axes is None else ints(axes), bool(keep_dims)
+    )
 
 
 def unary(function):
@@ -207,7 +262,8 @@ OPS = {
     **{name: unary(getattr(F, name)) for name in ("silu", "softplus", "relu6")},
     **{name: binary(getattr(torch, name)) for name in ("add", "sub", "mul", "greater", "pow")},
     **{name: binary(getattr(torch, name)) for name in ("maximum", "less_equal", "greater_equal")},
-    **{name: unary(torch.clone) for name in ("identity", "cast")},
+    "identity": unary(torch.clone),
+    "cast": lambda x, dtype: (x != 0).double() if dtype == "bool" else x.clone(),
     "equal": binary(torch.eq),
     "real_div": binary(torch.div),
     "floor_div": lambda x, y: (x / y).floor(),
@@ -233,15 +289,13 @@ OPS = {
     "einsum": lambda values, equation: torch.einsum(equation, *values),
     "scaled_dot_product_attention": F.scaled_dot_product_attention,
     "softmax": lambda x, axis: x.softmax(int(axis)),
-    "cumsum": lambda x, axis, **_: x.cumsum(int(axis)),
+    "cumsum": cumsum,
     "gelu": lambda x, mode: F.gelu(x, approximate="none" if mode == "EXACT" else "tanh"),
     "leaky_relu": lambda x, alpha: F.leaky_relu(x, float(alpha)),
     "prelu": lambda x, alpha: F.prelu(x, alpha),
     "clip": lambda x, alpha, beta: x.clamp(alpha, beta),
-    "layer_norm": lambda x, axes, epsilon, gamma=None, beta=None: F.layer_norm(
-        x, x.shape[-len(axes) :], gamma, beta, float(epsilon)
-    ),
-    "instance_norm": lambda x, epsilon, gamma, beta: F.instance_norm(
+    "layer_norm": layer_norm,
+    "instance_norm": lambda x, epsilon, gamma=None, beta=None: F.instance_norm(
         x, weight=gamma, bias=beta, eps=float(epsilon)
     ),
     "batch_norm": lambda x, mean, variance, gamma, beta, epsilon: F.batch_norm(
@@ -259,9 +313,14 @@ OPS = {
     "band_part": band_part,
     "gather": lambda x, indices, axis, **_: np.take(x.numpy(), indices.long(), int(axis)),
     "gather_along_axis": lambda x, indices, axis, **_: x.gather(int(axis), indices.long()),
-    "gather_nd": lambda x, indices, **_: torch.stack(  # with one batch axis
-        [part[index.long().unbind(-1)] for part, index in zip(x, indices, strict=True)]
-    ),
+    "gather_nd": gather_nd,
+    "slice_update": slice_update,
+    "lstm": lstm,
+    "rsqrt": lambda x, epsilon: (x + epsilon).rsqrt(),
+    "logical_and": binary(torch.logical_and),
+    "not_equal": binary(torch.ne),
+    **{name: unary(getattr(torch, name)) for name in ("round", "sqrt", "square", "floor")},
+    **{name: binary(getattr(torch, name)) for name in ("minimum", "less")},
     "pixel_shuffle": lambda x, upscale_factor: F.pixel_shuffle(x, int(upscale_factor)),
     "pixel_unshuffle": lambda x, downscale_factor: F.pixel_unshuffle(x, int(downscale_factor)),
     "shape": lambda x: np.array(x.shape),

@@ -2,10 +2,7 @@
 
 #include <chip_tables.h>
 
-#include <algorithm>
-
 #include "base/bytes.h"
-#include "base/text.h"
 #include "formats/coreml/read/json.h"
 
 namespace modelwhy::coreml {
@@ -88,9 +85,6 @@ std::vector<std::string> chip_names() {
 }
 
 Chip load_chip(const std::string& rates_path, const std::string& target) {
-  if (const std::vector<std::string> names = chip_names();
-      !target.empty() && std::ranges::count(names, target) == 0)
-    fail("--target {} is for a .pte; for Core ML give one of {}", target, join(names, ", "));
   Chip chip;
   const auto add_rates = [&](const Json& table) { read_rates(table, chip); };
   read_json(kM4Limits, [&](const Json& table) { read_limits(table, chip); });

@@ -175,11 +175,13 @@ void Editor::collect(ValueId value, std::set<ValueId>& seen, std::vector<const O
 
 void Editor::check(const std::vector<ValueId>& values, size_t whole_axes) {
   const std::vector<ValueId>& olds = ops_[offered_].outputs;
-  std::vector<ValueId> read = values;
-  for (size_t i = offered_ + 1; i < ops_.size(); ++i)
-    read.insert(read.end(), ops_[i].inputs.begin(), ops_[i].inputs.end());
-  std::erase_if(read, [&](ValueId id) { return id >= first_emitted_ || is_weight(graph()[id]); });
-  const std::set<ValueId> inputs(read.begin(), read.end());
+  // What the new ops read, as far as the results need them.
+  std::set<ValueId> inputs(values.begin(), values.end());
+  for (size_t i = ops_.size(); i-- > offered_ + 1;) {
+    if (inputs.contains(ops_[i].outputs[0]))
+      inputs.insert(ops_[i].inputs.begin(), ops_[i].inputs.end());
+  }
+  std::erase_if(inputs, [&](ValueId id) { return id >= first_emitted_ || is_weight(graph()[id]); });
   std::set<ValueId> seen = inputs;
   std::vector<const Op*> ops;
   collect(offered(), seen, ops);

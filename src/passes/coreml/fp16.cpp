@@ -188,13 +188,11 @@ class Converter {
     return takes_activation || has_fp32(op.outputs);
   }
 
-  // Masks are left to their stand-ins. Half of the range is kept free for other inputs.
+  // Masks are left to their stand-ins.
   bool outgrows_fp16(const Op& op) {
     const bool reads_large =
         std::ranges::any_of(op.inputs, [&](ValueId id) { return large_.contains(id); });
-    const auto is_beyond = [&](ValueId id) {
-      return largest_magnitude(old_[id]) > kLargestHalf / 2;
-    };
+    const auto is_beyond = [&](ValueId id) { return largest_magnitude(old_[id]) > kLargestHalf; };
     if (std::ranges::none_of(op.outputs, is_beyond) ||
         (!reads_large && std::ranges::any_of(op.inputs, is_beyond)))
       return reads_large;

@@ -333,14 +333,19 @@ Repairer::Counts Repairer::cure(Function& function, const FailedPasses& failed) 
 void Repairer::check_as_a_whole(const Function& old, const Function& repaired) {
   constexpr double kMostFlops = 5e11;  // about a minute for the two
   const Progress progress("Checking the whole function");
+  const auto give_up = [&](std::string_view reason) {
+    notes_.insert(fmt::format("Function '{}' was checked by regions, and not as a whole: {}.",
+                              old.graph.name, reason));
+  };
+  if (price_of(old, options_.chip, options_.units).flops > kMostFlops)
+    return give_up("it is too much work");
   try {
-    if (price_of(old, options_.chip, options_.units).flops > kMostFlops)
-      fail("it is too much work");
     check_whole(old, repaired, inputs_in(old.graph, options_.inputs_of(old.graph.name).examples),
                 checks_);
   } catch (const Error& error) {
-    notes_.insert(fmt::format("Function '{}' was checked by regions, and not as a whole: {}.",
-                              old.graph.name, error.what()));
+    give_up(error.what());
+  } catch (const std::bad_alloc&) {
+    give_up("it takes too much memory");
   }
 }
 

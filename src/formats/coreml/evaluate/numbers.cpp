@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <utility>
 
 #include "base/error.h"
 #include "base/half.h"
@@ -50,6 +51,15 @@ void load_packed(const Value& tensor, int64_t first, std::span<Number> numbers) 
   }
 }
 
+// All runs but the last have a multiple of 8 numbers, so each begins a byte.
+void pack(const std::vector<double>& numbers, int bits, std::vector<uint8_t>& bytes) {
+  for (size_t position = 0; position < numbers.size() * bits; ++position) {
+    if (position % 8 == 0) bytes.push_back(0);
+    bytes.back() |= (static_cast<int>(numbers[position / bits]) >> position % bits & 1)
+                    << position % 8;
+  }
+}
+
 }  // namespace
 
 template <typename Number>
@@ -84,6 +94,7 @@ void Source::refill() {
 }
 
 void Sink::flush() {
+  if (bits_of(dtype_) < 8) return pack(std::exchange(buffer_, {}), bits_of(dtype_), data_);
   stop_if_interrupted();
   with_type(dtype_, [&]<typename Item>(Item item) {
     size_t end = data_.size();

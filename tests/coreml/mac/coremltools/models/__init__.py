@@ -22,6 +22,9 @@ class CompiledMLModel:
         _script.happen("load", compute_units, readable=_script.readable(), **details)
         self._units = compute_units
         self._has_run = False
+        self._call_s = _script.script().get("call_s", 0)
+        for op_type, factor in _script.script().get("faster_with", {}).items():
+            self._call_s /= factor if _script.has_op(path, op_type) else 1
 
     def make_state(self):
         return "a state"
@@ -31,7 +34,7 @@ class CompiledMLModel:
             features = {name: _described(value) for name, value in data.items()}
             _script.happen("predict", self._units, features=features, state=state)
         else:
-            time.sleep(_script.script()["call_s"])
+            time.sleep(self._call_s)
         self._has_run = True
         return {}
 

@@ -1,5 +1,6 @@
 import functools
 import os
+import pathlib
 import subprocess
 
 from .. import _script
@@ -17,4 +18,6 @@ def compile_model(model, destination_path=None):
     assert destination_path.endswith(".mlmodelc")
     _script.happen("compile")
     os.mkdir(destination_path)
+    spec = b"".join(file.read_bytes() for file in pathlib.Path(model).rglob("*.mlmodel"))
+    pathlib.Path(destination_path, "spec").write_bytes(spec)
     return destination_path
