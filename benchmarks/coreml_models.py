@@ -146,6 +146,10 @@ RECIPES: dict[str, Callable[[], Recipe]] = {
 }
 
 
+# In fp16, as coremltools converts it, T5's norms overflow and its outputs are zeros.
+IN_FP32 = {"t5"}
+
+
 @functools.cache
 def teach_converter() -> None:
     """Composite ops, as its manual describes them, for what coremltools 9.0 lacks or gets wrong."""
@@ -183,6 +187,7 @@ def convert(name: str, folder: Path) -> None:
     np.savez(folder / "inputs.npz", **arrays)
     ct.convert(
         source,
+        compute_precision=ct.precision.FLOAT32 if name in IN_FP32 else ct.precision.FLOAT16,
         inputs=[ct.TensorType(key, x.shape, x.dtype.type) for key, x in arrays.items()],
         outputs=[ct.TensorType("output")],
         states=[

@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 import real_samples
-from coreml_models import RECIPES, folder_of
+from coreml_models import IN_FP32, RECIPES, folder_of
 from export_cache import ROOT
 from processes import run
 
@@ -63,6 +63,7 @@ def error_of(expected: Any, actual: Any) -> str:
 def repair(modelwhy: str, name: str, output: Path, *flags: str) -> None:
     folder = folder_of(name)
     source, calls = folder / "model.mlpackage", [dict(np.load(folder / "inputs.npz"))]
+    flags += ("--allow", "fp16", "--inputs", str(folder / "inputs.npz")) if name in IN_FP32 else ()
     report = answer(modelwhy, "fix", source, "-o", output, *flags)
     expected = np.load(folder / "expected.npz")["output"]
     devices, errors = (

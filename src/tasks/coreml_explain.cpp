@@ -84,10 +84,11 @@ Analysis analyse(Subject subject) {
   return result;
 }
 
-// Only the user's own inputs can show any. What cannot be evaluated shows none.
-std::vector<coreml::Overflow> overflows_of(const Subject& subject) {
+// Only the user's own inputs can show any.
+std::vector<coreml::Overflow> overflows_of(Subject& subject) {
   const ModelOptions& options = subject.options;
-  if (!subject.program || subject.pte || !options.inputs.has_arrays() || !options.may_run)
+  if (!subject.program || subject.pte || !options.inputs.has_arrays() || !options.may_run ||
+      !subject.program->has(coreml::Form::Program) || subject.program->stages[0].is_compiled)
     return {};
   try {
     const coreml::Package package(coreml::package_at(subject.program->path));
@@ -96,7 +97,9 @@ std::vector<coreml::Overflow> overflows_of(const Subject& subject) {
     if (package.is_pipeline() || index == names.size()) return {};
     return coreml::find_overflows(package.lift(index),
                                   coreml_samples(*subject.program, options.inputs.npz_path));
-  } catch (const Error&) {
+  } catch (const Error& error) {
+    subject.program->remarks.push_back(
+        fmt::format("Overflows of fp16 were not looked for: {}.", error.what()));
     return {};
   }
 }

@@ -77,6 +77,7 @@ enum class FixedFile : uint8_t { Before, After };
 void add_facts(const std::string& path, ModelOptions options, FixedFile side,
                CoreMLRepair& result) {
   options.path = path;
+  options.may_run = false;
   std::vector<Subject> subjects = open_subjects(options).methods;
   result.function = subjects[0].graph ? subjects[0].graph->name : subjects[0].program->graph.name;
   add_facts(std::move(subjects[0]), side == FixedFile::Before ? result.before : result.after);
@@ -132,8 +133,10 @@ void note_links_left_out(const Folder& package, const std::string& copy, Repair&
 CoreMLRepair& add_results(const coreml::Repairer& repairer, const std::string& input,
                           Repair& repair) {
   const coreml::RegionVerifier& checks = repairer.checks();
-  CoreMLRepair& result = repair.coreml.emplace(
-      CoreMLRepair{.input = input, .checked_regions = checks.regions, .max_error = checks.max_error, .tolerance = checks.tolerance});
+  CoreMLRepair& result = repair.coreml.emplace(CoreMLRepair{.input = input,
+                                                            .checked_regions = checks.regions,
+                                                            .max_error = checks.max_error,
+                                                            .tolerance = checks.tolerance});
   for (const auto& [cause, ops] : checks.left_alone)
     result.left_alone.push_back({cause.first, cause.second, {ops.begin(), ops.end()}});
   for (const auto& [pass, function, cause] : repairer.left_out())

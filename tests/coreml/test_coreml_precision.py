@@ -29,17 +29,24 @@ def snr_between(old, new, arrays, function="main"):
     return float(10 * torch.log10(expected.square().sum() / (expected - actual).square().sum()))
 
 
-def with_root_mean_square(dtype):
+def with_root_mean_square(dtype, reduce=mb.reduce_mean):
     def body(x):
         x = conv(x, 16)
-        mean = mb.reduce_mean(x=mb.mul(x=x, y=x, name="squares"), axes=[1], keep_dims=True)
+        mean = reduce(x=mb.mul(x=x, y=x, name="squares"), axes=[1], keep_dims=True)
         return conv(mb.mul(x=x, y=mb.rsqrt(x=mean)), 16)
 
     return model(body, tensor(1, 16, 8, 8, dtype=dtype))
 
 
-def test_fp16_spares_what_overflows(modelwhy, tmp_path):
-    source, output = save(with_root_mean_square(types.fp32), tmp_path), tmp_path / "out.mlpackage"
+@pytest.mark.parametrize(
+    ("reduce", "in_fp32"), [(mb.reduce_mean, []), (mb.reduce_max, ["mul", "reduce_max", "rsqrt"])]
+)
+def test_fp16_spares_what_overflows(modelwhy, tmp_path, reduce, in_fp32):
+    """A root mean square is rescaled instead."""
+    source, output = (
+        save(with_root_mean_square(types.fp32, reduce), tmp_path),
+        tmp_path / "out.mlpackage",
+    )
     arrays = 100 * RANDOM.normal(size=(2, 1, 16, 8, 8))
     np.save(tmp_path / "x.npy", arrays)
     given = "--inputs", tmp_path / "x.npy"
@@ -50,13 +57,12 @@ def test_fp16_spares_what_overflows(modelwhy, tmp_path):
         "fix_flags"
     ] == "--allow fp16"
     report = modelwhy.json("fix", source, "-o", output, "--allow", "fp16", *given)
-    in_fp32 = [
-        op.op_type
-        for op in Package(output).ops()
-        if op.outputs[0].dtype == types.fp32 and op.op_type != "cast"
+    ops = [op for op in Package(output).ops() if op.op_type != "cast"]
+    assert [op.op_type for op in ops if op.outputs[0].dtype == types.fp32] == in_fp32
+    assert snr_between(source, output, arrays) > 55
+    assert [one["reason"] for one in report["coreml"]["uncured"]] == ["its values overflow fp16"][
+        : len(in_fp32)
     ]
-    assert in_fp32 == ["mul", "reduce_mean", "rsqrt"] and snr_between(source, output, arrays) > 55
-    assert {one["reason"] for one in report["coreml"]["uncured"]} == {"its values overflow fp16"}
 
 
 @pytest.mark.parametrize(("size", "severities"), [(100, ["high"]), (1, [])])

@@ -125,6 +125,13 @@ def conv_transpose(
     return y if bias is None else y + along(bias, 1, y)
 
 
+def concat(values, axis, interleave=False):
+    if not interleave:
+        return torch.cat(torch.atleast_1d(values), int(axis))
+    axis = int(axis) % values[0].ndim
+    return torch.stack(values, axis + 1).flatten(axis, axis + 1)
+
+
 def cumsum(x, axis, exclusive, reverse):
     sums = x.flip(int(axis)).cumsum(int(axis)).flip(int(axis)) if reverse else x.cumsum(int(axis))
     return sums - x if exclusive else sums
@@ -302,7 +309,7 @@ OPS = {
         x, mean, variance, gamma, beta, eps=float(epsilon)
     ),
     "select": lambda cond, a, b: torch.where(cond != 0, a, b),
-    "concat": lambda values, axis, **_: torch.cat(torch.atleast_1d(values), int(axis)),
+    "concat": concat,
     "stack": lambda values, axis: torch.stack(values, int(axis)),
     "transpose": lambda x, perm: x.permute(ints(perm)),
     "reshape": lambda x, shape: x.reshape(ints(shape)),

@@ -40,7 +40,7 @@ ValueId behind_scales(Editor& editor, ValueId value, Adjustments& adjustments) {
 
 std::optional<Node> swap_behind(Editor& editor, ValueId value) {
   const auto node = build::made_by(editor, value, "transpose");
-  return node && node->ints("perm") == kHeadsAndPositions ? node : std::nullopt;
+  return node && build::order_of(*node) == kHeadsAndPositions ? node : std::nullopt;
 }
 
 std::optional<AttentionParts> spelled_out(Editor& editor, const Node& second) {

@@ -51,6 +51,12 @@ std::optional<Node> made_by(const Editor& editor, ValueId value, std::string_vie
   return node && node->type() == type ? node : std::nullopt;
 }
 
+Ints order_of(const Node& transpose) {
+  Ints order = transpose.ints("perm");
+  for (int64_t& axis : order) axis = axis_in(order.size(), axis);
+  return order;
+}
+
 ValueId scalar(Editor& editor, DType dtype, double number) {
   return editor.constant(constant_of(dtype, {}, stored(dtype, std::vector{number})));
 }

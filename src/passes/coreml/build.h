@@ -14,6 +14,9 @@ ValueId behind_reshapes(const Editor& editor, ValueId value);
 // The op that gives `value`, if it has that type.
 std::optional<Node> made_by(const Editor& editor, ValueId value, std::string_view type);
 
+// A transpose's order, whose axes a file may count from the end.
+Ints order_of(const Node& transpose);
+
 ValueId scalar(Editor& editor, DType dtype, double number);
 // A weight in another shape that only adds axes of 1 at the end. A compressed one stays so.
 ValueId weight_with_rank(Editor& editor, ValueId weight, size_t rank);

@@ -24,7 +24,7 @@ Ints in_four_axes(const Ints& shape) {
 std::optional<ValueId> before_move_back(Editor& editor, ValueId value) {
   const auto move = build::made_by(editor, build::behind_reshapes(editor, value), "transpose");
   if (!move || !build::is_fixed(*move)) return {};
-  const Ints order = move->ints("perm");
+  const Ints order = build::order_of(*move);
   const Ints moved = move->output().shape;
   const bool swaps = (order == kEndsSwapped && moved[2] == 1) || order == Ints{0, 2, 1};
   if (!swaps || in_four_axes(moved) != in_four_axes(editor.graph()[value].shape)) return {};

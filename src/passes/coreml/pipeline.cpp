@@ -35,9 +35,19 @@ size_t freeze_if_asked(Function& function, RegionVerifier& checks, const RepairO
 
 size_t convert_if_asked(Function& function, RegionVerifier& checks, const RepairOptions& options) {
   if (!options.allow_fp16) return 0;
-  return convert_to_fp16(
-      function, checks, options.tolerance.value_or(kHalfTolerance),
-      examples_for(function.graph, options.inputs_of(function.graph.name).examples));
+  const Tensors examples =
+      examples_for(function.graph, options.inputs_of(function.graph.name).examples);
+  const auto convert = [&] {
+    return convert_to_fp16(function, checks, options.tolerance.value_or(kHalfTolerance), examples);
+  };
+  // Rows that are much smaller than the largest may vanish once rescaled. Their ops then stay fp32.
+  const std::pair unscaled(function, checks);
+  try {
+    if (rescale_squares(function, checks, examples) > 0) return convert();
+  } catch (const Mismatch&) {
+    std::tie(function, checks) = unscaled;
+  }
+  return convert();
 }
 
 size_t clear_dead_ops(Function& function, RegionVerifier& /*checks*/,

@@ -33,6 +33,8 @@ size_t hoist_prologue(Graph& graph, const std::function<bool(const Node&)>& is_w
 size_t put_channels_first(Function& function, RegionVerifier& checks, const AneLimits& limits);
 // Fixes the inputs at the shapes that the function was lifted with.
 size_t freeze(Function& function, RegionVerifier& checks);
+size_t rescale_squares(Function& function, RegionVerifier& checks,
+                       const std::map<ValueId, Value>& examples);
 // `examples` has the tensors to check with, for any of the inputs.
 size_t convert_to_fp16(Function& function, RegionVerifier& checks, double tolerance,
                        const std::map<ValueId, Value>& examples);

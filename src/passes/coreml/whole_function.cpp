@@ -101,11 +101,20 @@ double largest_error(const std::vector<Value>& expected, const std::vector<Value
 }  // namespace
 
 Graph in_fp32(Graph graph) {
+  const auto widen = [&](ValueId id) {
+    Value& value = graph[id];
+    if (!value.is_tensor() || value.dtype != DType::F16) return;
+    if (value.is_constant() && !value.data.empty())
+      value.data = plain_tensor(value, DType::F32).data;
+    value.dtype = DType::F32;
+  };
+  std::ranges::for_each(graph.inputs, widen);
   for (const Op& op : graph.ops) {
-    for (const ValueId id : op.outputs) {
-      if (graph[id].dtype == DType::F16 && !is_weight(graph[id]) &&
-          family_of(op.type) != Family::State)
-        graph[id].dtype = DType::F32;
+    if (op.type == "const") continue;
+    std::ranges::for_each(op.outputs, widen);
+    // Products read any type, and their weights are most of a model.
+    for (const ValueId id : op.inputs) {
+      if (id != op.input("weight")) widen(id);
     }
   }
   return graph;
@@ -141,7 +150,8 @@ std::vector<Value> run_function(const Graph& graph, const Tensors& inputs, Gaps 
   }
   for (const ValueId id : results) last_readers[id] = nullptr;
   Run run(graph, Run::Scope::Program);
-  for (const auto& [id, tensor] : inputs) run.set(id, tensor);
+  for (const auto& [id, tensor] : inputs)
+    run.set(id, tensor.dtype == graph[id].dtype ? tensor : plain_tensor(tensor, graph[id].dtype));
   for (const Op& op : graph.ops) {
     if (op.type == "const") continue;
     step(graph, op, gaps, run);

@@ -28,8 +28,7 @@ Signs find_fp16_overflow(const Context& context) {
              fmt::format("On your inputs, values reach {:.3g} in {}, and fp16 ends at 65,504. {}",
                          largest, context.census(ops),
                          is_wrong ? "They become infinite, so the outputs may be wrong."
-                                  : "These ops, and those that read such values, must stay in "
-                                    "fp32; the others need not."),
+                                  : "The other ops need not stay in fp32."),
          .evidence = "modelwhy's evaluator ran the function in fp32. A device may hold a fused "
                      "result in more bits.",
          .advice =
@@ -49,7 +48,8 @@ const Rule kFp16Overflow = {
      "ops where such values arise, in a package. "
      "It is `high` if they are typed fp16 already.",
      "Convert in fp32, and give that package to `fix` with `--allow fp16` and the same inputs.", "",
-     "`--allow fp16` keeps just those ops, and the ones that read their results, in fp32."},
+     "`--allow fp16` rescales the squares of a root mean square. Other such ops, and those that "
+     "read their results, stay in fp32."},
     find_fp16_overflow};
 
 }  // namespace modelwhy::coreml
