@@ -24,7 +24,7 @@ Suspects find_culprits(const Suspects& all, const Suspects& likely,
   std::map<Suspects, bool> known = {{all, true}};
   const auto holds = [&](const Suspects& some) {
     if (!known.contains(some)) known[some] = shows(some);
- return known.at(some);
+    return known.at(some);
   };
   Suspects left = !likely.empty() && holds(likely) ? likely : all;
   const auto front = [&](size_t count) {

@@ -114,6 +114,17 @@ def test_an_op_that_stays_has_its_reason(modelwhy, saved, tmp_path, length, size
     assert reason in " ".join(report["text"].split())
 
 
+def test_a_running_sum_of_logarithms_keeps_its_infinities(modelwhy, saved, tmp_path):
+    def body(x):
+        logs = mb.log(x=convs(x), epsilon=np.float16(0))
+        return convs(mb.exp(x=mb.cumsum(x=logs, axis=3)))
+
+    report = modelwhy.json(
+        "fix", saved(model(body, tensor(*symptoms.IMAGE))), "-o", tmp_path / "out.mlpackage"
+    )
+    assert not report["changed"] and "infinities" in report["coreml"]["uncured"][0]["reason"]
+
+
 def test_nothing_is_cured_for_a_model_that_avoids_the_neural_engine(modelwhy, reported, tmp_path):
     flags = "-o", tmp_path / "out.mlpackage", "--compute-units", "cpu-gpu"
     assert not modelwhy.json("fix", reported("pitch"), *flags)["changed"]

@@ -1,6 +1,7 @@
 #include "passes/coreml/build.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "formats/coreml/evaluate/kernels.h"
 #include "formats/coreml/read/axes.h"
@@ -49,6 +50,35 @@ ValueId behind_reshapes(const Editor& editor, ValueId value) {
 std::optional<Node> made_by(const Editor& editor, ValueId value, std::string_view type) {
   const std::optional<Node> node = editor.source(value);
   return node && node->type() == type ? node : std::nullopt;
+}
+
+bool stays_finite(Editor& editor, ValueId value, Inputs inputs) {
+  static const std::set<std::string> kBounded = {"sigmoid", "tanh",  "sin", "cos",
+                                                 "softmax", "relu6", "erf"};
+  static const std::set<std::string> kWithPoles = {
+      "log", "reduce_log_sum", "real_div", "floor_div", "inverse", "rsqrt", "pow", "atanh", "tan"};
+  std::set<ValueId> seen = {value};
+  for (std::vector<ValueId> open = {value}; !open.empty();) {
+    const Value& tensor = editor.graph()[open.back()];
+    const std::optional<Node> node = editor.source(open.back());
+    open.pop_back();
+    if (!tensor.is_tensor() || !is_float(tensor.dtype) || tensor.marks.expanded) continue;
+    if (tensor.is_constant()) {
+      // Two of a mask's fillers add up to infinity.
+      if (std::ranges::any_of(loaded<float>(tensor),
+                              [](float x) { return !(std::abs(x) < kLargestHalf / 4); }))
+        return false;
+    } else if (!node) {
+      if (inputs == Inputs::MayBeMasks) return false;
+    } else if (kWithPoles.contains(node->type()) || !node->op().pure) {
+      return false;
+    } else if (!is_contraction(node->family()) && node->family() != Family::Norm &&
+               !kBounded.contains(node->type())) {
+      std::ranges::copy_if(node->op().inputs, std::back_inserter(open),
+                           [&](ValueId id) { return seen.insert(id).second; });
+    }
+  }
+  return true;
 }
 
 Ints order_of(const Node& transpose) {

@@ -17,6 +17,11 @@ std::optional<Node> made_by(const Editor& editor, ValueId value, std::string_vie
 // A transpose's order, whose axes a file may count from the end.
 Ints order_of(const Node& transpose);
 
+// Whether only an overflow could make an element infinite, so that it may be multiplied by zero.
+// Masks and logarithms hold infinities by design.
+enum class Inputs : uint8_t { AreFinite, MayBeMasks };
+bool stays_finite(Editor& editor, ValueId value, Inputs inputs);
+
 ValueId scalar(Editor& editor, DType dtype, double number);
 // A weight in another shape that only adds axes of 1 at the end. A compressed one stays so.
 ValueId weight_with_rank(Editor& editor, ValueId weight, size_t rank);

@@ -109,10 +109,7 @@ bool take_patches(Editor& editor, const Node& node, const Node& gather, const An
   constexpr int64_t kMostTaps = 64;
   const int64_t taps = windows ? windows->at(0).size * windows->at(1).size : 0;
   if (!windows || taps > kMostTaps) return false;
-  // The zeros of its kernel would turn a neighbour's infinity into NaN.
-  if (const auto padding = build::made_by(editor, image, "pad");
-      padding && padding->has("constant_val"))
-    require(std::isfinite(padding->numbers("constant_val").at(0)), "it is padded with infinities");
+  if (!build::stays_finite(editor, image, build::Inputs::AreFinite)) return false;
   Sink picks(source.dtype);
   for (int64_t i = 0; i < source.shape[1] * taps * taps; ++i)
     picks.push(i / taps % taps == i % taps ? 1 : 0);

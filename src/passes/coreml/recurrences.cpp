@@ -68,7 +68,7 @@ void unroll_recurrence(Editor& editor, const Node& node) {
   if (node.type() != "lstm" || node.output().dtype != DType::F16) return;
   build::require_fixed(node);
   require(is_short_recurrence(node), "it has more than 16 steps");
-  require(!node.has("peephole") && !node.has("clip") &&
+  require(!node.has("peephole") && !node.has("peephole_back") && !node.has("clip") &&
               node.text("recurrent_activation", "sigmoid") == "sigmoid" &&
               node.text("cell_activation", "tanh") == "tanh" &&
               node.text("activation", "tanh") == "tanh",

@@ -81,7 +81,7 @@ class Halver {
 void count_in_halves(Editor& editor, const Node& node) {
   const bool compares = node.family() == Family::Compare;
   const DType result = node.output().dtype;
-  if ((!compares && (node.type() != "cast" || result == DType::I32)) ||
+  if ((!compares && (node.type() != "cast" || !(is_float(result) || result == DType::Bool))) ||
       node.tensor("x").dtype != DType::I32)
     return;
   build::require_fixed(node);
