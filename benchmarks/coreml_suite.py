@@ -66,13 +66,8 @@ def repair(modelwhy: str, name: str, output: Path, *flags: str) -> None:
     flags += ("--allow", "fp16", "--inputs", str(folder / "inputs.npz")) if name in IN_FP32 else ()
     report = answer(modelwhy, "fix", source, "-o", output, *flags)
     expected = np.load(folder / "expected.npz")["output"]
-    devices, errors = (
-        [f(path) for path in (source, output)]
-        for f in (
-            lambda p: devices_of(modelwhy, p),
-            lambda p: error_of(expected, outputs_of(p, calls)),
-        )
-    )
+    devices = [devices_of(modelwhy, path) for path in (source, output)]
+    errors = [error_of(expected, outputs_of(path, calls)) for path in (source, output)]
     print(name, [one["name"] for one in report["passes"]], *devices, *errors, flush=True)
 
 

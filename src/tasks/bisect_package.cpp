@@ -43,8 +43,12 @@ class Excerpts {
     function_ = package.lift(index_, subject.options.inputs.shapes);
     if (!function_.graph.rewrite_obstacle.empty())
       fail("it cannot be cut, because {}", function_.graph.rewrite_obstacle);
-    if (coreml::RegionVerifier checks; !subject.options.inputs.shapes.empty())
-      coreml::freeze(function_, checks);
+    // Only tensors of fixed shapes can cross a cut.
+    is_frozen = !subject.options.inputs.shapes.empty() ||
+                std::ranges::any_of(function_.graph.inputs, [&](ValueId id) {
+                  return !function_.graph[id].sizing.free_axes.empty();
+                });
+    if (coreml::RegionVerifier checks; is_frozen) coreml::freeze(function_, checks);
     for (size_t i = 0; i < function_.graph.ops.size(); ++i) {
       if (coreml::is_step(function_.graph.ops[i])) all.push_back(i);
     }
@@ -87,6 +91,7 @@ class Excerpts {
   }
 
   Suspects all;
+  bool is_frozen = false;
 
  private:
   const Subject& subject_;
@@ -110,6 +115,12 @@ void narrow_down(const Subject& subject, const std::string& output, Bisection& r
     const std::optional<Symptom> symptom = symptom_of(coreml::read_program(path, {}), options);
     return symptom && symptom->is_like(result.symptom.value());
   };
+  if (excerpts.is_frozen && !shows(excerpts.all, false)) {
+    fail(
+        "it {}, but not once its shapes are fixed; write it so with `fix --shape`, or bisect it at "
+        "another --shape",
+        result.symptom.value().text);
+  }
   const Suspects culprits =
       find_culprits(excerpts.all, excerpts.likely(),
                     [&](const Suspects& places) { return shows(places, false); });
@@ -153,6 +164,8 @@ void write_parts(const Subject& subject, std::string output, Bisection& result) 
   staged.publish();
   result.output = output;
   result.has_made_up_weights = true;
+  if (excerpts.is_frozen)
+    result.notes.emplace_back("The parts have fixed shapes: the defaults, or those of --shape.");
 }
 
 }  // namespace

@@ -174,3 +174,10 @@ def test_tuning_avoids_compute_units_that_fail(mac, transformer, tmp_path):
 
 def test_tuning_needs_a_mac(refusal, transformer, tmp_path):
     assert "needs a Mac" in refusal("fix", transformer, "-o", tmp_path / "out.mlpackage", "--tune")
+
+
+def test_flexible_inputs_are_cut_at_their_default_shape(mac, pytestconfig, tmp_path):
+    source, output = pytestconfig.rootpath / "examples/upscaler.mlpackage", tmp_path / "s.mlpackage"
+    on_mac(mac, "bisect", source, output, faults={"load ALL": "fail"}, culprits=["max_pool"])
+    (pool,) = Package(output).ops()
+    assert pool.op_type == "max_pool" and pool.x.shape == (1, 24, 512, 512)

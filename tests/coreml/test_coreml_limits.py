@@ -207,17 +207,18 @@ def test_a_long_chain_of_compressed_weights_is_refused(refusal, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "arguments",
+    ("kind", "arguments"),
     [
-        {"weight": "flat", "kernel_sizes": [1, 1]},
-        {"weight": "filter", "output_shape": [1, 1, 8, 8]},  # fewer images than go in
+        ("conv", {"weight": "flat"}),
+        # Fewer images than go in.
+        ("conv_transpose", {"weight": "filter", "output_shape": [1, 1, 8, 8]}),
     ],
 )
-def test_a_convolution_that_does_not_fit_is_not_evaluated(fixed, arguments):
+def test_a_convolution_that_does_not_fit_is_not_evaluated(fixed, kind, arguments):
     ops = [blob("flat", [1], 64), blob("filter", [1, 1, 1, 1], 64)]
-    ops.append(op("conv", "y", [None] * 4, x="x", **arguments))
+    ops.append(op(kind, "y", [None] * 4, x="x", **arguments))
     report = fixed(spec([512, 1, 8, 8], ops), "--allow", "fp16", blobs={64: bytes(4)})
-    assert reasons(report) == {"the evaluator does not take these arguments of conv"}
+    assert reasons(report) == {f"the evaluator does not take these arguments of {kind}"}
 
 
 def test_blobs_that_overlap_are_not_copied_apart(refusal, tmp_path):

@@ -234,7 +234,8 @@ def padded_to_the_same_length(path):
 
 
 def test_a_rewrite_without_a_clear_gain_is_not_written(modelwhy, tmp_path):
-    old, new, report = repaired(modelwhy, padded_to_the_same_length, tmp_path)
+    # Of the passes that apply, only `pads` gains clearly.
+    old, new, report = repaired(modelwhy, padded_to_the_same_length, tmp_path, "--skip", "pads")
     assert not report["changed"] and new.read_bytes() == old.read_bytes()
 
 
