@@ -74,7 +74,7 @@ class MacRunner {
 std::optional<std::string> mac_name() {
   try {
     const Json machine = MacRunner(RunnerHome()).ask("machine").at("machine");
-    if (!machine.is_null()) return machine;
+    if (!machine.is_null()) return machine.get<std::string>();
   } catch (const Error&) {
     if (kBuiltForMac) throw;  // elsewhere, a missing Python is beside the point
   }

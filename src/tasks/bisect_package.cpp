@@ -155,8 +155,9 @@ void write_parts(const Subject& subject, std::string output, Bisection& result) 
   for (size_t i = 0; i < count; ++i) {
     const Suspects places(all.begin() + static_cast<ptrdiff_t>(all.size() * i / count),
                           all.begin() + static_cast<ptrdiff_t>(all.size() * (i + 1) / count));
-    add(places, fmt::format("ops {} to {}", excerpts.culprit(places.front()).op,
-                            excerpts.culprit(places.back()).op));
+    const std::string first = excerpts.culprit(places.front()).op;
+    const std::string last = excerpts.culprit(places.back()).op;
+    add(places, first == last ? "op " + first : fmt::format("ops {} to {}", first, last));
   }
   if (result.parts.empty()) fail("its ops give nothing that a model could return");
   write_file(staged.path() + "/" + coreml::kLoadingScript,

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <random>
 
+#include "backends/backends.h"
 #include "base/error.h"
 #include "base/progress.h"
 #include "device/measure.h"

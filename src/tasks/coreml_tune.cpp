@@ -33,8 +33,8 @@ bool wins_over(const Trial& trial, const Trial& best) {
 
 class Tuner {
  public:
-  Tuner(const ModelOptions& model_options, const FixOptions& options)
-      : model_options_(model_options), options_(options) {
+  Tuner(const ModelOptions& model_options, FixOptions options)
+      : model_options_(model_options), options_(std::move(options)) {
     options_.parts = 1;
   }
 

@@ -100,7 +100,7 @@ ValueId weight_with_rank(Editor& editor, ValueId weight, size_t rank) {
   Op op = expansion.op();
   const auto set = [&](const std::string& name, const auto& change) {
     if (!expansion.has(name)) return;
-    const Value part = expansion.tensor(name);
+    const Value& part = expansion.tensor(name);
     require(part.is_constant(), "its weight is compressed twice");
     op.inputs[op.attr(name).integer] = editor.graph().add(change(part));
   };

@@ -14,9 +14,9 @@ void palette_as_steps(Editor& editor, const Node& node) {
   constexpr int64_t kMiddle = kEntries / 2;
   constexpr double kMostUneven = 0.02;  // of a step; fp16 rounds an entry by up to 0.008
   if (node.type() != "constexpr_lut_to_dense" || node.has("shape")) return;
-  const Value indices = node.tensor("indices");
-  const Value palettes = node.tensor("lut");
-  const Value dense = node.output();
+  const Value& indices = node.tensor("indices");
+  const Value& palettes = node.tensor("lut");
+  const Value& dense = node.output();
   if (indices.dtype != DType::U4 || !indices.is_constant() || !palettes.is_constant() ||
       !is_float(palettes.dtype) || dense.rank() == 0 ||
       palettes.elements() != palettes.shape[0] * kEntries)

@@ -86,7 +86,7 @@ std::optional<std::vector<Window>> windows_of_patches(const std::vector<Ramp>& r
       ramps[3].step % width != 0 ||
       (count == 5 && (ramps[4].step != image[2] * width || ramps[4].count != image[0] * image[1])))
     return {};
-  const std::vector<Window> windows = {
+  std::vector<Window> windows = {
       {ramps[3].count, ramps[1].step / width, 0, 0, ramps[3].step / width},
       {ramps[2].count, ramps[0].step, 0, 0, ramps[2].step}};
   for (const size_t i : {0, 1}) {

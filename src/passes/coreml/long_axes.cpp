@@ -40,7 +40,7 @@ bool has_long_input(const Node& node, const AneLimits& limits) {
 void convolve_in_pieces(Editor& editor, const Node& node, const AneLimits& limits) {
   if (!has_long_input(node, limits)) return;
   build::require_fixed(node);
-  const Ints shape = node.shape();
+  const Ints& shape = node.shape();
   const int64_t axis = long_axes(shape, limits)[0];
   const std::vector<Window> windows = windows_of(node);
   const Window whole = windows[axis - 2];

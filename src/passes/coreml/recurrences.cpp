@@ -27,7 +27,7 @@ ValueId dense(Editor& editor, ValueId x, ValueId weight, ValueId bias) {
 Direction unrolled(Editor& editor, const Node& lstm, bool is_second) {
   const Op& op = lstm.op();
   const std::string suffix = is_second ? "_back" : "";
-  const Ints shape = lstm.shape();
+  const Ints& shape = lstm.shape();
   const int64_t hidden = lstm.shape("weight_hh")[1];
   const auto initial = [&](const char* name) {
     return build::slice(editor, op.input(name), 1, is_second ? hidden : 0, hidden);

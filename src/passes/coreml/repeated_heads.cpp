@@ -31,7 +31,7 @@ void share_heads(Editor& editor, const Node& node) {
       !build::is_fixed(node))
     return;
   const std::string query = is_fused ? "query" : "x";
-  const Ints queries = node.shape(query);
+  const Ints& queries = node.shape(query);
   const Ints shape = node.output().shape;
   build::Replaced replaced;
   int64_t heads = 0;

@@ -20,7 +20,7 @@ void multiply_by_triangle(Editor& editor, const Node& node) {
   require(is_short_running_sum(node), "it sums over more than 1,024 elements");
   require(build::stays_finite(editor, node.op().input("x"), build::Inputs::MayBeMasks),
           "it may sum infinities, which a matmul would turn into NaNs");
-  const Ints shape = node.shape();
+  const Ints& shape = node.shape();
   const int64_t axis = axis_in(shape.size(), node.integer("axis", 0));
   const int64_t length = shape[axis];
   Sink ones(DType::F16);

@@ -67,7 +67,7 @@ void split_into_phases(Editor& editor, const Node& node, const AneLimits& limits
       (!has_wide_stride(node) && !breaks_kernel_limits(node, limits)))
     return;
   build::require_fixed(node);
-  const Value weight = node.tensor("weight");
+  const Value& weight = node.tensor("weight");
   require(weight.is_constant() && !weight.data.empty() &&
               (!node.has("bias") || node.tensor("bias").is_constant()),
           "its weight is compressed or computed");
