@@ -209,6 +209,14 @@ class AccuracyMeter {
 
 bool is_measurable(const Value& output) { return have_like_shapes(output, output); }
 
+bool applies(Measure measure, const Calls& expected, const std::vector<Meaning>& meanings) {
+  constexpr ptrdiff_t kEnough = 4;
+  const Calls few(expected.begin(), expected.begin() + std::min(kEnough, std::ssize(expected)));
+  return std::ranges::any_of(accuracy_of("", meanings, few, few), [&](const Accuracy& output) {
+    return output.values.contains(measure);
+  });
+}
+
 }  // namespace
 
 std::optional<double> bound_from(Measure measure, std::string_view text) {
@@ -262,14 +270,6 @@ std::vector<Accuracy> accuracy_of(const std::string& method, const std::vector<M
   return all;
 }
 
-bool applies(Measure measure, const Calls& expected, const std::vector<Meaning>& meanings) {
-  constexpr ptrdiff_t kEnough = 4;
-  const Calls few(expected.begin(), expected.begin() + std::min(kEnough, std::ssize(expected)));
-  return std::ranges::any_of(accuracy_of("", meanings, few, few), [&](const Accuracy& output) {
-    return output.values.contains(measure);
-  });
-}
-
 double noise_between(const std::vector<Meaning>& meanings, const Calls& expected,
                      const Calls& actual) {
   double sum = 0;
@@ -288,12 +288,18 @@ double noise_between(const std::vector<Meaning>& meanings, const Calls& expected
   return meanings.empty() ? 0 : sum / static_cast<double>(meanings.size());
 }
 
-void assume_scores_for(const Measures& limits, const Calls& expected,
-                       std::vector<Meaning>& meanings) {
+void assume_scores_for(const Measures& limits, std::span<const Calls> expected,
+                       std::span<std::vector<Meaning>> meanings) {
+  const auto applies_to_any = [&](Measure measure) {
+    for (size_t i = 0; i < expected.size(); ++i) {
+      if (applies(measure, expected[i], meanings[i])) return true;
+    }
+    return false;
+  };
   for (const auto& [measure, bound] : limits) {
-    if (measure == Measure::Metric || applies(measure, expected, meanings)) continue;
-    std::ranges::fill(meanings, Meaning::Scores);
-    if (!applies(measure, expected, meanings))
+    if (measure == Measure::Metric || applies_to_any(measure)) continue;
+    for (std::vector<Meaning>& of_method : meanings) std::ranges::fill(of_method, Meaning::Scores);
+    if (!applies_to_any(measure))
       fail("--tolerance: {} applies to none of its outputs", doc_of(measure).key);
   }
 }

@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -65,10 +66,9 @@ std::vector<Accuracy> accuracy_of(const std::string& method, const std::vector<M
 double noise_between(const std::vector<Meaning>& meanings, const Calls& expected,
                      const Calls& actual);
 
-bool applies(Measure measure, const Calls& expected, const std::vector<Meaning>& meanings);
 // If one of `limits` applies to no output, the user knows better: all are then taken for scores.
-// Fails if it still applies to none.
-void assume_scores_for(const Measures& limits, const Calls& expected,
-                       std::vector<Meaning>& meanings);
+// Fails if it still applies to none. Both lists are by method.
+void assume_scores_for(const Measures& limits, std::span<const Calls> expected,
+                       std::span<std::vector<Meaning>> meanings);
 
 }  // namespace modelwhy

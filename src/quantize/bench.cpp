@@ -15,6 +15,17 @@ constexpr int64_t kMostTappedBytes = 256 << 20;  // in one call; more take furth
 
 }  // namespace
 
+SampleSplit split_samples(size_t count, bool is_stream, bool may_calibrate) {
+  const bool calibrates = may_calibrate && count >= kOneHeldBackIn;
+  SampleSplit split;
+  for (size_t i = 0; i < count; ++i) {
+    const bool is_held =
+        is_stream ? i >= count - count / kOneHeldBackIn : i % kOneHeldBackIn == kOneHeldBackIn - 1;
+    (is_held || !calibrates ? split.held_back : split.seen).push_back(i);
+  }
+  return split;
+}
+
 Bench::Bench(const Model& model, const Graph& method, Samples samples, const RunOptions& run)
     : model_(model),
       samples_(std::move(samples)),
@@ -22,16 +33,9 @@ Bench::Bench(const Model& model, const Graph& method, Samples samples, const Run
       outputs_(samples_.is_whole ? method.outputs.size() : segments_of(method).outputs.size()),
       has_states_(std::ranges::count(method.values, Storage::State, &Value::storage) > 0),
       // A value in a branch that is not taken holds anything.
-      calibrates_(!samples_.are_made_up && samples_.calls.size() >= kOneHeldBackIn &&
-                  std::ranges::count(method.ops, Kind::Jump, &Op::kind) == 0) {
-  const size_t count = samples_.calls.size();
-  for (size_t i = 0; i < count; ++i) {
-    const bool is_held = has_states_ ? i >= count - count / kOneHeldBackIn
-                                     : i % kOneHeldBackIn == kOneHeldBackIn - 1;
-    if (is_held || !calibrates_) held_back_.push_back(i);
-    if (!is_held || !calibrates_) seen_.push_back(i);
-  }
-}
+      split_(split_samples(
+          samples_.calls.size(), has_states_,
+          !samples_.are_made_up && std::ranges::count(method.ops, Kind::Jump, &Op::kind) == 0)) {}
 
 Graph Bench::runnable(Graph form) const {
   return samples_.is_whole ? std::move(form) : segments_of(std::move(form));
@@ -64,23 +68,23 @@ void Bench::observe(const Graph& form, const std::vector<ValueId>& taps,
       bytes += form[taps[end]].bytes();
     TempDir scratch;
     const auto part = std::span(taps).subspan(first, end - first);
-    play(written(with_taps(runnable(form), part), scratch), seen_, [&](const Values& results) {
+    play(written(with_taps(runnable(form), part), scratch), observed(), [&](const Values& results) {
       for (size_t i = 0; i < part.size(); ++i) observer(part[i], results.at(outputs_ + i));
     });
   }
 }
 
 Calls Bench::probes(size_t most) const {
-  const size_t count = std::min(most, seen_.size());
+  const size_t count = std::min(most, observed().size());
   Calls calls;
   for (size_t i = 0; i < count; ++i)
-    calls.push_back(samples_.calls[seen_[has_states_ ? i : i * seen_.size() / count]]);
+    calls.push_back(samples_.calls[observed()[has_states_ ? i : i * observed().size() / count]]);
   return calls;
 }
 
 Calls Bench::outputs_of(const MethodFile& program) const {
   Calls outputs;
-  play(program, held_back_, [&](Values results) { outputs.push_back(std::move(results)); });
+  play(program, split_.held_back, [&](Values results) { outputs.push_back(std::move(results)); });
   return outputs;
 }
 

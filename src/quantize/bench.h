@@ -13,8 +13,17 @@ struct Samples {
   bool is_whole = true;  // false: they are for the segments between ops that cannot run here
 };
 
-// Runs forms of one method on its samples, of which a quarter are held back from calibration. A
-// method with states takes them as one stream of calls, so the last are held back.
+// The numbers of samples, rising.
+struct SampleSplit {
+  std::vector<size_t> seen;  // by calibration
+  std::vector<size_t> held_back;
+};
+
+// Holds a quarter back, or all if there are too few or nothing may be calibrated. A method with
+// states takes its samples as one stream of calls, so the last are held back.
+SampleSplit split_samples(size_t count, bool is_stream, bool may_calibrate);
+
+// Runs forms of one method on its samples.
 class Bench {
  public:
   using Observer = std::function<void(ValueId, const Value&)>;
@@ -25,8 +34,8 @@ class Bench {
   bool is_made_up() const { return samples_.are_made_up; }
   bool has_states() const { return has_states_; }
   // None if the samples are made up, or too few to hold any back.
-  size_t calibration_count() const { return calibrates_ ? seen_.size() : 0; }
-  size_t judged_count() const { return held_back_.size(); }
+  size_t calibration_count() const { return split_.seen.size(); }
+  size_t judged_count() const { return split_.held_back.size(); }
   const RunOptions& run_options() const { return run_; }
 
   // A form of the method as it runs here. It takes the samples.
@@ -44,6 +53,9 @@ class Bench {
   Calls judged_outputs(const Model& file, const Graph& method) const;
 
  private:
+  const std::vector<size_t>& observed() const {
+    return split_.seen.empty() ? split_.held_back : split_.seen;
+  }
   void play(const MethodFile& program, const std::vector<size_t>& wanted,
             const std::function<void(Values)>& take) const;
   Calls outputs_of(const MethodFile& program) const;
@@ -53,9 +65,7 @@ class Bench {
   RunOptions run_;
   size_t outputs_;
   bool has_states_;
-  bool calibrates_;
-  std::vector<size_t> seen_;
-  std::vector<size_t> held_back_;
+  SampleSplit split_;
 };
 
 }  // namespace modelwhy::quantize

@@ -24,7 +24,7 @@ bool keeps_channels(const Graph& graph, const Op& op) {
     return std::cmp_equal(transpose->order().back(), last);
   if (const auto join = as<ConcatOp>(op)) return join->axis() != last;
   const bool has_all = graph[op.operand()].shape.back() == graph[op.result()].shape.back();
-  if (op.is(Xnn::StaticConstantPad)) return has_all && op.number("padding_value") == 0;
+  if (op.is(Xnn::StaticConstantPad)) return has_all && PadOp{op}.value() == 0;
   if (op.is(Xnn::StaticSlice)) return has_all;
   return op.is(Xnn::StaticReshape, Xnn::Clamp, Xnn::LeakyReLU, Xnn::MaxPooling2d, Xnn::AvgPooling2d,
                Xnn::GlobalAvgPooling2d, Xnn::StaticResizeBilinear2D) ||

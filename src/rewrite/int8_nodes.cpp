@@ -6,7 +6,7 @@
 namespace modelwhy::passes {
 
 bool only_picks(const Op& op) {
-  if (op.is(Xnn::StaticConstantPad)) return op.number("padding_value") == 0;
+  if (op.is(Xnn::StaticConstantPad)) return PadOp{op}.value() == 0;
   return op.kind == Kind::View || (op.is_xnnpack() && op.kind == Kind::Concat) ||
          op.is(Xnn::StaticReshape, Xnn::StaticTranspose, Xnn::StaticSlice, Xnn::MaxPooling2d,
                Xnn::StaticResizeBilinear2D);

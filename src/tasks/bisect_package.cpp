@@ -65,8 +65,10 @@ class Excerpts {
     for (const OpId id : finding == findings.end() ? std::vector<OpId>() : finding->ops)
       names.insert(subject_.program->graph.ops[id].name);
     Suspects places;
-    std::ranges::copy_if(all, std::back_inserter(places),
-                         [&](size_t i) { return names.contains(culprit(i).name); });
+    std::ranges::copy_if(all, std::back_inserter(places), [&](size_t i) {
+      const Op& op = function_.graph.ops[i];
+      return names.contains(op.outputs.empty() ? "" : function_.graph[op.outputs[0]].name);
+    });
     return places;
   }
 

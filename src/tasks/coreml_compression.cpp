@@ -8,6 +8,7 @@
 #include "evaluate/meaning.h"
 #include "formats/coreml/evaluate/evaluate.h"
 #include "passes/coreml/price.h"
+#include "quantize/bench.h"
 #include "quantize/limits.h"
 #include "tasks/coreml_explain.h"
 
@@ -17,7 +18,6 @@ namespace {
 using quantize::Assignment;
 using quantize::Precision;
 
-constexpr size_t kOneHeldBackIn = 4;  // as for a .pte
 constexpr size_t kMadeUpSamples = 2;
 // Of the runs that try each weight alone, where nothing fails: about 15 seconds.
 constexpr double kMostStudiedFlops = 3e11;
@@ -30,13 +30,10 @@ class FunctionBench {
     std::ranges::copy_if(graph.inputs, std::back_inserter(states_),
                          [&](ValueId id) { return graph[id].storage == Storage::State; });
     const size_t count = is_made_up ? kMadeUpSamples : given.size();
-    const bool calibrates = !is_made_up && count >= kOneHeldBackIn;
+    split = quantize::split_samples(count, !states_.empty(), !is_made_up);
     for (size_t i = 0; i < count; ++i) {
       calls_.push_back(coreml::with_made_up_inputs(
           function, is_made_up ? coreml::Tensors() : coreml::inputs_in(graph, given[i]), i));
-      const bool is_held = states_.empty() ? i % kOneHeldBackIn == kOneHeldBackIn - 1
-                                           : i >= count - count / kOneHeldBackIn;
-      (is_held || !calibrates ? held_back : seen).push_back(i);
     }
   }
 
@@ -63,8 +60,7 @@ class FunctionBench {
   }
 
   bool is_made_up;
-  std::vector<size_t> seen;  // by calibration
-  std::vector<size_t> held_back;
+  quantize::SampleSplit split;
 
  private:
   std::vector<ValueId> states_;
@@ -127,17 +123,18 @@ size_t Compressor::compress(coreml::Function& function) {
   const FunctionBench bench(function, samples_[graph.name]);
   const Calls expected =
       within("its weights cannot be compressed, since their harm cannot be measured",
-             [&] { return bench.outputs_of(graph, bench.held_back); });
-  if (!bench.seen.empty()) bench.outputs_of(graph, bench.seen, weights.watcher(bench.seen.size()));
+             [&] { return bench.outputs_of(graph, bench.split.held_back); });
+  if (!bench.split.seen.empty())
+    bench.outputs_of(graph, bench.split.seen, weights.watcher(bench.split.seen.size()));
   std::vector<Meaning> meanings = meanings_of_outputs(graph);
-  assume_scores_for(options_.accuracy, expected, meanings);
+  assume_scores_for(options_.accuracy, {&expected, 1}, {&meanings, 1});
 
   std::map<Assignment, std::vector<Accuracy>> judged;
   const auto accuracy_at = [&](const Assignment& assignment) {
     if (!judged.contains(assignment)) {
       judged[assignment] =
           accuracy_of(graph.name, meanings, expected,
-                      bench.outputs_of(weights.build(assignment).graph, bench.held_back),
+                      bench.outputs_of(weights.build(assignment).graph, bench.split.held_back),
                       bench.is_made_up ? UserMetric() : model_options_.metric);
     }
     return judged.at(assignment);
@@ -170,7 +167,7 @@ size_t Compressor::compress(coreml::Function& function) {
 
   std::ranges::copy(accuracy_at(decision.assignment), std::back_inserter(result_.outputs));
   result_.methods.push_back(
-      {graph.name, bench.is_made_up, bench.seen.size(), bench.held_back.size()});
+      {graph.name, bench.is_made_up, bench.split.seen.size(), bench.split.held_back.size()});
   for (size_t i = 0; i < count; ++i) {
     Precisions::Layer& layer = result_.layers[first + i];
     settled_[graph[weights.weights()[i].id].data.data()] = layer.precision = decision.assignment[i];

@@ -6,9 +6,9 @@
 
 namespace modelwhy {
 
-// For a Core ML model, its records, or both. Nothing is run.
 coreml::Chip chip_for(const ModelOptions& options);
 
+// For a Core ML model, its records, or both. Core ML is not run.
 Explanation explain_coreml(Subject subject);
 OpListing list_coreml_ops(Subject subject);
 

@@ -167,8 +167,7 @@ void require_repairable(const coreml::Program& program, const ModelOptions& mode
   }
   if (options.lossy.fp16_weights)
     fail("--allow fp16-weights is for a .pte; for Core ML there is --allow fp16");
-  if (!compresses(options) &&
-      (!options.pins.empty() || options.accuracy.size() > (options.tolerance ? 1 : 0)))
+  if (!compresses(options) && (!options.pins.empty() || options.has_named_limit()))
     fail("for Core ML, --pin and a --tolerance with a name go with --allow int8 or int4");
   if (compresses(options) && program.stages.size() > 1)
     fail("is a pipeline, and --allow int8 and int4 take one model");

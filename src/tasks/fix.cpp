@@ -128,10 +128,9 @@ void require_known_passes(const passes::Skip& skip) {
 }
 
 void require_lossy_flags(const ModelOptions& model_options, const FixOptions& options) {
-  const bool has_named_limit = options.accuracy.size() > (options.tolerance ? 1 : 0);
-  if (!options.lossy.any() && (has_named_limit || !options.pins.empty()))
+  if (!options.lossy.any() && (options.has_named_limit() || !options.pins.empty()))
     fail("{} is for a lossy repair; add --allow int8, int4, fp16 or fp16-weights",
-         has_named_limit ? "a --tolerance with a name" : "--pin");
+         options.has_named_limit() ? "a --tolerance with a name" : "--pin");
   if (options.accuracy.contains(Measure::Metric) &&
       !(model_options.metric && model_options.inputs.has_arrays()))
     fail("--tolerance metric= needs samples, and a function of yours, which only Python can give");

@@ -30,6 +30,9 @@ struct FixOptions {
   std::string plan_path;  // to write if forms are chosen, by `tune` or for a target; else to follow
   bool time = true;
   bool force = false;  // write the rebuilt file even if nothing is gained
+
+  // Such as snr=30, and unlike a plain --tolerance.
+  bool has_named_limit() const { return accuracy.size() > (tolerance ? 1 : 0); }
 };
 
 struct FileFacts {

@@ -62,7 +62,8 @@ PrecisionChooser::PrecisionChooser(const Model& old_model, const ModelOptions& m
     expected_[i] = bench->judged_outputs(exact[i]);
     meanings_[i] = meanings_of_outputs(bench->runnable(exact[i]));
   }
-  require_measurable();
+  if (std::ranges::any_of(benches, [](const auto* bench) { return bench != nullptr; }))
+    assume_scores_for(options.accuracy, expected_, meanings_);
   quantizer_.emplace(std::move(exact), benches, allowed);
   prices_ = quantize::prices_of(*quantizer_, benches.size(), load_target(model_options.target));
   std::ranges::transform(prices_, std::back_inserter(choices_), without_losses);
@@ -96,24 +97,6 @@ quantize::Judge PrecisionChooser::judge_of(size_t method) {
     return quantize::harm_of(*quantizer_, method, bench, switches, probes);
   };
   return judge;
-}
-
-// If no output looks like what a limit is for, the user knows better.
-void PrecisionChooser::require_measurable() {
-  for (const auto& [measure, bound] : options_.accuracy) {
-    const auto applies_to_any = [&, measure = measure] {
-      for (size_t i = 0; i < benches_.size(); ++i) {
-        if (applies(measure, expected_[i], meanings_[i])) return true;
-      }
-      return false;
-    };
-    const bool has_bench =
-        std::ranges::any_of(benches_, [](const auto& bench) { return bench != nullptr; });
-    if (measure == Measure::Metric || !has_bench || applies_to_any()) continue;
-    for (std::vector<Meaning>& meanings : meanings_) std::ranges::fill(meanings, Meaning::Scores);
-    if (!applies_to_any())
-      fail("--tolerance: {} applies to none of its outputs", doc_of(measure).key);
-  }
 }
 
 void PrecisionChooser::apply_pins() {

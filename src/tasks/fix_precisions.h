@@ -27,7 +27,6 @@ class PrecisionChooser {
 
  private:
   std::vector<Accuracy> accuracy_for(size_t method, const Calls& outputs);
-  void require_measurable();
   void apply_pins();
   quantize::Judge judge_of(size_t method);
   Precisions::Layer describe(size_t index) const;

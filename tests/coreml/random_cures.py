@@ -1,17 +1,12 @@
 """Random programs of the ops that the cures look for and their near misses, judged by PyTorch.
 
-usage: random_cures.py [FIRST:END]
+usage: random_cures.py [--first SEED] [--count N] [--keep FOLDER]
 
 Rates that make the CPU slow stand in for large tensors, so that a cure pays on small ones.
 """
 
 import json
-import logging
 import sys
-import tempfile
-import warnings
-from collections import Counter
-from pathlib import Path
 
 import coremltools as ct
 import numpy as np
@@ -19,7 +14,7 @@ import torch
 from converting import convert, mb, types
 from coremltools.converters.mil.mil import Function, Program
 from coremltools.optimize import coreml as cto
-from random_trials import ROOT, check_package, fix
+from random_trials import ROOT, check_package, fix, main
 from repairing import assert_close, passes_of
 from torch_mil import Package, rounded
 
@@ -404,21 +399,5 @@ def trial(seed, folder):
     return passes
 
 
-def main(seeds="0:2000"):
-    warnings.simplefilter("ignore")
-    logging.disable(logging.WARNING)
-    torch.set_num_threads(1)
-    fired, failures = Counter(), 0
-    for seed in range(*map(int, seeds.split(":"))):
-        with tempfile.TemporaryDirectory() as folder:
-            try:
-                fired.update(trial(seed, Path(folder)) or ["nothing"])
-            except Exception as error:
-                failures += 1
-                print(f"seed {seed}: {type(error).__name__}: {str(error)[:400]}", flush=True)
-    print(f"{failures} failures. Programs that each repair changed: {dict(fired)}")
-    return bool(failures or DUE_PASSES - set(fired))
-
-
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+    sys.exit(main(trial, DUE_PASSES, enough_programs=0, usage=__doc__))

@@ -142,8 +142,8 @@ def trial(seed, folder):
     return set(passes_of(report))
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+def main(trial, due_passes, enough_programs, usage):
+    parser = argparse.ArgumentParser(description=usage)
     parser.add_argument("--first", type=int, default=0)
     parser.add_argument("--count", type=int, default=2000)
     parser.add_argument("--keep", type=Path, help="where the files of failures go")
@@ -167,11 +167,11 @@ def main():
     print(f"{arguments.count} programs, {failures} failures. Programs that each repair changed:")
     for name, count in fired.most_common():
         print(f"  {name}: {count}")
-    idle = sorted(DUE_PASSES - set(fired)) if arguments.count >= ENOUGH_PROGRAMS else []
+    idle = sorted(due_passes - set(fired)) if arguments.count >= enough_programs else []
     if idle:
         print("These changed no program:", *idle)
     return 1 if failures or idle else 0
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(trial, DUE_PASSES, ENOUGH_PROGRAMS, __doc__))

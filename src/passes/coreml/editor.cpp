@@ -91,7 +91,7 @@ size_t Editor::sweep(Function& function, RegionVerifier& checks, const Rewrite& 
       rewrite(editor, Node(graph, offered));
     } catch (const NotKnown&) {  // it is not the op that the rewrite looks for
     } catch (const Declined& declined) {
-      checks.declined[offered.outputs[0]] = {checks.pass, declined.what()};
+      checks.declined[offered.outputs[0]] = declined.what();
     } catch (const Error& error) {
       checks.leave_alone(graph[offered.outputs[0]].name, error.what());
     }

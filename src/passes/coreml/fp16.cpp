@@ -216,7 +216,7 @@ class Converter {
     }
     if (!is_expansion && outgrows_fp16(op) && converts) {
       converts = false;
-      checks_.declined[op.outputs[0]] = {checks_.pass, "its values overflow fp16"};
+      checks_.declined[op.outputs[0]] = "its values overflow fp16";
     }
     const size_t first = ops_.size();
     // A weight is turned when an op wants it in fp16, and stays for those that do not.

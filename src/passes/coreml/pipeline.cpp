@@ -334,7 +334,7 @@ Repairer::Counts Repairer::cure(Function& function, const FailedPasses& failed) 
   checks_.declined = declined;
   for (const auto& [id, refusal] : best.price.refused) {
     if (!cured.refused.contains(id) && id < std::ssize(function.graph.values))
-      checks_.declined[id] = {"", "its cure is predicted not to pay"};
+      checks_.declined[id] = "its cure is predicted not to pay";
   }
   function = std::move(best.function);
   return best.counts;
@@ -365,7 +365,7 @@ void Repairer::note_uncured(const Function& function) {
   for (const auto& [id, refusal] : price_of(function, options_.chip, options_.units).refused) {
     const auto declined = checks_.declined.find(id);
     const std::string reason =
-        declined == checks_.declined.end() ? why_no_cure(refusal.cause) : declined->second.second;
+        declined == checks_.declined.end() ? why_no_cure(refusal.cause) : declined->second;
     groups[{refusal.text, reason}].push_back(function.graph[id].name);
   }
   for (auto& [cause, ops] : groups)

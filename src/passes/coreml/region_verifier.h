@@ -42,8 +42,8 @@ struct RegionVerifier {
   double tolerance = 0;  // the widest that was applied
   // By pass and reason, the values whose ops were not changed.
   std::map<std::pair<std::string, std::string>, std::set<std::string>> left_alone;
-  // In the function at hand, by an op's first output: the pass and its reason.
-  std::map<ValueId, std::pair<std::string, std::string>> declined;
+  // In the function at hand, by an op's first output: why no pass took it.
+  std::map<ValueId, std::string> declined;
   std::set<std::string> passed;  // regions, so that one that is repeated is evaluated once
 
   // Throws Mismatch if `error` is over `limit`.
