@@ -8,6 +8,7 @@ nav:
   - find-the-cause.md
   - faster.md
   - quantize.md
+  - memory.md
   - coreml.md
   - device.md
   - ci.md

@@ -140,6 +140,7 @@ class Call:
         flags = flags_for(
             data=[*self.data_files, *(self._path_of(one, f"data{i}") for i, one in data)],
             shape=list(shapes_in(options.pop("shapes", None) or {})),
+            max_shape=list(shapes_in(options.pop("max_shapes", None) or {})),
             calls=[f"{name}={n}" for name, n in calls.items()]
             if isinstance(calls, Mapping)
             else calls,

@@ -84,7 +84,7 @@ def fix(model: Source, output: File, **options: Unpack[FixOptions]) -> Repair:
 
     `allow` admits lossy rewrites, such as "int8". The .ptd files of a program manager are written
     beside `output`, unless that would replace another model's. Raises CheckFailed, and writes
-    nothing, if the outputs would differ.
+    nothing, if the outputs would differ or no file is within `max_memory`.
     """
     embeds = "embed-data" in each(options.get("allow"))
     with Call("fix") as call:

@@ -57,6 +57,9 @@ class FixOptions(RunOptions, CoreMLOptions, WorkloadOptions, total=False):
     report: Files
     runtime: str
     max_growth: str
+    max_memory: str
+    max_shapes: Shapes | Mapping[str, Shapes]
+    max_context: int
     tune: bool
     tune_time: float
     target: File

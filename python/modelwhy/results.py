@@ -266,7 +266,7 @@ class FormsGain(Gain):
 
 
 class Choices(Record):
-    by: Literal["clock", "target", "plan"] | None
+    by: Literal["clock", "target", "plan", "memory"] | None
     target: str | None
     plan: str | None
     offered: int
@@ -475,6 +475,30 @@ class Profile(Result, MethodProfile):
     other_methods: list[MethodProfile] | None
 
 
+class MemoryFit(Record):
+    limit_bytes: int
+    peak_bytes: int
+    caller_bytes: int
+    basis: Basis
+    slowdown: float
+
+
+class BandedRun(Record):
+    method: str
+    tensor: str
+    axis: int
+    ops: int
+    bands: int
+    rows: int
+
+
+class Bound(Record):
+    method: str
+    what: str
+    before: list[int]
+    after: list[int]
+
+
 class Repair(Result, Gain):
     output: str
     changed: bool
@@ -495,6 +519,9 @@ class Repair(Result, Gain):
     needs: Needs
     choices: Choices
     lossy: Lossy | None
+    memory: MemoryFit | None
+    bands: list[BandedRun]
+    bounds: list[Bound]
     before: Record
     after: Record
     coreml: CoreMLRepair | None

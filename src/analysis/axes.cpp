@@ -1,6 +1,7 @@
 #include "analysis/axes.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "ir/ops/kernel_views.h"
 
@@ -132,7 +133,65 @@ AxisLink of_kernel(const Graph& graph, const Op& op, size_t axis) {
   return first_operand(op, axis, op.is(Aten::Cumsum) ? Coupling::InOrder : Coupling::All);
 }
 
+int64_t elements_after(const Ints& shape, size_t axis) {
+  return element_count({shape.begin() + static_cast<ptrdiff_t>(axis) + 1, shape.end()});
+}
+
+// Two axes run through the same elements, in steps of other sizes, if as many lie before both.
+std::optional<Slide> reshaped_slide(const Graph& graph, const Op& op, size_t axis) {
+  const Value& from = graph[op.operand()];
+  const Value& to = graph[op.result()];
+  if (from.dtype != to.dtype || op.inputs.size() != 1) return {};
+  const int64_t step = elements_after(to.shape, axis);
+  for (size_t source = 0; source < from.rank(); ++source) {
+    const int64_t old_step = elements_after(from.shape, source);
+    if (from.shape[source] > 1 && from.shape[source] * old_step == to.shape[axis] * step)
+      return Slide{{source}, old_step, step, 0, step - 1};
+  }
+  return {};
+}
+
+// Its weights are the same at every place only if the scale is exact in a float.
+std::optional<Slide> resized_slide(const Graph& graph, const Op& op, size_t axis) {
+  const int64_t from = graph[op.operand()].shape[axis];
+  const int64_t to = graph[op.result()].shape[axis];
+  const auto [small, large] = std::minmax(from, to);
+  if (small == 0 || large % small != 0 ||
+      !std::has_single_bit(static_cast<uint64_t>(large / small)))
+    return {};
+  return Slide{{axis}, 2 * to, 2 * from, from - to, from + to};
+}
+
 }  // namespace
+
+Slide Slide::of(const Window& window, bool is_transposed) {
+  const int64_t reach = (window.taps - 1) * window.dilation;
+  if (is_transposed)
+    return {{}, window.stride, 1, window.before - reach + window.stride - 1, window.before};
+  return {{}, 1, window.stride, -window.before, reach - window.before};
+}
+
+std::optional<Slide> slide_of(const Graph& graph, const Op& op, size_t axis) {
+  if (op.inputs.empty() || op.outputs.empty() || graph[op.result()].shape[axis] < 2) return {};
+  if (op.kind == Kind::View || op.is(Xnn::StaticReshape)) return reshaped_slide(graph, op, axis);
+  const bool is_spatial =
+      op.is_xnnpack() && (axis == 1 || axis == 2) &&
+      (op.kind == Kind::Convolution || op.kind == Kind::Pool || op.kind == Kind::Resize);
+  // These make the padding or the scale depend on the size.
+  constexpr int64_t kTensorFlowFlag = 4;
+  if (is_spatial &&
+      (executorch::flags_of(op) & (kTensorFlowFlag | executorch::kAlignCornersFlag)) != 0)
+    return {};
+  if (is_spatial && op.kind == Kind::Resize) return resized_slide(graph, op, axis);
+  const bool is_transposed = is_spatial && op.is(Xnn::ConvTranspose2d);
+  const AxisLink link =
+      is_transposed ? first_operand(op, axis, Coupling::Window, ConvolutionOp{op}.window(axis))
+                    : link_of(graph, op, axis);
+  if (link.coupling > Coupling::Window) return {};
+  Slide slide = Slide::of(link.window, is_transposed);
+  slide.axes = link.axes;
+  return slide;
+}
 
 AxisLink link_of(const Graph& graph, const Op& op, size_t axis) {
   if (op.inputs.empty() || op.outputs.empty()) return {};

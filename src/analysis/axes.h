@@ -25,4 +25,18 @@ struct AxisLink {
 
 AxisLink link_of(const Graph& graph, const Op& op, size_t axis);
 
+// An axis along which an op does the same everywhere, whatever its length. Position y of the result
+// reads those of the operands from (y * down + first) / up to (y * down + last) / up, rounded down.
+struct Slide {
+  std::vector<std::optional<size_t>> axes;  // as in AxisLink
+  int64_t up = 1;
+  int64_t down = 1;
+  int64_t first = 0;
+  int64_t last = 0;
+
+  static Slide of(const Window& window, bool is_transposed = false);
+};
+
+std::optional<Slide> slide_of(const Graph& graph, const Op& op, size_t axis);
+
 }  // namespace modelwhy::analysis

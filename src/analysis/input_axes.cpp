@@ -53,6 +53,18 @@ class AxisClasses {
     return result;
   }
 
+  ValueAxes joined_to(const ValueAxes& some) {
+    std::set<size_t> roots;
+    for (const auto& [value, axis] : some) roots.insert(root(first_[value] + axis));
+    ValueAxes all;
+    for (ValueId value = 0; value < std::ssize(first_); ++value) {
+      for (size_t axis = 0; axis < graph_[value].rank(); ++axis) {
+        if (roots.contains(root(first_[value] + axis))) all.emplace(value, axis);
+      }
+    }
+    return all;
+  }
+
  private:
   struct Axis {
     size_t id = 0;
@@ -175,6 +187,11 @@ class AxisClasses {
     if (size != sizes_.end() && size->second.size == axis.size) join(size->second, axis);
   }
 
+  static bool takes_rows(const Op& op) {
+    if (op.is(Aten::Index)) return op.attr("indices").items.size() == 1;
+    return op.is(Aten::Embedding) || (op.is(Aten::IndexSelect) && op.attr("dim").integer == 0);
+  }
+
   // A mask that is read at every position of the tokens has their axes.
   void read_whole(const Op& op, const Axes& table) {
     const Attr* indices = op.find("indices");
@@ -237,7 +254,8 @@ class AxisClasses {
         return align(in, out);
       case Kind::Slice:
         // With a symbolic end, it may cut a dynamic length from a static table.
-        if (op.inputs.size() == 1 && in.size() == out.size() && graph_[first].dynamic)
+        if (op.inputs.size() == 1 && in.size() == out.size() &&
+            graph_[first].dynamic == graph_[op.result()].dynamic)
           align(in, out);
         for (const size_t axis : named_axes(op, in.size())) {
           if (graph_[first].dynamic) take_length(op, in[axis]);
@@ -248,6 +266,7 @@ class AxisClasses {
         return;
       case Kind::Gather:
         read_whole(op, in);
+        if (takes_rows(op) && !in.empty()) align({in.begin() + 1, in.end()}, out);
         if (op.type == "embedding" && !out.empty()) {
           fixed_.push_back(out.back().id);
           align(axes(op.input("index")), {out.begin(), out.end() - 1});
@@ -273,6 +292,10 @@ std::vector<AxisGroup> varying_axes(const Graph& graph) {
   const auto is_dynamic = [&](ValueId input) { return graph[input].dynamic; };
   if (std::ranges::none_of(graph.inputs, is_dynamic)) return {};
   return AxisClasses(graph).groups();
+}
+
+ValueAxes axes_joined_to(const Graph& graph, const ValueAxes& some) {
+  return AxisClasses(graph).joined_to(some);
 }
 
 }  // namespace modelwhy

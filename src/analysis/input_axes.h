@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -18,5 +19,9 @@ struct AxisGroup {
 // runtime cannot be asked: it would broadcast a fixed axis of size 1, or read past a tensor. This
 // shares nothing with the like analysis of the passes, which it is there to check.
 std::vector<AxisGroup> varying_axes(const Graph& graph);
+
+// By value and axis in memory: all axes whose sizes follow from these, or these from them.
+using ValueAxes = std::set<std::pair<ValueId, size_t>>;
+ValueAxes axes_joined_to(const Graph& graph, const ValueAxes& some);
 
 }  // namespace modelwhy

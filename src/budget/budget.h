@@ -16,7 +16,7 @@ namespace modelwhy::budget {
 // A budget of schema 1 guards one method, and one of schema 2 all.
 constexpr int64_t kSchema = 2;
 
-enum class Metric { FileSize, PlannedMemory, DelegatedShare, AneShare, DeviceSwitches };
+enum class Metric { FileSize, PlannedMemory, PeakMemory, DelegatedShare, AneShare, DeviceSwitches };
 enum class Unit { Bytes, Share, Count };
 
 struct MetricDoc {
@@ -32,6 +32,7 @@ struct MetricDoc {
 constexpr MetricDoc kMetrics[] = {
     {Metric::FileSize, "max_file_size", "file size", Unit::Bytes},
     {Metric::PlannedMemory, "max_planned_memory", "planned memory", Unit::Bytes},
+    {Metric::PeakMemory, "max_peak_memory", "peak memory", Unit::Bytes},
     {Metric::DelegatedShare, "min_delegated_share", "delegated share", Unit::Share},
     {Metric::AneShare, "min_ane_share", "Neural Engine share", Unit::Share},
     {Metric::DeviceSwitches, "max_device_switches", "device switches", Unit::Count}};

@@ -96,7 +96,7 @@ Flag allow_flag(FixOptions& fix) {
        "Core ML rewrites that are reported to help some chips"},
       {"unmeasured",
        fix,
-       {"wide-layers", "attention"},
+       {"wide-layers", "attention", "bands"},
        "Core ML rewrites whose gain nobody has measured"}};
   Flag flag{.name = "--allow",
             .value = "WHAT",
@@ -136,6 +136,27 @@ Flags repair_flags(FixOptions& fix) {
        [&](const std::string& text) { fix.passes.runtime_minor = runtime_minor(text); }},
       {"--no-time", "", "Check the outputs, but do not time the two files", set(fix.time, false)},
       {"--force", "", "Write the rebuilt file even if it is no faster", set(fix.force)}};
+}
+
+Flags memory_flags(FixOptions& fix) {
+  return {{"--max-memory", "SIZE",
+           "Write the fastest file whose peak of memory is within this, like 200MB, even if it is "
+           "slower",
+           [&](const std::string& text) {
+             const std::optional<double> bytes = bytes_from(text);
+             if (!bytes || *bytes < 1) fail("--max-memory: '{}' is not a size like 200MB", text);
+             fix.max_memory = static_cast<int64_t>(std::min(*bytes, 0x1p60));
+           }},
+          {.name = "--max-shape",
+           .value = "NAME=SHAPE",
+           .help = "Lower the upper bound of a dynamic input of a .pte, named as for --shape",
+           .take = [&](const std::string& text) { add_shape("--max-shape", text, fix.max_shapes); },
+           .repeated = true},
+          {.name = "--max-context",
+           .value = "N",
+           .help = "Shorten a language model's cache to this many tokens",
+           .take = [&](const std::string& text) { fix.max_context = std::stoll(text); },
+           .whole_range = {{2, 1 << 30}}}};
 }
 
 Flags accuracy_flags(FixOptions& fix) {
@@ -194,9 +215,11 @@ class FixCommand : public Command {
   }
 
   std::vector<Flags> flags() override {
-    return {model_flags(model_),        output_.flags(),       reports_.flag(),
-            repair_flags(fix_),         accuracy_flags(fix_),  metric_flag(model_),
-            choice_flags(model_, fix_), workload_flag(model_), run_flags(model_),
+    return {model_flags(model_),   output_.flags(),
+            reports_.flag(),       repair_flags(fix_),
+            memory_flags(fix_),    accuracy_flags(fix_),
+            metric_flag(model_),   choice_flags(model_, fix_),
+            workload_flag(model_), run_flags(model_),
             coreml_flags(model_)};
   }
 

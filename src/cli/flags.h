@@ -22,6 +22,8 @@ inline auto set(bool& place, bool value = true) {
 
 Flags model_flags(ModelOptions& model, const std::string& help = "An ExecuTorch .pte file");
 Flags json_flag(bool& json);
+// Takes "NAME=1x3x256x256".
+void add_shape(std::string_view flag, const std::string& text, std::map<std::string, Ints>& shapes);
 Flags input_flags(ModelOptions& model);
 Flags metric_flag(ModelOptions& model);
 Flags coreml_flags(ModelOptions& model);

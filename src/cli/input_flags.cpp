@@ -9,14 +9,6 @@
 namespace modelwhy {
 namespace {
 
-void add_shape(const std::string& text, InputOptions& inputs) {
-  std::smatch parts;
-  if (!std::regex_match(text, parts, std::regex(R"((.+)=(\d{1,9}(x\d{1,9})*))")))
-    fail("--shape: '{}' is not like NAME=1x3x256x256", text);
-  Ints& shape = inputs.shapes[parts[1]] = {};
-  for (const std::string& size : split(parts[2].str(), 'x')) shape.push_back(std::stoll(size));
-}
-
 // A file that exists is that file, whatever its name holds.
 void add_inputs_file(const std::string& text, InputOptions& inputs) {
   const size_t sign = text.find_first_of("=/");
@@ -40,6 +32,15 @@ void add_input_names(const std::string& path, InputOptions& inputs) {
 
 }  // namespace
 
+void add_shape(std::string_view flag, const std::string& text,
+               std::map<std::string, Ints>& shapes) {
+  std::smatch parts;
+  if (!std::regex_match(text, parts, std::regex(R"((.+)=(\d{1,9}(x\d{1,9})*))")))
+    fail("{}: '{}' is not like NAME=1x3x256x256", flag, text);
+  Ints& shape = shapes[parts[1]] = {};
+  for (const std::string& size : split(parts[2].str(), 'x')) shape.push_back(std::stoll(size));
+}
+
 Flags input_flags(ModelOptions& model) {
   InputOptions& inputs = model.inputs;
   return {{.name = "--inputs",
@@ -53,7 +54,7 @@ Flags input_flags(ModelOptions& model) {
            .value = "[METHOD:]NAME=SHAPE",
            .help = "The size of a flexible input, such as image=1x3x256x256 (default: Core ML's "
                    "default, ExecuTorch's largest)",
-           .take = [&](const std::string& text) { add_shape(text, inputs); },
+           .take = [&](const std::string& text) { add_shape("--shape", text, inputs.shapes); },
            .repeated = true},
           {"--etrecord", "FILE", "An ETRecord, for the names of the inputs of a .pte",
            [&](const std::string& path) { add_input_names(path, inputs); }}};

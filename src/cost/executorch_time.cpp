@@ -14,6 +14,7 @@
 #include "base/divide.h"
 #include "cost/slow_paths.h"
 #include "cost/vulkan_time.h"
+#include "formats/executorch/pointer_tables.h"
 #include "ir/ops/kernels.h"
 #include "ir/ops/views.h"
 
@@ -200,7 +201,9 @@ bool weights_fit_cache(const Graph& graph, const std::vector<bool>& repeats, con
 
 double op_ms(const Graph& graph, const Op& op, bool weights_are_cached, const Target& target) {
   if (vulkan::is_in_call(op)) return vulkan_op_ms(graph, op);
-  if (op.kind == Kind::Label || (op.kind == Kind::View && op.attrs.empty())) return 0;
+  if (op.kind == Kind::Label || op.kind == Kind::Join ||
+      (op.kind == Kind::View && op.attrs.empty()))
+    return 0;
   if (op.kind >= Kind::View && op.kind != Kind::Delegate) return kKernelCallNs / 3 / kNsPerMs;
   const Work work = work_of(graph, op);
   if (!op.is_xnnpack())
@@ -208,10 +211,19 @@ double op_ms(const Graph& graph, const Op& op, bool weights_are_cached, const Ta
   if (op.kind == Kind::Reshape) return 0;  // done in place, or made a view
   constexpr double kMostBytesOnOneThread = 16384;
   const double start_ns = target.node_us * (work.bytes > kMostBytesOnOneThread ? 1000 : 200);
-  return (start_ns + node_ns(graph, op, work, weights_are_cached, target)) / kNsPerMs;
+  const double table_ms =
+      executorch::has_transient_table(op) ? table_building_ms(graph, op, target) : 0;
+  return (start_ns + node_ns(graph, op, work, weights_are_cached, target)) / kNsPerMs + table_ms;
 }
 
 }  // namespace
+
+// It cost 11% of the time of twelve 3x3 convolutions of 32 channels on a Zen 5.
+double table_building_ms(const Graph& graph, const Op& op, const Target& target) {
+  constexpr double kPasses = 3;
+  return kPasses * static_cast<double>(executorch::table_bytes(graph, op)) /
+         target.memory_gb_per_s / kNsPerMs;
+}
 
 OpTimes predicted_times(const Graph& graph, const Target& target, bool is_alone) {
   const std::vector<bool> repeats = find_repeats(graph);

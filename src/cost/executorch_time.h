@@ -12,4 +12,7 @@ namespace modelwhy {
 OpTimes predicted_times(const Graph& graph, const Target& target = default_target(),
                         bool is_alone = false);
 
+// What a node takes longer if its pointer table is transient.
+double table_building_ms(const Graph& graph, const Op& op, const Target& target);
+
 }  // namespace modelwhy

@@ -23,7 +23,10 @@ InputMaker::InputMaker(const Graph& graph, uint64_t seed)
     : graph_(graph),
       limits_(index_limits(graph)),
       additive_(additive_masks(graph)),
-      random_(seed) {}
+      decoder_(analysis::decoder_of(graph)),
+      random_(seed) {
+  if (decoder_) limits_[decoder_->position] = decoder_->context;
+}
 
 bool InputMaker::is_signal(size_t input) const {
   const Value& value = graph_[graph_.inputs[input]];
@@ -58,6 +61,11 @@ Values InputMaker::make(const std::vector<Ints>& shapes, const Filling& filling)
       elements[j] = element(i, filling.floats, place < length);
     }
     value.data = encode_elements(part_type(value.dtype), elements);
+  }
+  if (decoder_) {
+    const int64_t room =
+        std::max<int64_t>(decoder_->context - values[decoder_->tokens].elements(), 1);
+    analysis::set_positions(*decoder_, static_cast<int64_t>(random_() % room), values);
   }
   return values;
 }

@@ -3,6 +3,7 @@
 #include <optional>
 #include <random>
 
+#include "analysis/decoder.h"
 #include "device/runner.h"
 
 namespace modelwhy {
@@ -51,6 +52,7 @@ class InputMaker {
   const Graph& graph_;
   Ints limits_;
   std::vector<bool> additive_;
+  std::optional<analysis::Decoder> decoder_;
   std::mt19937_64 random_;
 };
 

@@ -10,7 +10,9 @@ namespace modelwhy {
 InputShare::InputShare(const InputOptions& options, std::string path,
                        const std::vector<std::string>& methods, std::vector<std::string> takers,
                        Trial trial)
-    : plain_{.npz_path = options.npz_path, .names = options.names},
+    : plain_{.npz_path = options.npz_path,
+             .shapes_flag = options.shapes_flag,
+             .names = options.names},
       path_(std::move(path)),
       takers_(std::move(takers)),
       trial_(std::move(trial)) {
@@ -54,6 +56,7 @@ const InputShare::Offer& InputShare::offer_to(const std::string& method) {
   const auto [entry, is_new] = offers_.try_emplace(method, Offer{own_[method]});
   Offer& offer = entry->second;
   InputOptions& options = offer.options;
+  options.shapes_flag = plain_.shapes_flag;
   options.names = plain_.names;
   if (!is_new || std::ranges::count(takers_, method) == 0) return offer;
   const auto settle = [&](const std::string& item, const std::string& refusal) {
@@ -74,13 +77,16 @@ const InputShare::Offer& InputShare::offer_to(const std::string& method) {
   std::vector<std::string> added;
   for (const auto& [name, shape] : plain_.shapes) {
     std::string& refusal = offer.refusals[name];
-    refusal =
-        refusal_of(method, {.shapes = {{name, shape}}, .names = plain_.names}, Extent::OneShape);
+    refusal = refusal_of(
+        method,
+        {.shapes = {{name, shape}}, .shapes_flag = plain_.shapes_flag, .names = plain_.names},
+        Extent::OneShape);
     if (!refusal.empty()) continue;
     if (more.shapes.emplace(name, shape).second) {
       added.push_back(name);
     } else {
-      refusal = fmt::format("--shape: {} is not used, as {} has its own", name, method);
+      refusal =
+          fmt::format("{}: {} is not used, as {} has its own", plain_.shapes_flag, name, method);
     }
   }
   const std::string refusal = added.empty() ? "" : refusal_of(method, more, Extent::All);
@@ -91,14 +97,14 @@ const InputShare::Offer& InputShare::offer_to(const std::string& method) {
 
 void InputShare::require_taker(const std::string& item) {
   constexpr size_t kMostCauses = 3;
-  const std::string given = item.empty() ? plain_.npz_path : "--shape " + item;
+  const std::string given = item.empty() ? plain_.npz_path : plain_.shapes_flag + " " + item;
   std::set<std::string> refusals;
   std::vector<std::string> causes;
   for (const std::string& method : takers_) {
     if (taken_.contains(item)) return;
     std::string cause = offer_to(method).refusals.at(item);
     refusals.insert(cause);
-    for (const std::string& source : {plain_.npz_path, std::string("--shape"), path_}) {
+    for (const std::string& source : {plain_.npz_path, plain_.shapes_flag, path_}) {
       if (cause.starts_with(source + ": ")) cause.erase(0, source.size() + 2);
     }
     if (causes.size() < kMostCauses) causes.push_back(fmt::format("{}: {}", method, cause));

@@ -14,6 +14,7 @@ struct InputOptions {
   // By an input's name or its position from 0, for each method that it fits. "METHOD:" may come
   // before either.
   std::map<std::string, Ints> shapes;
+  std::string shapes_flag = "--shape";  // that gave those
   // By method, the names of its inputs, where an ETRecord gave them.
   std::map<std::string, std::vector<std::string>> names;
   std::string names_path;  // of that ETRecord, if it was given for its names alone

@@ -95,8 +95,8 @@ std::vector<Variant> sweep(const MethodFile& program, const Values& inputs, RunO
   return variants;
 }
 
-double added_peak_bytes(const MethodFile& program, const Values& inputs,
-                        const RunOptions& options) {
+PeakMemory measure_memory(const MethodFile& program, const Values& inputs,
+                          const RunOptions& options) {
   Runner runner(options);
   runner.start({program});
   const double idle = runner.peak_bytes();
@@ -106,7 +106,7 @@ double added_peak_bytes(const MethodFile& program, const Values& inputs,
   runner.call(session, 2);
   double called = runner.peak_bytes();
   for (const Value& input : inputs) called -= static_cast<double>(input.data.size());
-  return std::max(loaded, called) - idle;
+  return {static_cast<int64_t>(idle), static_cast<int64_t>(std::max(loaded, called) - idle)};
 }
 
 }  // namespace modelwhy

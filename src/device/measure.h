@@ -13,7 +13,11 @@ Measurement measure(const MethodFile& program, const Graph& graph, const Values&
 std::vector<Variant> sweep(const MethodFile& program, const Values& inputs, RunOptions options,
                            const std::vector<Setting>& settings);
 
-// What a load and two calls add to the peak memory of a fresh process that holds the inputs.
-double added_peak_bytes(const MethodFile& program, const Values& inputs, const RunOptions& options);
+struct PeakMemory {
+  int64_t idle_bytes = 0;   // of a fresh process
+  int64_t added_bytes = 0;  // by a load and two calls, to one that holds the inputs
+};
+PeakMemory measure_memory(const MethodFile& program, const Values& inputs,
+                          const RunOptions& options);
 
 }  // namespace modelwhy

@@ -72,7 +72,7 @@ class MethodInputs {
 
   void take_shapes() {
     for (const auto& [name, shape] : options_.shapes)
-      within("--shape", [&, &name = name, &shape = shape] { take_shape(name, shape); });
+      within(options_.shapes_flag, [&, &name = name, &shape = shape] { take_shape(name, shape); });
   }
 
   const Values& values() const { return values_; }
@@ -86,7 +86,7 @@ class MethodInputs {
         others.push_back(fmt::format("{} ({})", input_title(wanted_[i], i), wanted_[i].type));
     }
     fail("{}: {} cannot take these sizes: {}{}{}",
-         options_.npz_path.empty() ? "--shape" : options_.npz_path, method_.name, misfit,
+         options_.npz_path.empty() ? options_.shapes_flag : options_.npz_path, method_.name, misfit,
          others.empty() ? "" : "; give the size of ",
          others.empty() ? "" : listed(others) + " too");
   }

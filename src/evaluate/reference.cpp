@@ -27,6 +27,13 @@ double as_stored(double number, DType dtype, const Op& op) {
              : number;
 }
 
+Tensor end_to_end(const Step& step) {
+  Tensor whole{step.shapes.at(0), {}};
+  for (const ValueId part : step.op.inputs)
+    std::ranges::copy(step.operands.at(part).items, std::back_inserter(whole.items));
+  return whole;
+}
+
 class Evaluation {
  public:
   Evaluation(const Graph& graph, const std::map<ValueId, double>& sizes)
@@ -79,7 +86,7 @@ class Evaluation {
     if (flow_.has_effects(original) || original.kind == Kind::Other) fail("it is not known");
     Op op = original;
     for (Attr& attr : op.attrs) make_literal(attr, original);
-    const bool is_logical = op.is_kernel() && op.kind != Kind::View;
+    const bool is_logical = op.is_kernel() && op.kind != Kind::View && op.kind != Kind::Join;
     Step step{op};
     for (const ValueId id : op.inputs) {
       if (graph_[id].is_tensor())
@@ -90,9 +97,10 @@ class Evaluation {
       if (graph_[id].dynamic) fail("the size of its result depends on data");
       step.shapes.push_back(is_logical ? graph_[id].logical_shape() : graph_[id].shape);
     }
-    std::vector<Tensor> results = op.is_xnnpack()        ? std::vector{result_of_node(step)}
-                                  : op.kind < Kind::Copy ? results_of_arithmetic(step)
-                                                         : results_of_movement(step);
+    std::vector<Tensor> results = op.is_xnnpack()         ? std::vector{result_of_node(step)}
+                                  : op.kind == Kind::Join ? std::vector{end_to_end(step)}
+                                  : op.kind < Kind::Copy  ? results_of_arithmetic(step)
+                                                          : results_of_movement(step);
     for (size_t slot = 0; slot < op.outputs.size(); ++slot) {
       const ValueId id = op.outputs[slot];
       if (flow_.is_unused(id)) continue;

@@ -9,10 +9,10 @@ namespace modelwhy {
 
 std::string_view name_of(Kind kind) {
   constexpr auto kNames = std::to_array<std::string_view>(
-      {"other",     "unary",  "binary", "compare", "where",  "cast",   "convolution", "linear",
-       "matmul",    "pool",   "reduce", "softmax", "norm",   "resize", "copy",        "reshape",
-       "transpose", "slice",  "concat", "pad",     "expand", "gather", "scatter",     "fill",
-       "view",      "scalar", "label",  "jump",    "move",   "free",   "delegate"});
+      {"other",     "unary", "binary", "compare", "where",  "cast",   "convolution", "linear",
+       "matmul",    "pool",  "reduce", "softmax", "norm",   "resize", "copy",        "reshape",
+       "transpose", "slice", "concat", "pad",     "expand", "gather", "scatter",     "fill",
+       "view",      "join",  "scalar", "label",   "jump",   "move",   "free",        "delegate"});
   static_assert(kNames.size() == static_cast<size_t>(Kind::Delegate) + 1);
   return kNames[static_cast<size_t>(kind)];
 }

@@ -20,6 +20,7 @@ struct Payload {
   Bytes data;
   std::vector<std::pair<std::string, Bytes>> options;
   int64_t weight_bytes = 0;  // that it reads at load, where that is known
+  int32_t number = 0;        // in the file, whose delegates load in that order
 };
 
 struct Op {
@@ -42,6 +43,11 @@ struct Op {
   int32_t node = -1;
   int32_t depth = 0;    // how many loops and branches hold it, where the format nests them
   int32_t origin = -1;  // during a rewrite: the index of the file's op that it is, or was made from
+
+  // For the writer. Stretches are written in order, and no delegate call spans two. One that is
+  // repeated has twins, which must become the same calls.
+  int32_t stretch = 0;
+  bool is_repeated = false;
 
   template <typename... Codes>
   bool is(Codes... codes) const {

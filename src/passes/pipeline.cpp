@@ -6,6 +6,7 @@
 #include "base/progress.h"
 #include "evaluate/estimate.h"
 #include "passes/lossy.h"
+#include "passes/memory.h"
 #include "passes/pass.h"
 #include "rewrite/facts/match.h"
 
@@ -113,6 +114,7 @@ std::vector<PassInfo> all_passes() {
       all.push_back(pass->info);
   }
   all.insert(all.end(), kLossyPasses.begin(), kLossyPasses.end());
+  all.insert(all.end(), {kBands, kTables});
   return all;
 }
 

@@ -83,5 +83,6 @@ RUN(kAttentionParts)
 // No other pass follows the sizes that padding leaves. Writing in place pins the order of ops.
 RUN(kPadding)
 RUN(kDuplicates)
+RUN(kOrder)
 RUN(kInPlace)
 RUN(kNarrowWeights)

@@ -5,6 +5,8 @@
 #include <numeric>
 
 #include "backends/vulkan/nodes.h"
+#include "formats/executorch/joins.h"
+#include "size/workspace.h"
 
 namespace modelwhy::size {
 namespace {
@@ -13,9 +15,11 @@ namespace {
 std::vector<Lifetime> lifetimes_of(const Graph& graph, const Dataflow& flow) {
   if (graph.ops.empty()) return {};
   const auto last_op = static_cast<OpId>(graph.ops.size() - 1);
+  const auto parts = executorch::joined_places(graph, flow);
   std::map<ValueId, Lifetime> lifetimes;
   const auto touch = [&](ValueId id, OpId when) {
-    const ValueId owner = flow.root(id);
+    const ValueId root = flow.root(id);
+    const ValueId owner = parts.contains(root) ? parts.at(root).whole : root;
     const Value& value = graph[owner];
     if (value.is_constant() || value.storage == Storage::External || value.marks.expanded ||
         !value.sizing.sized || value.bytes() == 0)
@@ -54,6 +58,30 @@ Liveness totals_of(std::vector<Lifetime> tensors, size_t ops) {
   std::partial_sum(bytes.begin(), bytes.end(), bytes.begin());
   bytes.pop_back();
   return {std::move(tensors), std::move(bytes)};
+}
+
+// As XNNPACK holds them: with results that take over an operand's memory, and with nodes' scratch.
+std::vector<Lifetime> in_workspace(const Graph& graph, const Dataflow& flow,
+                                   std::vector<Lifetime> tensors) {
+  std::map<ValueId, Lifetime*> places;
+  for (Lifetime& life : tensors) places[life.owner] = &life;
+  std::vector<Lifetime> scratch;
+  for (OpId id = 0; id < std::ssize(graph.ops); ++id) {
+    const Op& op = graph.ops[id];
+    if (const int64_t bytes = scratch_bytes(graph, op); bytes > 0)
+      scratch.push_back({kNoValue, bytes, id, id});
+    for (const ValueId operand : reusable_operands(graph, flow, op)) {
+      if (!places.contains(operand) || !places.contains(op.result())) continue;
+      Lifetime*& result = places.at(op.result());
+      places.at(operand)->last = result->last;
+      result->bytes = 0;
+      result = places.at(operand);
+      break;
+    }
+  }
+  std::erase_if(tensors, [](const Lifetime& life) { return life.bytes == 0; });
+  tensors.insert(tensors.end(), scratch.begin(), scratch.end());
+  return tensors;
 }
 
 }  // namespace
@@ -96,7 +124,8 @@ MethodLiveness liveness_of_method(const Graph& graph) {
       planned.push_back(life);
     }
   }
-  return {totals_of(std::move(planned), ops.size()), totals_of(std::move(workspace), ops.size())};
+  return {totals_of(std::move(planned), ops.size()),
+          totals_of(in_workspace(graph, flow, std::move(workspace)), ops.size())};
 }
 
 Liveness liveness_of_program(const Graph& graph) {

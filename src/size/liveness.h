@@ -8,7 +8,7 @@
 namespace modelwhy::size {
 
 struct Lifetime {
-  ValueId owner = kNoValue;
+  ValueId owner = kNoValue;  // none for a node's scratch
   int64_t bytes = 0;
   OpId first = 0;  // both ends count
   OpId last = 0;

@@ -10,20 +10,24 @@
 #include "backends/vulkan/memory.h"
 #include "backends/vulkan/nodes.h"
 #include "base/text.h"
-#include "formats/executorch/packed_names.h"
-#include "formats/executorch/pointer_tables.h"
 #include "ir/ops/nodes.h"
+#include "size/delegates.h"
 #include "size/liveness.h"
 #include "size/weights.h"
 
 namespace modelwhy::size {
 namespace {
 
-void add_part(Memory& memory, std::string name, int64_t bytes, Basis basis = Basis::Predicted) {
+void add_part(Memory& memory, std::string name, int64_t bytes, Basis basis = Basis::Predicted,
+              bool is_shared = false) {
   if (bytes <= 0) return;
   const auto smaller =
       std::ranges::upper_bound(memory.parts, bytes, std::greater(), &MemoryPart::bytes);
-  memory.parts.insert(smaller, {std::move(name), bytes, basis});
+  memory.parts.insert(smaller, {std::move(name), bytes, basis, is_shared});
+}
+
+void add_shared_part(Memory& memory, std::string name, int64_t bytes) {
+  add_part(memory, std::move(name), bytes, Basis::Predicted, true);
 }
 
 // `rows` gives each op's position in Memory::live.
@@ -67,22 +71,6 @@ int64_t unpacked_bytes(const Model& model, const Graph& method) {
   int64_t total = 0;
   for (const auto& [place, bytes] : weights) total += bytes;
   return total;
-}
-
-// A delegate reads all its weights before it packs any, and frees them afterwards.
-int64_t bytes_being_packed(const Graph& method) {
-  std::map<int32_t, std::set<ValueId>> by_call;
-  for (const Op& op : method.ops) {
-    if (executorch::packs_weights(method, op))
-      by_call[op.instruction].insert(op.inputs.begin() + 1, op.inputs.end());
-  }
-  int64_t most = 0;
-  for (const auto& [instruction, weights] : by_call) {
-    int64_t bytes = 0;
-    for (const ValueId weight : weights) bytes += method[weight].bytes();
-    most = std::max(most, bytes);
-  }
-  return most;
 }
 
 int64_t unplanned_bytes(const Graph& method) {
@@ -153,7 +141,7 @@ std::vector<size_t> add_points(Memory& memory, const Graph& method, const Method
     if (opened.contains(op.instruction)) points = opened.at(op.instruction);
     for (LivePoint& point : points) {
       point.bytes = liveness.planned.bytes[id];
-      if (!vulkan::is_in_call(op))
+      if (opened.contains(op.instruction))
         memory.workspace_bytes = std::max(memory.workspace_bytes, point.delegate_bytes);
       memory.live.push_back(std::move(point));
     }
@@ -173,6 +161,10 @@ void remark_on_closed_delegates(Memory& memory, const Graph& method) {
 
 }  // namespace
 
+int64_t Memory::working_bytes() const {
+  return planned_bytes.value_or(0) + workspace_bytes + table_bytes + passing_bytes;
+}
+
 int64_t Memory::total_bytes() const {
   int64_t total = 0;
   for (const MemoryPart& part : parts) total += part.bytes;
@@ -189,12 +181,19 @@ Memory memory_of_method(const Model& model, const Graph& method, const coreml::P
     planned += element_count({method.arena_bytes[arena]});
   memory.planned_bytes = planned;
   add_part(memory, "planned arenas", planned, Basis::Planned);
-  add_part(memory, "weights as stored", unpacked_bytes(model, method));
+  memory.stored_bytes = unpacked_bytes(model, method);
+  add_shared_part(memory, "weights as stored", memory.stored_bytes);
   add_part(memory, "packed weights", memory.packed_bytes);
-  memory.loading_bytes = bytes_being_packed(method);
-  add_part(memory, "weights being packed, at load", memory.loading_bytes);
-  add_part(memory, "convolutions' pointer tables", executorch::pointer_table_bytes(method));
-  add_part(memory, "delegate workspace", memory.workspace_bytes);
+  const DelegateMemory delegates = delegate_memory_of(method, liveness.workspace);
+  memory.workspace_bytes = std::max(memory.workspace_bytes, delegates.workspace_bytes);
+  memory.table_bytes = delegates.table_bytes;
+  memory.passing_bytes = delegates.growing_bytes + delegates.loading_bytes;
+  add_shared_part(memory, "weights being packed, at load", delegates.loading_bytes);
+  add_part(memory, "convolutions' pointer tables", delegates.table_bytes);
+  add_shared_part(memory, "delegate workspace", memory.workspace_bytes);
+  add_shared_part(memory, "the workspace before it grows", delegates.growing_bytes);
+  add_shared_part(memory, "freed weights that the allocator keeps", delegates.freed_bytes);
+  add_part(memory, "kernels' code and records", delegates.record_bytes);
   add_part(memory, "unplanned inputs and outputs", unplanned_bytes(method));
   const vulkan::GpuMemory gpu = vulkan::gpu_memory_of(method);
   add_part(memory, "weights on the GPU", gpu.weight_bytes);
@@ -203,6 +202,43 @@ Memory memory_of_method(const Model& model, const Graph& method, const coreml::P
   if (program != nullptr) add_coreml_weights(memory, *program);
   remark_on_closed_delegates(memory, method);
   return memory;
+}
+
+std::vector<MemoryPart> parts_of_all_methods(const Model& model) {
+  std::map<std::string, int64_t> by_name;
+  for (const Graph& method : model.methods) {
+    const Memory memory = memory_of_method(model, method, nullptr);
+    for (const MemoryPart& part : memory.parts) {
+      int64_t& bytes = by_name[part.name];
+      bytes = part.is_shared ? std::max(bytes, part.bytes) : bytes + part.bytes;
+    }
+  }
+  Memory all;
+  for (const auto& [name, bytes] : by_name) add_part(all, name, bytes);
+  return all.parts;
+}
+
+int64_t peak_of_all_methods(const Model& model) {
+  int64_t total = 0;
+  for (const MemoryPart& part : parts_of_all_methods(model)) total += part.bytes;
+  return total;
+}
+
+bool is_notably_less(int64_t peak_bytes, int64_t old_peak_bytes) {
+  constexpr int64_t kLeastBytesSaved = 8'000'000;
+  constexpr int64_t kLeastShareSaved = 5;  // one part in so many
+  return old_peak_bytes - peak_bytes >=
+         std::max(kLeastBytesSaved, old_peak_bytes / kLeastShareSaved);
+}
+
+// One in Python gets a copy of each result, and may hold one while the next is made.
+int64_t caller_bytes(const Model& model) {
+  constexpr int64_t kBindingBytes = 3'000'000;  // as measured beside the bundled runner
+  int64_t results = 0;
+  for (const Graph& method : model.methods) {
+    for (const ValueId output : method.outputs) results += method[output].bytes();
+  }
+  return 2 * results + kBindingBytes;
 }
 
 Memory memory_of_program(const coreml::Program& program) {

@@ -13,6 +13,7 @@ struct MemoryPart {
   std::string name;
   int64_t bytes = 0;
   Basis basis = Basis::Predicted;  // Planned where the file itself gives the size
+  bool is_shared = false;          // by the methods of a file
 };
 
 // What is alive while one op runs. There is one for each row of `ops`, in order.
@@ -40,10 +41,12 @@ struct Memory {
   std::vector<MemoryPart> parts;         // they do not overlap; largest first
   std::optional<int64_t> planned_bytes;  // of the arenas, which only a .pte has
   int64_t state_bytes = 0;               // part of the live tensors
+  int64_t stored_bytes = 0;              // of the weights that are not packed
   int64_t packed_bytes = 0;
   int64_t packed_once_bytes = 0;  // with XNNPACK's weight cache
   int64_t workspace_bytes = 0;
-  int64_t loading_bytes = 0;  // the part that is freed again before the first call
+  int64_t table_bytes = 0;
+  int64_t passing_bytes = 0;  // the part that is freed again before the second call
 
   std::vector<LivePoint> live;
   int64_t live_peak_bytes = 0;
@@ -54,10 +57,19 @@ struct Memory {
   std::vector<std::string> remarks;
 
   int64_t total_bytes() const;
+  // The part that is not weights or code, and so can be traded for time.
+  int64_t working_bytes() const;
 };
 
 // `program` is the method with its Core ML calls opened, or null if it has none.
 Memory memory_of_method(const Model& model, const Graph& method, const coreml::Program* program);
+// With all its methods loaded and called. They share their stored weights and the workspace.
+std::vector<MemoryPart> parts_of_all_methods(const Model& model);
+int64_t peak_of_all_methods(const Model& model);
+// Whether so much less is reason enough for a new file.
+bool is_notably_less(int64_t peak_bytes, int64_t old_peak_bytes);
+// What a caller may need besides.
+int64_t caller_bytes(const Model& model);
 Memory memory_of_program(const coreml::Program& program);
 
 }  // namespace modelwhy::size

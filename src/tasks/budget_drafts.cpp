@@ -85,8 +85,11 @@ void add_first_limits(const budget::MetricDoc& doc, Gauges& gauges, bool is_narr
 
 std::string first_budget(Gauges& gauges, const ModelOptions& model, bool names_methods) {
   budget::Budget budget{.workload = model.workload, .shapes = model.inputs.shapes};
-  for (const budget::MetricDoc& doc : budget::kMetrics)
-    add_first_limits(doc, gauges, names_methods && !model.method.empty(), budget);
+  for (const budget::MetricDoc& doc : budget::kMetrics) {
+    // That one runs the model in every check, so it is the user's to add.
+    if (doc.metric != budget::Metric::PeakMemory)
+      add_first_limits(doc, gauges, names_methods && !model.method.empty(), budget);
+  }
   for (const Site site : sites_of(gauges.whole())) {
     for (const Finding& finding : findings_at(gauges.whole(), site)) {
       if (finding.severity > Severity::Medium ||

@@ -15,8 +15,11 @@
 #include "formats/executorch/release.h"
 #include "ir/ops/kernels.h"
 #include "ir/ops/nodes.h"
+#include "passes/memory.h"
 #include "passes/pass.h"
 #include "tasks/coreml_fix.h"
+#include "tasks/fix_bounds.h"
+#include "tasks/fix_limit.h"
 #include "tasks/fix_search.h"
 #include "tasks/input_files.h"
 #include "tasks/subject.h"
@@ -80,12 +83,14 @@ void keep_unchanged(const Model& model, const FixOptions& options, Repair& repai
   note_missed_target(model, options, repair);
 }
 
-void add_notes(const Candidate& candidate, const FixOptions& options, Repair& repair) {
-  if (candidate.transient_tables > 0) {
-    repair.notes.push_back(fmt::format(
-        "To save memory, {} their pointer tables on every call, which costs some time "
-        "(see --max-growth).",
-        count_of(candidate.transient_tables, "convolution builds", "convolutions build")));
+void add_notes(const FixOptions& options, Repair& repair) {
+  const auto tables =
+      std::ranges::find(repair.passes, passes::kTables.name, &passes::PassResult::name);
+  if (tables != repair.passes.end() && !options.max_memory) {
+    repair.notes.push_back(
+        fmt::format("To save memory, {} their pointer tables on every call, which costs some time "
+                    "(see --max-growth).",
+                    count_of(tables->count, "convolution builds", "convolutions build")));
   }
   if (repair.choices.rows.empty() &&
       static_cast<double>(repair.after.file_bytes) >
@@ -179,16 +184,27 @@ std::string rebuild(const Model& old_model, RepairSearch& search, const FixOptio
                     "make the file too large (see --max-growth).",
                     count_of(layers, "layer")));
   }
+  if (!candidate && !repair.bounds.empty())
+    throw CheckFailed(fmt::format("{}: its bounds were not lowered, and nothing was written: {}",
+                                  old_model.path, repair.unchanged_because));
+  if (!candidate && options.max_memory && !repair.memory) {
+    const MemoryFit fit = repair.memory.emplace(
+        memory_fit_of(old_model, {}, &Timeable::old_program, *options.max_memory));
+    if (fit.peak_bytes > fit.limit_bytes)
+      throw DoesNotFit(fmt::format("{}: does not fit in --max-memory, and nothing was written: {}",
+                                   old_model.path, repair.unchanged_because));
+  }
   if (!candidate) {
     keep_unchanged(old_model, options, repair);
     return old_model.path;
   }
   repair.changed = repair.is_rebuilt = true;
   repair.passes = candidate->all_passes();
+  repair.bands = candidate->bands;
   repair.after = facts_of(candidate->model);
   repair.needs = needs_of(old_model, candidate->model);
   note_missed_target(candidate->model, options, repair);
-  add_notes(*candidate, options, repair);
+  add_notes(options, repair);
   return candidate->model.path;
 }
 
@@ -235,11 +251,22 @@ Repair fix(const ModelOptions& model_options, FixOptions options) {
   if (is_coreml_model(model_options.path)) {
     if (!options.plan_path.empty())
       fail("{}: is a Core ML model, and --plan is for a .pte", model_options.path);
+    if (options.max_memory)
+      fail(
+          "{}: is a Core ML model, whose memory the device plans, and --max-memory is for a .pte; "
+          "--allow unmeasured makes large activations in bands",
+          model_options.path);
+    if (!options.max_shapes.empty() || options.max_context)
+      fail(
+          "{}: is a Core ML model, and --max-shape and --max-context are for a .pte; --shape "
+          "freezes one size",
+          model_options.path);
     if (model_options.workload.is_known()) open_subject(model_options);  // which checks its names
     return options.tune ? tune_package(model_options, options)
                         : fix_package(model_options, options);
   }
-  const Model old_model = open_model(model_options);
+  Model old_model = open_model(model_options);
+  std::vector<Repair::Bound> bounds = lower_bounds(old_model, model_options, options);
   std::vector<std::string> names(old_model.methods.size());
   std::ranges::transform(old_model.methods, names.begin(), &Graph::name);
   require_methods(model_options.workload, old_model.path, names);
@@ -265,6 +292,7 @@ Repair fix(const ModelOptions& model_options, FixOptions options) {
     payloads.emplace(old_model, model_options, options);
   Repair repair{.output = options.output,
                 .before = facts_of(old_model),
+                .bounds = std::move(bounds),
                 .main_method = old_model.method(model_options.method).name,
                 .is_narrowed = !model_options.method.empty(),
                 .workload = model_options.workload};

@@ -7,6 +7,7 @@
 #include "passes/pipeline.h"
 #include "passes/refusals.h"
 #include "tasks/coreml_repair.h"
+#include "tasks/memory_fit.h"
 #include "tasks/open.h"
 #include "tasks/precisions.h"
 #include "tasks/verification.h"
@@ -21,7 +22,10 @@ struct FixOptions {
   bool allow_backends = false;
   std::set<std::string> coreml_choices;  // the passes that were asked for
   passes::Growth max_growth;  // of the file and of its peak memory, if more than the default
-  size_t parts = 1;           // how many packages a Core ML model is split into
+  std::optional<int64_t> max_memory;
+  std::map<std::string, Ints> max_shapes;  // lower bounds for dynamic inputs
+  std::optional<int64_t> max_context;
+  size_t parts = 1;  // how many packages a Core ML model is split into
   std::optional<double> tolerance;
   Measures accuracy;  // the limits of a lossy repair, with that one among them
   std::vector<Pin> pins;
@@ -57,7 +61,7 @@ struct Choices {
     TimeChange change;  // against the repair without these forms
   };
 
-  std::string by;  // "clock", "target" or "plan"; empty if none chose
+  std::string by;  // "clock", "target", "plan" or "memory"; empty if none chose
   std::string target;
   std::string target_source;
   std::string plan_path;
@@ -93,6 +97,13 @@ struct Repair {
     std::vector<std::string> ops;  // that it was kept from; empty for all
   };
 
+  struct Bound {
+    std::string method;
+    std::string what;  // "input 0" or "context"
+    Ints before;
+    Ints after;
+  };
+
   std::string output;
   bool changed = false;
   bool is_rebuilt = false;  // the ExecuTorch program was lifted and written anew
@@ -102,6 +113,8 @@ struct Repair {
   FileFacts after;
   Needs needs;
   Choices choices;
+  std::vector<BandedRun> bands;
+  std::optional<MemoryFit> memory;       // under --max-memory
   std::optional<Precisions> precisions;  // of a lossy repair
 
   Verification check;
@@ -110,8 +123,9 @@ struct Repair {
   std::set<std::string> faults;  // of modelwhy's own
   // As measured in the last rebuilt file, even if that was not kept. The costliest is first.
   std::vector<Method> methods;
-  std::string main_method;   // by --method, or by default
-  bool is_narrowed = false;  // to that one, in the reports for people
+  std::vector<Bound> bounds;  // that were lowered
+  std::string main_method;    // by --method, or by default
+  bool is_narrowed = false;   // to that one, in the reports for people
   Workload workload;
   TimeChange total;        // of a workload that was given, if the rebuilt file was timed
   std::string unconfined;  // why the model ran without a sandbox, if it did

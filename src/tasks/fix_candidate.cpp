@@ -6,31 +6,22 @@
 #include "backends/other_backend.h"
 #include "base/error.h"
 #include "cost/executorch_time.h"
-#include "formats/executorch/pointer_tables.h"
 #include "formats/executorch/reader.h"
 #include "formats/executorch/release.h"
 #include "formats/executorch/writer.h"
+#include "passes/memory.h"
 #include "passes/pass.h"
 #include "passes/simplify/constant_choice.h"
 #include "size/memory.h"
+#include "tasks/fix_memory.h"
 
 namespace modelwhy {
 namespace {
 
 // Folding leaves a fifth of the growth that is allowed to other passes and to XNNPACK's graphs.
 constexpr int64_t kGrowthReserve = 5;
-// A prediction leaves out XNNPACK's code and its records of the nodes. Tiny models showed about 1
-// MB.
-constexpr int64_t kUnpredictedBytes = 1'500'000;
-
-int64_t running_bytes(const Model& model, size_t method) {
-  try {
-    const size::Memory memory = size::memory_of_method(model, model.methods[method], nullptr);
-    return memory.total_bytes() - memory.loading_bytes;
-  } catch (const Error&) {
-    return 0;  // too large to count, and so to run, which the check will say
-  }
-}
+// Predictions were this far off for tiny models.
+constexpr int64_t kUnpredictedBytes = 1'000'000;
 
 size_t layers_with_computed_weights(const Graph& graph) {
   const Dataflow flow(graph);
@@ -44,6 +35,14 @@ size_t layers_with_computed_weights(const Graph& graph) {
 }
 
 }  // namespace
+
+int64_t predicted_peak(const Model& model, size_t method) {
+  try {
+    return size::memory_of_method(model, model.methods[method], nullptr).total_bytes();
+  } catch (const Error&) {
+    return 0;  // too large to count, and so to run, which the check will say
+  }
+}
 
 bool Candidate::has_unseen_gain(size_t method) const {
   return !chosen[method].empty() || std::ranges::count(passes[method], passes::kPadding.info.name,
@@ -64,12 +63,13 @@ std::vector<passes::PassResult> Candidate::all_passes() const {
   return all;
 }
 
-CandidateWriter::CandidateWriter(const Model& old_model, const RunOptions& run,
+CandidateWriter::CandidateWriter(const Model& old_model, const ModelOptions& model_options,
                                  const FixOptions& options)
     : old_model_(old_model),
       options_(options),
       source_(old_model),
       pass_options_(options.passes),
+      target_(load_target(model_options.target)),
       old_bytes_(static_cast<int64_t>(old_model.file_bytes)),
       plans_(old_model.methods.size()),
       latest_(old_model.methods.size()) {
@@ -78,7 +78,9 @@ CandidateWriter::CandidateWriter(const Model& old_model, const RunOptions& run,
       old_bytes_ += static_cast<int64_t>(std::filesystem::file_size(path));
   }
   passes::prepare(source_, pass_options_);
-  pass_options_.evaluate = [run](Graph graph) { return results_of(std::move(graph), run); };
+  pass_options_.evaluate = [run = model_options.run](Graph graph) {
+    return results_of(std::move(graph), run);
+  };
   pass_options_.runtime_minor =
       std::max(pass_options_.runtime_minor, executorch::xnnpack_release(old_model));
   pass_options_.allow_xnnpack =
@@ -112,8 +114,12 @@ int64_t CandidateWriter::spare_memory(int64_t old_peak) const {
 }
 
 int64_t CandidateWriter::predicted_excess(const Candidate& candidate, size_t method) const {
-  const int64_t before = running_bytes(old_model_, method);
-  return running_bytes(candidate.model, method) + kUnpredictedBytes - before - spare_memory(before);
+  if (options_.max_memory)
+    return size::peak_of_all_methods(candidate.model) + size::caller_bytes(old_model_) -
+           *options_.max_memory;
+  const int64_t before = predicted_peak(old_model_, method);
+  return predicted_peak(candidate.model, method) + kUnpredictedBytes - before -
+         spare_memory(before);
 }
 
 const CandidateWriter::Simplified& CandidateWriter::simplified(size_t method,
@@ -150,7 +156,9 @@ std::vector<OpId> CandidateWriter::sites_of(const std::string& pass, size_t meth
   return {found->second.begin(), found->second.end()};
 }
 
-Model CandidateWriter::written(Model model) {
+Model CandidateWriter::written(std::vector<Graph> methods) {
+  Model model{
+      .path = source_.path, .methods = std::move(methods), .named_data = source_.named_data};
   if (!path_.empty()) std::filesystem::remove(path_);
   path_ = scratch_.new_path(".pte");
   within(old_model_.path, [&] { executorch::write_pte(std::move(model), path_); });
@@ -171,9 +179,6 @@ Candidate CandidateWriter::write(const Skips& skips) {
 
 Candidate CandidateWriter::write(const Skips& skips, std::vector<Graph> methods) {
   Candidate candidate;
-  const auto assembled = [&] {
-    return Model{.path = source_.path, .methods = methods, .named_data = source_.named_data};
-  };
   for (size_t i = 0; i < skips.size(); ++i) {
     candidate.passes.push_back(simplified(i, skips[i]).outcome.passes);
     candidate.chosen.push_back(latest_[i].outcome.ledger.chosen);
@@ -181,16 +186,42 @@ Candidate CandidateWriter::write(const Skips& skips, std::vector<Graph> methods)
   if (first_ledgers_.empty()) {
     for (const Simplified& method : latest_) first_ledgers_.push_back(method.outcome.ledger);
   }
-  candidate.model = written(assembled());
-  std::optional<Model> frugal;
-  for (size_t i = 0; i < skips.size(); ++i) {
-    const int64_t excess = predicted_excess(candidate, i);
-    if (excess <= 0) continue;
-    if (!frugal) frugal = assembled();
-    candidate.transient_tables += executorch::make_tables_transient(frugal->methods[i], excess);
-  }
-  if (frugal && candidate.transient_tables > 0) candidate.model = written(std::move(*frugal));
+  candidate.model = written(methods);
+  within(old_model_.path, [&] { save_memory(candidate, methods, skips); });
   return candidate;
+}
+
+void CandidateWriter::save_memory(Candidate& candidate, const std::vector<Graph>& methods,
+                                  Skips skips) {
+  for (passes::Skip& skip : skips) {
+    if (!may_add_xnnpack()) skip.passes.emplace(passes::kBands.name);
+  }
+  if (!options_.max_memory && predicted_peak(candidate.model, 0) == 0) return;
+  MemorySaver saver(candidate.model, methods, skips, target_);
+  const auto rewrite = [&] { candidate.model = written(saver.methods()); };
+  if (!options_.max_memory ||
+      (working_limit_ == INT64_MAX && predicted_excess(candidate, 0) <= 0)) {
+    for (size_t i = 0; i < methods.size(); ++i)
+      saver.save_cheaply(i, predicted_excess(candidate, i));
+    if (saver.has_changes()) rewrite();
+    if (options_.max_memory) last_estimate_ = size::peak_of_all_methods(candidate.model);
+  } else {
+    // An estimate knows nothing of the gaps in a plan, which the written file shows.
+    for (int64_t limit =
+             std::min(working_limit_, *options_.max_memory - size::caller_bytes(old_model_));
+         ;) {
+      last_estimate_ = saver.fit_all(limit);
+      rewrite();
+      candidate.is_least = last_estimate_ > limit;
+      const int64_t excess = predicted_excess(candidate, 0);
+      if (excess <= 0 || candidate.is_least) break;
+      limit = last_estimate_ - excess;
+    }
+  }
+  for (size_t i = 0; i < methods.size(); ++i)
+    std::ranges::move(saver.passes_of(i), std::back_inserter(candidate.passes[i]));
+  candidate.bands = saver.banded_runs();
+  candidate.slowdown = saver.predicted_slowdown();
 }
 
 }  // namespace modelwhy

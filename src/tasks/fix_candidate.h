@@ -1,5 +1,6 @@
 #pragma once
 
+#include "target/target.h"
 #include "tasks/fix.h"
 
 namespace modelwhy {
@@ -11,7 +12,9 @@ struct Candidate {
   Model model;
   std::vector<std::vector<passes::PassResult>> passes;  // of each method
 
-  size_t transient_tables = 0;  // convolutions that save memory at some cost in time
+  std::vector<BandedRun> bands;
+  bool is_least = false;  // under --max-memory: no file of these methods takes less
+  double slowdown = 1;    // predicted, of what saves memory
 
   // Whether it gains where no prediction or clock of ours looks: on short inputs, or elsewhere.
   bool has_unseen_gain(size_t method) const;
@@ -21,11 +24,14 @@ struct Candidate {
   std::vector<passes::PassResult> all_passes() const;
 };
 
+int64_t predicted_peak(const Model& model, size_t method);
+
 // Rebuilds one .pte, as often as it takes to find what to leave out. Its choices follow from the
 // file alone, so the same model gives the same bytes.
 class CandidateWriter {
  public:
-  CandidateWriter(const Model& old_model, const RunOptions& run, const FixOptions& options);
+  CandidateWriter(const Model& old_model, const ModelOptions& model_options,
+                  const FixOptions& options);
 
   // The file of the candidate before it is deleted.
   Candidate write(const Skips& skips);
@@ -59,6 +65,10 @@ class CandidateWriter {
   // How much more than that it may take, by a prediction. Negative if it takes less.
   int64_t predicted_excess(const Candidate& candidate, size_t method) const;
 
+  // Later candidates take at least this much less than the last one.
+  void save_more(int64_t bytes) { working_limit_ = last_estimate_ - bytes; }
+  void forget_measurements() { working_limit_ = INT64_MAX; }
+
  private:
   struct Simplified {
     std::optional<passes::Skip> skip;
@@ -68,13 +78,18 @@ class CandidateWriter {
   };
 
   const Simplified& simplified(size_t method, const passes::Skip& skip);
-  Model written(Model model);
+  Model written(std::vector<Graph> methods);
+  void save_memory(Candidate& candidate, const std::vector<Graph>& methods, Skips skips);
 
   const Model& old_model_;
   const FixOptions& options_;
   Model source_;
   passes::Options pass_options_;
+  Target target_;
   int64_t old_bytes_ = 0;
+  int64_t working_limit_ =
+      INT64_MAX;  // for the estimates of schemes, once a measurement has corrected them
+  int64_t last_estimate_ = 0;
   std::vector<passes::Plan> plans_;
   std::vector<Simplified> latest_;
   std::vector<passes::Ledger> first_ledgers_;  // before anything was left out

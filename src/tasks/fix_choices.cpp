@@ -197,7 +197,7 @@ bool FormChooser::take_more_exact(size_t index, const Skips& skips) {
   int most = 0;
   for (const auto& [point, trial] : method.selection)
     most = std::max(most, trial->form.inexactness);
-  if (most == 0 || choices_.by == "plan") return false;
+  if (most == 0 || choices_.by == "plan" || choices_.by == "memory") return false;
   method.room.inexactness = most - 1;
   settle(index, skips);
   return true;
@@ -205,7 +205,7 @@ bool FormChooser::take_more_exact(size_t index, const Skips& skips) {
 
 bool FormChooser::take_smaller(std::optional<size_t> only, const Skips& skips) {
   bool has_shrunk = false;
-  for (size_t i = 0; i < methods_.size() && choices_.by != "plan"; ++i) {
+  for (size_t i = 0; i < methods_.size() && choices_.by != "plan" && choices_.by != "memory"; ++i) {
     Method& method = methods_[i];
     if (method.selection.empty() || only.value_or(i) != i) continue;
     constexpr int64_t kLeastCut = 1 << 20;
@@ -215,6 +215,32 @@ bool FormChooser::take_smaller(std::optional<size_t> only, const Skips& skips) {
     has_shrunk = true;
   }
   return has_shrunk;
+}
+
+bool FormChooser::take_leanest(const Skips& skips) {
+  if (choices_.by == "plan" || choices_.by == "memory") return false;
+  if (choices_.by.empty()) survey(skips);
+  bool has_changed = false;
+  for (size_t i = 0; i < methods_.size(); ++i) {
+    Method& method = methods_[i];
+    tune::predict(method.trials, target_);
+    std::vector<tune::Selection> selections = tune::lean_selections(method.trials);
+    selections.insert(selections.begin(), tune::Selection());
+    if (selections.size() == 1 && method.selection.empty()) continue;
+    std::vector<std::pair<int64_t, double>> costs;
+    for (const tune::Selection& selection : selections) {
+      writer_.set_plan(i, tune::plan_of(selection));
+      const Candidate trial = writer_.write(skips);
+      costs.emplace_back(std::max<int64_t>(writer_.predicted_excess(trial, i), 0),
+                         predicted_times(trial.model.methods[i], target_).total_ms());
+    }
+    const tune::Selection& best = selections[std::ranges::min_element(costs) - costs.begin()];
+    has_changed = std::exchange(method.selection, best) != best || has_changed;
+    method.gain.reset();
+    writer_.set_plan(i, tune::plan_of(best));
+  }
+  if (has_changed) choices_.by = "memory";
+  return has_changed;
 }
 
 Choices FormChooser::choices_of(const std::optional<Candidate>& candidate) const {

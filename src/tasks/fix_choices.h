@@ -26,8 +26,12 @@ class FormChooser {
   bool take_more_exact(size_t method, const Skips& skips);
   bool take_smaller(std::optional<size_t> method, const Skips& skips);
 
+  // Chooses again, once, for --max-memory: the forms under which each method comes nearest to it.
+  // Returns false if that is no change.
+  bool take_leanest(const Skips& skips);
+
   // Whether its choices are for some other machine, so that this one's clock has no say.
-  bool is_for_elsewhere() const { return !choices_.by.empty() && !options_.tune; }
+  bool is_for_elsewhere() const { return choices_.by == "target" || choices_.by == "plan"; }
   // Of the forms that the candidate has.
   Choices choices_of(const std::optional<Candidate>& candidate) const;
   tune::PlanFile plan_of(const std::optional<Candidate>& candidate) const;

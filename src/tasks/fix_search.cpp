@@ -9,7 +9,9 @@
 #include "cost/executorch_time.h"
 #include "device/measure.h"
 #include "passes/pass.h"
+#include "size/memory.h"
 #include "tasks/coreml_fix.h"
+#include "tasks/fix_limit.h"
 #include "tasks/fix_precisions.h"
 
 namespace modelwhy {
@@ -80,9 +82,10 @@ RepairSearch::RepairSearch(const Model& old_model, const ModelOptions& model_opt
       options_(options),
       lossy_(lossy_part_of(options, old_model)),
       samples_(lossy_.any() ? given_samples(old_model, model_options) : std::vector<Calls>()),
-      is_wanted_(options.force || options.passes.embed_data),
+      is_wanted_(options.force || options.passes.embed_data || options.max_context ||
+                 !options.max_shapes.empty()),
       check_(old_model, model_options, {options.tolerance, options.passes.allow_padding}),
-      writer_(old_model, model_options.run, options),
+      writer_(old_model, model_options, options),
       chooser_(old_model, model_options, options, writer_, check_),
       skips_(old_model.methods.size(), options.passes.skip) {
   lossy_.runtime_minor = writer_.runtime_minor();
@@ -102,6 +105,11 @@ bool RepairSearch::is_smaller(const Candidate& candidate) const {
          kNotablySmaller * static_cast<double>(old_model_.file_bytes);
 }
 
+bool RepairSearch::is_leaner(const Candidate& candidate, size_t method) const {
+  return size::is_notably_less(predicted_peak(candidate.model, method),
+                               predicted_peak(old_model_, method));
+}
+
 double RepairSearch::predicted_gain(const Candidate& candidate, size_t method) const {
   const double before = predicted_times(old_model_.methods[method]).total_ms();
   const double after = predicted_times(candidate.model.methods[method]).total_ms();
@@ -110,7 +118,8 @@ double RepairSearch::predicted_gain(const Candidate& candidate, size_t method) c
 
 bool RepairSearch::is_predicted_to_gain(const Candidate& candidate) const {
   for (size_t i = 0; i < skips_.size(); ++i) {
-    if (predicted_gain(candidate, i) > kLeastPredictedGain || candidate.has_unseen_gain(i))
+    if (predicted_gain(candidate, i) > kLeastPredictedGain || candidate.has_unseen_gain(i) ||
+        is_leaner(candidate, i))
       return true;
   }
   return is_smaller(candidate);
@@ -121,7 +130,7 @@ bool RepairSearch::spare_methods_without_gain(const Candidate& candidate) {
   const double least = is_smaller(candidate) ? 1 / kLeastPredictedGain : kLeastPredictedGain;
   bool has_spared = false;
   for (size_t i = 0; i < skips_.size(); ++i) {
-    if (candidate.passes[i].empty() || candidate.has_unseen_gain(i) ||
+    if (candidate.passes[i].empty() || candidate.has_unseen_gain(i) || is_leaner(candidate, i) ||
         predicted_gain(candidate, i) > least)
       continue;
     skips_[i].passes.insert("all");
@@ -235,16 +244,48 @@ std::optional<size_t> RepairSearch::measure_peaks(const Candidate& candidate,
   const Progress progress("Measuring memory");
   for (const Timeable& both : check_.timeable()) {
     const size_t method = index_of(both.method);
-    const bool may_exceed = writer_.predicted_excess(candidate, method) > 0;
+    const bool may_exceed = !options_.max_memory && writer_.predicted_excess(candidate, method) > 0;
     if (!does_work(old_model_.methods[method]) || (!options_.time && !may_exceed)) continue;
     const auto peak_of = [&](const MethodFile& program) {
-      return static_cast<int64_t>(added_peak_bytes(program, both.inputs, both.run));
+      return measure_memory(program, both.inputs, both.run).added_bytes;
     };
     const Repair::Peak peak{peak_of(both.old_program), peak_of(both.new_program)};
     repair.methods[method].peak = peak;
-    if (peak.after > peak.before + writer_.spare_memory(peak.before)) return method;
+    if (!options_.max_memory && peak.after > peak.before + writer_.spare_memory(peak.before))
+      return method;
   }
   return {};
+}
+
+MemoryFit RepairSearch::fit_of_old() const {
+  return within(old_model_.path, [&] {
+    return memory_fit_of(old_model_, check_.timeable(), &Timeable::old_program,
+                         options_.max_memory.value_or(0));
+  });
+}
+
+// If it does not, the next candidate takes less. Throws DoesNotFit if none can.
+bool RepairSearch::fits(const Candidate& candidate, Repair& repair) {
+  if (!options_.max_memory) return true;
+  MemoryFit fit = within(old_model_.path, [&] {
+    return memory_fit_of(candidate.model, check_.timeable(), &Timeable::new_program,
+                         *options_.max_memory);
+  });
+  fit.slowdown = candidate.slowdown;
+  repair.memory = fit;
+  if (fit.peak_bytes <= fit.limit_bytes) {
+    may_be_slower_ = fit_of_old().peak_bytes > fit.limit_bytes;
+    return true;
+  }
+  if (!candidate.is_least) {
+    writer_.save_more(fit.peak_bytes - fit.limit_bytes);
+    return false;
+  }
+  if (!least_ || fit.peak_bytes < least_->second.peak_bytes) least_ = {candidate.model, fit};
+  writer_.forget_measurements();
+  if (!chooser_.take_leanest(skips_))
+    refuse_for_memory(old_model_.path, least_->first, least_->second);
+  return false;
 }
 
 // Returns why the file is not worth writing, if the clock says so.
@@ -259,9 +300,10 @@ std::string RepairSearch::time_methods(const Candidate& candidate, Repair& repai
     repair.methods[method].timing = timed;
     const Ratio& ratio = timed.entries[1].ratio;
     if (!best || ratio.value < best->value) best = ratio;
-    has_unseen_gain = has_unseen_gain || candidate.has_unseen_gain(method);
+    has_unseen_gain =
+        has_unseen_gain || candidate.has_unseen_gain(method) || is_leaner(candidate, method);
     const bool is_for_phones = repair.precisions && (lossy_.fp16 || lossy_.fp16_weights);
-    const bool is_judged = !options_.force && !is_for_phones &&
+    const bool is_judged = !options_.force && !may_be_slower_ && !is_for_phones &&
                            !(chooser_.is_for_elsewhere() && !candidate.chosen[method].empty());
     if (is_judged && ratio.value > 1 && ratio.is_significant()) {
       return fmt::format("in the rewritten file, {} ran at {}", both.method,
@@ -276,16 +318,29 @@ std::string RepairSearch::time_methods(const Candidate& candidate, Repair& repai
 
 std::optional<Candidate> RepairSearch::run(Repair& repair,
                                            const std::optional<tune::PlanFile>& plan) {
+  if (options_.max_memory)
+    is_wanted_ |= size::peak_of_all_methods(old_model_) + size::caller_bytes(old_model_) >
+                  *options_.max_memory;
   chooser_.choose(skips_, plan);
   if (lossy_.any() && exact_repair(Goal::Soundness, repair)) {
     if (std::optional<Candidate> candidate = lossy_repair(repair)) return candidate;
   }
-  return exact_repair(Goal::Gain, repair);
+  std::optional<Candidate> candidate = exact_repair(Goal::Gain, repair);
+  if (candidate || !options_.max_memory) return candidate;
+  // The old file stays only if a measurement agrees that it fits.
+  if (check_.timeable().empty())
+    check_.run(writer_.write(Skips(skips_.size(), {.passes = {"all"}})).model);
+  const MemoryFit old = repair.memory.emplace(fit_of_old());
+  if (old.peak_bytes <= old.limit_bytes) return {};
+  if (!std::exchange(is_wanted_, true)) candidate = exact_repair(Goal::Gain, repair);
+  if (!candidate) refuse_for_memory(old_model_.path, old_model_, old);
+  return candidate;
 }
 
-// Sets the entry's reason, and returns its cause, if the candidate is not to be written.
-std::string RepairSearch::fault_of_lossy(const Candidate& candidate, Repair::LeftOut& entry,
-                                         Repair& repair) {
+// These two set the entry's reason, and return its cause, if a lossy candidate is not to be
+// written.
+std::string RepairSearch::fault_in_outputs(const Candidate& candidate, Repair::LeftOut& entry,
+                                           Repair& repair) {
   entry.reason = "check";
   if (!repair.precisions)
     return "with the layers that --pin names, the outputs are past the tolerance";
@@ -295,6 +350,11 @@ std::string RepairSearch::fault_of_lossy(const Candidate& candidate, Repair::Lef
     entry.method = failure.method;
     return failure.cause;
   }
+  return "";
+}
+
+std::string RepairSearch::fault_in_costs(const Candidate& candidate, Repair::LeftOut& entry,
+                                         Repair& repair) {
   entry.reason = "memory";
   if (const auto method =
           within(old_model_.path, [&] { return measure_peaks(candidate, repair); })) {
@@ -330,11 +390,16 @@ std::optional<Candidate> RepairSearch::lossy_repair(Repair& repair) {
                         "", "check", "even one layer takes the outputs past the tolerance"};
   if (chooser->is_lossy()) {
     for (size_t i = 0; i < methods.size(); ++i) methods[i] = chooser->method(i);
-    Candidate candidate = writer_.write(skips_, std::move(methods));
+    Candidate candidate;
+    do {
+      candidate = writer_.write(skips_, methods);
+      repair.precisions = within(old_model_.path, [&] { return chooser->judge(candidate.model); });
+      entry.cause = fault_in_outputs(candidate, entry, repair);
+    } while (entry.cause.empty() && !fits(candidate, repair));
     for (size_t i = 0; i < skips_.size(); ++i)
       std::ranges::move(chooser->passes(i), std::back_inserter(candidate.passes[i]));
-    repair.precisions = within(old_model_.path, [&] { return chooser->judge(candidate.model); });
-    if (entry.cause = fault_of_lossy(candidate, entry, repair); entry.cause.empty()) {
+    if (entry.cause.empty()) entry.cause = fault_in_costs(candidate, entry, repair);
+    if (entry.cause.empty()) {
       std::ranges::move(chooser->notes(), std::back_inserter(repair.notes));
       return candidate;
     }
@@ -361,7 +426,9 @@ std::optional<Candidate> RepairSearch::exact_repair(Goal goal, Repair& repair) {
       return give_up(repair.left_out.empty() ? "no rewrite would make it faster or smaller"
                                              : "the rewrites that would help were left out");
     }
-    if (goal == Goal::Gain && !options_.force && spare_methods_without_gain(candidate)) continue;
+    if (goal == Goal::Gain && !options_.force && !(options_.max_memory && is_wanted_) &&
+        spare_methods_without_gain(candidate))
+      continue;
 
     if (is_too_large(candidate)) {
       if (chooser_.take_smaller({}, skips_)) continue;
@@ -375,6 +442,7 @@ std::optional<Candidate> RepairSearch::exact_repair(Goal goal, Repair& repair) {
     }
     if (!passes_check(candidate, repair)) continue;
     if (goal == Goal::Soundness) return candidate;
+    if (!fits(candidate, repair)) continue;
 
     if (const auto method =
             within(old_model_.path, [&] { return measure_peaks(candidate, repair); })) {

@@ -17,7 +17,8 @@ class RepairSearch {
                const FixOptions& options);
 
   // Fills in the check, the measurements and what was left out. Without a result, it says why in
-  // `unchanged_because`. Throws CheckFailed if the check fails and no pass is to blame.
+  // `unchanged_because`. Throws CheckFailed if the check fails and no pass is to blame, or
+  // DoesNotFit.
   std::optional<Candidate> run(Repair& repair, const std::optional<tune::PlanFile>& plan);
 
   const CandidateWriter& writer() const { return writer_; }
@@ -29,8 +30,10 @@ class RepairSearch {
 
   std::optional<Candidate> exact_repair(Goal goal, Repair& repair);
   std::optional<Candidate> lossy_repair(Repair& repair);
-  std::string fault_of_lossy(const Candidate& candidate, Repair::LeftOut& entry, Repair& repair);
+  std::string fault_in_outputs(const Candidate& candidate, Repair::LeftOut& entry, Repair& repair);
+  std::string fault_in_costs(const Candidate& candidate, Repair::LeftOut& entry, Repair& repair);
   bool is_smaller(const Candidate& candidate) const;
+  bool is_leaner(const Candidate& candidate, size_t method) const;
   double predicted_gain(const Candidate& candidate, size_t method) const;
   bool is_predicted_to_gain(const Candidate& candidate) const;
   bool spare_methods_without_gain(const Candidate& candidate);
@@ -41,6 +44,8 @@ class RepairSearch {
   bool is_good(const Skips& skips, const Test& is_bad);
   bool passes_check(const Candidate& candidate, Repair& repair);
   std::optional<size_t> measure_peaks(const Candidate& candidate, Repair& repair) const;
+  bool fits(const Candidate& candidate, Repair& repair);
+  MemoryFit fit_of_old() const;
   std::string time_methods(const Candidate& candidate, Repair& repair) const;
   size_t index_of(const std::string& method) const;
 
@@ -49,7 +54,9 @@ class RepairSearch {
   const FixOptions& options_;
   quantize::Allowed lossy_;
   std::vector<Calls> samples_;
-  bool is_wanted_;  // even without a gain
+  bool is_wanted_;                                    // even without a gain
+  bool may_be_slower_ = false;                        // since the old file is past --max-memory
+  std::optional<std::pair<Model, MemoryFit>> least_;  // of the candidates that are past it
   RepairVerifier check_;
   CandidateWriter writer_;
   FormChooser chooser_;

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "device/locate.h"
 #include "device/method_inputs.h"
+#include "formats/executorch/metadata.h"
 #include "formats/executorch/plan_verifier.h"
 #include "ir/dataflow.h"
 #include "verify/reference.h"
@@ -46,8 +47,9 @@ class RepairVerifier::Method {
 
   Reference& reference() {
     if (main_) return *main_;
-    return main_.emplace(foreign_.empty() ? whole(options().run, Extent::Full)
-                                          : segments(old_, Extent::Full));
+    const bool is_as_in_file = foreign_.empty() && !executorch::was_restated(old_);
+    return main_.emplace(is_as_in_file ? whole(options().run, Extent::Full)
+                                       : segments(old_, Extent::Full));
   }
 
   Timeable run(const Model& new_model, Verification& report) {
@@ -71,8 +73,13 @@ class RepairVerifier::Method {
     if (exposed_ && exposed && !owner_.options_.is_lossy)
       compare_states(*exposed_, *exposed, new_model, report);
     if (!foreign_.empty()) run_whole(new_model, repaired, report);
-    return {old_.name,     main.program(),  new_program_, main.records()[0].call.inputs,
-            options().run, foreign_.empty()};
+    return {old_.name,
+            main.program(),
+            new_program_,
+            main.records()[0].call.inputs,
+            main.largest_call().inputs,
+            options().run,
+            foreign_.empty()};
   }
 
   // After `run`: why nothing could be compared, if so.
@@ -164,12 +171,14 @@ class RepairVerifier::Method {
     const Progress progress("Checking the outputs");
     Player& player = reference.player();
     must_run(setting, [&] { player.load(program); });
+    Shelf& shelf = reference.trial_shelf() = {};
     std::vector<Values> results;
     for (const Reference::Record& record : reference.records()) {
       progress.step(fmt::format("call {} of {}", results.size() + 1, reference.records().size()));
-      results.push_back(
+      results.push_back(shelf.shelved(
           must_run(fmt::format("{}in {}, ", setting, name_of_call(reference, results.size())),
-                   [&] { return player.run(record.call.inputs); }));
+                   [&] { return player.run(record.call.inputs); })));
+      reference.rest();
     }
     player.unload();
     return results;

@@ -16,6 +16,7 @@ struct Timeable {
   MethodFile old_program;
   MethodFile new_program;
   Values inputs;
+  Values largest_inputs;
   RunOptions run;
   bool is_whole = true;  // false: only the segments between ops that cannot run here
 };

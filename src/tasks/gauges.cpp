@@ -94,7 +94,7 @@ std::string method_at(const Whole<Explanation>& whole, Site site) {
 }
 
 Gauges::Gauges(const Whole<Explanation>& whole, ModelOptions options)
-    : whole_(whole), options_(std::move(options)) {
+    : whole_(whole), options_(std::move(options)), may_run_(options_.may_run) {
   options_.may_run = false;
   options_.more_paths.clear();
 }
@@ -106,6 +106,8 @@ Reading Gauges::read(Metric metric, size_t method) {
       return {static_cast<double>(size().file.bytes)};
     case Metric::PlannedMemory:
       return planned_memory(explained);
+    case Metric::PeakMemory:
+      return peak_memory(explained);
     case Metric::DelegatedShare:
       return delegated_share(explained);
     case Metric::AneShare:
@@ -151,10 +153,22 @@ budget::Costs Gauges::costs_of(const std::string& id, Site site) {
   return costs;
 }
 
-Reading Gauges::planned_memory(const Explanation& method) {
+MethodMemory Gauges::memory_of(const Explanation& method, bool may_run) const {
   ModelOptions own = options_;
+  own.may_run = may_run;
   if (whole_.methods.size() > 1) own.method = method.overview.method;
-  const size::Memory memory = account_for_size(own).memory;
+  return account_for_size(own);
+}
+
+Reading Gauges::peak_memory(const Explanation& method) {
+  const size::Memory memory = memory_of(method, may_run_).memory;
+  if (!memory.measured) return {static_cast<double>(memory.total_bytes()), Basis::Predicted};
+  return {static_cast<double>(memory.measured->peak_bytes - memory.measured->runtime_bytes),
+          Basis::Measured};
+}
+
+Reading Gauges::planned_memory(const Explanation& method) {
+  const size::Memory memory = memory_of(method, false).memory;
   if (memory.planned_bytes) return {static_cast<double>(*memory.planned_bytes)};
   if (memory.live_peak_bytes == 0) return none("the sizes of its tensors are not known");
   return {static_cast<double>(memory.live_peak_bytes), Basis::Predicted};

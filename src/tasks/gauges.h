@@ -39,9 +39,12 @@ class Gauges {
   const SizeAccount& size();
   const Explanation& predicted(const Explanation& method);
   Reading planned_memory(const Explanation& method);
+  Reading peak_memory(const Explanation& method);
+  MethodMemory memory_of(const Explanation& method, bool may_run) const;
 
   const Whole<Explanation>& whole_;
   ModelOptions options_;
+  bool may_run_;
   std::optional<SizeAccount> size_;
   std::optional<Whole<Explanation>> predicted_;
 };

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "base/zip.h"
 #include "device/confinement.h"
+#include "device/measure.h"
 #include "formats/coreml/read/folder.h"
 #include "formats/executorch/reader.h"
 #include "size/formats.h"
@@ -20,17 +21,12 @@ Bytes mapped_file(const std::string& path) {
   return within(path, [&] { return Bytes::map_file(path); });
 }
 
-size::MeasuredMemory measure_memory(const Model& model, const Graph& method, const Values& inputs,
-                                    const RunOptions& options) {
+size::MeasuredMemory measured_memory(const Model& model, const Graph& method, const Values& inputs,
+                                     const RunOptions& options) {
   require_weights(model);
   return within(model.path, [&] {
-    Runner runner(options);
-    size::MeasuredMemory measured{.runtime_bytes = static_cast<int64_t>(runner.peak_bytes())};
-    const Runner::Session session = runner.load(program_of(model, method));
-    runner.set_inputs(session, inputs);
-    runner.call(session, 1);
-    measured.peak_bytes = static_cast<int64_t>(runner.peak_bytes());
-    return measured;
+    const auto [idle, added] = measure_memory(program_of(model, method), inputs, options);
+    return size::MeasuredMemory{idle + added, idle};
   });
 }
 
@@ -55,7 +51,7 @@ MethodMemory memory_in_pte(const Subject& subject) {
   if (!subject.options.may_run || subject.program) return result;
   const Values inputs = example_inputs(model, method, subject.options.inputs);
   try {
-    result.memory.measured = measure_memory(model, method, inputs, subject.options.run);
+    result.memory.measured = measured_memory(model, method, inputs, subject.options.run);
   } catch (const Error& error) {
     result.not_run = error.what();
   }

@@ -39,6 +39,11 @@ class CheckFailed : public std::runtime_error {
   std::string cause;
 };
 
+// No file is within --max-memory. Nothing was written.
+class DoesNotFit : public CheckFailed {
+  using CheckFailed::CheckFailed;
+};
+
 // The old file runs, but takes none of the inputs that were made up for a method. Its repair is
 // neither right nor wrong.
 class Uncheckable : public Error {

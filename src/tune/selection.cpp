@@ -80,6 +80,19 @@ Selection select(const std::vector<Trial>& trials, const Room& room, double ms_p
   return selection;
 }
 
+std::vector<Selection> lean_selections(const std::vector<Trial>& trials) {
+  std::map<std::string, Selection> by_form;
+  for (const Trial& trial : trials) {
+    if (trial.form.inexactness > 0 ||
+        trial.working_bytes + trial.held_bytes * std::ssize(trial.points) >= 0)
+      continue;
+    for (const passes::ChoicePoint& point : trial.points) by_form[trial.form.name][point] = &trial;
+  }
+  std::vector<Selection> selections;
+  for (auto& [form, selection] : by_form) selections.push_back(std::move(selection));
+  return selections;
+}
+
 passes::Plan plan_of(const Selection& selection) {
   passes::Plan plan;
   for (const auto& [point, trial] : selection) plan[point] = trial->form.name;

@@ -22,6 +22,9 @@ using Selection = std::map<passes::ChoicePoint, const Trial*>;
 // `ms_per_byte` is what each further byte of them costs in the whole model.
 Selection select(const std::vector<Trial>& trials, const Room& room, double ms_per_byte);
 
+// For each form that saves more memory while it runs than it holds: all layers where it does.
+std::vector<Selection> lean_selections(const std::vector<Trial>& trials);
+
 passes::Plan plan_of(const Selection& selection);
 
 }  // namespace modelwhy::tune

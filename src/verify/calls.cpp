@@ -141,11 +141,16 @@ std::vector<Shapes> unequal_shapes(const Graph& graph, const std::vector<AxisGro
 
 }  // namespace
 
-CallPlan::CallPlan(const Graph& graph, Extent extent)
+CallPlan::CallPlan(const Graph& graph, Extent extent, Shelf& shelf)
     : graph_(graph),
       extent_(extent),
+      shelf_(shelf),
       maker_(graph, 2),
       spare_calls_(extent == Extent::Full ? spare_calls_of(graph) : 0) {}
+
+Values CallPlan::made(const Shapes& shapes, const Filling& filling) {
+  return shelf_.shelved(maker_.make(shapes, filling));
+}
 
 bool CallPlan::has(InputTest test) const {
   for (size_t i = 0; i < graph_.inputs.size(); ++i) {
@@ -155,9 +160,9 @@ bool CallPlan::has(InputTest test) const {
 }
 
 std::vector<TrialCall> CallPlan::opening(const std::optional<TrialCall>& example) {
-  std::vector calls = {example ? *example : TrialCall{made_up_inputs(graph_)}};
+  std::vector calls = {example ? *example : TrialCall{shelf_.shelved(made_up_inputs(graph_))}};
   const auto add = [&](const Filling& filling, const char* kind) {
-    calls.push_back({maker_.make(largest_shapes(graph_), filling), Role::Ordinary, kind});
+    calls.push_back({made(largest_shapes(graph_), filling), Role::Ordinary, kind});
   };
   const bool has_masks = has(&InputMaker::is_mask);
   const bool branches = std::ranges::count(graph_.ops, Kind::Jump, &Op::kind) > 0;
@@ -193,12 +198,12 @@ void CallPlan::add_sizes(std::vector<TrialCall>& calls) {
   std::set<Shapes> seen = {largest_shapes(graph_)};
   for (const Shapes& shapes : all) {
     if (seen.insert(shapes).second)
-      calls.push_back({maker_.make(shapes, {.off = kSomeOff}), Role::Resized});
+      calls.push_back({made(shapes, {.off = kSomeOff}), Role::Resized});
   }
 }
 
 Values CallPlan::refilled(Values inputs, InputTest test, const Filling& filling) {
-  const Values fresh = maker_.make(shapes_of(inputs), filling);
+  const Values fresh = made(shapes_of(inputs), filling);
   for (size_t i = 0; i < inputs.size(); ++i) {
     if ((maker_.*test)(i)) inputs[i] = fresh[i];
   }
@@ -260,7 +265,7 @@ void CallPlan::add_edge(std::vector<TrialCall>& calls, const Values& like, Float
 // These cost little, and an axis of size 1 takes other paths through the kernels.
 void CallPlan::add_smallest(std::vector<TrialCall>& calls, const Values& smallest) {
   if (has(&InputMaker::is_mask))
-    calls.push_back({maker_.make(shapes_of(smallest), {.off = 1}), Role::Resized, "masks off"});
+    calls.push_back({made(shapes_of(smallest), {.off = 1}), Role::Resized, "masks off"});
   if (has(&InputMaker::is_signal))
     calls.push_back({refilled(smallest, &InputMaker::is_signal, {Floats::Positive}), Role::Resized,
                      "positive values"});
@@ -277,7 +282,7 @@ std::vector<TrialCall> CallPlan::sequel(const Values& first, const Values& small
   if (may_be_empty(graph_)) {
     const std::vector<AxisGroup> groups = varying_axes(graph_);
     for (const int64_t bound : bounds_of(groups))
-      calls.push_back({maker_.make(with_bound_at(graph_, groups, bound, 0)), Role::Edge});
+      calls.push_back({made(with_bound_at(graph_, groups, bound, 0)), Role::Edge});
   }
   // The largest values come last, since a state may keep them.
   const bool is_quick = spare_calls_ >= kQuickSpareCalls;

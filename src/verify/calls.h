@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "device/input_maker.h"
+#include "verify/shelf.h"
 
 // The calls that a check makes of a method. The file does not say what it accepts, so the method
 // may refuse any that is made up.
@@ -28,7 +29,7 @@ enum class Extent : uint8_t { Brief, Full };
 
 class CallPlan {
  public:
-  CallPlan(const Graph& graph, Extent extent);
+  CallPlan(const Graph& graph, Extent extent, Shelf& shelf);
 
   // The example, fresh values, masks partly and wholly off, and dynamic axes at other sizes.
   std::vector<TrialCall> opening(const std::optional<TrialCall>& example);
@@ -46,10 +47,12 @@ class CallPlan {
   void add_edge(std::vector<TrialCall>& calls, const Values& like, Filling::Floats floats);
   void add_counts(std::vector<TrialCall>& calls, Values inputs, int64_t count) const;
   Values refilled(Values inputs, InputTest test, const Filling& filling);
+  Values made(const std::vector<Ints>& shapes, const Filling& filling = {});
   bool has(InputTest test) const;
 
   const Graph& graph_;
   Extent extent_;
+  Shelf& shelf_;
   InputMaker maker_;
   size_t spare_calls_;
 };

@@ -84,7 +84,7 @@ Reference::Reference(const Model& model, Graph graph, MethodFile program, const 
       player_(options),
       has_states_(std::ranges::count(graph_.values, Storage::State, &Value::storage) > 0),
       coarseness_(coarseness_of_outputs(graph_)) {
-  CallPlan plan(graph_, extent);
+  CallPlan plan(graph_, extent, shelf_);
   std::vector<TrialCall> opening = plan.opening(example);
   player_.load(program_);
   record(std::move(opening));
@@ -96,6 +96,17 @@ Reference::Reference(const Model& model, Graph graph, MethodFile program, const 
   add_measures();
 }
 
+void Reference::rest() const {
+  shelf_.rest();
+  trial_shelf_.rest();
+}
+
+const TrialCall& Reference::largest_call() const {
+  return std::ranges::max_element(records_, {},
+                                  [](const Record& record) { return elements_in(record.call); })
+      ->call;
+}
+
 void Reference::record(std::vector<TrialCall> calls) {
   const Progress progress("Checking the outputs");
   for (TrialCall& call : calls) {
@@ -103,7 +114,8 @@ void Reference::record(std::vector<TrialCall> calls) {
     if (elements_in(call) >= too_many_elements_) continue;
     progress.step(fmt::format("call {} of the old file", records_.size() + 1));
     try {
-      Values outputs = player_.run(call.inputs);
+      Values outputs = shelf_.shelved(player_.run(call.inputs));
+      rest();
       records_.push_back({std::move(call), std::move(outputs)});
     } catch (const Error& error) {
       if (call.role == TrialCall::Role::Given) throw;
@@ -133,6 +145,7 @@ void Reference::add_measures() {
       if (record.call.role == TrialCall::Role::Edge || sizes.size() == kSampledCalls) continue;
       if (const double size = usual_size(record.outputs.at(output)); size > 0)
         sizes.push_back(size);
+      rest();
     }
     std::ranges::sort(sizes);
     const double usual = sizes.empty() ? 0 : std::min(sizes[(sizes.size() - 1) / 2], 1.0);
@@ -144,6 +157,7 @@ void Reference::add_measures() {
                                    Leeway{.least_size = least,
                                           .bytes_round = coarseness_[output].is_rounded,
                                           .only_where_finite = is_edge});
+      rest();
     }
   }
 }
@@ -164,7 +178,8 @@ std::vector<Values> Reference::replay(Graph variant, const std::vector<size_t>& 
       for (Value& input : inputs) {
         if (perturbation) input = perturbed_input(input, *perturbation, records_[call].call.floats);
       }
-      results[call] = player_.run(inputs);
+      results[call] = trial_shelf_.shelved(player_.run(inputs));
+      rest();
     }
   } catch (const Error&) {  // then nothing is learnt of the rest, and nothing excused
   }

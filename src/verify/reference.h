@@ -35,8 +35,12 @@ class Reference {
   const Graph& graph() const { return graph_; }
   const MethodFile& program() const { return program_; }
   Player& player() { return player_; }
+  // Holds the results of the last file that was compared.
+  Shelf& trial_shelf() { return trial_shelf_; }
+  void rest() const;
   const std::vector<Coarseness>& coarseness() const { return coarseness_; }
   const std::vector<Record>& records() const { return records_; }
+  const TrialCall& largest_call() const;  // there must be one
   size_t refused() const { return refused_; }
   size_t timed_out() const { return timed_out_; }
   const std::string& first_refusal() const { return first_refusal_; }
@@ -68,6 +72,8 @@ class Reference {
   Graph graph_;
   MethodFile program_;
   Player player_;
+  Shelf shelf_;
+  Shelf trial_shelf_;
   bool has_states_;
   std::vector<Coarseness> coarseness_;
   std::vector<Record> records_;

@@ -78,7 +78,10 @@ class Judge {
       : reference_(reference), results_(results), limits_(limits) {}
 
   Verdict verdict() {
-    for (size_t call = 0; call < results_.size() && verdict_.fault.empty(); ++call) compare(call);
+    for (size_t call = 0; call < results_.size() && verdict_.fault.empty(); ++call) {
+      compare(call);
+      reference_.rest();
+    }
     while (verdict_.fault.empty() && !doubts_.empty()) settle_first();
     return verdict_;
   }

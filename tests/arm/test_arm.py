@@ -7,7 +7,13 @@ import shutil
 import emulated
 import pytest
 import repairs
+import stock
+import torch
 from arm_campaign import faults_of
+from banded_chains import whole_and_banded
+from random_programs.generate import generate
+from random_programs.judge import in_bands
+from test_random import NOT_JUDGED
 
 OTHER_FORMS = ["test_winograd_on_images", "test_attention_by_head", "padded_encoder"]
 
@@ -21,3 +27,28 @@ def test_repaired_files_keep_their_outputs(tmp_path, cpu, files):
     assert len(made) >= files
     with contextlib.closing(emulated.Runner(cpu, tmp_path)) as runner:
         assert [(r.name, fault) for r in made for fault in faults_of(r, runner, cpu)] == []
+
+
+@pytest.mark.parametrize("cpu", ["cortex-a53", "max,sme=off"])
+def test_bands_keep_their_outputs(modelwhy, tmp_path, cpu):
+    if not (shutil.which("qemu-aarch64") and shutil.which("aarch64-linux-gnu-g++")):
+        pytest.skip("qemu-user or g++-aarch64-linux-gnu is missing")
+    torch.manual_seed(0)
+    files = []
+    for seed in range(20):
+        old, new, shape, _ = whole_and_banded(f"{modelwhy.path}-opt", seed, tmp_path)
+        files.append((old, new, [torch.randn(shape)]))
+    for seed in range(30):
+        program, old = generate(seed), tmp_path / str(seed) / "old.pte"
+        if program.dtype != torch.float32 or seed in NOT_JUDGED:
+            continue
+        old.parent.mkdir()
+        modelwhy("fix", program.exported(), "-o", old, "--force", "--no-time")
+        if new := in_bands(modelwhy.path, program, old):
+            files.append((old, new, program.make_inputs(program.sizes(0.5), torch.Generator())))
+    assert len(files) > 30
+    with contextlib.closing(emulated.Runner(cpu, tmp_path)) as runner:
+        for old, new, inputs in files:
+            expected, actual = (runner.outputs(path, None, [inputs]) for path in (old, new))
+            assert not isinstance(expected, str) and not isinstance(actual, str), (new, expected)
+            assert max(map(stock.error_between, expected[0], actual[0])) <= 1e-5, new

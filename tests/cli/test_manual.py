@@ -188,4 +188,4 @@ def test_links_outside_the_site_lead_somewhere(page):
 
 
 def test_the_manual_stays_short():
-    assert sum(len(Path(page).read_text().split()) for page in PAGES) < 16_000
+    assert sum(len(Path(page).read_text().split()) for page in PAGES) < 22_000

@@ -181,3 +181,21 @@ def test_an_older_chip_refuses_more_and_says_how_that_is_known(modelwhy, refusal
     assert refused_in(modelwhy, tmp_path / "out.mlpackage", "--target", "m2") == []
     assert "is for a .pte" in refusal(source, "--target", "arm-neon")
     assert "is for Core ML" in refusal("examples/vocoder.pte", "--target", "m2", "--no-run")
+
+
+def test_a_long_signal_is_made_in_bands_when_asked(modelwhy, saved, tmp_path):
+    def upsample(x):
+        y = mb.conv(x=x, weight=weights(4, 2, 5), pad_type="same")
+        y = mb.conv_transpose(x=y, weight=weights(4, 4, 6), strides=[3], pad_type="valid")
+        gate, rest = mb.split(x=y, num_splits=2, axis=1)
+        y = mb.mul(x=mb.sigmoid(x=gate), y=rest)
+        y = mb.pad(x=y, pad=[3, 1], mode="reflect", constant_val=np.float16(0))
+        return mb.max_pool(x=y, kernel_sizes=[4], strides=[4], pad_type="valid")
+
+    source = saved(model(upsample, tensor(1, 2, 50_001)))
+    assert len(refused_in(modelwhy, source)) > 4
+    result = repair(modelwhy, source, tmp_path, "--allow", "unmeasured")
+    assert result.passes["bands"] == 1 and refused_in(modelwhy, result.output) == []
+    result.assert_same_results(1e-2)
+    plain = modelwhy.json("fix", source, "-o", tmp_path / "plain.mlpackage")
+    assert "bands" not in [one["name"] for one in plain["passes"]]

@@ -184,7 +184,7 @@ def test_reported_cause_and_its_twin(modelwhy, name, twin, cause, severity, word
         ("prefill_and_decode", "repeated-packing", False),
         ("stock_attention", "unfused-attention", False),
         ("one_token", "one-token-prefill", False),
-        ("naive_plan", "oversized-arena", False),
+        ("naive_plan", "oversized-arena", True),
         ("dynamic_per_tensor", "dtype-round-trip", True),
         ("vulkan_with_blocked_op", "split-graph", False),
     ],
@@ -196,14 +196,9 @@ def test_fixable_is_what_fix_does(modelwhy, tmp_path, name, cause, fixable):
     assert (cause not in by_id(findings_of(modelwhy, new))) == fixable
 
 
-def test_forced_fix_plans_the_arena_anew(modelwhy, tmp_path):
-    old, new = causes.path_of("naive_plan"), tmp_path / "fixed.pte"
-    finding = by_id(findings_of(modelwhy, old))["oversized-arena"]
-    assert (finding["time_ms"], finding["share"]) == (None, None) and "--force" in finding[
-        "message"
-    ]
-    modelwhy("fix", old, "-o", new, "--no-time", "--force")
-    assert "oversized-arena" not in by_id(findings_of(modelwhy, new))
+def test_a_finding_about_memory_has_no_time(modelwhy):
+    finding = by_id(findings_of(modelwhy, causes.path_of("naive_plan")))["oversized-arena"]
+    assert (finding["time_ms"], finding["share"]) == (None, None)
 
 
 def refused_ops(m, x, weight):

@@ -43,7 +43,7 @@ NOT_JUDGED = {15: "does not run", 19: "does not export", 23: "does not run"}
 DUE_PASSES = """activations broadcasts constants convolutions copies duplicates elementwise expands
     layouts movement multiply-sum norms pooling products reductions reshapes row-writes scales
     slices softmax-guard sub-pixel transposes views weights attention-parts centred-sums padding
-    winograd"""
+    winograd bands"""
 
 
 @pytest.fixture(scope="module")

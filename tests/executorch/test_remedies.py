@@ -26,6 +26,7 @@ FOLLOWED = [(case.rule, case.words) for case in CASES.values()]
 FOLLOWED.append(("unchanged-input", "pass the results in as inputs"))
 # Rules whose remedies are tested beside their other tests.
 ELSEWHERE = {
+    "high-peak": "test_memory.py",
     "busy-device": "test_busy_device.py",
     "gpu-copies": "test_vulkan_findings.py",
     "gpu-layout-changes": "test_vulkan_findings.py",

@@ -198,7 +198,7 @@ def test_stacks_are_explained_and_reports_written(tmp_path):
 )
 def test_each_declared_keyword_is_a_flag(modelwhy, command):
     flags = set(re.findall(r"^ +(?:-\w,)?--([\w-]+)", modelwhy(command, "--help").stdout, re.M))
-    renamed = {"shape": "shapes", "no-run": "run", "no-time": "time"}
+    renamed = {"shape": "shapes", "max-shape": "max_shapes", "no-run": "run", "no-time": "time"}
     keywords = {
         renamed.get(flag, flag).replace("-", "_") for flag in flags - {"help", "json", "output"}
     }

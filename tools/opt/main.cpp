@@ -8,6 +8,8 @@
 #include "device/inputs.h"
 #include "device/npz.h"
 #include "evaluate/plain.h"
+#include "fit/fitter.h"
+#include "formats/executorch/pointer_tables.h"
 #include "formats/executorch/reader.h"
 #include "formats/executorch/writer.h"
 #include "ir/text/text.h"
@@ -25,6 +27,7 @@ struct Request {
   std::string output;
   std::string inputs;
   std::string form;
+  int64_t bands = 3;
   std::vector<std::string> passes;
   passes::Options options;
   std::vector<std::string> allowed;
@@ -61,10 +64,41 @@ passes::Outcome narrow(Graph& graph, const std::string& pass, int runtime_minor)
   return {{{pass, "", count}}};
 }
 
+// Whatever they save: each longest run that can be goes into bands, or all tables become transient.
+passes::Outcome save_memory(Graph& graph, const Request& request) {
+  const fit::Fitter fitter(graph, default_target());
+  const std::vector<Op>& ops = fitter.graph().ops;
+  fit::Scheme scheme = fitter.plain();
+  if (request.passes[0] == "tables") {
+    for (OpId id = 0; id < std::ssize(ops); ++id) {
+      if (executorch::may_have_transient_table(ops[id]) &&
+          executorch::table_bytes(fitter.graph(), ops[id]) > 0)
+        scheme.transient_tables.insert(id);
+    }
+  } else if (std::ranges::none_of(ops, &Op::is_control_flow)) {
+    const std::vector<fit::Run> runs = fit::runs_of(fitter.graph(), default_target(), 0);
+    scheme.steps.clear();
+    for (OpId first = 0; first < std::ssize(ops); first = scheme.steps.back().run.end) {
+      fit::Step& step =
+          scheme.steps.emplace_back(*std::ranges::find(runs, first, &fit::Run::first));
+      for (const fit::Run& run : runs) {
+        if (run.first == first && run.axis && run.end > (step.run.axis ? step.run.end : first))
+          step = {run, request.bands};
+      }
+    }
+    if (std::ranges::count(scheme.steps, request.bands, &fit::Step::bands) == 0) return {};
+  }
+  passes::Outcome outcome{fitter.passes_in(scheme)};
+  if (!outcome.passes.empty()) graph = fit::built(fitter.graph(), scheme);
+  return outcome;
+}
+
 passes::Outcome apply(Graph& graph, const Request& request, const passes::Plan& plan) {
   if (request.passes.size() == 1 &&
       std::ranges::count(passes::kLossyPasses, request.passes[0], &passes::PassInfo::name) > 0)
     return narrow(graph, request.passes[0], request.options.runtime_minor);
+  if (request.passes.size() == 1 && (request.passes[0] == "bands" || request.passes[0] == "tables"))
+    return save_memory(graph, request);
   passes::Options options = request.options;
   options.plan = plan;
   options.allow_kernels = std::ranges::count(request.allowed, "kernels") > 0;
@@ -115,6 +149,8 @@ int main(int argc, char** argv) try {
   app.add_option("file", request.path, "A graph as text, or a .pte")->required();
   app.add_option("--passes", request.passes, "Their names in order, or all")->delimiter(',');
   app.add_option("--form", request.form, "To take wherever a pass offers it");
+  app.add_option("--bands", request.bands, "How many, for the pass of that name")
+      ->check(CLI::Range(2, 99));
   app.add_option("--allow", request.allowed, "kernels or padding")->delimiter(',');
   app.add_option("--method", request.method, "Of a .pte");
   app.add_option("--runtime-minor", request.options.runtime_minor, "Use what ExecuTorch 1.N has");

@@ -2,26 +2,13 @@
 
 #include <algorithm>
 
+#include "formats/executorch/joins.h"
+#include "formats/executorch/placement.h"
+
 namespace modelwhy::executorch {
 namespace {
 
 constexpr int64_t kAlignment = 16;  // the exporter's
-
-struct Block {
-  ValueId owner = kNoValue;
-  int64_t size = 0;
-  OpId first = 0;  // both ends count
-  OpId last = 0;
-  bool input = false;
-  bool output = false;
-  int64_t offset = 0;
-
-  // Callers feed a result back as the next input, which would be copied over it or its siblings.
-  bool conflicts_with(const Block& other) const {
-    return (first <= other.last && other.first <= last) || (input && other.output) ||
-           (output && other.input);
-  }
-};
 
 // A value made before a loop and read in it is needed again on the next turn.
 void extend_over_loops(const Graph& graph, std::map<ValueId, Block>& blocks) {
@@ -37,11 +24,13 @@ void extend_over_loops(const Graph& graph, std::map<ValueId, Block>& blocks) {
   }
 }
 
-std::vector<Block> live_blocks(const Graph& graph, const Dataflow& flow) {
+std::vector<Block> live_blocks(const Graph& graph, const Dataflow& flow,
+                               const std::map<ValueId, JoinedPlace>& parts) {
   const auto end = static_cast<OpId>(graph.ops.size());
   std::map<ValueId, Block> blocks;
   const auto touch = [&](ValueId value, OpId when) -> Block* {
-    const ValueId owner = flow.root(value);
+    const ValueId root = flow.root(value);
+    const ValueId owner = parts.contains(root) ? parts.at(root).whole : root;
     const Value& type = graph[owner];
     const bool in_file = type.is_constant() || type.storage == Storage::External;
     if (!type.is_tensor() || !type.memory.planned || in_file || type.memory.arena != 0)
@@ -82,27 +71,20 @@ std::vector<Block> live_blocks(const Graph& graph, const Dataflow& flow) {
 
 }  // namespace
 
-// States first, in their old order, by which the check pairs them up. Then the largest first, each
-// into the lowest gap among the blocks that it conflicts with.
+// States first, in their old order, by which the check pairs them up. Then the largest first.
 MemoryPlan plan_memory(const Graph& graph, const Dataflow& flow) {
-  std::vector<Block> blocks = live_blocks(graph, flow);
+  const std::map<ValueId, JoinedPlace> parts = joined_places(graph, flow);
+  std::vector<Block> blocks = live_blocks(graph, flow, parts);
   std::ranges::stable_sort(blocks, {}, [&](const Block& block) {
     const Value& owner = graph[block.owner];
     return owner.storage == Storage::State ? std::pair(0, owner.memory.offset)
                                            : std::pair(1, -block.size);
   });
   MemoryPlan plan;
-  std::vector<const Block*> placed;  // by offset
-  for (Block& block : blocks) {
-    for (const Block* other : placed) {
-      if (block.offset + block.size <= other->offset) break;
-      if (block.conflicts_with(*other))
-        block.offset = std::max(block.offset, other->offset + other->size);
-    }
-    placed.insert(std::ranges::upper_bound(placed, block.offset, {}, &Block::offset), &block);
-    plan.offsets[block.owner] = block.offset;
-    plan.bytes = std::max(plan.bytes, block.offset + block.size + kSpareBytes);
-  }
+  if (!blocks.empty()) plan.bytes = place_in_order(blocks) + kSpareBytes;
+  for (const Block& block : blocks) plan.offsets[block.owner] = block.offset;
+  for (const auto& [part, place] : parts)
+    plan.offsets[part] = plan.offsets.at(place.whole) + place.offset;
   return plan;
 }
 

@@ -215,7 +215,8 @@ class MethodReader {
   std::shared_ptr<const Payload> payload(int index, const fb::BackendDelegate& delegate) {
     std::shared_ptr<Payload>& payload = payloads_[index];
     if (payload) return payload;
-    payload = std::make_shared<Payload>(Payload{container_.payload(delegate), {}});
+    payload =
+        std::make_shared<Payload>(Payload{.data = container_.payload(delegate), .number = index});
     for (const fb::CompileSpec* spec : items_of(delegate.compile_specs())) {
       payload->options.emplace_back(text_of(spec->key()),
                                     bytes_of(spec->value(), container_.file()));

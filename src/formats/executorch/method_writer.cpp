@@ -36,6 +36,7 @@ class MethodWriter {
     std::vector<Offset<fb::Instruction>> instructions;
     for (const Op& op : graph_.ops) {
       if (has_instruction(op)) instructions.push_back(write_instruction(op));
+      if (op.kind == Kind::Join) list_parts(op);
     }
     const std::vector<int32_t> outputs = indices_of(graph_.outputs);
     const std::vector chains = {fb::CreateChainDirect(builder_, &inputs, &outputs, &instructions)};
@@ -55,7 +56,7 @@ class MethodWriter {
  private:
   bool has_instruction(const Op& op) const {
     return op.kind == Kind::View ? view_needs_instruction(graph_, flow_, op)
-                                 : op.kind != Kind::Label;
+                                 : op.kind != Kind::Label && op.kind != Kind::Join;
   }
 
   void find_labels() {
@@ -64,6 +65,13 @@ class MethodWriter {
       if (op.kind == Kind::Label) labels_[op.integer("label")] = count;
       if (has_instruction(op)) ++count;
     }
+  }
+
+  // The parts and then the whole, in a list that no instruction takes. It is for plan_verifier.cpp.
+  void list_parts(const Op& join) {
+    std::vector<int32_t> tensors = indices_of(join.inputs);
+    tensors.push_back(index_of(join.result()));
+    add_value(fb::CreateTensorListDirect(builder_, &tensors));
   }
 
   template <typename Table>

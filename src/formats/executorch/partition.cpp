@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "formats/executorch/joins.h"
 #include "formats/executorch/schedule.h"
 #include "formats/executorch/views.h"
 #include "ir/ops/nodes.h"
@@ -125,6 +126,7 @@ void share_equal_blobs(std::vector<Op>& ops) {
 
 void form_delegate_calls(Graph& graph, HeldData& held) {
   float_reshapes(graph);
+  copy_unplaced_parts(graph);
   const Dataflow flow(graph);
   std::vector<Op> ops;
   for (const Stage& stage : schedule(graph, flow)) {

@@ -2,7 +2,8 @@
 //
 // A tensor is alive from the first instruction that names it to the last. Equal addresses cannot
 // tell a view from a collision, so the writer gives the tensors that share memory on purpose one
-// AllocationDetails table. Each such table is one block here.
+// AllocationDetails table. Each such table is one block here. The parts of a join stand in a list
+// that no instruction takes, before the whole, and are of its block.
 
 #include "formats/executorch/plan_verifier.h"
 
@@ -36,6 +37,7 @@ class Lifetimes {
   Lifetimes(const fb::ExecutionPlan& plan, size_t states) : plan_(plan) {
     const auto instructions = items_of(item_of(plan.chains(), 0, "chain")->instructions());
     const auto end = std::ssize(instructions);
+    find_joins(instructions);
     for (const int input : items_of(plan.inputs())) name(input, -1);
     for (int state = 0; state < static_cast<int>(states); ++state) {
       name(state, -1);
@@ -48,6 +50,49 @@ class Lifetimes {
   std::vector<Extent> blocks() && { return std::move(blocks_); }
 
  private:
+  void find_joins(const std::vector<const fb::Instruction*>& instructions) {
+    std::set<int> arguments;
+    for (const fb::Instruction* instruction : instructions) {
+      const auto* kernel = instruction->instr_args_as_KernelCall();
+      const auto* delegate = instruction->instr_args_as_DelegateCall();
+      for (const int argument : items_of(kernel != nullptr     ? kernel->args()
+                                         : delegate != nullptr ? delegate->args()
+                                                               : nullptr))
+        arguments.insert(argument);
+    }
+    for (int index = 0; const fb::EValue* value : items_of(plan_.values())) {
+      const auto* list = value->val_as_TensorList();
+      if (!arguments.contains(index++) && list != nullptr) add_join(items_of(list->items()));
+    }
+  }
+
+  void add_join(const std::vector<int>& tensors) {
+    const auto place_of = [&](int index) -> const fb::AllocationDetails& {
+      return required(required(tensor_at(index), "a joined tensor").allocation_info(), "its place");
+    };
+    const int whole = tensors.at(tensors.size() - 1);
+    auto next = start_of(place_of(whole));
+    for (size_t at = 0; at + 1 < tensors.size(); ++at) {
+      if (start_of(place_of(tensors[at])) != next)
+        fail("value {} is not in its place in value {}", tensors[at], whole);
+      next.second += bytes_of(*tensor_at(tensors[at]));
+      wholes_[&place_of(tensors[at])] = whole;
+    }
+  }
+
+  const fb::Tensor* tensor_at(int index) const {
+    return item_of(plan_.values(), index, "value")->val_as_Tensor();
+  }
+
+  static uint64_t bytes_of(const fb::Tensor& tensor) {
+    return byte_count(dtype_from(static_cast<int>(tensor.scalar_type())), ints_of(tensor.sizes()));
+  }
+
+  static std::pair<uint32_t, uint64_t> start_of(const fb::AllocationDetails& place) {
+    return {place.memory_id(),
+            uint64_t{place.memory_offset_high()} << 32 | place.memory_offset_low()};
+  }
+
   void follow(const fb::Instruction& instruction, int64_t when) {
     if (const auto* kernel = instruction.instr_args_as_KernelCall()) {
       const std::vector<int> arguments = items_of(kernel->args());
@@ -92,21 +137,17 @@ class Lifetimes {
   }
 
   void keep(int index, int64_t when) {
-    const fb::Tensor* tensor = item_of(plan_.values(), index, "value")->val_as_Tensor();
+    const fb::Tensor* tensor = tensor_at(index);
     if (tensor == nullptr || tensor->allocation_info() == nullptr) return;
-    const DType dtype = dtype_from(static_cast<int>(tensor->scalar_type()));
-    occupy(*tensor->allocation_info(), byte_count(dtype, ints_of(tensor->sizes())), when,
-           fmt::format("value {}", index));
+    if (const auto whole = wholes_.find(tensor->allocation_info()); whole != wholes_.end())
+      tensor = tensor_at(whole->second);
+    occupy(*tensor->allocation_info(), bytes_of(*tensor), when, fmt::format("value {}", index));
   }
 
   void occupy(const fb::AllocationDetails& place, uint64_t size, int64_t when, std::string name) {
     if (size == 0) return;
     const auto [entry, is_new] = numbers_.try_emplace(&place, blocks_.size());
-    if (is_new) {
-      const uint64_t offset =
-          uint64_t{place.memory_offset_high()} << 32 | place.memory_offset_low();
-      blocks_.push_back({{place.memory_id(), offset}, size, when, when, std::move(name)});
-    }
+    if (is_new) blocks_.push_back({start_of(place), size, when, when, std::move(name)});
     Extent& block = blocks_[entry->second];
     block.size = std::max(block.size, size);
     block.first = std::min(block.first, when);
@@ -117,6 +158,7 @@ class Lifetimes {
   std::vector<Extent> blocks_;
   std::unordered_map<const fb::AllocationDetails*, size_t> numbers_;
   std::unordered_map<int, std::set<int>> lenders_;
+  std::unordered_map<const fb::AllocationDetails*, int> wholes_;  // of parts
 };
 
 void require_inside(const Extent& block, const Ints& arenas) {

@@ -2,57 +2,59 @@
 
 #include <algorithm>
 
-#include "ir/ops/nodes.h"
+#include "base/divide.h"
+#include "ir/ops/views.h"
 
 namespace modelwhy::executorch {
 namespace {
 
 constexpr int64_t kTransientTableFlag = 0x20;  // XNN_FLAG_TRANSIENT_INDIRECTION_BUFFER
+constexpr int64_t kPointerBytes = 8;
+constexpr int64_t kResizeWords = 5;  // four pointers, and two weights
 
-bool has_transient_table(const Op& op) { return (flags_of(op) & kTransientTableFlag) != 0; }
+// Windows that overlap along a row share the pointers of their common columns.
+int64_t shared_taps(const Window& rows, const Window& columns) {
+  return rows.taps * (columns.dilation > 1 ? columns.taps : std::min(columns.stride, columns.taps));
+}
 
-// A depthwise convolution shares its pointers along a row.
-int64_t table_bytes(const Graph& graph, const Op& op) {
-  constexpr int64_t kPointerBytes = 8;
-  if (!op.is_xnnpack() || op.kind != Kind::Convolution) return 0;
-  const Ints& filter = graph[op.inputs.at(1)].shape;
-  const Ints& result = graph[op.outputs.at(0)].shape;
-  if (filter.size() != 4 || result.size() != 4 || filter[1] * filter[2] == 1) return 0;
-  const int64_t columns = op.type == "DepthwiseConv2d" ? 1 : filter[2];
-  return element_count({result[1], result[2], filter[1], columns, kPointerBytes});
+int64_t words_for_a_pixel(const Op& op) {
+  if (op.kind == Kind::Resize) return kResizeWords;
+  if (const auto pool = as<PoolOp>(op)) return shared_taps(pool->window(1), pool->window(2));
+  const auto convolution = as<ConvolutionOp>(op);
+  if (!convolution) return 0;
+  const Window rows = convolution->window(1);
+  const Window columns = convolution->window(2);
+  if (op.is(Xnn::DepthwiseConv2d)) return shared_taps(rows, columns);
+  const int64_t taps = element_count({rows.taps, columns.taps});
+  const int64_t strides = std::max<int64_t>(element_count({rows.stride, columns.stride}), 1);
+  if (op.is(Xnn::ConvTranspose2d)) return divide_up(taps, strides);
+  return taps == 1 && strides == 1 ? 0 : taps;
 }
 
 }  // namespace
 
-int64_t pointer_table_bytes(const Graph& graph) {
-  int64_t kept = 0;
-  int64_t transient = 0;
-  for (const Op& op : graph.ops) {
-    const int64_t bytes = table_bytes(graph, op);
-    if (bytes > 0 && has_transient_table(op)) {
-      transient = std::max(transient, bytes);
-    } else {
-      kept += bytes;
-    }
-  }
-  return kept + transient;
+int64_t table_bytes(const Graph& graph, const Op& op) {
+  if (!op.is_xnnpack() || op.outputs.empty() || graph[op.result()].rank() != 4) return 0;
+  const Ints& result = graph[op.result()].shape;
+  return element_count({result[1], result[2], words_for_a_pixel(op), kPointerBytes});
 }
 
-size_t make_tables_transient(Graph& graph, int64_t bytes_to_save) {
-  std::vector<Op*> layers;
-  for (Op& op : graph.ops) {
-    if (table_bytes(graph, op) > 0 && op.type != "ConvTranspose2d" && !has_transient_table(op))
-      layers.push_back(&op);
-  }
-  if (layers.size() < 2) return 0;  // the workspace must hold the largest
-  std::ranges::stable_sort(layers, std::greater(), [&](Op* op) { return table_bytes(graph, *op); });
-  size_t count = 0;
-  for (int64_t saved = -table_bytes(graph, *layers[0]);
-       saved < bytes_to_save && count < layers.size(); ++count) {
-    saved += table_bytes(graph, *layers[count]);
-    layers[count]->set(Attr::of_int("flags", flags_of(*layers[count]) | kTransientTableFlag));
-  }
-  return count;
+int64_t pointer_table_bytes(const Graph& graph) {
+  int64_t total = 0;
+  for (const Op& op : graph.ops) total += table_bytes(graph, op);
+  return total;
+}
+
+bool may_have_transient_table(const Op& op) {
+  return op.is(Xnn::Conv2d, Xnn::DepthwiseConv2d, Xnn::StaticResizeBilinear2D);
+}
+
+bool has_transient_table(const Op& op) {
+  return may_have_transient_table(op) && (flags_of(op) & kTransientTableFlag) != 0;
+}
+
+void make_table_transient(Op& node) {
+  node.set(Attr::of_int(std::string(kFlags), flags_of(node) | kTransientTableFlag));
 }
 
 }  // namespace modelwhy::executorch

@@ -2,15 +2,17 @@
 
 #include "ir/graph.h"
 
-// Unless its window is one pixel, an XNNPACK convolution has a table with a pointer for each tap of
-// each output pixel. It keeps that table, or on request builds it in the workspace on every call.
+// An XNNPACK node that slides a window has a table with a pointer for each tap of each output
+// pixel. It keeps that table, or on request builds it in the workspace on every call.
 namespace modelwhy::executorch {
 
-// What all of a method's tables take.
+// Zero for an op that has none.
+int64_t table_bytes(const Graph& graph, const Op& op);
+// What the tables of all nodes take, were none of them transient.
 int64_t pointer_table_bytes(const Graph& graph);
 
-// Has the largest tables built on every call, until that saves so many bytes or none is left. It
-// cost 11% of the time of twelve 3x3 convolutions on a Zen 5. Returns how many were changed.
-size_t make_tables_transient(Graph& graph, int64_t bytes_to_save);
+bool may_have_transient_table(const Op& op);
+bool has_transient_table(const Op& op);
+void make_table_transient(Op& node);
 
 }  // namespace modelwhy::executorch

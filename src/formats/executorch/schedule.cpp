@@ -33,7 +33,7 @@ class Scheduler {
     for (OpId id = 0; id < std::ssize(nodes_); ++id) place_early(id);
     for (OpId id = static_cast<OpId>(nodes_.size()) - 1; id >= 0; --id) sink_if_it_grows(id);
     return cut_for_loading(graph_, flow_, stages(),
-                           [&](const Op& op) { return is_recurrent_step(op); });
+                           [&](const Op& op) { return op.is_repeated || is_recurrent_step(op); });
   }
 
  private:
@@ -73,6 +73,8 @@ class Scheduler {
     Node& node = nodes_[id];
     node.side = side_of(op);
     if (node.side == Side::Inlined) return;
+    if (std::exchange(stretch_, op.stretch) != op.stretch) first_phase_ = last_phase_ + 1;
+    if (node.side != Side::Floating) node.phase = first_phase_;
     for (const ValueId input : scheduled_inputs(graph_, flow_, op)) {
       order(flow_.producer(input), id, false);
       if (flow_.is_stable(input) || node.side == Side::Floating) continue;
@@ -98,6 +100,7 @@ class Scheduler {
     }
     if (node.side != Side::Floating && (node.phase % 2 == 1) != (node.side == Side::Xnnpack))
       ++node.phase;
+    last_phases_[stretch_] = last_phase_ = std::max(last_phase_, node.phase);
   }
 
   int earliest_need(OpId id) const {
@@ -130,6 +133,7 @@ class Scheduler {
     if (node.side == Side::Xnnpack &&
         (!flow_.is_movable(op) || op.kind == Kind::Linear || op.kind == Kind::Convolution))
       return;
+    latest = std::min(latest, last_phases_.at(op.stretch));
     if (latest % 2 != node.phase % 2) --latest;
     node.phase = std::max(node.phase, latest);
   }
@@ -179,6 +183,10 @@ class Scheduler {
   std::map<ValueId, OpId> last_steps_;    // by weight
   OpId last_impure_ = kNoOp;
   OpId last_barrier_ = kNoOp;
+  int32_t stretch_ = 0;
+  int first_phase_ = 0;  // of that stretch
+  int last_phase_ = 0;
+  std::map<int32_t, int> last_phases_;  // by stretch
 };
 
 }  // namespace

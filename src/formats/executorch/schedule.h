@@ -12,8 +12,9 @@ struct Stage {
   std::vector<OpId> ops;
 };
 
-// Orders the ops into as few XNNPACK calls as their dependencies allow, except that each step of a
-// recurrence gets its own, and that calls with many weights are cut to load in little memory.
+// Orders the ops into as few XNNPACK calls as their dependencies and stretches allow, except that
+// each step of a recurrence gets its own, and that calls with many weights are cut to load in
+// little memory.
 //
 // A floating view is listed where its source is. An op whose result cannot leave a delegate is not
 // listed: each call that needs the result computes it.

@@ -151,6 +151,20 @@ ValueId ValueTable::occupant(int index) const {
                                                                             : kNoValue;
 }
 
+std::vector<ValueId> ValueTable::parts_of(int index) const {
+  const Value whole = type_of(index);
+  std::vector<ValueId> parts;
+  std::optional<Address> next = address(index);
+  int64_t left = whole.bytes();
+  while (next && left > 0 && occupants_.contains(*next)) {
+    const Value& part = graph_[parts.emplace_back(occupants_.at(*next))];
+    if (part.dtype != whole.dtype || part.dynamic || part.storage != Storage::Computed) return {};
+    next->second += part.bytes();
+    left -= part.bytes();
+  }
+  return left == 0 && !whole.dynamic ? parts : std::vector<ValueId>();
+}
+
 bool ValueTable::could_be_view(int index) const { return occupant(index) != kNoValue; }
 
 bool ValueTable::is_unwritten(int index) const {
@@ -200,6 +214,11 @@ ValueId ValueTable::read_tensor(int index) {
       source != kNoValue && (!value.dynamic || graph_[source].dynamic)) {
     current_[index] = add(std::move(value));
     graph_.ops.push_back(view_op(source, current_[index]));
+    return current_[index];
+  }
+  if (std::vector<ValueId> parts = parts_of(index); parts.size() > 1) {
+    value.quantization = graph_[parts[0]].quantization;
+    graph_.ops.push_back(join_op(std::move(parts), bind(index, std::move(value))));
     return current_[index];
   }
   if (is_external(found)) {

@@ -54,6 +54,8 @@ class ValueTable {
   static const fb::Tensor* as_tensor(const fb::EValue& entry);
   std::optional<Address> address(int index) const;
   ValueId occupant(int index) const;
+  // The results that fill its memory end to end, if any do.
+  std::vector<ValueId> parts_of(int index) const;
   ValueId add(Value value);
   ValueId bind(int index, Value value);
   ValueId read_tensor(int index);

@@ -89,6 +89,15 @@ Op view_op(ValueId source, ValueId view) {
           .outputs = {view}};
 }
 
+Op join_op(std::vector<ValueId> parts, ValueId whole) {
+  return {.type = "join",
+          .name = "join",
+          .kind = Kind::Join,
+          .backend = std::string(kKernelDevice),
+          .inputs = std::move(parts),
+          .outputs = {whole}};
+}
+
 std::string kernel_type(std::string_view name) {
   if (const size_t scope = name.rfind("::"); scope != std::string_view::npos) {
     name.remove_prefix(scope + 2);

@@ -19,6 +19,8 @@ Op kernel_op(const std::string& name);
 
 // An op that gives `source` the type of `view`, with no instruction.
 Op view_op(ValueId source, ValueId view);
+// An op with no instruction, whose operands are planned end to end, where its result is.
+Op join_op(std::vector<ValueId> parts, ValueId whole);
 
 // "aten::_softmax.out" gives "_softmax".
 std::string kernel_type(std::string_view name);

@@ -38,6 +38,7 @@ enum class Kind : uint8_t {
   Fill,
   // No work of their own
   View,    // the same memory under another shape
+  Join,    // tensors that lie end to end in memory, as one
   Scalar,  // arithmetic on sizes
   Label,   // where jumps land
   Jump,

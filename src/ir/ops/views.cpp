@@ -86,6 +86,15 @@ void set_weight_transposed(Op& node, bool is_transposed) {
   node.set(Attr::of_int("flags", others | (is_transposed ? kTransposedWeightFlag : 0)));
 }
 
+void set_result_shape(Op& node, const Ints& shape) {
+  if (node.is(Xnn::StaticReshape)) node.set(Attr::of_ints("new_shape", shape));
+  if (node.is(Xnn::StaticSlice)) node.set(Attr::of_ints("sizes", shape));
+  if (node.is(Xnn::StaticResizeBilinear2D)) {
+    node.set(Attr::of_int("new_height", shape[1]));
+    node.set(Attr::of_int("new_width", shape[2]));
+  }
+}
+
 void transpose_attributes(Op& node, const Ints& order) {
   for (Attr& attr : node.attrs) {
     if (attr.name == "axis") attr.integer = inverse_of(order).at(attr.integer);

@@ -137,6 +137,8 @@ struct Bounds {
 std::optional<Bounds> clamp_of(const Op& node);
 void set_clamp(Op& node, const std::optional<Bounds>& bounds);
 void set_weight_transposed(Op& node, bool is_transposed);
+// Makes a reshape, slice or resize give a result of this shape.
+void set_result_shape(Op& node, const Ints& shape);
 // Makes a join, slice or pad fit operands that were transposed by `order`.
 void transpose_attributes(Op& node, const Ints& order);
 

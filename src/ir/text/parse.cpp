@@ -183,6 +183,14 @@ class GraphParser {
     return op;
   }
 
+  Op join_of(TextLine& line) const {
+    Op op = executorch::join_op({used(line)}, kNoValue);
+    while (line.take(",")) op.inputs.push_back(used(line));
+    op.outputs.clear();
+    line.expect(")");
+    return op;
+  }
+
   Value inferred(const Op& op) const {
     if (!op.is_xnnpack()) fail("the result of {} needs a type", op.name);
     return {.dtype = graph_[op.operand()].dtype,
@@ -202,17 +210,19 @@ class GraphParser {
     line.expect("(");
     constexpr std::string_view kNodePrefix = "XNN";
     const bool is_node = name.starts_with(kNodePrefix);
-    Op op = name == "view" ? view(line)
-            : is_node      ? node(line, name.substr(kNodePrefix.size()))
-                           : kernel(line, name);
+    const bool has_instruction = name != "view" && name != "join";
+    Op op = name == "view"   ? view(line)
+            : name == "join" ? join_of(line)
+            : is_node        ? node(line, name.substr(kNodePrefix.size()))
+                             : kernel(line, name);
     for (const auto& [result, type] : results) {
       Value value = type ? *type : inferred(op);
       if (executorch::is_in_place_kernel(name)) value.memory.overwrites = op.operand();
       if (op.is(Aten::EtView)) value.memory.planned = false;
       op.outputs.push_back(define(result, std::move(value)));
     }
-    if (name != "view") op.instruction = static_cast<int32_t>(graph_.ops.size());
-    if (name != "view" && !is_node) executorch::add_result_arguments(op, op.outputs.size());
+    if (has_instruction) op.instruction = static_cast<int32_t>(graph_.ops.size());
+    if (has_instruction && !is_node) executorch::add_result_arguments(op, op.outputs.size());
     graph_.ops.push_back(std::move(op));
   }
 

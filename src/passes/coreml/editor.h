@@ -22,6 +22,10 @@ class Editor {
   Graph& graph() { return function_.graph; }
   int ios_version() const { return function_.ios_version; }
   std::optional<Node> source(ValueId value) const;
+  // What has replaced the value in this sweep, or else itself.
+  ValueId current(ValueId value) const {
+    return replacements_.contains(value) ? replacements_.at(value) : value;
+  }
 
   ValueId constant(Value value);
   ValueId numbers(DType dtype, const Ints& numbers);

@@ -6,6 +6,9 @@
 // What the repairs look for, shared with the rules that report it. These may throw NotKnown.
 namespace modelwhy::coreml {
 
+// The least that is reported to have hung the Neural Engine's compiler.
+constexpr double kLargeActivationBytes = 64e6;
+
 bool cancels(const Node& dequantize, const Node& quantize);
 
 bool has_risky_stride(const Node& max_pool);

@@ -62,9 +62,9 @@ size_t hoist_refused(Function& function, RegionVerifier& /*checks*/, const Repai
   });
 }
 
-size_t to_transformer_form(Function& function, RegionVerifier& checks,
-                           const RepairOptions& options) {
-  return put_channels_first(function, checks, options.chip.limits);
+template <auto kBody>
+size_t with_limits(Function& function, RegionVerifier& checks, const RepairOptions& options) {
+  return kBody(function, checks, options.chip.limits);
 }
 
 template <auto kRewrite>
@@ -179,7 +179,7 @@ const Pass kPasses[] = {
      Policy::IfAsked},
     {{"channels-first", "ops put in the Neural Engine's transformer form", Phase::Target,
       Exactness::Rounding, "transformer-layout"},
-     to_transformer_form,
+     with_limits<put_channels_first>,
      false,
      Policy::IfAsked},
     {{"wide-layers", "layers over the axis limit split by outputs", Phase::Target, Exactness::Exact,
@@ -191,6 +191,11 @@ const Pass kPasses[] = {
       "long-attention"},
      swept<slice_attention>,
      true,
+     Policy::IfAsked},
+    {{"bands", "runs of ops with very large activations done in bands of rows", Phase::Target,
+      Exactness::Rounding},
+     with_limits<compute_in_bands>,
+     false,
      Policy::IfAsked},
     {{"inline-weights", "constants moved to the weight file"}, &Package::move_inline_weights},
     {{"duplicates", "weights merged with equal ones"}, &Package::merge_duplicate_weights},

@@ -30,6 +30,7 @@ void palette_as_steps(Editor& editor, const Node& node);
 size_t remove_dead_ops(Function& function);
 // Moves the wanted ops that need no heavy op's result ahead of the first heavy op.
 size_t hoist_prologue(Graph& graph, const std::function<bool(const Node&)>& is_wanted);
+size_t compute_in_bands(Function& function, RegionVerifier& checks, const AneLimits& limits);
 size_t put_channels_first(Function& function, RegionVerifier& checks, const AneLimits& limits);
 // Fixes the inputs at the shapes that the function was lifted with.
 size_t freeze(Function& function, RegionVerifier& checks);

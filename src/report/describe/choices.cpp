@@ -29,7 +29,7 @@ std::string gain_of_forms(const Repair& repair, const Choices::Gain& gain) {
 
 Table table_of_choices(const Repair& repair) {
   const Choices& choices = repair.choices;
-  const std::string times = choices.by == "target" ? "alone, predicted" : "alone";
+  const std::string times = choices.by == "clock" ? "alone" : "alone, predicted";
   Table table{.title = "Forms", .header = {"layer", "count", "form", "file"}, .alignment = "lrlr"};
   if (choices.by != "plan") {
     table.header.push_back(times);

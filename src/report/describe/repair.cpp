@@ -8,6 +8,7 @@
 #include "report/describe/compare_words.h"
 #include "report/describe/describe.h"
 #include "report/describe/findings.h"
+#include "report/describe/memory_fit.h"
 #include "report/describe/precisions.h"
 #include "report/describe/repair_words.h"
 #include "report/describe/subject.h"
@@ -104,6 +105,7 @@ void add_changes(Blocks& blocks, const Repair& repair) {
     passes.rows.push_back({pass.name, std::to_string(pass.count), pass.description});
   blocks.add(std::move(passes));
   if (!repair.choices.rows.empty()) blocks.add(table_of_choices(repair));
+  if (!repair.bands.empty()) blocks.add(table_of_bands(repair));
   if (repair.precisions) add_precisions(blocks, *repair.precisions);
   if (repair.is_rebuilt) {
     if (!repair.precisions)

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "report/describe/choices.h"
+#include "report/describe/memory_fit.h"
 #include "report/describe/precisions.h"
 #include "report/describe/ratios.h"
 #include "report/describe/subject.h"
@@ -120,7 +121,8 @@ std::vector<const Repair::Method*> measured_methods(const Repair& repair) {
 }
 
 std::vector<std::string> notes_of(const Repair& repair) {
-  std::vector<std::string> notes = notes_on_choices(repair);
+  std::vector<std::string> notes = notes_on_memory(repair);
+  std::ranges::move(notes_on_choices(repair), std::back_inserter(notes));
   for (const Repair::LeftOut& entry : repair.left_out) {
     const bool names_method = repair.methods.size() > 1 && !entry.method.empty();
     notes.push_back(fmt::format("The pass {} was left out{}{}. With it, {}{}.", entry.pass,

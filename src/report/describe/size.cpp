@@ -62,7 +62,8 @@ Table table_of_memory(const size::Memory& memory) {
     table.rows.push_back({name, bytes_text(bytes), basis});
     table.bars.push_back({static_cast<double>(bytes)});
   };
-  for (const auto& [name, bytes, basis] : memory.parts) add(name, bytes, word_for(basis));
+  for (const auto& [name, bytes, basis, is_shared] : memory.parts)
+    add(name, bytes, word_for(basis));
   if (const auto& measured = memory.measured) {
     add("the runtime itself", measured->runtime_bytes, word_for(Basis::Measured));
     add("(not explained)", measured->peak_bytes - measured->runtime_bytes - memory.total_bytes(),

@@ -170,6 +170,29 @@ Json lossy_error_fields(const Precisions& precisions) {
   return {{"max_error", largest}, {"tolerance", measures_json(precisions.limits)["max_error"]}};
 }
 
+Json memory_fields(const Repair& repair) {
+  Json fields = {{"memory", nullptr}, {"bands", Json::array()}, {"bounds", Json::array()}};
+  if (const auto& fit = repair.memory) {
+    fields["memory"] = {{"limit_bytes", fit->limit_bytes},
+                        {"peak_bytes", fit->peak_bytes},
+                        {"caller_bytes", fit->caller_bytes},
+                        {"basis", name_of(fit->basis)},
+                        {"slowdown", fit->slowdown}};
+  }
+  for (const auto& [method, tensor, axis, ops, bands, rows] : repair.bands) {
+    fields["bands"].push_back({{"method", method},
+                               {"tensor", tensor},
+                               {"axis", axis},
+                               {"ops", ops},
+                               {"bands", bands},
+                               {"rows", rows}});
+  }
+  for (const auto& [method, what, before, after] : repair.bounds)
+    fields["bounds"].push_back(
+        {{"method", method}, {"what", what}, {"before", before}, {"after", after}});
+  return fields;
+}
+
 Json check_fields(const Verification& check) {
   Json unproved = Json::array();
   for (const Verification::Unproved& one : check.unproved)
@@ -243,6 +266,7 @@ std::string repair_json(const Repair& repair) {
                  {"after", json_of(repair.after, chosen, true)},
                  {"notes", notes_of(repair)},
                  {"coreml", repair.coreml ? coreml_json(repair) : Json()}};
+  move_fields(memory_fields(repair), fields);
   move_fields(check_fields(repair.check), fields);
   if (repair.precisions) fields.update(lossy_error_fields(*repair.precisions));
   return json_document(std::move(fields));

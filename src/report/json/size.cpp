@@ -17,7 +17,7 @@ Json files_json(const size::FileAccount& account) {
 
 Json memory_json(const size::Memory& memory) {
   Json parts = Json::array();
-  for (const auto& [name, bytes, basis] : memory.parts)
+  for (const auto& [name, bytes, basis, is_shared] : memory.parts)
     parts.push_back({{"name", name}, {"bytes", bytes}, {"basis", name_of(basis)}});
   Json tensors = Json::array();
   for (const auto& [type, source, name, bytes] : memory.peak_tensors)

@@ -45,7 +45,8 @@ const Rule kAneCompileRisk = {
      "the model.",
      "Turns max pools into cascades with strides of 4 or less, and transposed convolutions into "
      "plain ones.",
-     "`--split N` cuts a deep model into N packages."},
+     "`--split N` cuts a deep model into N packages, and `--allow unmeasured` makes large "
+     "activations in bands."},
     find_ane_compile_risk};
 
 }  // namespace modelwhy::coreml

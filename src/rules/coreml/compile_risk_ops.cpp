@@ -11,7 +11,7 @@ namespace {
 // Each threshold is the smallest figure in a report; the signs quote them.
 constexpr int64_t kSlowKernel = 13;
 constexpr int64_t kRefusedAverageWindow = 28;
-constexpr double kLargeActivationBytes = 64e6;
+
 constexpr double kHugeActivationBytes = 200e6;
 
 // The compiler sees only what the Neural Engine accepts.

@@ -15,8 +15,9 @@ const Rule* const kRules[] = {
     &kConstantWork,   &kNoDelegate,     &kUnchangedInput, &kSoftmaxGuard,     &kMatmulAsMultiply,
     &kDtypeRoundTrip, &kSlowInt8,       &kNeedlessCopy,   &kUnfusedAttention, &kUndelegatedOp,
     &kSlowNode,       &kEdgeTransposes, &kSplitGraph};
-const FileRule* const kFileRules[] = {&kOversizedArena, &kRepeatedPacking, &kDuplicateWeights,
-                                      &kFloatEmbedding, &kOneTokenPrefill, &kPaddedLength};
+const FileRule* const kFileRules[] = {&kHighPeak,         &kOversizedArena, &kRepeatedPacking,
+                                      &kDuplicateWeights, &kFloatEmbedding, &kOneTokenPrefill,
+                                      &kPaddedLength};
 
 constexpr double kLowShare = 0.01;
 constexpr double kTrifleMs = 0.02;  // in a tiny model any one kernel is a large share

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "rules/executorch/rule.h"
 #include "size/liveness.h"
+#include "size/memory.h"
 
 namespace modelwhy::executorch_rules {
 namespace {
@@ -35,13 +36,17 @@ std::optional<Finding> find_loose_plan(const Model& model, const Graph& graph, d
     return {};
   const bool is_serious =
       spare >= kMediumWasteBytes && spare >= kHighShare * static_cast<double>(model.file_bytes);
-  return Finding{
-      .severity = is_serious ? Severity::Medium : Severity::Low,
-      .subject = "an arena far larger than the tensors in it",
-      .message = fmt::format(
-          "The memory plan reserves {}, but at most {} of tensors are alive at once.{}",
-          format_bytes(arena), format_bytes(peak),
-          graph.rewrite_obstacle.empty() ? " `modelwhy fix --force` plans it anew." : "")};
+  const int64_t total = size::memory_of_method(model, graph, nullptr).total_bytes();
+  const bool can_be_written = graph.rewrite_obstacle.empty();
+  const bool is_fixable =
+      can_be_written && size::is_notably_less(total - static_cast<int64_t>(spare), total);
+  return Finding{.severity = is_serious ? Severity::Medium : Severity::Low,
+                 .subject = "an arena far larger than the tensors in it",
+                 .message = fmt::format(
+                     "The memory plan reserves {}, but at most {} of tensors are alive at once.{}",
+                     format_bytes(arena), format_bytes(peak),
+                     can_be_written && !is_fixable ? " `modelwhy fix --force` plans it anew." : ""),
+                 .fixable = is_fixable};
 }
 
 std::optional<Finding> find_high_bound(const Model& model, const Graph& graph,
@@ -56,7 +61,7 @@ std::optional<Finding> find_high_bound(const Model& model, const Graph& graph,
       .subject = "an arena planned for the upper bounds of dynamic shapes",
       .message = fmt::format(
           "The memory plan reserves {} however short the inputs are, since dynamic tensors are "
-          "planned at their bounds; the largest is {}. A lower bound would shrink it.",
+          "planned at their bounds; the largest is {}. `modelwhy fix --max-shape` lowers a bound.",
           format_bytes(arena_of(graph)), graph[tensors[0].owner].describe()),
       .advice = std::string(kLowerBounds.advice)};
 }

@@ -101,6 +101,7 @@ extern const FileRule kOneTokenPrefill;
 extern const FileRule kPaddedLength;
 extern const FileRule kDuplicateWeights;
 extern const FileRule kRepeatedPacking;
+extern const FileRule kHighPeak;
 extern const FileRule kOversizedArena;
 extern const FileRule kFloatEmbedding;
 

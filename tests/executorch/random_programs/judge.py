@@ -9,7 +9,7 @@ import random
 import re
 import subprocess
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import stock
 import torch
@@ -198,6 +198,29 @@ def judge_rejection(program, old, new, tool, truth, expected):
     return "exported wrong" if excuses_a_rejection(program, truth, expected, actual) else "rejected"
 
 
+def fault_of(program, path, trials):
+    try:
+        verify_plan(path)
+    except AssertionError as error:
+        return Verdict("bad plan", str(error))
+    for name, (truth, expected) in trials.items():
+        try:
+            problem = first_mismatch(program, truth, expected, run(path, truth.calls))
+        except RuntimeError as error:
+            problem = f"it does not run: {error}"
+        if problem:
+            return Verdict("wrong", f"{name}: {problem}")
+    return None
+
+
+def in_bands(tool, program, model):
+    """No limit would put tensors this small in bands. None if no run of its ops can be."""
+    path, count = model.with_stem("banded"), random.Random(program.source()).choice([2, 3, 7])
+    command = [f"{str(tool).removesuffix('-faulty')}-opt", model, "--passes", "bands", "-o", path]
+    printed = subprocess.check_output([*command, "--bands", str(count)], text=True)
+    return path if "// bands changed" in printed else None
+
+
 def judge(program, old, new, tool, trials):
     result = fix(tool, program, old, new)
     truth, expected = trials["ordinary"]
@@ -212,21 +235,16 @@ def judge(program, old, new, tool, trials):
     passes = [entry["name"] for entry in report["passes"]]
     if not report["changed"]:
         return Verdict("left alone", report["unchanged_because"])
-    try:
-        verify_plan(new)
-    except AssertionError as error:
-        return Verdict("bad plan", str(error), passes)
-    for name, (truth, expected) in trials.items():
-        try:
-            problem = first_mismatch(program, truth, expected, run(new, truth.calls))
-        except RuntimeError as error:
-            problem = f"it does not run: {error}"
-        if problem:
-            return Verdict("wrong", f"{name}: {problem}", passes)
+    if verdict := fault_of(program, new, trials):
+        return replace(verdict, passes=passes)
     if report["faults"]:
         return Verdict("wrong", f"a pass failed: {report['faults']}", passes)
     for entry in report["left_out"]:
         if entry["reason"] == "check":
             outcome = judge_rejection(program, old, new, tool, *trials["ordinary"])
             return Verdict(outcome, f"{entry['name']} was left out: {entry['cause']}", passes)
+    if banded := in_bands(tool, program, new):
+        passes.append("bands")
+        if verdict := fault_of(program, banded, trials):
+            return Verdict(verdict.outcome, f"in bands, {verdict.detail}", passes)
     return Verdict("sound", passes=passes, trials=list(trials))

@@ -26,6 +26,13 @@ class Replay:
         self.program, self.plan = program, plan
         self.arenas = [np.full(size, -1) for size in plan.non_const_buffer_sizes]
         self.owners = {}  # for each tensor, those whose memory it may be
+        calls = [instruction.instr_args for instruction in plan.chains[0].instructions]
+        taken = {index for call in calls for index in getattr(call, "args", ())}
+        self.parts = {  # a list that no instruction takes names the parts of its last tensor
+            value.val.items[-1]: value.val.items[:-1]
+            for index, value in enumerate(plan.values)
+            if isinstance(value.val, schema.TensorList) and index not in taken
+        }
 
     def tensors(self, indices):
         found = []
@@ -52,11 +59,15 @@ class Replay:
 
     def owners_of(self, index):
         """What nothing wrote is a view of the last tensor at its place, or else a state."""
+        if index in self.parts:
+            owners = set().union(*map(self.owners_of, self.parts[index]))
+            assert set(self.cells(index).tolist()) == owners, f"value {index} is not its parts"
+            return owners
         if index not in self.owners:
-            place = self.place(index)
-            earlier = [i for i in self.owners if i < index and place and self.place(i) == place]
+            place, known = self.place(index), (*self.owners, *self.parts)
+            earlier = [i for i in known if i < index and place and self.place(i) == place]
             if earlier:
-                self.owners[index] = self.owners[max(earlier)]
+                self.owners[index] = self.owners_of(max(earlier))
             else:
                 self.write(index)
         return self.owners[index]
