@@ -9,6 +9,7 @@ nav:
   - faster.md
   - quantize.md
   - memory.md
+  - language-models.md
   - coreml.md
   - device.md
   - ci.md

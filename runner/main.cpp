@@ -31,6 +31,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "llm_ops.h"
 #include "sandbox/sandbox.h"
 #include "session.h"
 
@@ -113,6 +114,7 @@ class Server {
         modelwhy_confine(&nothing, home != nullptr ? home->c_str() : nullptr, request.at("memory"));
     is_started_ = true;
     executorch::runtime::runtime_init();
+    runner::register_llm_ops();
     set_threads(request.at("threads"));  // only now, so that the pool starts in the sandbox
     return {{"unconfined", unconfined != nullptr ? unconfined : ""}};
   }

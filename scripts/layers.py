@@ -7,7 +7,7 @@ from pathlib import Path
 SOURCES = Path(__file__).resolve().parents[1] / "src"
 # A folder may include itself, and those before it.
 LAYERS = """base ir evaluate profile formats backends analysis traces target cost size device
-    rewrite passes fit rules verify quantize tune budget tasks report cli""".split()  # noqa: SIM905
+    rewrite passes llm fit rules verify quantize tune budget tasks report cli""".split()  # noqa: SIM905
 
 UNTYPED = re.compile(
     r"""(type|name)(\ [=!]=\ |\.(starts|ends)_with\()"  # an op's name against a string

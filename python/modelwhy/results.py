@@ -215,7 +215,37 @@ class Declined(Record):
     reason: str
 
 
+class PositionCost(Record):
+    position: int
+    token_ms: float
+
+
+class Generation(Record):
+    """How fast a language model reads a prompt, and writes the tokens after it."""
+
+    prompt_tokens: int
+    prompt_calls: int
+    first_token_ms: float
+    prompt_tokens_per_s: float
+    tokens_per_s: float
+    most_tokens_per_s: float | None
+    positions: list[PositionCost]
+
+
+class Generations(Record):
+    before: Generation | None
+    after: Generation | None
+
+
+class Prefill(Record):
+    method: str
+    step: str
+    tokens: int
+    serves_text_runner: bool
+
+
 class MethodCost(Record):
+    generation: Generation | None
     call_ms: float | None
     load_ms: float | None
     peak_bytes: int | None
@@ -459,6 +489,7 @@ class MethodProfile(MethodOps, Measurement):
     runs: list[MacRun] | None
     variants: list[Variant] | None
     roofline: Roofline | None
+    generation: Generation | None
     findings: list[Finding] | None
 
 
@@ -522,6 +553,7 @@ class Repair(Result, Gain):
     memory: MemoryFit | None
     bands: list[BandedRun]
     bounds: list[Bound]
+    prefills: list[Prefill]
     before: Record
     after: Record
     coreml: CoreMLRepair | None
@@ -548,6 +580,7 @@ class Comparison(Result, TimeChange):
     methods: list[ComparedMethod]
     workload: TimeChange
     difference: Difference | None
+    generation: Generations
 
 
 class Part(Record):

@@ -69,6 +69,16 @@ std::set<size_t> inputs_behind(const Graph& graph, const Dataflow& flow, ValueId
   return inputs;
 }
 
+bool is_the_input(const Graph& graph, const Dataflow& flow, ValueId value, size_t input) {
+  for (; flow.producer(value) != kNoOp; value = graph.ops[flow.producer(value)].operand()) {
+    const Op& op = graph.ops[flow.producer(value)];
+    if (op.inputs.size() != 1 || !(op.kind == Kind::View || op.kind == Kind::Reshape ||
+                                   op.is(Aten::SelectCopy, Aten::LocalScalarDense)))
+      return false;
+  }
+  return value == graph.inputs.at(input) && graph[value].elements() == 1;
+}
+
 std::optional<Decoder> decoder_of(const Graph& graph) {
   if (graph.inputs.size() < 2 ||
       std::ranges::count(graph.values, Storage::State, &Value::storage) == 0)
@@ -99,6 +109,35 @@ void set_positions(const Decoder& decoder, int64_t first, std::vector<Value>& in
   std::vector<double> positions(input.elements());
   std::iota(positions.begin(), positions.end(), static_cast<double>(first));
   input.data = encode_elements(input.dtype, positions);
+}
+
+std::optional<Recurrence> recurrence_of(const Graph& graph) {
+  Recurrence recurrence{.tokens = SIZE_MAX};
+  std::set<size_t> taken;
+  for (size_t input = 0; input < graph.inputs.size(); ++input) {
+    const Value& value = graph[graph.inputs[input]];
+    if (value.dynamic) return {};
+    if (holds_indices(value) && recurrence.tokens == SIZE_MAX && value.rank() > 0 &&
+        value.elements() == value.shape.back()) {
+      recurrence = {input, value.elements(), recurrence.states};
+      continue;
+    }
+    size_t output = 1;  // the first holds the scores
+    while (output < graph.outputs.size() &&
+           (taken.contains(output) || !graph[graph.outputs[output]].same_type(value)))
+      ++output;
+    if (output >= graph.outputs.size() || !is_float(value.dtype)) return {};
+    taken.insert(output);
+    recurrence.states.emplace_back(input, output);
+  }
+  const bool looks_up =
+      std::ranges::any_of(graph.ops, [](const Op& op) { return op.type.starts_with("embedding"); });
+  return looks_up && recurrence.tokens != SIZE_MAX && !taken.empty() ? std::optional(recurrence)
+                                                                     : std::nullopt;
+}
+
+std::string chunk_method_of(const std::string& step) {
+  return step == "forward" ? "prefill" : step + "_prefill";
 }
 
 }  // namespace modelwhy::analysis

@@ -16,7 +16,16 @@ namespace modelwhy::budget {
 // A budget of schema 1 guards one method, and one of schema 2 all.
 constexpr int64_t kSchema = 2;
 
-enum class Metric { FileSize, PlannedMemory, PeakMemory, DelegatedShare, AneShare, DeviceSwitches };
+enum class Metric {
+  FileSize,
+  PlannedMemory,
+  PeakMemory,
+  DelegatedShare,
+  AneShare,
+  DeviceSwitches,
+  PromptRate,
+  TokenRate
+};
 enum class Unit { Bytes, Share, Count };
 
 struct MetricDoc {
@@ -26,6 +35,7 @@ struct MetricDoc {
   Unit unit;
 
   bool is_minimum() const { return key.starts_with("min_"); }
+  bool is_rate() const { return metric == Metric::PromptRate || metric == Metric::TokenRate; }
   bool is_of_file() const { return metric == Metric::FileSize; }
 };
 
@@ -35,7 +45,9 @@ constexpr MetricDoc kMetrics[] = {
     {Metric::PeakMemory, "max_peak_memory", "peak memory", Unit::Bytes},
     {Metric::DelegatedShare, "min_delegated_share", "delegated share", Unit::Share},
     {Metric::AneShare, "min_ane_share", "Neural Engine share", Unit::Share},
-    {Metric::DeviceSwitches, "max_device_switches", "device switches", Unit::Count}};
+    {Metric::DeviceSwitches, "max_device_switches", "device switches", Unit::Count},
+    {Metric::PromptRate, "min_prompt_tokens_per_s", "prompt tokens a second", Unit::Count},
+    {Metric::TokenRate, "min_tokens_per_s", "generated tokens a second", Unit::Count}};
 
 // Each `place` is like "budget.toml:7".
 struct Limit {

@@ -28,6 +28,10 @@ struct MethodFile {
   std::vector<std::string> other_methods;  // loaded before it, as by an app that uses them all
 };
 
+inline MethodFile program_of(const Model& model, const Graph& method) {
+  return {model.path, model.data_paths, method.name};
+}
+
 // The arguments or results of one call: tensors with their data, or literals.
 using Values = std::vector<Value>;
 

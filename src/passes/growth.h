@@ -23,5 +23,6 @@ struct Growth {
 // What a repair may add unless --max-growth allows more.
 constexpr Growth kFileGrowth = {0.25, 4e6};
 constexpr Growth kPeakGrowth = {0.05, 2e6};
+constexpr Growth kPrefillPeakGrowth = {0.25, 16e6};  // a chunk of tokens needs room for them all
 
 }  // namespace modelwhy::passes

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/progress.h"
 #include "evaluate/estimate.h"
+#include "passes/decoders.h"
 #include "passes/lossy.h"
 #include "passes/memory.h"
 #include "passes/pass.h"
@@ -114,7 +115,7 @@ std::vector<PassInfo> all_passes() {
       all.push_back(pass->info);
   }
   all.insert(all.end(), kLossyPasses.begin(), kLossyPasses.end());
-  all.insert(all.end(), {kBands, kTables});
+  all.insert(all.end(), {kFilledCache, kPrefill, kBands, kTables});
   return all;
 }
 

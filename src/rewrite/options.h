@@ -25,6 +25,7 @@ struct Options {
   Plan plan;
   bool embed_data = false;
   bool allow_padding = false;  // padded positions of an output may become zeros
+  bool allow_methods = false;  // a method may take more than it did, and there may be new ones
   bool allow_kernels = false;  // beyond the linked ones, which are those of the old file
   std::set<std::string> linked_kernels;
   bool allow_xnnpack = true;  // false for a file whose app may lack it

@@ -86,8 +86,8 @@ void add_first_limits(const budget::MetricDoc& doc, Gauges& gauges, bool is_narr
 std::string first_budget(Gauges& gauges, const ModelOptions& model, bool names_methods) {
   budget::Budget budget{.workload = model.workload, .shapes = model.inputs.shapes};
   for (const budget::MetricDoc& doc : budget::kMetrics) {
-    // That one runs the model in every check, so it is the user's to add.
-    if (doc.metric != budget::Metric::PeakMemory)
+    // These run the model in every check, so they are the user's to add.
+    if (doc.metric != budget::Metric::PeakMemory && !doc.is_rate())
       add_first_limits(doc, gauges, names_methods && !model.method.empty(), budget);
   }
   for (const Site site : sites_of(gauges.whole())) {

@@ -88,11 +88,17 @@ std::vector<MethodPair> pair_methods(const ComparedFile& a, const ComparedFile& 
 
 TimeChange time_in_turns(const std::array<const Subject*, 2>& subjects) {
   std::vector<MethodToTime> contenders;
+  const std::array models = {language_model_of(*subjects[0]), language_model_of(*subjects[1])};
+  // Else one would read a whole prompt, and the other a token.
+  const bool takes_one_token =
+      models[0] && models[1] && models[0]->most_tokens() != models[1]->most_tokens();
   RunOptions run = subjects[0]->options.run;
   for (const Subject* subject : subjects) {
     const Graph& method = *subject->graph;
     contenders.push_back({program_of(*subject->pte, method),
                           example_inputs(*subject->pte, method, subject->options.inputs)});
+    if (const auto& model = models.at(contenders.size() - 1); model && takes_one_token)
+      contenders.back().inputs = model->call(contenders.back().inputs, model->some_tokens(1), 0);
     run.in_python = run.in_python || run_options_for(method, subject->options).in_python;
   }
   return time_interleaved(contenders, run).change();
@@ -118,6 +124,7 @@ Comparison compare_pair(ComparedFile& a, ComparedFile& b, const MethodPair& pair
     std::ranges::copy(b.whole().findings, std::back_inserter(after.findings));
   }
   Comparison result = compare_methods(std::move(before), std::move(after), in_turns);
+  if (in_turns) result.generation = generation_of({&a.subject(pair[0]), &b.subject(pair[1])});
   const auto drop_those_of = [](const ComparedFile& other, std::vector<Finding>& findings) {
     std::erase_if(findings, [&](const Finding& finding) {
       return std::ranges::count(other.whole().findings, finding.id, &Finding::id) > 0;

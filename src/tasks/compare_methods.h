@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "device/generation.h"
 #include "profile/ratio.h"
 #include "tasks/explain.h"
 #include "tasks/op_changes.h"
@@ -27,6 +28,8 @@ struct Comparison : TimeChange {
   std::string summary;
   std::vector<std::string> notes;
   bool has_few_calls = false;  // in a recording, to tell a change from noise
+
+  std::vector<Generation> generation;  // of both, if they are language models that ran here
 
   ComparisonRow total;
   std::vector<ComparisonRow> types;  // by size of change

@@ -88,9 +88,10 @@ void add_notes(const FixOptions& options, Repair& repair) {
       std::ranges::find(repair.passes, passes::kTables.name, &passes::PassResult::name);
   if (tables != repair.passes.end() && !options.max_memory) {
     repair.notes.push_back(
-        fmt::format("To save memory, {} their pointer tables on every call, which costs some time "
+        fmt::format("To save memory, {} on every call, which costs some time "
                     "(see --max-growth).",
-                    count_of(tables->count, "convolution builds", "convolutions build")));
+                    count_of(tables->count, "convolution builds its pointer table",
+                             "convolutions build their pointer tables")));
   }
   if (repair.choices.rows.empty() &&
       static_cast<double>(repair.after.file_bytes) >
@@ -114,7 +115,7 @@ void note_padding(const passes::Options& options, Repair& repair) {
         "A call now takes time for the real length of its input, not for the padding{}. Give a "
         "typical input with --inputs to time that.",
         options.allow_padding ? ", where outputs may be zeros" : ""));
-  } else if (options.allow_kernels || options.allow_padding) {
+  } else if (options.allow_padding || (options.allow_kernels && !options.allow_methods)) {
     repair.notes.push_back(fmt::format(
         "No padding is skipped. {}", !options.allow_kernels ? "That also needs --allow kernels."
                                      : options.allow_padding
@@ -201,6 +202,9 @@ std::string rebuild(const Model& old_model, RepairSearch& search, const FixOptio
   repair.changed = repair.is_rebuilt = true;
   repair.passes = candidate->all_passes();
   repair.bands = candidate->bands;
+  repair.prefills = candidate->prefills;
+  std::ranges::copy(candidate->notes, std::back_inserter(repair.notes));
+  if (options.time) search.time_generation(*candidate, repair);
   repair.after = facts_of(candidate->model);
   repair.needs = needs_of(old_model, candidate->model);
   note_missed_target(candidate->model, options, repair);
@@ -213,7 +217,7 @@ std::string rebuild(const Model& old_model, RepairSearch& search, const FixOptio
 void weigh_methods(const Model& old_model, Repair& repair) {
   std::map<std::string, std::tuple<bool, bool, double>> costs;
   std::vector<CalledChange> parts;
-  for (const auto& [name, timing, peak] : repair.methods) {
+  for (const auto& [name, timing, peak, generation] : repair.methods) {
     const size_t calls = repair.workload.calls_of(name);
     const double ms =
         timing ? timing->entries[0].call_ms : predicted_times(old_model.method(name)).total_ms();

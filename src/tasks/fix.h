@@ -2,7 +2,9 @@
 
 #include <optional>
 
+#include "device/generation.h"
 #include "device/interleaved.h"
+#include "llm/decoders.h"
 #include "passes/growth.h"
 #include "passes/pipeline.h"
 #include "passes/refusals.h"
@@ -88,6 +90,7 @@ struct Repair {
     std::string name;
     std::optional<InterleavedTiming> timing;  // of the old file and the new
     std::optional<Peak> peak;
+    std::vector<Generation> generation;  // likewise, if it is a language model
   };
   struct LeftOut {
     std::string pass;
@@ -113,6 +116,7 @@ struct Repair {
   FileFacts after;
   Needs needs;
   Choices choices;
+  std::vector<llm::Prefill> prefills;
   std::vector<BandedRun> bands;
   std::optional<MemoryFit> memory;       // under --max-memory
   std::optional<Precisions> precisions;  // of a lossy repair

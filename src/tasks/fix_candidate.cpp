@@ -9,6 +9,7 @@
 #include "formats/executorch/reader.h"
 #include "formats/executorch/release.h"
 #include "formats/executorch/writer.h"
+#include "passes/decoders.h"
 #include "passes/memory.h"
 #include "passes/pass.h"
 #include "passes/simplify/constant_choice.h"
@@ -45,8 +46,11 @@ int64_t predicted_peak(const Model& model, size_t method) {
 }
 
 bool Candidate::has_unseen_gain(size_t method) const {
-  return !chosen[method].empty() || std::ranges::count(passes[method], passes::kPadding.info.name,
-                                                       &passes::PassResult::name) > 0;
+  return !chosen[method].empty() ||
+         std::ranges::any_of(passes[method], [](const passes::PassResult& pass) {
+           return pass.name == passes::kPadding.info.name ||
+                  pass.name == passes::kFilledCache.name || pass.name == passes::kPrefill.name;
+         });
 }
 
 std::vector<passes::PassResult> Candidate::all_passes() const {
@@ -67,6 +71,7 @@ CandidateWriter::CandidateWriter(const Model& old_model, const ModelOptions& mod
                                  const FixOptions& options)
     : old_model_(old_model),
       options_(options),
+      run_(model_options.run),
       source_(old_model),
       pass_options_(options.passes),
       target_(load_target(model_options.target)),
@@ -110,7 +115,9 @@ int64_t CandidateWriter::most_bytes() const {
 }
 
 int64_t CandidateWriter::spare_memory(int64_t old_peak) const {
-  return passes::kPeakGrowth.or_more(options_.max_growth).of(old_peak);
+  return (options_.passes.allow_methods ? passes::kPrefillPeakGrowth : passes::kPeakGrowth)
+      .or_more(options_.max_growth)
+      .of(old_peak);
 }
 
 int64_t CandidateWriter::predicted_excess(const Candidate& candidate, size_t method) const {
@@ -186,13 +193,33 @@ Candidate CandidateWriter::write(const Skips& skips, std::vector<Graph> methods)
   if (first_ledgers_.empty()) {
     for (const Simplified& method : latest_) first_ledgers_.push_back(method.outcome.ledger);
   }
+  within(old_model_.path, [&] { repair_decoders(candidate, methods, skips); });
   candidate.model = written(methods);
   within(old_model_.path, [&] { save_memory(candidate, methods, skips); });
   return candidate;
 }
 
+void CandidateWriter::repair_decoders(Candidate& candidate, std::vector<Graph>& methods,
+                                      const Skips& skips) const {
+  passes::Options options = pass_options_;
+  for (const Graph& method : old_model_.methods) {
+    for (const Op& op : method.ops) {
+      if (op.is_kernel()) options.linked_kernels.insert(op.name);
+    }
+  }
+  Model model{.methods = std::move(methods)};
+  llm::DecoderRepairs repairs = llm::repair_decoders(model, skips, options, run_);
+  methods = std::move(model.methods);
+  for (size_t i = 0; i < skips.size(); ++i)
+    std::ranges::move(repairs.passes[i], std::back_inserter(candidate.passes[i]));
+  candidate.prefills = std::move(repairs.prefills);
+  candidate.notes = std::move(repairs.notes);
+}
+
 void CandidateWriter::save_memory(Candidate& candidate, const std::vector<Graph>& methods,
                                   Skips skips) {
+  const size_t old_methods = skips.size();
+  skips.resize(methods.size(), {.passes = {"all"}});
   for (passes::Skip& skip : skips) {
     if (!may_add_xnnpack()) skip.passes.emplace(passes::kBands.name);
   }
@@ -201,8 +228,7 @@ void CandidateWriter::save_memory(Candidate& candidate, const std::vector<Graph>
   const auto rewrite = [&] { candidate.model = written(saver.methods()); };
   if (!options_.max_memory ||
       (working_limit_ == INT64_MAX && predicted_excess(candidate, 0) <= 0)) {
-    for (size_t i = 0; i < methods.size(); ++i)
-      saver.save_cheaply(i, predicted_excess(candidate, i));
+    for (size_t i = 0; i < old_methods; ++i) saver.save_cheaply(i, predicted_excess(candidate, i));
     if (saver.has_changes()) rewrite();
     if (options_.max_memory) last_estimate_ = size::peak_of_all_methods(candidate.model);
   } else {
@@ -218,7 +244,7 @@ void CandidateWriter::save_memory(Candidate& candidate, const std::vector<Graph>
       limit = last_estimate_ - excess;
     }
   }
-  for (size_t i = 0; i < methods.size(); ++i)
+  for (size_t i = 0; i < old_methods; ++i)
     std::ranges::move(saver.passes_of(i), std::back_inserter(candidate.passes[i]));
   candidate.bands = saver.banded_runs();
   candidate.slowdown = saver.predicted_slowdown();

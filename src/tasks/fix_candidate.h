@@ -12,6 +12,8 @@ struct Candidate {
   Model model;
   std::vector<std::vector<passes::PassResult>> passes;  // of each method
 
+  std::vector<llm::Prefill> prefills;
+  std::vector<std::string> notes;
   std::vector<BandedRun> bands;
   bool is_least = false;  // under --max-memory: no file of these methods takes less
   double slowdown = 1;    // predicted, of what saves memory
@@ -79,10 +81,12 @@ class CandidateWriter {
 
   const Simplified& simplified(size_t method, const passes::Skip& skip);
   Model written(std::vector<Graph> methods);
+  void repair_decoders(Candidate& candidate, std::vector<Graph>& methods, const Skips& skips) const;
   void save_memory(Candidate& candidate, const std::vector<Graph>& methods, Skips skips);
 
   const Model& old_model_;
   const FixOptions& options_;
+  RunOptions run_;
   Model source_;
   passes::Options pass_options_;
   Target target_;

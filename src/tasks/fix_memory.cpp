@@ -40,7 +40,13 @@ void MemorySaver::save_cheaply(size_t index, int64_t excess_bytes) {
       return;
     }
   }
-  if (fit::Scheme scheme = fitter.plain(before - excess_bytes); !scheme.transient_tables.empty())
+  fit::Scheme scheme = fitter.plain(before - excess_bytes);
+  if (scheme.peak_bytes > before - excess_bytes) {
+    if (fit::Scheme banded = fitter.within(before - excess_bytes);
+        banded.peak_bytes <= before - excess_bytes)
+      scheme = std::move(banded);
+  }
+  if (!fitter.is_plain(scheme) || !scheme.transient_tables.empty())
     method.scheme = std::move(scheme);
 }
 

@@ -316,6 +316,18 @@ std::string RepairSearch::time_methods(const Candidate& candidate, Repair& repai
   return "the rewritten file ran at " + speed_text(*best, "the old one's");
 }
 
+void RepairSearch::time_generation(const Candidate& candidate, Repair& repair) const {
+  for (const Timeable& both : check_.timeable()) {
+    const size_t method = index_of(both.method);
+    const auto before = LanguageModel::of(old_model_, old_model_.methods[method]);
+    const auto after = LanguageModel::of(candidate.model, candidate.model.methods[method]);
+    if (!before || !after || !both.is_whole) continue;
+    repair.methods[method].generation = within(old_model_.path, [&] {
+      return measure_generation({{*before, both.inputs}, {*after, both.inputs}}, both.run);
+    });
+  }
+}
+
 std::optional<Candidate> RepairSearch::run(Repair& repair,
                                            const std::optional<tune::PlanFile>& plan) {
   if (options_.max_memory)

@@ -21,6 +21,9 @@ class RepairSearch {
   // DoesNotFit.
   std::optional<Candidate> run(Repair& repair, const std::optional<tune::PlanFile>& plan);
 
+  // After `run`, of the methods that are language models.
+  void time_generation(const Candidate& candidate, Repair& repair) const;
+
   const CandidateWriter& writer() const { return writer_; }
   const FormChooser& chooser() const { return chooser_; }
 

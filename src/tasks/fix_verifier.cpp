@@ -10,6 +10,8 @@
 #include "formats/executorch/metadata.h"
 #include "formats/executorch/plan_verifier.h"
 #include "ir/dataflow.h"
+#include "llm/decoders.h"
+#include "verify/generation.h"
 #include "verify/reference.h"
 #include "verify/segments.h"
 #include "verify/states.h"
@@ -63,6 +65,10 @@ class RepairVerifier::Method {
     if (outputs_of(exposed) != outputs_of(exposed_)) refuse("it does not write the same states");
     Reference& main = reference();
     if (main.records().empty()) return {};
+    if (old_.ops.empty() && llm::is_runner_setting(old_.name) &&
+        executorch::stated_number(new_model, old_.name) !=
+            executorch::stated_number(old_model(), old_.name))
+      return {old_.name, main.program(), program_of(new_model, repaired), {}, {}, options().run};
     new_graph_ = foreign_.empty() ? repaired : segments_of(repaired);
     new_program_ = foreign_.empty()
                        ? program_of(new_model, repaired)
@@ -72,7 +78,11 @@ class RepairVerifier::Method {
     report_unproved(main, report);
     if (exposed_ && exposed && !owner_.options_.is_lossy)
       compare_states(*exposed_, *exposed, new_model, report);
-    if (!foreign_.empty()) run_whole(new_model, repaired, report);
+    if (foreign_.empty()) {
+      generate(new_model, repaired, report);
+    } else {
+      run_whole(new_model, repaired, report);
+    }
     return {old_.name,
             main.program(),
             new_program_,
@@ -242,6 +252,29 @@ class RepairVerifier::Method {
             "with its states as further outputs, ", report);
   }
 
+  // A lossy file is held against itself, reading one token a call.
+  void generate(const Model& new_model, const Graph& repaired, Verification& report) {
+    const auto before = LanguageModel::of(old_model(), old_);
+    const auto after = LanguageModel::of(new_model, repaired);
+    if (!before || !after || executorch::was_restated(old_)) return;
+    const Values& example = reference().records()[0].call.inputs;
+    const int64_t chunk = after->most_tokens();
+    const bool is_lossy = owner_.options_.is_lossy;
+    if (is_lossy && chunk == before->most_tokens()) return;
+    const std::string setting = "reading a prompt, ";
+    std::optional<GenerationCheck> own;
+    std::optional<GenerationCheck>& check = is_lossy ? own : generation_;
+    const Verdict verdict = must_run(setting, [&] {
+      if (!check || check->chunk() != chunk)
+        check.emplace(is_lossy ? *after : *before, example, chunk, is_lossy, options().run);
+      return check->judge(*after, is_lossy ? Tolerances() : owner_.options_);
+    });
+    if (!verdict.fault.empty()) refuse(setting + verdict.fault);
+    report.max_error = std::max(report.max_error.value_or(0), verdict.max_error);
+    report.tolerance = std::max(report.tolerance, verdict.tolerance);
+    report.calls += check.value().calls();
+  }
+
   // The bundled runtime has the random ops, and the user's package may have the others.
   void try_old_whole() {
     RunOptions run = options().run;
@@ -296,6 +329,7 @@ class RepairVerifier::Method {
   std::optional<Reference> states_;
   std::optional<Reference> whole_;  // with the foreign ops
   std::string not_whole_because_;
+  std::optional<GenerationCheck> generation_;
 
   std::optional<TempDir> new_scratch_;
   Graph new_graph_;  // with the program, what answers to `main_` in the last run

@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "tasks/compare_methods.h"
+#include "tasks/profile.h"
+#include "tasks/subject.h"
 
 namespace modelwhy {
 namespace {
@@ -112,6 +114,9 @@ Reading Gauges::read(Metric metric, size_t method) {
       return delegated_share(explained);
     case Metric::AneShare:
       return ane_share(explained);
+    case Metric::PromptRate:
+    case Metric::TokenRate:
+      return rate(metric, explained);
     case Metric::DeviceSwitches:
       break;
   }
@@ -164,6 +169,21 @@ Reading Gauges::peak_memory(const Explanation& method) {
   const size::Memory memory = memory_of(method, may_run_).memory;
   if (!memory.measured) return {static_cast<double>(memory.total_bytes()), Basis::Predicted};
   return {static_cast<double>(memory.measured->peak_bytes - memory.measured->runtime_bytes),
+          Basis::Measured};
+}
+
+Reading Gauges::rate(Metric metric, const Explanation& method) {
+  if (!may_run_) return none("it must be run for that");
+  const auto [known, is_new] = generation_.try_emplace(method.overview.method);
+  if (is_new) {
+    ModelOptions own = options_;
+    if (whole_.methods.size() > 1) own.method = method.overview.method;
+    const Subject subject = open_subject(own);
+    known->second = generation_of({&subject});
+  }
+  if (known->second.empty()) return none("it is not a language model's step in a .pte");
+  const Generation& generation = known->second[0];
+  return {metric == Metric::PromptRate ? generation.prompt_rate() : generation.token_rate(),
           Basis::Measured};
 }
 

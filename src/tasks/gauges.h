@@ -4,6 +4,7 @@
 #include <string>
 
 #include "budget/budget.h"
+#include "device/generation.h"
 #include "tasks/explain.h"
 #include "tasks/size.h"
 
@@ -24,7 +25,7 @@ const std::vector<Finding>& findings_at(const Whole<Explanation>& whole, Site si
 // Empty for the file.
 std::string method_at(const Whole<Explanation>& whole, Site site);
 
-// Reads the figures that a budget limits. It runs nothing, so the same files give the same figures.
+// Reads the figures that a budget limits. Only a peak of memory and rates of tokens are measured.
 class Gauges {
  public:
   Gauges(const Whole<Explanation>& whole, ModelOptions options);
@@ -40,12 +41,14 @@ class Gauges {
   const Explanation& predicted(const Explanation& method);
   Reading planned_memory(const Explanation& method);
   Reading peak_memory(const Explanation& method);
+  Reading rate(budget::Metric metric, const Explanation& method);
   MethodMemory memory_of(const Explanation& method, bool may_run) const;
 
   const Whole<Explanation>& whole_;
   ModelOptions options_;
   bool may_run_;
   std::optional<SizeAccount> size_;
+  std::map<std::string, std::vector<Generation>> generation_;  // by method
   std::optional<Whole<Explanation>> predicted_;
 };
 

@@ -42,8 +42,4 @@ Model open_model(const ModelOptions& options);
 // Fails, naming the file, if some of the model's weights were not given.
 void require_weights(const Model& model);
 
-inline MethodFile program_of(const Model& model, const Graph& method) {
-  return {model.path, model.data_paths, method.name};
-}
-
 }  // namespace modelwhy

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cost/roofline.h"
+#include "device/generation.h"
 #include "rules/finding.h"
 #include "tasks/op_rows.h"
 #include "tasks/open.h"
@@ -8,15 +9,18 @@
 
 namespace modelwhy {
 
+struct Subject;
+
 struct Profile {
   Overview overview;
   Measurement measurement;
   OpTable ops;
   std::optional<Roofline> roofline;
-  std::vector<Finding> findings;  // of the run, not of the model
+  std::vector<Finding> findings;       // of the run, not of the model
+  std::vector<Generation> generation;  // one, for a language model
 };
 
-// The options with the runner chosen: the bundled one has no custom ops.
+// The options with the runner chosen: the bundled one lacks most custom ops.
 RunOptions run_options_for(const Graph& method, const ModelOptions& options);
 
 // Runs the methods of one model, and measures this machine's limits once for all of them.
@@ -29,6 +33,10 @@ class Profiler {
  private:
   std::optional<PeakRates> limits_;
 };
+
+std::optional<LanguageModel> language_model_of(const Subject& subject);
+// Of these methods in turns. Empty unless all are language models.
+std::vector<Generation> generation_of(const std::vector<const Subject*>& subjects);
 
 // A method that does not run is left out with a warning, unless none runs.
 Whole<Profile> profile(const ModelOptions& options);

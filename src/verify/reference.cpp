@@ -76,14 +76,31 @@ Value perturbed_input(const Value& input, Perturbation perturbation, Filling::Fl
 
 }  // namespace
 
-Reference::Reference(const Model& model, Graph graph, MethodFile program, const RunOptions& options,
-                     const std::optional<TrialCall>& example, Extent extent)
+Reference::Reference(const Model& model, Graph graph, MethodFile program, const RunOptions& options)
     : model_(model),
       graph_(std::move(graph)),
       program_(std::move(program)),
       player_(options),
       has_states_(std::ranges::count(graph_.values, Storage::State, &Value::storage) > 0),
-      coarseness_(coarseness_of_outputs(graph_)) {
+      coarseness_(coarseness_of_outputs(graph_)) {}
+
+Reference::Reference(const Model& model, Graph graph, MethodFile program, const RunOptions& options,
+                     std::vector<TrialCall> calls,
+                     const std::function<void(const Record&, size_t, Values&)>& follow)
+    : Reference(model, std::move(graph), std::move(program), options) {
+  const Progress progress("Reading a prompt token by token");
+  player_.load(program_);
+  for (TrialCall& call : calls) {
+    if (!records_.empty()) follow(records_.back(), records_.size(), call.inputs);
+    record({std::move(call)});
+  }
+  player_.unload();
+  add_measures();
+}
+
+Reference::Reference(const Model& model, Graph graph, MethodFile program, const RunOptions& options,
+                     const std::optional<TrialCall>& example, Extent extent)
+    : Reference(model, std::move(graph), std::move(program), options) {
   CallPlan plan(graph_, extent, shelf_);
   std::vector<TrialCall> opening = plan.opening(example);
   player_.load(program_);

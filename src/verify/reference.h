@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -32,6 +33,12 @@ class Reference {
   Reference(const Model& model, Graph graph, MethodFile program, const RunOptions& options,
             const std::optional<TrialCall>& example, Extent extent);
 
+  // Makes just these calls, which must not be refused. Each but the first is first shown to
+  // `follow`, with its number and the record of the one before.
+  Reference(const Model& model, Graph graph, MethodFile program, const RunOptions& options,
+            std::vector<TrialCall> calls,
+            const std::function<void(const Record&, size_t, Values&)>& follow);
+
   const Graph& graph() const { return graph_; }
   const MethodFile& program() const { return program_; }
   Player& player() { return player_; }
@@ -62,6 +69,8 @@ class Reference {
   bool overflows(size_t call);
 
  private:
+  Reference(const Model& model, Graph graph, MethodFile program, const RunOptions& options);
+
   void record(std::vector<TrialCall> calls);
   void add_measures();
   // Gives no results for a call that fails.

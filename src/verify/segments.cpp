@@ -5,19 +5,23 @@
 
 #include "device/taps.h"
 #include "ir/dataflow.h"
+#include "ir/ops/kernels.h"
 #include "ir/ops/nodes.h"
 
 namespace modelwhy {
 namespace {
 
-bool is_foreign(const Op& op) { return !op.pure && op.backend != executorch::kXnnpackBackend; }
+bool is_foreign(const Graph& method, const Op& op) {
+  return !op.pure && op.backend != executorch::kXnnpackBackend &&
+         !executorch::has_stand_in(method, op);
+}
 
 }  // namespace
 
 std::vector<std::string> foreign_ops(const Graph& method) {
   std::set<std::string> names;
   for (const Op& op : method.ops) {
-    if (is_foreign(op)) names.insert(op.name);
+    if (is_foreign(method, op)) names.insert(op.name);
   }
   return {names.begin(), names.end()};
 }
@@ -31,7 +35,7 @@ Graph segments_of(Graph method) {
   const Dataflow flow(method);
   std::vector<ValueId> taps;
   for (const Op& op : method.ops) {
-    if (!is_foreign(op)) continue;
+    if (!is_foreign(method, op)) continue;
     for (const ValueId input : op.inputs) {
       // A cache that only these ops write stays as it starts, and there is nothing to compare.
       if (!method[input].is_tensor() || method[flow.root(input)].storage != Storage::State)
@@ -45,7 +49,7 @@ Graph segments_of(Graph method) {
       method.inputs.push_back(output);
     }
   }
-  std::erase_if(method.ops, is_foreign);
+  std::erase_if(method.ops, [&](const Op& op) { return is_foreign(method, op); });
   return with_taps(std::move(method), taps);
 }
 

@@ -105,6 +105,7 @@ def write_llm(path):
         f"base.checkpoint={weights}",
         "model.use_kv_cache=True",
         "model.use_sdpa_with_kv_cache=True",
+        "model.quantize_kv_cache=True",  # for which the bundled runner has no stand-in
         "backend.xnnpack.enabled=True",
         "quantization.qmode=8da4w",
         "quantization.group_size=32",
@@ -121,10 +122,10 @@ def test_custom_ops_of_an_llm_are_kept(modelwhy, tmp_path):
     for python, is_whole in ("no-such-python", False), (sys.executable, True):
         report = modelwhy.json("fix", old, "-o", new, "--no-time", env={"MODELWHY_PYTHON": python})
         assert report["changed"] and report["checked_whole"] == is_whole
-        assert any("custom_sdpa" in note for note in report["notes"])
+        assert any("update_cache" in note for note in report["notes"])
 
     before, after = stock.contents(old), stock.contents(new)
-    for custom in "custom_sdpa", "update_cache":
+    for custom in "custom_quantized_sdpa", "update_cache":
         assert after.kernels[custom] == before.kernels[custom] > 0
     assert after.delegate_calls < before.delegate_calls / 2
     prompt_then_steps = [(0, 5), (5, 1), (6, 1), (7, 30)]

@@ -13,6 +13,7 @@
 #include "formats/executorch/reader.h"
 #include "formats/executorch/writer.h"
 #include "ir/text/text.h"
+#include "llm/decoders.h"
 #include "passes/lossy.h"
 #include "passes/pipeline.h"
 #include "quantize/quantizer.h"
@@ -93,6 +94,17 @@ passes::Outcome save_memory(Graph& graph, const Request& request) {
   return outcome;
 }
 
+passes::Outcome repair_decoder(Graph& graph, passes::Options options, bool widens) {
+  options.allow_methods = widens;
+  Model model{.methods = {graph}};
+  passes::run_passes(model.methods[0], options, std::vector<std::string>{"in-place"});
+  const llm::DecoderRepairs repairs = llm::repair_decoders(model, {{}}, options, {});
+  for (const std::string& note : repairs.notes)
+    fmt::print("// {} declined it: {}\n", widens ? "prefill" : "filled-cache", note);
+  if (!repairs.passes[0].empty()) graph = model.methods[0];
+  return {repairs.passes[0]};
+}
+
 passes::Outcome apply(Graph& graph, const Request& request, const passes::Plan& plan) {
   if (request.passes.size() == 1 &&
       std::ranges::count(passes::kLossyPasses, request.passes[0], &passes::PassInfo::name) > 0)
@@ -103,6 +115,9 @@ passes::Outcome apply(Graph& graph, const Request& request, const passes::Plan& 
   options.plan = plan;
   options.allow_kernels = std::ranges::count(request.allowed, "kernels") > 0;
   options.allow_padding = std::ranges::count(request.allowed, "padding") > 0;
+  if (request.passes.size() == 1 &&
+      (request.passes[0] == "filled-cache" || request.passes[0] == "prefill"))
+    return repair_decoder(graph, options, request.passes[0] == "prefill");
   if (request.passes != std::vector<std::string>{"all"})
     return passes::run_passes(graph, options, request.passes);
 

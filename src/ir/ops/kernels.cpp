@@ -118,6 +118,16 @@ bool is_pure_kernel(std::string_view name) {
       [&](std::string_view scope) { return name.starts_with(scope); });
 }
 
+bool has_stand_in(const Graph& graph, const Op& op) {
+  return is_bundled_llm_op(op.name) && std::ranges::all_of(op.inputs, [&](ValueId input) {
+           return !graph[input].is_tensor() || graph[input].dtype == DType::F32;
+         });
+}
+
+bool is_bundled_llm_op(std::string_view name) {
+  return name == "llama::custom_sdpa.out" || name == "llama::update_cache.out";
+}
+
 bool is_in_place_kernel(std::string_view name) {
   const std::string type = kernel_type(name);
   return type.ends_with('_') || type == "et_copy_index";

@@ -3,6 +3,7 @@
 #include <string>
 #include <string_view>
 
+#include "ir/graph.h"
 #include "ir/op.h"
 
 namespace modelwhy::executorch {
@@ -27,6 +28,12 @@ std::string kernel_type(std::string_view name);
 
 // Whether the kernel only computes its outputs, and the same ones each time.
 bool is_pure_kernel(std::string_view name);
+
+// Whether it is one of ExecuTorch's ops for language models that the bundled runner has a kernel
+// for.
+bool is_bundled_llm_op(std::string_view name);
+// Whether the bundled runner takes this use of one.
+bool has_stand_in(const Graph& graph, const Op& op);
 
 // Whether it writes into its first argument.
 bool is_in_place_kernel(std::string_view name);

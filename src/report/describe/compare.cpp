@@ -6,6 +6,7 @@
 #include "report/describe/compare_words.h"
 #include "report/describe/describe.h"
 #include "report/describe/findings.h"
+#include "report/describe/generation.h"
 #include "report/describe/outputs.h"
 #include "report/describe/ratios.h"
 #include "report/describe/subject.h"
@@ -145,6 +146,7 @@ void add_compared_method(Description& part, const Comparison& comparison, const 
   part.sources.add(std::move(tiles), kInFiles);
   part.verdict.text = call_verdict(comparison, names);
   part.body.say(comparison.summary);
+  add_generation(part.body, comparison.generation);
   for (const std::string& note : comparison.notes) part.body.say(note);
   part.body.insert(part.body.end(), of_files.begin(), of_files.end());
   add_both_sides(part, comparison, {{"A", "B"}, "only in A", "only in B", "in both"});

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "report/describe/describe.h"
 #include "report/describe/findings.h"
+#include "report/describe/generation.h"
 #include "report/describe/subject.h"
 #include "report/describe/timings.h"
 
@@ -48,6 +49,7 @@ void add_profile(const Profile& profile, Description& part) {
                   format_ms(measured.call_ms.median), count_of(measured.calls, "call"),
                   format_ms(measured.call_ms.low), format_ms(measured.call_ms.high));
   Blocks& body = part.body;
+  add_generation(body, profile.generation);
   if (!measured.variants.empty()) body.add(table_of_settings(measured.variants));
   for (const Finding& finding : profile.findings) body.add(card_of(finding, profile.ops));
   if (profile.roofline) add_roofline(body, measured, *profile.roofline);

@@ -8,6 +8,7 @@
 #include "report/describe/compare_words.h"
 #include "report/describe/describe.h"
 #include "report/describe/findings.h"
+#include "report/describe/generation.h"
 #include "report/describe/memory_fit.h"
 #include "report/describe/precisions.h"
 #include "report/describe/repair_words.h"
@@ -43,7 +44,7 @@ Table table_of_gains(const Repair& repair, const std::vector<const Repair::Metho
               .alignment = "lrrllll"};
   const bool has_calls = repair.workload.is_known();
   for (const Repair::Method* method : methods) {
-    const auto& [name, timing, peak] = *method;
+    const auto& [name, timing, peak, generation] = *method;
     const std::string repaid = timing ? repayment_of(*timing) : "";
     table.rows.push_back(
         {name, has_calls ? std::to_string(repair.workload.calls_of(name)) : "",
@@ -100,12 +101,14 @@ void add_changes(Blocks& blocks, const Repair& repair) {
   const std::vector<const Repair::Method*> methods = measured_methods(repair);
   if (methods.size() > 1) blocks.add(table_of_gains(repair, methods));
   blocks.add(changed_figures(repair, methods));
+  for (const Repair::Method* method : methods) add_generation(blocks, method->generation);
   Table passes{.title = "Passes", .header = {"pass", "count", "change"}, .alignment = "lrl"};
   for (const passes::PassResult& pass : repair.passes)
     passes.rows.push_back({pass.name, std::to_string(pass.count), pass.description});
   blocks.add(std::move(passes));
   if (!repair.choices.rows.empty()) blocks.add(table_of_choices(repair));
   if (!repair.bands.empty()) blocks.add(table_of_bands(repair));
+  add_prefills(blocks, repair.prefills);
   if (repair.precisions) add_precisions(blocks, *repair.precisions);
   if (repair.is_rebuilt) {
     if (!repair.precisions)

@@ -2,6 +2,7 @@
 #include "report/describe/compare_words.h"
 #include "report/describe/outputs.h"
 #include "report/json/json.h"
+#include "report/json/measurement.h"
 #include "report/json/ops.h"
 #include "report/json/outputs.h"
 
@@ -60,7 +61,10 @@ Json compared_fields(const Comparison& comparison) {
                {"rows", std::move(types)},
                {"devices", std::move(devices)},
                {"ops", std::move(changes)},
-               {"moved", comparison.moved}},
+               {"moved", comparison.moved},
+               {"generation",
+                {{"before", generation_json(comparison.generation, 0)},
+                 {"after", generation_json(comparison.generation, 1)}}}},
               fields);
   return fields;
 }

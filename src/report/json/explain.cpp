@@ -130,6 +130,7 @@ std::string profile_json(const Whole<Profile>& whole) {
   return whole_json(whole, [](const Profile& profile) {
     Json fields = json_of(profile.measurement);
     fields["roofline"] = json_of(profile.roofline);
+    fields["generation"] = generation_json(profile.generation, 0);
     fields["findings"] = json_of(profile.findings, profile.ops, profile.overview.method);
     move_fields(json_of(profile.ops), fields);
     return fields;

@@ -78,4 +78,22 @@ Json json_of(const Wall& wall) {
           {"methods", methods},        {"sentence", wall.sentence}};
 }
 
+Json json_of(const Generation& generation) {
+  Json steps = Json::array();
+  for (const auto& [position, ms] : generation.steps)
+    steps.push_back({{"position", position}, {"token_ms", ms}});
+  return {{"prompt_tokens", generation.prompt_tokens},
+          {"prompt_calls", generation.prompt_calls},
+          {"first_token_ms", generation.prompt.ms},
+          {"prompt_tokens_per_s", generation.prompt_rate()},
+          {"tokens_per_s", generation.token_rate()},
+          {"most_tokens_per_s",
+           generation.least_ms > 0 ? Json(1e3 / generation.least_ms.value_or(1)) : Json()},
+          {"positions", std::move(steps)}};
+}
+
+Json generation_json(const std::vector<Generation>& sides, size_t side) {
+  return side < sides.size() ? json_of(sides[side]) : Json();
+}
+
 }  // namespace modelwhy

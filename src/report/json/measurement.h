@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cost/roofline.h"
+#include "device/generation.h"
 #include "profile/wall.h"
 #include "report/json/parts.h"
 
@@ -10,6 +11,9 @@ Json json_of(const Spread& spread);
 Json json_of(const Measurement& measured);
 Json json_of(const Roofline& roofline);
 Json json_of(const Wall& wall);
+Json json_of(const Generation& generation);
+// Null unless there is that side.
+Json generation_json(const std::vector<Generation>& sides, size_t side);
 
 struct Finding;
 // For measured findings that name no op.

@@ -1,5 +1,6 @@
 #include "report/describe/repair_words.h"
 #include "report/json/json.h"
+#include "report/json/measurement.h"
 #include "report/json/outputs.h"
 #include "report/json/parts.h"
 
@@ -14,6 +15,7 @@ Json measured_side(const Repair::Method& method, bool is_after) {
     side["load_ms"] = timing->entries[is_after ? 1 : 0].load_ms;
   }
   if (method.peak) side["peak_bytes"] = is_after ? method.peak->after : method.peak->before;
+  side["generation"] = generation_json(method.generation, is_after ? 1 : 0);
   return side;
 }
 
@@ -266,6 +268,12 @@ std::string repair_json(const Repair& repair) {
                  {"after", json_of(repair.after, chosen, true)},
                  {"notes", notes_of(repair)},
                  {"coreml", repair.coreml ? coreml_json(repair) : Json()}};
+  fields["prefills"] = Json::array();
+  for (const auto& [method, step, tokens, serves_text_runner] : repair.prefills)
+    fields["prefills"].push_back({{"method", method},
+                                  {"step", step},
+                                  {"tokens", tokens},
+                                  {"serves_text_runner", serves_text_runner}});
   move_fields(memory_fields(repair), fields);
   move_fields(check_fields(repair.check), fields);
   if (repair.precisions) fields.update(lossy_error_fields(*repair.precisions));

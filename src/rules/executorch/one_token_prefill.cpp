@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/decoder.h"
 #include "rules/executorch/rule.h"
 
 namespace modelwhy::executorch_rules {
@@ -76,7 +77,9 @@ std::optional<Finding> find_one_token_prefill(const Context& context) {
           "costs "
           "100 calls, each reading every weight, and never reaches a matrix-matrix kernel. If "
           "prompts are long, export with a dynamic length.",
-          graph.name, words.tokens->describe())};
+          graph.name, words.tokens->describe()),
+      .fix_flags =
+          analysis::decoder_of(graph) || analysis::recurrence_of(graph) ? "--allow methods" : ""};
 }
 
 }  // namespace
@@ -90,8 +93,11 @@ const FileRule kOneTokenPrefill = {
      "Export `forward` with a `torch.export.Dim` on the token axis, and return the logits of the "
      "last position alone, or memory is planned for all of them. For ExecuTorch's text runner, "
      "add `\"enable_dynamic_shape\": True` to `constant_methods`. A separate prefill method does "
-     "not work there, since the runner shares no cache between methods.",
-     ""},
+     "not work there, since the runner shares no cache between methods. With `export_llm`, set "
+     "`model.enable_dynamic_shape=True`.",
+     "",
+     "`--allow methods` lets a decoder take up to 128 tokens a call, and gives a recurrence a "
+     "method for 32."},
     find_one_token_prefill};
 
 }  // namespace modelwhy::executorch_rules

@@ -78,7 +78,7 @@ const Rule kUnchangedInput = {
      "Do this work once, at the end of the encoder or in a method of its own, and pass the results "
      "in as inputs. Export with `MemoryPlanningPass(alloc_graph_input=False)`, or each call copies "
      "them.",
-     ""},
+     "Moves the projections of cross-attention from the many keys and values to the few queries."},
     find_unchanged_input};
 
 }  // namespace modelwhy::executorch_rules

@@ -4,17 +4,16 @@
 #include <set>
 
 #include "base/text.h"
+#include "llm/filled_cache.h"
 #include "rules/executorch/rule.h"
 
 namespace modelwhy::executorch_rules {
 namespace {
 
-// In a shorter cache, the slots that are not yet filled cost too little to matter.
-constexpr int64_t kLeastSlots = 128;
-
 constexpr Remedy kCustomAttention{
     "Shorten the cache, or export with ExecuTorch's own ops for attention and link the LLM "
-    "kernels. In optimum-executorch, pass `--use_custom_sdpa --use_custom_kv_cache`.",
+    "kernels. In optimum-executorch, pass `--use_custom_sdpa --use_custom_kv_cache`; in "
+    "`export_llm`, `model.use_sdpa_with_kv_cache=True`.",
     "from executorch.extension.llm.custom_ops import custom_ops\n"
     "# In forward. All tensors are [batch, tokens or slots, heads, head size].\n"
     "start = position[0].item()\n"
@@ -30,7 +29,7 @@ std::optional<Finding> find_unfused_attention(const Context& context) {
   for (const Attention& attention : context.attentions) {
     if (attention.form != Attention::Form::Cached) continue;
     const Ints& scores = context.at_size[attention.scores].shape;
-    if (scores.empty() || scores.back() < kLeastSlots) continue;
+    if (scores.empty() || scores.back() < llm::kLeastSlots) continue;
     ++layers;
     slots = std::max(slots, scores.back());
     parts.insert(attention.ops.begin(), attention.ops.end());
@@ -44,6 +43,8 @@ std::optional<Finding> find_unfused_attention(const Context& context) {
       count_of(layers, "self-attention layer"), slots, context.census(finding.ops));
   if (context.has_cross_attention())
     finding.message += " Cross-attention is not counted, since it needs all of its keys.";
+  const auto decoder = analysis::decoder_of(context.fixed);
+  finding.fixable = decoder && !llm::find_cached_attentions(context.fixed, *decoder).empty();
   advise(finding, kCustomAttention);
   return finding;
 }
@@ -60,7 +61,7 @@ const Rule kUnfusedAttention = {
      "Export with the `llama::custom_sdpa` and `llama::update_cache` ops (`--use_custom_sdpa "
      "--use_custom_kv_cache` in optimum-executorch), and link the LLM kernels. Or shorten the "
      "cache.",
-     ""},
+     "Reads only the filled part of the cache, where the mask is causal."},
     find_unfused_attention};
 
 }  // namespace modelwhy::executorch_rules
