@@ -6,6 +6,7 @@ Each contender has a process of its own, with two threads, and they take turns. 
 of 128 tokens and 32 more tokens. With words, only the rows that have one in their name are run.
 """
 
+import json
 import multiprocessing
 import statistics
 import sys
@@ -29,7 +30,9 @@ Feed = Callable[[list[int], int], None]  # tokens, and the position of the first
 
 def repaired(modelwhy: str, old: Callable[[], Path], *flags: str) -> Path:
     def write(folder: Path) -> None:
-        run(modelwhy, "fix", str(old()), "-o", str(folder / "model.pte"), "--no-time", *flags)
+        command = [modelwhy, "fix", str(old()), "-o", str(folder / "model.pte"), "--no-time"]
+        if left_out := json.loads(run(*command, "--json", *flags).output)["left_out"]:
+            raise RuntimeError(f"fix {' '.join(flags)} left out {left_out}")
 
     with Path(modelwhy).open("rb") as program:
         recipe = f"{file_digest(program, 'sha256').hexdigest()} {old()} {flags}"
@@ -135,6 +138,8 @@ def main(modelwhy: str, *words: str) -> None:
         for name, pipe in pipes.items():
             pipe.send(True)
             turns[name].append(pipe.recv())
+    for pipe in pipes.values():
+        pipe.send(False)
     print("|File|MB|Peak, MB|Prompt, tokens/s|Generation|\n|---|--:|--:|--:|--:|")
     for name, path in paths.items():
         prompt, generation, peak = map(statistics.median, zip(*turns[name][1:], strict=True))

@@ -159,8 +159,8 @@ def by_optimum(**options: object) -> Callable[[Path, int, Path], None]:
     def export(checkpoint: Path, context: int, output: Path) -> None:
         code = (
             "from optimum.exporters.executorch import main_export\n"
-            f"main_export({str(checkpoint)!r}, 'text-generation', 'xnnpack', {str(output.parent)!r},"
-            f" max_seq_len={context}, **{options!r})"
+            f"main_export({str(checkpoint)!r}, 'text-generation', 'xnnpack', "
+            f"{str(output.parent)!r}, max_seq_len={context}, **{options!r})"
         )
         environment = {**os.environ, "PYTHONPATH": str(made_once("optimum", OPTIMUM, install))}
         subprocess.run([sys.executable, "-c", code], env=environment, check=True, stdout=2)

@@ -62,7 +62,9 @@ def compared(name: str, old: Path, default: Path, fitted: Path) -> tuple[bool, f
         results = (method.execute([torch.tensor(a) for a in arrays]) for method in methods)
         error = max(error, *map(referee.relative_error, *results))
     methods[0], inputs = referee.load(default), [torch.tensor(a) for a in example]
-    times = referee.timed_in_turns([lambda m=m: m.execute(inputs) for m in methods], 1.5)
+    times = referee.timed_in_turns(
+        [lambda m=m: m.execute(inputs) for m in methods], 10 if name in LARGE else 1.5
+    )
     return error <= referee.tolerance(name), referee.median_ratio(times[1], times[0])
 
 

@@ -252,27 +252,23 @@ class RepairVerifier::Method {
             "with its states as further outputs, ", report);
   }
 
-  // A lossy file is held against itself, reading one token a call.
   void generate(const Model& new_model, const Graph& repaired, Verification& report) {
     const auto before = LanguageModel::of(old_model(), old_);
     const auto after = LanguageModel::of(new_model, repaired);
     if (!before || !after || executorch::was_restated(old_)) return;
     const Values& example = reference().records()[0].call.inputs;
     const int64_t chunk = after->most_tokens();
-    const bool is_lossy = owner_.options_.is_lossy;
-    if (is_lossy && chunk == before->most_tokens()) return;
+    if (owner_.options_.is_lossy && chunk == before->most_tokens()) return;
     const std::string setting = "reading a prompt, ";
-    std::optional<GenerationCheck> own;
-    std::optional<GenerationCheck>& check = is_lossy ? own : generation_;
     const Verdict verdict = must_run(setting, [&] {
-      if (!check || check->chunk() != chunk)
-        check.emplace(is_lossy ? *after : *before, example, chunk, is_lossy, options().run);
-      return check->judge(*after, is_lossy ? Tolerances() : owner_.options_);
+      if (!generation_ || generation_->chunk() != chunk)
+        generation_.emplace(*before, example, chunk, options().run);
+      report.calls += generation_->calls();
+      return generation_->judge(*after, owner_.options_);
     });
     if (!verdict.fault.empty()) refuse(setting + verdict.fault);
     report.max_error = std::max(report.max_error.value_or(0), verdict.max_error);
     report.tolerance = std::max(report.tolerance, verdict.tolerance);
-    report.calls += check.value().calls();
   }
 
   // The bundled runtime has the random ops, and the user's package may have the others.

@@ -36,12 +36,12 @@ std::vector<std::pair<int64_t, int64_t>> script_for(const LanguageModel& model, 
 
 }  // namespace
 
-GenerationCheck::GenerationCheck(const LanguageModel& first, Values example, int64_t chunk,
-                                 bool is_single, const RunOptions& options)
+GenerationCheck::GenerationCheck(const LanguageModel& first, const Values& example, int64_t chunk,
+                                 const RunOptions& options)
     : chunk_(chunk), options_(options) {
   const auto script = script_for(first, chunk);
   const std::vector<double> tokens = first.some_tokens(chunk * std::ssize(script));
-  const int64_t at_once = is_single || first.is_recurrent() ? 1 : first.most_tokens();
+  const int64_t at_once = first.is_recurrent() ? 1 : first.most_tokens();
   std::vector<TrialCall> calls;
   std::set<size_t> restarts;
   for (const auto& [position, count] : script) {
@@ -64,26 +64,51 @@ GenerationCheck::GenerationCheck(const LanguageModel& first, Values example, int
                      });
 }
 
-Verdict GenerationCheck::judge(const LanguageModel& other, const Tolerances& limits) {
-  const Progress progress("Checking a prompt and the tokens after it");
-  Reference& reference = reference_.value();
-  std::vector<Values> results;
-  // Within a passage there is nothing to compare.
-  for (const Reference::Record& record : reference.records()) results.push_back(record.outputs);
-  {
-    Runner runner(options_);
-    const Runner::Session step = runner.load(program_of(other.model(), other.step()));
-    const Runner::Session reader = &other.reader() == &other.step()
-                                       ? step
-                                       : runner.load(program_of(other.model(), other.reader()));
-    for (const Passage& passage : passages_) {
-      const Values inputs = other.call(reference.records()[passage.first_call].call.inputs,
-                                       passage.tokens, passage.position);
-      results[passage.last_call] =
-          real_results(runner, passage.tokens.size() > 1 ? reader : step, inputs);
+std::vector<Values> GenerationCheck::results_of(const LanguageModel& other,
+                                                bool is_token_by_token) {
+  const auto& records = reference_.value().records();
+  std::vector<Values> results(records.size());
+  std::ranges::transform(records, results.begin(), &Reference::Record::outputs);
+  Runner runner(options_);
+  const Runner::Session step = runner.load(program_of(other.model(), other.step()));
+  const Runner::Session reader = &other.reader() == &other.step()
+                                     ? step
+                                     : runner.load(program_of(other.model(), other.reader()));
+  for (const auto& [position, tokens, first_call, last_call] : passages_) {
+    Values inputs = records[first_call].call.inputs;
+    const int64_t count = is_token_by_token ? 1 : std::ssize(tokens);
+    for (int64_t at = 0; at < std::ssize(tokens); at += count) {
+      inputs = other.call(std::move(inputs), std::span(tokens).subspan(at, count), position + at);
+      results[last_call] = real_results(runner, count > 1 ? reader : step, inputs);
+      other.carry(results[last_call], inputs);
     }
   }
-  return modelwhy::judge(reference, results, limits);
+  return results;
+}
+
+double GenerationCheck::mean_error_of(const std::vector<Values>& results) const {
+  double sum = 0;
+  for (const Passage& passage : passages_)
+    sum += reference_.value().records()[passage.last_call].measures.at(0).largest(
+        results[passage.last_call].at(0));
+  return sum / static_cast<double>(passages_.size());
+}
+
+Verdict GenerationCheck::judge(const LanguageModel& other, const Tolerances& limits) {
+  const Progress progress("Checking a prompt and the tokens after it");
+  const std::vector<Values> results = results_of(other, false);
+  Verdict verdict = modelwhy::judge(reference_.value(), results, limits);
+  if (!limits.is_lossy || !verdict.fault.empty()) return verdict;
+  // A last bit moves an int8 step, so the two ways round apart: by 7% of SmolLM2's largest score.
+  constexpr double kMostOverSingle = 1.5;
+  constexpr double kLeastError = 1e-3;
+  const double chunked = mean_error_of(results);
+  const double single = mean_error_of(results_of(other, true));
+  if (!(chunked <= kMostOverSingle * single + kLeastError))
+    verdict.fault =
+        fmt::format("its scores are off by {:.2g} of their size, and token by token by {:.2g}",
+                    chunked, single);
+  return verdict;
 }
 
 }  // namespace modelwhy

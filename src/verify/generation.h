@@ -12,13 +12,13 @@ namespace modelwhy {
 class GenerationCheck {
  public:
   // `example` is a call that the first one takes. The other's chunks have up to `chunk` tokens.
-  // With `is_single` the first reads one token a call, so that a model can be held against itself.
-  GenerationCheck(const LanguageModel& first, Values example, int64_t chunk, bool is_single,
+  GenerationCheck(const LanguageModel& first, const Values& example, int64_t chunk,
                   const RunOptions& options);
 
   int64_t chunk() const { return chunk_; }
   size_t calls() const { return reference_->records().size(); }
-  // Throws an Error if `other` does not run.
+  // Throws an Error if `other` does not run. A lossy one must be about as close to the first in
+  // chunks as it is token by token.
   Verdict judge(const LanguageModel& other, const Tolerances& limits);
 
  private:
@@ -29,6 +29,10 @@ class GenerationCheck {
     size_t first_call = 0;  // of the first model
     size_t last_call = 0;
   };
+
+  // For each call of the first model. Within a passage they are that model's own.
+  std::vector<Values> results_of(const LanguageModel& other, bool is_token_by_token);
+  double mean_error_of(const std::vector<Values>& results) const;
 
   int64_t chunk_;
   RunOptions options_;

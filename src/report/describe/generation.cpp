@@ -28,7 +28,8 @@ void add_generation(Blocks& blocks, const std::vector<Generation>& sides) {
   const Generation& last = sides.back();
   const std::string basis(name_of(Basis::Measured));
   Figures figures{
-      .lead = fmt::format("With a prompt of {}:", count_of(last.prompt_tokens, "token")),
+      .lead = "With a prompt of " + count_of(last.prompt_tokens, "token") +
+              (sides.size() > 1 ? ":" : ""),
       .items = {{"first token", {}, basis}, {"prompt", {}, basis}, {"generation", {}, basis}}};
   for (const Generation& side : sides) {
     figures.items[0].values.push_back(format_ms(side.prompt.ms));
