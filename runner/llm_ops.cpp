@@ -14,10 +14,8 @@
 
 // The wheel exports this but leaves out its header. Matrices lie by column, as in BLAS.
 namespace executorch::cpublas {
-enum class TransposeType {
-  NoTranspose,
-  Transpose
-};  // NOLINT(misc-use-internal-linkage,*-enum-size)
+// NOLINTNEXTLINE(misc-use-internal-linkage,*-enum-size)
+enum class TransposeType { NoTranspose, Transpose };
 void gemm(TransposeType transa, TransposeType transb, int64_t m, int64_t n, int64_t k, float alpha,
           const float* a, int64_t lda, const float* b, int64_t ldb, float beta, float* c,
           int64_t ldc);

@@ -143,7 +143,7 @@ std::map<ValueId, BandedRun> runs_in(const Graph& graph, const AneLimits& limits
 }
 
 void redo(Editor& editor, const Node& node, std::map<ValueId, ValueId>& names) {
-  const Op old = node.op();
+  const Op old = node.op();  // NOLINT(*-unnecessary-copy-*): building adds ops
   const auto renamed = [&](ValueId id) { return names.contains(id) ? names.at(id) : id; };
   if (old.type == "split") {
     const int64_t axis = axis_in(std::ssize(node.shape()), node.integer("axis"));
