@@ -121,6 +121,30 @@ DecoderRepairs repair_decoders(Model& model, const std::vector<passes::Skip>& sk
   return std::move(repairer.result);
 }
 
+bool may_read_filled_slots(const Model& old_model, Graph method, bool allow_kernels) {
+  const auto decoder = analysis::decoder_of(method);
+  if (!decoder) return false;
+  try {
+    const auto attentions = raise(method, find_cached_attentions(method, *decoder));
+    read_filled_slots(
+        method, attentions,
+        {.allow_kernels = allow_kernels, .linked_kernels = linked_kernels_of(old_model)});
+    return !attentions.empty();
+  } catch (const passes::Declined&) {
+    return false;
+  }
+}
+
+std::set<std::string> linked_kernels_of(const Model& model) {
+  std::set<std::string> names;
+  for (const Graph& method : model.methods) {
+    for (const Op& op : method.ops) {
+      if (op.is_kernel()) names.insert(op.name);
+    }
+  }
+  return names;
+}
+
 bool is_runner_setting(const std::string& method) {
   static const std::set<std::string> kSettings = {"enable_dynamic_shape", "get_max_seq_len",
                                                   "get_max_context_len", "use_kv_cache",

@@ -26,6 +26,13 @@ struct DecoderRepairs {
 DecoderRepairs repair_decoders(Model& model, const std::vector<passes::Skip>& skips,
                                const passes::Options& options, const RunOptions& run);
 
+// Whether filled-cache could rewrite this simplified method of `old_model`, if its masks are
+// causal.
+bool may_read_filled_slots(const Model& old_model, Graph method, bool allow_kernels);
+
+// Those that an app must have linked to run the model.
+std::set<std::string> linked_kernels_of(const Model& model);
+
 // Whether a repair may change what the method of this name states.
 bool is_runner_setting(const std::string& method);
 

@@ -202,11 +202,7 @@ Candidate CandidateWriter::write(const Skips& skips, std::vector<Graph> methods)
 void CandidateWriter::repair_decoders(Candidate& candidate, std::vector<Graph>& methods,
                                       const Skips& skips) const {
   passes::Options options = pass_options_;
-  for (const Graph& method : old_model_.methods) {
-    for (const Op& op : method.ops) {
-      if (op.is_kernel()) options.linked_kernels.insert(op.name);
-    }
-  }
+  options.linked_kernels = llm::linked_kernels_of(old_model_);
   Model model{.methods = std::move(methods)};
   llm::DecoderRepairs repairs = llm::repair_decoders(model, skips, options, run_);
   methods = std::move(model.methods);

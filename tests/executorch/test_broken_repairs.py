@@ -272,12 +272,20 @@ def causal_attention(m, x):
     return torch.ops.llama.custom_sdpa(y, y, y, 0, None, 0.0, True).sigmoid()
 
 
+def causal_attention_in_fp16(m, x):
+    """The bundled runner has no stand-in for this type."""
+    y = x.tanh().half()
+    return torch.ops.llama.custom_sdpa(y, y, y, 0, None, 0.0, True).float().sigmoid()
+
+
 def test_a_file_with_custom_ops_is_run_whole(faulty_fix, tmp_path, monkeypatch):
     from executorch.extension.llm.custom_ops import custom_ops  # noqa: F401
 
     monkeypatch.setenv("MODELWHY_PYTHON", sys.executable)
-    result = faulty_fix(exported(plain(causal_attention, (1, 6, 2, 8))), "wrong-custom-flag")
-    assert result.returncode == 1 and "run whole on your executorch package" in result.stderr
+    for function, in_python in (causal_attention, False), (causal_attention_in_fp16, True):
+        result = faulty_fix(exported(plain(function, (1, 6, 2, 8))), "wrong-custom-flag")
+        assert result.returncode == 1 and "differs by" in result.stderr
+        assert ("run whole on your executorch package" in result.stderr) == in_python
     assert not list(tmp_path.iterdir())
 
 

@@ -75,7 +75,9 @@ def test_repair_is_a_drop_in(modelwhy, corpus, referee, tmp_path, name):
     assert error_of(referee, old, new) <= referee.tolerance(name)
     before, after = stock.contents(old), stock.contents(new)
     assert after.operators <= before.operators
-    assert after.planned_bytes <= before.planned_bytes
+    if (growth := after.planned_bytes - before.planned_bytes) > 0:  # by tensors between calls
+        peaks = [modelwhy.json("size", path, "--no-run")["memory"] for path in (old, new)]
+        assert peaks[1]["predicted_bytes"] < peaks[0]["predicted_bytes"] - 10 * growth
     assert new.stat().st_size <= 1.05 * old.stat().st_size
     new.unlink()
 

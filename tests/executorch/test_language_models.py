@@ -94,6 +94,11 @@ def test_the_text_runner_is_told_and_a_prompt_past_the_cache_is_refused(modelwhy
 def test_without_leave_a_method_takes_what_it_took(modelwhy, tmp_path):
     old, new = export_of("llama", "transformers", CONTEXT), tmp_path / "new.pte"
     report = modelwhy.json("fix", old, "-o", new, "--no-time")
+    findings = (modelwhy.json(path, "--no-run")["findings"] for path in (old, new))
+    found = [
+        [one["fixable"] for one in side if one["id"] == "unfused-attention"] for side in findings
+    ]
+    assert found == [[True], []]
     assert "filled-cache" in passes_in(report) and not report["needs"]["kernels"]
     assert stock.load(new).metadata.input_tensor_meta(0).sizes() == (1, 1)
     # An app may skip a slot, or go back.

@@ -216,13 +216,15 @@ def large_norm(path):
 
 
 def test_a_pass_that_raises_the_peak_is_left_out(modelwhy, tmp_path):
-    old, new, report = repaired(modelwhy, large_norm, tmp_path)
+    old, new, report = repaired(modelwhy, large_norm, tmp_path, "--skip", "bands")
     (entry,) = report["left_out"]
     assert (entry["name"], entry["method"], entry["reason"]) == ("norms", "forward", "memory")
     assert new.read_bytes() == old.read_bytes()
     flag = entry["cause"].split("see ")[1].rstrip(")").split()
-    report = repaired(modelwhy, large_norm, tmp_path, *flag)[2]
+    report = repaired(modelwhy, large_norm, tmp_path, "--skip", "bands", *flag)[2]
     assert report["changed"] and report["left_out"] == []
+    report = repaired(modelwhy, large_norm, tmp_path)[2]
+    assert {"norms", "bands"} <= {one["name"] for one in report["passes"]}
 
 
 def padded_to_the_same_length(path):

@@ -22,7 +22,6 @@ def named(write):
 @pytest.mark.parametrize(
     ("write", "words"),
     [
-        (steps.encoder_and_decoder, "input 1 (f32[1,600,64])"),
         (steps.quantized_decoder, "of 1 cross-attention layer"),
         (steps.growing_cache, "KV cache or a position"),
         (steps.t5_decoder_without_cache, "of 2 cross-attention layers"),
@@ -41,6 +40,15 @@ def test_found_before_and_after_fix(modelwhy, tmp_path, write, words):
         finding = findings_of(modelwhy, path)[RULE]
         assert finding["severity"] in ("high", "medium") and finding["certainty"] == "likely"
         assert words in finding["message"] + finding["evidence"] and not finding["fixable"]
+
+
+def test_the_projections_of_a_decoder_are_repaired(modelwhy, tmp_path):
+    old, new = written_by(steps.encoder_and_decoder), tmp_path / "fixed.pte"
+    finding = findings_of(modelwhy, old)[RULE]
+    assert finding["severity"] in ("high", "medium") and finding["certainty"] == "likely"
+    assert "input 1 (f32[1,600,64])" in finding["message"] and finding["fixable"]
+    modelwhy("fix", old, "-o", new, "--no-time")
+    assert RULE not in findings_of(modelwhy, new)
 
 
 @pytest.mark.parametrize("write", [steps.whole_model_at_one_length, steps.prompted_decoder])

@@ -67,7 +67,8 @@ std::vector<Finding> timed_findings(Context& context) {
     found->share = share;
     found->severity = std::max(severity_of(ms, share, times.basis), rule->most_severe);
     found->fixable =
-        !rule->doc.repair.empty() && (found->fixable || context.is_mostly_repaired(found->ops));
+        !rule->doc.repair.empty() &&
+        (found->fixable || (!rule->tells_fixable && context.is_mostly_repaired(found->ops)));
     say_what_stays(context, *found);
     findings.push_back(std::move(*found));
   }

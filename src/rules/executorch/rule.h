@@ -75,6 +75,7 @@ struct Rule {
   RuleDoc doc;
   std::optional<Finding> (*find)(const Context&);
   Severity most_severe = Severity::High;
+  bool tells_fixable = false;  // since new ops in place of the old may do the same needless work
 };
 
 // A rule about something other than the time of a call, which sets the severity and `fixable` too.

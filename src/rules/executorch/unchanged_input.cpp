@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/work.h"
 #include "base/text.h"
 #include "rules/executorch/rule.h"
 #include "rules/steady_work.h"
@@ -31,6 +32,19 @@ void weigh_calls(const Context& context, SteadyWork& work) {
       fmt::format(" The workload has {} of it, and {} of this one.", count_of(made, "call"), calls);
 }
 
+double flops_in(const Graph& graph, const SteadyWork& work) {
+  double flops = 0;
+  for (const OpId id : work.ops) flops += work_of(graph, graph.ops[id]).flops;
+  return flops;
+}
+
+bool is_repaired(const Context& context, const SteadyWork& work) {
+  constexpr double kMostLeft = 0.1;
+  const auto left =
+      match_steady_work(context.fixed, Dataflow(context.fixed), context.model.methods);
+  return !left || flops_in(context.fixed, *left) < kMostLeft * flops_in(context.graph, work);
+}
+
 std::optional<Finding> find_unchanged_input(const Context& context) {
   std::optional<SteadyWork> work =
       match_steady_work(context.graph, context.flow, context.model.methods);
@@ -43,6 +57,7 @@ std::optional<Finding> find_unchanged_input(const Context& context) {
                   .ops = context.select([&](const Op& op) {
                     return std::ranges::binary_search(work->ops, context.id_of(op));
                   }),
+                  .fixable = is_repaired(context, *work),
                   .certainty = work->certainty,
                   .evidence = work->evidence};
   const std::string inputs = describe_steady_inputs(context.at_size, work->inputs);
@@ -79,6 +94,8 @@ const Rule kUnchangedInput = {
      "in as inputs. Export with `MemoryPlanningPass(alloc_graph_input=False)`, or each call copies "
      "them.",
      "Moves the projections of cross-attention from the many keys and values to the few queries."},
-    find_unchanged_input};
+    find_unchanged_input,
+    Severity::High,
+    true};
 
 }  // namespace modelwhy::executorch_rules

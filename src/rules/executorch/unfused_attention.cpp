@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "llm/decoders.h"
 #include "llm/filled_cache.h"
 #include "rules/executorch/rule.h"
 
@@ -43,8 +44,10 @@ std::optional<Finding> find_unfused_attention(const Context& context) {
       count_of(layers, "self-attention layer"), slots, context.census(finding.ops));
   if (context.has_cross_attention())
     finding.message += " Cross-attention is not counted, since it needs all of its keys.";
-  const auto decoder = analysis::decoder_of(context.fixed);
-  finding.fixable = decoder && !llm::find_cached_attentions(context.fixed, *decoder).empty();
+  if (layers == 0) return {};
+  finding.fixable = llm::may_read_filled_slots(context.model, context.fixed, false);
+  if (!finding.fixable && llm::may_read_filled_slots(context.model, context.fixed, true))
+    finding.fix_flags = "--allow kernels";
   advise(finding, kCustomAttention);
   return finding;
 }
@@ -62,6 +65,8 @@ const Rule kUnfusedAttention = {
      "--use_custom_kv_cache` in optimum-executorch), and link the LLM kernels. Or shorten the "
      "cache.",
      "Reads only the filled part of the cache, where the mask is causal."},
-    find_unfused_attention};
+    find_unfused_attention,
+    Severity::High,
+    true};
 
 }  // namespace modelwhy::executorch_rules
