@@ -3,7 +3,8 @@
 usage: generation.py MODELWHY [WORD...]
 
 Each contender has a process of its own, with two threads, and they take turns. A turn is a prompt
-of 128 tokens and 32 more tokens. With words, only the rows that have one in their name are run.
+of 128 tokens and 32 more tokens. With words, only the rows that have one in their name are run,
+for 41 turns and not 7.
 """
 
 import json
@@ -24,7 +25,7 @@ from export_cache import made_once
 from language_models import export_of
 from processes import run
 
-PROMPT, TOKENS, CONTEXT, THREADS, ROUNDS = 128, 32, 512, 2, 7
+PROMPT, TOKENS, CONTEXT, THREADS = 128, 32, 512, 2
 Feed = Callable[[list[int], int], None]  # tokens, and the position of the first
 
 
@@ -134,7 +135,7 @@ def main(modelwhy: str, *words: str) -> None:
             target=serve, args=(path, theirs), daemon=True
         ).start()
     turns: dict[str, list[tuple[float, ...]]] = {name: [] for name in paths}
-    for _ in range(1 + ROUNDS):
+    for _ in range(1 + (41 if words else 7)):
         for name, pipe in pipes.items():
             pipe.send(True)
             turns[name].append(pipe.recv())

@@ -144,6 +144,24 @@ def test_a_window_that_only_late_positions_have_is_kept(modelwhy, tmp_path):
     assert any("a mask does not show each token" in note for note in report["notes"])
 
 
+def write_tied(path):
+    class Tied(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.table, self.scale = torch.nn.Embedding(999, 64), torch.randn(64)
+
+        def forward(self, tokens):
+            return F.linear(self.table(tokens).tanh() * self.scale, self.table.weight)
+
+    write_program(torch.export.export(Tied(), (torch.arange(200),)), path)
+
+
+def test_a_scale_is_not_folded_into_a_tied_table(modelwhy, tmp_path):
+    old, new = written_by(write_tied), tmp_path / "new.pte"
+    modelwhy("fix", old, "-o", new, "--no-time")
+    assert new.stat().st_size < 0.55 * old.stat().st_size
+
+
 class Recurrent(torch.nn.Module):
     def __init__(self, is_dense):
         super().__init__()
@@ -248,7 +266,6 @@ for prompt in sys.argv[4:]:
     runner.reset()
     texts.append([])
     settings = GenerationConfig(echo=False, max_new_tokens=64, temperature=0.0)
-    settings.ignore_eos = True
     runner.generate(prompt, settings, texts[-1].append)
 json.dump(texts, open(sys.argv[3], "w"))
 """

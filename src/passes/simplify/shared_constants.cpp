@@ -1,5 +1,5 @@
-// Marks the constants that another method has too, so that passes keep them alike and the file
-// stores them once.
+// Marks the constants that another method has too, or that a lookup and a layer both have, so that
+// passes keep them alike and the file stores them once.
 
 #include <map>
 #include <set>
@@ -11,15 +11,19 @@ namespace modelwhy::passes {
 namespace {
 
 void mark_shared_constants(Model& model) {
-  if (model.methods.size() < 2) return;
   constexpr int64_t kLeastBytes = 4096;
-  std::map<std::string_view, std::set<const Graph*>> holders;
+  std::map<std::string_view, std::set<std::pair<const Graph*, bool>>>
+      holders;  // and if it is a table
   const auto is_stored = [](const Value& value) {
     return value.is_constant() && std::ssize(value.data.text()) > kLeastBytes;
   };
   for (const Graph& graph : model.methods) {
+    std::set<const Value*> tables;
+    for (const Op& op : graph.ops) {
+      if (op.is(Aten::Embedding)) tables.insert(&graph[op.operand()]);
+    }
     for (const Value& value : graph.values) {
-      if (is_stored(value)) holders[value.data.text()].insert(&graph);
+      if (is_stored(value)) holders[value.data.text()].emplace(&graph, tables.contains(&value));
     }
   }
   for (Graph& graph : model.methods) {
