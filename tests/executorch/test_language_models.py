@@ -145,10 +145,12 @@ def test_a_window_that_only_late_positions_have_is_kept(modelwhy, tmp_path):
 
 
 def write_tied(path):
+    """A table of under 32 MB would be merged with its twin first."""
+
     class Tied(torch.nn.Module):
         def __init__(self):
             super().__init__()
-            self.table, self.scale = torch.nn.Embedding(999, 64), torch.randn(64)
+            self.table, self.scale = torch.nn.Embedding(33_000, 256), torch.randn(256)
 
         def forward(self, tokens):
             return F.linear(self.table(tokens).tanh() * self.scale, self.table.weight)

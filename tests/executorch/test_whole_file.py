@@ -77,7 +77,8 @@ def test_the_fault_of_another_method_comes_first(modelwhy, shared):
 
     model = built_by(shared / "corpus/edges.py", "two-methods") / "two-methods.pte"
     result = modelwhy.json(model)
-    assert result["summary"].startswith("In encode, ")
+    # A remark may come first, if this machine was busy.
+    assert result["summary"].split("Without them: ")[-1].startswith("In encode, ")
     assert names(result) == ["encode", "forward"]
     first = result["findings"][0]
     assert (first["id"], first["method"], first["severity"]) == ("softmax-guard", "encode", "high")
