@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "base/progress.h"
+#include "profile/ratio_rounds.h"
 
 namespace modelwhy {
 namespace {
@@ -11,7 +12,6 @@ namespace {
 constexpr int64_t kPromptTokens = 128;
 // Of a prompt that takes more calls, so many are timed, evenly spread.
 constexpr size_t kMostTimedCalls = 4;
-constexpr size_t kLeastRounds = 3;
 constexpr size_t kMostRounds = 40;
 constexpr std::chrono::milliseconds kTimeForEach{600};
 
@@ -22,10 +22,7 @@ class Speaker {
         model_(timed.model),
         inputs_(timed.inputs),
         tokens_(model_.some_tokens(prompt)),
-        step_(runner.load(program_of(model_.model(), model_.step()))),
-        reader_(&model_.reader() == &model_.step()
-                    ? step_
-                    : runner.load(program_of(model_.model(), model_.reader()))) {
+        sessions_(model_.load(runner)) {
     for (int64_t at = 0; at < prompt; at += chunks_.back().second)
       chunks_.emplace_back(at, model_.first_chunk_of(prompt - at));
     prompt_ms();  // the first calls plan memory
@@ -48,7 +45,7 @@ class Speaker {
 
  private:
   std::vector<double> times_of(int64_t position, int64_t count, int calls) {
-    const Runner::Session& session = count > 1 ? reader_ : step_;
+    const Runner::Session& session = sessions_.for_tokens(count);
     runner_.set_inputs(session, model_.call(inputs_, std::span(tokens_).first(count), position));
     return runner_.call(session, calls);
   }
@@ -57,8 +54,7 @@ class Speaker {
   const LanguageModel& model_;
   const Values& inputs_;
   std::vector<double> tokens_;
-  Runner::Session step_;
-  Runner::Session reader_;
+  LanguageModel::Sessions sessions_;
   std::vector<std::pair<int64_t, int64_t>> chunks_;  // their positions and lengths
 };
 
@@ -83,7 +79,7 @@ std::vector<Generation> measure_generation(const std::vector<ModelToTime>& model
   Samples tokens(models.size());
   const auto end = std::chrono::steady_clock::now() + kTimeForEach * models.size();
   for (size_t round = 0;
-       round < kLeastRounds || (round < kMostRounds && std::chrono::steady_clock::now() < end);
+       round < kFewestRounds || (round < kMostRounds && std::chrono::steady_clock::now() < end);
        ++round) {
     for (size_t i = 0; i < speakers.size(); ++i) {
       prompts[i].push_back(speakers[i].prompt_ms());

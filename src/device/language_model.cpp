@@ -34,6 +34,11 @@ std::optional<int64_t> LanguageModel::context() const {
   return decoder_ ? std::optional(decoder_->context) : std::nullopt;
 }
 
+LanguageModel::Sessions LanguageModel::load(Runner& runner) const {
+  const Runner::Session step = runner.load(program_of(*model_, *step_));
+  return {step, reader_ == step_ ? step : runner.load(program_of(*model_, *reader_))};
+}
+
 std::vector<double> LanguageModel::some_tokens(int64_t count) const {
   const Graph& graph = *step_;
   const Dataflow flow(graph);

@@ -70,16 +70,13 @@ std::vector<Values> GenerationCheck::results_of(const LanguageModel& other,
   std::vector<Values> results(records.size());
   std::ranges::transform(records, results.begin(), &Reference::Record::outputs);
   Runner runner(options_);
-  const Runner::Session step = runner.load(program_of(other.model(), other.step()));
-  const Runner::Session reader = &other.reader() == &other.step()
-                                     ? step
-                                     : runner.load(program_of(other.model(), other.reader()));
+  const LanguageModel::Sessions sessions = other.load(runner);
   for (const auto& [position, tokens, first_call, last_call] : passages_) {
     Values inputs = records[first_call].call.inputs;
     const int64_t count = is_token_by_token ? 1 : std::ssize(tokens);
     for (int64_t at = 0; at < std::ssize(tokens); at += count) {
       inputs = other.call(std::move(inputs), std::span(tokens).subspan(at, count), position + at);
-      results[last_call] = real_results(runner, count > 1 ? reader : step, inputs);
+      results[last_call] = real_results(runner, sessions.for_tokens(count), inputs);
       other.carry(results[last_call], inputs);
     }
   }
