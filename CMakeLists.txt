@@ -84,6 +84,11 @@ if(MODELWHY_TESTS)
   target_link_libraries(modelwhy-opt PRIVATE modelwhy_core CLI11::CLI11)
   target_compile_options(modelwhy-opt PRIVATE -O0) # its own code only reads flags
 
+  include(cmake/Agent.cmake) # for the linters; devices/ builds the ones that are sent
+  target_include_directories(modelwhy-agent SYSTEM PRIVATE
+                             $<TARGET_PROPERTY:fmt::fmt,INTERFACE_INCLUDE_DIRECTORIES>)
+  target_link_libraries(modelwhy-agent PRIVATE nlohmann_json::nlohmann_json Threads::Threads)
+
   add_library(fuzz_target OBJECT tests/fuzz/target.cpp)
   target_link_libraries(fuzz_target PUBLIC modelwhy_cli)
   if(MODELWHY_FUZZ)

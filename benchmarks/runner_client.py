@@ -12,13 +12,10 @@ Message = dict[str, Any]
 
 
 class Client:
-    """With `piped`, it uses plain pipes and sends models as bytes, as would be done over ssh."""
-
     def __init__(
         self,
         command: Sequence[str | Path],
         threads: int = 0,
-        piped: bool = False,
         home: Path | None = None,
         **options: Any,
     ) -> None:
@@ -26,15 +23,13 @@ class Client:
         with theirs:
             self.child: subprocess.Popen[Any] = subprocess.Popen(
                 ["sh", "-c", 'exec "$@" 3>&1 >&2', "sh", *command],
-                stdin=subprocess.PIPE if piped else theirs.fileno(),
+                stdin=theirs.fileno(),
                 stdout=subprocess.PIPE,
                 **options,
             )
-        self.requests: IO[bytes] = self.child.stdin or self.socket.makefile("wb")
-        self.piped = piped
-        self.unconfined: str = self.ask(
-            "start", threads=threads, memory=1 << 36, home=home and str(home), spool=piped
-        )["unconfined"]
+        self.requests: IO[bytes] = self.socket.makefile("wb")
+        started = self.ask("start", threads=threads, memory=1 << 36, home=home and str(home))
+        self.unconfined: str = started["unconfined"]
 
     def close(self) -> None:
         self.child.kill()
@@ -65,8 +60,6 @@ class Client:
             "files": [p.stat().st_size for p in paths],
         }
         fields = usual | dict.fromkeys(["trace", "map", "weight_cache"], False) | fields
-        if self.piped:
-            return self.ask("load", b"".join(path.read_bytes() for path in paths), **fields)
         with contextlib.ExitStack() as stack:
             files = [stack.enter_context(path.open("rb")).fileno() for path in paths]
             return self.ask("load", descriptors=files, **fields)

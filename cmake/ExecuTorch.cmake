@@ -49,8 +49,10 @@ target_include_directories(executorch_runtime SYSTEM INTERFACE "${sdk}/include"
                            "${sdk}/include/executorch/runtime/core/portable_type/c10")
 target_link_directories(executorch_runtime INTERFACE "${sdk}/lib")
 # Kernels and backends register themselves when loaded; no symbol of theirs is referenced.
-target_link_libraries(
-  executorch_runtime
-  INTERFACE $<$<PLATFORM_ID:Linux>:-Wl,--no-as-needed> executorch executorch_threadpool
-            executorch_kernels_optimized executorch_kernels_quantized executorch_backend_xnnpack
-            executorch_etdump $<$<PLATFORM_ID:Darwin>:executorch_backend_coreml>)
+set(executorch_libraries executorch executorch_threadpool executorch_kernels_optimized
+                         executorch_kernels_quantized executorch_backend_xnnpack executorch_etdump)
+if(APPLE)
+  list(APPEND executorch_libraries executorch_backend_coreml)
+endif()
+target_link_libraries(executorch_runtime INTERFACE $<$<PLATFORM_ID:Linux>:-Wl,--no-as-needed>
+                                                   ${executorch_libraries})

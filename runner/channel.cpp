@@ -35,10 +35,8 @@ size_t Channel::read_some(std::span<char> destination) {
                  .msg_iovlen = 1,
                  .msg_control = control.data(),
                  .msg_controllen = sizeof(control)};
-  ssize_t count = recvmsg(STDIN_FILENO, &message, 0);
-  if (count < 0 && errno == ENOTSOCK) {
-    count = read(STDIN_FILENO, place.iov_base, place.iov_len);
-  } else if (const cmsghdr* header = count > 0 ? CMSG_FIRSTHDR(&message) : nullptr) {
+  const ssize_t count = recvmsg(STDIN_FILENO, &message, 0);
+  if (const cmsghdr* header = count > 0 ? CMSG_FIRSTHDR(&message) : nullptr) {
     const std::span sent(reinterpret_cast<const int*>(CMSG_DATA(header)),
                          (header->cmsg_len - CMSG_LEN(0)) / sizeof(int));
     descriptors_.insert(descriptors_.end(), sent.begin(), sent.end());

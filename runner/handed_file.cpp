@@ -7,7 +7,6 @@
 #include <cerrno>
 #include <cstdio>
 #include <new>
-#include <stdexcept>
 
 namespace runner {
 namespace {
@@ -41,9 +40,9 @@ Result<FreeableBuffer> HandedFile::load(size_t offset, size_t size,
   if (!holds(offset, size)) return Error::InvalidArgument;
   if (size == 0) return FreeableBuffer();
   if (is_mapped_) {
-    const size_t lead = (start_ + offset) % getpagesize();
+    const size_t lead = offset % getpagesize();
     void* pages = mmap(nullptr, lead + size, PROT_READ, MAP_SHARED, descriptor_,
-                       static_cast<off_t>(start_ + offset - lead));
+                       static_cast<off_t>(offset - lead));
     if (pages == MAP_FAILED) return Error::AccessFailed;
     return FreeableBuffer(static_cast<char*>(pages) + lead, size, unmap_segment, pages);
   }
@@ -61,31 +60,11 @@ Error HandedFile::load_into(size_t offset, size_t size, const SegmentInfo& /*seg
   for (size_t done = 0; done < size;) {
     const ssize_t count =
         pread(descriptor_, static_cast<char*>(buffer) + done, std::min(size - done, kLargestRead),
-              static_cast<off_t>(start_ + offset + done));
+              static_cast<off_t>(offset + done));
     if (count == 0 || (count < 0 && errno != EINTR)) return Error::AccessFailed;
     done += std::max<ssize_t>(count, 0);
   }
   return Error::Ok;
-}
-
-void Spool::open() {
-  FILE* file = std::tmpfile();
-  if (file == nullptr) throw std::runtime_error("no place for a temporary file");
-  descriptor_ = fileno(file);
-}
-
-std::unique_ptr<HandedFile> Spool::take_from(Channel& channel, size_t size, bool is_mapped) {
-  const size_t page = getpagesize();
-  const size_t start = (end_ + page - 1) / page * page;
-  std::vector<char> chunk(16 * page);
-  for (end_ = start; end_ < start + size; end_ += chunk.size()) {
-    chunk.resize(std::min(chunk.size(), start + size - end_));
-    channel.take_bytes(chunk);
-    if (pwrite(descriptor_, chunk.data(), chunk.size(), static_cast<off_t>(end_)) !=
-        std::ssize(chunk))
-      throw std::runtime_error("no room for the model's bytes");
-  }
-  return std::make_unique<HandedFile>(dup(descriptor_), start, size, is_mapped);
 }
 
 }  // namespace runner

@@ -1,10 +1,10 @@
 // modelwhy-run: runs models on the stock ExecuTorch runtime for modelwhy, in a sandbox.
 //
 // Requests come on standard input and replies go to file descriptor 3; the runtime logs to standard
-// error. Each is a line of JSON. If it has the field `bytes`, that many bytes follow the line. No
-// message names a model's file, so any stream can carry them, as in `ssh HOST 'modelwhy-run 3>&1'`.
+// error. Each is a line of JSON. If it has the field `bytes`, that many bytes follow the line. On a
+// device, agent/main.cpp passes them on.
 //
-//   {"do":"start", threads, memory, home, spool}   ->  {unconfined}  enters the sandbox
+//   {"do":"start", threads, memory, home}          ->  {unconfined}  enters the sandbox
 //   {"do":"load", session, files, method, other_methods,
 //    trace, map, weight_cache}                     ->  {ms, threads, cores}
 //   {"do":"inputs", session, values} + bytes       ->  {}
@@ -18,9 +18,9 @@
 // `unconfined` why there is no sandbox, or empty. A failure is {error}.
 //
 // `session` numbers a loaded method, so that two can be timed in turns on one thread pool. `files`
-// holds the sizes of the .pte and its data files. Their bytes follow, which needs `spool`; or, over
-// a local socket, their descriptors come with the line. A value is a JSON literal, or a tensor
-// {type, sizes, dim_order, bytes}; the tensors' bytes follow in order.
+// holds the sizes of the .pte and its data files. Their descriptors come with the line, so no
+// message names a model's file. A value is a JSON literal, or a tensor {type, sizes, dim_order,
+// bytes}; the tensors' bytes follow in order.
 
 #include <executorch/runtime/platform/runtime.h>
 #include <fcntl.h>
@@ -107,7 +107,6 @@ class Server {
   }
 
   json start(const json& request) {
-    if (request.at("spool")) spool_.open();
     const auto* home = request.at("home").get_ptr<const std::string*>();
     const char* const nothing = nullptr;
     const char* unconfined =
@@ -120,15 +119,11 @@ class Server {
   }
 
   json load(const json& request) {
-    if (sessions_.empty()) spool_.reuse();
     const bool is_mapped = request.at("map");
     runner::LoadedProgram::Files files;
-    for (const size_t size : request.at("files")) {
-      files.push_back(request.contains("bytes")
-                          ? spool_.take_from(channel_, size, is_mapped)
-                          : std::make_unique<runner::HandedFile>(channel_.take_descriptor(), 0,
-                                                                 size, is_mapped));
-    }
+    for (const size_t size : request.at("files"))
+      files.push_back(
+          std::make_unique<runner::HandedFile>(channel_.take_descriptor(), size, is_mapped));
     const runner::Session& session =
         sessions_.try_emplace(request.at("session"), request, std::move(files)).first->second;
     return {{"ms", session.load_ms()},
@@ -153,7 +148,7 @@ class Server {
   }
 
   runner::Channel channel_;
-  runner::Spool spool_;
+
   std::ifstream status_{"/proc/self/status"};
   bool is_started_ = false;
   std::map<int, runner::Session> sessions_;

@@ -5,13 +5,14 @@ modelwhy.fix(program, "model.pte")
 """
 
 from ._call import Samples
-from ._commands import bisect, check, compare, explain, fix, kernels, ops, profile, size
+from ._commands import bisect, check, compare, device, explain, fix, kernels, ops, profile, size
 from ._executable import CheckFailed, Error, InputError
 from .lineup import Lineup
 from .results import (
     Bisection,
     Check,
     Comparison,
+    DeviceCheck,
     Explanation,
     Finding,
     Kernels,
@@ -27,6 +28,7 @@ __all__ = [
     "Check",
     "CheckFailed",
     "Comparison",
+    "DeviceCheck",
     "Error",
     "Explanation",
     "Finding",
@@ -42,6 +44,7 @@ __all__ = [
     "bisect",
     "check",
     "compare",
+    "device",
     "explain",
     "fix",
     "kernels",

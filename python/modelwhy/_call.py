@@ -125,8 +125,10 @@ class Call:
         self._scratch.close()
 
     def add_file(self, source: Source, name: str = "model") -> None:
-        path = self._path_of(source, name)
-        self._files.append(os.path.join(".", path) if path.startswith("-") else path)
+        self.add_word(self._path_of(source, name))
+
+    def add_word(self, word: str) -> None:
+        self._files.append(os.path.join(".", word) if word.startswith("-") else word)
 
     def add_files(self, sources: Sources, name: str) -> None:
         for number, source in enumerate(each(sources), 1):

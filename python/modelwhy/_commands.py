@@ -15,6 +15,7 @@ from .results import (
     Bisection,
     Check,
     Comparison,
+    DeviceCheck,
     Explanation,
     Kernels,
     OpListing,
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
         BisectOptions,
         CheckOptions,
         CompareOptions,
+        DeviceOptions,
         ExplainOptions,
         FixOptions,
         OpsOptions,
@@ -109,11 +111,28 @@ def _can_embed(model: Source, options: FixOptions) -> bool:
         return fix(model, folder / "trial.pte", **trial).changed
 
 
-def profile(model: Source, **options: Unpack[ProfileOptions]) -> Profile:
-    """Times the load, the first call and later calls. A Core ML model needs a Mac."""
+@overload
+def profile(model: Source, **options: Unpack[ProfileOptions]) -> Profile: ...
+@overload
+def profile(**options: Unpack[ProfileOptions]) -> DeviceCheck: ...
+def profile(
+    model: Source | None = None, **options: Unpack[ProfileOptions]
+) -> Profile | DeviceCheck:
+    """Times the load, the first call and later calls. A Core ML model needs a Mac, which `on` can
+    name. With `save_target`, the model may be left out."""
     with Call("profile") as call:
+        if model is None:
+            return call.run(DeviceCheck, **options)
         call.add_file(model)
         return call.run(Profile, **options)
+
+
+def device(address: str, **options: Unpack[DeviceOptions]) -> DeviceCheck:
+    """Names a device's chip. `test=True` holds its outputs to this machine's, and the result is
+    false if they differ. `clear=True` removes what is kept on it."""
+    with Call("device") as call:
+        call.add_word(address)
+        return call.run(DeviceCheck, **options)
 
 
 @overload

@@ -25,6 +25,8 @@ class RunOptions(ModelOptions, total=False):
     threads: int | Sequence[int]  # several only for `profile`
     timeout: float
     runner: Literal["bundled", "python"]
+    on: str  # ssh://[user@]host[:port] or adb://[serial]
+    cores: Literal["all", "big"]
 
 
 class CoreMLOptions(TypedDict, total=False):
@@ -75,6 +77,15 @@ class FixOptions(RunOptions, CoreMLOptions, WorkloadOptions, total=False):
 class ProfileOptions(RunOptions, CoreMLOptions, WorkloadOptions, total=False):
     load: str | Sequence[str]
     weight_cache: str | Sequence[str]
+    save_target: File
+    report: Files
+
+
+class DeviceOptions(TypedDict, total=False):
+    test: bool
+    clear: bool
+    cores: Literal["all", "big"]
+    timeout: float
     report: Files
 
 

@@ -413,6 +413,7 @@ class CoreMLRepair(Record):
     uncured: list[Uncured]
     machine: str | None
     trials: list[MacTrial]
+    original: MacTrial | None
     parts: list[Package]
     measure: list[str]
 
@@ -429,10 +430,34 @@ class FindingChanges(Record):
     kept: list[Finding]
 
 
+class Cluster(Record):
+    core: str | None
+    count: int
+    max_mhz: float | None
+
+
+class Device(Record):
+    name: str
+    system: str
+    platform: str
+    clusters: list[Cluster]
+    features: list[str]
+    cores: str
+    weight_cache: bool
+    sent_runner_bytes: int
+    sent_model_bytes: int
+    clock_mhz: list[float] | None
+    celsius: list[float] | None
+    paused_s: float
+    throttled_share: float
+    doubts: list[str]  # why its times cannot be trusted
+
+
 class Result(Record):
     """The result of a command. It prints as the report, or as its fields if made from JSON."""
 
     schema: int
+    ran_on: Device | None
     text: str = ""  # what the command prints without --json
     html: str | None = None  # what --report FILE.html writes
     has_page: ClassVar[bool] = True
@@ -639,6 +664,27 @@ class Bisection(Result):
     made_up_weights: bool
     parts: list[Candidate]
     notes: list[str]
+
+
+class DeviceTest(Record):
+    name: str
+    passed: bool
+    error: float | None
+    tolerance: float
+    problem: str | None
+
+
+class DeviceCheck(Result):
+    passed: bool
+    kept_bytes: int | None
+    freed_bytes: int | None
+    unconfined: str | None
+    tests: list[DeviceTest]
+    target: Record | None
+    coreml: str | None
+
+    def __bool__(self) -> bool:
+        return self.passed
 
 
 class Kernels(Result):

@@ -1,7 +1,6 @@
 #include "base/bytes.h"
 
 #include <fcntl.h>
-#include <openssl/sha.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -120,14 +119,6 @@ std::string excerpts_of(const Bytes& bytes) {
   for (size_t i = 0; i < kPlaces; ++i)
     sample += bytes.slice((bytes.size() - kEach) * i / (kPlaces - 1), kEach, "an excerpt").text();
   return sample;
-}
-
-std::string sha256_hex(const Bytes& bytes) {
-  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
-  SHA256(bytes.data(), bytes.size(), digest.data());
-  std::string hex;
-  for (const unsigned char byte : digest) hex += fmt::format("{:02x}", byte);
-  return hex;
 }
 
 }  // namespace modelwhy

@@ -80,8 +80,6 @@ class Bytes {
 // in a time that does not depend on their size, but does not prove two equal.
 std::string excerpts_of(const Bytes& bytes);
 
-std::string sha256_hex(const Bytes& bytes);
-
 constexpr uint64_t align_up(uint64_t size, uint64_t alignment) {
   return (size + alignment - 1) / alignment * alignment;
 }

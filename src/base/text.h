@@ -16,6 +16,9 @@ std::string lower_case(std::string_view text);
 // For sorting: each run of digits gets leading zeros.
 std::string with_numbers_padded(std::string_view text);
 
+// As one word of a POSIX shell.
+std::string shell_quoted(const std::string& word);
+
 std::string join(const std::vector<std::string>& items, std::string_view separator);
 std::vector<std::string> split(std::string_view text, char separator);
 

@@ -31,8 +31,8 @@ class BisectCommand : public Command {
  private:
   ModelOptions model_;
   std::string path_;
-  Output output_;
-  ReportFiles reports_{"bisect"};
+  Output output_{&model_.run};
+  ReportFiles reports_{"bisect", &model_.run};
 };
 
 }  // namespace

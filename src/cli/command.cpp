@@ -15,6 +15,9 @@ Flags flags_of(Command& command) {
 
 std::string run_command(Command& command) {
   try {
+    for (const Flag& flag : command.taken_flags) {
+      if (flag.finish) flag.finish();
+    }
     return command.run();
   } catch (const std::logic_error&) {  // an index past the end, or a negative count of axes
     fail(

@@ -22,6 +22,8 @@ struct Flag {
   std::string excludes;  // an earlier flag
   // What a shell should offer, where `take` does the checking.
   std::vector<std::string> (*suggestions)() = nullptr;
+  // Called before the command runs, when all flags have been taken, even if this one was not given.
+  std::function<void()> finish;
 
   bool is_positional() const { return !name.starts_with('-'); }
   std::vector<std::string> offers() const {
@@ -51,6 +53,7 @@ class Command {
   virtual ExitStatus status() const { return kSuccess; }
 
   std::vector<std::string> files;  // its positional arguments
+  Flags taken_flags;
 };
 
 // All its groups in one list.

@@ -15,13 +15,14 @@ std::unique_ptr<Command> bisect_command();
 std::unique_ptr<Command> size_command();
 std::unique_ptr<Command> kernels_command();
 std::unique_ptr<Command> check_command();
+std::unique_ptr<Command> device_command();
 std::unique_ptr<Command> rules_command();
 std::unique_ptr<Command> completion_command();
 
 // In the order of --help. The first is the default.
 constexpr std::unique_ptr<Command> (*kCommands[])() = {
-    explain_command, fix_command,    ops_command,       compare_command,
-    profile_command, bisect_command, size_command,      kernels_command,
-    check_command,   rules_command,  completion_command};
+    explain_command, fix_command,    ops_command,   compare_command,
+    profile_command, bisect_command, size_command,  kernels_command,
+    check_command,   device_command, rules_command, completion_command};
 
 }  // namespace modelwhy

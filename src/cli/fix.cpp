@@ -240,8 +240,8 @@ class FixCommand : public Command {
  private:
   ModelOptions model_;
   FixOptions fix_;
-  Output output_;
-  ReportFiles reports_{"fix"};
+  Output output_{&model_.run};
+  ReportFiles reports_{"fix", &model_.run};
 };
 
 }  // namespace

@@ -167,17 +167,14 @@ Flags run_flags(ModelOptions& model) {
         .help = "Threads to run on (default: all usable cores)",
         .take = [&](const std::string& text) { model.run.threads = std::stoi(text); },
         .whole_range = {{1, kMostThreads}}},
-       {.name = "--timeout",
-        .value = "SECONDS",
-        .help = "How long one load or call may take (default: 300)",
-        .take = [&](const std::string& text) { model.run.timeout_s = std::stod(text); },
-        .range = {{1e-6, 1e6}}},
+       timeout_flag(model.run),
        {.name = "--runner",
         .value = "WHICH",
         .help = "bundled, or python for your own executorch package (default: python only for "
                 "custom ops)",
         .take = store(model.runner),
         .choices = {"bundled", "python"}}});
+  std::ranges::move(device_flags(model), std::back_inserter(flags));
   return flags;
 }
 
@@ -198,11 +195,17 @@ Flags sweep_flags(ModelOptions& model) {
   flags.push_back(
       {.name = "--weight-cache",
        .value = "STATE",
-       .help = "XNNPACK's cache of packed weights: off or on; off,on times both (default: off)",
+       .help =
+           "XNNPACK's cache of packed weights: off or on; off,on times both (default: off, but on "
+           "for Android and Macs under --on)",
        .take = vary<bool>(model, &Setting::caches_weights,
                           [](const std::string& text) { return text == "on"; }),
        .is_list = true,
        .choices = {"off", "on"}});
+  flags.back().take = [&model, take = flags.back().take](const std::string& text) {
+    model.has_given_cache = true;
+    take(text);
+  };
   return flags;
 }
 

@@ -34,6 +34,12 @@ Flags by_flag(std::string& by);
 Flags no_run_flag(ModelOptions& model);
 Flags workload_flag(ModelOptions& model);
 Flags timing_flags(ModelOptions& model);
+Flag timeout_flag(RunOptions& run);
+Flag cores_flag(std::string& cores);
+// Gives `run` its device.
+void connect(RunOptions& run, const std::string& address, const std::string& cores);
+Flags device_flags(ModelOptions& model);
+// With those three.
 Flags run_flags(ModelOptions& model);
 // In place of run_flags: settings are lists, and each combination is timed.
 Flags sweep_flags(ModelOptions& model);

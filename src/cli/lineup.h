@@ -17,7 +17,7 @@ class TableCommand : public Command {
   ExitStatus status() const override { return status_; }
 
  protected:
-  explicit TableCommand(const std::string& name) : reports_(name) {}
+  explicit TableCommand(const std::string& name) : reports_(name, &model_.run) {}
 
   Flags table_flag();
   bool wants_table() const;
@@ -25,7 +25,7 @@ class TableCommand : public Command {
   std::string run_table(const std::optional<CheckOptions>& check = std::nullopt);
 
   ModelOptions model_;
-  Output output_;
+  Output output_{&model_.run};
   ReportFiles reports_;
   bool is_table_ = false;
   ExitStatus status_ = kSuccess;

@@ -2,7 +2,9 @@
 
 #include "cli/flags.h"
 #include "cli/terminal.h"
-#include "report/json/parts.h"
+#include "device/remote/device.h"
+#include "report/describe/device.h"
+#include "report/json/device.h"
 #include "report/text/text.h"
 
 namespace modelwhy {
@@ -16,12 +18,24 @@ Flags Output::flags() {
 
 std::string Output::of(const std::function<std::string()>& json,
                        const std::function<Description()>& words) const {
-  if (json_ && !with_text_) return json();
-  std::string text = text_report(words(), standard_output());
-  if (!json_) return text;
-  Json fields = Json::parse(json());
-  fields["text"] = std::move(text);
-  return json_document(std::move(fields));
+  const auto text = [&] { return text_report(with_device(words(), run_), standard_output()); };
+  if (!json_) return text();
+  Json more = Json::object();
+  if (run_ != nullptr) more["ran_on"] = nullptr;
+  if (run_ != nullptr && run_->device) {
+    const DeviceReport device = run_->device->report();
+    more["ran_on"] = json_of(device);
+    if (const std::string doubt = doubt_of(device); !doubt.empty()) warn(doubt);
+  }
+  if (with_text_) more["text"] = text();
+  std::string document = json();
+  append_fields(document, std::move(more));
+  return document;
+}
+
+Description with_device(Description description, const RunOptions* run) {
+  if (run != nullptr && run->device) add_device(description, run->device->report());
+  return description;
 }
 
 }  // namespace modelwhy

@@ -77,7 +77,8 @@ Page help_page() {
 // False if it only printed the command's help.
 bool take_flags(Command& command, std::vector<std::string> words) {
   CLI::App parser("", command.help().name);
-  for (const Flag& flag : flags_of(command)) add_flag(parser, flag, command.files);
+  command.taken_flags = flags_of(command);
+  for (const Flag& flag : command.taken_flags) add_flag(parser, flag, command.files);
   std::ranges::reverse(words);
   try {
     parser.parse(words);

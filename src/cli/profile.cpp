@@ -4,6 +4,7 @@
 #include "cli/output.h"
 #include "cli/report_files.h"
 #include "cli/warnings.h"
+#include "report/json/device.h"
 
 namespace modelwhy {
 namespace {
@@ -18,15 +19,31 @@ class ProfileCommand : public Command {
   std::vector<Flags> flags() override {
     Flag units = coreml_flags(model_)[0];
     units.help = "What Core ML may use: all, cpu-ane, cpu-gpu or cpu (default: each of them)";
-    return {model_flags(model_, "A .pte, or on a Mac an .mlpackage, .mlmodelc or .mlmodel"),
+    Flags model = model_flags(model_, "A .pte, or on a Mac an .mlpackage, .mlmodelc or .mlmodel");
+    model[0].required = false;
+    model[0].finish = [&] {
+      if (model_.path.empty() && target_path_.empty())
+        fail("MODEL is required, as in `{}`; see --help", help().example);
+    };
+    return {model,
             output_.flags(),
             reports_.flag(),
             workload_flag(model_),
             sweep_flags(model_),
-            {units}};
+            {units},
+            {{"--save-target", "FILE",
+              "Measure the processor's rates, and write them as a table for --target; it needs no "
+              "MODEL",
+              store(target_path_)}}};
   }
 
   std::string run() override {
+    if (model_.path.empty()) return save_target_alone();
+    if (!target_path_.empty()) {
+      require_safe_output(target_path_, files_of(model_));
+      require_model(model_.path);
+      save_target(model_.run, target_path_);
+    }
     if (is_coreml_model(model_.path)) return run_on_mac();
     if (!model_.compute_units.empty())
       fail("{}: --compute-units is for Core ML models; a .pte holds its own", model_.path);
@@ -36,6 +53,13 @@ class ProfileCommand : public Command {
   }
 
  private:
+  std::string save_target_alone() {
+    reports_.only_pages();
+    const DeviceCheck result =
+        reports_.of(Inputs({}, nullptr), [&] { return save_target(model_.run, target_path_); });
+    return output_.of(result, device_check_json);
+  }
+
   std::string run_on_mac() const {
     const MacReport result = reports_.of(files_of(model_), [&] { return profile_on_mac(model_); });
     warn_of(result.listing);
@@ -43,8 +67,9 @@ class ProfileCommand : public Command {
   }
 
   ModelOptions model_;
-  Output output_;
-  ReportFiles reports_{"profile"};
+  std::string target_path_;
+  Output output_{&model_.run};
+  ReportFiles reports_{"profile", &model_.run};
 };
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include "base/privacy.h"
 #include "base/text.h"
 #include "cli/flags.h"
+#include "cli/output.h"
 #include "cli/terminal.h"
 #include "report/flame/flame.h"
 #include "report/html/html.h"
@@ -48,7 +49,7 @@ Flame flame_of(const Description& description, size_t side, OpLayout layout) {
   return flame_of(methods, first.overview->path, layout);
 }
 
-struct Request {
+struct Rendering {
   const Description& description;
   const std::string& command;
   const ModelOptions& options;
@@ -65,41 +66,41 @@ OpLayout layout_for(const std::vector<Side>& sides, const std::string& by) {
   return has_modules && by != "device" ? OpLayout::ByModule : OpLayout::ByDevice;
 }
 
-std::string html(const Request& request) {
-  return html_report(request.description, request.command, request.options);
+std::string html(const Rendering& rendering) {
+  return html_report(rendering.description, rendering.command, rendering.options);
 }
 
-std::string markdown(const Request& request) {
-  return markdown_report(request.description, request.command);
+std::string markdown(const Rendering& rendering) {
+  return markdown_report(rendering.description, rendering.command);
 }
 
-std::string svg(const Request& request) {
-  const Flame first = flame_of(request.description, 0, request.layout);
-  if (leaves_of(request.description)[0]->sides.size() == 1) return flame_svg(first);
-  return differential_svg(first, flame_of(request.description, 1, request.layout));
+std::string svg(const Rendering& rendering) {
+  const Flame first = flame_of(rendering.description, 0, rendering.layout);
+  if (leaves_of(rendering.description)[0]->sides.size() == 1) return flame_svg(first);
+  return differential_svg(first, flame_of(rendering.description, 1, rendering.layout));
 }
 
-std::string folded(const Request& request) {
-  return folded_text(flame_of(request.description, 0, request.layout));
+std::string folded(const Rendering& rendering) {
+  return folded_text(flame_of(rendering.description, 0, rendering.layout));
 }
 
-std::string trace(const Request& request) {
+std::string trace(const Rendering& rendering) {
   std::vector<Flame> flames;
-  for (const Side& side : sides_under(request.description))
+  for (const Side& side : sides_under(rendering.description))
     flames.push_back(flame_of({.sides = {side}}, 0, OpLayout::InOrder));
   return trace_json(flames);
 }
 
-std::string csv(const Request& request) {
-  if (!request.description.csv.empty()) return request.description.csv;
-  const std::vector<Side> sides = sides_under(request.description);
+std::string csv(const Rendering& rendering) {
+  if (!rendering.description.csv.empty()) return rendering.description.csv;
+  const std::vector<Side> sides = sides_under(rendering.description);
   return sides.at(0).profile != nullptr ? frames_csv(*sides[0].profile) : ops_csv(sides);
 }
 
 struct Format {
   std::string_view extension;
   std::string_view commands;
-  std::string (*render)(const Request&);
+  std::string (*render)(const Rendering&);
 
   bool serves(const std::string& command) const {
     return std::ranges::count(split(commands, ' '), command) > 0;
@@ -107,8 +108,8 @@ struct Format {
 };
 
 constexpr Format kFormats[] = {
-    {".html", "explain ops profile compare fix bisect size check", html},
-    {".md", "explain ops profile compare fix bisect size check", markdown},
+    {".html", "explain ops profile compare fix bisect size check device", html},
+    {".md", "explain ops profile compare fix bisect size check device", markdown},
     {".svg", "explain ops profile compare", svg},
     {".folded", "explain ops profile", folded},
     {".trace.json", "explain ops profile compare", trace},
@@ -162,9 +163,9 @@ void ReportFiles::write(const std::function<Description()>& word, const Inputs& 
   check(inputs);  // again, as two names that differ in case may by now have proved to be one
   const ModelOptions options = inputs.options != nullptr ? *inputs.options : ModelOptions();
   const HiddenFolders hidden_inputs(inputs);
-  const Description description = word();
+  const Description description = with_device(word(), run_);
   const std::vector<Side> sides = sides_under(description);
-  const Request request{description, command_, options, layout_for(sides, by_)};
+  const Rendering rendering{description, command_, options, layout_for(sides, by_)};
   std::vector<std::string> models;  // a saved profile names one that is no input
   for (const Side& side : sides) {
     if (side.overview != nullptr) models.push_back(side.overview->path);
@@ -175,7 +176,7 @@ void ReportFiles::write(const std::function<Description()>& word, const Inputs& 
   std::vector<std::string> drafts;
   for (const std::string& path : paths_) {
     const std::string text =
-        within(path, [&] { return format_for(path, command_, is_table_).render(request); });
+        within(path, [&] { return format_for(path, command_, is_table_).render(rendering); });
     write_file(drafts.emplace_back(folder.new_path("")), {Bytes::copy(text.data(), text.size())});
   }
   for (size_t i = 0; i < paths_.size(); ++i) publish_file(drafts[i], paths_[i], inputs);

@@ -21,13 +21,18 @@ struct Inputs : std::vector<std::string> {
 //   const Profile result = reports_.of(files_of(model_), [&] { return profile(model_); });
 class ReportFiles {
  public:
-  explicit ReportFiles(std::string command) : command_(std::move(command)) {}
+  // `run` is as for Output.
+  explicit ReportFiles(std::string command, const RunOptions* run = nullptr)
+      : command_(std::move(command)), run_(run) {}
 
   Flags flag();
   // How a flame graph groups ops: "device", "module", or else by module where the source names it.
   void group_by(const std::string& by) { by_ = by; }
   // For a table of models, which has no flame graph.
   void only_tables() { is_table_ = true; }
+
+  // For a result that has no ops.
+  void only_pages() { command_ = "device"; }
 
   // Fails before `work` if a report cannot be written, or is one of `inputs`.
   template <typename Work, typename Word>
@@ -47,6 +52,7 @@ class ReportFiles {
   void write(const std::function<Description()>& word, const Inputs& inputs) const;
 
   std::string command_;
+  const RunOptions* run_;
   std::string by_;
   bool is_table_ = false;
   std::vector<std::string> paths_;

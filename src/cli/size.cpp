@@ -37,8 +37,8 @@ class SizeCommand : public Command {
 
  private:
   ModelOptions model_;
-  Output output_;
-  ReportFiles reports_{"size"};
+  Output output_{&model_.run};
+  ReportFiles reports_{"size", &model_.run};
 };
 
 }  // namespace

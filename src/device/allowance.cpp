@@ -6,6 +6,7 @@
 #include <charconv>
 #include <cstdlib>
 #include <fstream>
+#include <optional>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -47,18 +48,24 @@ uint64_t memory_of_this_machine() {
   return bytes;
 }
 
-}  // namespace
-
-uint64_t memory_for_runner() {
-  const char* setting = std::getenv(kMemoryVariable);
-  if (setting == nullptr || *setting == '\0') return memory_of_this_machine() / 4 * 3;
+std::optional<uint64_t> bytes_in(const char* variable) {
+  const char* setting = std::getenv(variable);
+  if (setting == nullptr || *setting == '\0') return std::nullopt;
   const std::string_view text = setting;
   uint32_t megabytes = 0;
   const char* end = std::from_chars(text.data(), text.data() + text.size(), megabytes).ptr;
   if (megabytes == 0 || *end != '\0')
-    fail("{} is '{}', and must be a whole number of megabytes", kMemoryVariable, text);
+    fail("{} is '{}', and must be a whole number of megabytes", variable, text);
   return uint64_t{megabytes} * 1'000'000;
 }
+
+}  // namespace
+
+uint64_t memory_for_runner() {
+  return bytes_in(kMemoryVariable).value_or(memory_of_this_machine() / 4 * 3);
+}
+
+uint64_t room_on_device() { return bytes_in("MODELWHY_DEVICE_MB").value_or(2'000'000'000); }
 
 std::string describe_memory_cap(uint64_t bytes) {
   return fmt::format("a run may take {}; {} changes that", format_bytes(static_cast<double>(bytes)),

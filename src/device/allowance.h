@@ -12,6 +12,9 @@ uint64_t memory_for_runner();
 // "a run may take 12 GB; MODELWHY_MEMORY_MB changes that"
 std::string describe_memory_cap(uint64_t bytes);
 
+// How many bytes of models a device may keep: 2 GB, or what MODELWHY_DEVICE_MB says.
+uint64_t room_on_device();
+
 // NAME=VALUE, for the few variables that a runner needs. The others may hold secrets.
 std::vector<std::string> variables_for_runner(bool may_be_python);
 

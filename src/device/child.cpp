@@ -33,6 +33,7 @@ constexpr int kPollMs = 100;       // how soon an interrupt is noticed
 constexpr size_t kLogEndBytes = 16 << 10;
 constexpr size_t kLongestLine = 32 << 20;  // Core ML's plan of 200,000 ops
 constexpr size_t kPieceBytes = 1 << 20;
+constexpr uint64_t kLargestReply = uint64_t{64} << 30U;  // from a device, whose memory is its own
 
 void require_start(bool is_done) {
   if (!is_done) fail("cannot start the runner: {}", std::strerror(errno));
@@ -68,34 +69,31 @@ std::vector<char*> null_ended(const std::vector<std::string>& words) {
   return pointers;
 }
 
-[[noreturn]] void become(char** arguments, char** variables, int channel, int log, int highest) {
-  setpgid(0, 0);
+// Only a program in the terminal's own process group can ask for a password.
+[[noreturn]] void become(char** arguments, char** variables, int channel, int log, int highest,
+                         bool is_users) {
+  if (!is_users) setpgid(0, 0);
 #ifdef __linux__
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  prctl(PR_SET_PDEATHSIG, is_users ? SIGTERM : SIGKILL);
 #endif
   dup2(channel, STDIN_FILENO);
-  dup2(log, STDOUT_FILENO);
+  dup2(is_users ? channel : log, STDOUT_FILENO);
   dup2(log, STDERR_FILENO);
   dup2(channel, kChildReplies);
-  for (int other = kChildReplies + 1; other <= highest; ++other) close(other);
+  for (int other = kChildReplies + (is_users ? 0 : 1); other <= highest; ++other) close(other);
   environ = variables;
   execvp(arguments[0], arguments);
   _exit(kCannotStart);
 }
 
-// The child leads a process group, so that what it has started ends with it: the Python behind a
-// wrapper script, say. Returns its status.
-int end_group(pid_t child) {
-  kill(-child, SIGKILL);
-  warden::forget(child);
-  int status = 0;
-  waitpid(child, &status, 0);
-  return status;
-}
-
 bool has_ended(pid_t child) {
   siginfo_t change{};
   return waitid(P_PID, child, &change, WEXITED | WNOWAIT | WNOHANG) != 0 || change.si_pid != 0;
+}
+
+void wait_for_end(pid_t child, double timeout_s) {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::duration<double>(timeout_s);
+  while (!has_ended(child) && std::chrono::steady_clock::now() < deadline) poll(nullptr, 0, 1);
 }
 
 // Without the pages of files, which the system can take back.
@@ -138,23 +136,56 @@ bool is_worth_retrying() { return errno == EINTR || errno == EAGAIN || errno == 
 Child::Child(const std::vector<std::string>& command, const std::vector<std::string>& environment,
              uint64_t memory_bytes)
     : program_(command.at(0)), memory_bytes_(memory_bytes) {
+  spawn(command, null_ended(environment).data());
+  setpgid(pid_, pid_);  // here too, since either process may run first
+  warden::end_if_killed(pid_);
+}
+
+Child::Child(const std::vector<std::string>& command)
+    : program_(command.at(0)), is_users_(true), memory_bytes_(kLargestReply) {
+  spawn(command, environ);
+}
+
+void Child::spawn(const std::vector<std::string>& command, char** variables) {
   std::vector<char*> arguments = null_ended(command);
-  std::vector<char*> variables = null_ended(environment);
   std::array<Descriptor, 2> channel = connected_ends();
   std::array<Descriptor, 2> log = connected_ends();
   const int highest = highest_descriptor();
   pid_ = fork();
   if (pid_ == 0)
-    become(arguments.data(), variables.data(), channel[1].number(), log[1].number(), highest);
+    become(arguments.data(), variables, channel[1].number(), log[1].number(), highest, is_users_);
   require_start(pid_ > 0);
   channel_ = std::move(channel[0]);
   printed_ = std::move(log[0]);
-  setpgid(pid_, pid_);  // here too, since either process may run first
-  warden::end_if_killed(pid_);
 }
 
 Child::~Child() {
-  if (pid_ > 0) end_group(pid_);
+  if (pid_ > 0) end();
+}
+
+// A runner leads a process group, so that what it has started ends with it: the Python behind a
+// wrapper script, say. A program of the user's may first restore the terminal. Returns the status.
+int Child::end() {
+  constexpr double kTidyingS = 0.2;
+  const pid_t child = std::exchange(pid_, -1);
+  if (is_users_ && kill(child, SIGTERM) == 0) wait_for_end(child, kTidyingS);
+  kill(is_users_ ? child : -child, SIGKILL);
+  warden::forget(child);
+  int status = 0;
+  waitpid(child, &status, 0);
+  return status;
+}
+
+void Child::hang_up(double timeout_s) {
+  if (pid_ < 0) return;
+  shutdown(channel_.number(), SHUT_WR);
+  wait_for_end(pid_, timeout_s);
+}
+
+void Child::send_empty_line() const { send_some(channel_.number(), "\n", {}); }
+
+void Child::note_progress() {
+  if (is_users_) start_ = std::chrono::steady_clock::now();
 }
 
 void Child::report_death() {
@@ -165,7 +196,7 @@ void Child::report_death() {
       read_log();
       check_limits();
     }
-    status = end_group(std::exchange(pid_, -1));
+    status = end();
   }
   stop_if_interrupted();
   if (WIFSIGNALED(status)) fail("the runtime crashed ({})", strsignal(WTERMSIG(status)));
@@ -184,7 +215,7 @@ void Child::check_limits() {
   stop_if_interrupted();
   const auto elapsed = std::chrono::steady_clock::now() - start_;
   if (elapsed > std::chrono::duration<double>(timeout_s_)) {
-    end_group(std::exchange(pid_, -1));
+    end();
     throw Timeout(fmt::format("the runtime gave no answer within {} s (--timeout)", timeout_s_));
   }
   if (elapsed >= std::chrono::milliseconds(kPollMs)) check_memory();
@@ -192,7 +223,7 @@ void Child::check_limits() {
 
 void Child::check_memory() {
   if (memory_held_by(pid_) <= memory_bytes_) return;
-  end_group(std::exchange(pid_, -1));
+  end();
   throw OverMemory("the runtime took too much memory");
 }
 
@@ -232,6 +263,7 @@ void Child::send(std::string_view bytes, const std::vector<Descriptor>& descript
     if (count < 0 && (errno == EPIPE || errno == ECONNRESET)) report_death();
     if (count < 0 && !is_worth_retrying())
       fail("cannot talk to the runner: {}", std::strerror(errno));
+    if (count > 0) note_progress();
     sent += std::max<ssize_t>(count, 0);
   }
 }
@@ -240,6 +272,7 @@ size_t Child::read_some(void* destination, size_t size) {
   wait_for(POLLIN);
   const ssize_t count = read(channel_.number(), destination, std::min(size, kPieceBytes));
   if (count == 0 || (count < 0 && !is_worth_retrying())) report_death();
+  note_progress();
   return std::max<ssize_t>(count, 0);
 }
 

@@ -20,6 +20,9 @@ class Child {
   // ended if it is seen to hold more than `memory_bytes`.
   Child(const std::vector<std::string>& command, const std::vector<std::string>& environment,
         uint64_t memory_bytes);
+  // A program of the user's, such as ssh. It has the user's environment, may ask on the terminal,
+  // and answers on its standard output. Its clock starts anew whenever bytes pass.
+  explicit Child(const std::vector<std::string>& command);
   ~Child();
   Child(const Child&) = delete;
   Child& operator=(const Child&) = delete;
@@ -31,10 +34,18 @@ class Child {
   std::string receive_line();
   Bytes receive(uint64_t size);
 
+  // For another thread, between two messages. It neither waits nor fails.
+  void send_empty_line() const;
+  // Closes the child's input, and gives it some time to end by itself.
+  void hang_up(double timeout_s);
+
   // The start and the end of what the child has printed in this exchange.
   const std::string& log();
 
  private:
+  void spawn(const std::vector<std::string>& command, char** variables);
+  int end();
+  void note_progress();
   void wait_for(short events);
   void check_limits();
   void check_memory();
@@ -43,6 +54,7 @@ class Child {
   [[noreturn]] void report_death();
 
   std::string program_;
+  bool is_users_ = false;
   uint64_t memory_bytes_;
   pid_t pid_ = -1;
   Descriptor channel_;

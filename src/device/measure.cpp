@@ -29,7 +29,8 @@ Measurement measure(const MethodFile& program, const Graph& graph, const Values&
   Runner runner(options);
   const TimedMethod untraced(runner, program, inputs);
   const Runner::Session& plain = untraced.session;
-  Measurement result{.runner = plain.runtime,
+  Measurement result{.machine = options.machine(),
+                     .runner = plain.runtime,
                      .threads = plain.threads,
                      .cores = plain.cores,
                      .load_ms = plain.load_ms,

@@ -1,80 +1,95 @@
 #include "device/peak_rates.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/progress.h"
-#include "device/turns.h"
-#include "formats/executorch/writer.h"
-#include "ir/ops/nodes.h"
+#include "base/text.h"
+#include "cost/executorch_time.h"
+#include "device/probes.h"
+#include "profile/device_report.h"
 
 namespace modelwhy {
 namespace {
 
-// A chain of `layers` products with one square weight. XNNPACK packs a copy for each.
-struct Probe {
-  DType dtype;
-  int64_t rows;
-  int64_t side;
-  int layers;
+constexpr double kGiga = 1e9;
 
-  double weights() const { return static_cast<double>(side * side * layers); }
-  double flops() const { return 2 * static_cast<double>(rows) * weights(); }
+class RateMeter {
+ public:
+  explicit RateMeter(const RunOptions& options)
+      : progress_("Measuring the processor's limits"),
+        runner_({.device = options.device, .threads = options.threads}) {}
+
+  double seconds(const Probe& probe) {
+    const ProbeRun run = run_probe(runner_, probe);
+    threads = run.threads;
+    return run.seconds;
+  }
+  double flops(const Probe& probe) { return probe.flops / seconds(probe); }
+  double bytes(const Probe& probe) { return probe.bytes / seconds(probe); }
+
+  int threads = 0;
+
+ private:
+  Progress progress_;
+  Runner runner_;
 };
 
-constexpr Probe kArithmetic{DType::F32, 336, 512, 4};  // 336 rows fill tiles of 4, 6, 7 or 8
-constexpr Probe kIntegers{DType::I8, 336, 512, 4};
-constexpr Probe kMemory{DType::F32, 1, 1024, 32};  // 134 MB, past a last-level cache
-constexpr Probe kCache{DType::F32, 1, 512, 2};
-
-Graph graph_of(const Probe& probe) {
-  Graph graph{.name = "forward"};
-  const auto add = [&](const Ints& shape, Storage storage) {
-    Value value{.dtype = probe.dtype, .shape = shape, .storage = storage};
-    if (probe.dtype == DType::I8) value.quantization = Quantization{.scale = 1};
-    if (storage != Storage::Computed) value.data = Bytes::of(std::vector<uint8_t>(value.bytes()));
-    return graph.add(value);
-  };
-  const ValueId weight = add({probe.side, probe.side}, Storage::Constant);
-  graph.outputs = graph.inputs = {add({probe.rows, probe.side}, Storage::Input)};
-  for (int layer = 0; layer < probe.layers; ++layer) {
-    std::vector inputs = {graph.outputs[0], weight};
-    // Equal layers would become calls of one delegate, which packs the weight once.
-    if (probe.dtype == DType::F32) {
-      inputs.push_back(add({probe.side}, Storage::Constant));
-      graph[inputs[2]].data = Bytes::of(std::vector<float>(probe.side, static_cast<float>(layer)));
-    }
-    Op& op = graph.ops.emplace_back(executorch::xnn_op(Xnn::FullyConnected, inputs));
-    graph.outputs = op.outputs = {add({probe.rows, probe.side}, Storage::Computed)};
-  }
-  return graph;
+// Fewer channels than a kernel computes at once take as long as that many.
+double channel_tile(RateMeter& meter) {
+  constexpr double kStepUp = 1.4;
+  constexpr int64_t kWidest = 32;
+  const double least = meter.seconds(narrow_probe(4));
+  int64_t tile = 4;
+  while (tile < kWidest && meter.seconds(narrow_probe(2 * tile)) < kStepUp * least) tile *= 2;
+  return static_cast<double>(tile);
 }
 
-// A limit is what the machine does when nothing disturbs it, so the best call counts.
-double best_seconds(Runner& runner, const Probe& probe) {
-  constexpr double kProbeMs = 120;
-  TempDir scratch;
-  const MethodFile program{scratch.new_path(".pte"), {}, "forward"};
-  const Graph graph = graph_of(probe);
-  executorch::write_pte({.methods = {graph}}, program.path);
-  const TimedMethod timed_method(runner, program, {graph[graph.inputs[0]]});
-  const std::vector<double> calls = runner.call(
-      timed_method.session, calls_within(kProbeMs, timed_method.first_call_ms, 5, 2000));
-  runner.unload(timed_method.session);
-  return std::ranges::min(calls) / 1000;
+// The most weights that are read at a rate nearer to the cache's than to memory's.
+double cache_mb(RateMeter& meter, double memory_rate) {
+  const double cache_rate = meter.bytes(cache_probe());
+  constexpr int kMostLayers = 64;
+  double bytes = cache_probe().bytes;
+  for (int layers = 4; layers <= kMostLayers; layers *= 2) {
+    const Probe probe = matmul_probe(1, 512, layers);
+    if (meter.bytes(probe) < std::sqrt(cache_rate * memory_rate)) break;
+    bytes = probe.bytes;
+  }
+  return bytes / 1e6;
 }
 
 }  // namespace
 
 PeakRates measure_peak_rates(const RunOptions& options, bool with_int8) {
-  const Progress progress("Measuring this machine's limits");
-  Runner runner({.threads = options.threads});
-  const auto flops = [&](const Probe& probe) {
-    return probe.flops() / best_seconds(runner, probe);
-  };
-  const auto bytes = [&](const Probe& probe) {
-    return probe.weights() * sizeof(float) / best_seconds(runner, probe);
-  };
-  return {flops(kArithmetic), with_int8 ? flops(kIntegers) : 0, bytes(kMemory), bytes(kCache)};
+  RateMeter meter(options);
+  return {meter.flops(arithmetic_probe()), with_int8 ? meter.flops(int8_probe()) : 0,
+          meter.bytes(memory_probe()), meter.bytes(cache_probe())};
+}
+
+Target measure_target(const RunOptions& options) {
+  RateMeter meter(options);
+  Target target{.name = options.device ? options.machine() : "this machine",
+                .matmul_gflops = meter.flops(arithmetic_probe()) / kGiga,
+                .convolution_gflops = meter.flops(convolution_probe()) / kGiga,
+                .depthwise_gflops = meter.flops(depthwise_probe()) / kGiga,
+                .channel_tile = channel_tile(meter),
+                .cache_gb_per_s = meter.bytes(passes_probe()) / kGiga,
+                .memory_gb_per_s = meter.bytes(memory_probe()) / kGiga};
+  target.int8_speedup = meter.flops(int8_probe()) / kGiga / target.matmul_gflops;
+  target.cache_mb = cache_mb(meter, target.memory_gb_per_s * kGiga);
+  const Probe nodes = small_nodes_probe();
+  const double nodes_s = meter.seconds(nodes);
+  constexpr double kLeastShare = 0.25;  // of a small node's time, that goes to starting it
+  target.node_us =
+      1e6 * std::max(nodes_s - nodes.flops / kGiga / target.matmul_gflops, kLeastShare * nodes_s) /
+      static_cast<double>(nodes.graph.ops.size());
+  const Probe kernels = kernels_probe();
+  target.kernel_slowdown =
+      1000 * meter.seconds(kernels) / predicted_times(kernels.graph).total_ms();
+  target.source = fmt::format("Measured {} with {}.", on_machine(options.machine()),
+                              count_of(meter.threads, "thread"));
+  if (options.has_doubtful_times()) target.source += " The device did not keep its speed.";
+  return target;
 }
 
 }  // namespace modelwhy

@@ -1,30 +1,21 @@
 #include "device/runner.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-
 #include <algorithm>
-#include <cstring>
 #include <optional>
 
 #include "base/error.h"
 #include "base/limits.h"
 #include "device/confinement.h"
 #include "device/conversation.h"
+#include "device/local_place.h"
 #include "device/locate.h"
+#include "device/remote/device.h"
 #include "formats/executorch/scalar_types.h"
 
 namespace modelwhy {
 namespace {
 
 using nlohmann::json;
-using Request = Conversation::Request;
-
-#ifdef __APPLE__
-constexpr bool kBundledRunnerWrites = true;  // it has Core ML, which compiles a model to files
-#else
-constexpr bool kBundledRunnerWrites = false;
-#endif
 
 json describe_for_runner(const Value& value) {
   if (value.is_tensor()) {
@@ -68,7 +59,7 @@ Value literal_from(const json& description) {
   return {.literal = literal};
 }
 
-Values values_from(const Conversation::Reply& reply) {
+Values values_from(const Reply& reply) {
   constexpr size_t kMostOutputs = 1'000'000;
   const json& descriptions = reply.fields.at("values");
   require_within_limit(descriptions.size(), kMostOutputs, "outputs");
@@ -87,19 +78,9 @@ Values values_from(const Conversation::Reply& reply) {
   return values;
 }
 
-// The runner gets a file that is open for reading, and never its name.
 void hand_over(const MethodFile& program, Request& request) {
-  std::vector<std::string> paths = program.data_paths;
-  paths.insert(paths.begin(), program.path);
-  for (const std::string& path : paths) {
-    const int file =
-        request.descriptors.emplace_back(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK))
-            .number();
-    struct stat status {};
-    if (file < 0 || fstat(file, &status) != 0) fail("{}: {}", path, std::strerror(errno));
-    if (!S_ISREG(status.st_mode)) fail("{}: is not a regular file", path);
-    request.fields["files"].push_back(status.st_size);
-  }
+  request.files.push_back(program.path);
+  std::ranges::copy(program.data_paths, std::back_inserter(request.files));
 }
 
 Request about(const Runner::Session& session, const char* action) {
@@ -108,31 +89,48 @@ Request about(const Runner::Session& session, const char* action) {
 
 }  // namespace
 
-class Runner::Process {
+Place& RunOptions::place() const {
+  static LocalPlace this_machine(own_folder());
+  return device ? static_cast<Place&>(*device) : this_machine;
+}
+
+std::string RunOptions::machine() const { return device ? device->chip().name() : ""; }
+
+bool RunOptions::has_doubtful_times() const {
+  return device && !device->report().conditions.doubts.empty();
+}
+
+RunOptions RunOptions::here() const {
+  RunOptions options = *this;
+  if (device) options.threads = 0;
+  options.device.reset();
+  return options;
+}
+
+class Runner::Talk {
  public:
-  explicit Process(const RunOptions& options)
+  explicit Talk(const RunOptions& options)
       : timeout_s_(options.timeout_s),
-        home_(options.in_python || kBundledRunnerWrites ? std::make_unique<RunnerHome>() : nullptr),
-        conversation_(options.in_python ? python_runner_command("executorch_runner")
-                                        : std::vector{runner_path()},
-                      home_.get()) {}
+        home_(options.in_python || options.place().is_mac() ? options.place().make_home()
+                                                            : nullptr),
+        conversation_(options.place(), options.in_python ? "executorch_runner" : "", home_.get()) {}
 
   // Returns why there is no sandbox, if so.
   std::string start(Request request) {
     std::string unconfined;
-    explaining(request.action,
+    explaining("start",
                [&] { return conversation_.start(std::move(request), timeout_s_, unconfined); });
     return unconfined;
   }
 
-  Conversation::Reply ask(Request request) {
-    return explaining(request.action,
-                      [&] { return conversation_.ask(std::move(request), timeout_s_); });
+  Reply ask(Request request) {
+    const std::string action = request.action;
+    return explaining(action, [&] { return conversation_.ask(std::move(request), timeout_s_); });
   }
 
  private:
   template <typename Exchange>
-  Conversation::Reply explaining(const char* action, Exchange exchange) {
+  Reply explaining(const std::string& action, Exchange exchange) {
     try {
       return exchange();
     } catch (const Timeout&) {
@@ -158,24 +156,27 @@ class Runner::Process {
   }
 
   double timeout_s_;
-  std::unique_ptr<RunnerHome> home_;
+  std::unique_ptr<Home> home_;
   Conversation conversation_;
 };
 
 Runner::Runner(const RunOptions& options)
-    : options_(options), process_(std::make_unique<Process>(options)) {}
+    : options_(options), talk_(std::make_unique<Talk>(options)) {}
 
 Runner::~Runner() = default;
 
 void Runner::start(const std::vector<MethodFile>& programs) {
   if (is_started_) return;
-  Request request{"start", {{"threads", options_.threads}, {"spool", false}}};
+  const Device* device = options_.device.get();
+  const bool has_usual_threads = options_.threads == 0 && device != nullptr;
+  Request request{"start", {{"threads", has_usual_threads ? device->threads() : options_.threads}}};
   if (options_.in_python) {
     for (const MethodFile& program : programs) hand_over(program, request);
   }
-  const std::string unconfined = process_->start(std::move(request));
-  note_confinement(unconfined, !options_.in_python);
-  if (options_.needs_sandbox && !unconfined.empty()) {
+  const std::string unconfined = talk_->start(std::move(request));
+  note_confinement(unconfined, !options_.in_python, device);
+  // Whoever names a device asks for a run, and few phones have all that the sandbox needs.
+  if (options_.needs_sandbox && !unconfined.empty() && device == nullptr) {
     fail("was not run, for want of a sandbox: {}. `modelwhy profile` runs it without one",
          unconfined);
   }
@@ -193,7 +194,7 @@ Runner::Session Runner::load(const MethodFile& program, bool traced) {
                          {"map", options_.map_file},
                          {"weight_cache", options_.cache_weights}});
   hand_over(program, request);
-  const json reply = process_->ask(std::move(request)).fields;
+  const json reply = talk_->ask(std::move(request)).fields;
   reading_reply([&] {
     session.cores = static_cast<int>(whole_number_in(reply.at("cores"), 0, kMostThreads));
     session.threads = static_cast<int>(whole_number_in(reply.at("threads"), 0, kMostThreads));
@@ -203,7 +204,7 @@ Runner::Session Runner::load(const MethodFile& program, bool traced) {
   return session;
 }
 
-void Runner::unload(const Session& session) { process_->ask(about(session, "unload")); }
+void Runner::unload(const Session& session) { talk_->ask(about(session, "unload")); }
 
 void Runner::set_inputs(const Session& session, const Values& inputs) {
   Request request = about(session, "inputs");
@@ -213,34 +214,47 @@ void Runner::set_inputs(const Session& session, const Values& inputs) {
     if (!input.is_tensor()) continue;
     request.bytes.push_back(input.data.slice(0, input.bytes(), "an input"));
   }
-  process_->ask(std::move(request));
+  talk_->ask(std::move(request));
 }
 
 std::vector<double> Runner::call(const Session& session, int count) {
+  return call(session, count, true);
+}
+
+std::vector<double> Runner::call(const Session& session, int count, bool is_timed) {
   Request request = about(session, "call");
   request.fields["count"] = count;
-  const json reply = process_->ask(std::move(request)).fields;
+  request.is_timed = is_timed;
+  const json reply = talk_->ask(std::move(request)).fields;
   return reading_reply([&] { return call_times_in(reply.at("ms"), count, count); });
 }
 
+// A phone slows its clock while it waits for the next request.
+double Runner::least_turn_ms() const {
+  constexpr double kWorkOverWaiting = 10;
+  constexpr double kLongestMs = 200;
+  if (!options_.device) return 0;
+  return std::min(kWorkOverWaiting * options_.device->round_trip_ms(), kLongestMs);
+}
+
 Values Runner::outputs(const Session& session) {
-  return reading_reply([&] { return values_from(process_->ask(about(session, "outputs"))); });
+  return reading_reply([&] { return values_from(talk_->ask(about(session, "outputs"))); });
 }
 
 Values Runner::run(const Session& session, const Values& inputs) {
   set_inputs(session, inputs);
-  call(session, 1);
+  call(session, 1, false);
   return outputs(session);
 }
 
 double Runner::peak_bytes() {
   constexpr int64_t kMostBytes = int64_t{1} << 50;
   start();
-  const json reply = process_->ask({"memory"}).fields;
+  const json reply = talk_->ask({"memory"}).fields;
   return reading_reply(
       [&] { return static_cast<double>(whole_number_in(reply.at("peak_bytes"), 0, kMostBytes)); });
 }
 
-Bytes Runner::trace(const Session& session) { return process_->ask(about(session, "trace")).bytes; }
+Bytes Runner::trace(const Session& session) { return talk_->ask(about(session, "trace")).bytes; }
 
 }  // namespace modelwhy

@@ -10,14 +10,26 @@
 
 namespace modelwhy {
 
+class Device;
+class Place;
+
 struct RunOptions {
-  int threads = 0;  // 0: all usable cores
+  std::shared_ptr<Device> device;  // null: this machine
+  int threads = 0;                 // 0: all usable cores, or what an app on the device would use
   double timeout_s = 300;
   // The default is to read: a mapping would hide the use of a constant that the runtime has freed.
   bool map_file = false;
   bool cache_weights = false;
   bool in_python = false;      // on the user's own `executorch` package, not the bundled runtime
   bool needs_sandbox = false;  // without one, a load fails before the runner has seen the model
+
+  Place& place() const;
+  // The device's make and chip, or empty.
+  std::string machine() const;
+  // Whether the device has throttled so far, or was otherwise unfit for timing.
+  bool has_doubtful_times() const;
+  // For work whose result goes into a file, which must not depend on the device.
+  RunOptions here() const;
 };
 
 // One method of a model on disk.
@@ -60,8 +72,10 @@ class Runner {
   void unload(const Session& session);
 
   void set_inputs(const Session& session, const Values& inputs);
-  // Returns the time of each call.
+  // Returns the time of each call. A device that throttles is first given time to cool.
   std::vector<double> call(const Session& session, int count);
+  // How long calls should go on without a break, for the processor to stay at full speed.
+  double least_turn_ms() const;
   Values outputs(const Session& session);
   Values run(const Session& session, const Values& inputs);
 
@@ -72,10 +86,12 @@ class Runner {
   double peak_bytes();
 
  private:
-  class Process;
+  class Talk;
+
+  std::vector<double> call(const Session& session, int count, bool is_timed);
 
   RunOptions options_;
-  std::unique_ptr<Process> process_;
+  std::unique_ptr<Talk> talk_;
   bool is_started_ = false;
   int sessions_ = 0;
 };

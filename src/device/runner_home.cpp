@@ -45,6 +45,14 @@ RunnerHome::~RunnerHome() {
   }
 }
 
+std::string RunnerHome::add(const std::string& name, const Bytes& content) {
+  const std::filesystem::path file = std::filesystem::path(path_) / name;
+  std::error_code shows_in_the_write;
+  std::filesystem::create_directories(file.parent_path(), shows_in_the_write);
+  write_file(file, {content});
+  return file;
+}
+
 // No other run has it.
 std::string RunnerHome::name() const {
   return std::filesystem::path(path_).parent_path().filename();

@@ -4,19 +4,21 @@
 #include <vector>
 
 #include "base/files.h"
+#include "device/place.h"
 
 namespace modelwhy {
 
-// The only place where a runner may write. It stands in for the user's home and for the folders of
-// temporary files and caches, so what the runner leaves there goes with this object.
-class RunnerHome {
+// It stands in for the user's home and for the folders of temporary files and caches, so what the
+// runner leaves there goes with this object.
+class RunnerHome : public Home {
  public:
   RunnerHome();
-  ~RunnerHome();
+  ~RunnerHome() override;
   RunnerHome(const RunnerHome&) = delete;
   RunnerHome& operator=(const RunnerHome&) = delete;
 
-  const std::string& path() const { return path_; }
+  const std::string& path() const override { return path_; }
+  std::string add(const std::string& name, const Bytes& content) override;
   // NAME=VALUE, to send the system's libraries here.
   std::vector<std::string> variables() const;
 

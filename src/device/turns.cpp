@@ -23,7 +23,8 @@ void take_turns(std::vector<TimedMethod>& timed_methods, double budget_ms, size_
       // A short call is repeated, and its first run left out: another timed_method had the caches.
       const double last_ms =
           timed_method.turns.empty() ? timed_method.first_call_ms : timed_method.turns.back();
-      const int count = last_ms > kCacheBoundMs ? 1 : calls_within(kTurnMs, last_ms, 2, 200);
+      const double turn_ms = std::max(kTurnMs, timed_method.runner->least_turn_ms());
+      const int count = last_ms > kCacheBoundMs ? 1 : calls_within(turn_ms, last_ms, 2, 200);
       std::vector<double> calls = timed_method.runner->call(timed_method.session, count);
       if (count > 1) calls.erase(calls.begin());
       timed_method.turns.push_back(spread_of(calls).median);

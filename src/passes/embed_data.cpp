@@ -1,5 +1,6 @@
 // Weights in a .ptd become constants of the .pte, which passes may then fold and pack.
 
+#include "base/sha256.h"
 #include "passes/pass.h"
 
 namespace modelwhy::passes {

@@ -91,6 +91,7 @@ struct Tally {
 // A method that was run, here or elsewhere.
 struct Measurement {
   std::string recorded_in;  // the file that it was read from, if any
+  std::string machine;      // the device that it was just run on; empty for this machine
   std::string runner;       // "executorch 1.6.0 for Python"; empty for the bundled one
   int threads = 0;
   int cores = 0;  // that the process may use
@@ -104,6 +105,8 @@ struct Measurement {
   std::optional<PeakRates> limits;
   std::vector<Variant> variants;
   size_t loads = 1;  // in `load_ms`: a recording may not show which is this method's
+
+  bool is_of_this_machine() const { return recorded_in.empty() && machine.empty(); }
 };
 
 }  // namespace modelwhy

@@ -45,11 +45,11 @@ MethodFile Bench::written(Graph runnable, TempDir& scratch) const {
   return write_alone(model_, std::move(runnable), scratch.new_path(".pte"));
 }
 
-void Bench::play(const MethodFile& program, const std::vector<size_t>& wanted,
-                 const std::function<void(Values)>& take) const {
+void Bench::play(const MethodFile& program, const RunOptions& run,
+                 const std::vector<size_t>& wanted, const std::function<void(Values)>& take) const {
   if (wanted.empty()) return;
   const Progress progress("Running " + program.method + " on the samples");
-  Player player(run_);
+  Player player(run);
   within("a copy made to measure its accuracy", [&] { player.load(program); });
   for (size_t i = 0; i <= wanted.back(); ++i) {
     const bool is_wanted = std::ranges::binary_search(wanted, i);
@@ -68,9 +68,10 @@ void Bench::observe(const Graph& form, const std::vector<ValueId>& taps,
       bytes += form[taps[end]].bytes();
     TempDir scratch;
     const auto part = std::span(taps).subspan(first, end - first);
-    play(written(with_taps(runnable(form), part), scratch), observed(), [&](const Values& results) {
-      for (size_t i = 0; i < part.size(); ++i) observer(part[i], results.at(outputs_ + i));
-    });
+    play(written(with_taps(runnable(form), part), scratch), choosing_options(), observed(),
+         [&](const Values& results) {
+           for (size_t i = 0; i < part.size(); ++i) observer(part[i], results.at(outputs_ + i));
+         });
   }
 }
 
@@ -84,7 +85,8 @@ Calls Bench::probes(size_t most) const {
 
 Calls Bench::outputs_of(const MethodFile& program) const {
   Calls outputs;
-  play(program, split_.held_back, [&](Values results) { outputs.push_back(std::move(results)); });
+  play(program, run_, split_.held_back,
+       [&](Values results) { outputs.push_back(std::move(results)); });
   return outputs;
 }
 

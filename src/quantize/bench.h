@@ -36,7 +36,8 @@ class Bench {
   // None if the samples are made up, or too few to hold any back.
   size_t calibration_count() const { return split_.seen.size(); }
   size_t judged_count() const { return split_.held_back.size(); }
-  const RunOptions& run_options() const { return run_; }
+  // Weights and ranges are chosen on this machine. Only the judging is the device's.
+  RunOptions choosing_options() const { return run_.here(); }
 
   // A form of the method as it runs here. It takes the samples.
   Graph runnable(Graph form) const;
@@ -56,7 +57,7 @@ class Bench {
   const std::vector<size_t>& observed() const {
     return split_.seen.empty() ? split_.held_back : split_.seen;
   }
-  void play(const MethodFile& program, const std::vector<size_t>& wanted,
+  void play(const MethodFile& program, const RunOptions& run, const std::vector<size_t>& wanted,
             const std::function<void(Values)>& take) const;
   Calls outputs_of(const MethodFile& program) const;
 

@@ -31,7 +31,7 @@ std::vector<double> harm_of(const Quantizer& quantizer, size_t method, const Ben
   const MethodFile program =
       bench.written(quantizer.with_switches(method, runnable, switches), scratch);
   const Calls calls = bench.probes(probes);
-  Player player(bench.run_options());
+  Player player(bench.choosing_options());
   const auto outputs_with = [&](size_t on) {
     Calls outputs;
     for (Values inputs : calls) {

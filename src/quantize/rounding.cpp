@@ -10,6 +10,7 @@
 #include <numeric>
 
 #include "base/interrupt.h"
+#include "base/sha256.h"
 
 namespace modelwhy::quantize {
 namespace {

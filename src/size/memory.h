@@ -34,6 +34,7 @@ struct LiveTensor {
 struct MeasuredMemory {
   int64_t peak_bytes = 0;
   int64_t runtime_bytes = 0;  // before it loaded the model
+  bool is_of_device = false;
 };
 
 // What one method or function needs at the graph's size. Its arenas are planned for the bounds.

@@ -13,27 +13,28 @@
 namespace modelwhy {
 namespace {
 
+constexpr double kLeastRate = 1e-3;
+constexpr double kMostRate = 1e6;
+constexpr std::pair<const char*, double Target::*> kRates[] = {
+    {"matmul_gflops", &Target::matmul_gflops},
+    {"convolution_gflops", &Target::convolution_gflops},
+    {"depthwise_gflops", &Target::depthwise_gflops},
+    {"int8_speedup", &Target::int8_speedup},
+    {"channel_tile", &Target::channel_tile},
+    {"cache_gb_per_s", &Target::cache_gb_per_s},
+    {"memory_gb_per_s", &Target::memory_gb_per_s},
+    {"cache_mb", &Target::cache_mb},
+    {"node_us", &Target::node_us},
+    {"kernel_slowdown", &Target::kernel_slowdown}};
+
 Target target_in(const coreml::Json& table) {
-  const auto rate = [&](const char* name) {
-    constexpr double kLeast = 1e-3;
-    constexpr double kMost = 1e6;
-    const double value = table.at(name);
-    if (value < kLeast || value > kMost)
-      fail("{} is {}, and not between {} and {}", name, value, kLeast, kMost);
-    return value;
-  };
-  return {.name = table.at("name"),
-          .source = table.at("source"),
-          .matmul_gflops = rate("matmul_gflops"),
-          .convolution_gflops = rate("convolution_gflops"),
-          .depthwise_gflops = rate("depthwise_gflops"),
-          .int8_speedup = rate("int8_speedup"),
-          .channel_tile = rate("channel_tile"),
-          .cache_gb_per_s = rate("cache_gb_per_s"),
-          .memory_gb_per_s = rate("memory_gb_per_s"),
-          .cache_mb = rate("cache_mb"),
-          .node_us = rate("node_us"),
-          .kernel_slowdown = rate("kernel_slowdown")};
+  Target target{.name = table.at("name"), .source = table.at("source")};
+  for (const auto& [name, rate] : kRates) {
+    const double value = target.*rate = table.at(name);
+    if (value < kLeastRate || value > kMostRate)
+      fail("{} is {}, and not between {} and {}", name, value, kLeastRate, kMostRate);
+  }
+  return target;
 }
 
 const std::vector<Target>& known_targets() {
@@ -67,6 +68,21 @@ Target load_target(const std::string& name_or_path) {
     coreml::require_modest_json(file.text(), file.size());
     return coreml::read_json(file.text(), target_in);
   });
+}
+
+std::vector<std::pair<std::string, double>> rates_of(const Target& target) {
+  std::vector<std::pair<std::string, double>> rates;
+  for (const auto& [name, rate] : kRates) {
+    const double rounded = std::stod(fmt::format("{:.3g}", target.*rate));
+    rates.emplace_back(name, std::clamp(rounded, kLeastRate, kMostRate));
+  }
+  return rates;
+}
+
+std::string target_text(const Target& target) {
+  nlohmann::ordered_json table = {{"name", target.name}, {"source", target.source}};
+  for (const auto& [name, rate] : rates_of(target)) table[name] = rate;
+  return table.dump(2, ' ', true, nlohmann::json::error_handler_t::replace) + '\n';
 }
 
 }  // namespace modelwhy

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/progress.h"
+#include "device/local_place.h"
 #include "device/locate.h"
 #include "device/mac.h"
 #include "formats/coreml/reader.h"
@@ -21,7 +22,7 @@ namespace {
 using coreml::StagedFolder;
 
 std::optional<Symptom> symptom_of(const coreml::Program& program, const ModelOptions& options) {
-  const auto problem = load_on_mac(program, {options.compute_units, "", options.run.timeout_s});
+  const auto problem = load_on_mac(program, {options.compute_units, "", options.run});
   if (!problem) return {};
   const char* step = problem->step == coreml::MacStep::Compile ? "compile" : "load";
   return Symptom{problem->timed_out,
@@ -163,7 +164,7 @@ void write_parts(const Subject& subject, std::string output, Bisection& result) 
   }
   if (result.parts.empty()) fail("its ops give nothing that a model could return");
   write_file(staged.path() + "/" + coreml::kLoadingScript,
-             {Bytes::map_file(python_runner_command("load_parts").back())});
+             {Bytes::map_file(runner_file(own_folder(), "load_parts"))});
   staged.publish();
   result.output = output;
   result.has_made_up_weights = true;
@@ -178,7 +179,7 @@ Bisection bisect_package(const ModelOptions& options, const std::string& output)
   Bisection result{.path = options.path, .method = functions[0].program.value().graph.name};
   within(options.path, [&] {
     try {
-      if (!is_mac()) return write_parts(functions[0], output, result);
+      if (!is_mac(options.run)) return write_parts(functions[0], output, result);
       for (const Subject& function : functions) {
         ++result.loads;
         result.symptom = symptom_of(function.program.value(), function.options);

@@ -184,7 +184,8 @@ Bisection bisect_pte(const ModelOptions& options, const std::string& output) {
       continue;
     const Values inputs = example_inputs(model, method, share.of(method.name));
     within(model.path, [&] {
-      const RunOptions run = run_options_for(method, options);
+      RunOptions run = run_options_for(method, options);
+      run.cache_weights = as_in_an_app(options).cache_weights;
       if (!run.in_python) require_bundled_backends(method);
       ++result.loads;
       result.symptom = symptom_of(program_of(model, method), inputs, run);

@@ -203,7 +203,8 @@ std::vector<std::string> failures_in(const BudgetCheck& check) {
     failures.push_back(is_named ? fmt::format("{} {} {}", what, link, method) : std::string(what));
   };
   for (const LimitResult& result : check.limits) {
-    if (!result.passed) add(result.limit.doc.title, "of", method_at(whole, result.site));
+    if (!result.passed && !result.undecided)
+      add(result.limit.doc.title, "of", method_at(whole, result.site));
   }
   for (const AccuracyResult& result : check.accuracy) {
     if (!result.passed) add(doc_of(result.measure).title, "of", result.method);
@@ -239,8 +240,14 @@ void judge(const ModelOptions& model, Gauges& gauges, BudgetCheck& check) {
     check.explanation.overview.unconfined = unconfined;
     check.explanation.methods[check.explanation.main].overview.unconfined = unconfined;
   }
+  for (LimitResult& result : check.limits) {
+    result.undecided =
+        !result.passed && model.run.has_doubtful_times() && result.limit.doc.is_rate();
+  }
   const std::vector<std::string> failures = failures_in(check);
-  check.undecided = failures.empty() && check.slowdowns.is_undecided();
+  check.undecided =
+      failures.empty() && (check.slowdowns.is_undecided() ||
+                           std::ranges::any_of(check.limits, &LimitResult::undecided));
   check.passed = failures.empty() && !check.undecided;
   check.summary = check.passed ? "Within budget."
                   : check.undecided
@@ -278,7 +285,8 @@ BudgetCheck check_budget(ModelOptions model, const CheckOptions& options) {
   std::string text;
   if (!options.init) check.budget = budget::parse_budget(text = text_in(path), path);
   const std::vector<std::string> methods = settle_options(check.budget, model);
-  check.explanation = explain(model, false);
+  // Only a Mac can tell where Core ML really puts the ops.
+  check.explanation = explain(model, model.run.device && is_coreml_model(model.path));
   note_unguarded(methods, model, check);
   Gauges gauges(check.explanation, model);
   const bool names_methods = methods.size() > 1 && check.budget.schema > 1;

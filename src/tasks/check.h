@@ -24,6 +24,7 @@ struct LimitResult {
   std::optional<Basis> basis;
   bool passed = true;
   Site site;
+  bool undecided = false;  // it has not passed, on a device that was throttled
 };
 
 struct Ruling {

@@ -184,7 +184,8 @@ auto worsening_of(const Comparison& method, size_t calls) {
 FileComparison compare(const ModelOptions& before, const ModelOptions& after) {
   // A model is run only if the other side can be timed too.
   const bool may_run =
-      before.may_run && !is_coreml_model(before.path) && !is_coreml_model(after.path);
+      before.may_run &&
+      (before.run.device || (!is_coreml_model(before.path) && !is_coreml_model(after.path)));
   ComparedFile a(before, may_run);
   ComparedFile b(after, may_run);
   FileComparison result{.before = a.whole().overview,

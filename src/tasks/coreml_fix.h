@@ -30,6 +30,8 @@ class PayloadRepair {
 
 // Repairs it in each form that may help, and keeps the one that this Mac runs best.
 Repair tune_package(const ModelOptions& model_options, FixOptions options);
+// Without tuning, but with the old file and the new one measured on the device.
+Repair fix_and_time_package(const ModelOptions& model_options, const FixOptions& options);
 
 bool calls_coreml(const Model& model);
 

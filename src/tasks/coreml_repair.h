@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -50,8 +51,9 @@ struct CoreMLRepair {
   };
 
   std::string input;
-  std::string machine;  // that tuned it
+  std::string machine;  // that measured the next two
   std::vector<Trial> trials;
+  std::optional<Trial> original;  // under the compute units that were kept
   size_t checked_regions = 0;
   double max_error = 0;
   double tolerance = 0;

@@ -31,6 +31,39 @@ bool wins_over(const Trial& trial, const Trial& best) {
   return trial.call_ms < best.call_ms * kLeastDifference && !loads_about_as_fast(best, trial);
 }
 
+// Of all the functions of the package at `path`. Returns the Mac's name.
+std::string measure(ModelOptions options, const std::string& path, Trial& trial) {
+  options.path = path;
+  const Subjects functions = open_subjects(options);
+  const Workload& workload = functions.workload;
+  std::string machine;
+  for (const Subject& function : functions.methods) {
+    const coreml::MacProfile profile = measure_on_mac(
+        function.program.value(), {trial.units, function.options.inputs.npz_path, options.run});
+    machine = profile.machine;
+    const coreml::MacRun& run = profile.runs.at(0);
+    if (!run.times.call_ms) {
+      const coreml::Problem& problem = run.problems.at(0);
+      trial.problem = fmt::format("{} in its {}", problem.timed_out ? "hung" : "failed",
+                                  coreml::kStepIds.at(static_cast<size_t>(problem.step)));
+      break;
+    }
+    trial.first_load_ms += run.times.first_load_ms.value_or(0);
+    trial.cached_load_ms += run.times.cached_load_ms.value_or(0);
+    trial.call_ms +=
+        run.times.call_ms->median *
+        static_cast<double>(workload.is_known() ? workload.calls_of(profile.function) : 1);
+  }
+  return machine;
+}
+
+// The old file comes last, since a load that hangs may keep the Neural Engine's compiler busy.
+void add_original(const ModelOptions& options, CoreMLRepair& repair) {
+  Trial original{.units = std::ranges::find(repair.trials, true, &Trial::is_kept)->units};
+  measure(options, options.path, original);
+  repair.original = std::move(original);
+}
+
 class Tuner {
  public:
   Tuner(const ModelOptions& model_options, FixOptions options)
@@ -71,34 +104,11 @@ class Tuner {
     if (!passes.empty() &&
         std::ranges::count(repair.passes, passes.back(), &passes::PassResult::name) == 0)
       return;
-    ModelOptions repaired = model_options_;
-    repaired.path = options.output;
-    const Subjects functions = open_subjects(repaired);
     for (const std::string& units : settings) {
       Trial& trial = trials.emplace_back(Trial{passes, units});
-      for (const Subject& function : functions.methods)
-        measure(function, functions.workload, trial);
+      machine = measure(model_options_, options.output, trial);
       if (wins_over(trial, trials[best_])) best_ = trials.size() - 1;
     }
-  }
-
-  void measure(const Subject& function, const Workload& workload, Trial& trial) {
-    const coreml::MacProfile profile = measure_on_mac(
-        function.program.value(),
-        {trial.units, function.options.inputs.npz_path, function.options.run.timeout_s});
-    machine = profile.machine;
-    const coreml::MacRun& run = profile.runs.at(0);
-    if (!run.times.call_ms) {
-      const coreml::Problem& problem = run.problems.at(0);
-      trial.problem = fmt::format("{} in its {}", problem.timed_out ? "hung" : "failed",
-                                  coreml::kStepIds.at(static_cast<size_t>(problem.step)));
-      return;
-    }
-    trial.first_load_ms += run.times.first_load_ms.value_or(0);
-    trial.cached_load_ms += run.times.cached_load_ms.value_or(0);
-    trial.call_ms +=
-        run.times.call_ms->median *
-        static_cast<double>(workload.is_known() ? workload.calls_of(profile.function) : 1);
   }
 
   const ModelOptions& model_options_;
@@ -109,10 +119,10 @@ class Tuner {
 }  // namespace
 
 Repair tune_package(const ModelOptions& model_options, FixOptions options) {
-  if (!within(model_options.path, is_mac))
+  if (!within(model_options.path, [&] { return is_mac(model_options.run); }))
     fail(
-        "{}: tuning a Core ML model needs a Mac; here, --allow asks for a form and --target names "
-        "a chip",
+        "{}: tuning a Core ML model needs a Mac, which --on ssh://HOST can reach; here, --allow "
+        "asks for a form and --target names a chip",
         model_options.path);
   const Progress progress("Tuning");
   Tuner tuner(model_options, options);
@@ -121,6 +131,24 @@ Repair tune_package(const ModelOptions& model_options, FixOptions options) {
   Repair repair = fix_package(model_options, options);
   repair.coreml.value().trials = std::move(tuner.trials);
   repair.coreml.value().machine = tuner.machine;
+  if (model_options.run.device && options.time) add_original(model_options, *repair.coreml);
+  return repair;
+}
+
+Repair fix_and_time_package(const ModelOptions& model_options, const FixOptions& options) {
+  within(model_options.path, [&] { is_mac(model_options.run); });  // fails if the device is none
+  Repair repair = fix_package(model_options, options);
+  if (!repair.changed) return repair;
+  CoreMLRepair& coreml = repair.coreml.value();
+  if (!coreml.parts.empty()) {
+    repair.notes.emplace_back("The parts were not timed; give each to `modelwhy profile`.");
+    return repair;
+  }
+  const std::string& units = model_options.compute_units;
+  Trial& trial =
+      coreml.trials.emplace_back(Trial{.units = units.empty() ? "all" : units, .is_kept = true});
+  coreml.machine = measure(model_options, options.output, trial);
+  add_original(model_options, coreml);
   return repair;
 }
 

@@ -11,6 +11,7 @@
 #include "rules/vulkan/diagnose.h"
 #include "tasks/coreml_explain.h"
 #include "tasks/modules.h"
+#include "tasks/profile_on_mac.h"
 #include "tasks/recorded.h"
 #include "tasks/stacks.h"
 #include "tasks/step_rows.h"
@@ -48,7 +49,7 @@ void run_here(const Subject& subject, bool needs_sandbox, Profiler& profiler, Ex
   } catch (const Error& error) {
     result.not_run = error.what();
   }
-  if (!needs_sandbox) result.overview.unconfined = why_runs_were_unconfined();
+  if (!needs_sandbox || options.run.device) result.overview.unconfined = why_runs_were_unconfined();
 }
 
 std::optional<StackProfile> note_samples(const Subject& subject, Overview& overview) {
@@ -142,6 +143,9 @@ Whole<Explanation> explain_subjects(Subjects subjects, bool may_run, bool needs_
   Profiler profiler;
   std::vector<Explanation> methods;
   for (Subject& subject : subjects.methods) {
+    if (may_run && subject.options.run.device && subject.program && !subject.pte &&
+        subject.records.empty())
+      subject.records = {record_on_mac(subject)};
     methods.push_back(is_coreml(subject)
                           ? with_coreml(std::move(subject), explain_coreml)
                           : timed_method(subject, may_run ? &profiler : nullptr, needs_sandbox));

@@ -173,6 +173,7 @@ std::string rebuild(const Model& old_model, RepairSearch& search, const FixOptio
   if (!plan && !options.plan_path.empty())
     plan_text = tune::plan_text(search.chooser().plan_of(candidate));
   repair.unconfined = why_runs_were_unconfined();
+
   if (!search.writer().may_add_xnnpack()) {
     repair.notes.push_back(
         fmt::format("The file was made for {}, and its app may lack XNNPACK. If it has that too, "
@@ -266,8 +267,9 @@ Repair fix(const ModelOptions& model_options, FixOptions options) {
           "freezes one size",
           model_options.path);
     if (model_options.workload.is_known()) open_subject(model_options);  // which checks its names
-    return options.tune ? tune_package(model_options, options)
-                        : fix_package(model_options, options);
+    if (options.tune) return tune_package(model_options, options);
+    return model_options.run.device && options.time ? fix_and_time_package(model_options, options)
+                                                    : fix_package(model_options, options);
   }
   Model old_model = open_model(model_options);
   std::vector<Repair::Bound> bounds = lower_bounds(old_model, model_options, options);
@@ -300,6 +302,7 @@ Repair fix(const ModelOptions& model_options, FixOptions options) {
                 .main_method = old_model.method(model_options.method).name,
                 .is_narrowed = !model_options.method.empty(),
                 .workload = model_options.workload};
+  repair.machine = model_options.run.machine();
   RepairSearch search(old_model, model_options, options);
   std::string plan_text;
   const std::string result = rebuild(old_model, search, options, plan, repair, plan_text);

@@ -132,6 +132,7 @@ struct Repair {
   bool is_narrowed = false;   // to that one, in the reports for people
   Workload workload;
   TimeChange total;        // of a workload that was given, if the rebuilt file was timed
+  std::string machine;     // the device that checked and timed it; empty for this machine
   std::string unconfined;  // why the model ran without a sandbox, if it did
   std::vector<std::string> notes;
   std::optional<CoreMLRepair> coreml;

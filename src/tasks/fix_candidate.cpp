@@ -71,7 +71,7 @@ CandidateWriter::CandidateWriter(const Model& old_model, const ModelOptions& mod
                                  const FixOptions& options)
     : old_model_(old_model),
       options_(options),
-      run_(model_options.run),
+      run_(model_options.run.here()),
       source_(old_model),
       pass_options_(options.passes),
       target_(load_target(model_options.target)),
@@ -83,9 +83,7 @@ CandidateWriter::CandidateWriter(const Model& old_model, const ModelOptions& mod
       old_bytes_ += static_cast<int64_t>(std::filesystem::file_size(path));
   }
   passes::prepare(source_, pass_options_);
-  pass_options_.evaluate = [run = model_options.run](Graph graph) {
-    return results_of(std::move(graph), run);
-  };
+  pass_options_.evaluate = [run = run_](Graph graph) { return results_of(std::move(graph), run); };
   pass_options_.runtime_minor =
       std::max(pass_options_.runtime_minor, executorch::xnnpack_release(old_model));
   pass_options_.allow_xnnpack =

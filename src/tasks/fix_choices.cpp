@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/progress.h"
+#include "base/sha256.h"
 #include "cost/executorch_time.h"
 #include "device/taps.h"
 #include "passes/simplify/constant_choice.h"

@@ -5,6 +5,7 @@
 
 #include "base/progress.h"
 #include "base/text.h"
+#include "device/local_place.h"
 #include "device/locate.h"
 #include "device/method_inputs.h"
 #include "formats/executorch/metadata.h"
@@ -372,8 +373,8 @@ std::optional<Values> RepairVerifier::inputs_of(size_t method) {
 
 Verification RepairVerifier::run(const Model& new_model, bool is_lossy) {
   options_.is_lossy = is_lossy;
-  within(old_model_.path,
-         runner_path);  // fails if there is none, before inputs of any size are made
+  // Without a runner it fails here, before inputs of any size are made.
+  within(old_model_.path, [] { runner_file(own_folder()); });
   Verification report{.max_error = 0};
   timeable_.clear();
   for (const auto& method : methods_) {

@@ -8,6 +8,7 @@
 #include "base/interrupt.h"
 #include "base/parallel.h"
 #include "device/allowance.h"
+#include "device/remote/fault.h"
 #include "formats/coreml/read/folder.h"
 #include "tasks/lineup_steps.h"
 #include "tasks/usable_evidence.h"
@@ -154,6 +155,8 @@ std::string failure_of(const std::string& path, const std::function<void()>& wor
     work();
     return "";
   } catch (const Interrupted&) {
+    throw;
+  } catch (const DeviceFault&) {
     throw;
   } catch (const std::logic_error&) {
     return "damaged: an op lacks an argument or an axis that it needs";

@@ -15,6 +15,7 @@ namespace modelwhy {
 // Times can be held against each other only on one of these.
 struct TimeScale {
   std::string title;  // "timed here", "recorded", "M4 estimate"
+
   Basis basis = Basis::Predicted;
   std::string meaning;  // a clause on where its times come from
 
@@ -22,6 +23,10 @@ struct TimeScale {
 };
 
 constexpr std::string_view kTimedHere = "timed here";
+constexpr std::string_view kTimedOnDevice = "timed on the device";
+constexpr bool is_timed_now(std::string_view title) {
+  return title == kTimedHere || title == kTimedOnDevice;
+}
 constexpr std::string_view kRecorded = "recorded";
 
 struct LineupTime {

@@ -58,7 +58,7 @@ void rank_rows(Lineup& lineup) {
   std::erase_if(lineup.rankings, [](const Ranking& ranking) { return ranking.rows.size() < 2; });
   for (Ranking& ranking : lineup.rankings) settle(ranking);
   std::ranges::stable_sort(lineup.rankings, {}, [](const Ranking& ranking) {
-    return std::tuple(ranking.scale.basis, ranking.scale.title == kTimedHere,
+    return std::tuple(ranking.scale.basis, is_timed_now(ranking.scale.title),
                       -std::ssize(ranking.rows));
   });
 }

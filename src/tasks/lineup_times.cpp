@@ -4,8 +4,8 @@
 #include "backends/vulkan/nodes.h"
 #include "base/progress.h"
 #include "base/text.h"
-#include "device/allowance.h"
 #include "device/interleaved.h"
+#include "device/place.h"
 #include "tasks/lineup_steps.h"
 #include "tasks/profile.h"
 #include "tasks/subject.h"
@@ -16,7 +16,8 @@ namespace {
 // An estimate, or a time from another session, tells two models apart only beyond this each way.
 constexpr double kRoughMargin = 1.05;
 
-TimeScale scale_of_this_machine() {
+TimeScale scale_of_machine(const std::string& name) {
+  if (!name.empty()) return {std::string(kTimedOnDevice), Basis::Measured, "measured on " + name};
   return {std::string(kTimedHere), Basis::Measured,
           "measured on this machine; a phone's times will differ"};
 }
@@ -27,7 +28,7 @@ LineupTime rough_time(TimeScale scale, double ms) {
 
 TimeScale scale_of_measurement(const Explanation& method) {
   const std::string& file = method.measurement->recorded_in;
-  if (file.empty()) return scale_of_this_machine();
+  if (file.empty()) return scale_of_machine(method.measurement->machine);
   if (method.measurement->threads > 0)
     return {"saved profile", Basis::Measured,
             "from each model's saved profile; comparable if one machine made them"};
@@ -147,7 +148,7 @@ std::vector<Heat> heats_that_fit(const std::vector<Starter>& starters) {
   uint64_t held_bytes = 0;
   for (const Starter& starter : starters) {
     const uint64_t bytes = starter.row->memory_bytes.value_or(0);
-    if (heats.empty() || held_bytes + bytes > memory_for_runner() / 2) {
+    if (heats.empty() || held_bytes + bytes > starter.run.place().memory_bytes() / 2) {
       heats.emplace_back();
       held_bytes = 0;
     }
@@ -169,7 +170,8 @@ std::vector<LineupTime> run_heat(const Heat& heat, bool is_only_heat) {
   const double first_ms = timed.entries[0].call_ms;
   std::vector<LineupTime> times;
   for (const InterleavedTiming::Entry& entry : timed.entries) {
-    LineupTime& call = times.emplace_back(rough_time(scale_of_this_machine(), entry.call_ms));
+    LineupTime& call =
+        times.emplace_back(rough_time(scale_of_machine(run.machine()), entry.call_ms));
     call.low_ms = std::min(first_ms * entry.ratio.low, is_only_heat ? call.ms : call.low_ms);
     call.high_ms = std::max(first_ms * entry.ratio.high, is_only_heat ? call.ms : call.high_ms);
   }

@@ -6,6 +6,7 @@
 #include "base/file_kind.h"
 #include "base/text.h"
 #include "base/zip.h"
+#include "device/remote/device.h"
 #include "formats/coreml/read/mil_text.h"
 #include "formats/coreml/reader.h"
 #include "formats/executorch/container.h"
@@ -70,6 +71,12 @@ void require_weights(const Model& model) {
   fail("{}: needs {} ('{}'{}) from a .ptd file; give it with --data", model.path,
        count_of(model.missing_data.size(), "weight"), model.missing_data[0],
        model.missing_data.size() > 1 ? ", ..." : "");
+}
+
+RunOptions as_in_an_app(const ModelOptions& options) {
+  RunOptions run = options.run;
+  if (run.device && !options.has_given_cache) run.cache_weights = run.device->caches_weights();
+  return run;
 }
 
 }  // namespace modelwhy

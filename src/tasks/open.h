@@ -22,6 +22,7 @@ struct ModelOptions {
   bool may_run = true;
   std::string runner;             // "bundled" or "python"; empty chooses by the model's ops
   std::vector<Setting> settings;  // to time in turns; the first is also in `run`
+  bool has_given_cache = false;   // else the weight cache is as in an app on the device
   WallOptions wall;
   Workload workload;
 
@@ -32,6 +33,10 @@ struct ModelOptions {
   std::string chip;    // what --target names for Core ML
   std::optional<double> ticks_per_second;  // of an ETDump
 };
+
+// For a method that is alone in its runner. Two files in one process could be given each other's
+// weights by the cache, so they are compared without it.
+RunOptions as_in_an_app(const ModelOptions& options);
 
 // These tell the format by content. A file of another kind is named as what it is.
 bool is_coreml_model(const std::string& path);

@@ -18,8 +18,13 @@ namespace {
 // Those that were asked for, or else fewer threads, where there may be too many.
 std::vector<Setting> settings_to_try(const Measurement& measured, const ModelOptions& options) {
   constexpr int kSafeThreads = 4;  // the fast cores of a phone; small ops seldom fill more
-  if (options.settings.size() > 1) return options.settings;
-  const Setting used{measured.threads, options.run.map_file, options.run.cache_weights};
+  const bool caches_weights = as_in_an_app(options).cache_weights;
+  if (std::vector<Setting> given = options.settings; given.size() > 1) {
+    for (Setting& setting : given)
+      setting.caches_weights |= caches_weights && !options.has_given_cache;
+    return given;
+  }
+  const Setting used{measured.threads, options.run.map_file, caches_weights};
   Setting fewer = used;
   if (measured.cores > 0 && used.threads > measured.cores) {
     fewer.threads = measured.cores;
@@ -52,6 +57,7 @@ Profile Profiler::run(const Model& model, const Graph& method, const Values& inp
                       const ModelOptions& options) {
   require_weights(model);
   RunOptions run = run_options_for(method, options);
+  run.cache_weights = as_in_an_app(options).cache_weights;
   Profile result{.overview = overview_of(model, method)};
   Measurement& measured = result.measurement;
   within(model.path, [&] {

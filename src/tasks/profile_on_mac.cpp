@@ -40,7 +40,7 @@ struct MeasuredFunction {
 MeasuredFunction measure_function(const Subject& subject) {
   const ModelOptions& options = subject.options;
   MeasuredFunction measured{measure_on_mac(
-      *subject.program, {options.compute_units, options.inputs.npz_path, options.run.timeout_s})};
+      *subject.program, {options.compute_units, options.inputs.npz_path, options.run})};
   measured.listing = listing_of(*subject.program, measured.profile.runs[0], options);
   measured.listing.overview.device_times = measured.profile.runs[0].times;
   measured.listing.overview.unconfined = why_runs_were_unconfined();
@@ -83,6 +83,17 @@ MacReport worst_function_first(std::vector<MeasuredFunction> functions, const Wo
 }
 
 }  // namespace
+
+coreml::Record record_on_mac(const Subject& subject) {
+  MeasuredFunction measured = measure_function(subject);
+  coreml::Record record{.path = "the Mac's profile", .format = "Core ML profile"};
+  // Until a run with a plan is chosen, the ops are on no device.
+  for (const OpRow& row : measured.listing.ops.rows)
+    record.ops.push_back({.type = row.type, .name = row.name});
+  if (measured.listing.ops.basis != Basis::Planned) measured.profile.runs[0].ops.clear();
+  record.mac = std::make_shared<coreml::MacProfile>(std::move(measured.profile));
+  return record;
+}
 
 MacReport profile_on_mac(const ModelOptions& options) {
   if (!options.settings.empty() || !options.runner.empty())

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "tasks/explain.h"
+#include "tasks/subject.h"
 #include "traces/coreml/mac_profile.h"
 
 namespace modelwhy {
@@ -13,5 +14,8 @@ struct MacReport {
 };
 
 MacReport profile_on_mac(const ModelOptions& options);
+
+// The same for one function, as if that profile had been saved and given with the model.
+coreml::Record record_on_mac(const Subject& subject);
 
 }  // namespace modelwhy

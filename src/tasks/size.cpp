@@ -26,7 +26,7 @@ size::MeasuredMemory measured_memory(const Model& model, const Graph& method, co
   require_weights(model);
   return within(model.path, [&] {
     const auto [idle, added] = measure_memory(program_of(model, method), inputs, options);
-    return size::MeasuredMemory{idle + added, idle};
+    return size::MeasuredMemory{idle + added, idle, options.device != nullptr};
   });
 }
 
@@ -51,7 +51,7 @@ MethodMemory memory_in_pte(const Subject& subject) {
   if (!subject.options.may_run || subject.program) return result;
   const Values inputs = example_inputs(model, method, subject.options.inputs);
   try {
-    result.memory.measured = measured_memory(model, method, inputs, subject.options.run);
+    result.memory.measured = measured_memory(model, method, inputs, as_in_an_app(subject.options));
   } catch (const Error& error) {
     result.not_run = error.what();
   }

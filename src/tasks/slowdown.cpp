@@ -80,6 +80,7 @@ struct Terms {
   bool was_to_run = false;
   bool is_recorded = false;
   bool is_alone = false;  // the only method
+  bool is_doubtful = false;
 };
 
 Slowdown slowdown_of(const Comparison& comparison, const Terms& terms) {
@@ -113,7 +114,10 @@ Slowdown slowdown_of(const Comparison& comparison, const Terms& terms) {
       result.notes.emplace_back("A change of under 0.01 ms passes.");
     return result;
   }
+  if (terms.is_doubtful && result.interval)
+    return leave_undecided("The device did not keep its speed. Check again when it is cool.");
   hold_to_ratio(terms.is_recorded, result);
+
   if (result.passed && terms.is_recorded && passes_only_by_stalls(comparison, terms.max_ratio))
     return leave_undecided("The device was busy while the baseline was recorded. Record it again.");
   return result;
@@ -158,6 +162,7 @@ Slowdowns slowdowns_against(const budget::Baseline& baseline,
   require_model(old.path);
   const FileComparison files = compare(old, model);
   const bool is_alone = files.methods.size() == 1;
+  const bool is_doubtful = !is_recorded && model.run.has_doubtful_times();
 
   Slowdowns result;
   note_unshared(files, result);
@@ -166,15 +171,15 @@ Slowdowns slowdowns_against(const budget::Baseline& baseline,
     if (!is_alone && comparison.is_idle()) continue;
     const std::string& name = comparison.after.overview.method;
     const auto own = methods.contains(name) ? methods.at(name).max_slowdown : std::nullopt;
-    const Terms terms{1 + own.value_or(baseline.max_slowdown), model.may_run, is_recorded,
-                      is_alone};
+    const Terms terms{1 + own.value_or(baseline.max_slowdown), model.may_run, is_recorded, is_alone,
+                      is_doubtful};
     const auto judged = [&] { return slowdown_of(comparison, terms); };
     const Slowdown& slowdown =
         result.methods.emplace_back(is_alone ? judged() : within(name, judged));
     if (files.calls_of(comparison) > 0)
       parts.push_back({static_cast<const TimeChange&>(slowdown), files.calls_of(comparison)});
   }
-  if (is_alone || !files.workload.is_known()) return result;
+  if (is_alone || is_doubtful || !files.workload.is_known()) return result;
   if (!files.no_total.empty()) {
     result.notes.push_back(fmt::format("The calls have no total: {}.", files.no_total));
     return result;

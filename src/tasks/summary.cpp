@@ -26,7 +26,7 @@ std::string after_stalls(std::span<const Explanation> methods, const std::string
   const Explanation& worst = *std::ranges::max_element(methods, {}, stalled);
   if (stalled(worst) == 0 || !worst.measurement) return causes;
   return fmt::format("{} was busy: stalls took {} of a call{}. Without them: {}",
-                     worst.measurement->recorded_in.empty() ? "This machine" : "The device",
+                     worst.measurement->is_of_this_machine() ? "This machine" : "The device",
                      format_share(stalled(worst)),
                      methods.size() > 1 ? " of " + worst.overview.method : "", causes);
 }

@@ -1,18 +1,14 @@
-"""modelwhy-run, built for aarch64 against that wheel of ExecuTorch, and run under qemu."""
+"""The runner that modelwhy sends to an aarch64 device, run under qemu."""
 
-import fcntl
-import hashlib
 import io
 import os
-import re
-import subprocess
-import sys
+import shutil
 
 import runner_client
 import torch
-from export_cache import CACHE, ROOT
+from export_cache import ROOT
 
-PROJECT = ROOT / "tests/arm/CMakeLists.txt"
+KIT = ROOT / "build/release/devices/linux-aarch64"
 QEMU = os.environ.get("MODELWHY_QEMU", "qemu-aarch64")
 # ExecuTorch's numbers for the scalar types.
 TYPES = {
@@ -28,21 +24,8 @@ TYPES = {
 SPOIL_FREED_MEMORY = "glibc.malloc.perturb=165:glibc.malloc.tcache_count=0"
 
 
-def built_runner():
-    """One build serves every checkout with the same sources."""
-    sources = [*(ROOT / "runner").rglob("*.*"), *(ROOT / "cmake").rglob("*.*"), PROJECT]
-    key = hashlib.sha256(b"".join(file.read_bytes() for file in sorted(sources) if file.is_file()))
-    folder = CACHE / "arm" / key.hexdigest()[:16]
-    folder.mkdir(parents=True, exist_ok=True)
-    with (folder / "lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (folder / "modelwhy-run").exists():
-            settings = (ROOT / "build/release/CMakeCache.txt").read_text()
-            command = ["cmake", "-S", PROJECT.parent, "-B", folder, "-G", "Ninja", "--fresh"]
-            command += ["-D", re.search("nlohmann_json_DIR:PATH=.*", settings)[0]]
-            subprocess.run([*command, f"-DMODELWHY_PYTHON={sys.executable}"], check=True)
-            subprocess.run(["cmake", "--build", folder, "--target", "modelwhy-run"], check=True)
-    return folder / "modelwhy-run"
+def is_at_hand():
+    return bool(shutil.which(QEMU)) and KIT.is_dir()
 
 
 def described(tensor):
@@ -60,11 +43,11 @@ def read_tensor(description, file):
 
 
 class Runner:
-    """It starts anew after a failure. Models go to it as bytes through a pipe, as over ssh."""
+    """It starts anew after a failure."""
 
     def __init__(self, cpu, folder):
-        self.command = [QEMU, "-cpu", cpu, "-L", "/usr/aarch64-linux-gnu"]
-        self.command += ["-E", f"GLIBC_TUNABLES={SPOIL_FREED_MEMORY}", built_runner()]
+        self.command = [QEMU, "-cpu", cpu, "-E", f"GLIBC_TUNABLES={SPOIL_FREED_MEMORY}"]
+        self.command += [KIT / "ld.so", "--library-path", KIT, KIT / "modelwhy-run"]
         self.log = folder / "runner.log"
         self.client = None
 
@@ -84,7 +67,7 @@ class Runner:
     def start(self):
         if not self.client:
             with self.log.open("w") as log:
-                self.client = runner_client.Client(self.command, threads=1, piped=True, stderr=log)
+                self.client = runner_client.Client(self.command, threads=1, stderr=log)
 
     def trace(self, path, inputs):
         """The ETDump of one call."""

@@ -2,7 +2,6 @@
 
 import contextlib
 import random
-import shutil
 
 import emulated
 import pytest
@@ -20,8 +19,8 @@ OTHER_FORMS = ["test_winograd_on_images", "test_attention_by_head", "padded_enco
 
 @pytest.mark.parametrize(("cpu", "files"), [("cortex-a53", 12), ("max", 4)])
 def test_repaired_files_keep_their_outputs(tmp_path, cpu, files):
-    if not (shutil.which("qemu-aarch64") and shutil.which("aarch64-linux-gnu-g++")):
-        pytest.skip("qemu-user or g++-aarch64-linux-gnu is missing")
+    if not emulated.is_at_hand():
+        pytest.skip("qemu-user or the runner for aarch64 is missing")
     names = random.Random(0).sample(sorted(repairs.current_recipes()), files) + OTHER_FORMS
     made = list(repairs.current_repairs(tmp_path, ["1.0"], f"^({'|'.join(names)})$"))
     assert len(made) >= files
@@ -31,8 +30,8 @@ def test_repaired_files_keep_their_outputs(tmp_path, cpu, files):
 
 @pytest.mark.parametrize("cpu", ["cortex-a53", "max,sme=off"])
 def test_bands_keep_their_outputs(modelwhy, tmp_path, cpu):
-    if not (shutil.which("qemu-aarch64") and shutil.which("aarch64-linux-gnu-g++")):
-        pytest.skip("qemu-user or g++-aarch64-linux-gnu is missing")
+    if not emulated.is_at_hand():
+        pytest.skip("qemu-user or the runner for aarch64 is missing")
     torch.manual_seed(0)
     files = []
     for seed in range(20):

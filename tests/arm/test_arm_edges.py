@@ -1,7 +1,6 @@
 """The edge inputs of the rewrites' tests, where Arm's kernels differ from those of x86."""
 
 import contextlib
-import shutil
 
 import emulated
 import pytest
@@ -13,8 +12,8 @@ from arm_campaign import LOADINGS
 from exporting import exported
 
 pytestmark = pytest.mark.skipif(
-    not (shutil.which("qemu-aarch64") and shutil.which("aarch64-linux-gnu-g++")),
-    reason="qemu-user or g++-aarch64-linux-gnu is missing",
+    not emulated.is_at_hand(),
+    reason="qemu-user or the runner for aarch64 is missing",
 )
 
 OF_NANS = [test for name, test in vars(nans).items() if name.startswith("test_")]

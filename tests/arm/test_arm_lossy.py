@@ -2,7 +2,6 @@
 
 import contextlib
 import re
-import shutil
 
 import emulated
 import pytest
@@ -13,8 +12,8 @@ from narrowing import TIED, calls_for, saved
 
 @pytest.fixture
 def arm(tmp_path):
-    if not (shutil.which("qemu-aarch64") and shutil.which("aarch64-linux-gnu-g++")):
-        pytest.skip("qemu-user or g++-aarch64-linux-gnu is missing")
+    if not emulated.is_at_hand():
+        pytest.skip("qemu-user or the runner for aarch64 is missing")
     with contextlib.ExitStack() as stack:
         yield lambda cpu: stack.enter_context(contextlib.closing(emulated.Runner(cpu, tmp_path)))
 

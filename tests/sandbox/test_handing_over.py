@@ -1,4 +1,4 @@
-"""A model gives the stock runtime's results in each runner, as descriptors and as bytes."""
+"""A model gives the stock runtime's results in each runner."""
 
 import contextlib
 import sys
@@ -37,11 +37,8 @@ def bytes_of(tensor):
     return tensor.permute(tensor.dim_order()).reshape(-1).view(torch.uint8).numpy().tobytes()
 
 
-@pytest.mark.parametrize(
-    ("runner", "piped"),
-    [("bundled", False), ("bundled", True), ("python", False), ("python", True)],
-)
-def test_outputs_are_the_stock_runtimes(modelwhy, tmp_path, runner, piped):
+@pytest.mark.parametrize("runner", ["bundled", "python"])
+def test_outputs_are_the_stock_runtimes(modelwhy, tmp_path, runner):
     path = written_by(write)
     *tensors, number = stock.load(path).execute([X])
     commands = {
@@ -50,7 +47,7 @@ def test_outputs_are_the_stock_runtimes(modelwhy, tmp_path, runner, piped):
     }
     loadings = [{}, {"weight_cache": True, "other_methods": ["other"]}]
     loadings += [{"map": True}] * (runner == "bundled")
-    with contextlib.closing(Client(commands[runner], piped=piped, home=tmp_path)) as client:
+    with contextlib.closing(Client(commands[runner], home=tmp_path)) as client:
         assert client.unconfined == ""
         with pytest.raises(RuntimeError, match="load"):  # and the next request is still understood
             client.load([path], other_methods=["missing"])
@@ -79,13 +76,10 @@ def write_with_two_data_files(path):
     program.write_tensor_data_to_file(str(path.parent))
 
 
-@pytest.mark.parametrize("piped", [False, True])
-def test_weights_come_from_several_data_files(modelwhy, piped):
+def test_weights_come_from_several_data_files(modelwhy):
     path = written_by(write_with_two_data_files)
     first, second = path.parent.glob("*.ptd")
-    with contextlib.closing(
-        Client([modelwhy.path.with_name("modelwhy-run")], piped=piped)
-    ) as client:
+    with contextlib.closing(Client([modelwhy.path.with_name("modelwhy-run")])) as client:
         client.load([path, first, second])
         client.ask("inputs", bytes_of(X), values=[INPUT])
         client.ask("call", count=1)

@@ -81,17 +81,13 @@ def name_of(descriptor: int) -> str:
 
 
 @contextlib.contextmanager
-def named_file(index: int, size: int, attached: Attachments) -> Iterator[str]:
-    descriptor = attached.descriptors[index] if attached.descriptors else None
-    if descriptor is not None and can_open(name_of(descriptor)):
+def named_file(descriptor: int) -> Iterator[str]:
+    if can_open(name_of(descriptor)):
         yield name_of(descriptor)
         return
     with tempfile.NamedTemporaryFile() as copy:
-        if descriptor is None:
-            copy.writelines(attached.take(size))
-        else:
-            with open(descriptor, "rb", closefd=False) as file:
-                shutil.copyfileobj(file, copy)
+        with open(descriptor, "rb", closefd=False) as file:
+            shutil.copyfileobj(file, copy)
         copy.flush()
         yield copy.name
 
@@ -175,10 +171,7 @@ class Server:
 
     def load(self, request: Message, attached: Attachments) -> Message:
         with contextlib.ExitStack() as files:
-            paths = [
-                files.enter_context(named_file(index, size, attached))
-                for index, size in enumerate(request["files"])
-            ]
+            paths = [files.enter_context(named_file(one)) for one in attached.descriptors]
             session = self.sessions[request["session"]] = Session(self.library, request, paths)
         return {
             "ms": session.load_ms,

@@ -1,6 +1,5 @@
 """The loop that the Python runners share. runner/main.cpp describes the messages."""
 
-import contextlib
 import io
 import json
 import os
@@ -18,20 +17,16 @@ PIECE_BYTES = 1 << 20
 
 
 class Requests(io.RawIOBase):
-    """Standard input, with the descriptors that come over it if it is a socket."""
+    """Standard input, with the descriptors that come over it."""
 
     def __init__(self) -> None:
         self.descriptors: list[int] = []
-        self.socket = None
-        with contextlib.suppress(OSError):
-            self.socket = socket.socket(fileno=0)
+        self.socket = socket.socket(fileno=0)
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        if not self.socket:
-            return os.readv(0, [buffer])
         size = min(len(buffer), PIECE_BYTES)
         data, descriptors, _, _ = socket.recv_fds(self.socket, size, MOST_DESCRIPTORS)
         self.descriptors += descriptors

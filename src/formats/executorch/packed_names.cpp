@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "base/sha256.h"
 #include "ir/ops/nodes.h"
 
 namespace modelwhy::executorch {

@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "base/sha256.h"
 #include "formats/executorch/flat.h"
 #include "formats/executorch/unknown_parts.h"
 #include "formats/executorch/xnn_schema.h"

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "base/sha256.h"
 #include "evaluate/error.h"
 #include "formats/coreml/evaluate/evaluate.h"
 #include "formats/coreml/evaluate/numbers.h"

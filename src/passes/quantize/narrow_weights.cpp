@@ -8,6 +8,7 @@
 #include <limits>
 #include <span>
 
+#include "base/sha256.h"
 #include "ir/ops/views.h"
 #include "passes/pass.h"
 #include "rewrite/layer.h"

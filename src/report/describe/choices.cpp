@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
+#include "profile/device_report.h"
 #include "report/describe/repair_words.h"
 
 namespace modelwhy {
@@ -17,9 +18,10 @@ std::string gain_of_forms(const Repair& repair, const Choices::Gain& gain) {
   for (const Choices::Row& row : repair.choices.rows)
     bytes += row.method == gain.method ? row.added_bytes : 0;
   const std::string subject = repair.methods.size() > 1 ? gain.method : "a call";
-  const std::string basis = gain.change.interval ? fmt::format("interval {}, on this machine",
-                                                               speedup_interval(gain.change))
-                                                 : "predicted for " + repair.choices.target;
+  const std::string basis = gain.change.interval
+                                ? fmt::format("interval {}, {}", speedup_interval(gain.change),
+                                              on_machine(repair.machine))
+                                : "predicted for " + repair.choices.target;
   return fmt::format(
       "For {} in the file, these forms make {} {} as fast as the repair without them ({}).",
       signed_bytes(bytes), subject, format_speedup(gain.change), basis);

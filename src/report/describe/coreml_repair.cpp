@@ -66,12 +66,15 @@ void add_trials(Blocks& blocks, const CoreMLRepair& coreml) {
               .caption = fmt::format("Measured on {}. A package cannot store its compute units, so "
                                      "load it with those of the row that was kept.",
                                      coreml.machine)};
-  for (const CoreMLRepair::Trial& trial : coreml.trials) {
+  const auto add_row = [&](const CoreMLRepair::Trial& trial, const std::string& form) {
     const auto time = [&](double ms) { return trial.problem.empty() ? format_ms(ms) : ""; };
-    table.rows.push_back({trial.passes.empty() ? "default" : join(trial.passes, " + "), trial.units,
-                          time(trial.first_load_ms), time(trial.cached_load_ms),
-                          time(trial.call_ms), trial.is_kept ? "kept" : trial.problem});
-  }
+    table.rows.push_back({form, trial.units, time(trial.first_load_ms), time(trial.cached_load_ms),
+                          time(trial.call_ms),
+                          trial.is_kept && trial.problem.empty() ? "kept" : trial.problem});
+  };
+  if (coreml.original) add_row(*coreml.original, "the old file");
+  for (const CoreMLRepair::Trial& trial : coreml.trials)
+    add_row(trial, trial.passes.empty() ? "default" : join(trial.passes, " + "));
   blocks.add(std::move(table));
 }
 
@@ -143,9 +146,10 @@ void add_coreml_leftovers(Blocks& blocks, const Repair& repair) {
 
 void add_coreml_steps(Blocks& blocks, const Repair& repair) {
   if (!repair.coreml->parts.empty()) add_chain(blocks, repair);
-  blocks.add(Code{repair.coreml->trials.empty()
-                      ? "Core ML was not run, so no gain is known. To measure it, on a Mac:"
-                      : "To time it against the old file:",
+  if (repair.coreml->original) return;
+  blocks.add(Code{repair.coreml->trials.empty() ? "Core ML was not run, so no gain is known. To "
+                                                  "measure it, add --on ssh://MAC, or on a Mac:"
+                                                : "To time it against the old file:",
                   measuring_commands(repair)});
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "report/describe/device.h"
 #include "report/description.h"
 #include "rules/catalog.h"
 #include "tasks/bisect.h"

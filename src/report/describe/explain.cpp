@@ -42,7 +42,7 @@ class FindingWriter {
     const auto hint = [&](const std::string& text) {
       blocks.add(Paragraph{text, Tone::Faint}, kInText);
     };
-    if (main.measurement && main.measurement->recorded_in.empty() && !found_.empty())
+    if (main.measurement && main.measurement->is_of_this_machine() && !found_.empty())
       blocks.say("A phone's times will differ, but the causes are usually the same.", Tone::Faint);
     if (main.is_without_model && !found_.empty())
       blocks.say("Give the .pte too, to learn the causes and whether `fix` repairs them.",

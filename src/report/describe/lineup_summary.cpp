@@ -48,6 +48,7 @@ std::string price_of(const Lineup& lineup, size_t place) {
 
 std::string where_timed(const TimeScale& scale) {
   if (scale.title == kTimedHere) return "on this machine";
+  if (scale.title == kTimedOnDevice) return "on the device";
   if (scale.title == kRecorded) return "as recorded";
   if (scale.basis == Basis::Measured) return fmt::format("as measured ({})", scale.title);
   return (scale.basis == Basis::Planned ? "by " : "by the ") + scale.title;

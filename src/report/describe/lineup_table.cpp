@@ -66,7 +66,7 @@ std::vector<std::string> notes_on_row(const LineupRow& row) {
   std::vector<std::string> notes = row.notes;
   if (row.outputs && !row.outputs->obstacle.empty()) {
     const bool was_run = std::ranges::any_of(
-        row.times, [](const LineupTime& time) { return time.scale.title == kTimedHere; });
+        row.times, [](const LineupTime& time) { return is_timed_now(time.scale.title); });
     std::erase(notes, row.outputs->obstacle);
     notes.push_back(fmt::format(
         "outputs not compared: {}{}", row.outputs->obstacle,

@@ -64,7 +64,8 @@ void add_profile(const Profile& profile, Description& part) {
 Description describe(const Whole<Profile>& whole) {
   Description description = describe_methods(whole, add_profile);
   add_method_table(description, whole);
-  description.closing.say("A phone's times will differ.", Tone::Faint);
+  if (whole.methods[0].measurement.machine.empty())
+    description.closing.say("A phone's times will differ.", Tone::Faint);
   return description;
 }
 

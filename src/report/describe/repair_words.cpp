@@ -6,6 +6,7 @@
 #include <map>
 
 #include "base/text.h"
+#include "profile/device_report.h"
 #include "report/describe/choices.h"
 #include "report/describe/memory_fit.h"
 #include "report/describe/precisions.h"
@@ -43,7 +44,7 @@ std::string gain_of(const Repair& repair) {
   if (gains.empty()) return "";
   const std::string as_fast =
       repair.check.is_whole ? "as fast" : "as fast between the ops that cannot run here";
-  const std::string where = "on this machine with " + count_of(threads, "thread");
+  const std::string where = on_machine(repair.machine) + " with " + count_of(threads, "thread");
   const bool has_total = repair.total.ratio && gains.size() > 1;
   if (gains.size() > 1 && !has_total)
     return fmt::format("{} {}, {}", speedups_of(gains), as_fast, where);
@@ -70,13 +71,27 @@ Lines unproved_notes(const Verification& check) {
   return notes;
 }
 
+std::string gain_on_mac(const CoreMLRepair& coreml) {
+  const CoreMLRepair::Trial& old = coreml.original.value();
+  const CoreMLRepair::Trial& kept =
+      *std::ranges::find(coreml.trials, true, &CoreMLRepair::Trial::is_kept);
+  const std::string where = on_machine(coreml.machine);
+  if (!kept.problem.empty()) return fmt::format("{}, it {}", where, kept.problem);
+  if (!old.problem.empty())
+    return fmt::format("it runs {}, where the old file {}", where, old.problem);
+  return fmt::format("a call went from {} to {} and the first load from {} to {}, {}",
+                     format_ms(old.call_ms), format_ms(kept.call_ms), format_ms(old.first_load_ms),
+                     format_ms(kept.first_load_ms), where);
+}
+
 }  // namespace
 
 std::string repair_verdict(const Repair& repair) {
   if (!repair.changed)
     return fmt::format("Nothing gained: {}. {} is an unchanged copy.", repair.unchanged_because,
                        repair.output);
-  const std::string gain = gain_of(repair);
+  const bool was_on_mac = repair.coreml && repair.coreml->original;
+  const std::string gain = was_on_mac ? gain_on_mac(*repair.coreml) : gain_of(repair);
   return fmt::format("Wrote {}{}{}", repair.output,
                      !gain.empty()                                     ? ": " + gain
                      : repair.coreml && !repair.coreml->trials.empty() ? ", as tuned on this Mac"

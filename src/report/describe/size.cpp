@@ -68,7 +68,8 @@ Table table_of_memory(const size::Memory& memory) {
     add("the runtime itself", measured->runtime_bytes, word_for(Basis::Measured));
     add("(not explained)", measured->peak_bytes - measured->runtime_bytes - memory.total_bytes(),
         "");
-    add("peak on this machine", measured->peak_bytes, word_for(Basis::Measured));
+    add(measured->is_of_device ? "peak on the device" : "peak on this machine",
+        measured->peak_bytes, word_for(Basis::Measured));
   } else {
     add("total", memory.total_bytes(), word_for(Basis::Predicted));
   }

@@ -12,17 +12,6 @@
 namespace modelwhy {
 namespace {
 
-std::string shell_quoted(const std::string& word) {
-  const auto is_plain = [](unsigned char c) {
-    return std::isalnum(c) != 0 ||
-           std::string_view("/._-+=:,@").find(static_cast<char>(c)) != std::string_view::npos;
-  };
-  if (std::ranges::all_of(word, is_plain)) return word;
-  std::string quoted = "'";
-  for (const char c : word) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
-  return quoted + "'";
-}
-
 std::string workload_sentence(const WholeFile& file) {
   if (!file.workload.is_known())
     return fmt::format("The order counts one call of each. To weigh them, give --calls {}=1,{}=20.",

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
+#include "profile/device_report.h"
 #include "report/describe/subject.h"
 
 namespace modelwhy {
@@ -97,7 +98,7 @@ std::string costliest_type_in(const OpTable& ops) {
 }
 
 std::string origin_of(const Measurement& measured) {
-  Lines parts = {measured.recorded_in.empty() ? "Measured on this machine"
+  Lines parts = {measured.recorded_in.empty() ? "Measured " + on_machine(measured.machine)
                                               : "Recorded in " + measured.recorded_in};
   if (!measured.runner.empty()) parts.push_back(measured.runner);
   if (measured.threads > 0) parts.push_back(count_of(measured.threads, "thread"));
@@ -141,7 +142,7 @@ void add_roofline(Blocks& blocks, const Measurement& measured, const Roofline& r
                             : "");
   const std::string sentence = fmt::format(
       "At best, {} machine needs {} for a call ({}). It takes {} that, which is {}.",
-      measured.recorded_in.empty() ? "this" : "that", format_ms(roofline.least_ms), rate,
+      measured.is_of_this_machine() ? "this" : "that", format_ms(roofline.least_ms), rate,
       format_times(distance), distance <= kNormal ? "normal" : "far from the limit");
   blocks.add(Paragraph{.text = sentence, .is_apart = true}, kInText);
   blocks.add(

@@ -3,6 +3,13 @@
 #include "base/privacy.h"
 
 namespace modelwhy {
+namespace {
+
+std::string text_of(const Json& data) {
+  return data.dump(2, ' ', true, Json::error_handler_t::replace) + '\n';
+}
+
+}  // namespace
 
 void hide_private_folders(Json& data) {
   if (data.is_string()) {
@@ -24,7 +31,14 @@ std::string json_document(Json fields) {
   }
   hide_private_folders(document);
   for (auto& [place, value] : kept) document[place] = std::move(value);
-  return document.dump(2, ' ', true, Json::error_handler_t::replace) + '\n';
+  return text_of(document);
+}
+
+void append_fields(std::string& document, Json fields) {
+  if (fields.empty()) return;
+  hide_private_folders(fields);
+  document.resize(document.rfind("\n}"));
+  document += ',' + text_of(fields).substr(1);
 }
 
 }  // namespace modelwhy

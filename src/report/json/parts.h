@@ -29,5 +29,7 @@ void hide_private_folders(Json& data);
 
 // ASCII only, so that no text from a model can steer a terminal, and with no private folder.
 std::string json_document(Json fields);
+// Adds fields at the end of such a document, without reading it again.
+void append_fields(std::string& document, Json fields);
 
 }  // namespace modelwhy

@@ -57,22 +57,24 @@ Json json_of(const CoreMLFacts& facts) {
           {"findings", findings}};
 }
 
+Json trial_json(const CoreMLRepair::Trial& trial) {
+  const auto time = [&](double ms) { return trial.problem.empty() ? Json(ms) : Json(); };
+  return {{"passes", trial.passes},
+          {"compute_units", trial.units},
+          {"first_load_ms", time(trial.first_load_ms)},
+          {"cached_load_ms", time(trial.cached_load_ms)},
+          {"call_ms", time(trial.call_ms)},
+          {"problem", or_null(trial.problem)},
+          {"kept", trial.is_kept}};
+}
+
 Json coreml_json(const Repair& repair) {
   const CoreMLRepair& coreml = *repair.coreml;
   Json left_alone = Json::array();
   for (const CoreMLRepair::LeftAlone& left : coreml.left_alone)
     left_alone.push_back({{"pass", left.pass}, {"reason", left.reason}, {"ops", left.ops}});
   Json trials = Json::array();
-  for (const CoreMLRepair::Trial& trial : coreml.trials) {
-    const auto time = [&](double ms) { return trial.problem.empty() ? Json(ms) : Json(); };
-    trials.push_back({{"passes", trial.passes},
-                      {"compute_units", trial.units},
-                      {"first_load_ms", time(trial.first_load_ms)},
-                      {"cached_load_ms", time(trial.cached_load_ms)},
-                      {"call_ms", time(trial.call_ms)},
-                      {"problem", or_null(trial.problem)},
-                      {"kept", trial.is_kept}});
-  }
+  for (const CoreMLRepair::Trial& trial : coreml.trials) trials.push_back(trial_json(trial));
   Json uncured = Json::array();
   for (const auto& one : coreml.uncured)
     uncured.push_back({{"method", one.function},
@@ -103,6 +105,7 @@ Json coreml_json(const Repair& repair) {
           {"uncured", uncured},
           {"machine", or_null(coreml.machine)},
           {"trials", trials},
+          {"original", coreml.original ? trial_json(*coreml.original) : Json()},
           {"parts", parts},
           {"measure", measuring_commands(repair)}};
 }

@@ -10,7 +10,7 @@ std::optional<Finding> find_busy_device(const Context& context, OpTimes& times) 
   if (context.measured == nullptr || !is_stalled(times.stall_ms, times.total_ms())) return {};
   const OpTimes& measured = context.measured->times;
   const double call_ms = measured.total_ms();
-  const bool ran_here = context.measured->recorded_in.empty();
+  const bool ran_here = context.measured->is_of_this_machine();
   return Finding{
       .severity = Severity::Note,
       .subject = "stalls on a busy device",

@@ -5,6 +5,7 @@
 
 #include "base/files.h"
 #include "base/interrupt.h"
+#include "base/sha256.h"
 #include "base/zip.h"
 #include "formats/coreml/blobs.h"
 #include "formats/coreml/read/model_json.h"

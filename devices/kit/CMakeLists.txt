@@ -1,0 +1,48 @@
+# The programs that modelwhy sends to one kind of device, in one flat folder. ../CMakeLists.txt gives
+# it a cross compiler, and the folder of the headers of fmt and nlohmann_json as HEADERS.
+
+cmake_minimum_required(VERSION 3.22)
+project(kit LANGUAGES CXX)
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+
+include_directories(SYSTEM "${HEADERS}")
+add_library(nlohmann_json::nlohmann_json INTERFACE IMPORTED)
+foreach(part Downloads ExecuTorch Batches Runner Agent)
+  include(../../cmake/${part}.cmake)
+endforeach()
+target_link_options(modelwhy-agent PRIVATE -pthread)
+
+set(programs modelwhy-agent modelwhy-run modelwhy-sandbox)
+set_target_properties(${programs} PROPERTIES BUILD_WITH_INSTALL_RPATH ON)
+if(APPLE)
+  set_target_properties(modelwhy-run PROPERTIES INSTALL_RPATH "@loader_path")
+endif()
+install(TARGETS ${programs} DESTINATION .)
+foreach(library IN LISTS executorch_libraries)
+  install(PROGRAMS "${sdk}/lib/lib${library}${CMAKE_SHARED_LIBRARY_SUFFIX}" DESTINATION .)
+endforeach()
+install(FILES "${executorch_FOLDER}/executorch-${executorch_VERSION}.dist-info/licenses/LICENSE"
+        DESTINATION ../licenses RENAME ExecuTorch.txt)
+if(APPLE)
+  return()
+endif()
+
+# Android has no glibc, and a board may have an older one.
+function(install_system_library name installed_name)
+  execute_process(COMMAND "${CMAKE_CXX_COMPILER}" -print-file-name=${name} OUTPUT_VARIABLE path
+                  OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+  set(stripped "${CMAKE_BINARY_DIR}/${installed_name}")
+  execute_process(COMMAND "${CMAKE_STRIP}" --strip-unneeded -o "${stripped}" "${path}"
+                  ERROR_QUIET COMMAND_ERROR_IS_FATAL ANY)
+  install(PROGRAMS "${stripped}" DESTINATION .)
+endfunction()
+foreach(name c.so.6 m.so.6 dl.so.2 pthread.so.0 gcc_s.so.1 stdc++.so.6)
+  install_system_library(lib${name} lib${name})
+endforeach()
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  install_system_library(ld-linux-aarch64.so.1 ld.so)
+else()
+  install_system_library(ld-linux-x86-64.so.2 ld.so)
+endif()
