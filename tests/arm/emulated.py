@@ -47,7 +47,7 @@ class Runner:
 
     def __init__(self, cpu, folder):
         self.command = [QEMU, "-cpu", cpu, "-E", f"GLIBC_TUNABLES={SPOIL_FREED_MEMORY}"]
-        self.command += [KIT / "ld.so", "--library-path", KIT, KIT / "modelwhy-run"]
+        self.command += [KIT / "glibc/ld.so", "--library-path", KIT / "glibc", KIT / "modelwhy-run"]
         self.log = folder / "runner.log"
         self.client = None
 

@@ -1,5 +1,7 @@
 """Follows each page of the manual as a reader would, and holds what it shows to the real output."""
 
+import contextlib
+import functools
 import os
 import re
 import shutil
@@ -10,11 +12,12 @@ from pathlib import Path
 import pytest
 from export_cache import ROOT
 from markdown_it import MarkdownIt
+from rigs import Board, Phone
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BENCHMARKS = ROOT / "docs/benchmarks.md"
 # tests/install runs the first, CI is the last, and `tests/builds/bare` runs both scripts.
-RUN_ELSEWHERE = re.compile(r"pip install (modelwhy-\*\.whl|\.)|scripts/(demo|test)$")
+RUN_ELSEWHERE = re.compile(r"pip install (modelwhy(_devices)?-\*\.whl|\.)|scripts/(demo|test)$")
 # The files that the manual takes for the reader's own.
 OWN_FILES = {
     "model.pte": "examples/vocoder.pte",
@@ -33,6 +36,7 @@ PLACEHOLDERS = {
     "FILE": "inline.toml",
     "ID": "constant-work",
     "SHELL": "bash",
+    "DEVICE": "adb://",
 }
 FIGURE = re.compile(r"\d[\d.]*(e[-+]\d+)?( ?(ms|s|[kMG]?B|threads?)\b|[kMGT]\b)?")
 
@@ -78,14 +82,33 @@ def follow(modelwhy, tmp_path):
     programs.mkdir()
     (programs / "modelwhy").symlink_to(modelwhy.path)
 
+    servers = contextlib.ExitStack()
+
+    @functools.cache
+    def mac():
+        from mac_stand_in import Mac
+
+        stand_in = Mac(modelwhy, tmp_path / "mac")
+        stand_in.prepare(folder / "upscaler.mlpackage")
+        return stand_in.env
+
+    @functools.cache
+    def device(scheme):
+        (tmp_path / scheme).mkdir()
+        if scheme == "adb":
+            facts = {f"/sys/devices/system/cpu/{name}": "0-1" for name in ("possible", "present")}
+            rig = Phone(tmp_path / scheme, {}, Path("/proc/cpuinfo").read_text(), facts, "x86_64")
+        else:
+            variables = {name: mac()[name] for name in ("MODELWHY_PYTHON", "PYTHONPATH", "PATH")}
+            rig = Board(tmp_path / scheme, variables=variables)
+        return servers.enter_context(rig).env
+
     def environment_for(code):
         env = os.environ | {"MODELWHY": str(modelwhy.path), "PYTHONPATH": str(ROOT / "python")}
-        if package := re.search(r"profile (\S+\.mlpackage)", code):
-            from mac_stand_in import Mac
-
-            mac = Mac(modelwhy, tmp_path / "mac")
-            mac.prepare(folder / package[1])
-            env = mac.env
+        if scheme := re.search(r"(adb|ssh)://", code):
+            env = device(scheme[1])
+        elif re.search(r"profile \S+\.mlpackage", code):
+            env = mac()
         return env | {"PATH": f"{programs}:{env['PATH']}"}
 
     def run(text):
@@ -103,7 +126,8 @@ def follow(modelwhy, tmp_path):
             if shown is not None:
                 assert_shows(shown, result.stdout)
 
-    return run
+    with servers:
+        yield run
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if p != BENCHMARKS], ids=lambda page: page.name)
@@ -130,7 +154,7 @@ BENCHMARK_COMMANDS = [code for _, code, _ in steps_in(BENCHMARKS.read_text())]
 
 @pytest.mark.long
 @pytest.mark.parametrize("command", BENCHMARK_COMMANDS)
-def test_a_benchmark_runs(shared, command):
+def test_a_benchmark_runs(shared, tmp_path, command):
     subprocess.run(
         [
             "uv",
@@ -144,8 +168,10 @@ def test_a_benchmark_runs(shared, command):
         ],
         check=True,
     )
-    env = os.environ | {"MODELWHY_SHARED": str(shared)}
-    subprocess.run(["bash", "-ec", command], cwd=ROOT, env=env, check=True)
+    env = {"MODELWHY_SHARED": str(shared)}
+    with Board(tmp_path) as board:
+        command = command.replace("ssh://localhost", board.address)
+        subprocess.run(["bash", "-ec", command], cwd=ROOT, env=board.env | env, check=True)
 
 
 def test_each_benchmark_is_a_script_of_the_repository():

@@ -168,7 +168,7 @@ class Board(Rig):
         folder = self.folder
         (folder / "known").write_text("board " + (folder / "host.pub").read_text())
         settings = [
-            *("Host alias", "HostName 127.0.0.1", f"Port {self.port}", "User tester", "Host *"),
+            *("Host board mac", "HostName 127.0.0.1", f"Port {self.port}", "User tester", "Host *"),
             *(f"IdentityFile {folder}/user", "IdentitiesOnly yes", "IdentityAgent none"),
             *(f"UserKnownHostsFile {folder}/known", "HostKeyAlias board", "BatchMode yes"),
         ]
@@ -184,19 +184,19 @@ class Phone(Rig):
     """adbd in a root with Android's shell and tools, mksh and toybox, and no libraries for aarch64.
     It and adb's server have a network of their own. `facts` maps paths under /sys to contents."""
 
-    def __init__(self, folder, properties, cpuinfo, facts):
+    def __init__(self, folder, properties, cpuinfo, facts, machine="aarch64"):
         super().__init__(folder)
         require(ADBD, "adb", "ip", "mksh", "toybox", "nsenter")
         self.system = folder / "system"
         self.root = self.system / "data/local/tmp/modelwhy-0"
         self.kits = "/data/local/tmp/modelwhy-0/kits"
-        self.lay_out(properties, cpuinfo)
+        self.lay_out(properties, cpuinfo, machine)
         for path, text in facts.items():
             self.set(path, text)
         libraries = "/adbd/usr/lib/x86_64-linux-gnu"
         steps = [
             "ip link set lo up",
-            *qemu_for_aarch64(),
+            *(qemu_for_aarch64() if machine == "aarch64" else []),
             f"cd {shlex.quote(str(self.system))}",
             *(f"mount --rbind /{name} {name}" for name in ("usr", "dev", "proc")),
             f"mount --bind {CACHE}/adbd adbd",
@@ -211,20 +211,18 @@ class Phone(Rig):
         self.wait_for(lambda: any(listening in one.read_text() for one in sockets if one.exists()))
         self.start_adb()
 
-    def lay_out(self, properties, cpuinfo):
+    def lay_out(self, properties, cpuinfo, machine):
         system = self.system
         for name in ["usr", "dev", "proc", "sys", "adbd", "bin", "etc", "data/local/tmp"]:
             (system / name).mkdir(parents=True)
         for name in "lib", "lib64":
             (system / name).symlink_to(f"usr/{name}")
         for tool in subprocess.check_output(["toybox"], text=True).split():
-            if tool not in ("sh", "uname"):
+            if tool not in ("sh", "tr", "uname"):
                 (system / "bin" / tool).symlink_to("/usr/bin/toybox")
-        # Android's toybox has it too, and Debian's does not.
-        if not (system / "bin/tr").is_symlink():
-            (system / "bin/tr").symlink_to("/usr/bin/tr")
+        (system / "bin/tr").symlink_to("/usr/bin/tr")  # Debian's toybox lacks it, unlike Android's
         (system / "bin/sh").symlink_to("/usr/bin/mksh")
-        write_script(system / "bin/uname", '[ "$1" = -s ] && echo Linux || echo aarch64')
+        write_script(system / "bin/uname", f'[ "$1" = -s ] && echo Linux || echo {machine}')
         cases = [f"{name}) echo {shlex.quote(value)};;" for name, value in properties.items()]
         write_script(system / "bin/getprop", f"case $1 in {' '.join(cases)} esac")
         (system / "etc/passwd").write_text("shell:*:0:0::/:/bin/sh\n")

@@ -71,8 +71,8 @@ def test_an_unknown_or_changed_host_key_is_refused(board, refused, known):
 @pytest.mark.parametrize(
     "address",
     [
-        *(f"ssh://{HOSTILE}", f"ssh://{HOSTILE}@alias", "ssh://-oProxyCommand=touch ran"),
-        *("ssh://$(touch ran)", "ssh://-Jalias", "ssh://", "ssh://alias:99999", "alias", HOSTILE),
+        *(f"ssh://{HOSTILE}", f"ssh://{HOSTILE}@board", "ssh://-oProxyCommand=touch ran"),
+        *("ssh://$(touch ran)", "ssh://-Jboard", "ssh://", "ssh://board:99999", "board", HOSTILE),
     ],
 )
 def test_a_name_that_is_no_host_never_reaches_ssh(tmp_path, refusal, address):
@@ -86,7 +86,7 @@ def test_a_name_that_is_no_host_never_reaches_ssh(tmp_path, refusal, address):
 
 @pytest.mark.parametrize("program", ["ssh", "adb"])
 def test_the_program_is_not_installed(refusal, tmp_path, program):
-    line = refusal("device", f"{program}://alias", env={"PATH": str(tmp_path)})
+    line = refusal("device", f"{program}://board", env={"PATH": str(tmp_path)})
     assert line.endswith(f"needs the program `{program}`, which is not on the PATH")
 
 

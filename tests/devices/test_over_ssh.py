@@ -162,11 +162,11 @@ def test_what_is_kept_is_private_bounded_and_removed(modelwhy, fresh, tmp_path):
 
 def test_a_runner_that_has_lost_a_file_is_sent_again(modelwhy, fresh):
     def sent():
-        return modelwhy.json("device", "ssh://alias", env=fresh.env)["ran_on"]["sent_runner_bytes"]
+        return modelwhy.json("device", "ssh://board", env=fresh.env)["ran_on"]["sent_runner_bytes"]
 
     whole = sent()
     assert sent() == 0
-    next(fresh.root.glob("kits/*/libm.so.6")).unlink()
+    next(fresh.root.glob("kits/*/libstdc++.so.6")).unlink()
     assert sent() == whole
 
 

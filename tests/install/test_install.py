@@ -10,6 +10,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from rigs import Board
 
 ROOT = Path(__file__).resolve().parents[2]
 SYSTEM_LIBRARY = re.compile(r"lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+)\.so")
@@ -86,6 +87,33 @@ def test_the_wheel_is_small_and_brings_nothing_else(installed):
     assert "-py3-none-" in installed.wheel.name
     assert {path.name.split("-")[0] for path in installed.package.parent.iterdir()} == {"modelwhy"}
     assert "modelwhy/py.typed" in zipfile.ZipFile(installed.wheel).namelist()
+
+
+def test_the_second_wheel_brings_the_runners_for_devices(installed, tmp_path):
+    """`tests/builds/macos` builds the one for macOS, which takes minutes."""
+    kits = "-Ccmake.define.MODELWHY_DEVICES=linux-aarch64"
+    installed.scratch.mkdir()
+    installed.pip("wheel", "-w", tmp_path, kits, f"-Cbuild-dir={tmp_path}/build", ROOT / "devices")
+    (wheel,) = tmp_path.glob("modelwhy_devices-*-py3-none-any.whl")
+    assert wheel.name.split("-")[1] == installed.wheel.name.split("-")[1]
+    with zipfile.ZipFile(wheel) as files:
+        assert "modelwhy/devices/licenses/glibc.txt" in files.namelist()
+        own = [files.read(name) for name in files.namelist() if "/modelwhy-" in name]
+        assert len(own) == 3 and not any(os.fsencode(Path.home()) + b"/" in one for one in own)
+    installed.pip("install", wheel)
+    try:
+        with Board(tmp_path, "Linux aarch64") as board:
+            flags = ["--on", board.address, "--json"]
+            report = json.loads(
+                installed("modelwhy", "size", "vocoder.pte", *flags, PATH=board.env["PATH"])
+            )
+        assert (
+            report["memory"]["measured_peak_bytes"]
+            and report["ran_on"]["platform"] == "linux-aarch64"
+        )
+    finally:
+        installed.pip("uninstall", "--yes", "modelwhy-devices")
+    assert (installed.package / "modelwhy").exists()
 
 
 def test_the_version_names_the_runtime(installed, modelwhy):

@@ -43,6 +43,9 @@ echo; echo modelwhy:end
 } </dev/null 2>/dev/null
 )sh";
 
+// The runner uses the device's C library if it can, as an app there would: the speed of small
+// copies differs by a fifth between releases of glibc. Otherwise it takes the one that comes with
+// it.
 constexpr const char* kInstall = R"sh({{
 mkdir -p "$root" || exit 1
 if [ -L "$root" ] || [ ! -O "$root" ]; then
@@ -60,7 +63,7 @@ if [ -n "$is_missing" ]; then
     head -c "$2" >"$part/$1" && [ $(wc -c <"$part/$1") -eq "$2" ] || exit 1
   }}
   rm -rf "$kit"
-  mkdir -p "$part/runners" || exit 1
+  mkdir -p "$part/runners" "$part/glibc" || exit 1
 {takes}
   chmod -R 700 "$part" || exit 1
   [ -d "$kit" ] || mv "$part" "$kit" || exit 1
@@ -69,13 +72,14 @@ if [ -n "$is_missing" ]; then
 fi
 unset LD_PRELOAD
 export TMPDIR="$root/tmp"
-exec {launcher} "$kit/modelwhy-agent" "$root" "$kit" {launcher}
+case $("$kit/modelwhy-run" 2>&1 </dev/null) in
+  *"not by hand"*) ;;
+  *) [ -f "$kit/glibc/ld.so" ] && set -- "$kit/glibc/ld.so" --library-path "$kit/glibc" ;;
+esac
+exec ${{1+"$@"}} "$kit/modelwhy-agent" "$root" "$kit" ${{1+"$@"}}
 exit 1
 }}
 )sh";
-
-// With a loader and libraries of its own, a program for Linux runs on Android and on any libc.
-constexpr const char* kLinuxLauncher = R"("$kit/ld.so" --library-path "$kit")";
 
 constexpr const char* kClear = R"sh({
 size=$(du -sk "$root" 2>/dev/null)
@@ -102,6 +106,7 @@ std::vector<KitFile> kit_for(const std::string& platform) {
   const fs::path programs = own_folder() / "devices" / platform;
   if (!fs::exists(programs / "modelwhy-agent")) return {};
   add(programs, "");
+  if (fs::exists(programs / "glibc")) add(programs / "glibc", "glibc/");
   add(own_folder() / "runners", "runners/");
   std::ranges::sort(files, {}, &KitFile::name);
   return files;
@@ -141,8 +146,7 @@ uint64_t start_agent(Link& link, const Chip& chip) {
   }
   const std::string hash = sha256_hex(Bytes::copy(hashes.data(), hashes.size()));
   link.tell_shell(fmt::format(kInstall, fmt::arg("hash", hash.substr(0, kHashDigits)),
-                              fmt::arg("names", names), fmt::arg("takes", takes),
-                              fmt::arg("launcher", chip.is_mac() ? "" : kLinuxLauncher)));
+                              fmt::arg("names", names), fmt::arg("takes", takes)));
   uint64_t sent = 0;
   for (size_t next = 0; link.hear_shell() == "send" && next < files.size(); ++next) {
     const Progress progress("Sending the runner to the device");
