@@ -108,9 +108,10 @@ class Agent {
 
   json hello(const json& request) {
     wire_.set_patience(request.at("patience_s"));
-    store_.set_bound(request.at("most_bytes"));
+
     for (const auto& [name, value] : request.at("variables").items())
       setenv(name.c_str(), value.get<std::string>().c_str(), 1);
+    store_.set_bound(request.at("most_bytes"), place_.memory_bytes());
     return {{"memory", place_.memory_bytes()}};
   }
 
@@ -119,11 +120,14 @@ class Agent {
     Request passed{request.at("action"), request.at("fields"), {sent}};
     for (const json& name : request.at("files")) passed.files.push_back(store_.take(name));
     json reply;
+    std::string trouble;
     const auto failed = [&](const Error& error, const char* kind) {
+      trouble = error.what();
       reply = {{"failure", error.what()}, {"kind", kind}};
     };
     try {
       Reply its = runner.exchange(std::move(passed), request.at("timeout_s"));
+      if (its.fields.contains("error")) trouble = its.line;
       // At once, while the clock is still up.
       reply = {{"read", read_sensors(request.at("patterns"))}, {"line", std::move(its.line)}};
       bytes = its.bytes;
@@ -134,7 +138,13 @@ class Agent {
     } catch (const Error& error) {
       failed(error, "other");
     }
-    reply["log"] = runner.log();
+    // Core ML compiles to files, and a want of room must not pass for a fault of the model.
+    const std::string log = runner.log();
+    if (!trouble.empty() && !homes_.empty() &&
+        (store_.is_full() || (trouble + log).find(std::strerror(ENOSPC)) != std::string::npos))
+      fail("has no room for the files that a run writes");
+    reply["log"] = log;
+
     return reply;
   }
 

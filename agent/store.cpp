@@ -68,7 +68,18 @@ Store::Store(fs::path root, const fs::path& own_kit) : root_(std::move(root)) {
 
 Store::~Store() {
   wanted_.clear();
-  make_room(0);
+  make_room(0, most_bytes_);
+}
+
+void Store::set_bound(uint64_t most_bytes, uint64_t memory_bytes) {
+  most_bytes_ = most_bytes;
+  most_while_running_ = std::max(most_bytes, memory_bytes);
+}
+
+bool Store::is_full() const {
+  constexpr uint64_t kNextToNothing = 1 << 20;
+  std::error_code unknown;
+  return fs::space(root_, unknown).available < kNextToNothing;
 }
 
 uint64_t Store::bytes() const {
@@ -86,7 +97,7 @@ fs::path Store::path_of(const std::string& name) const {
   return root_ / "files" / name;
 }
 
-void Store::make_room(uint64_t size) {
+void Store::make_room(uint64_t size, uint64_t most_bytes) {
   std::vector<Entry> files = entries_in(root_ / "files");
   uint64_t total = size;
   for (const Entry& file : files) total += file.bytes;
@@ -94,7 +105,7 @@ void Store::make_room(uint64_t size) {
   const auto lacks_space = [&] {
     return size > 0 && fs::space(root_, unknown).available < size + kSpareBytes;
   };
-  for (; !files.empty() && (total > most_bytes_ || lacks_space()); files.pop_back()) {
+  for (; !files.empty() && (total > most_bytes || lacks_space()); files.pop_back()) {
     if (wanted_.contains(files.back().path.filename())) continue;
     discard(files.back().path);
     total -= files.back().bytes;
@@ -108,7 +119,7 @@ bool Store::want(const std::string& name, uint64_t size) {
     mark_used(path);
     return true;
   }
-  make_room(size);
+  make_room(size, most_while_running_);
   std::error_code unknown;
   if (const uint64_t free = fs::space(root_, unknown).available; free < size) {
     fail("has no room for the model: it needs {}, and {} are free",

@@ -26,7 +26,10 @@ class Store {
   Store(const Store&) = delete;
   Store& operator=(const Store&) = delete;
 
-  void set_bound(uint64_t most_bytes) { most_bytes_ = most_bytes; }
+  // Until the end it may keep as much as fits in memory, since models that are timed in turns are
+  // loaded again and again.
+  void set_bound(uint64_t most_bytes, uint64_t memory_bytes);
+  bool is_full() const;
   // Of all three folders.
   uint64_t bytes() const;
 
@@ -40,10 +43,11 @@ class Store {
 
  private:
   std::filesystem::path path_of(const std::string& name) const;
-  void make_room(uint64_t size);
+  void make_room(uint64_t size, uint64_t most_bytes);
 
   std::filesystem::path root_;
   uint64_t most_bytes_ = UINT64_MAX;
+  uint64_t most_while_running_ = UINT64_MAX;
   std::set<std::string> wanted_;
   std::string draft_name_;
   std::optional<PartialPath> draft_;

@@ -39,7 +39,7 @@ InterleavedTiming time_interleaved(const std::vector<MethodToTime>& contenders,
   std::ranges::transform(contenders, programs.begin(), &MethodToTime::program);
   runner.start(programs);
 
-  const auto start = std::chrono::steady_clock::now();
+  const auto start = options.working_time();
   InterleavedTiming result{
       .entries = std::vector(contenders.size(), InterleavedTiming::Entry{.load_ms = INFINITY})};
   Samples rounds(contenders.size());
@@ -57,7 +57,7 @@ InterleavedTiming time_interleaved(const std::vector<MethodToTime>& contenders,
     if (spent.rounds < kFewestRounds) continue;
 
     const std::vector<PairedTime> paired = times_in_rounds(rounds);
-    spent.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    spent.seconds = std::chrono::duration<double>(options.working_time() - start).count();
     spent.has_long_calls = std::ranges::max(paired, {}, &PairedTime::ms).ms > kLongCallMs / 2;
     for (size_t i = 0; i < paired.size(); ++i)
       result.entries[i] = {paired[i].ms, result.entries[i].load_ms, paired[i].ratio};

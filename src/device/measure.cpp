@@ -1,6 +1,7 @@
 #include "device/measure.h"
 
 #include <algorithm>
+#include <cmath>
 #include <deque>
 #include <numeric>
 
@@ -21,6 +22,16 @@ double sum(const std::vector<double>& items) {
   return std::accumulate(items.begin(), items.end(), 0.0);
 }
 
+// Whether more calls would move the median by under about half a percent. Its standard error is
+// near half of the width of the middle 80%, over the root of the count.
+bool is_settled(const std::vector<double>& calls) {
+  constexpr double kLeastMs = 400;  // past a processor's first burst of speed
+  constexpr size_t kFewestCalls = 8;
+  const Spread spread = spread_of(calls);
+  return sum(calls) >= kLeastMs && calls.size() >= kFewestCalls &&
+         spread.high - spread.low <= 0.01 * spread.median * std::sqrt(calls.size());
+}
+
 }  // namespace
 
 Measurement measure(const MethodFile& program, const Graph& graph, const Values& inputs,
@@ -39,7 +50,8 @@ Measurement measure(const MethodFile& program, const Graph& graph, const Values&
   const size_t least = untraced.first_call_ms > kLongCallMs ? 2 : 5;
   constexpr size_t kMostCalls = 5000;
   std::vector<double> calls = runner.call(plain, 1);
-  while (calls.size() < least || (sum(calls) < kUntracedMs && calls.size() < kMostCalls)) {
+  while (calls.size() < least ||
+         (sum(calls) < kUntracedMs && calls.size() < kMostCalls && !is_settled(calls))) {
     progress.step(count_of(calls.size(), "call") + " timed");
     const auto more =
         runner.call(plain, calls_within(kUntracedMs / 10, calls.back(), 1, kMostCalls / 10));

@@ -100,6 +100,12 @@ bool RunOptions::has_doubtful_times() const {
   return device && !device->report().conditions.doubts.empty();
 }
 
+std::chrono::steady_clock::time_point RunOptions::working_time() const {
+  const std::chrono::duration<double> paused(device ? device->report().conditions.paused_s : 0);
+  return std::chrono::steady_clock::now() -
+         std::chrono::duration_cast<std::chrono::steady_clock::duration>(paused);
+}
+
 RunOptions RunOptions::here() const {
   RunOptions options = *this;
   if (device) options.threads = 0;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <memory>
 #include <string>
 #include <vector>
@@ -28,6 +29,8 @@ struct RunOptions {
   std::string machine() const;
   // Whether the device has throttled so far, or was otherwise unfit for timing.
   bool has_doubtful_times() const;
+  // The time, less what has gone into waiting for the device to cool.
+  std::chrono::steady_clock::time_point working_time() const;
   // For work whose result goes into a file, which must not depend on the device.
   RunOptions here() const;
 };

@@ -26,10 +26,10 @@ SampleSplit split_samples(size_t count, bool is_stream, bool may_calibrate) {
   return split;
 }
 
-Bench::Bench(const Model& model, const Graph& method, Samples samples, const RunOptions& run)
+Bench::Bench(const Model& model, const Graph& method, Samples samples, RunOptions run)
     : model_(model),
       samples_(std::move(samples)),
-      run_(run),
+      run_(std::move(run)),
       outputs_(samples_.is_whole ? method.outputs.size() : segments_of(method).outputs.size()),
       has_states_(std::ranges::count(method.values, Storage::State, &Value::storage) > 0),
       // A value in a branch that is not taken holds anything.

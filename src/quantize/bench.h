@@ -29,7 +29,7 @@ class Bench {
   using Observer = std::function<void(ValueId, const Value&)>;
 
   // The model must outlive it.
-  Bench(const Model& model, const Graph& method, Samples samples, const RunOptions& run);
+  Bench(const Model& model, const Graph& method, Samples samples, RunOptions run);
 
   bool is_made_up() const { return samples_.are_made_up; }
   bool has_states() const { return has_states_; }

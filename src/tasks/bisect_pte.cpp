@@ -51,8 +51,8 @@ void store(Value& value, const Value& tensor) {
 
 class MethodExcerpts {
  public:
-  MethodExcerpts(const Model& model, Graph method, const Values& inputs, const RunOptions& run)
-      : model_(model), method_(std::move(method)), run_(run) {
+  MethodExcerpts(const Model& model, Graph method, const Values& inputs, RunOptions run)
+      : model_(model), method_(std::move(method)), run_(std::move(run)) {
     for (size_t i = 0; i < inputs.size(); ++i) store(method_[method_.inputs[i]], inputs[i]);
     method_.inputs.clear();
     method_.outputs.clear();

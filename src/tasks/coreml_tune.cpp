@@ -58,10 +58,10 @@ std::string measure(ModelOptions options, const std::string& path, Trial& trial)
 }
 
 // The old file comes last, since a load that hangs may keep the Neural Engine's compiler busy.
-void add_original(const ModelOptions& options, CoreMLRepair& repair) {
-  Trial original{.units = std::ranges::find(repair.trials, true, &Trial::is_kept)->units};
+Trial original_under(const ModelOptions& options, const std::string& units) {
+  Trial original{.units = units};
   measure(options, options.path, original);
-  repair.original = std::move(original);
+  return original;
 }
 
 class Tuner {
@@ -128,27 +128,44 @@ Repair tune_package(const ModelOptions& model_options, FixOptions options) {
   Tuner tuner(model_options, options);
   const std::vector<std::string> kept = tuner.tune();
   options.coreml_choices.insert(kept.begin(), kept.end());
+  std::optional<Trial> original;
+  if (model_options.run.device && options.time)
+    original = original_under(model_options,
+                              std::ranges::find(tuner.trials, true, &Trial::is_kept)->units);
+
   Repair repair = fix_package(model_options, options);
   repair.coreml.value().trials = std::move(tuner.trials);
   repair.coreml.value().machine = tuner.machine;
-  if (model_options.run.device && options.time) add_original(model_options, *repair.coreml);
+  repair.coreml.value().original = std::move(original);
+
   return repair;
 }
 
 Repair fix_and_time_package(const ModelOptions& model_options, const FixOptions& options) {
   within(model_options.path, [&] { is_mac(model_options.run); });  // fails if the device is none
-  Repair repair = fix_package(model_options, options);
-  if (!repair.changed) return repair;
-  CoreMLRepair& coreml = repair.coreml.value();
-  if (!coreml.parts.empty()) {
+  if (options.parts > 1) {
+    Repair repair = fix_package(model_options, options);
     repair.notes.emplace_back("The parts were not timed; give each to `modelwhy profile`.");
     return repair;
   }
+  TempDir scratch;
+  FixOptions draft = options;
+  draft.output = scratch.new_path(".mlpackage");
+  if (!fix_package(model_options, draft).changed) return fix_package(model_options, options);
   const std::string& units = model_options.compute_units;
-  Trial& trial =
-      coreml.trials.emplace_back(Trial{.units = units.empty() ? "all" : units, .is_kept = true});
-  coreml.machine = measure(model_options, options.output, trial);
-  add_original(model_options, coreml);
+  Trial trial{.units = units.empty() ? "all" : units, .is_kept = true};
+  const std::string machine = measure(model_options, draft.output, trial);
+  const Trial original = original_under(model_options, trial.units);
+  if (!trial.problem.empty() && original.problem.empty()) {
+    throw CheckFailed(fmt::format(
+        "{}: on {}, the repaired package {}, and the old one did not; nothing was written",
+        model_options.path, machine, trial.problem));
+  }
+  Repair repair = fix_package(model_options, options);
+  CoreMLRepair& coreml = repair.coreml.value();
+  coreml.machine = machine;
+  coreml.trials = {trial};
+  coreml.original = original;
   return repair;
 }
 

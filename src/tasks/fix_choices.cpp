@@ -77,7 +77,7 @@ void FormChooser::follow(const tune::PlanFile& plan, size_t index) {
 }
 
 void FormChooser::choose(const Skips& skips, const std::optional<tune::PlanFile>& plan) {
-  const auto start = tune::Deadline::clock::now();
+  const auto start = model_options_.run.working_time();
   for (size_t i = 0; i < methods_.size(); ++i) {
     std::set<passes::ChoicePoint> points;
     for (const passes::Offer& offer :
@@ -120,7 +120,7 @@ void FormChooser::choose(const Skips& skips, const std::optional<tune::PlanFile>
     choices_.too_large += cramped.size();
     tune::predict(method.trials, target_);
     if (options_.tune) {
-      const auto now = tune::Deadline::clock::now();
+      const auto now = model_options_.run.working_time();
       const auto share =
           std::chrono::duration_cast<tune::Deadline::duration>((start + seconds - now) / left--);
       choices_.untimed += within(old_model_.path, [&] {

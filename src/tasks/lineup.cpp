@@ -110,7 +110,7 @@ void check_rows(const CheckOptions& options, Lineup& lineup) {
   for (bool is_alone = true; is_alone && next != rows.end(); ++next) {
     LineupRow& row = **next;
     check(row);
-    is_alone = !row.check ||
+    is_alone = !row.check || row.options.run.device ||
                ((row.check->budget.baseline || row.check->budget.accuracy) && row.options.may_run);
   }
   for_rows("Checking the models", {next, rows.end()}, check);

@@ -55,7 +55,7 @@ class LayerClock {
 void time_layer(Forms forms, const RunOptions& options, Deadline deadline) {
   LayerClock clock(*forms[0]->before, options);
   size_t timed = 0;
-  for (; timed < forms.size() && (timed == 0 || Deadline::clock::now() < deadline);
+  for (; timed < forms.size() && (timed == 0 || options.working_time() < deadline);
        timed += kFormsAtOnce)
     clock.time(std::span(forms).subspan(timed, std::min(kFormsAtOnce, forms.size() - timed)),
                kTurnsOfAGlance);
@@ -82,7 +82,7 @@ size_t time_trials(std::vector<Trial>& trials, const RunOptions& options, Deadli
   for (Trial& trial : trials) trial.after_ms.reset();
   const Progress progress("Timing the forms of layers");
   for (size_t done = 0; done < layers.size(); ++done) {
-    if (Deadline::clock::now() >= deadline) return layers.size() - done;
+    if (options.working_time() >= deadline) return layers.size() - done;
     progress.step(fmt::format("{} of {}", done + 1, layers.size()));
     time_layer(layers[done], options, deadline);
   }

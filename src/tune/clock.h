@@ -9,7 +9,7 @@
 
 namespace modelwhy::tune {
 
-using Deadline = std::chrono::steady_clock::time_point;
+using Deadline = std::chrono::steady_clock::time_point;  // as RunOptions::working_time counts
 
 // Times the forms of each layer in turns with the layer as it is, from the costliest by its
 // predicted times down. Those that the deadline cuts off lose their `after_ms`; it returns how many

@@ -14,7 +14,7 @@ Values real_results(Runner& runner, const Runner::Session& session, const Values
 // written past a tensor. Python takes seconds to start, so its runner is kept while it lives.
 class Player {
  public:
-  explicit Player(const RunOptions& options) : options_(options) {}
+  explicit Player(RunOptions options) : options_(std::move(options)) {}
 
   // In place of the last method. After a call has failed, load again.
   void load(const MethodFile& program);

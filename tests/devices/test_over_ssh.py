@@ -160,6 +160,15 @@ def test_what_is_kept_is_private_bounded_and_removed(modelwhy, fresh, tmp_path):
     assert [path.name for path in fresh.root.parent.iterdir()] == ["other"]
 
 
+def test_models_over_the_bound_are_sent_once_in_a_command(modelwhy, fresh, tmp_path):
+    source = copied(SLOW, tmp_path / "large.pte")
+    with source.open("ab") as file:
+        file.write(os.urandom(3_000_000))
+    flags = ["-o", tmp_path / "fast.pte", "--on", fresh.address]
+    report = modelwhy.json("fix", source, *flags, env=fresh.env | {"MODELWHY_DEVICE_MB": "1"})
+    assert report["speedup"] and 3e6 < report["ran_on"]["sent_model_bytes"] < 6e6
+
+
 def test_a_runner_that_has_lost_a_file_is_sent_again(modelwhy, fresh):
     def sent():
         return modelwhy.json("device", "ssh://board", env=fresh.env)["ran_on"]["sent_runner_bytes"]

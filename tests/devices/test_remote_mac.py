@@ -1,8 +1,10 @@
 """Core ML over a real sshd, to a machine that has the stand-in for coremltools."""
 
+import shutil
 import sys
 
 import pytest
+from converting import convs, mb, model, tensor
 from device_models import fields_in
 from export_cache import ROOT
 from mac_stand_in import MAC, Mac
@@ -20,6 +22,7 @@ def mac(modelwhy, tmp_path):
         mac.there = lambda *words, **options: modelwhy.json(
             *words, "--on", board.address, env=env, **options
         )
+        mac.address, mac.client = board.address, env
         mac.prepare(PACKAGE, call_s=0.3)
         yield mac
         assert not board.processes() and not list((board.root / "tmp").iterdir())
@@ -51,14 +54,42 @@ def test_explain_compare_and_check_take_its_plan(modelwhy, mac, tmp_path):
     ]
 
 
-def test_fix_measures_before_and_after(mac, tmp_path):
-    mac.prepare(PACKAGE, {"load ALL": "hang"}, culprits=["max_pool"], call_s=0.3)
-    report = mac.there(
-        "fix", PACKAGE, "-o", tmp_path / "fast.mlpackage", "--timeout", "3", "--with-text"
-    )
+@pytest.fixture(scope="module")
+def summing(tmp_path_factory):
+    """Its repair has a matmul in place of the cumsum."""
+    path = tmp_path_factory.mktemp("summing") / "summing.mlpackage"
+    model(lambda x: convs(mb.cumsum(x=convs(x), axis=3)), tensor(1, 64, 64, 64)).save(str(path))
+    return path
+
+
+def test_fix_measures_before_and_after(mac, summing, tmp_path):
+    mac.prepare(summing, {"load ALL": "hang"}, culprits=["cumsum"], call_s=0.3)
+    flags = ["-o", tmp_path / "fast.mlpackage", "--timeout", "3", "--with-text"]
+    report = mac.there("fix", summing, *flags)
     (trial,) = report["coreml"]["trials"]
-    assert trial["kept"] and report["coreml"]["original"]["compute_units"] == "all"
-    assert "the old file" in report["text"] and "Stand-in chip" in report["text"]
+    assert trial["kept"] and trial["call_ms"] >= 300 and trial["compute_units"] == "all"
+    assert report["coreml"]["original"]["problem"] == "hung in its first-load"
+    assert "it runs on Stand-in chip" in " ".join(report["text"].split())
+
+
+def test_a_repair_that_fails_on_the_mac_is_not_written(refusal, mac, summing, tmp_path):
+    mac.prepare(summing, {"load ALL": "fail"}, culprits=["matmul"], call_s=0.3)
+    flags = ["-o", tmp_path / "fast.mlpackage", "--on", mac.address]
+    assert "the old one did not" in refusal("fix", summing, *flags, env=mac.client, status=1)
+    assert not (tmp_path / "fast.mlpackage").exists()
+
+
+def test_a_full_disk_is_not_the_models_fault(refusal, mac, tmp_path):
+    mac.prepare(PACKAGE, {"load ALL": "full"})
+    flags = ["-o", tmp_path / "small.mlpackage", "--on", mac.address]
+    assert "has no room" in refusal("bisect", PACKAGE, *flags, env=mac.client)
+
+
+def test_several_packages_are_checked_over_one_connection(mac, tmp_path):
+    packages = [shutil.copytree(PACKAGE, tmp_path / f"{n}.mlpackage") for n in range(3)]
+    (tmp_path / "budget.toml").write_text('limits.max_file_size = "100 MB"')
+    flags = ["--budget", tmp_path / "budget.toml", "--compute-units", "cpu"]
+    assert [row["passed"] for row in mac.there("check", *packages, *flags)["rows"]] == [True] * 3
 
 
 def test_tuning_chooses_the_compute_units_there(mac, tmp_path):

@@ -14,6 +14,8 @@ An input is {name, shape, kind, file}, where the kind is "float", "int" or "imag
 .npy of its value, or empty.
 """
 
+from __future__ import annotations  # for the Python 3.9 that comes with macOS
+
 import importlib
 import os
 import platform

@@ -64,9 +64,9 @@ def serve(answer: Callable[[Message, Attachments], Message]) -> None:
     missing one is reported as any other failure is."""
     try:
         os.set_inheritable(REPLIES, False)
+        source = Requests()
     except OSError:
         sys.exit("this runner is started by modelwhy, not by hand")
-    source = Requests()
     with io.BufferedReader(source) as requests, open(REPLIES, "wb") as replies:
         for line in requests:
             request = json.loads(line)

@@ -24,9 +24,15 @@ std::vector<std::string> ssh_command(const std::string& text, const std::string&
         "settings",
         text);
   }
-  // No terminal, none of the user's keys or ports lent to the device, and no command but ours.
-  std::vector<std::string> command = {
-      "ssh", "-T", "-a", "-x", "-oClearAllForwardings=yes", "-oRemoteCommand=none"};
+  // No terminal, none of the user's keys or ports lent to the device, and no command but ours. It
+  // uses a shared connection, but starts none that the user's other sessions would lose with ours.
+  std::vector<std::string> command = {"ssh",
+                                      "-T",
+                                      "-a",
+                                      "-x",
+                                      "-oClearAllForwardings=yes",
+                                      "-oRemoteCommand=none",
+                                      "-oControlMaster=no"};
   if (parts[1].matched) command.insert(command.end(), {"-l", parts[1]});
   if (parts[4].matched) command.insert(command.end(), {"-p", parts[4]});
   command.insert(command.end(), {"--", parts[parts[2].matched ? 2 : 3], "sh"});

@@ -77,6 +77,17 @@ TEST(HeatWatch, DoubtsAClockThatFallsUnderLoadOnly) {
             std::vector<std::string>{"its clock moved between 1.5 and 3.0 GHz"});
 }
 
+TEST(HeatWatch, TrustsWorkThatMovesBetweenClusters) {
+  HeatWatch watch({});
+  for (int i = 0; i < 10; ++i) {
+    HeatWatch::Readings readings = clocks(3000, i % 2 == 0 ? 3000 : 300);
+    readings["policy2/cpuinfo_max_freq"] = "2000000";
+    readings["policy2/scaling_cur_freq"] = i % 2 == 0 ? "300000" : "2000000";
+    watch.take(readings, 100, 100);
+  }
+  EXPECT_TRUE(watch.conditions().doubts.empty());
+}
+
 TEST(HeatWatch, ReadsThePressureOfAMac) {
   HeatWatch watch({});
   watch.take({{"thermal-pressure", "1"}});

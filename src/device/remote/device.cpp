@@ -39,7 +39,7 @@ class Device::RemoteHome : public Home {
       : id(device.ids_++),
         device_(device),
         path_(device.field<std::string>(device.link_.ask({"home", {{"id", id}}}), "path")) {}
-  ~RemoteHome() override { device_.link_.tell_quietly({"drop", {{"id", id}}}); }
+  ~RemoteHome() override { device_.link_.drop(id); }
   RemoteHome(const RemoteHome&) = delete;
   RemoteHome& operator=(const RemoteHome&) = delete;
 
@@ -66,7 +66,7 @@ class Device::RemoteProcess : public Process {
     const json home_id = home != nullptr ? json(home->id) : json();
     device.link_.ask({"run", {{"id", id_}, {"script", script}, {"home", home_id}}});
   }
-  ~RemoteProcess() override { device_.link_.tell_quietly({"drop", {{"id", id_}}}); }
+  ~RemoteProcess() override { device_.link_.drop(id_); }
   RemoteProcess(const RemoteProcess&) = delete;
   RemoteProcess& operator=(const RemoteProcess&) = delete;
 

@@ -15,7 +15,6 @@
 namespace modelwhy {
 namespace {
 
-constexpr std::string_view kPolicies = "/sys/devices/system/cpu/cpufreq/policy*/";
 constexpr size_t kMostSensors = 8;  // a phone has up to a hundred, some of them slow to read
 constexpr double kLoweredLimit = 0.95;
 constexpr double kSlowClock = 0.8;
@@ -32,8 +31,11 @@ bool is_of_processor(const std::string& type) {
 }  // namespace
 
 HeatWatch::HeatWatch(const Chip& chip) : patterns_{"thermal-pressure"} {
-  for (const char* file : {"scaling_cur_freq", "scaling_max_freq", "cpuinfo_max_freq"})
-    patterns_.push_back(fmt::format("{}{}", kPolicies, file));
+  // A policy has the number of its first core. The slowest cluster does little of the work.
+  for (const int cpu : chip.big_cpus()) {
+    for (const char* file : {"scaling_cur_freq", "scaling_max_freq", "cpuinfo_max_freq"})
+      patterns_.push_back(fmt::format("/sys/devices/system/cpu/cpufreq/policy{}/{}", cpu, file));
+  }
   size_t sensors = 0;
   for (const auto& [folder, type] : chip.thermal_types) {
     if (folder.find("cooling_device") != std::string::npos) {
@@ -49,6 +51,7 @@ void HeatWatch::take(const Readings& readings, double timed_ms, double busy_ms) 
   constexpr double kHighestKhz = 1e8;
   is_throttled_ = false;
   double clock_khz = 0;
+  double clock_share = 0;
   double celsius = 0;
   for (const auto& [path, text] : readings) {
     const double value = std::strtod(text.c_str(), nullptr);
@@ -56,6 +59,8 @@ void HeatWatch::take(const Readings& readings, double timed_ms, double busy_ms) 
     const std::string folder = path.substr(0, path.rfind('/'));
     if (path.ends_with("scaling_cur_freq")) {
       clock_khz = std::max(clock_khz, value);
+      if (const auto top = top_clocks_.find(folder); top != top_clocks_.end())  // read just before
+        clock_share = std::max(clock_share, value / top->second);
     } else if (path.ends_with("cpuinfo_max_freq")) {
       top_clocks_[folder] = value;
     } else if (path.ends_with("scaling_max_freq")) {
@@ -68,7 +73,10 @@ void HeatWatch::take(const Readings& readings, double timed_ms, double busy_ms) 
       is_throttled_ |= path.ends_with("cur_state") || value >= kHeavyPressure;
     }
   }
-  if (clock_khz > 0 && busy_ms >= kRampMs) clocks_mhz_.push_back(clock_khz / 1000);
+  if (clock_share > 0 && busy_ms >= kRampMs) {
+    clocks_mhz_.push_back(clock_khz / 1000);
+    clock_shares_.push_back(clock_share);
+  }
   if (auto& range = conditions_.celsius; celsius >= 1)
     range = {range ? range->at(0) : celsius, std::max(celsius, range ? range->at(1) : 0)};
   timed_ms_ += timed_ms;
@@ -96,7 +104,8 @@ Conditions HeatWatch::conditions() const {
   if (clocks_mhz_.empty()) return result;
   const Spread clock = spread_of(clocks_mhz_);
   result.clock_mhz = {clock.low, clock.high};
-  if (clocks_mhz_.size() >= kFewestClocks && clock.low < kSlowClock * clock.high) {
+  const Spread share = spread_of(clock_shares_);
+  if (clocks_mhz_.size() >= kFewestClocks && share.low < kSlowClock * share.high) {
     result.doubts.push_back(fmt::format("its clock moved between {:.1f} and {:.1f} GHz",
                                         clock.low / 1000, clock.high / 1000));
   }

@@ -30,6 +30,7 @@ class HeatWatch {
   std::map<std::string, double> best_limits_;  // the highest that each cluster's clock was allowed
   std::map<std::string, double> top_clocks_;   // and that it has by design
   std::vector<double> clocks_mhz_;
+  std::vector<double> clock_shares_;  // of its top, of the cluster that was nearest to it
   bool is_throttled_ = false;
   double timed_ms_ = 0;
   double throttled_ms_ = 0;

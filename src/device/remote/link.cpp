@@ -10,7 +10,7 @@ namespace {
 
 // A --timeout that is meant to catch a hanging model may be too short for any connection.
 constexpr double kLeastPatienceS = 3;
-constexpr double kLongestSilenceS = 30;  // of an agent, which sends a pulse
+constexpr double kLongestSilenceS = 30;  // once it has answered; an agent sends a pulse
 constexpr double kFarewellS = 2;
 
 }  // namespace
@@ -32,7 +32,7 @@ void Link::fault(const std::string& cause) const {
 
 template <typename Action>
 auto Link::guarded(Action action) {
-  const double silence_s = pulse_ ? std::min(patience_s_, kLongestSilenceS) : patience_s_;
+  const double silence_s = has_answered_ ? std::min(patience_s_, kLongestSilenceS) : patience_s_;
   try {
     child_.begin_exchange(silence_s);
     return action();
@@ -91,9 +91,9 @@ Reply Link::ask(Request request) {
   return reply;
 }
 
-void Link::tell_quietly(Request request) noexcept {
+void Link::drop(int id) noexcept {
   try {
-    ask(std::move(request));
+    ask({"drop", {{"id", id}}});
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next request reports it
   }
 }

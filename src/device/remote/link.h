@@ -31,8 +31,8 @@ class Link {
   void begin_pulse();
   // agent/main.cpp describes the requests.
   Reply ask(Request request);
-  // For a destructor. It does nothing if an exchange was cut short.
-  void tell_quietly(Request request) noexcept;
+  // Ends a runner or a home, for a destructor. It does nothing if an exchange was cut short.
+  void drop(int id) noexcept;
 
   [[noreturn]] void fault(const std::string& cause) const;
 

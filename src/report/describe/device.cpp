@@ -34,7 +34,7 @@ std::string chip_sentence(const DeviceReport& device) {
 }
 
 std::string run_sentence(const DeviceReport& device) {
-  if (!device.has_run) return "";
+  if (!device.has_run) return "No model was run on it.";
   const Conditions& seen = device.conditions;
   Lines parts;
   if (device.is_on_big_cores) parts.emplace_back("big cores only");

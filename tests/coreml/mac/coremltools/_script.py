@@ -9,6 +9,7 @@ A model may instead be {"layers": [name, ...]} or {"stages": [model, ...]}.
 """
 
 import enum
+import errno
 import json
 import os
 import signal
@@ -54,6 +55,8 @@ def happen(step, units=None, **details):
         time.sleep(600)
     elif fault == "fail":
         raise RuntimeError("Error in building plan.\x1b[2J")
+    elif fault == "full":
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
     elif fault == "crash":
         print("E5RT encountered an STL exception", file=sys.stderr, flush=True)
         signal.raise_signal(signal.SIGKILL)
