@@ -35,7 +35,8 @@ install_packages() {
 
 # Runs a script of tests/ with the tests' modules at hand.
 campaign() {
-  OMP_NUM_THREADS=1 PYTHONPATH="$PWD/benchmarks:$PWD/tests/executorch:$PWD/tests/releases" \
+  local tests="$PWD/tests"
+  OMP_NUM_THREADS=1 PYTHONPATH="$PWD/benchmarks:$tests/devices:$tests/executorch:$tests/releases" \
     python "$@"
 }
 

@@ -2,12 +2,15 @@
 
 import argparse
 import contextlib
+import os
 import sys
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 import emulated
 import repairs
+from rigs import Board
 
 # One with dot products and fp16 arithmetic, one with neither, and one with all that qemu has:
 # int8 matrices, bf16, SVE and SME, for each of which XNNPACK has other kernels.
@@ -20,9 +23,11 @@ LOADINGS = {
 
 
 def crashes_the_runtime(repair, cpu, loading):
-    """The old file does too, if its delegate has an fp16 linear layer; see docs/guarantees.md."""
+    """On an fp16 weight that was asked for, or that the old file has; see docs/quantize.md."""
     if cpu != "cortex-a53" or not loading["weight_cache"]:
         return False
+    if repair.name.startswith("lossy") and "fp16" in repair.name:
+        return True
     ops = repairs.modelwhy("ops", repair.old)["ops"]
     return any(op["type"] == "FullyConnected" and op["inputs"][1].startswith("f16") for op in ops)
 
@@ -41,7 +46,9 @@ def faults_of(repair, runner, cpu):
 
 
 def campaign(cpus, pattern, folder):
-    made = list(repairs.current_repairs(folder, ("1.0", "1.6"), pattern))
+    with Board(folder, "Linux aarch64") as board, mock.patch.dict(os.environ, board.env):
+        on_arm = "--on", board.address, "--max-growth", "20MB"  # for qemu's own memory
+        made = list(repairs.current_repairs(folder, ("1.0", "1.6"), pattern, on_arm))
     faults = [] if pattern else [f"no file has {kind}" for kind in repairs.not_covered(made)]
     for cpu in cpus:
         with contextlib.closing(emulated.Runner(cpu, folder)) as runner:

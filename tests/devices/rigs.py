@@ -1,6 +1,7 @@
 """Devices for the tests: real sshd and adbd servers on this machine, each in namespaces of its own.
 
-There a server gets its own users, sensors and storage, and runs aarch64 programs under qemu.
+There a server gets its own users, sensors and storage, and runs aarch64 programs under qemu,
+as a Cortex-A76.
 """
 
 import contextlib
@@ -61,10 +62,11 @@ def require(*programs):
             pytest.skip(f"{program} is missing")
 
 
-def qemu_for_aarch64():
-    """Shell commands, for a new user namespace."""
+def qemu_for_aarch64(folder, seen_as):
+    """Shell commands, for a new user namespace in which `folder` has the path `seen_as`."""
     require("qemu-aarch64")
-    rule = f":arm:M::{AARCH64}:{AARCH64_MASK}:{shutil.which('qemu-aarch64')}:"
+    write_script(folder / "qemu", f'exec {shutil.which("qemu-aarch64")} -cpu cortex-a76 "$@"')
+    rule = f":arm:M::{AARCH64}:{AARCH64_MASK}:{seen_as}/qemu:"
     return [
         "mount -t binfmt_misc none /proc/sys/fs/binfmt_misc",
         f"printf %s '{rule}' >/proc/sys/fs/binfmt_misc/register",
@@ -142,7 +144,7 @@ class Board(Rig):
         self.write_server_files({"PATH": "/usr/bin:/bin"} | (variables or {}))
         self.write_client_files()
         steps = [f"mount --bind {folder}/passwd /etc/passwd", *mounts]
-        steps += qemu_for_aarch64() if machine == "aarch64" else []
+        steps += qemu_for_aarch64(folder, folder) if machine == "aarch64" else []
         steps += [f"exec unshare --map-user=1000 --map-group=1000 {SSHD} -De -f {folder}/sshd"]
         self.start("unshare", "-rm", "sh", "-ec", "\n".join(steps))
         self.wait_for(lambda: "listening" in (folder / "servers.log").read_text())
@@ -196,7 +198,7 @@ class Phone(Rig):
         libraries = "/adbd/usr/lib/x86_64-linux-gnu"
         steps = [
             "ip link set lo up",
-            *(qemu_for_aarch64() if machine == "aarch64" else []),
+            *(qemu_for_aarch64(self.system, "") if machine == "aarch64" else []),
             f"cd {shlex.quote(str(self.system))}",
             *(f"mount --rbind /{name} {name}" for name in ("usr", "dev", "proc")),
             f"mount --bind {CACHE}/adbd adbd",

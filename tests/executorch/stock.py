@@ -90,6 +90,15 @@ class Contents:
         return self.kernels[kind] + self.nodes[kind]
 
 
+# Those of kernels/prim_ops/register_prim_ops.cpp, which come with the runtime and not with kernels.
+ALWAYS_LINKED = (
+    "executorch_prim",
+    "aten::sym_size",
+    "aten::sym_numel",
+    "aten::_local_scalar_dense",
+)
+
+
 def contents(path, method="forward"):
     program = deserialize_pte_binary(path.read_bytes()).program
     (plan,) = [plan for plan in program.execution_plan if plan.name == method]
@@ -99,7 +108,7 @@ def contents(path, method="forward"):
         if hasattr(call, "op_index"):
             operator = plan.operators[call.op_index]
             kernels[operator.name.split("::")[-1]] += 1
-            if not operator.name.startswith("executorch_prim"):
+            if not operator.name.startswith(ALWAYS_LINKED):
                 operators.add(f"{operator.name}.{operator.overload}")
         elif hasattr(call, "delegate_index"):
             delegates.append(plan.delegates[call.delegate_index])

@@ -71,7 +71,7 @@ def test_rebuilding_with_no_pass_keeps_the_outputs(modelwhy, corpus, referee, tm
 def test_repair_is_a_drop_in(modelwhy, corpus, referee, tmp_path, name):
     old, new = corpus(name), tmp_path / "fixed.pte"
     report = modelwhy.json("fix", old, "-o", new, "--no-time")
-    assert report["changed"] != (name == "resnet18-int8")  # resnet18 loads in less memory
+    assert report["changed"]  # if only to load in less memory
     assert error_of(referee, old, new) <= referee.tolerance(name)
     before, after = stock.contents(old), stock.contents(new)
     assert after.operators <= before.operators

@@ -168,7 +168,7 @@ def test_modules_and_lines_agree_with_the_inspector(modelwhy):
             module = list(event.module_hierarchy[node].values())[-1][0]
             origins.setdefault(event._instruction_id, set()).add((module, frames[-1:][0]))
     known = [row for row in rows if row["source"] and row["instruction"] in origins]
-    assert len(known) > 0.9 * len(rows)
+    assert known == [row for row in rows if row["type"] not in ("et_view", "sym_size")]
     for row in known:
         line = tuple(row["source"].rpartition("/")[2].split(":"))
         assert (row["module"] or "", line) in origins[row["instruction"]]

@@ -90,12 +90,14 @@ def current_recipes():
     return recipes
 
 
-def current_repairs(folder, targets, pattern):
-    """Each model repaired for each of `targets`, where that gives another file."""
+def current_repairs(folder, targets, pattern, fp16_flags=()):
+    """Each model repaired for each of `targets`, where that gives another file. `fp16_flags` are
+    added for fp16 arithmetic, whose error depends on the processor that measures it."""
     for name, (recipe, flags) in current_recipes().items():
         if not re.search(pattern, name):
             continue
         old, seen = exported(recipe), set()
+        flags += fp16_flags if "fp16" in flags else ()
         for target in targets:
             result = repair(f"{name}-{target}", recipe, old, folder, "--runtime", target, *flags)
             if (contents := result.new.read_bytes()) not in seen:
