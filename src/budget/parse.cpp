@@ -11,8 +11,11 @@
 #include <toml++/impl/preprocessor.h>
 #endif
 
-#include <cfloat>  // with some toolchains for macOS, it is empty once <cmath> has been read
+#include <cfloat>
 #include <cstdint>
+#ifndef FLT_RADIX  // with some toolchains for macOS, <cfloat> is empty once <cmath> has been read
+#define FLT_RADIX __FLT_RADIX__
+#endif
 #pragma push_macro("TOML_UNREACHABLE")
 #undef TOML_UNREACHABLE
 #define TOML_UNREACHABLE return false
