@@ -153,7 +153,7 @@ def start_and_hold(modelwhy, board, address, *arguments):
 @pytest.mark.parametrize("command", ["explain", "fix", "compare"])
 @pytest.mark.parametrize("how", [Cable.cut, Cable.freeze])
 def test_it_is_unplugged_in_the_middle_of_a_run(modelwhy, board, tmp_path, command, how):
-    source, output = exported(SLOW), tmp_path / "out.pte"
+    source, output = copied(SLOW, tmp_path / f"{HOSTILE}.pte"), tmp_path / "out.pte"
     more = {"explain": [], "fix": ["-o", output], "compare": [source, exported(FAILING)]}[command]
     with Cable(board) as cable:
         arguments = [command, source, *more, "--timeout", "3"]

@@ -168,8 +168,9 @@ def test_its_owner_has_not_allowed_debugging(refusal, phone, tmp_path):
     assert line.endswith("device unauthorized; allow USB debugging on its screen")
 
 
-def test_it_is_unplugged_in_the_middle_of_a_run(modelwhy, phone):
-    command = [modelwhy.path, "explain", exported(SLOW), "--on", "adb://"]
+def test_it_is_unplugged_in_the_middle_of_a_run(modelwhy, phone, tmp_path):
+    source = copied(SLOW, tmp_path / f"{HOSTILE}.pte")
+    command = [modelwhy.path, "explain", source, "--on", "adb://"]
     process = subprocess.Popen(command, env=phone.env, stdout=-1, stderr=-1, text=True)
     wait_until(lambda: phone.root.exists() and list(phone.root.glob("files/*")))
     phone.adb("disconnect")
