@@ -47,9 +47,10 @@ double channel_tile(RateMeter& meter) {
 
 // The most weights that are read at a rate nearer to the cache's than to memory's.
 double cache_mb(RateMeter& meter, double memory_rate) {
-  const double cache_rate = meter.bytes(cache_probe());
+  const Probe smallest = cache_probe();
+  const double cache_rate = meter.bytes(smallest);
   constexpr int kMostLayers = 64;
-  double bytes = cache_probe().bytes;
+  double bytes = smallest.bytes;
   for (int layers = 4; layers <= kMostLayers; layers *= 2) {
     const Probe probe = matmul_probe(1, 512, layers);
     if (meter.bytes(probe) < std::sqrt(cache_rate * memory_rate)) break;
