@@ -64,8 +64,19 @@ def lraspp() -> Any:
     return exporter.Recipe(Call(model, "input"), exporter.image(320))
 
 
+def with_every_branch(model: Any) -> Any:
+    """timm starts some branches at a scale of 0. A converter may drop those, as no trained model
+    would let it."""
+    for module in model.modules():
+        if isinstance(module, torch.nn.BatchNorm2d) and not module.weight.any():
+            torch.nn.init.ones_(module.weight)
+    return model
+
+
 def from_timm(name: str, size: int) -> Callable[[], Any]:
-    return lambda: exporter.Recipe(exporter.timm_model(name), exporter.image(size))
+    return lambda: exporter.Recipe(
+        with_every_branch(exporter.timm_model(name)), exporter.image(size)
+    )
 
 
 RECIPES: dict[str, Callable[[], Any]] = {

@@ -15,7 +15,7 @@
 namespace modelwhy::quantize {
 namespace {
 
-// Narrower matmuls are the sums and means that norms are made of.
+// Narrower matmuls, like filters of ones, are the sums and means that norms are made of.
 constexpr int64_t kLeastSide = 8;
 constexpr int64_t kLeastTable = 1 << 16;
 // A layer with fewer rows, such as a squeeze-and-excite gate, gains nothing from static ranges.
@@ -51,7 +51,7 @@ std::optional<Value> upright_weight(const Graph& graph, const Dataflow& flow, Op
     if (weight.rank() != 2 || std::ranges::min(weight.shape) < kLeastSide) return {};
     if (node->is_weight_transposed()) order = {1, 0};
     set_weight_transposed(op, false);
-  } else if (weight.rank() != 4) {
+  } else if (weight.rank() != 4 || (op.is(Xnn::DepthwiseConv2d) && uniform_element(weight) == 1)) {
     return {};
   } else if (op.is(Xnn::DepthwiseConv2d)) {
     order = {3, 1, 2, 0};

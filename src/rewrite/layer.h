@@ -6,6 +6,9 @@
 
 namespace modelwhy::passes {
 
+// To write or add an element takes about as long as this many multiply-adds.
+constexpr int64_t kProductsPerElement = 24;
+
 // A FullyConnected or convolution node with stored weights and a float result.
 struct Layer {
   const Op* op = nullptr;

@@ -8,6 +8,7 @@
 #include "base/divide.h"
 #include "ir/ops/nodes.h"
 #include "rewrite/build.h"
+#include "rewrite/convolution.h"
 #include "rewrite/facts/match.h"
 
 namespace modelwhy::passes {
@@ -65,6 +66,8 @@ class RunReducer {
   ValueId mean(double factor) {
     const auto count = static_cast<double>(count_);
     if (!is_fixed_row_) {
+      add_neighbours();
+      factor *= static_cast<double>(count_) / count;
       if (is_fixed_ && count_ > kLongestChain && factor_near_root() > 1) pool(factor_near_root());
       pool(count_);
     } else {
@@ -77,12 +80,30 @@ class RunReducer {
 
   // The sum, and by what power of two it came out too small.
   std::pair<ValueId, double> sum(bool in_order) {
+    if (!in_order) add_neighbours();
     const double pooled_by = shorten(in_order);
     if (count_ > 1) multiply_row(1);
     return {reshape(r_, x_, kept_), pooled_by};
   }
 
  private:
+  // Pooling a long run needs a reshape, which copies a tensor that has other readers, as in a
+  // norm. A depthwise filter reads it where it is, and leaves a ninth.
+  void add_neighbours() {
+    constexpr int64_t kNeighbours = 9;      // the taps of XNNPACK's most used kernel
+    constexpr int64_t kLeastChannels = 16;  // a vector
+    constexpr int64_t kMostChannels = 4096;
+    if (r_[x_].dynamic || count_ <= kLongestChain || inner_ < kLeastChannels ||
+        inner_ > kMostChannels)
+      return;
+    if (!is_image_) x_ = reshape(r_, x_, {element_count(outer_), count_, 1, inner_});
+    const size_t axis = r_[x_].shape[1] >= kNeighbours ? 1 : 2;
+    std::map<int64_t, double> taps;
+    for (int64_t tap = 0; tap < kNeighbours; ++tap) taps[tap] = 1;
+    x_ = filtered(r_, x_, axis, taps, kNeighbours, divide_up(r_[x_].shape[axis], kNeighbours));
+    count_ = r_[x_].shape[1] * r_[x_].shape[2];
+  }
+
   // Pools by powers of two, whose reciprocals are exact, until a product can do the rest.
   double shorten(bool in_order) {
     double pooled_by = 1;

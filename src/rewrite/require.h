@@ -28,6 +28,7 @@ constexpr std::string_view kNotLiteral = "an argument is known only at run time"
 constexpr std::string_view kTooLarge = "the file would have to store too large a constant";
 constexpr std::string_view kScalesFarApart = "its scales are too far apart for XNNPACK";
 constexpr std::string_view kNoGain = "the rewrite would gain nothing";
+constexpr std::string_view kHoldsFiller = "its input may hold a mask's filler";
 constexpr std::string_view kSpreadsNan = "the faster form could spread a NaN that is now masked";
 constexpr std::string_view kLastBitsMatter =
     "its result is rounded or compared, so last bits matter";

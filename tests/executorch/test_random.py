@@ -35,6 +35,8 @@ FOR_RARE_PASSES = {
     "row-writes": 854,
     "attention-parts": 794,
     "padding": 54,
+    "centred-once": 106,
+    "split-resize": 126,
 }
 CASTS_THAT_WRAP = [130]
 SEEDS = [*range(40), *MENDED.values(), *FOR_RARE_PASSES.values()]
@@ -43,7 +45,7 @@ NOT_JUDGED = {15: "does not run", 19: "does not export", 23: "does not run"}
 DUE_PASSES = """activations broadcasts constants convolutions copies duplicates elementwise expands
     layouts movement multiply-sum norms pooling products reductions reshapes row-writes scales
     slices softmax-guard sub-pixel transposes views weights attention-parts centred-sums padding
-    winograd bands"""
+    winograd bands centred-once split-resize"""
 
 
 @pytest.fixture(scope="module")

@@ -76,9 +76,7 @@ void use_winograd(Rewriter& r, const Op& op) {
   require(!has_round_numbers(r[conv->filter]) && !r.numerics().needs_every_bit(op.result()),
           kLastBitsMatter);
   // Each input of a tile reaches all of its outputs, and cancels there only if it is of usual size.
-  const Contents& input = r.numerics().contents(conv->input);
-  require(input.is_moderate() || (input.size == Contents::Size::Infinite && input.nan),
-          "its input may hold a mask's filler");
+  require(!r.numerics().contents(conv->input).may_hold_filler(), kHoldsFiller);
   require(r.numerics().may_pad_with_zeros(op), kSpreadsNan);
   const auto form = choose(r, {&op}, describe_convolution(op), forms);
   if (!form) return;

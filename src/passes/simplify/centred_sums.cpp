@@ -4,13 +4,12 @@
 // centred once.
 
 #include <algorithm>
-#include <cmath>
 #include <ranges>
 
-#include "ir/elements.h"
 #include "passes/pass.h"
 #include "rewrite/build.h"
 #include "rewrite/facts/match.h"
+#include "rewrite/facts/row_means.h"
 #include "rewrite/layer.h"
 #include "rewrite/weights.h"
 
@@ -36,34 +35,11 @@ class CentringPlan {
   std::map<ValueId, ValueId> needless;    // subtractions of a mean
 
  private:
-  int64_t width_of(ValueId value) const {
-    return r_[value].rank() == 0 ? 0 : r_[value].shape.back();
-  }
-
-  // Whether the value is the mean of each row of x, as the pass `means` spells one.
-  bool is_mean_of(ValueId value, ValueId x) const {
-    const Op* op = r_.flow().has_one_use(value) ? r_.flow().defining_op(value) : nullptr;
-    auto count = static_cast<double>(width_of(x));
-    if (const auto quotient = as<BinaryOp>(op);
-        quotient && function_of(r_.graph(), *op) == Xnn::Div) {
-      count /= uniform_element(r_[quotient->rhs()]).value_or(NAN);
-      op =
-          r_.flow().has_one_use(quotient->lhs()) ? r_.flow().defining_op(quotient->lhs()) : nullptr;
-    }
-    const auto layer = Layer::of(r_, op);
-    constexpr double kRounding = 1e-7;
-    return layer && op->kind == Kind::Linear && layer->input == x && layer->bias == kNoValue &&
-           !clamp_of(*op) && width_of(value) == 1 &&
-           std::abs(uniform_element(r_[layer->weight]).value_or(NAN) * count - 1) < kRounding;
-  }
-
   // The subtraction of its mean from x.
   const Op* centring_of(ValueId x) const {
     for (const OpId id : r_.flow().consumers(x)) {
-      const auto pair = as<BinaryOp>(r_.graph().ops[id]);
-      if (pair && function_of(r_.graph(), pair->op) == Xnn::Subtract && pair->lhs() == x &&
-          is_mean_of(pair->rhs(), x))
-        return &pair->op;
+      const Op& reader = r_.graph().ops[id];
+      if (is_centring(r_, reader) && reader.operand() == x) return &reader;
     }
     return nullptr;
   }
@@ -76,7 +52,8 @@ class CentringPlan {
     if (!r_.flow().is_movable(op) || !(moves || (op.is(Xnn::Add) && !clamp_of(op)))) return false;
     const ValueId result = op.result();
     const auto has_rows = [&](ValueId input) {
-      return !r_[input].is_tensor() || (is_single(input) && width_of(input) == width_of(result));
+      return !r_[input].is_tensor() ||
+             (is_single(input) && width_of(r_[input]) == width_of(r_[result]));
     };
     const bool keeps_rows = op.kind != Kind::Transpose ||
                             TransposeOp{op}.order().back() + 1 == std::ssize(r_[result].shape);
@@ -84,8 +61,8 @@ class CentringPlan {
   }
 
   bool is_single(ValueId value) const {
-    return is_plain_float(r_[value]) && r_[value].dtype == DType::F32 && width_of(value) > 1 &&
-           width_of(value) <= kLongestChain && r_.is_fixed(value, r_[value].rank() - 1);
+    return is_plain_float(r_[value]) && r_[value].dtype == DType::F32 && width_of(r_[value]) > 1 &&
+           width_of(r_[value]) <= kLongestChain && r_.is_fixed(value, r_[value].rank() - 1);
   }
 
   bool readers_ignore_mean(ValueId value) const {

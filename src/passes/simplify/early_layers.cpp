@@ -12,9 +12,6 @@
 namespace modelwhy::passes {
 namespace {
 
-// To resize or add an element takes about as long as this many multiply-adds.
-constexpr int64_t kProductsPerElement = 24;
-
 const Op* private_resize(const Rewriter& r, ValueId value) {
   const Op* resize = r.flow().defining_op(value);
   return resize != nullptr && resize->is(Xnn::StaticResizeBilinear2D) &&

@@ -1,5 +1,5 @@
 // Two layers with nothing between them are one, if one of them works pixel by pixel. They are
-// merged where that takes fewer multiplications, so the two factors of a low-rank layer stay apart.
+// merged where that takes less work, so the two factors of a low-rank layer stay apart.
 
 #include <algorithm>
 
@@ -14,7 +14,7 @@
 namespace modelwhy::passes {
 namespace {
 
-constexpr double kMostShareOfWeights = 0.9;
+constexpr double kMostShareOfWork = 0.9;
 constexpr int64_t kMostProductsToMerge = int64_t{1} << 32;  // takes about two seconds
 
 std::optional<Layer> mergeable(const Rewriter& r, const Op* op) {
@@ -73,9 +73,9 @@ void merge_layers(Rewriter& r, const Op& op) {
   const int64_t out = r[op.result()].shape.back();
   const int64_t weights =
       r[first->weight].elements() / between * (r[second->weight].elements() / between);
-  if (static_cast<double>(weights) >
-          kMostShareOfWeights *
-              static_cast<double>(r[first->weight].elements() + r[second->weight].elements()) ||
+  const int64_t work =
+      r[first->weight].elements() + r[second->weight].elements() + kProductsPerElement * between;
+  if (static_cast<double>(weights) > kMostShareOfWork * static_cast<double>(work) ||
       weights * between > kMostProductsToMerge)
     return;
   require(!r.numerics().needs_every_bit(op.result()), kLastBitsMatter);

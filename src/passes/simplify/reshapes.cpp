@@ -6,6 +6,7 @@
 #include "passes/pass.h"
 #include "rewrite/build.h"
 #include "rewrite/facts/match.h"
+#include "rewrite/facts/row_means.h"
 #include "rewrite/layout.h"
 
 namespace modelwhy::passes {
@@ -28,11 +29,15 @@ class Sinker {
       return;
     const auto is_large = [&](ValueId input) { return r[input].elements() > 1; };
     const bool takes_any_shape = is_elementwise && std::ranges::count_if(op.inputs, is_large) == 1;
+    const auto has_rows = [&](ValueId input) { return r[input].elements() > width_of(r[input]); };
+    const bool takes_any_rows = is_elementwise && std::ranges::count_if(op.inputs, has_rows) == 1;
     std::vector<ValueId> inputs = op.inputs;
     for (ValueId& input : std::span(inputs).first(is_rowwise ? 1 : inputs.size())) {
       const ValueId base = as_computed(r, input);
-      if (r[base].rank() > 0 && (takes_any_shape || without_leading_ones(r[base].shape) ==
-                                                        without_leading_ones(r[input].shape)))
+      const bool keeps_rows = takes_any_rows && width_of(r[base]) == width_of(r[input]);
+      if (r[base].rank() > 0 &&
+          (takes_any_shape || keeps_rows ||
+           without_leading_ones(r[base].shape) == without_leading_ones(r[input].shape)))
         input = base;
     }
     if (inputs == op.inputs) return;

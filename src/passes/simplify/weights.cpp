@@ -100,15 +100,29 @@ void fold_after_layer(Rewriter& r, const Op& op, const Affine& affine) {
   r.replace(moves.replay(r, clamp_like(r, layer->emit(r), op)));
 }
 
+// The layer whose result the op adds to `term`, as in a residual connection.
+std::optional<Layer> layer_added_to(const Rewriter& r, const Op& op, ValueId term) {
+  if (!op.is(Xnn::Add)) return {};
+  const BinaryOp sum{op};
+  const ValueId other = sum.lhs() == term ? sum.rhs() : sum.lhs();
+  const auto layer = Layer::of(r, r.flow().defining_op(other));
+  return layer && r.flow().has_one_use(other) && !clamp_of(*layer->op) &&
+                 r[other].dtype == DType::F32 && r[other].shape.back() == r[term].shape.back() &&
+                 !must_stay_exact(r, *layer, op.result())
+             ? layer
+             : std::nullopt;
+}
+
 // Whether every reader of `value` can absorb a change to it, so that the change can go.
-bool feeds_only_linear_layers(const Rewriter& r, ValueId value) {
+bool feeds_only_layers(const Rewriter& r, ValueId value, bool is_shifted) {
   return !r.flow().is_returned(value) &&
          std::ranges::all_of(r.flow().consumers(value), [&](OpId id) {
            const Op& reader = r.graph().ops[id];
            if (is_reshaping(reader))
              return r[reader.result()].rank() > 0 &&
                     r[reader.result()].shape.back() == r[value].shape.back() &&
-                    feeds_only_linear_layers(r, reader.result());
+                    feeds_only_layers(r, reader.result(), false);
+           if (is_shifted && layer_added_to(r, reader, value)) return true;
            const auto layer = Layer::of(r, &reader);
            return layer && reader.kind == Kind::Linear && r[layer->weight].dtype == DType::F32 &&
                   r.flow().has_one_use(layer->weight) && layer->owns_weight(r) &&
@@ -139,18 +153,28 @@ bool is_centred(const Rewriter& r, ValueId value) {
   return is_centred(r, pair && r[pair->lhs()].is_constant() ? pair->rhs() : op->operand());
 }
 
+// The scale or shift that makes `value`, if its readers can all take it over.
+std::optional<Affine> affine_to_absorb(const Rewriter& r, ValueId value) {
+  const Op* source = r.flow().defining_op(value);
+  const auto affine = source != nullptr ? match_affine(r, *source) : std::nullopt;
+  return affine && !executorch::has_fused_clamp(*source) && r[value].dtype == DType::F32 &&
+                 r[value].rank() > 0 && follows_channels(r, *affine, {affine->input}) &&
+                 feeds_only_layers(r, value, !affine->scales)
+             ? affine
+             : std::nullopt;
+}
+
+ValueId amount_to_absorb(Rewriter& r, const Affine& affine) {
+  const ValueId amount = per_channel(r, affine, r[affine.input].shape.back());
+  require(affine.scales || is_centred(r, affine.input), "the shift may cancel digits of its input");
+  return amount;
+}
+
 void fold_before_layer(Rewriter& r, Layer layer) {
   const Chain moves = Chain::behind(r.graph(), r.flow(), layer.input, true);
-  const Op* source = r.flow().defining_op(moves.base);
-  const auto affine = source != nullptr ? match_affine(r, *source) : std::nullopt;
-  if (!affine || executorch::has_fused_clamp(*source) || r[moves.base].dtype != DType::F32 ||
-      r[moves.base].rank() == 0 || !follows_channels(r, *affine, {affine->input}) ||
-      !feeds_only_linear_layers(r, moves.base) || must_stay_exact(r, layer, layer.op->result())) {
-    return;
-  }
-  const ValueId amount = per_channel(r, *affine, r[moves.base].shape.back());
-  require(affine->scales || is_centred(r, affine->input),
-          "the shift may cancel digits of its input");
+  const auto affine = affine_to_absorb(r, moves.base);
+  if (!affine || must_stay_exact(r, layer, layer.op->result())) return;
+  const ValueId amount = amount_to_absorb(r, *affine);
   if (affine->scales) {
     layer.weight = binary(r, Xnn::Multiply, layer.matrix(r), amount);
   } else {
@@ -160,8 +184,21 @@ void fold_before_layer(Rewriter& r, Layer layer) {
   r.replace(layer.emit(r));
 }
 
+// Where the norms come after the layers, a norm's shift goes into the next residual sum too.
+void fold_across_sum(Rewriter& r, const BinaryOp& sum) {
+  for (const auto& [term, other] : sum.both_ways()) {
+    const auto affine = affine_to_absorb(r, term);
+    auto layer =
+        affine && is_centred(r, affine->input) ? layer_added_to(r, sum.op, term) : std::nullopt;
+    if (!layer) continue;
+    add_to_bias(r, *layer, amount_to_absorb(r, *affine));
+    return r.replace(rebuilt(r, sum.op, {affine->input, layer->emit(r)}));
+  }
+}
+
 void fold_into_weights(Rewriter& r, const Op& op) {
   if (const auto affine = match_affine(r, op)) return fold_after_layer(r, op, *affine);
+  if (op.is(Xnn::Add)) return fold_across_sum(r, BinaryOp{op});
   if (const auto layer = Layer::of(r, &op); layer && op.kind == Kind::Linear)
     fold_before_layer(r, *layer);
 }

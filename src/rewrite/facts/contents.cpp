@@ -25,11 +25,6 @@ bool is_round(double number) {
   return number * kSteps == std::rint(number * kSteps);
 }
 
-bool can_be_read(const Value& value) {
-  return value.is_constant() && !value.quantization && !value.data.empty() &&
-         value.dtype <= DType::F64 && value.dtype != DType::I4;
-}
-
 Contents of_number(double number) {
   const double size = std::abs(number);
   Contents contents = kOrdinary;
@@ -361,6 +356,11 @@ class Finder {
 };
 
 }  // namespace
+
+bool can_be_read(const Value& value) {
+  return value.is_constant() && !value.quantization && !value.data.empty() &&
+         value.dtype <= DType::F64 && value.dtype != DType::I4;
+}
 
 bool has_round_numbers(const Value& constant) {
   if (!can_be_read(constant)) return false;

@@ -32,11 +32,16 @@ struct Contents {
   bool nonzero = false;  // and far above the denormals
 
   bool is_moderate() const { return size == Size::Moderate; }
+  // As opposed to a tensor of which nothing is known.
+  bool may_hold_filler() const { return !is_moderate() && !(size == Size::Infinite && nan); }
   bool may_be_tiny() const { return tiny != Tiny::Never; }
 };
 
 // By value. Stored weights are not read, and nothing is claimed about them.
 std::vector<Contents> find_contents(const Graph& graph, const Dataflow& flow);
+
+// Whether it is a constant of plain numbers that the file holds.
+bool can_be_read(const Value& value);
 
 // Whether a constant may hold only such numbers as 3 or 1/16, with which products and sums are
 // exact. A large one is judged by samples.

@@ -9,7 +9,7 @@ from . import layers
 from . import movement as m
 from .builder import Builder
 from .fragile import FRAGILE
-from .less_work import ATTENTION, LESS_WORK, running_sum
+from .less_work import BY_SEED, LESS_WORK
 from .program import Program
 
 # Each idiom with its odds.
@@ -106,7 +106,7 @@ def generate(seed):
     if is_fragile:
         wanted[:2] = rng.sample([FRAGILE, rng.choice((FRAGILE, idioms))], 2)
     if asks_for_less:
-        wanted[:2] = [{74: ATTENTION, 34: {running_sum: 1}}.get(seed % 80, LESS_WORK)]
+        wanted[:2] = [BY_SEED.get(seed % 80, LESS_WORK)]
         program.flags += ASKING_FOR_LESS
     with torch.no_grad():
         for odds in wanted:

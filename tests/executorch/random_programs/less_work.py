@@ -106,6 +106,33 @@ def running_sum(g):
     return g.let(f"{norm.format(x)}.tanh()")
 
 
+def norms_after_layers(g):
+    x = g.input([g.pick(1, 2), g.pick(5, g.size(1)), 64])
+    eps = g.pick(1e-5, 1e-12)
+    for _ in range(g.between(2, 4)):
+        term = layer(g, g.pick(x, f"{layer(g, x)}.tanh()"))
+        term = g.pick(*[f"{x} + {term}"] * 3, term, f"{term}.relu()", f"{term} + 1000")
+        shift = g.pick(g.weight([64]), g.weight([64]), None, "torch.full([64], 0.3).to(FLOAT)")
+        norm = f"F.layer_norm({term}, [64], {g.pick(g.weight([64]), None)}, {shift}, {eps})"
+        x = g.let(norm, shared=g.chance(0.1))
+    return x
+
+
+def upsampled_output(g):
+    x = g.input([g.pick(1, 2), g.pick(1, 3, 8), g.between(1, 6), g.between(1, 9)])
+    x = convolved(g, x, (1, 3), g.pick(1, 5), 1, plain=1) if g.chance(0.5) else x
+    size = g.between(18, 30), g.between(16, 30)
+    return g.let(f"F.interpolate({x}, size={size}, mode='bilinear', align_corners={g.chance(0.5)})")
+
+
+def image_statistics(g):
+    x = g.input([g.pick(1, 2), 16, *g.pick([g.between(33, 40), 32], [5, 211], [1031])])
+    x = convolved(g, x, (1,), 16, 1, plain=1)
+    axes = tuple(range(2, x.rank))
+    norms = f"F.group_norm({x}, {g.pick(2, 16)})", f"F.instance_norm({x})"
+    return g.let(g.pick(*norms, f"{x} - {x}.mean({axes}, True)", f"{x}.sum({axes})"))
+
+
 LESS_WORK = {
     wide_convolution: 6,
     cropped_convolutions: 2,
@@ -116,3 +143,10 @@ LESS_WORK = {
     padded_encoder: 3,
 }
 ATTENTION = {long_attention: 2, relative_positions: 1, padded_encoder: 2, dense_block: 2}
+# By the remainder of the seed, when it is divided by 80.
+BY_SEED = {
+    26: {norms_after_layers: 1},
+    34: {running_sum: 1},
+    46: {upsampled_output: 1, image_statistics: 1},
+    74: ATTENTION,
+}
