@@ -159,4 +159,12 @@ void publish_file(const std::string& source, const std::string& destination,
   sync_name_of(target);
 }
 
+void publish_text(std::string_view text, const std::string& destination,
+                  const std::vector<std::string>& inputs) {
+  TempDir scratch;
+  const std::string draft = scratch.new_path("");
+  write_file(draft, {Bytes::copy(text.data(), text.size())});
+  publish_file(draft, destination, inputs);
+}
+
 }  // namespace modelwhy

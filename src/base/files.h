@@ -48,4 +48,7 @@ void require_safe_output(const std::string& path, const std::vector<std::string>
 void publish_file(const std::string& source, const std::string& destination,
                   const std::vector<std::string>& inputs = {});
 
+void publish_text(std::string_view text, const std::string& destination,
+                  const std::vector<std::string>& inputs = {});
+
 }  // namespace modelwhy

@@ -10,6 +10,9 @@ namespace modelwhy {
 // Escapes control characters, so that text from a model cannot steer a terminal or add lines.
 std::string printable(std::string_view text);
 
+// Without white space at either end.
+std::string_view trimmed(std::string_view text);
+
 // Of ASCII letters only.
 std::string lower_case(std::string_view text);
 

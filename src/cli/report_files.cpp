@@ -172,14 +172,11 @@ void ReportFiles::write(const std::function<Description()>& word, const Inputs& 
   }
   const HiddenFolders hidden_models(models);
   // All are made before any appears.
-  TempDir folder;
-  std::vector<std::string> drafts;
-  for (const std::string& path : paths_) {
-    const std::string text =
-        within(path, [&] { return format_for(path, command_, is_table_).render(rendering); });
-    write_file(drafts.emplace_back(folder.new_path("")), {Bytes::copy(text.data(), text.size())});
-  }
-  for (size_t i = 0; i < paths_.size(); ++i) publish_file(drafts[i], paths_[i], inputs);
+  std::vector<std::string> texts;
+  for (const std::string& path : paths_)
+    texts.push_back(
+        within(path, [&] { return format_for(path, command_, is_table_).render(rendering); }));
+  for (size_t i = 0; i < paths_.size(); ++i) publish_text(texts[i], paths_[i], inputs);
 }
 
 std::vector<std::string> positionals_of(const ModelOptions& model) {

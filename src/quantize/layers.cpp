@@ -88,10 +88,7 @@ std::vector<Precision> ladder_of(const Layer& layer, const std::vector<Graph>& m
   if (std::isinf(largest)) return {Precision::Float};
   const bool is_matrix = all_uses([](const Use& use) { return use.op.kind != Kind::Convolution; });
   const bool may_be_static = all_uses([&](const Use& use) {
-    const Value& result = methods[use.method][use.op.result()];
-    return use.op.kind == Kind::Convolution && is_calibrated[use.method] &&
-           (use.groups() == 1 || use.op.is(Xnn::Conv2d)) &&
-           result.elements() / layer.rows() >= kLeastStaticRows;
+    return is_calibrated[use.method] && suits_static_ranges(methods[use.method], use);
   });
   const bool may_be_half = allowed.xnnpack && layer.weight.dtype == DType::F32 &&
                            largest < kLargestHalf && all_uses([&](const Use& use) {
@@ -127,6 +124,12 @@ std::string Layer::describe() const {
                            : std::ranges::all_of(uses, &Use::is_lookup) ? "embedding"
                                                                         : "embedding and linear";
   return fmt::format("{} [{}]", what, fmt::join(weight.shape, ","));
+}
+
+bool suits_static_ranges(const Graph& method, const Use& use) {
+  const Value& result = method[use.op.result()];
+  return use.op.kind == Kind::Convolution && (use.groups() == 1 || use.op.is(Xnn::Conv2d)) &&
+         result.elements() >= kLeastStaticRows * result.shape.back();
 }
 
 void fuse_clamps(Graph& graph) {

@@ -33,6 +33,9 @@ struct Layer {
   std::string describe() const;
 };
 
+// Whether a convolution could keep its input and result in int8, given samples.
+bool suits_static_ranges(const Graph& method, const Use& use);
+
 // Moves each Clamp into the node before it, where the runtime would.
 void fuse_clamps(Graph& graph);
 

@@ -29,14 +29,6 @@ std::string text_in(const std::string& path) {
   return within(path, [&] { return std::string(Bytes::map_file(path).text()); });
 }
 
-void save(const std::string& text, const std::string& path,
-          const std::vector<std::string>& inputs) {
-  TempDir scratch;
-  const std::string draft = scratch.new_path(".toml");
-  write_file(draft, {Bytes::copy(text.data(), text.size())});
-  publish_file(draft, path, inputs);
-}
-
 void require_writable(const ModelOptions& model, const CheckOptions& options) {
   require_safe_output(options.budget_path, input_files(model));
   if (options.init && !options.force && fs::exists(options.budget_path))
@@ -296,7 +288,7 @@ BudgetCheck check_budget(ModelOptions model, const CheckOptions& options) {
   if (check.wrote_budget) check.budget = budget::parse_budget(text, path);
   judge(model, gauges, check);
   if (check.wrote_budget)
-    save(text, path, options.init ? input_files(model) : std::vector<std::string>());
+    publish_text(text, path, options.init ? input_files(model) : std::vector<std::string>());
   return check;
 }
 

@@ -65,11 +65,7 @@ DeviceCheck clear_device_at(const std::string& address, double timeout_s) {
 DeviceCheck save_target(const RunOptions& run, const std::string& path) {
   require_safe_output(path, {});
   DeviceCheck check{.machine = run.machine(), .target = measure_target(run), .target_path = path};
-  const std::string text = target_text(*check.target);
-  TempDir scratch;
-  const std::string draft = scratch.new_path(".json");
-  write_file(draft, {Bytes::copy(text.data(), text.size())});
-  publish_file(draft, path);
+  publish_text(target_text(*check.target), path);
   return check;
 }
 

@@ -309,12 +309,7 @@ Repair fix(const ModelOptions& model_options, FixOptions options) {
   note_padding(options.passes, repair);
   weigh_methods(old_model, repair);
   publish_file(payloads ? payloads->apply(result, repair) : result, options.output, inputs);
-  if (!plan_text.empty()) {
-    TempDir scratch;
-    const std::string draft = scratch.new_path("");
-    write_file(draft, {Bytes::copy(plan_text.data(), plan_text.size())});
-    publish_file(draft, options.plan_path, inputs);
-  }
+  if (!plan_text.empty()) publish_text(plan_text, options.plan_path, inputs);
   return repair;
 }
 

@@ -171,15 +171,21 @@ std::vector<std::string> PrecisionChooser::notes() const {
   for (size_t i = 0; i < decision_.assignment.size(); ++i) {
     const quantize::Use& use = quantizer_->layers()[i].uses[0];
     if (use.op.kind != Kind::Convolution || !benches_[use.method]) continue;
-    uncalibrated += benches_[use.method]->calibration_count() == 0 ? 1 : 0;
+    if (benches_[use.method]->calibration_count() == 0 &&
+        quantize::suits_static_ranges(quantizer_->method(use.method), use))
+      ++uncalibrated;
     has_half_filters = has_half_filters || decision_.assignment[i] == Precision::Fp16;
   }
-  const bool lacks_samples = std::ranges::any_of(
-      benches_, [](const auto& bench) { return bench && bench->calibration_count() == 0; });
-  if (lacks_samples && (allowed_.int8 || allowed_.int4)) {
+  std::vector<std::string> lacking;
+  for (size_t i = 0; i < benches_.size(); ++i) {
+    if (benches_[i] && benches_[i]->calibration_count() == 0)
+      lacking.push_back(printable(quantizer_->method(i).name));
+  }
+  if (!lacking.empty() && (allowed_.int8 || allowed_.int4)) {
     notes.push_back(
-        fmt::format("With 4 or more samples in --inputs, {}outliers would be evened out and "
+        fmt::format("With 4 or more samples{} in --inputs, {}outliers would be evened out and "
                     "weights rounded for less error.",
+                    benches_.size() > 1 ? " for " + join(lacking, ", ") : "",
                     allowed_.int8 && uncalibrated > 0
                         ? count_of(uncalibrated, "convolution") +
                               " could stay in int8 from one to the next, which is faster; and "

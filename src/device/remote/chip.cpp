@@ -20,10 +20,9 @@ struct Core {
   double capacity = 0;  // the scheduler's measure of its speed
 };
 
-std::string without_spaces(const std::string& text) {
+std::string field_of(const std::string& text) {
   constexpr size_t kLongest = 2000;
-  const size_t first = std::min(text.find_first_not_of(" \t\r"), text.size());
-  return text.substr(first, std::min(text.find_last_not_of(" \t\r") + 1 - first, kLongest));
+  return std::string(trimmed(text).substr(0, kLongest));
 }
 
 // By the fields of the register MIDR_EL1, as Linux's cputype.h lists them.
@@ -112,8 +111,8 @@ Chip Chip::of(const std::vector<std::string>& facts) {
   for (const std::string& line : facts) {
     const size_t colon = line.find(':');
     if (colon == std::string::npos) continue;
-    const std::string key = without_spaces(line.substr(0, colon));
-    const std::string& value = named[key] = without_spaces(line.substr(colon + 1));
+    const std::string key = field_of(line.substr(0, colon));
+    const std::string& value = named[key] = field_of(line.substr(colon + 1));
     if (key == "processor") cores.push_back({static_cast<int>(figure_in(value))});
     if (key == "CPU implementer" && !cores.empty()) cores.back().implementer = value;
     if (key == "CPU part" && !cores.empty())

@@ -15,6 +15,7 @@
 
 #include "base/error.h"
 #include "base/limits.h"
+#include "base/text.h"
 #include "traces/stacks/formats.h"
 
 namespace modelwhy::stacks {

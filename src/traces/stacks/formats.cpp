@@ -16,12 +16,6 @@ void require_shallow_stack(size_t frames) {
   if (frames > kDeepestStack) fail("has a stack of more than {} frames", kDeepestStack);
 }
 
-std::string_view trimmed(std::string_view text) {
-  constexpr std::string_view kSpace = " \t\r\n";
-  text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
-  return text.substr(0, text.find_last_not_of(kSpace) + 1);
-}
-
 std::string_view take_line(std::string_view& text) {
   const auto end = std::ranges::find_if(text, [](char c) { return c == '\n' || c == '\r'; });
   const std::string_view line(text.begin(), end);

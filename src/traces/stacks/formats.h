@@ -23,7 +23,6 @@ Stacks read_flame_graph(std::string_view text);
 constexpr size_t kDeepestStack = 4000;
 void require_shallow_stack(size_t frames);
 
-std::string_view trimmed(std::string_view text);
 // Takes the first line off `text`. Its indentation stays.
 std::string_view take_line(std::string_view& text);
 // "12" or "0.5", and nothing else.
