@@ -25,10 +25,8 @@ ValueId convolution_node(Rewriter& r, Xnn type, const Filtering& conv, int64_t i
   return node(r, type, inputs, op.attrs);
 }
 
-}  // namespace
-
-std::optional<Filtering> Filtering::of(const Rewriter& r, const Op& op) {
-  const auto layer = float_convolution(r, op, Xnn::Conv2d);
+std::optional<Filtering> filtering_of(const Rewriter& r, const Op& op, Xnn type) {
+  const auto layer = float_convolution(r, op, type);
   if (!layer || !layer->owns_weight(r) || !r.is_fixed(layer->input, 0) ||
       std::ranges::any_of(op.inputs, [&](ValueId input) { return r[input].dtype != DType::F32; }))
     return {};
@@ -36,6 +34,21 @@ std::optional<Filtering> Filtering::of(const Rewriter& r, const Op& op) {
   return Filtering{
       layer->input, layer->weight, layer->bias, node.groups(), {node.window(1), node.window(2)},
       clamp_of(op)};
+}
+
+}  // namespace
+
+std::optional<Filtering> Filtering::of(const Rewriter& r, const Op& op) {
+  return filtering_of(r, op, Xnn::Conv2d);
+}
+
+std::optional<Filtering> Filtering::of_any(Rewriter& r, const Op* op) {
+  if (op == nullptr) return {};
+  auto conv = filtering_of(r, *op, Xnn::DepthwiseConv2d);
+  if (!conv) return of(r, *op);
+  conv->groups = r[conv->input].shape[3];
+  conv->filter = swap_axes(r, conv->filter, 0, 3);
+  return conv;
 }
 
 int64_t Filtering::length(const Rewriter& r, size_t axis) const {

@@ -21,6 +21,9 @@ struct Filtering {
   // empty one, XNNPACK loses track of the sizes.
   static std::optional<Filtering> of(const Rewriter& r, const Op& op);
 
+  // The same, or of a DepthwiseConv2d, which then has one group for each channel.
+  static std::optional<Filtering> of_any(Rewriter& r, const Op* op);
+
   Window& window(size_t axis) { return windows.at(axis - 1); }
   const Window& window(size_t axis) const { return windows.at(axis - 1); }
   // Of the result.

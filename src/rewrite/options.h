@@ -33,6 +33,7 @@ struct Options {
   std::optional<int64_t> most_constant_bytes;
   int runtime_minor = 0;       // the result must run on ExecuTorch 1.x with this x
   bool keep_rounding = false;  // leave out the rewrites that change last bits for a small gain
+  bool narrows_later = false;  // layers may yet become int8 or fp16
   // Gives the results of a graph that has no inputs.
   std::function<Values(Graph)> evaluate = [](Graph graph) {
     return results_of(std::move(graph), {});

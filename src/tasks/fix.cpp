@@ -283,6 +283,8 @@ Repair fix(const ModelOptions& model_options, FixOptions options) {
   }
   std::vector<std::string> inputs = input_files(model_options);
   const std::optional<tune::PlanFile> plan = plan_to_follow(old_model, model_options, options);
+  options.passes.narrows_later =
+      options.lossy.int8 || options.lossy.fp16 || options.lossy.fp16_weights;
   if (plan) {
     options.max_growth = options.max_growth.or_more(plan->max_growth);
     inputs.push_back(options.plan_path);

@@ -37,6 +37,9 @@ FOR_RARE_PASSES = {
     "padding": 54,
     "centred-once": 106,
     "split-resize": 126,
+    "branches": 546,
+    "padding-taps": 146,
+    "depthwise-multiplier": 1906,
 }
 CASTS_THAT_WRAP = [130]
 SEEDS = [*range(40), *MENDED.values(), *FOR_RARE_PASSES.values()]
@@ -45,7 +48,7 @@ NOT_JUDGED = {15: "does not run", 19: "does not export", 23: "does not run"}
 DUE_PASSES = """activations broadcasts constants convolutions copies duplicates elementwise expands
     layouts movement multiply-sum norms pooling products reductions reshapes row-writes scales
     slices softmax-guard sub-pixel transposes views weights attention-parts centred-sums padding
-    winograd bands centred-once split-resize"""
+    winograd bands centred-once split-resize branches padding-taps depthwise-multiplier"""
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,6 @@
 #include "passes/pass.h"
 #include "rewrite/build.h"
 #include "rewrite/facts/match.h"
-#include "rewrite/facts/row_means.h"
 #include "rewrite/layout.h"
 
 namespace modelwhy::passes {

@@ -78,6 +78,44 @@ void cut_from_layer(Rewriter& r, const Op& op, Cut cut) {
   r.replace(reshape(r, layer->emit(r), r[op.result()].shape));
 }
 
+// The same where each head has its own three, side by side.
+void cut_from_heads(Rewriter& r, const Op& op, Cut cut) {
+  const Chain moves = Chain::behind(r.graph(), r.flow(), op.operand());
+  auto layer = Layer::of(r, r.flow().defining_op(moves.base));
+  const int64_t head = r[op.operand()].shape.back();
+  const int64_t channels = width_of(r[moves.base]);
+  std::vector<const Op*> steps;  // of reshapes in a row, the last
+  for (const Op* move : moves.ops) {
+    if (!steps.empty() && is_reshaping(*steps.back()) && is_reshaping(*move)) steps.pop_back();
+    steps.push_back(move);
+  }
+  const auto moves_whole_heads = [&](const Op* move) {
+    const auto swap = as<TransposeOp>(move);
+    return width_of(r[move->result()]) % head == 0 && r[move->result()].rank() > 0 &&
+           (!swap || swap->order().back() + 1 == std::ssize(swap->order()));
+  };
+  if (!layer || layer->op->kind != Kind::Linear || !layer->owns_weight(r) ||
+      r[moves.base].dynamic || channels % head != 0 ||
+      !std::ranges::all_of(steps, moves_whole_heads) || !moves.is_private_within(r.flow()) ||
+      channels_cut(r, op.operand()).value_or(INT64_MAX) > head ||
+      r[moves.base].elements() < kLeastRowsToSplit * channels)
+    return;
+  Ints rows;
+  for (int64_t row = 0; row < channels; ++row) {
+    if (row % head >= cut.start && row % head < cut.start + cut.size) rows.push_back(row);
+  }
+  layer->weight = gather(r, layer->matrix(r), 0, rows);
+  if (layer->bias != kNoValue) layer->bias = gather(r, layer->bias, 0, rows);
+  ValueId part = layer->emit(r);
+  for (const Op* move : steps) {
+    Ints shape = r[move->result()].shape;
+    shape.back() = shape.back() / head * cut.size;
+    const auto swap = as<TransposeOp>(move);
+    part = swap ? transpose(r, part, swap->order()) : reshape(r, part, shape);
+  }
+  r.replace(part);
+}
+
 // The same where the projection is first reshaped and transposed, to put those three on an axis.
 void cut_through_moves(Rewriter& r, const Op& op, Cut cut) {
   const Chain moves = Chain::behind(r.graph(), r.flow(), op.operand());
@@ -114,8 +152,9 @@ void simplify_slices(Rewriter& r, const Op& op) {
   if (const auto outer = cut_of(r, *source); outer && outer->axis == cut->axis) {
     return r.replace(slice(r, source->operand(), cut->axis, outer->start + cut->start, cut->size));
   }
-  const bool cuts_last_axis = cut->axis + 1 == r[op.operand()].rank();
-  (cuts_last_axis ? cut_from_layer : cut_through_moves)(r, op, *cut);
+  if (cut->axis + 1 < r[op.operand()].rank()) return cut_through_moves(r, op, *cut);
+  const ValueId whole = Chain::behind(r.graph(), r.flow(), op.operand()).base;
+  (width_of(r[whole]) == width_of(r[op.operand()]) ? cut_from_layer : cut_from_heads)(r, op, *cut);
 }
 
 }  // namespace

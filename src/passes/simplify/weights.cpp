@@ -196,8 +196,31 @@ void fold_across_sum(Rewriter& r, const BinaryOp& sum) {
   }
 }
 
+// The exporter writes a batch norm that it cannot fuse as a depthwise filter of one tap. Behind a
+// layer, that becomes a scale and a shift, which the next sweeps fold.
+void spell_out_channel_filter(Rewriter& r, const Op& op) {
+  if (r[op.result()].shape != r[op.operand()].shape || r[op.result()].dynamic) return;
+  const Chain moves = Chain::behind(r.graph(), r.flow(), op.operand());
+  const auto layer = Layer::of(r, r.flow().defining_op(moves.base));
+  const auto filter = Layer::of(r, &op);
+  const int64_t channels = r[op.result()].shape.back();
+  if (!layer || !filter || r[filter->weight].elements() != channels ||
+      !std::ranges::all_of(op.inputs, [&](ValueId x) { return r[x].dtype == DType::F32; }) ||
+      clamp_of(*layer->op) || !moves.is_private(r.flow()) || !layer->owns_weight(r) ||
+      r[layer->weight].dtype != DType::F32 || has_round_numbers(r[layer->weight]))
+    return;
+  const Affine scale{op.operand(), reshape(r, filter->weight, {channels}), true};
+  if (!follows_channels(r, scale, moves) || ConvolutionOp{op}.window(1).stride > 1 ||
+      ConvolutionOp{op}.window(2).stride > 1)
+    return;
+  const ValueId scaled = binary(r, Xnn::Multiply, scale.input, scale.constant);
+  r.replace(clamp_like(
+      r, filter->bias == kNoValue ? scaled : binary(r, Xnn::Add, scaled, filter->bias), op));
+}
+
 void fold_into_weights(Rewriter& r, const Op& op) {
   if (const auto affine = match_affine(r, op)) return fold_after_layer(r, op, *affine);
+  if (op.is(Xnn::DepthwiseConv2d)) return spell_out_channel_filter(r, op);
   if (op.is(Xnn::Add)) return fold_across_sum(r, BinaryOp{op});
   if (const auto layer = Layer::of(r, &op); layer && op.kind == Kind::Linear)
     fold_before_layer(r, *layer);

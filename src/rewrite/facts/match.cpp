@@ -8,6 +8,8 @@
 
 namespace modelwhy::passes {
 
+int64_t width_of(const Value& value) { return value.rank() == 0 ? 0 : value.shape.back(); }
+
 bool is_plain_float(const Value& value) {
   return value.is_tensor() && !value.quantization &&
          (value.dtype == DType::F32 || value.dtype == DType::F16);

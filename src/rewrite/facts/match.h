@@ -8,6 +8,9 @@
 // Questions that many matchers ask.
 namespace modelwhy::passes {
 
+// The length of the last axis, or 0.
+int64_t width_of(const Value& value);
+
 // f32 or f16, which are what XNNPACK computes with.
 bool is_plain_float(const Value& value);
 // Whether XNNPACK's copying nodes take it.

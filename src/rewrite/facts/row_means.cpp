@@ -25,8 +25,6 @@ bool is_row_mean_of(const Rewriter& r, ValueId value, ValueId x) {
 
 }  // namespace
 
-int64_t width_of(const Value& value) { return value.rank() == 0 ? 0 : value.shape.back(); }
-
 bool is_centring(const Rewriter& r, const Op& op) {
   const auto pair = as<BinaryOp>(op);
   return pair && function_of(r.graph(), op) == Xnn::Subtract &&

@@ -5,9 +5,6 @@
 // Norms along the last axis, as the pass `means` spells them.
 namespace modelwhy::passes {
 
-// The length of the last axis, or 0.
-int64_t width_of(const Value& value);
-
 // Whether the op takes the mean of each row off its first operand.
 bool is_centring(const Rewriter& r, const Op& op);
 

@@ -133,6 +133,42 @@ def image_statistics(g):
     return g.let(g.pick(*norms, f"{x} - {x}.mean({axes}, True)", f"{x}.sum({axes})"))
 
 
+def branches(g):
+    x = wide_images(g)
+    channels, stride = x.shape[1], g.pick(1, 1, 2)
+    groups = g.pick(1, channels)
+
+    def branch(taps, groups, dilation=1):
+        weight = g.matrix([channels, channels // groups, *[taps] * (x.rank - 2)])
+        sliding = f"{stride}, {taps // 2 * dilation}, {dilation}, {groups}"
+        return f"F.conv{x.rank - 2}d({x}, {weight}, {bias_of(g, channels)}, {sliding})"
+
+    total = branch(g.pick(1, 3, 5), groups)
+    for _ in range(g.between(1, 3)):
+        other = branch(g.pick(1, 3), g.pick(groups, channels), g.pick(1, 1, 2))
+        other = g.pick(other, other, f"{other}.relu()", x if stride == 1 else other)
+        total = g.let(f"{total} {g.pick(*'++-')} {other}", shared=g.chance(0.1))
+    return g.let(g.pick(total, f"{total}.relu()"))
+
+
+def mostly_padding(g):
+    channels, outputs, groups = g.pick((256, 160, 1), (16, 16, 16), (16, 32, 16), (8, 8, 2))
+    x = g.input([g.pick(1, 2), channels, g.between(1, 11), g.between(8, 11)])
+    taps, dilation = g.pick((3, g.between(4, 12)), (3, 7), (7, 1), (2, 8))
+    weight = g.matrix([outputs, channels // groups, taps, taps])
+    sliding = f"{g.pick(1, 1, 2)}, {taps // 2 * dilation}, {dilation}, {groups}"
+    return g.let(
+        f"F.conv2d({x}, {weight}, {bias_of(g, outputs)}, {sliding}){g.pick('', '.relu()')}"
+    )
+
+
+def fused_heads(g):
+    x = g.input([g.pick(1, 2), g.pick(17, g.size(1)), 64])
+    moved = g.pick("", ".transpose(1, 2)")
+    heads = g.let(f"{layer(g, x, 48)}.unflatten(2, (3, 16)){moved}", shared=g.chance(0.1))
+    return g.let(f"{heads}[..., :4].tanh() * {heads}[..., 4:8] + {heads}[..., 12:]")
+
+
 LESS_WORK = {
     wide_convolution: 6,
     cropped_convolutions: 2,
@@ -148,5 +184,6 @@ BY_SEED = {
     26: {norms_after_layers: 1},
     34: {running_sum: 1},
     46: {upsampled_output: 1, image_statistics: 1},
+    66: {branches: 3, mostly_padding: 3, fused_heads: 1},
     74: ATTENTION,
 }
