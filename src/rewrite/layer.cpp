@@ -1,5 +1,8 @@
 #include "rewrite/layer.h"
 
+#include <algorithm>
+
+#include "ir/elements.h"
 #include "ir/ops/nodes.h"
 #include "rewrite/build.h"
 #include "rewrite/facts/match.h"
@@ -24,6 +27,18 @@ bool Layer::owns_weight(const Rewriter& r) const {
   const ValueId stored = LayerOp{*op}.weight();
   return r[stored].bytes() <= kSmallBytes ||
          (r.flow().has_one_use(stored) && !r[stored].marks.is_shared && !r[stored].marks.expanded);
+}
+
+bool Layer::has_trained_floats(const Rewriter& r) const {
+  const auto is_single = [&](ValueId value) {
+    return is_plain_float(r[value]) && r[value].dtype == DType::F32;
+  };
+  return std::ranges::all_of(op->inputs, is_single) && owns_weight(r) &&
+         !has_round_numbers(r[weight]) && !uniform_element(r[weight]);
+}
+
+void Layer::add_to_bias(Rewriter& r, ValueId terms) {
+  bias = bias == kNoValue ? terms : binary(r, Xnn::Add, bias, terms);
 }
 
 ValueId Layer::matrix(Rewriter& r) const {

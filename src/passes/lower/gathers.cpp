@@ -1,11 +1,11 @@
 // A gather along the last axis with stored indices, if they are the same for each row, or shift by
 // one from row to row, as relative positions do. The columns are picked once for all rows: in the
-// weights of the product that makes them, or by a product with ones and zeros. Reading that with
-// rows one shorter than they are then shifts each row.
+// weights of the product that makes them, or by a product with ones and zeros.
 
 #include <algorithm>
 
 #include "ir/elements.h"
+#include "passes/lower/picks.h"
 #include "passes/pass.h"
 #include "rewrite/build.h"
 #include "rewrite/facts/match.h"
@@ -15,28 +15,6 @@ namespace modelwhy::passes {
 namespace {
 
 constexpr int64_t kMostOnesAndZeros = 1 << 17;
-
-struct Picks {
-  Ints columns;
-  bool shifts = false;  // row i of n takes columns[n - 1 - i] and on
-};
-
-std::optional<Picks> picks_of(const Value& index, int64_t rows, int64_t width) {
-  const int64_t stored_rows = index.rank() < 2 ? 1 : index.shape[index.rank() - 2];
-  if (index.shape.back() != width) return {};
-  const std::vector<double> numbers = elements_of(index);
-  for (const bool shifts : {false, true}) {
-    Picks picks{Ints(shifts ? rows + width - 1 : width, -1), shifts};
-    bool fits = !shifts || stored_rows == rows;
-    for (int64_t i = 0; fits && i < std::ssize(numbers); ++i) {
-      int64_t& column = picks.columns[i % width + (shifts ? rows - 1 - i / width % rows : 0)];
-      fits = numbers[i] >= 0 && (column < 0 || static_cast<double>(column) == numbers[i]);
-      column = static_cast<int64_t>(std::min<double>(numbers[i], INT32_MAX));
-    }
-    if (fits) return picks;
-  }
-  return {};
-}
 
 ValueId columns_of(Rewriter& r, ValueId x, const Ints& columns) {
   const Op* source = r.flow().has_one_use(x) ? r.flow().defining_op(x) : nullptr;
@@ -98,14 +76,7 @@ void lower_gather(Rewriter& r, const Op& op) {
   require(picks->shifts || shape.back() <= table.shape.back(), kTooLarge);
   if (!picks->shifts) return r.replace(columns_of(r, kernel->table(), picks->columns));
 
-  const int64_t width = std::ssize(picks->columns);
-  const int64_t planes = element_count(shape) / rows / shape.back();
-  picks->columns.push_back(picks->columns.back());
-  const ValueId flat =
-      reshape(r, columns_of(r, kernel->table(), picks->columns), {planes, rows * (width + 1)});
-  const ValueId shifted =
-      reshape(r, slice(r, flat, 1, rows - 1, rows * width), {planes, rows, width});
-  r.replace(reshape(r, slice(r, shifted, 2, 0, shape.back()), shape));
+  r.replace(shifted_rows(r, columns_of(r, kernel->table(), picks->columns), shape));
 }
 
 }  // namespace

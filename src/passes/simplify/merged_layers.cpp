@@ -3,7 +3,6 @@
 
 #include <algorithm>
 
-#include "ir/elements.h"
 #include "passes/pass.h"
 #include "rewrite/build.h"
 #include "rewrite/facts/match.h"
@@ -15,18 +14,13 @@ namespace modelwhy::passes {
 namespace {
 
 constexpr double kMostShareOfWork = 0.9;
-constexpr int64_t kMostProductsToMerge = int64_t{1} << 32;  // takes about two seconds
 
 std::optional<Layer> mergeable(const Rewriter& r, const Op* op) {
   const auto layer = Layer::of(r, op);
-  const auto is_single = [&](ValueId value) {
-    return is_plain_float(r[value]) && r[value].dtype == DType::F32;
-  };
   return layer &&
                  (op->kind == Kind::Linear ||
                   (op->is(Xnn::Conv2d) && ConvolutionOp{*op}.groups() == 1)) &&
-                 std::ranges::all_of(op->inputs, is_single) && layer->owns_weight(r) &&
-                 !has_round_numbers(r[layer->weight]) && !uniform_element(r[layer->weight])
+                 layer->has_trained_floats(r)
              ? layer
              : std::nullopt;
 }

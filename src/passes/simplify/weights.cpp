@@ -68,10 +68,6 @@ ValueId scaled_weight(Rewriter& r, const Layer& layer, ValueId factors) {
   return binary(r, Xnn::Multiply, weight, reshape(r, factors, shape));
 }
 
-void add_to_bias(Rewriter& r, Layer& layer, ValueId terms) {
-  layer.bias = layer.bias == kNoValue ? terms : binary(r, Xnn::Add, layer.bias, terms);
-}
-
 // Round weights, such as those of a difference, give exact results until something is folded into
 // them. Those of a plain sum cancel nothing.
 bool must_stay_exact(const Rewriter& r, const Layer& layer, ValueId result) {
@@ -95,7 +91,7 @@ void fold_after_layer(Rewriter& r, const Op& op, const Affine& affine) {
     layer->weight = scaled_weight(r, *layer, amount);
     if (layer->bias != kNoValue) layer->bias = binary(r, Xnn::Multiply, layer->bias, amount);
   } else {
-    add_to_bias(r, *layer, amount);
+    layer->add_to_bias(r, amount);
   }
   r.replace(moves.replay(r, clamp_like(r, layer->emit(r), op)));
 }
@@ -178,7 +174,7 @@ void fold_before_layer(Rewriter& r, Layer layer) {
   if (affine->scales) {
     layer.weight = binary(r, Xnn::Multiply, layer.matrix(r), amount);
   } else {
-    add_to_bias(r, layer, matrix_times_vector(r, layer.matrix(r), amount));
+    layer.add_to_bias(r, matrix_times_vector(r, layer.matrix(r), amount));
   }
   layer.input = moves.replay(r, affine->input);
   r.replace(layer.emit(r));
@@ -191,7 +187,7 @@ void fold_across_sum(Rewriter& r, const BinaryOp& sum) {
     auto layer =
         affine && is_centred(r, affine->input) ? layer_added_to(r, sum.op, term) : std::nullopt;
     if (!layer) continue;
-    add_to_bias(r, *layer, amount_to_absorb(r, *affine));
+    layer->add_to_bias(r, amount_to_absorb(r, *affine));
     return r.replace(rebuilt(r, sum.op, {affine->input, layer->emit(r)}));
   }
 }
@@ -206,8 +202,7 @@ void spell_out_channel_filter(Rewriter& r, const Op& op) {
   const int64_t channels = r[op.result()].shape.back();
   if (!layer || !filter || r[filter->weight].elements() != channels ||
       !std::ranges::all_of(op.inputs, [&](ValueId x) { return r[x].dtype == DType::F32; }) ||
-      clamp_of(*layer->op) || !moves.is_private(r.flow()) || !layer->owns_weight(r) ||
-      r[layer->weight].dtype != DType::F32 || has_round_numbers(r[layer->weight]))
+      clamp_of(*layer->op) || !moves.is_private(r.flow()) || !layer->has_trained_floats(r))
     return;
   const Affine scale{op.operand(), reshape(r, filter->weight, {channels}), true};
   if (!follows_channels(r, scale, moves) || ConvolutionOp{op}.window(1).stride > 1 ||

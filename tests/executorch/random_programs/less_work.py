@@ -169,6 +169,29 @@ def fused_heads(g):
     return g.let(f"{heads}[..., :4].tanh() * {heads}[..., 4:8] + {heads}[..., 12:]")
 
 
+def adapter(g):
+    x = g.input([g.pick(1, 2), g.pick(5, g.size(1)), 64])
+    thin = f"F.linear({x}, {g.matrix([4, 64])}){g.pick('', '', '.relu()')}"
+    added = f"F.linear({thin}, {g.matrix([64, 4])}, {bias_of(g, 64)}) * {g.pick(1, 0.25)}"
+    return g.let(f"{layer(g, x)} + {added}")
+
+
+def pooled_layer(g):
+    x = g.input([g.pick(1, 2), 64, g.between(2, 7), g.between(2, 7)])
+    y = f"F.conv2d({x}, {g.matrix([48, 64, 1, 1])}, {bias_of(g, 48)})"
+    padded = f"F.avg_pool2d({y}, 3, 2, 1, count_include_pad={g.chance(0.5)})"
+    return g.let(g.pick(f"F.avg_pool2d({y}, 2)", padded, f"{y}.mean((2, 3), True)"))
+
+
+def relative_keys(g):
+    length, reach = g.between(2, 9), g.between(1, 6)
+    x = g.input([g.pick(1, 2), 3, length, 8])
+    distances = f"(torch.arange({length}) - torch.arange({length})[:, None])"
+    index = f"{distances}.clamp(-{reach}, {reach}) + {reach}"
+    keys = f"F.embedding({index}, {g.weight([2 * reach + 1, 8])})"
+    return g.let(f"torch.einsum('bhld,lrd->bhlr', {x}, {keys})")
+
+
 LESS_WORK = {
     wide_convolution: 6,
     cropped_convolutions: 2,
@@ -181,9 +204,9 @@ LESS_WORK = {
 ATTENTION = {long_attention: 2, relative_positions: 1, padded_encoder: 2, dense_block: 2}
 # By the remainder of the seed, when it is divided by 80.
 BY_SEED = {
-    26: {norms_after_layers: 1},
+    26: {norms_after_layers: 3, adapter: 1, relative_keys: 1},
     34: {running_sum: 1},
-    46: {upsampled_output: 1, image_statistics: 1},
+    46: {upsampled_output: 1, image_statistics: 1, pooled_layer: 1},
     66: {branches: 3, mostly_padding: 3, fused_heads: 1},
     74: ATTENTION,
 }
