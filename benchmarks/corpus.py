@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from export_cache import CACHE, SHARED, code_in, made_once
+from suites import SOURCES, suite_of
 
 sys.dont_write_bytecode = True
 sys.path.insert(0, str(SHARED / "corpus"))
@@ -31,10 +32,8 @@ def built_by(script: Path, *names: str) -> Path:
 
 
 def path_of(name: str) -> Path:
-    """A model of the corpus or of other_models.py. NAME.inputs.npz lies beside it."""
-    others = Path(__file__).with_name("other_models.py")
-    script = SHARED / "corpus/build.py" if name in exporter.RECIPES else others
-    return built_by(script, name) / f"{name}.pte"
+    """A model of any set but the held-out one. NAME.inputs.npz lies beside it."""
+    return built_by(SOURCES[suite_of(name)][0], name) / f"{name}.pte"
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ COLUMNS = PEERS | {
     "ncnn": "ncnn",
     "fastest": "Fastest peer",
 }
-SUITES = ("held-out", "tuned", "other")
+SUITES = ("held-out", "tuned", "other", "needless-work")
 CONVOLUTIONAL = ("resnet18", "esrgan", "safmn", "vocoder")
 QUANTIZERS = {
     "modelwhy": "**modelwhy**",

@@ -38,8 +38,8 @@ def parser() -> argparse.ArgumentParser:
         "models",
         nargs="+",
         metavar="SET|MODEL",
-        help="the sets are corpus (or tuned), other and held-out; only held-out runs without the "
-        "maintainers' reference data",
+        help="the sets are corpus (or tuned), other, needless-work and held-out; only held-out "
+        "runs without the maintainers' reference data",
     )
     add("--tool", type=Path, default=ROOT / "build/release/modelwhy", help="the modelwhy to run")
     add("--no-default", action="store_true", help="leave out the default repair")

@@ -13,6 +13,7 @@ CORPUS = [SHARED / "corpus/build.py", SHARED / "corpus/nets.py"]
 SOURCES = {
     "tuned": CORPUS,
     "other": [HERE / "other_models.py", *CORPUS],
+    "needless-work": [HERE / "needless_work.py", HERE / "other_models.py", *CORPUS],
     "held-out": [HERE / "held_out.py"],
 }
 
@@ -43,8 +44,8 @@ def recipe_of(name: str) -> Any:
     """With the weights and the inputs of the stock export."""
     import torch
 
-    modules = {"tuned": "corpus", "other": "other_models", "held-out": "held_out"}
-    module = importlib.import_module(modules[suite_of(name)])
+    suite = suite_of(name)
+    module = importlib.import_module("corpus" if suite == "tuned" else SOURCES[suite][0].stem)
     torch.manual_seed(0)
     recipes = getattr(module, "RECIPES", None) or module.exporter.RECIPES
     recipe = recipes[name]()

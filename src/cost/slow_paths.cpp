@@ -30,9 +30,9 @@ bool is_slow_in_int8(const Graph& graph, const Op& op) {
   constexpr int64_t kFewChannels = 4;
   constexpr int64_t kLeastElements = 1 << 12;
   if (!op.is(Xnn::StaticTranspose) || graph[op.result()].elements() < kLeastElements) return false;
-  const Ints order = TransposeOp{op}.order();
+
   const int64_t side = std::min(graph[op.operand()].shape.back(), graph[op.result()].shape.back());
-  return order.back() + 1 != std::ssize(order) && side > 1 && side <= kFewChannels;
+  return !TransposeOp{op}.keeps_last_axis() && side > 1 && side <= kFewChannels;
 }
 
 }  // namespace modelwhy

@@ -30,11 +30,8 @@ bool Layer::owns_weight(const Rewriter& r) const {
 }
 
 bool Layer::has_trained_floats(const Rewriter& r) const {
-  const auto is_single = [&](ValueId value) {
-    return is_plain_float(r[value]) && r[value].dtype == DType::F32;
-  };
-  return std::ranges::all_of(op->inputs, is_single) && owns_weight(r) &&
-         !has_round_numbers(r[weight]) && !uniform_element(r[weight]);
+  return std::ranges::all_of(op->inputs, [&](ValueId input) { return is_plain_f32(r[input]); }) &&
+         owns_weight(r) && !has_round_numbers(r[weight]) && !uniform_element(r[weight]);
 }
 
 void Layer::add_to_bias(Rewriter& r, ValueId terms) {

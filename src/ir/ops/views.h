@@ -102,6 +102,9 @@ struct TransposeOp {
 
   static bool matches(const Op& op) { return op.is(Xnn::StaticTranspose); }
   Ints order() const { return op.ints("perm"); }
+  bool keeps_last_axis() const {
+    return order().empty() || order().back() + 1 == std::ssize(order());
+  }
 };
 
 struct SliceOp {

@@ -1,16 +1,19 @@
 // Speech encoders look up a key for the distance between each two positions, and multiply each
-// query with its own matrix of those. There are only so many distances. So the queries meet each
-// key once, in a layer, and the rows of its result are shifted.
+// query with its own matrix of those. There are only so many distances. So one layer, with a
+// key for each distance, serves all queries, and the rows of its result are shifted.
 
 #include <algorithm>
 
 #include "passes/lower/picks.h"
 #include "passes/pass.h"
 #include "rewrite/build.h"
+#include "rewrite/facts/match.h"
 #include "rewrite/layout.h"
 
 namespace modelwhy::passes {
 namespace {
+
+constexpr int64_t kMostQueriesPerKey = 2;
 
 void multiply_keys_once(Rewriter& r, const Op& op) {
   const auto matmul = as<MatMulOp>(op);
@@ -22,13 +25,17 @@ void multiply_keys_once(Rewriter& r, const Op& op) {
   const Value& index = r[lookup->inputs.back()];
   const Ints keys = r[moves.base].shape;  // [queries, keys, width]
   const Ints queries = r[matmul->lhs()].shape;
-  const auto is_single = [&](ValueId x) { return r[x].dtype == DType::F32 && !r[x].quantization; };
   const auto layout = moves.layout(r.graph());
-  if (!can_be_read(r[table]) || !can_be_read(index) || index.rank() != 2 ||
-      !index.dim_order.empty() || !is_single(table) || !is_single(matmul->lhs()) || !layout ||
+  const auto is_stored_matrix = [](const Value& x) {
+    return can_be_read(x) && x.rank() == 2 && x.dim_order.empty();
+  };
+  if (!is_stored_matrix(r[table]) || !is_stored_matrix(index) || keys.size() != 3 ||
+      !is_plain_f32(r[table]) || !is_plain_f32(r[matmul->lhs()]) || !layout ||
       !layout->is_contiguous() || r[matmul->rhs()].shape != keys || !matmul->is_rhs_transposed() ||
       queries.size() != 3 || queries[0] != keys[0])
     return;
+  // Each query meets as many keys as there are positions on both sides.
+  if (keys[0] > kMostQueriesPerKey * keys[1]) return;
   const auto picks = picks_of(index, keys[0], keys[1]);
   if (!picks || !picks->shifts || std::ranges::max(picks->columns) >= r[table].shape[0]) return;
   const ValueId all =

@@ -3,6 +3,7 @@
 // their sums and norms. For those, once is enough.
 
 #include <algorithm>
+#include <numeric>
 
 #include "ir/elements.h"
 #include "passes/pass.h"
@@ -13,58 +14,57 @@
 namespace modelwhy::passes {
 namespace {
 
-constexpr int64_t kMostSampledChannels = 64;
+constexpr int64_t kMostSampledChannels = 32;
 
-// A sample of a constant's channels at each of several places. The mean may be as large as the
-// deviation: a sum of 1,024 products then has one of at most 32 deviations, and errs by 2e-5.
-class ChannelSample {
- public:
-  void add(const Value& constant, int64_t first, int64_t channels, int64_t stride) {
-    const int64_t count = std::min(channels, kMostSampledChannels);
-    double sum = 0;
-    for (int64_t i = 0; i < count; ++i) {
-      const double element = elements_of(constant.dtype, constant.data, first + i * stride, 1)[0];
-      sum += element;
-      squares_ += element * element;
-    }
-    of_means_ += sum * sum / static_cast<double>(count);
-  }
+// Whether the mean is at most two deviations. A sum of 1,024 such independent terms has one of at
+// most 64, which leaves an error of 3e-5.
+bool is_spread_out(double sum, double squares, int64_t count) {
+  const double of_mean = sum * sum / static_cast<double>(count);
+  return of_mean <= 4 * (squares - of_mean);
+}
 
-  bool is_zero() const { return squares_ == 0; }
-  bool is_spread() const { return of_means_ <= squares_ - of_means_; }
-
- private:
-  double squares_ = 0;
-  double of_means_ = 0;  // the part of the squares that the means make
-};
-
+// Judged by the first channels.
 bool has_spread_rows(const Value& constant) {
   constexpr int64_t kMostRows = 1024;
   const int64_t width = width_of(constant);
   if (!can_be_read(constant) || width < 2 || constant.elements() > kMostRows * width) return false;
+  const int64_t count = std::min(width, kMostSampledChannels);
   for (int64_t first = 0; first < constant.elements(); first += width) {
-    ChannelSample row;
-    row.add(constant, first, width, 1);
-    if (!row.is_spread()) return false;
+    const std::vector<double> row = elements_of(constant.dtype, constant.data, first, count);
+    if (!is_spread_out(std::reduce(row.begin(), row.end()),
+                       std::inner_product(row.begin(), row.end(), row.begin(), 0.0), count))
+      return false;
   }
   return true;
 }
 
+bool has_spread_columns(const Value& matrix, int64_t rows) {
+  const int64_t width = matrix.elements() / rows;
+  const int64_t count = std::min(rows, kMostSampledChannels);
+  const std::vector<double> elements = elements_of(matrix.dtype, matrix.data, 0, count * width);
+  for (int64_t column = 0; column < width; ++column) {
+    double sum = 0;
+    double squares = 0;
+    for (int64_t at = column; at < count * width; at += width) {
+      sum += elements[at];
+      squares += elements[at] * elements[at];
+    }
+    if (!is_spread_out(sum, squares, count)) return false;
+  }
+  return true;
+}
+
+// No input may reach all channels alike, as it could be much larger than the others.
 bool spreads_rows(const Rewriter& r, const Layer& layer) {
   const Value& weight = r[layer.weight];
   if (clamp_of(*layer.op) || !can_be_read(weight) || has_round_numbers(weight) ||
       (layer.bias != kNoValue && !has_spread_rows(r[layer.bias])))
     return false;
-  const int64_t channels = width_of(r[layer.op->result()]);
-  const int64_t terms = weight.elements() / channels;
   const bool has_channels_last =
       layer.op->is(Xnn::DepthwiseConv2d) ||
       (layer.op->kind == Kind::Linear && LayerOp{*layer.op}.is_weight_transposed());
-  ChannelSample sample;
-  for (const int64_t term : {int64_t{0}, terms / 2, terms - 1})
-    sample.add(weight, has_channels_last ? term * channels : term, channels,
-               has_channels_last ? 1 : terms);
-  return sample.is_spread() && !sample.is_zero();
+  return has_channels_last ? has_spread_rows(weight)
+                           : has_spread_columns(weight, width_of(r[layer.op->result()]));
 }
 
 // Knows of each value so far whether its rows are spread, or all zero.
@@ -96,16 +96,16 @@ class SecondCentrings {
     const auto has_spread_parts = [&](ValueId input) {
       return !r_[input].is_tensor() || (is_spread(input) && width % width_of(r_[input]) == 0);
     };
-    const Xnn function = function_of(r_.graph(), op);
-    if (const auto pair = as<BinaryOp>(op); pair && function == Xnn::Multiply)
+
+    if (const auto pair = as<BinaryOp>(op); pair && function_of(r_.graph(), op) == Xnn::Multiply)
       return std::ranges::any_of(pair->both_ways(), [&](const auto& operands) {
         const Value& factor = r_[operands.second];
         return is_spread_[operands.first] && (factor.is_constant() || width_of(factor) <= 1);
       });
     const auto swap = as<TransposeOp>(op);
-    const bool keeps_rows = function == Xnn::Add || is_reshaping(op) || op.is(Xnn::StaticSlice) ||
-                            ConcatOp::matches(op) ||
-                            (swap && swap->order().back() + 1 == std::ssize(swap->order()));
+    const bool keeps_rows = (op.is(Xnn::Add) && !clamp_of(op)) || is_reshaping(op) ||
+                            op.is(Xnn::StaticSlice) || ConcatOp::matches(op) ||
+                            (swap && swap->keeps_last_axis());
     return keeps_rows && std::ranges::all_of(op.inputs, has_spread_parts);
   }
 

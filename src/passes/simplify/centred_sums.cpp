@@ -55,13 +55,12 @@ class CentringPlan {
       return !r_[input].is_tensor() ||
              (is_single(input) && width_of(r_[input]) == width_of(r_[result]));
     };
-    const bool keeps_rows = op.kind != Kind::Transpose ||
-                            TransposeOp{op}.order().back() + 1 == std::ssize(r_[result].shape);
+    const bool keeps_rows = op.kind != Kind::Transpose || TransposeOp{op}.keeps_last_axis();
     return is_single(result) && keeps_rows && std::ranges::all_of(op.inputs, has_rows);
   }
 
   bool is_single(ValueId value) const {
-    return is_plain_float(r_[value]) && r_[value].dtype == DType::F32 && width_of(r_[value]) > 1 &&
+    return is_plain_f32(r_[value]) && width_of(r_[value]) > 1 &&
            width_of(r_[value]) <= kLongestChain && r_.is_fixed(value, r_[value].rank() - 1);
   }
 
@@ -81,12 +80,7 @@ class CentringPlan {
   // Round weights may give rows of equal values, which must stay exactly so.
   bool can_be_centred(const Op& op) const {
     const auto layer = Layer::of(r_, &op);
-    return layer && op.kind == Kind::Linear && !clamp_of(op) && layer->owns_weight(r_) &&
-           std::ranges::all_of(op.inputs,
-                               [&](ValueId input) {
-                                 return is_plain_float(r_[input]) && r_[input].dtype == DType::F32;
-                               }) &&
-           !has_round_numbers(r_[layer->weight]);
+    return layer && op.kind == Kind::Linear && !clamp_of(op) && layer->has_trained_floats(r_);
   }
 
   // The value that stands for all of one running sum.

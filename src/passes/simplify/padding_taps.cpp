@@ -56,15 +56,18 @@ bool gains_by_parting(const Rewriter& r, const Op& op, const Filtering& conv, si
   const Value& result = r[op.result()];
   const int64_t all = conv.window(axis).taps * result.shape[axis];
   int64_t inside = 0;
-  for (const TapReach& reach : taps) inside += reach.end - reach.first;
+  int64_t partial = 0;
+  for (const TapReach& reach : taps) {
+    inside += reach.end - reach.first;
+    partial += reach.end - reach.first < result.shape[axis] ? 1 : 0;
+  }
   const double share = static_cast<double>(inside) / static_cast<double>(all);
   const int64_t pixels = result.elements() / result.shape[3];
   const double saved = (1 - share) * static_cast<double>(pixels * r[conv.filter].elements());
-  // A slice, a pad and a sum for each tap but one.
-  const int64_t copied =
-      (std::ssize(taps) - 1) * (r[conv.input].elements() + 2 * result.elements());
-  return conv.window(axis).stride == 1 && !r.options().narrows_later && !result.dynamic &&
-         std::ssize(taps) <= kMostTapsParted && share <= kMostShareInImage &&
+  // A slice, a pad and a sum for each.
+  const int64_t copied = partial * (r[conv.input].elements() + 2 * result.elements());
+  return partial > 0 && conv.window(axis).stride == 1 && !r.options().narrows_later &&
+         !result.dynamic && std::ssize(taps) <= kMostTapsParted && share <= kMostShareInImage &&
          pixels >= kLeastPixelsToPart &&
          saved >= static_cast<double>(kLeastReturnOnCopies * kProductsPerElement * copied);
 }

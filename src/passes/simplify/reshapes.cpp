@@ -24,7 +24,7 @@ class Sinker {
         op.kind == Kind::Unary || (op.kind == Kind::Binary && !op.is(Xnn::PReLU));
     const Value& result = r[op.result()];
     if (!op.is_xnnpack() || (!is_rowwise && !is_elementwise) || result.dynamic ||
-        !is_plain_float(result))
+        !is_plain_float(result) || result.elements() == 0)
       return;
     const auto is_large = [&](ValueId input) { return r[input].elements() > 1; };
     const bool takes_any_shape = is_elementwise && std::ranges::count_if(op.inputs, is_large) == 1;

@@ -92,7 +92,7 @@ void cut_from_heads(Rewriter& r, const Op& op, Cut cut) {
   const auto moves_whole_heads = [&](const Op* move) {
     const auto swap = as<TransposeOp>(move);
     return width_of(r[move->result()]) % head == 0 && r[move->result()].rank() > 0 &&
-           (!swap || swap->order().back() + 1 == std::ssize(swap->order()));
+           (!swap || swap->keeps_last_axis());
   };
   if (!layer || layer->op->kind != Kind::Linear || !layer->owns_weight(r) ||
       r[moves.base].dynamic || channels % head != 0 ||

@@ -76,6 +76,20 @@ bool must_stay_exact(const Rewriter& r, const Layer& layer, ValueId result) {
   return !is_plain_sum || r.numerics().needs_every_bit(result);
 }
 
+void fold_into(Rewriter& r, Layer& layer, const Affine& affine) {
+  const ValueId result = layer.op->result();
+  const ValueId amount = per_channel(r, affine, r[result].shape.back());
+  if (affine.scales) {
+    require(r[layer.weight].dtype == DType::F32 && layer.owns_weight(r) &&
+                is_worth_rewriting(r, layer.weight, result),
+            "the weight is shared, not fp32, or too large to be worth rewriting");
+    layer.weight = scaled_weight(r, layer, amount);
+    if (layer.bias != kNoValue) layer.bias = binary(r, Xnn::Multiply, layer.bias, amount);
+  } else {
+    layer.add_to_bias(r, amount);
+  }
+}
+
 void fold_after_layer(Rewriter& r, const Op& op, const Affine& affine) {
   const Chain moves = Chain::behind(r.graph(), r.flow(), affine.input, true);
   auto layer = Layer::of(r, r.flow().defining_op(moves.base));
@@ -83,16 +97,7 @@ void fold_after_layer(Rewriter& r, const Op& op, const Affine& affine) {
       r[moves.base].dtype != DType::F32 || !follows_channels(r, affine, moves) ||
       must_stay_exact(r, *layer, op.result()))
     return;
-  const ValueId amount = per_channel(r, affine, r[moves.base].shape.back());
-  if (affine.scales) {
-    require(r[layer->weight].dtype == DType::F32 && layer->owns_weight(r) &&
-                is_worth_rewriting(r, layer->weight, moves.base),
-            "the weight is shared, not fp32, or too large to be worth rewriting");
-    layer->weight = scaled_weight(r, *layer, amount);
-    if (layer->bias != kNoValue) layer->bias = binary(r, Xnn::Multiply, layer->bias, amount);
-  } else {
-    layer->add_to_bias(r, amount);
-  }
+  fold_into(r, *layer, affine);
   r.replace(moves.replay(r, clamp_like(r, layer->emit(r), op)));
 }
 
@@ -192,30 +197,29 @@ void fold_across_sum(Rewriter& r, const BinaryOp& sum) {
   }
 }
 
-// The exporter writes a batch norm that it cannot fuse as a depthwise filter of one tap. Behind a
-// layer, that becomes a scale and a shift, which the next sweeps fold.
-void spell_out_channel_filter(Rewriter& r, const Op& op) {
-  if (r[op.result()].shape != r[op.operand()].shape || r[op.result()].dynamic) return;
+// The exporter writes a batch norm that it cannot fuse as a depthwise filter of one tap.
+void fold_channel_filter(Rewriter& r, const Op& op) {
+  const auto is_one_pixel = [&](size_t axis) {
+    const Window window = ConvolutionOp{op}.window(axis);
+    return window.taps == 1 && window.stride == 1;
+  };
+  if (!r[op.result()].same_type(r[op.operand()]) || !is_one_pixel(1) || !is_one_pixel(2)) return;
   const Chain moves = Chain::behind(r.graph(), r.flow(), op.operand());
-  const auto layer = Layer::of(r, r.flow().defining_op(moves.base));
+  auto layer = Layer::of(r, r.flow().defining_op(moves.base));
   const auto filter = Layer::of(r, &op);
-  const int64_t channels = r[op.result()].shape.back();
-  if (!layer || !filter || r[filter->weight].elements() != channels ||
-      !std::ranges::all_of(op.inputs, [&](ValueId x) { return r[x].dtype == DType::F32; }) ||
-      clamp_of(*layer->op) || !moves.is_private(r.flow()) || !layer->has_trained_floats(r))
+  if (!layer || !filter || !is_plain_f32(r[filter->weight]) || clamp_of(*layer->op) ||
+      !moves.is_private(r.flow()) || !layer->has_trained_floats(r))
     return;
-  const Affine scale{op.operand(), reshape(r, filter->weight, {channels}), true};
-  if (!follows_channels(r, scale, moves) || ConvolutionOp{op}.window(1).stride > 1 ||
-      ConvolutionOp{op}.window(2).stride > 1)
-    return;
-  const ValueId scaled = binary(r, Xnn::Multiply, scale.input, scale.constant);
-  r.replace(clamp_like(
-      r, filter->bias == kNoValue ? scaled : binary(r, Xnn::Add, scaled, filter->bias), op));
+  const Affine scale{op.operand(), reshape(r, filter->weight, {width_of(r[op.result()])}), true};
+  if (!follows_channels(r, scale, moves)) return;
+  fold_into(r, *layer, scale);
+  if (filter->bias != kNoValue) fold_into(r, *layer, {op.operand(), filter->bias});
+  r.replace(moves.replay(r, clamp_like(r, layer->emit(r), op)));
 }
 
 void fold_into_weights(Rewriter& r, const Op& op) {
   if (const auto affine = match_affine(r, op)) return fold_after_layer(r, op, *affine);
-  if (op.is(Xnn::DepthwiseConv2d)) return spell_out_channel_filter(r, op);
+  if (op.is(Xnn::DepthwiseConv2d)) return fold_channel_filter(r, op);
   if (op.is(Xnn::Add)) return fold_across_sum(r, BinaryOp{op});
   if (const auto layer = Layer::of(r, &op); layer && op.kind == Kind::Linear)
     fold_before_layer(r, *layer);

@@ -33,7 +33,7 @@ void split_resize(Rewriter& r, const Op& op) {
   const ValueId x = resize->operand();
   const Ints from = r[x].shape;
   const Ints to = r[resize->result()].shape;
-  if (!is_plain_float(r[x]) || r[x].dtype != DType::F32 || r[x].dynamic || r[x].elements() == 0 ||
+  if (!is_plain_f32(r[x]) || r[x].dynamic || r[x].elements() == 0 ||
       to[1] < kLeastGrowthInHeight * from[1] || to[2] < kLeastResizedWidth)
     return;
   // Along an axis that stays, the kernel still subtracts each element from itself.

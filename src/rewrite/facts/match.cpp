@@ -15,6 +15,8 @@ bool is_plain_float(const Value& value) {
          (value.dtype == DType::F32 || value.dtype == DType::F16);
 }
 
+bool is_plain_f32(const Value& value) { return is_plain_float(value) && value.dtype == DType::F32; }
+
 bool is_movable_by_node(const Value& value) {
   return is_plain_float(value) || (value.quantization && bits_of(value.dtype) == 8 &&
                                    value.quantization->scheme == Quantization::Scheme::PerTensor);

@@ -13,6 +13,8 @@ int64_t width_of(const Value& value);
 
 // f32 or f16, which are what XNNPACK computes with.
 bool is_plain_float(const Value& value);
+bool is_plain_f32(const Value& value);
+
 // Whether XNNPACK's copying nodes take it.
 bool is_movable_by_node(const Value& value);
 
