@@ -127,6 +127,13 @@ int64_t CandidateWriter::predicted_excess(const Candidate& candidate, size_t met
          spare_memory(before);
 }
 
+bool CandidateWriter::correct_prediction(const Candidate& candidate, size_t method,
+                                         int64_t excess) {
+  constexpr int64_t kMargin = 2;  // what the allocator keeps changes with the file
+  const int64_t predicted = predicted_excess(candidate, method);
+  return predicted <= 0 && unpredicted_.emplace(method, kMargin * excess - predicted).second;
+}
+
 const CandidateWriter::Simplified& CandidateWriter::simplified(size_t method,
                                                                const passes::Skip& skip) {
   Simplified& latest = latest_[method];
@@ -222,7 +229,9 @@ void CandidateWriter::save_memory(Candidate& candidate, const std::vector<Graph>
   const auto rewrite = [&] { candidate.model = written(saver.methods()); };
   if (!options_.max_memory ||
       (working_limit_ == INT64_MAX && predicted_excess(candidate, 0) <= 0)) {
-    for (size_t i = 0; i < old_methods; ++i) saver.save_cheaply(i, predicted_excess(candidate, i));
+    for (size_t i = 0; i < old_methods; ++i)
+      saver.save_cheaply(
+          i, predicted_excess(candidate, i) + (unpredicted_.contains(i) ? unpredicted_.at(i) : 0));
     if (saver.has_changes()) rewrite();
     if (options_.max_memory) last_estimate_ = size::peak_of_all_methods(candidate.model);
   } else {

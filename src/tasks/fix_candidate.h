@@ -67,6 +67,9 @@ class CandidateWriter {
   // How much more than that it may take, by a prediction. Negative if it takes less.
   int64_t predicted_excess(const Candidate& candidate, size_t method) const;
 
+  // The method measured this much over its limit, where none was predicted. Later candidates save
+  // that, and some more. Returns false if that was tried before.
+  bool correct_prediction(const Candidate& candidate, size_t method, int64_t excess);
   // Later candidates take at least this much less than the last one.
   void save_more(int64_t bytes) { working_limit_ = last_estimate_ - bytes; }
   void forget_measurements() { working_limit_ = INT64_MAX; }
@@ -94,6 +97,7 @@ class CandidateWriter {
   int64_t working_limit_ =
       INT64_MAX;  // for the estimates of schemes, once a measurement has corrected them
   int64_t last_estimate_ = 0;
+  std::map<size_t, int64_t> unpredicted_;  // bytes of the peak, by method
   std::vector<passes::Plan> plans_;
   std::vector<Simplified> latest_;
   std::vector<passes::Ledger> first_ledgers_;  // before anything was left out

@@ -461,6 +461,9 @@ std::optional<Candidate> RepairSearch::exact_repair(Goal goal, Repair& repair) {
       if (chooser_.take_smaller(method, skips_)) continue;
       const Repair::Method& measured = repair.methods[*method];
       const auto [before, after] = measured.peak.value_or(Repair::Peak());
+      if (writer_.correct_prediction(candidate, *method,
+                                     after - before - writer_.spare_memory(before)))
+        continue;
       const std::string cause = fmt::format(
           "the peak memory of {} would grow {}, for a predicted speedup of {:.1f}x (see {})",
           measured.name, growth_text(before, after), predicted_gain(candidate, *method),

@@ -35,8 +35,10 @@ FOR_RARE_PASSES = {
     "row-writes": 854,
     "attention-parts": 794,
     "padding": 54,
-    "centred-once": 106,
-    "split-resize": 126,
+    "centred-once": 186,
+    "relative-keys": 106,
+    "adapters": 586,
+    "split-resize": 446,
     "branches": 546,
     "padding-taps": 146,
     "depthwise-multiplier": 1906,
@@ -48,7 +50,8 @@ NOT_JUDGED = {15: "does not run", 19: "does not export", 23: "does not run"}
 DUE_PASSES = """activations broadcasts constants convolutions copies duplicates elementwise expands
     layouts movement multiply-sum norms pooling products reductions reshapes row-writes scales
     slices softmax-guard sub-pixel transposes views weights attention-parts centred-sums padding
-    winograd bands centred-once split-resize branches padding-taps depthwise-multiplier"""
+    winograd bands centred-once split-resize branches padding-taps depthwise-multiplier
+    relative-keys adapters"""
 
 
 @pytest.fixture(scope="module")

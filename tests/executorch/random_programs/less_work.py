@@ -184,11 +184,11 @@ def pooled_layer(g):
 
 
 def relative_keys(g):
-    length, reach = g.between(150, 170), g.between(1, 60)  # fewer keys would be precomputed
-    x = g.input([g.pick(1, 2), 3, length, 64])
+    length, reach = g.between(130, 140), g.between(1, 60)  # fewer keys would be precomputed
+    x = g.input([1, 1, length, 128])
     distances = f"(torch.arange({length}) - torch.arange({length})[:, None])"
     index = f"{distances}.clamp(-{reach}, {reach}) + {reach}"
-    keys = f"F.embedding({index}, {g.matrix([2 * reach + 1, 64])})"
+    keys = f"F.embedding({index}, {g.matrix([2 * reach + 1, 128])})"
     return g.let(f"torch.einsum('bhld,lrd->bhlr', {x}, {keys})")
 
 
