@@ -47,6 +47,7 @@ struct Model {
 
   // With an empty name: "forward", or else the method with the most ops.
   const Graph& method(const std::string& name) const;
+  size_t method_index(const std::string& name) const { return &method(name) - methods.data(); }
 };
 
 // Fails if a value is read before it is assigned, or assigned twice, or a view changes the size.

@@ -9,7 +9,7 @@
 #include "formats/coreml/write/package_files.h"
 #include "formats/coreml/write/staged_folder.h"
 #include "passes/coreml/excerpt.h"
-#include "passes/coreml/pipeline.h"
+#include "passes/coreml/repairer.h"
 #include "passes/coreml/repairs.h"
 #include "tasks/bisect.h"
 #include "tasks/coreml_explain.h"

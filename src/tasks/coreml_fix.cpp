@@ -9,15 +9,13 @@
 #include "base/text.h"
 #include "device/coreml_inputs.h"
 #include "formats/coreml/node.h"
-#include "formats/coreml/payload.h"
 #include "formats/coreml/read/package.h"
 #include "formats/coreml/reader.h"
 #include "formats/coreml/write/package_files.h"
 #include "formats/coreml/write/staged_folder.h"
-#include "formats/executorch/segment_patch.h"
 #include "passes/coreml/split.h"
 #include "tasks/coreml_compression.h"
-#include "tasks/coreml_explain.h"
+#include "tasks/coreml_outcome.h"
 #include "tasks/input_files.h"
 #include "tasks/subject.h"
 
@@ -28,90 +26,6 @@ using coreml::Folder;
 using coreml::StagedFolder;
 
 constexpr std::string_view kPackageSuffix = ".mlpackage";
-
-coreml::RepairOptions repair_options(const ModelOptions& model_options, const FixOptions& options) {
-  return {.skip = options.passes.skip,
-          .chip = chip_for(model_options),
-          .units = coreml::compute_units(model_options.compute_units).value_or(coreml::kAllDevices),
-          .allow_fp16 = options.lossy.fp16,
-          .choices = options.coreml_choices,
-          .tolerance = options.tolerance};
-}
-
-template <typename Action>
-auto checked(const std::string& path, Action&& action) {
-  try {
-    return within(path, action);
-  } catch (const coreml::Mismatch& mismatch) {
-    throw CheckFailed(fmt::format(
-        "{}: the repair failed its check, so nothing was written: {} (see --tolerance and --skip)",
-        path, mismatch.what()));
-  } catch (const coreml::NotKnown&) {
-    fail("{}: an op lacks an argument that it must have", path);
-  } catch (const std::bad_alloc&) {
-    fail("{}: is too large to repair in the memory that there is", path);
-  }
-}
-
-void add_facts(Subject subject, CoreMLFacts& facts) {
-  if (!subject.program) return;  // another method of the .pte calls Core ML
-  const Explanation explanation = explain_coreml(std::move(subject));
-  facts.ops += explanation.ops.rows.size();
-  for (const OpRow& row : explanation.ops.rows) {
-    if (!row.device.empty()) ++facts.ops_by_device[row.device];
-  }
-  if (explanation.ops.planning) facts.switches += explanation.ops.planning->switches.size();
-  for (const Finding& finding : explanation.findings) {
-    const auto known =
-        std::ranges::find(facts.findings, finding.id, &std::pair<std::string, Severity>::first);
-    if (known == facts.findings.end()) {
-      facts.findings.emplace_back(finding.id, finding.severity);
-    } else {
-      known->second = std::min(known->second, finding.severity);
-    }
-  }
-}
-
-enum class FixedFile : uint8_t { Before, After };
-
-void add_facts(const std::string& path, ModelOptions options, FixedFile side,
-               CoreMLRepair& result) {
-  options.path = path;
-  options.may_run = false;
-  std::vector<Subject> subjects = open_subjects(options).methods;
-  result.function = subjects[0].graph ? subjects[0].graph->name : subjects[0].program->graph.name;
-  add_facts(std::move(subjects[0]), side == FixedFile::Before ? result.before : result.after);
-  std::vector<CoreMLRepair::Function>& others = result.other_functions;
-  for (size_t i = 1; i < subjects.size(); ++i) {
-    if (!subjects[i].program) continue;
-    const std::string name = subjects[i].options.method;
-    auto known = std::ranges::find(others, name, &CoreMLRepair::Function::name);
-    if (known == others.end()) known = others.insert(known, {name});
-    add_facts(std::move(subjects[i]), side == FixedFile::Before ? known->before : known->after);
-  }
-}
-
-void keep_finding(std::string_view id, const CoreMLFacts& before, CoreMLFacts& after) {
-  using Found = std::pair<std::string, Severity>;
-  const auto kept = std::ranges::find(before.findings, id, &Found::first);
-  if (kept == before.findings.end()) return;
-  std::erase_if(after.findings, [&](const Found& found) { return found.first == id; });
-  after.findings.push_back(*kept);
-}
-
-// A rule may no longer see what a rewrite has only spelled differently.
-void keep_unproved_findings(Repair& repair, CoreMLRepair& result) {
-  for (const passes::PassResult& pass : repair.passes) {
-    const std::string_view id = coreml::finding_kept_by(pass.name);
-    if (id.empty()) continue;
-    repair.notes.push_back(
-        fmt::format("Nobody has measured what the pass {} gains, so {} is not counted as repaired.",
-                    pass.name, id));
-    keep_finding(id, result.before, result.after);
-    for (CoreMLRepair::Function& other : result.other_functions)
-      keep_finding(id, other.before, other.after);
-  }
-}
 
 void note_links_left_out(const Folder& package, const std::string& copy, Repair& repair) {
   constexpr size_t kMostNamed = 5;
@@ -128,25 +42,6 @@ void note_links_left_out(const Folder& package, const std::string& copy, Repair&
   repair.notes.push_back(
       fmt::format("Left out {} to what is outside the package and no part of the model: {}.", count,
                   join(links, ", ")));
-}
-
-CoreMLRepair& add_results(const coreml::Repairer& repairer, const std::string& input,
-                          Repair& repair) {
-  const coreml::RegionVerifier& checks = repairer.checks();
-  CoreMLRepair& result = repair.coreml.emplace(CoreMLRepair{.input = input,
-                                                            .checked_regions = checks.regions,
-                                                            .max_error = checks.max_error,
-                                                            .tolerance = checks.tolerance});
-  for (const auto& [cause, ops] : checks.left_alone)
-    result.left_alone.push_back({cause.first, cause.second, {ops.begin(), ops.end()}});
-  for (const auto& [pass, function, cause] : repairer.left_out())
-    repair.left_out.push_back({pass, function, "check", cause});
-  result.is_checked_whole = checks.has_run_whole;
-  result.uncured = repairer.uncured();
-  repair.check.max_error = std::max(repair.check.max_error.value_or(0), checks.max_error);
-  repair.check.tolerance = std::max(repair.check.tolerance, checks.tolerance);
-  repair.notes.insert(repair.notes.end(), repairer.notes().begin(), repairer.notes().end());
-  return result;
 }
 
 bool compresses(const FixOptions& options) {
@@ -268,6 +163,29 @@ ModelOptions with_shapes_for_main_function(ModelOptions options) {
 
 }  // namespace
 
+coreml::RepairOptions coreml_options(const ModelOptions& model_options, const FixOptions& options) {
+  return {.skip = options.passes.skip,
+          .chip = chip_for(model_options),
+          .units = coreml::compute_units(model_options.compute_units).value_or(coreml::kAllDevices),
+          .allow_fp16 = options.lossy.fp16,
+          .choices = options.coreml_choices,
+          .tolerance = options.tolerance};
+}
+
+void run_coreml_repair(const std::string& path, const std::function<void()>& action) {
+  try {
+    within(path, action);
+  } catch (const coreml::Mismatch& mismatch) {
+    throw CheckFailed(fmt::format(
+        "{}: the repair failed its check, so nothing was written: {} (see --tolerance and --skip)",
+        path, mismatch.what()));
+  } catch (const coreml::NotKnown&) {
+    fail("{}: an op lacks an argument that it must have", path);
+  } catch (const std::bad_alloc&) {
+    fail("{}: is too large to repair in the memory that there is", path);
+  }
+}
+
 Repair fix_package(const ModelOptions& given, const FixOptions& options) {
   const std::string& path = given.path;
   const bool splits = options.parts > 1;
@@ -284,7 +202,7 @@ Repair fix_package(const ModelOptions& given, const FixOptions& options) {
                       splits ? StagedFolder::Holds::Parts : StagedFolder::Holds::Package,
                       input_files(model_options));
 
-  coreml::RepairOptions wanted = repair_options(model_options, options);
+  coreml::RepairOptions wanted = coreml_options(model_options, options);
   std::map<std::string, Calls> samples;
   for (const std::string& name : program.functions) samples[name];
   for (const Subject& function : functions) {
@@ -312,7 +230,7 @@ Repair fix_package(const ModelOptions& given, const FixOptions& options) {
     note_links_left_out(package, splits ? staged.path() + "/" + parts.at(0).path : whole, repair);
   };
   try {
-    checked(path, write);
+    run_coreml_repair(path, write);
   } catch (const NoRoom& full) {
     throw NoRoom(staged.in_terms_of_destination(full.what()));
   }
@@ -341,97 +259,6 @@ Repair fix_package(const ModelOptions& given, const FixOptions& options) {
   add_notes(functions, model_options, options, repair);
   staged.publish();
   return repair;
-}
-
-bool calls_coreml(const Model& model) {
-  return std::ranges::any_of(model.methods,
-                             [](const Graph& method) { return coreml::calls_coreml(method); });
-}
-
-PayloadRepair::PayloadRepair(const Model& model, const ModelOptions& model_options,
-                             const FixOptions& options)
-    : model_options_(model_options), repairer_(repair_options(model_options, options)) {
-  const Bytes file = Bytes::map_file(model.path);
-  std::set<std::string_view> seen;
-  for (const Graph& method : model.methods) {
-    try {
-      const coreml::Program program = coreml::read_delegates(model, method, {});
-      if (!program.stages.empty() && model_options.compute_units.empty())
-        repairer_.set_units(program.stages[0].units);
-    } catch (const Error& error) {
-      if (options.lossy.fp16) throw;
-      notes_.insert(fmt::format("Core ML was left alone in {}, as it cannot be read: {}.",
-                                method.name, error.what()));
-      is_readable_ = false;
-      continue;
-    }
-    for (const Op& op : method.ops) {
-      if (!coreml::is_coreml_call(op)) continue;
-      checked(fmt::format("{}: the Core ML call at instruction {} of {}", model.path,
-                          op.instruction, method.name),
-              [&] {
-                const Bytes data = coreml::model_called_by(op, model).data;
-                if (!seen.insert(data.text()).second) return;
-                if (executorch::has_segment(file, data)) return repair_payload(data);
-                notes_.emplace(
-                    "A Core ML model stands in the program itself, and was left alone. Export with "
-                    "extract_delegate_segments=True.");
-              });
-    }
-  }
-}
-
-void PayloadRepair::repair_payload(const Bytes& data) {
-  constexpr const char* kPackage = "model.mlpackage";
-  const Folder root = coreml::unflatten(data);
-  if (coreml::is_model_folder(root.at("model.mlmodelc"))) {
-    notes_.emplace(
-        "A Core ML model is stored compiled, and was left alone. To have it repaired, export with "
-        "MODEL_TYPE.MODEL.");
-    return;
-  }
-  const std::string directory = scratch_.new_path("");
-  if (!repairer_.repair(root.at(kPackage), directory + "/" + kPackage)) return;
-  coreml::NewFiles beside;
-  for (const std::string& path : root.list()) {
-    if (!path.starts_with(std::string(kPackage) + "/")) beside[path] = {root.read(path)};
-  }
-  coreml::write_files(beside, directory);
-  coreml::renew_identifier(directory);
-  replacements_[data.text()] = coreml::flatten(directory);
-}
-
-std::string PayloadRepair::apply(const std::string& path, Repair& repair) {
-  std::string patched = path;
-  if (!replacements_.empty()) {
-    patched = scratch_.new_path(".pte");
-    const Bytes file = Bytes::map_file(path);
-    write_file(patched, within(model_options_.path, [&] {
-                 return executorch::with_segments_replaced(file, replacements_);
-               }));
-    repair.changed = true;
-    repair.check.is_whole = false;
-    repair.unchanged_because.clear();
-    repair.after.file_bytes = std::filesystem::file_size(patched);
-    repair.notes.push_back(fmt::format(
-        "{} a new identifier, so a device compiles anew and does not use its cache of the old one.",
-        replacements_.size() == 1 ? "The Core ML package has"
-                                  : "Each changed Core ML package has"));
-  }
-  for (passes::PassResult& pass : repairer_.passes())
-    repair.passes.push_back({pass.name, "Core ML: " + pass.description, pass.count});
-  repair.notes.insert(repair.notes.end(), notes_.begin(), notes_.end());
-  ModelOptions options = model_options_;
-  if (!std::exchange(options.inputs.shapes, {}).empty())
-    repair.notes.emplace_back(
-        "In a .pte, --shape only chooses the inputs of the check. It freezes nothing.");
-  CoreMLRepair& result = add_results(repairer_, model_options_.path, repair);
-  result.changed = !replacements_.empty();
-  if (!is_readable_) return patched;
-  add_facts(model_options_.path, options, FixedFile::Before, result);
-  add_facts(patched, options, FixedFile::After, result);
-  keep_unproved_findings(repair, result);
-  return patched;
 }
 
 }  // namespace modelwhy

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "passes/coreml/pipeline.h"
+#include "passes/coreml/repairer.h"
 #include "tasks/fix.h"
 
 namespace modelwhy {
@@ -8,31 +8,13 @@ namespace modelwhy {
 // `fix` for a package, or a zip or protobuf of one.
 Repair fix_package(const ModelOptions& model_options, const FixOptions& options);
 
-// `fix` for the Core ML packages that a .pte holds.
-class PayloadRepair {
- public:
-  PayloadRepair(const Model& model, const ModelOptions& model_options, const FixOptions& options);
-
-  // Returns the path of a copy of the .pte at `path` that has the repaired packages, or `path`
-  // itself if there are none. Adds what was done to `repair`.
-  std::string apply(const std::string& path, Repair& repair);
-
- private:
-  void repair_payload(const Bytes& data);
-
-  const ModelOptions& model_options_;
-  coreml::Repairer repairer_;
-  TempDir scratch_;
-  std::map<std::string_view, Bytes> replacements_;
-  std::set<std::string> notes_;
-  bool is_readable_ = true;
-};
-
 // Repairs it in each form that may help, and keeps the one that this Mac runs best.
 Repair tune_package(const ModelOptions& model_options, FixOptions options);
 // Without tuning, but with the old file and the new one measured on the device.
 Repair fix_and_time_package(const ModelOptions& model_options, const FixOptions& options);
 
-bool calls_coreml(const Model& model);
+coreml::RepairOptions coreml_options(const ModelOptions& model_options, const FixOptions& options);
+// What goes wrong in `action` is thrown as one line that starts with `path`.
+void run_coreml_repair(const std::string& path, const std::function<void()>& action);
 
 }  // namespace modelwhy

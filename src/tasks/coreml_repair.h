@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "passes/coreml/pipeline.h"
+#include "passes/coreml/repairer.h"
 #include "rules/finding.h"
 
 namespace modelwhy {

@@ -18,6 +18,7 @@
 #include "passes/memory.h"
 #include "passes/pass.h"
 #include "tasks/coreml_fix.h"
+#include "tasks/coreml_payloads.h"
 #include "tasks/fix_bounds.h"
 #include "tasks/fix_limit.h"
 #include "tasks/fix_search.h"

@@ -106,10 +106,9 @@ void PrecisionChooser::apply_pins() {
     if (pin.method.empty() && pin.last >= layers.size())
       fail("--pin {}: it has {}, numbered from 0", pin.text, count_of(layers.size(), "layer"));
     for (size_t i = 0; i < layers.size(); ++i) {
-      const bool is_meant =
-          pin.method.empty()
-              ? i >= pin.first && i <= pin.last
-              : is_used_by(layers[i], &old_model_.method(pin.method) - old_model_.methods.data());
+      const bool is_meant = pin.method.empty()
+                                ? i >= pin.first && i <= pin.last
+                                : is_used_by(layers[i], old_model_.method_index(pin.method));
       if (!is_meant) continue;
       if (pin.method.empty() && pin.first == pin.last && !layers[i].may_be(pin.precision)) {
         std::vector<std::string> names;

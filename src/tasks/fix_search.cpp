@@ -1,7 +1,6 @@
 #include "tasks/fix_search.h"
 
 #include <algorithm>
-#include <ranges>
 
 #include "base/error.h"
 #include "base/progress.h"
@@ -10,7 +9,7 @@
 #include "device/measure.h"
 #include "passes/pass.h"
 #include "size/memory.h"
-#include "tasks/coreml_fix.h"
+#include "tasks/coreml_payloads.h"
 #include "tasks/fix_limit.h"
 #include "tasks/fix_precisions.h"
 
@@ -20,23 +19,6 @@ namespace {
 // A gain that no clock could show is not worth the risk and the stale ETRecord.
 constexpr double kLeastPredictedGain = kLeastDifference;
 constexpr double kNotablySmaller = 0.95;
-// Each costs about six rebuilds. More than this point to the check or the writer, not to passes.
-constexpr size_t kMostLeftOut = 6;
-
-// A pass that fails at more ops than this is wrong for the model.
-constexpr size_t kMostSites = 2;
-
-// Of `count` suspects, the first that does harm together with those before it. `is_good_with` must
-// hold for none of them, and not for all.
-template <typename Test>
-size_t first_harmful(size_t count, Test is_good_with) {
-  size_t good = 0;
-  for (size_t bad = count; bad - good > 1;) {
-    const size_t middle = (good + bad) / 2;
-    (is_good_with(middle) ? good : bad) = middle;
-  }
-  return good;
-}
 
 std::string growth_text(int64_t before, int64_t after) {
   return fmt::format("from {} to {}", format_bytes(static_cast<double>(before)),
@@ -87,17 +69,14 @@ RepairSearch::RepairSearch(const Model& old_model, const ModelOptions& model_opt
       check_(old_model, model_options, {options.tolerance, options.passes.allow_padding}),
       writer_(old_model, model_options, options),
       chooser_(old_model, model_options, options, writer_, check_),
-      skips_(old_model.methods.size(), options.passes.skip) {
+      skips_(old_model.methods.size(), options.passes.skip),
+      blame_(old_model, writer_, skips_) {
   lossy_.runtime_minor = writer_.runtime_minor();
   lossy_.xnnpack = writer_.may_add_xnnpack();
   // Its transforms would magnify the rounding of narrow numbers.
   for (passes::Skip& skip : skips_) {
     if (lossy_.int8 || lossy_.fp16) skip.passes.emplace(passes::kWinograd.info.name);
   }
-}
-
-size_t RepairSearch::index_of(const std::string& method) const {
-  return &old_model_.method(method) - old_model_.methods.data();
 }
 
 bool RepairSearch::is_smaller(const Candidate& candidate) const {
@@ -139,90 +118,13 @@ bool RepairSearch::spare_methods_without_gain(const Candidate& candidate) {
   return has_spared;
 }
 
-bool RepairSearch::is_good(const Skips& skips, const Test& is_bad) {
-  try {
-    return !is_bad(writer_.write(skips));
-  } catch (const Error&) {
-    return false;
-  }
-}
-
-// `failing` gives a bad candidate, whose last pass is `pass`.
-std::optional<OpId> RepairSearch::site_to_blame(const std::string& pass, size_t method,
-                                                const Skips& failing, const Test& is_bad) {
-  std::vector<OpId> sites;
-  try {
-    sites = writer_.sites_of(pass, method, failing[method]);
-  } catch (const Error&) {
-    return {};
-  }
-  const auto is_good_with = [&](size_t count) {
-    Skips trial = failing;
-    trial[method].sites[pass].insert(sites.begin() + static_cast<ptrdiff_t>(count), sites.end());
-    return is_good(trial, is_bad);
-  };
-  if (sites.size() < 2 || !is_good_with(0)) return {};
-  return sites[first_harmful(sites.size(), is_good_with)];
-}
-
-// Blames the first pass that makes a candidate bad, together with those before it. `entry` names
-// the method, or none for all. Returns false if the candidate is bad without any pass.
-bool RepairSearch::leave_out_culprit(const Candidate& candidate, Repair::LeftOut entry,
-                                     const Test& is_bad, Repair& repair) {
-  if (repair.left_out.size() == kMostLeftOut) return false;
-  const Progress progress("Looking for the pass to leave out");
-  const std::vector<passes::PassResult> suspects =
-      entry.method.empty() ? candidate.all_passes() : candidate.passes[index_of(entry.method)];
-  const auto skip_in_method = [&](Skips& skips, const std::string& pass) {
-    for (size_t i = 0; i < skips.size(); ++i) {
-      if (entry.method.empty() || i == index_of(entry.method)) skips[i].passes.insert(pass);
-    }
-  };
-  const auto with_only = [&](size_t count) {
-    Skips trial = skips_;
-    const auto kept = std::views::take(suspects, static_cast<ptrdiff_t>(count));
-    for (const passes::PassInfo& pass : passes::all_passes()) {
-      if (std::ranges::count(kept, pass.name, &passes::PassResult::name) == 0)
-        skip_in_method(trial, std::string(pass.name));
-    }
-    return trial;
-  };
-  const auto is_good_with = [&](size_t count) { return is_good(with_only(count), is_bad); };
-  if (suspects.empty() || !is_good_with(0)) return false;
-  const size_t culprit = first_harmful(suspects.size(), is_good_with);
-  entry.pass = suspects[culprit].name;
-
-  const auto earlier = std::ranges::find_if(repair.left_out, [&](const Repair::LeftOut& other) {
-    return other.pass == entry.pass && other.method == entry.method;
-  });
-  if (earlier != repair.left_out.end()) {
-    entry.ops = std::move(earlier->ops);
-    repair.left_out.erase(earlier);
-  }
-  const size_t method = index_of(entry.method);
-  const std::optional<OpId> site =
-      entry.reason == "check" && entry.ops.size() < kMostSites
-          ? site_to_blame(entry.pass, method, with_only(culprit + 1), is_bad)
-          : std::nullopt;
-  if (site) {
-    skips_[method].sites[entry.pass].insert(*site);
-    const Op& op = old_model_.methods[method].ops[*site];
-    entry.ops.push_back(fmt::format("{} at instruction {}", op.type, op.instruction));
-  } else {
-    skip_in_method(skips_, entry.pass);
-    entry.ops.clear();
-  }
-  repair.left_out.push_back(std::move(entry));
-  return true;
-}
-
 // If it does not, a pass or a form has been left out.
 bool RepairSearch::passes_check(const Candidate& candidate, Repair& repair) {
   try {
     repair.check = check_.run(candidate.model);
     return true;
   } catch (const CheckFailed& failure) {
-    if (chooser_.take_more_exact(index_of(failure.method), skips_)) return false;
+    if (chooser_.take_more_exact(old_model_.method_index(failure.method), skips_)) return false;
     const auto fails_too = [&](const Candidate& trial) {
       try {
         check_.run(trial.model);
@@ -231,8 +133,8 @@ bool RepairSearch::passes_check(const Candidate& candidate, Repair& repair) {
         return other.method == failure.method;
       }
     };
-    if (!leave_out_culprit(candidate, {"", failure.method, "check", failure.cause}, fails_too,
-                           repair))
+    if (!blame_.leave_out_culprit(candidate, {"", failure.method, "check", failure.cause},
+                                  fails_too, repair))
       throw;
     return false;
   }
@@ -243,7 +145,7 @@ std::optional<size_t> RepairSearch::measure_peaks(const Candidate& candidate,
                                                   Repair& repair) const {
   const Progress progress("Measuring memory");
   for (const Timeable& both : check_.timeable()) {
-    const size_t method = index_of(both.method);
+    const size_t method = old_model_.method_index(both.method);
     const bool may_exceed = !options_.max_memory && writer_.predicted_excess(candidate, method) > 0;
     if (!does_work(old_model_.methods[method]) || (!options_.time && !may_exceed)) continue;
     const auto peak_of = [&](const MethodFile& program) {
@@ -293,7 +195,7 @@ std::string RepairSearch::time_methods(const Candidate& candidate, Repair& repai
   std::optional<Ratio> best;
   bool has_unseen_gain = false;
   for (const Timeable& both : check_.timeable()) {
-    const size_t method = index_of(both.method);
+    const size_t method = old_model_.method_index(both.method);
     if (!does_work(old_model_.methods[method])) continue;
     const InterleavedTiming timed = time_interleaved(
         {{both.old_program, both.inputs}, {both.new_program, both.inputs}}, both.run, Aim::Verdict);
@@ -318,7 +220,7 @@ std::string RepairSearch::time_methods(const Candidate& candidate, Repair& repai
 
 void RepairSearch::time_generation(const Candidate& candidate, Repair& repair) const {
   for (const Timeable& both : check_.timeable()) {
-    const size_t method = index_of(both.method);
+    const size_t method = old_model_.method_index(both.method);
     const auto before = LanguageModel::of(old_model_, old_model_.methods[method]);
     const auto after = LanguageModel::of(candidate.model, candidate.model.methods[method]);
     if (!before || !after || !both.is_whole) continue;
@@ -449,7 +351,8 @@ std::optional<Candidate> RepairSearch::exact_repair(Goal goal, Repair& repair) {
       const std::string cause =
           fmt::format("the file would grow {} (see {})", growth_text(writer_.old_bytes(), bytes),
                       flag_to_allow(2 * (bytes - writer_.old_bytes())));
-      if (leave_out_culprit(candidate, {"", "", "size", cause}, is_too_large, repair)) continue;
+      if (blame_.leave_out_culprit(candidate, {"", "", "size", cause}, is_too_large, repair))
+        continue;
       return give_up(cause);
     }
     if (!passes_check(candidate, repair)) continue;
@@ -472,8 +375,8 @@ std::optional<Candidate> RepairSearch::exact_repair(Goal goal, Repair& repair) {
         return writer_.predicted_excess(trial, *method) > 0;
       };
       if (takes_too_much(candidate) &&
-          leave_out_culprit(candidate, {"", measured.name, "memory", cause}, takes_too_much,
-                            repair))
+          blame_.leave_out_culprit(candidate, {"", measured.name, "memory", cause}, takes_too_much,
+                                   repair))
         continue;
       return give_up(cause);
     }

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <functional>
-
+#include "tasks/fix_blame.h"
 #include "tasks/fix_candidate.h"
 #include "tasks/fix_choices.h"
 #include "tasks/fix_verifier.h"
@@ -9,8 +8,8 @@
 namespace modelwhy {
 
 // Finds the rebuilt .pte to write: one that passes the check, gains something, and is not clearly
-// worse in any method. A pass that stands in the way is found by halving, and left out;
-// where the check failed, only at the op to blame. What is lossy is done last, to a sound repair.
+// worse in any method. A pass that stands in the way is left out. What is lossy is done last, to a
+// sound repair.
 class RepairSearch {
  public:
   RepairSearch(const Model& old_model, const ModelOptions& model_options,
@@ -29,7 +28,6 @@ class RepairSearch {
 
  private:
   enum class Goal : uint8_t { Gain, Soundness };
-  using Test = std::function<bool(const Candidate&)>;
 
   std::optional<Candidate> exact_repair(Goal goal, Repair& repair);
   std::optional<Candidate> lossy_repair(Repair& repair);
@@ -40,17 +38,11 @@ class RepairSearch {
   double predicted_gain(const Candidate& candidate, size_t method) const;
   bool is_predicted_to_gain(const Candidate& candidate) const;
   bool spare_methods_without_gain(const Candidate& candidate);
-  bool leave_out_culprit(const Candidate& candidate, Repair::LeftOut entry, const Test& is_bad,
-                         Repair& repair);
-  std::optional<OpId> site_to_blame(const std::string& pass, size_t method, const Skips& failing,
-                                    const Test& is_bad);
-  bool is_good(const Skips& skips, const Test& is_bad);
   bool passes_check(const Candidate& candidate, Repair& repair);
   std::optional<size_t> measure_peaks(const Candidate& candidate, Repair& repair) const;
   bool fits(const Candidate& candidate, Repair& repair);
   MemoryFit fit_of_old() const;
   std::string time_methods(const Candidate& candidate, Repair& repair) const;
-  size_t index_of(const std::string& method) const;
 
   const Model& old_model_;
   const ModelOptions& model_options_;
@@ -64,6 +56,7 @@ class RepairSearch {
   CandidateWriter writer_;
   FormChooser chooser_;
   Skips skips_;
+  Blame blame_;
 };
 
 }  // namespace modelwhy

@@ -98,8 +98,11 @@ def test_a_campaign_that_proves_little_fails(results):
     assert list(complaints_about(results)) == []
     idle = {seed: result | {"passes": []} for seed, result in results.items()}
     assert list(complaints_about(idle)) == [f"passes changed only 0 of {len(SEEDS)} programs"]
-    excused = results | {seed: results[seed] | {"outcome": "exported wrong"} for seed in range(3)}
-    assert list(complaints_about(excused)) == [f"6 of {len(SEEDS)} programs were not judged"]
+    too_many = len(SEEDS) // 10 + 1
+    wrong = range(too_many - len(NOT_JUDGED))
+    excused = results | {seed: results[seed] | {"outcome": "exported wrong"} for seed in wrong}
+    complaint = f"{too_many} of {len(SEEDS)} programs were not judged"
+    assert list(complaints_about(excused)) == [complaint]
 
 
 RIGHT, OFF, NAN = [2.0, 4.0], [2.0, 9.0], [2.0, math.nan]

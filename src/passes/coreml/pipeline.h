@@ -3,15 +3,17 @@
 #include <functional>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "cost/coreml/chip.h"
 #include "formats/coreml/write/package.h"
 #include "passes/coreml/region_verifier.h"
-#include "passes/coreml/retry.h"
 #include "passes/pipeline.h"
 
+// The registry of passes over a Core ML package.
 namespace modelwhy::coreml {
 
 struct RepairOptions {
@@ -35,67 +37,31 @@ struct RepairOptions {
   }
 };
 
-// In their order.
+using FunctionPass = size_t (*)(Function&, RegionVerifier&, const RepairOptions&);
+using PackagePass = size_t (Package::*)();
+
+enum class Policy : uint8_t {
+  Always,
+  IfAneIsUsed,  // it removes what is reported to fail a load
+  IfItPays,     // by the placement model
+  IfAsked,      // its gain varies by chip, or nobody has measured it
+};
+
+struct Pass {
+  passes::PassInfo info;
+  std::variant<FunctionPass, PackagePass> body;
+  bool repeats = true;  // one repair can lay another bare, so most run until none finds anything
+  Policy policy = Policy::Always;
+};
+
+// Both in the order that they run.
+std::span<const Pass> schedule();
 std::vector<passes::PassInfo> all_passes();
+const Pass& pass_named(std::string_view name);
+bool is_skipped(const Pass& pass, const RepairOptions& options);
 // Those that run only when asked for.
 std::vector<std::string> choice_passes();
 // For a pass whose gain nobody has measured, the finding that it aims at and may not cure. Else "".
 std::string_view finding_kept_by(std::string_view name);
-
-// Repairs any number of packages, and sums up what it did.
-class Repairer {
- public:
-  struct LeftOut {
-    std::string pass;
-    std::string function;
-    std::string cause;
-  };
-
-  // An op between the heavy ones that the Neural Engine still refuses.
-  struct Uncured {
-    std::string function;
-    std::string refusal;
-    std::string reason;
-    std::vector<std::string> ops;  // by the names of their outputs
-  };
-
-  explicit Repairer(RepairOptions options) : options_(std::move(options)) {}
-
-  // Returns whether anything changed, and only then saves the package. Throws Mismatch.
-  bool repair(const Folder& package, const std::string& directory);
-
-  // Those that changed something, in their order.
-  std::vector<passes::PassResult> passes() const;
-  const RegionVerifier& checks() const { return checks_; }
-  // The exact passes that failed their check.
-  const std::vector<LeftOut>& left_out() const { return left_out_; }
-  const std::vector<Uncured>& uncured() const { return uncured_; }
-  void set_units(const DeviceSet& units) { options_.units = units; }
-  // What the user must know of the packages: parts that are newer than the schema.
-  const std::set<std::string>& notes() const { return notes_; }
-
- private:
-  using Counts = std::map<std::string_view, size_t>;
-
-  bool may_rewrite(const Function& function);
-  Counts run_passes(Function& function, const std::function<bool(std::string_view)>& is_wanted,
-                    const FailedPasses& failed);
-  Counts cure(Function& function, const FailedPasses& failed);
-  void check_as_a_whole(const Function& old, const Function& repaired);
-  void note_uncured(const Function& function);
-  bool repair_function(Function& function);
-
-  RepairOptions options_;
-  RegionVerifier checks_;
-  Counts counts_;
-  std::vector<LeftOut> left_out_;
-  std::vector<Uncured> uncured_;
-  std::set<std::string> notes_;
-};
-
-// Saves the package, reads it back, and throws Mismatch unless it holds just these functions.
-// Returns how many of its fields the schema does not have.
-size_t save_checked(Package& package, const std::vector<Function>& functions,
-                    const std::string& directory);
 
 }  // namespace modelwhy::coreml
