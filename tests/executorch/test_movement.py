@@ -155,6 +155,12 @@ def test_nearest_upsampling(m, x):
     return F.interpolate(x, scale_factor=(2.0, 3.0))
 
 
+@case((2, 16, 13, 20), by="pooling", tolerance=0)
+def test_nearest_upsampling_by_uneven_factors(m, x):
+    sizes = (25, 39), (26, 30), (13, 50), (17, 23), (1, 1)
+    return *(F.interpolate(x, size) for size in sizes), F.interpolate(x, scale_factor=1.7)
+
+
 @case((2, 3, 4, 5), by="transposes", counts={"StaticTranspose": 1}, tolerance=0)
 def test_transposes_merge_across_reshapes(m, x):
     return x.permute(2, 0, 1, 3).reshape(4, 6, 5).permute(1, 0, 2).reshape(2, 3, 20).mT.neg()

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "ir/elements.h"
+#include "passes/lower/runs.h"
 #include "passes/pass.h"
 #include "rewrite/build.h"
 #include "rewrite/facts/match.h"
@@ -12,10 +13,7 @@
 namespace modelwhy::passes {
 namespace {
 
-constexpr std::string_view kTooManyPieces = "it would take more than 16 slices";
 constexpr std::string_view kUnevenSteps = "its steps do not fit evenly into the axis";
-// Each piece of a join is a node, so past this many a kernel is no slower.
-constexpr size_t kMostPieces = 16;
 
 // Every `step`th element is the first of each group of `step`.
 ValueId strided_slice(Rewriter& r, ValueId x, size_t axis, int64_t start, int64_t count,
@@ -29,18 +27,6 @@ ValueId strided_slice(Rewriter& r, ValueId x, size_t axis, int64_t start, int64_
   shape[axis] = step;
   shape.insert(shape.begin() + static_cast<ptrdiff_t>(axis), count);
   return slice(r, reshape(r, x, shape), axis + 1, start - first, 1);
-}
-
-// The elements at `positions` along one axis, as a join of their runs.
-ValueId picked(Rewriter& r, ValueId x, size_t axis, const Ints& positions) {
-  std::vector<ValueId> pieces;
-  for (size_t first = 0, end = 0; first < positions.size(); first = end) {
-    for (end = first + 1; end < positions.size() && positions[end] == positions[end - 1] + 1;)
-      ++end;
-    require(pieces.size() < kMostPieces, kTooManyPieces);
-    pieces.push_back(slice(r, x, axis, positions[first], static_cast<int64_t>(end - first)));
-  }
-  return concat(r, pieces, axis);
 }
 
 void lower_slice(Rewriter& r, const SliceKernel& kernel) {

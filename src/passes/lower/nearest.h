@@ -1,15 +1,21 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 namespace modelwhy::passes {
 
-// Whether nearest upsampling by `factor` gives each of `size` elements that many times. The kernel
-// finds an element in single precision, where 41 * (1 / 41) falls short of 1.
+// Which of `size` elements nearest resampling by `factor` puts at `place`. The kernel finds it in
+// single precision, where 41 * (1 / 41) falls short of 1.
+inline int64_t nearest_source(int64_t place, double factor, int64_t size) {
+  const float source = static_cast<float>(place) * static_cast<float>(1 / factor);
+  return static_cast<int64_t>(std::min<double>(source, static_cast<double>(size - 1)));
+}
+
+// Whether it gives each of `size` elements `factor` times.
 inline bool repeats_evenly(int64_t size, int64_t factor) {
-  const auto scale = static_cast<float>(1.0 / static_cast<double>(factor));
   for (int64_t i = 1; i < size; ++i) {
-    if (static_cast<int64_t>(static_cast<float>(i * factor) * scale) != i) return false;
+    if (nearest_source(i * factor, static_cast<double>(factor), size) != i) return false;
   }
   return true;
 }
