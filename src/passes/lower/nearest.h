@@ -12,10 +12,10 @@ inline int64_t nearest_source(int64_t place, double factor, int64_t size) {
   return static_cast<int64_t>(std::min<double>(source, static_cast<double>(size - 1)));
 }
 
-// Whether it gives each of `size` elements `factor` times.
-inline bool repeats_evenly(int64_t size, int64_t factor) {
-  for (int64_t i = 1; i < size; ++i) {
-    if (nearest_source(i * factor, static_cast<double>(factor), size) != i) return false;
+// Whether its first `length` places hold each element `times` times.
+inline bool repeats_evenly(int64_t length, double factor, int64_t size, int64_t times) {
+  for (int64_t place = 0; place < length; ++place) {
+    if (nearest_source(place, factor, size) != place / times) return false;
   }
   return true;
 }

@@ -27,7 +27,7 @@ int64_t whole_factor(const Rewriter& r, const Op& upsample, size_t axis) {
   require(stated.size() == 2 ? stated[axis - 1] == static_cast<double>(factor)
                              : !r[upsample.operand()].dynamic,
           kUneven);
-  require(repeats_evenly(from, factor), kUneven);
+  require(repeats_evenly(to, static_cast<double>(factor), from, factor), kUneven);
   return factor;
 }
 
