@@ -26,6 +26,8 @@ constexpr double kDelegateCallMs = 0.001;  // besides its nodes
 constexpr double kKernelCallNs = 200;
 
 constexpr double kPadNsPerRow = 8;  // 20 on a Zen 2
+constexpr double kSliceNsPerRow = 4;
+constexpr double kJoinNsPerRow = 2;
 constexpr double kCopyNsPerByte = 0.015;
 constexpr double kWeightNsPerByte = 0.018;  // streamed from memory, since weights outgrow the cache
 
@@ -111,6 +113,14 @@ double padded_rows(const Graph& graph, const Op& pad) {
   return static_cast<double>(element_count(rows));
 }
 
+// A slice or a join copies a row at a time too. A row begins at the last axis that is cut.
+double copied_rows(const Value& whole, const Value& part) {
+  const auto cut = std::ranges::mismatch(part.shape.rbegin(), part.shape.rend(),
+                                         whole.shape.rbegin(), whole.shape.rend());
+  if (cut.in1 == part.shape.rend()) return 1;
+  return static_cast<double>(element_count({cut.in1 + 1, part.shape.rend()}));
+}
+
 // Its kernels take 3, 4, 9 or 25 taps, and cost as many.
 double depthwise_ns(const Op& op, double elements, const Target& target) {
   const int64_t taps = ConvolutionOp{op}.window(1).taps * ConvolutionOp{op}.window(2).taps;
@@ -161,6 +171,13 @@ double node_ns(const Graph& graph, const Op& op, const Work& work, bool weights_
     }
     case Kind::Pad:
       return pass_ns + padded_rows(graph, op) * kPadNsPerRow * target.kernel_slowdown;
+    case Kind::Slice:
+      return std::max(pass_ns, copied_rows(graph[op.operand()], graph[op.result()]) *
+                                   kSliceNsPerRow * target.kernel_slowdown);
+    case Kind::Concat:
+      return std::max(pass_ns, copied_rows(graph[op.result()], graph[op.operand()]) *
+                                   static_cast<double>(op.inputs.size()) * kJoinNsPerRow *
+                                   target.kernel_slowdown);
     case Kind::Transpose: {
       constexpr double kSlowInInt8 = 13;
       if (bits_of(graph[op.result()].dtype) == 8 && is_slow_in_int8(graph, op))

@@ -85,14 +85,26 @@ RUN(kDynamicMatMuls)
 RUN(kFloatIslands)
 RUN(kInt8Stems)
 
+// A cell's gates share their sums first, and then their sigmoids.
+RUN(kRejoinedSlices)
+RUN(kLateSlices)
+RUN(kDuplicates)
+RUN(kLateSlices)
+RUN(kDuplicates)
+
 // Choice points, which are timed at the sizes that the ops now have.
 RUN(kWinograd)
 RUN(kAsMatMul)
 RUN(kWithoutJoins)
 RUN(kAttentionParts)
 
-// No other pass follows the sizes that padding leaves. Writing in place pins the order of ops.
+RUN(kThinCopies)
+RUN(kDuplicates)
+
+// No other pass follows the sizes that padding leaves: one more choice is for the layers whose sizes
+// are still fixed. Writing in place pins the order of ops.
 RUN(kPadding)
+RUN(kWeightsFirst)
 RUN(kDuplicates)
 RUN(kOrder)
 RUN(kInPlace)

@@ -1,3 +1,4 @@
+import math
 from functools import partial
 
 import stock
@@ -228,3 +229,48 @@ def test_reshapes_sink_and_cancel(m, x):
 @case((16,), (4, 1), not_by="reshapes")
 def test_reshape_that_sets_the_rows_is_left(m, x, column):
     return x.tanh().view(4, 4).softmax(-1), x.sigmoid().view(4, 4) * column
+
+
+def awkward(*shape):
+    x = torch.randn(shape)
+    marked = x.flatten().clone()
+    marked[:4] = torch.tensor([math.nan, math.inf, -math.inf, -0.0])
+    return [x.round(), x + 1000, x * 3e4, torch.ones(shape), marked.view(shape)]
+
+
+@case(
+    (1, 0, 4, 32),
+    dynamic=((1,),),
+    by="thin-copies",
+    kernels=None,
+    edges=lambda: awkward(1, 24, 4, 32) + awkward(1, 2, 4, 32),
+    exact=True,
+)
+def test_rotary_pairs_are_moved_as_planes(m, x):
+    even, odd = x.unflatten(-1, (16, 2)).unbind(-1)
+    return torch.stack([even - odd, even + odd], -1).flatten(-2)
+
+
+@case(
+    (1, 3, 16),
+    members={"lstm": partial(nn.LSTMCell, 16, 16), "gru": partial(nn.GRUCell, 16, 16)},
+    by="late-slices",
+    kernels=None,
+    counts={"Sigmoid": 2},
+    edges=lambda: awkward(1, 3, 16)[:4],
+)
+def test_the_gates_of_a_cell_share_their_sigmoid(m, x):
+    return m.gru(m.lstm(x[:, 0], (x[:, 1], x[:, 2]))[0], x[:, 1])
+
+
+@case(
+    (2, 3, 16, 24),
+    members={"split": partial(nn.Conv2d, 3, 8, 1), "mix": partial(nn.Conv2d, 8, 5, 3)},
+    by="rejoined-slices late-slices",
+    counts={"Concatenate2": 0},
+    edges=lambda: awkward(2, 3, 16, 24)[:4],
+)
+def test_a_gate_on_half_of_the_channels(m, x):
+    gated, plain = m.split(x).chunk(2, 1)
+    gate = F.interpolate(F.max_pool2d(gated, 8), scale_factor=8.0).relu()
+    return m.mix(torch.cat([plain, gate * gated], 1).relu())

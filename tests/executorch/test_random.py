@@ -42,6 +42,10 @@ FOR_RARE_PASSES = {
     "branches": 546,
     "padding-taps": 146,
     "depthwise-multiplier": 1906,
+    "early-pools": 2286,
+    "rejoined-slices": 94,
+    "thin-copies": 5534,
+    "weights-first": 574,
 }
 CASTS_THAT_WRAP = [130]
 SEEDS = [*range(40), *MENDED.values(), *FOR_RARE_PASSES.values()]
@@ -51,7 +55,7 @@ DUE_PASSES = """activations broadcasts constants convolutions copies duplicates 
     layouts movement multiply-sum norms pooling products reductions reshapes row-writes scales
     slices softmax-guard sub-pixel transposes views weights attention-parts centred-sums padding
     winograd bands centred-once split-resize branches padding-taps depthwise-multiplier
-    relative-keys adapters"""
+    relative-keys adapters early-pools rejoined-slices late-slices thin-copies weights-first"""
 
 
 @pytest.fixture(scope="module")

@@ -4,6 +4,7 @@
 
 #include "passes/pass.h"
 #include "rewrite/build.h"
+#include "rewrite/cuts.h"
 #include "rewrite/facts/match.h"
 #include "rewrite/layer.h"
 #include "rewrite/layout.h"
@@ -14,28 +15,6 @@ namespace {
 
 // With fewer rows, starting another product costs more than the copy that it spares.
 constexpr int64_t kLeastRowsToSplit = 16;
-
-struct Cut {
-  size_t axis = 0;
-  int64_t start = 0;
-  int64_t size = 0;
-};
-
-// A slice along just one axis, which is fixed.
-std::optional<Cut> cut_of(const Rewriter& r, const Op& op) {
-  if (!op.is(Xnn::StaticSlice)) return {};
-  const Ints& whole = r[op.operand()].shape;
-  const Ints& part = r[op.result()].shape;
-  const Ints sizes = SliceOp{op}.sizes();
-  std::optional<Cut> cut;
-  for (size_t axis = 0; axis < whole.size(); ++axis) {
-    if (!r.is_fixed(op.operand(), axis) && sizes.at(axis) != 0) return {};
-    if (whole[axis] == part.at(axis)) continue;
-    if (cut) return {};
-    cut = {axis, SliceOp{op}.offsets().at(axis), part[axis]};
-  }
-  return cut;
-}
 
 void cut_from_join(Rewriter& r, const Op& join, Cut cut) {
   for (const ValueId part : join.inputs) {

@@ -106,7 +106,7 @@ def generate(seed):
     if is_fragile:
         wanted[:2] = rng.sample([FRAGILE, rng.choice((FRAGILE, idioms))], 2)
     if asks_for_less:
-        wanted[:2] = [BY_SEED.get(seed % 80, LESS_WORK)]
+        wanted[:2] = [BY_SEED.get(seed % 160) or BY_SEED.get(seed % 80, LESS_WORK)]
         program.flags += ASKING_FOR_LESS
     with torch.no_grad():
         for odds in wanted:

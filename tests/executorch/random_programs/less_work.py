@@ -192,6 +192,46 @@ def relative_keys(g):
     return g.let(f"torch.einsum('bhld,lrd->bhlr', {x}, {keys})")
 
 
+def cell_gates(g):
+    shape = [g.pick(1, 2), g.pick(3, 4) * g.pick(1, 5, 16)]
+    x, state = g.input(shape), g.input(shape)
+    count = 3 if shape[1] % 3 == 0 else 4
+    g.do(f"a, b = {x}.chunk({count}, 1), {state}.chunk({count}, 1)")
+    gates = [
+        g.pick(f"a[{i}]", f"(a[{i}] + b[{i}])", f"(a[{i}] * b[{i}])", f"(a[{i}] + b[0])")
+        + g.pick(".sigmoid()", ".sigmoid()", ".tanh()")
+        for i in range(count)
+    ]
+    return g.let(" * ".join(gates))
+
+
+def thin_parts(g):
+    count, width = g.between(2, 4), g.pick(1, 1, 2, 3)
+    rows = g.pick([g.between(1024, 1300)], [g.pick(*g.symbols, 8), 130], [2, 23, 25])
+    g.do(f"a = {g.input([*rows, count * width])}.split({width}, -1)")
+    parts = [
+        g.pick(f"a[{i}]", f"a[{i}].tanh()", f"a[{i}] * a[0]") for i in g.order(count)[: g.size()]
+    ]
+    return g.let(f"torch.{g.pick('cat', 'stack')}([{', '.join(parts)}], -1)")
+
+
+def gated_channels(g):
+    x = g.input([g.pick(1, 2), 3, 4 * g.between(1, 4), 4 * g.between(2, 4)])
+    sizes = [g.between(1, 6), g.between(1, 6)]
+    g.do(f"a, b = F.conv2d({x}, {g.matrix([sum(sizes), 3, 3, 3])}, padding=1).split({sizes}, 1)")
+    enlarged = "F.interpolate(F.max_pool2d(a, 4), scale_factor=4.0)"
+    gate = g.pick("a.mean((2, 3), True).sigmoid()", enlarged, f"{enlarged}.relu()")
+    joined = g.pick(f"torch.cat([a * {gate}, b], 1)", f"torch.cat([b, {gate} * a], 1)")
+    return convolved(g, g.let(joined + g.pick("", ".relu()"), g.chance(0.2)), groups=1)
+
+
+def few_rows(g):
+    x = g.input([*g.pick([8], [2, 12], [1, 32]), g.pick(256, 300)])
+    size = g.pick(256, 257)
+    product = f"F.linear({x}, {g.matrix([size, x.shape[-1]])}, {bias_of(g, size)})"
+    return g.let(product + g.pick("", ".relu()"))
+
+
 LESS_WORK = {
     wide_convolution: 6,
     cropped_convolutions: 2,
@@ -202,11 +242,12 @@ LESS_WORK = {
     padded_encoder: 3,
 }
 ATTENTION = {long_attention: 2, relative_positions: 1, padded_encoder: 2, dense_block: 2}
-# By the remainder of the seed, when it is divided by 80.
+# By the remainder of the seed, when it is divided by 160, or else by 80.
 BY_SEED = {
     26: {norms_after_layers: 3, adapter: 1, relative_keys: 1},
     34: {running_sum: 1},
     46: {upsampled_output: 1, image_statistics: 1, pooled_layer: 1},
     66: {branches: 3, mostly_padding: 3, fused_heads: 1},
     74: ATTENTION,
+    94: {cell_gates: 1, thin_parts: 2, gated_channels: 2, few_rows: 1},
 }
