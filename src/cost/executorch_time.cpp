@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <numeric>
 #include <set>
 
 #include "analysis/work.h"
@@ -24,10 +25,13 @@ namespace {
 constexpr double kNsPerMs = 1e6;
 constexpr double kDelegateCallMs = 0.001;  // besides its nodes
 constexpr double kKernelCallNs = 200;
+constexpr double kTinyNodeNs = 200;
 
 constexpr double kPadNsPerRow = 8;  // 20 on a Zen 2
 constexpr double kSliceNsPerRow = 4;
 constexpr double kJoinNsPerRow = 2;
+constexpr double kSoftmaxNsPerRow = 20;
+constexpr double kBroadcastNsPerRow = 2;
 constexpr double kCopyNsPerByte = 0.015;
 constexpr double kWeightNsPerByte = 0.018;  // streamed from memory, since weights outgrow the cache
 
@@ -39,7 +43,7 @@ double kernel_ns_per_element(const Op& op) {
   // clang-format off
   static const std::map<std::string_view, double> kByType = {
       {"_native_batch_norm_legit_no_training", 0.4}, {"_softmax", 3}, {"any", 0.2},
-      {"clamp", 0.6}, {"expand_copy", 0.3}, {"full", 0.15}, {"full_like", 0.15}, {"index", 22},
+      {"clamp", 0.6}, {"expand_copy", 0.3}, {"flip", 6}, {"full", 0.15}, {"full_like", 0.15}, {"index", 22},
       {"logical_not", 0.15}, {"mean", 0.45}, {"native_layer_norm", 0.8}, {"permute_copy", 3.5},
       {"pow", 3.2}, {"sum", 0.7}, {"upsample_nearest2d", 1.5}, {"where", 3.1}};
   // clang-format on
@@ -111,6 +115,19 @@ double padded_rows(const Graph& graph, const Op& pad) {
   rows.pop_back();
   while (joins_axes && !rows.empty() && rows.back() == from[rows.size() - 1]) rows.pop_back();
   return static_cast<double>(element_count(rows));
+}
+
+double rows_of(const Value& tensor) {
+  if (tensor.rank() == 0 || tensor.elements() == 0) return 0;
+  return static_cast<double>(tensor.elements()) / static_cast<double>(tensor.shape.back());
+}
+
+// An op with a number for each channel makes a call for each row.
+double broadcast_rows(const Graph& graph, const Op& op) {
+  const auto is_one_row = [&](ValueId input) {
+    return graph[input].elements() > 1 && rows_of(graph[input]) == 1;
+  };
+  return std::ranges::any_of(op.inputs, is_one_row) ? rows_of(graph[op.result()]) : 0;
 }
 
 // A slice or a join copies a row at a time too. A row begins at the last axis that is cut.
@@ -186,10 +203,12 @@ double node_ns(const Graph& graph, const Op& op, const Work& work, bool weights_
       const bool moves_rows = order.empty() || order.back() + 1 == std::ssize(order);
       return (moves_rows ? 1 : 2.5) * pass_ns;
     }
-    case Kind::Binary:  // which widens, multiplies and rounds each byte
-      return (graph[op.result()].quantization && op.is(Xnn::Multiply) ? 4 : 1) * pass_ns;
+    case Kind::Binary:  // in int8 it widens, multiplies and rounds each byte
+      return std::max((graph[op.result()].quantization && op.is(Xnn::Multiply) ? 4 : 1) * pass_ns,
+                      broadcast_rows(graph, op) * kBroadcastNsPerRow * target.kernel_slowdown);
     case Kind::Softmax:
-      return 1.5 * pass_ns;
+      return std::max(1.5 * pass_ns,
+                      rows_of(graph[op.result()]) * kSoftmaxNsPerRow * target.kernel_slowdown);
     case Kind::Resize:
       return 3 * pass_ns;
     default:
@@ -226,8 +245,8 @@ double op_ms(const Graph& graph, const Op& op, bool weights_are_cached, const Ta
   if (!op.is_xnnpack())
     return (kKernelCallNs + kernel_ns(graph, op, work)) * target.kernel_slowdown / kNsPerMs;
   if (op.kind == Kind::Reshape) return 0;  // done in place, or made a view
-  constexpr double kMostBytesOnOneThread = 16384;
-  const double start_ns = target.node_us * (work.bytes > kMostBytesOnOneThread ? 1000 : 200);
+  const double start_ns =
+      target.node_us * (work.bytes > kMostBytesOnOneThread ? 1000 : kTinyNodeNs);
   const double table_ms =
       executorch::has_transient_table(op) ? table_building_ms(graph, op, target) : 0;
   return (start_ns + node_ns(graph, op, work, weights_are_cached, target)) / kNsPerMs + table_ms;
@@ -240,6 +259,22 @@ double table_building_ms(const Graph& graph, const Op& op, const Target& target)
   constexpr double kPasses = 3;
   return kPasses * static_cast<double>(executorch::table_bytes(graph, op)) /
          target.memory_gb_per_s / kNsPerMs;
+}
+
+// A trace has only the sum, which is divided as predicted. A prediction counts a node's part in its
+// op.
+Overhead overhead_of(const Graph& graph, const OpTimes& times) {
+  const double all =
+      std::accumulate(times.delegate_overhead_ms.begin(), times.delegate_overhead_ms.end(), 0.0);
+  const auto count = [&](auto is_counted) {
+    return static_cast<double>(std::ranges::count_if(graph.ops, is_counted));
+  };
+  const double calls_ms = kDelegateCallMs * count([](const Op& op) {
+                            return op.node == 0 || op.kind == Kind::Delegate;
+                          });
+  const double nodes_ms = kTinyNodeNs / kNsPerMs * count(&Op::is_xnnpack);
+  if (times.basis == Basis::Predicted || nodes_ms == 0) return {all};
+  return {all * calls_ms / (calls_ms + nodes_ms), all * nodes_ms / (calls_ms + nodes_ms)};
 }
 
 OpTimes predicted_times(const Graph& graph, const Target& target, bool is_alone) {

@@ -109,6 +109,14 @@ Tensor scatter_kernel(const Step& step) {
   });
 }
 
+Tensor flip_kernel(const Step& step) {
+  const Tensor& x = step.operand();
+  const Ints axes = FlipKernel{step.op}.axes(x.rank());
+  return picked(x, x.shape, [&](Ints& index) {
+    for (const int64_t axis : axes) index.at(axis) = x.shape.at(axis) - 1 - index.at(axis);
+  });
+}
+
 Tensor fill_kernel(const Step& step) {
   const Op& op = step.op;
   if (const auto filling = FillKernel{op}.number()) return tiled(number(*filling), step.shape());
@@ -123,6 +131,7 @@ Tensor fill_kernel(const Step& step) {
 
 std::vector<Tensor> results_of_movement(const Step& step) {
   const Op& op = step.op;
+  if (op.is(Aten::Flip)) return {flip_kernel(step)};
   switch (op.kind) {
     case Kind::Copy:
       return {tiled(step[op.input("self")], step.shape())};

@@ -83,7 +83,8 @@ class Evaluation {
   }
 
   void apply(const Op& original) {
-    if (flow_.has_effects(original) || original.kind == Kind::Other) fail("it is not known");
+    if (flow_.has_effects(original) || (original.kind == Kind::Other && !original.is(Aten::Flip)))
+      fail("it is not known");
     Op op = original;
     for (Attr& attr : op.attrs) make_literal(attr, original);
     const bool is_logical = op.is_kernel() && op.kind != Kind::View && op.kind != Kind::Join;
@@ -99,8 +100,9 @@ class Evaluation {
     }
     std::vector<Tensor> results = op.is_xnnpack()         ? std::vector{result_of_node(step)}
                                   : op.kind == Kind::Join ? std::vector{end_to_end(step)}
-                                  : op.kind < Kind::Copy  ? results_of_arithmetic(step)
-                                                          : results_of_movement(step);
+                                  : op.kind < Kind::Copy && !op.is(Aten::Flip)
+                                      ? results_of_arithmetic(step)
+                                      : results_of_movement(step);
     for (size_t slot = 0; slot < op.outputs.size(); ++slot) {
       const ValueId id = op.outputs[slot];
       if (flow_.is_unused(id)) continue;

@@ -41,6 +41,7 @@ RUN(kCopies)
 RUN(kDuplicates)
 RUN(kActivations)
 RUN(kSlices)
+RUN(kFlips)  // those that slices have not gone around
 RUN(kWeights)
 RUN(kAdapters)
 RUN(kScales)
@@ -98,13 +99,18 @@ RUN(kAsMatMul)
 RUN(kWithoutJoins)
 RUN(kAttentionParts)
 
+// For the layers that are left as they were, and for the copies that forms have added.
+RUN(kSplitConvolutions)
+RUN(kFewClasses)
+RUN(kTransposes)
 RUN(kThinCopies)
+RUN(kLongRows)
+RUN(kReshapes)
+RUN(kCopies)
 RUN(kDuplicates)
 
-// No other pass follows the sizes that padding leaves: one more choice is for the layers whose sizes
-// are still fixed. Writing in place pins the order of ops.
+// No other pass follows the sizes that padding leaves. Writing in place pins the order of ops.
 RUN(kPadding)
-RUN(kWeightsFirst)
 RUN(kDuplicates)
 RUN(kOrder)
 RUN(kInPlace)

@@ -73,11 +73,9 @@ RepairSearch::RepairSearch(const Model& old_model, const ModelOptions& model_opt
       blame_(old_model, writer_, skips_) {
   lossy_.runtime_minor = writer_.runtime_minor();
   lossy_.xnnpack = writer_.may_add_xnnpack();
-  // Winograd's transforms would magnify the rounding of narrow numbers, and a layer whose weights
-  // come first cannot be narrowed.
+  // Its transforms would magnify the rounding of narrow numbers.
   for (passes::Skip& skip : skips_) {
     if (lossy_.int8 || lossy_.fp16) skip.passes.emplace(passes::kWinograd.info.name);
-    if (lossy_.any()) skip.passes.emplace(passes::kWeightsFirst.info.name);
   }
 }
 

@@ -373,6 +373,16 @@ case(
     export=CLOSED_BACKEND.format("ops.edge.aten._softmax.default", "$words"),
 )
 
+# tiny-nodes
+
+case(
+    "loop_over_rows",
+    "tiny-nodes",
+    "one op on the whole tensor",
+    Script("out = torch.cat([(row.tanh() + 1).sigmoid().abs() for row in x.split(1)])", ROWS),
+    forward="out = (x.tanh() + 1).sigmoid().abs()",
+)
+
 # split-graph
 
 CHAIN = Script("for _ in range(6): x = x.tanh().sigmoid()\nout = x", "x=randn(1, 8)")

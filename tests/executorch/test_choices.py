@@ -171,20 +171,3 @@ def test_each_report_has_the_forms(modelwhy, model, tmp_path):
     text = modelwhy("fix", model, "-o", tmp_path / "new.pte", *EAGER, "--report", page).stdout
     for report in (" ".join(text.split()), page.read_text()):
         assert "convolution 3x3 [1,24,24,32]" in report and "predicted for eager" in report
-
-
-def test_weights_go_first_unless_they_are_to_be_narrowed(fix, tmp_path):
-    layer = {"layer": lambda: nn.Linear(1200, 256)}
-    model = exported(Recipe(lambda m, x: m.layer(x).relu(), ((2, 16, 1200),), layer))
-    plan = tmp_path / "plan.json"
-    fix(model, *EAGER, "--plan", plan)
-    choice = {"method": "forward", "op": 0, "layer": "linear [2,16,1200] -> [2,16,256]"}
-    fields = json.loads(plan.read_text()) | {"choices": [choice | {"form": "weights first"}]}
-    plan.write_text(json.dumps(fields))
-    report = fix(model, "--plan", plan)
-    assert report["left_out"] == [] and report["choices"]["forms"][0]["count"] == 1
-    assert report["after"]["file_bytes"] < 1.01 * report["before"]["file_bytes"]
-    x = torch.randn(2, 16, 1200)
-    calls = [[x], [x.round()], [torch.ones_like(x)], [x + 1000], [x * 3e4]]
-    assert stock.largest_error(stock.load(model), stock.load(tmp_path / "new.pte"), calls) <= 1e-5
-    assert fix(model, "--allow", "int4", "--tune", name="small.pte")["choices"]["offered"] == 0

@@ -274,3 +274,65 @@ def test_a_gate_on_half_of_the_channels(m, x):
     gated, plain = m.split(x).chunk(2, 1)
     gate = F.interpolate(F.max_pool2d(gated, 8), scale_factor=8.0).relu()
     return m.mix(torch.cat([plain, gate * gated], 1).relu())
+
+
+@case(
+    (1, 20, 8),
+    members={"rnn": partial(nn.GRU, 8, 8, batch_first=True, bidirectional=True)},
+    by="slices late-slices",
+    counts={"flip": 0, "Sigmoid": 42},  # one for each step, but two for the first ones
+    kernels=None,
+)
+def test_the_backward_half_of_an_rnn_flips_nothing(m, x):
+    return m.rnn(x)[0]
+
+
+@case(
+    (1, 8, 16, 20),
+    members={
+        "wide": partial(nn.Conv2d, 8, 32, 1),
+        "each": partial(nn.Conv2d, 32, 32, 3, padding=1, groups=32),
+    },
+    by="split-convolutions",
+    counts={"StaticSlice": 0},
+    edges=lambda: awkward(1, 8, 16, 20),
+)
+def test_a_gated_unit_has_a_convolution_for_each_half(m, x):
+    a, b = m.each(F.silu(m.wide(x))).chunk(2, 1)
+    return a * b
+
+
+@case(
+    (1, 24, 64, 3),
+    members={"scales": (3,)},
+    by="long-rows",
+    edges=lambda: awkward(1, 24, 64, 3),
+    exact=True,
+)
+def test_a_scale_for_each_colour_covers_many_pixels(m, x):
+    return x * m.scales
+
+
+@case((2, 37, 48, 3), by="flips", edges=lambda: awkward(2, 37, 48, 3), exact=True)
+def test_flips_of_short_long_and_prime_axes(m, x):
+    return x.flip(3), x.flip(1, 2)
+
+
+@case((1, 1, 4000), by="movement", edges=lambda: awkward(1, 1, 4000), exact=True)
+def test_a_sound_is_mirrored_at_its_ends(m, x):
+    return F.pad(x, (200, 199), mode="reflect")
+
+
+@case((2, 12, 50), by="reductions", edges=lambda: awkward(2, 12, 50), exact=True)
+def test_maxima_along_the_last_axis(m, x):
+    return x.max(2)[0]
+
+
+def scores():
+    x = torch.randn(1, 3, 40, 48)
+    return [*awkward(*x.shape), x.index_fill(1, torch.tensor(1), -math.inf), x * 40, x - math.inf]
+
+
+@case((1, 3, 40, 48), by="few-classes", counts={"Softmax": 0}, edges=scores)
+def test_a_softmax_over_the_classes_of_each_pixel(m, x):
+    return x.softmax(1)

@@ -45,7 +45,6 @@ FOR_RARE_PASSES = {
     "early-pools": 2286,
     "rejoined-slices": 94,
     "thin-copies": 5534,
-    "weights-first": 574,
 }
 CASTS_THAT_WRAP = [130]
 SEEDS = [*range(40), *MENDED.values(), *FOR_RARE_PASSES.values()]
@@ -55,7 +54,7 @@ DUE_PASSES = """activations broadcasts constants convolutions copies duplicates 
     layouts movement multiply-sum norms pooling products reductions reshapes row-writes scales
     slices softmax-guard sub-pixel transposes views weights attention-parts centred-sums padding
     winograd bands centred-once split-resize branches padding-taps depthwise-multiplier
-    relative-keys adapters early-pools rejoined-slices late-slices thin-copies weights-first"""
+    relative-keys adapters early-pools rejoined-slices late-slices thin-copies"""
 
 
 @pytest.fixture(scope="module")

@@ -86,6 +86,8 @@ Ints PermuteKernel::order(size_t rank) const {
   return axes;
 }
 
+Ints FlipKernel::axes(size_t rank) const { return as_axes(op.ints("dims"), rank); }
+
 size_t IndexKernel::axis(size_t rank) const {
   if (op.is(Aten::IndexSelect)) return axis_of(op.integer("dim"), rank);
   const std::vector<Attr>& lists = op.attr("indices").items;

@@ -183,6 +183,13 @@ struct SliceKernel {
   int64_t step() const { return op.integer("step"); }
 };
 
+struct FlipKernel {
+  const Op& op;
+
+  static bool matches(const Op& op) { return op.is(Aten::Flip) && op.inputs.size() == 1; }
+  Ints axes(size_t rank) const;
+};
+
 struct JoinKernel {
   const Op& op;
 

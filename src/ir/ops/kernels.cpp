@@ -14,7 +14,7 @@ namespace {
 template <typename Visit>
 void for_each_name(bool are_patterns, Visit visit) {
   for (const OpDef& row : kernel_definitions()) {
-    if ((row.kind == Kind::Other) != are_patterns) continue;
+    if ((row.kind == Kind::Other && row.arguments.empty()) != are_patterns) continue;
     visit(std::string(row.name), row);
     for (const std::string& name : split(row.also, ' ')) visit(name, row);
   }

@@ -172,6 +172,8 @@ KERNEL(LocalScalarDense, "aten::_local_scalar_dense", Scalar, "self")
 KERNEL(SymNumel, "aten::sym_numel", Scalar, "self", .traits = kReadsOnlySizes)
 KERNEL(SymSize, "aten::sym_size.int", Scalar, "self dim", .traits = kReadsOnlySizes)
 
+KERNEL(Flip, "aten::flip.out", Other, "self dims")
+
 // Known only by their traits. These names are patterns for the type of any other kernel.
 KERNEL(PowOfTensors, "pow", Other, "", .traits = kMagnifies)
 KERNEL(OtherMagnifier, "log2", Other, "", .also = "log10 xlogy logit atan2", .traits = kMagnifies)

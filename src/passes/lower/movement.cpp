@@ -78,9 +78,14 @@ ValueId extended(Rewriter& r, ValueId x, size_t axis, int64_t first, int64_t end
   std::vector<ValueId> pieces;
   for (int64_t at = first; at < end;) {
     const int64_t nearest = std::clamp<int64_t>(at, 0, size - 1);
-    const int64_t count = at == nearest ? std::min(end, size) - at : 1;
+    const bool is_mirrored = mirrors && at != nearest;
+    const int64_t count = at == nearest ? std::min(end, size) - at
+                          : is_mirrored ? (at < 0 ? std::min<int64_t>(end, 0) : end) - at
+                                        : 1;
     require(pieces.size() < kMostPieces, kTooManyPieces);
-    pieces.push_back(slice(r, x, axis, mirrors ? 2 * nearest - at : nearest, count));
+    pieces.push_back(is_mirrored
+                         ? reversed(r, slice(r, x, axis, 2 * nearest - at - count + 1, count), axis)
+                         : slice(r, x, axis, nearest, count));
     at += count;
   }
   return concat(r, pieces, axis);

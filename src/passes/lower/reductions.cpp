@@ -9,7 +9,8 @@
 namespace modelwhy::passes {
 namespace {
 
-// The largest element along one axis, by pooling. That is slow unless the axes after it are long.
+// The largest element along one axis, by pooling. That is slow unless the axes after it are long,
+// so others may be moved there.
 ValueId maximum(Rewriter& r, ValueId x, int64_t axis) {
   constexpr int64_t kLeastChannels = 8;
   Ints shape = r[x].shape;
@@ -18,9 +19,13 @@ ValueId maximum(Rewriter& r, ValueId x, int64_t axis) {
   const int64_t outer = element_count({shape.begin(), shape.begin() + axis});
   const int64_t inner = element_count({shape.begin() + axis + 1, shape.end()});
   require(!r[x].dynamic, kSizeVaries);
-  require(inner >= kLeastChannels, "XNNPACK is slow to find a maximum along the last axes");
+  require(outer * inner >= kLeastChannels, "XNNPACK is slow to find only a few maxima");
+  const ValueId images = inner >= kLeastChannels
+                             ? reshape(r, x, {outer, count, 1, inner})
+                             : reshape(r, swap_axes(r, reshape(r, x, {outer, count, inner}), 0, 1),
+                                       {1, count, 1, outer * inner});
   const ValueId result =
-      node(r, Xnn::MaxPooling2d, {reshape(r, x, {outer, count, 1, inner})},
+      node(r, Xnn::MaxPooling2d, {images},
            {Attr::of_int("pooling_height", count), Attr::of_int("pooling_width", 1),
             Attr::of_int("stride_height", 1), Attr::of_int("stride_width", 1),
             Attr::of_int("dilation_height", 1), Attr::of_int("dilation_width", 1)});

@@ -5,6 +5,7 @@
 
 #include "passes/pass.h"
 #include "rewrite/build.h"
+#include "rewrite/cuts.h"
 #include "rewrite/facts/match.h"
 #include "rewrite/layout.h"
 
@@ -19,6 +20,7 @@ Ints without_leading_ones(Ints shape) {
 class Sinker {
  public:
   void operator()(Rewriter& r, const Op& op) {
+    if (const auto cut = cut_of(r, op)) return sink_past_slice(r, op, *cut);
     const bool is_rowwise = op.kind == Kind::Softmax || op.kind == Kind::Linear;
     const bool is_elementwise =
         op.kind == Kind::Unary || (op.kind == Kind::Binary && !op.is(Xnn::PReLU));
@@ -46,6 +48,18 @@ class Sinker {
   }
 
  private:
+  void sink_past_slice(Rewriter& r, const Op& op, const Cut& cut) {
+    const Ints whole = r[op.operand()].shape;
+    const ValueId base = as_computed(r, op.operand());
+    if (base == op.operand() || r[op.result()].dynamic || !is_plain_float(r[base]) ||
+        without_leading_ones(r[base].shape) != without_leading_ones(whole))
+      return;
+    const ValueId made =
+        slice(r, base, cut.axis + r[base].rank() - whole.size(), cut.start, cut.size);
+    r.replace(reshape(r, made, r[op.result()].shape));
+    if (r[made].shape != r[op.result()].shape) computed_as_[op.result()] = made;
+  }
+
   // The result of a node that `value` is a reshape of, or else `value`.
   ValueId as_computed(const Rewriter& r, ValueId value) const {
     ValueId base = value;

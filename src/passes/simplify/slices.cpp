@@ -25,6 +25,16 @@ void cut_from_join(Rewriter& r, const Op& join, Cut cut) {
   }
 }
 
+// The backward half of an RNN flips its sequence, and then takes one step at a time.
+void cut_from_flip(Rewriter& r, const Op& flip, Cut cut) {
+  const ValueId x = flip.operand();
+  if (cut.size != 1 || !r[x].dim_order.empty() || !r[flip.result()].dim_order.empty() ||
+      !r.flow().is_stable(x) ||
+      FlipKernel{flip}.axes(r[x].rank()) != Ints{static_cast<int64_t>(cut.axis)})
+    return;
+  r.replace(slice(r, x, cut.axis, r[x].shape[cut.axis] - 1 - cut.start, 1));
+}
+
 // How many channels the readers of `value` cut from it, if that is all that they do.
 std::optional<int64_t> channels_cut(const Rewriter& r, ValueId value) {
   if (r.flow().is_returned(value)) return {};
@@ -128,6 +138,7 @@ void simplify_slices(Rewriter& r, const Op& op) {
   if (!cut || source == nullptr) return;
   if (const auto join = as<ConcatOp>(source); join && join->axis() == cut->axis)
     return cut_from_join(r, *source, *cut);
+  if (FlipKernel::matches(*source)) return cut_from_flip(r, *source, *cut);
   if (const auto outer = cut_of(r, *source); outer && outer->axis == cut->axis) {
     return r.replace(slice(r, source->operand(), cut->axis, outer->start + cut->start, cut->size));
   }

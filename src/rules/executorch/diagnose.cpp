@@ -14,7 +14,7 @@ namespace {
 const Rule* const kRules[] = {
     &kConstantWork,   &kNoDelegate,     &kUnchangedInput, &kSoftmaxGuard,     &kMatmulAsMultiply,
     &kDtypeRoundTrip, &kSlowInt8,       &kNeedlessCopy,   &kUnfusedAttention, &kUndelegatedOp,
-    &kSlowNode,       &kEdgeTransposes, &kSplitGraph};
+    &kSlowNode,       &kEdgeTransposes, &kSplitGraph,     &kTinyNodes};
 const FileRule* const kFileRules[] = {&kHighPeak,         &kOversizedArena, &kRepeatedPacking,
                                       &kDuplicateWeights, &kFloatEmbedding, &kOneTokenPrefill,
                                       &kPaddedLength};

@@ -95,6 +95,7 @@ extern const Rule kNeedlessCopy;
 extern const Rule kUndelegatedOp;
 extern const Rule kSlowNode;
 extern const Rule kSplitGraph;
+extern const Rule kTinyNodes;
 extern const Rule kUnfusedAttention;
 extern const Rule kEdgeTransposes;
 

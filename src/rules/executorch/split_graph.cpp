@@ -1,9 +1,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <numeric>
 
 #include "base/text.h"
+#include "cost/executorch_time.h"
 #include "formats/executorch/partition.h"
 #include "rules/executorch/forms.h"
 
@@ -30,10 +30,9 @@ std::optional<Finding> find_split_graph(const Context& context) {
                     return op.is_kernel() && op.pure && &op > first && &op < last;
                   })};
 
-  // Of the time that calls spend outside their nodes, one call's worth is not the cuts' fault.
-  const std::vector<double>& overheads = context.times.delegate_overhead_ms;
-  const double overhead = std::accumulate(overheads.begin(), overheads.end(), 0.0) *
-                          (1 - 1 / static_cast<double>(calls));
+  // One call's worth is not the cuts' fault.
+  const double overhead =
+      overhead_of(context.graph, context.times).of_calls_ms * (1 - 1 / static_cast<double>(calls));
   finding.time_ms = context.time_of(finding.ops) + overhead;
   const std::string other = context.other_backend();
   finding.message =
@@ -72,7 +71,7 @@ const Rule kSplitGraph = {
      "often a change of layout on each "
      "side, however cheap the op is. The finding counts the kernels between calls that no other "
      "finding explains, and the time that "
-     "calls spend outside their nodes. In a file for Vulkan, the reasons and remedies are "
+     "calls spend on entering and leaving. In a file for Vulkan, the reasons and remedies are "
      "Vulkan's.",
      "Replace the ops between the calls with ones that the delegate takes. With the .pte, "
      "`explain` names a form for each costly one, and `ops` gives the reason for each.",

@@ -5,11 +5,11 @@
 
 #include <algorithm>
 #include <map>
-#include <numeric>
 #include <span>
 
 #include "analysis/work.h"
 #include "base/text.h"
+#include "cost/executorch_time.h"
 #include "rules/runtime/rule.h"
 
 namespace modelwhy::runtime_rules {
@@ -105,8 +105,7 @@ std::vector<Finding> diagnose_without_model(const Graph& sketch, const OpTimes& 
     add(sign.id, finding, ms);
   }
   const auto calls = static_cast<size_t>(std::ranges::count(ops, 0, &Op::node));
-  const double overhead_ms =
-      std::accumulate(times.delegate_overhead_ms.begin(), times.delegate_overhead_ms.end(), 0.0);
+  const double overhead_ms = overhead_of(sketch, times).of_calls_ms;
   if (calls > 1) {
     add("split-graph",
         {.subject = fmt::format("the cuts between {} delegate calls", calls),

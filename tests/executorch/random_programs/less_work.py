@@ -225,11 +225,45 @@ def gated_channels(g):
     return convolved(g, g.let(joined + g.pick("", ".relu()"), g.chance(0.2)), groups=1)
 
 
-def few_rows(g):
-    x = g.input([*g.pick([8], [2, 12], [1, 32]), g.pick(256, 300)])
-    size = g.pick(256, 257)
-    product = f"F.linear({x}, {g.matrix([size, x.shape[-1]])}, {bias_of(g, size)})"
-    return g.let(product + g.pick("", ".relu()"))
+def gated_unit(g):
+    size, count = g.pick(4, 16, 32), g.pick(2, 2, 3)
+    x = g.input([1, 4, *g.pick([16, g.between(16, 19)], [g.between(256, 300)])])
+    taps, convolve = [g.pick(1, 3)] * (x.rank - 2), f"F.conv{x.rank - 2}d"
+    width = size * count
+    y = f"{convolve}({x}, {g.matrix([width, 4, *taps])}, {bias_of(g, width)}, padding=1)"
+    y = g.let(y, g.chance(0.1))
+    each = f"{convolve}({y}, {g.matrix([width, 1, *taps])}, padding=1, groups={width})"
+    y = g.pick(f"{y}", f"F.silu({y})", each, f"F.prelu({y}, {g.weight([width])})")
+    g.do(f"a = {y}.chunk({count}, 1)")
+    return g.let(g.pick("a[0] * a[1]", "a[0].tanh() * a[-1].sigmoid()", "a[-1] - a[0]"))
+
+
+def few_channels(g):
+    size = g.pick(2, 3, 8, 12)
+    x = g.input([g.pick(*g.symbols, 8), g.pick(132, 135, 139), size])
+    numbers = g.weight([size])
+    forms = f"{x} * {numbers}", f"{numbers} - {x}.tanh()", f"({x}.abs() - {numbers}).relu()"
+    return g.let(g.pick(*forms))
+
+
+def backward_steps(g):
+    x = g.input([g.between(2, 4), g.size(), g.size()])
+    axis = g.pick(0, 0, 1, [0, 1])
+    g.do(f"a = {x}.tanh().flip({axis}).unbind({g.pick(0, 0, 1)})")
+    return g.let("a[0] * 2 - a[-1]")
+
+
+def few_classes(g):
+    classes = g.between(2, 4)
+    x = g.input([g.pick(1, 2), classes, g.between(46, 49), 45])
+    return g.let(g.pick(f"{x}.softmax(1)", f"({x} * 30).permute(0, 2, 3, 1).softmax(-1)"))
+
+
+def mirrored(g):
+    x = g.input([g.pick(3, 8, *g.symbols), g.between(2, 40), g.between(30, 70)])
+    pad = f"F.pad({x}, ({g.between(-3, 29)}, {g.between(0, 29)}), mode='reflect')"
+    flip = f"{x}.flip({g.order(3)[: g.between(1, 2)]})"
+    return g.let(g.pick(pad, flip, flip, f"{x}.amax({g.pick(-1, (1, 2))})"))
 
 
 LESS_WORK = {
@@ -249,5 +283,6 @@ BY_SEED = {
     46: {upsampled_output: 1, image_statistics: 1, pooled_layer: 1},
     66: {branches: 3, mostly_padding: 3, fused_heads: 1},
     74: ATTENTION,
-    94: {cell_gates: 1, thin_parts: 2, gated_channels: 2, few_rows: 1},
+    94: {cell_gates: 1, thin_parts: 2, gated_channels: 2},
+    134: {gated_unit: 3, few_channels: 2, backward_steps: 1, few_classes: 2, mirrored: 4},
 }
