@@ -100,6 +100,7 @@ RUN(kWithoutJoins)
 RUN(kAttentionParts)
 
 // For the layers that are left as they were, and for the copies that forms have added.
+RUN(kRepeatedFeatures)
 RUN(kSplitConvolutions)
 RUN(kFewClasses)
 RUN(kTransposes)

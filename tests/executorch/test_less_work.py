@@ -143,3 +143,15 @@ def test_norms_of_a_running_sum_take_off_one_mean(m, x):
     for layer in (m.a, m.b, m.c):
         x = x + layer(m.norm(x).tanh())
     return m.norm(x).tanh()
+
+
+@case(
+    (1, 8, 600),
+    members={"a": conv(8, 48, 1, kind=nn.Conv1d), "b": conv(56, 16, 1, kind=nn.Conv1d)},
+    by="repeated-features reductions",
+    counts={"Concatenate2": 0},
+    edges=lambda: [torch.randn(1, 8, 600).round(), torch.ones(1, 8, 600)],
+)
+def test_a_summary_of_all_points_is_multiplied_once(m, x):
+    summary = m.a(x).max(2, True)[0].expand(-1, -1, 600)
+    return m.b(torch.cat([x, summary], 1)).relu()

@@ -44,7 +44,11 @@ FOR_RARE_PASSES = {
     "depthwise-multiplier": 1906,
     "early-pools": 2286,
     "rejoined-slices": 94,
-    "thin-copies": 5534,
+    "repeated-features": 1534,
+    "thin-copies": 1094,
+    "few-classes": 134,
+    "long-rows": 454,
+    "split-convolutions": 2054,
 }
 CASTS_THAT_WRAP = [130]
 SEEDS = [*range(40), *MENDED.values(), *FOR_RARE_PASSES.values()]
@@ -54,7 +58,8 @@ DUE_PASSES = """activations broadcasts constants convolutions copies duplicates 
     layouts movement multiply-sum norms pooling products reductions reshapes row-writes scales
     slices softmax-guard sub-pixel transposes views weights attention-parts centred-sums padding
     winograd bands centred-once split-resize branches padding-taps depthwise-multiplier
-    relative-keys adapters early-pools rejoined-slices late-slices thin-copies"""
+    relative-keys adapters early-pools rejoined-slices late-slices thin-copies flips few-classes
+    long-rows split-convolutions repeated-features"""
 
 
 @pytest.fixture(scope="module")

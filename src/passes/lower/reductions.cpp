@@ -24,11 +24,7 @@ ValueId maximum(Rewriter& r, ValueId x, int64_t axis) {
                              ? reshape(r, x, {outer, count, 1, inner})
                              : reshape(r, swap_axes(r, reshape(r, x, {outer, count, inner}), 0, 1),
                                        {1, count, 1, outer * inner});
-  const ValueId result =
-      node(r, Xnn::MaxPooling2d, {images},
-           {Attr::of_int("pooling_height", count), Attr::of_int("pooling_width", 1),
-            Attr::of_int("stride_height", 1), Attr::of_int("stride_width", 1),
-            Attr::of_int("dilation_height", 1), Attr::of_int("dilation_width", 1)});
+  const ValueId result = node(r, Xnn::MaxPooling2d, {images}, PoolOp::attributes({count}, {}));
   shape[axis] = 1;
   return reshape(r, result, shape);
 }

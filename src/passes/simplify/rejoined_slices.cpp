@@ -76,8 +76,8 @@ ValueId widened_gate(Rewriter& r, const Regated& join, ValueId gate) {
   require(op != nullptr && r.flow().has_one_use(gate), kNoGain);
   if (is_reshaping(*op)) return reshape(r, widened_gate(r, join, op->operand()), shape);
   const Bounds bounds = clamp_of(*op).value_or(Bounds{1, 1});
-  const bool repeats = op->is(Xnn::Multiply) && width_of(r[BinaryOp{*op}.rhs()]) == 1 &&
-                       uniform_value(r.graph(), r.flow(), BinaryOp{*op}.rhs()) == 1.0;
+  const bool repeats =
+      is_repeating(r.graph(), r.flow(), *op) && width_of(r[BinaryOp{*op}.rhs()]) == 1;
   require((repeats || op->is(Xnn::Clamp)) && bounds.low <= 1 && bounds.high >= 1, kNoGain);
   return rebuilt(r, *op, inputs_with(*op, op->operand(), widened_gate(r, join, op->operand())));
 }

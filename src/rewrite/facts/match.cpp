@@ -69,6 +69,11 @@ std::optional<double> uniform_value(const Graph& graph, const Dataflow& flow, Va
   return is_float(dtype) ? number : std::trunc(number);
 }
 
+bool is_repeating(const Graph& graph, const Dataflow& flow, const Op& op) {
+  return op.is(Xnn::Multiply) && function_of(graph, op) == Xnn::Multiply &&
+         uniform_value(graph, flow, BinaryOp{op}.rhs()) == 1.0;
+}
+
 bool keeps_memory_order(const Ints& shape, const Ints& order) {
   Ints moved = order;
   std::erase_if(moved, [&](int64_t axis) { return shape.at(axis) == 1; });

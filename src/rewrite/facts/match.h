@@ -30,6 +30,9 @@ ValueId behind_reshapes(const Graph& graph, const Dataflow& flow, ValueId value)
 // The number in every element of a constant, or of the result of a fill.
 std::optional<double> uniform_value(const Graph& graph, const Dataflow& flow, ValueId value);
 
+// Whether the node repeats its first operand along some axes, which is a product with ones.
+bool is_repeating(const Graph& graph, const Dataflow& flow, const Op& op);
+
 // Whether a transpose by `order` moves only axes of size 1.
 bool keeps_memory_order(const Ints& shape, const Ints& order);
 

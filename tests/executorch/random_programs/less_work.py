@@ -266,6 +266,14 @@ def mirrored(g):
     return g.let(g.pick(pad, flip, flip, f"{x}.amax({g.pick(-1, (1, 2))})"))
 
 
+def joined_summary(g):
+    x = g.input([g.pick(1, 1, 2), g.between(26, 40), *g.pick([g.between(32, 50)], [6, 7])])
+    axes = tuple(range(2, x.rank))
+    summary = g.pick(f"{x}.mean({axes}, True)", f"{x}.max(-1, True)[0]", f"{x}.mean(1, True)")
+    parts = g.rng.sample([f"{x}.tanh()", f"{summary}.expand_as({x})"], 2)
+    return convolved(g, g.let(f"torch.cat([{', '.join(parts)}], 1)", False), (1,), 8, 1, plain=1)
+
+
 LESS_WORK = {
     wide_convolution: 6,
     cropped_convolutions: 2,
@@ -283,6 +291,6 @@ BY_SEED = {
     46: {upsampled_output: 1, image_statistics: 1, pooled_layer: 1},
     66: {branches: 3, mostly_padding: 3, fused_heads: 1},
     74: ATTENTION,
-    94: {cell_gates: 1, thin_parts: 2, gated_channels: 2},
+    94: {cell_gates: 1, thin_parts: 2, gated_channels: 2, joined_summary: 2},
     134: {gated_unit: 3, few_channels: 2, backward_steps: 1, few_classes: 2, mirrored: 4},
 }
