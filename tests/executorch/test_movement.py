@@ -325,7 +325,7 @@ def test_a_sound_is_mirrored_at_its_ends(m, x):
 
 @case((2, 12, 50), by="reductions", edges=lambda: awkward(2, 12, 50), exact=True)
 def test_maxima_along_the_last_axis(m, x):
-    return x.max(2)[0]
+    return x.max(2)[0], x.view(2, 12, 5, 10).amax((2, 3))
 
 
 def scores():

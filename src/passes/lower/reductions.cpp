@@ -2,6 +2,8 @@
 // add up, and multiplies by a factor. Where whole numbers must stay exact, sum() is used, which
 // divides by a divisor.
 
+#include <algorithm>
+
 #include "passes/pass.h"
 #include "rewrite/build.h"
 #include "rewrite/means.h"
@@ -9,30 +11,34 @@
 namespace modelwhy::passes {
 namespace {
 
-// The largest element along one axis, by pooling. That is slow unless the axes after it are long,
-// so others may be moved there.
-ValueId maximum(Rewriter& r, ValueId x, int64_t axis) {
+// The largest element along the axes from `first` to `last`, by pooling. That is slow unless the
+// axes after them are long, so others may be moved there.
+ValueId maximum(Rewriter& r, ValueId x, int64_t first, int64_t last) {
   constexpr int64_t kLeastChannels = 8;
   Ints shape = r[x].shape;
-  const int64_t count = shape[axis];
+  const int64_t count = element_count({shape.begin() + first, shape.begin() + last + 1});
   if (count == 1) return x;
-  const int64_t outer = element_count({shape.begin(), shape.begin() + axis});
-  const int64_t inner = element_count({shape.begin() + axis + 1, shape.end()});
+  const int64_t outer = element_count({shape.begin(), shape.begin() + first});
+  const int64_t inner = element_count({shape.begin() + last + 1, shape.end()});
   require(!r[x].dynamic, kSizeVaries);
-  require(outer * inner >= kLeastChannels, "XNNPACK is slow to find only a few maxima");
+  // Between int8 layers, the term for NaNs would convert the whole tensor once more.
+  require((r.options().narrows_later ? 1 : outer) * inner >= kLeastChannels,
+          "XNNPACK is slow to find these maxima");
   const ValueId images = inner >= kLeastChannels
                              ? reshape(r, x, {outer, count, 1, inner})
                              : reshape(r, swap_axes(r, reshape(r, x, {outer, count, inner}), 0, 1),
                                        {1, count, 1, outer * inner});
-  const ValueId result = node(r, Xnn::MaxPooling2d, {images}, PoolOp::attributes({count}, {}));
-  shape[axis] = 1;
-  return reshape(r, result, shape);
+  std::fill(shape.begin() + first, shape.begin() + last + 1, 1);
+  return reshape(r, node(r, Xnn::MaxPooling2d, {images}, PoolOp::attributes({count}, {})), shape);
 }
 
 // On x86, max pooling drops a NaN. A term that is 0 unless there is one brings it back.
 ValueId maxima(Rewriter& r, ValueId x, const Ints& axes, bool may_hold_nan) {
   ValueId result = x;
-  for (const int64_t axis : axes) result = maximum(r, result, axis);
+  for (size_t first = 0, last = 0; first < axes.size(); first = ++last) {
+    while (last + 1 < axes.size() && axes[last + 1] == axes[last] + 1) ++last;
+    result = maximum(r, result, axes[first], axes[last]);
+  }
   if (!may_hold_nan || result == x) return result;
   return binary(r, Xnn::Add, result, mean(r, clamp(r, x, -1, 1), axes, 0));
 }
