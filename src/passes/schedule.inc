@@ -55,6 +55,8 @@ RUN(kWeights)
 RUN(kActivations)
 RUN(kCopies)
 RUN(kTransposes)
+RUN(kLayouts)  // again, since an activation may have had kernels in it
+RUN(kTransposes)
 
 // With layouts settled. Merged branches bring scales next to weights, and so more branches.
 RUN(kBranches)
@@ -104,6 +106,7 @@ RUN(kRepeatedFeatures)
 RUN(kSplitConvolutions)
 RUN(kFewClasses)
 RUN(kTransposes)
+RUN(kLongJoins)
 RUN(kThinCopies)
 RUN(kLongRows)
 RUN(kReshapes)

@@ -155,3 +155,17 @@ def test_norms_of_a_running_sum_take_off_one_mean(m, x):
 def test_a_summary_of_all_points_is_multiplied_once(m, x):
     summary = m.a(x).max(2, True)[0].expand(-1, -1, 600)
     return m.b(torch.cat([x, summary], 1)).relu()
+
+
+@case((1, 8, 13, 18), (6, 8, 3, 3), (6, 1, 2, 3), by="convolutions")
+def test_filters_that_the_inputs_make(m, x, style, template):
+    return F.conv2d(F.conv2d(x, style.tanh(), None, 2, 1), template, groups=6)
+
+
+@case(
+    (2, 8, 13, 18),
+    by="activations",
+    edges=lambda: [*fragile_images(), torch.linspace(-110, 110, 3744).view(2, 8, 13, 18)],
+)
+def test_mish(m, x):
+    return F.mish(x)

@@ -327,7 +327,7 @@ def test_a_pass_is_kept_only_from_the_op_where_it_fails(modelwhy, tmp_path):
 
 def filter_from_input(path):
     def layer(m, x):
-        return F.conv2d(x, x[:, :, :5, :5].repeat(16, 1, 1, 1)).relu()
+        return F.conv2d(x, x[:, :, :9, :9].repeat(16, 1, 1, 1)).relu()
 
     write_program(program_of(layer, (torch.ones(1, 8, 48, 48),)), path)
 

@@ -179,6 +179,7 @@ KERNEL(PowOfTensors, "pow", Other, "", .traits = kMagnifies)
 KERNEL(OtherMagnifier, "log2", Other, "", .also = "log10 xlogy logit atan2", .traits = kMagnifies)
 KERNEL(OtherRounding, "div", Other, "", .also = "round trunc sign floor_divide remainder fmod",
        .traits = kRounds)
+KERNEL(Log1p, "log1p", Other, "")
 KERNEL(IsNan, "isnan", Other, "", .also = "isinf")
 KERNEL(GridSampler, "grid_sampler_*", Other, "")
 KERNEL(Prod, "*prod", Other, "")

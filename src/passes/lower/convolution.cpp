@@ -12,6 +12,7 @@
 namespace modelwhy::passes {
 namespace {
 
+constexpr std::string_view kNotStored = "its weight is not stored in the file";
 constexpr int64_t kMostTaps = 49;  // that are each given a product
 
 // A list of one number stands for every spatial axis.
@@ -47,10 +48,17 @@ struct Convolution {
   // Over the last two axes. `weight` is in PyTorch's order.
   ValueId of_images(Rewriter& r, ValueId images, ValueId weight, ValueId bias) const;
   ValueId of_volumes(Rewriter& r, ValueId volumes, ValueId weight, ValueId bias) const;
+  bool can_go_by_taps(const Value& images, const Value& filter) const;
   ValueId by_taps(Rewriter& r, ValueId images, ValueId filter, ValueId bias) const;
 };
 
-// A sum of matrix products, one for each tap. Unlike a filter, their weights may come from a node.
+bool Convolution::can_go_by_taps(const Value& images, const Value& filter) const {
+  const bool is_depthwise = filter.shape[0] == groups && filter.shape[3] == 1;
+  return !transposed && (groups == 1 || is_depthwise) && !images.dynamic && !filter.dynamic &&
+         filter.shape[1] * filter.shape[2] <= kMostTaps;
+}
+
+// A sum of products, one for each tap. Unlike a filter, their weights may come from a node.
 ValueId Convolution::by_taps(Rewriter& r, ValueId images, ValueId filter, ValueId bias) const {
   const Ints size = r[filter].shape;
   const Ints in = r[images].shape;
@@ -81,10 +89,11 @@ ValueId Convolution::by_taps(Rewriter& r, ValueId images, ValueId filter, ValueI
     const auto down = std::div(row * dilation[first], stride[first]);
     const auto right = std::div(column * dilation[first + 1], stride[first + 1]);
     const ValueId pixels = crop(r, x, {0, down.quot, down.rem, right.quot, right.rem, 0}, window);
-    const ValueId weights = crop(r, filter, {0, row, column, 0}, {size[0], 1, 1, size[3]});
+    ValueId weights = crop(r, filter, {0, row, column, 0}, {size[0], 1, 1, size[3]});
+    weights = reshape(r, weights, groups == 1 ? Ints{size[0], size[3]} : Ints{size[0]});
+    if (r[weights].dtype != DType::F32) weights = convert_each_call(r, weights);
     const ValueId part =
-        node(r, Xnn::FullyConnected,
-             {pixels, convert_each_call(r, reshape(r, weights, {size[0], size[3]}))});
+        node(r, groups == 1 ? Xnn::FullyConnected : Xnn::Multiply, {pixels, weights});
     sum = sum == kNoValue ? part : binary(r, Xnn::Add, part, sum);
   }
   return reshape(r, sum, {in[0], window[1], window[3], size[0]});
@@ -93,9 +102,13 @@ ValueId Convolution::by_taps(Rewriter& r, ValueId images, ValueId filter, ValueI
 ValueId Convolution::of_images(Rewriter& r, ValueId images, ValueId weight, ValueId bias) const {
   const ValueId filter = filter_of(r, weight, transposed, groups);
   const Ints size = r[filter].shape;
-  if (is_widened_on_each_call(r[filter]) && !transposed && groups == 1 && !r[images].dynamic &&
-      size[1] * size[2] <= kMostTaps)
+  const bool is_computed = !r[filter].is_constant();
+  if ((is_computed || (is_widened_on_each_call(r[filter]) && groups == 1)) &&
+      can_go_by_taps(r[images], r[filter])) {
+    require(!is_computed || size[3] <= kLongestChain, kNotStored);
     return by_taps(r, images, filter, bias);
+  }
+  require(!is_computed, kNotStored);
   const size_t w = stride.size() - 1;
   const size_t h = w - 1;
   require(adjustment[h] < stride[h] && adjustment[w] < stride[w],
@@ -171,7 +184,11 @@ void lower_convolution(Rewriter& r, const Op& op) {
   const bool transposed = kernel->is_transposed();
   require(axes >= 1 && axes <= 3 && kernel->groups() > 0 && r[kernel->weight()].rank() == axes + 2,
           kOddArguments);
-  require(r[kernel->weight()].is_constant(), "its weight is not stored in the file");
+  // A weight that the inputs make, as in StyleGAN or a tracker, is new on each call anyway.
+  require(r[kernel->weight()].is_constant() ||
+              (r[r.flow().root(kernel->weight())].storage != Storage::External &&
+               !r.flow().is_input_independent(kernel->weight())),
+          kNotStored);
   const Convolution convolution{transposed,
                                 kernel->groups(),
                                 per_axis(kernel->stride(), axes, 1),

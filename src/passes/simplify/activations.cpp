@@ -27,6 +27,17 @@ double value_of(double x) {
 }
 double hard_sigmoid(double x) { return std::clamp(x / 6 + 0.5, 0.0, 1.0); }
 
+double mish(double x) { return x * std::tanh(std::log1p(std::exp(x))); }
+
+// With s = sigmoid(x) and q = 1 - s, tanh(softplus(x)) is s (1 + q) / (1 + q^2).
+ValueId mish_of(Rewriter& r, ValueId x) {
+  const ValueId s = node(r, Xnn::Sigmoid, {x});
+  const ValueId q = binary(r, Xnn::Subtract, scalar(r, 1), s);
+  const ValueId above = binary(r, Xnn::Multiply, add(r, q, 1), s);
+  return binary(r, Xnn::Multiply, binary(r, Xnn::Div, above, add(r, node(r, Xnn::Square, {q}), 1)),
+                x);
+}
+
 bool has_approximate_gelu(const Rewriter& r) {
   return definition_of(Xnn::ApproxGelu).since_minor <= r.options().runtime_minor;
 }
@@ -51,13 +62,16 @@ std::vector<Activation> known_activations(const Rewriter& rewriter) {
        [](Rewriter& r, ValueId x) {
          return binary(r, Xnn::Multiply, x, node(r, Xnn::Sigmoid, {x}));
        }},
+      {mish, 8, mish_of},
       {hard_sigmoid, 3,
        [](Rewriter& r, ValueId x) { return clamp(r, add(r, multiply(r, x, 1.0 / 6), 0.5), 0, 1); }},
   };
 }
 
 std::optional<double> apply(const Op& op, double a, double b) {
-  // The two kernels are never lowered, and may be part of an activation all the same.
+  // The kernels are never lowered, and may be part of an activation all the same.
+  if (op.is(Aten::Log1p)) return std::log1p(a);
+  if (op.is(Aten::Gt) && op.inputs.size() == 1) return a > ElementwiseKernel{op}.other_number();
   if (!op.is(Xnn::Add, Xnn::Subtract, Xnn::Multiply, Xnn::Div, Xnn::Minimum, Xnn::Maximum,
              Xnn::Clamp, Xnn::Negate, Xnn::Square, Xnn::Exp, Xnn::Tanh, Xnn::Sigmoid, Aten::Exp,
              Aten::Erf))
@@ -81,7 +95,8 @@ class Expression {
     const ValueId leaf =
         std::ranges::max(leaves_, {}, [&](ValueId value) { return r_.flow().producer(value); });
     const Op* op = r_.flow().defining_op(leaf);
-    if (op == nullptr || !is_single(r_[leaf]) || !apply(*op, 1, 1) || ops_.size() == kMostOps)
+    if (op == nullptr || !(is_single(r_[leaf]) || (op->is(Aten::Gt) && !ops_.empty())) ||
+        !(WhereKernel::matches(*op) || apply(*op, 1, 1)) || ops_.size() == kMostOps)
       return false;
     const auto is_member = [&](OpId id) {
       return std::ranges::count(ops_, &r_.graph().ops[id]) > 0;
@@ -103,6 +118,11 @@ class Expression {
 
   ValueId input() const { return leaves_.size() == 1 ? *leaves_.begin() : kNoValue; }
   size_t size() const { return ops_.size(); }
+  // In nodes, of which a kernel takes as long as ten or more.
+  size_t cost() const {
+    constexpr size_t kMoreForAKernel = 9;
+    return size() + kMoreForAKernel * std::ranges::count_if(ops_, &Op::is_kernel);
+  }
 
   // Probes grow by 7% a step, so they fall on both sides of any corner, and reach far enough to
   // show a clamp. The slack is that of constants rounded to float.
@@ -130,9 +150,14 @@ class Expression {
  private:
   double at(double x) {
     numbers_[input()] = x;
-    for (const Op* op : ops_)
+    for (const Op* op : ops_) {
+      const auto where = as<WhereKernel>(op);
       x = numbers_[op->result()] =
-          apply(*op, numbers_.at(op->inputs.front()), numbers_.at(op->inputs.back())).value();
+          where
+              ? numbers_.at(numbers_.at(where->condition()) != 0 ? where->if_true()
+                                                                 : where->if_false())
+              : apply(*op, numbers_.at(op->inputs.front()), numbers_.at(op->inputs.back())).value();
+    }
     return x;
   }
 
@@ -160,7 +185,7 @@ void fuse_activation(Rewriter& r, const Op& op) {
   while (expression.grow()) {
     if (expression.input() == kNoValue || expression.size() < 2) continue;
     for (const Activation& known : known_activations(r)) {
-      if (known.nodes >= expression.size() || !expression.equals(known.value)) continue;
+      if (known.nodes >= expression.cost() || !expression.equals(known.value)) continue;
       require(r.numerics().may_be_approximate(op.result()), kLastBitsMatter);
       require(r.numerics().may_flush(op), kDenormalsMatter);
       return r.replace(known.build(r, expression.input()));

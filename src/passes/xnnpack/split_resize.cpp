@@ -1,6 +1,9 @@
 // A model that ends in a bilinear upsampling, as for segmentation or depth, transposes its largest
 // tensor to put the channels first. Resized along the width only, the tensor is still small enough
-// to transpose. Its rows are then the vectors of a second resize, along the height.
+// to transpose. Its rows are then the vectors of a second resize, along the height. They serve so
+// too where the channels stay last, and are too few to fill a vector.
+
+#include <algorithm>
 
 #include "passes/pass.h"
 #include "rewrite/build.h"
@@ -11,14 +14,23 @@ namespace {
 
 constexpr int64_t kLeastGrowthInHeight = 3;  // on x86, 2 lost a tenth and 4 gained half
 constexpr int64_t kLeastResizedWidth = 16;   // a vector
+constexpr int64_t kMostChannelsResized = 4;
 
-// The resize whose result the op gives with the channels first. One channel is so already.
-const Op* resize_with_channels_first(const Rewriter& r, const Op& op) {
-  if (op.is(Xnn::StaticResizeBilinear2D)) return r[op.result()].shape[3] == 1 ? &op : nullptr;
+bool puts_channels_first(const Rewriter& r, const Op& op) {
   const auto swap = as<TransposeOp>(op);
-  if (!swap || swap->order() != Ints{0, 3, 1, 2} || !r.flow().has_one_use(op.operand()))
-    return nullptr;
-  const Op* source = r.flow().defining_op(op.operand());
+  return swap && swap->order() == Ints{0, 3, 1, 2} && r.flow().has_one_use(op.operand());
+}
+
+// The op itself if it resizes a few channels, or the resize whose channels it puts first.
+const Op* resize_to_split(const Rewriter& r, const Op& op) {
+  if (op.is(Xnn::StaticResizeBilinear2D)) {
+    const auto is_split_later = [&](OpId id) { return puts_channels_first(r, r.graph().ops[id]); };
+    return r[op.result()].shape[3] <= kMostChannelsResized &&
+                   std::ranges::none_of(r.flow().consumers(op.result()), is_split_later)
+               ? &op
+               : nullptr;
+  }
+  const Op* source = puts_channels_first(r, op) ? r.flow().defining_op(op.operand()) : nullptr;
   return source != nullptr && source->is(Xnn::StaticResizeBilinear2D) ? source : nullptr;
 }
 
@@ -28,7 +40,7 @@ ValueId resized(Rewriter& r, Op resize, ValueId x, int64_t height, int64_t width
 }
 
 void split_resize(Rewriter& r, const Op& op) {
-  const Op* resize = resize_with_channels_first(r, op);
+  const Op* resize = resize_to_split(r, op);
   if (resize == nullptr) return;
   const ValueId x = resize->operand();
   const Ints from = r[x].shape;
@@ -40,10 +52,13 @@ void split_resize(Rewriter& r, const Op& op) {
   require(!r.numerics().contents(x).may_hold_filler(), kHoldsFiller);
   const ValueId wide =
       resized(r, *resize, reshape(r, x, {from[0] * from[1], 1, from[2], from[3]}), 1, to[2]);
-  const ValueId planes =
-      transpose(r, reshape(r, wide, {from[0], from[1], to[2], from[3]}), {0, 3, 1, 2});
-  const ValueId tall =
-      resized(r, *resize, reshape(r, planes, {from[0] * from[3], from[1], 1, to[2]}), to[1], 1);
+  const ValueId rows =
+      resize == &op
+          ? reshape(r, wide, {from[0], from[1], 1, to[2] * from[3]})
+          : reshape(
+                r, transpose(r, reshape(r, wide, {from[0], from[1], to[2], from[3]}), {0, 3, 1, 2}),
+                {from[0] * from[3], from[1], 1, to[2]});
+  const ValueId tall = resized(r, *resize, rows, to[1], 1);
   r.replace(reshape(r, tall, r[op.result()].shape));
 }
 

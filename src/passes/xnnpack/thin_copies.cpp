@@ -8,6 +8,7 @@
 #include "rewrite/build.h"
 #include "rewrite/cuts.h"
 #include "rewrite/facts/match.h"
+#include "rewrite/joins.h"
 
 namespace modelwhy::passes {
 namespace {
@@ -60,13 +61,14 @@ void slice_planes(Rewriter& r, const Op& op, const Cut& cut) {
 }
 
 void join_planes(Rewriter& r, const Op& op, size_t axis) {
-  if (!std::ranges::all_of(op.inputs, [&](ValueId part) { return row_length(r, part, axis) == 1; }))
+  const std::vector<ValueId> parts = joined_parts(r, op).parts;
+  if (!std::ranges::all_of(parts, [&](ValueId part) { return row_length(r, part, axis) == 1; }))
     return;
   Ints plane = r[op.result()].shape;
   plane.resize(axis);
   plane.insert(plane.begin(), 1);
   std::vector<ValueId> planes;
-  for (const ValueId part : op.inputs) planes.push_back(reshape(r, part, plane));
+  for (const ValueId part : parts) planes.push_back(reshape(r, part, plane));
   Ints order = identity_order(plane.size());
   std::ranges::rotate(order, order.begin() + 1);
   r.replace(reshape(r, transpose(r, concat(r, planes, 0), order), r[op.result()].shape));
@@ -74,7 +76,7 @@ void join_planes(Rewriter& r, const Op& op, size_t axis) {
 
 void copy_by_planes(Rewriter& r, const Op& op) {
   if (const auto cut = cut_of(r, op)) slice_planes(r, op, *cut);
-  if (const auto join = as<ConcatOp>(op)) join_planes(r, op, join->axis());
+  if (is_outermost_join(r, op)) join_planes(r, op, ConcatOp{op}.axis());
 }
 
 }  // namespace

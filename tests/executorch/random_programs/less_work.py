@@ -274,6 +274,26 @@ def joined_summary(g):
     return convolved(g, g.let(f"torch.cat([{', '.join(parts)}], 1)", False), (1,), 8, 1, plain=1)
 
 
+def computed_filter(g):
+    x = g.input([g.pick(1, 2), g.between(1, 6), *g.pick([9], [7, 8], [7, 8])])
+    channels, groups = x.shape[1], g.pick(1, 1, x.shape[1])
+    taps = [g.between(1, 3) for _ in x.shape[2:]]
+    weight = g.input([channels if groups > 1 else g.between(1, 5), channels // groups, *taps])
+    window = f"{g.between(1, 3)}, {g.between(0, 2)}, {g.between(1, 2)}, {groups}"
+    bias = bias_of(g, weight.shape[0])
+    return g.let(f"F.conv{x.rank - 2}d({x}, {weight}.tanh(), {bias}, {window})")
+
+
+def mish(g):
+    return g.let(f"F.mish({g.tensor(1)} * {g.pick(1, 10)})")
+
+
+def many_parts(g):
+    x = g.input([*g.pick([3], [1030]), g.pick(1, 1, 2) if g.chance(0.5) else 1])
+    parts = [f"{x} * {i + 2}" for i in range(g.pick(7, 9, 30))]
+    return g.let(f"torch.cat([{', '.join(parts)}], {g.pick(0, 1, 1)})")
+
+
 LESS_WORK = {
     wide_convolution: 6,
     cropped_convolutions: 2,
@@ -291,6 +311,7 @@ BY_SEED = {
     46: {upsampled_output: 1, image_statistics: 1, pooled_layer: 1},
     66: {branches: 3, mostly_padding: 3, fused_heads: 1},
     74: ATTENTION,
-    94: {cell_gates: 1, thin_parts: 2, gated_channels: 2, joined_summary: 2},
+    94: {cell_gates: 1, thin_parts: 2, gated_channels: 2, joined_summary: 2}
+    | {computed_filter: 3, mish: 1, many_parts: 1},
     134: {gated_unit: 3, few_channels: 2, backward_steps: 1, few_classes: 2, mirrored: 4},
 }
