@@ -28,7 +28,7 @@ bool is_depthwise(const Op& op, int64_t channels) {
 std::vector<const Op*> ops_by_channel(const Rewriter& r, ValueId value) {
   const int64_t channels = width_of(r[value]);
   std::set<const Op*> ops;
-  size_t sources = 0;
+  std::vector<const Op*> sources;
   for (std::vector<ValueId> open = {value}; !open.empty();) {
     const ValueId made = open.back();
     open.pop_back();
@@ -38,7 +38,7 @@ std::vector<const Op*> ops_by_channel(const Rewriter& r, ValueId value) {
       return {};
     if (!ops.insert(op).second) continue;
     if (op->is(Xnn::Conv2d) && ConvolutionOp{*op}.groups() == 1) {
-      ++sources;
+      sources.push_back(op);
     } else if (is_reshaping(*op) || is_depthwise(*op, channels)) {
       open.push_back(op->operand());
     } else if (op->is_xnnpack() && (op->kind == Kind::Unary || op->kind == Kind::Binary)) {
@@ -53,7 +53,7 @@ std::vector<const Op*> ops_by_channel(const Rewriter& r, ValueId value) {
     return op->result() == value ||
            std::ranges::all_of(r.flow().consumers(op->result()), is_inside);
   };
-  if (sources != 1 || !std::ranges::all_of(ops, is_private)) return {};
+  if (sources != std::vector{*ops.begin()} || !std::ranges::all_of(ops, is_private)) return {};
   return {ops.begin(), ops.end()};
 }
 

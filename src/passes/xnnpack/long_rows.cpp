@@ -2,6 +2,8 @@
 // pixel. With few channels that call is most of its time. With the numbers repeated, a row can be
 // many pixels long.
 
+#include <algorithm>
+
 #include "passes/pass.h"
 #include "rewrite/build.h"
 #include "rewrite/facts/match.h"
@@ -47,7 +49,7 @@ void lengthen_rows(Rewriter& r, const Op& op) {
     for (int64_t i = 0; i < rows.back(); ++i) positions.push_back(i % channels);
     std::vector inputs = {reshape(r, x, rows),
                           gather(r, reshape(r, numbers, {channels}), 0, positions)};
-    if (x != binary->lhs()) std::swap(inputs[0], inputs[1]);
+    if (x != binary->lhs()) std::ranges::reverse(inputs);
     return r.replace(reshape(r, rebuilt(r, op, inputs), result.shape));
   }
 }
