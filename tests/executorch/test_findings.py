@@ -78,12 +78,10 @@ def uncut(m, x):
     return x
 
 
-def row_by_row(m, x):
-    return torch.cat([(x[i : i + 1].tanh() + 1).sigmoid() for i in range(64)])
-
-
-def all_rows(m, x):
-    return (x.tanh() + 1).sigmoid()
+def many_steps(m, x):
+    for _ in range(120):
+        x = (x + 1).tanh()
+    return x
 
 
 SOUND_CONVOLUTION = Recipe(convolution, IMAGE, {"c": CONVOLUTION})
@@ -110,7 +108,7 @@ CASES = {
     "needless-copy": (Recipe(row_writes, ROWS, LINEAR), SOUND_LINEAR),
     "dtype-round-trip": (Recipe(through_double, ROWS, LINEAR), SOUND_LINEAR),
     "split-graph": (Recipe(cut_at_each_step, ((1, 8),)), Recipe(uncut, ((1, 8),))),
-    "tiny-nodes": (Recipe(row_by_row, ((64, 8),)), Recipe(all_rows, ((64, 8),))),
+    "tiny-nodes": (Recipe(many_steps, ((1, 8),)), Recipe(many_steps, ((256, 256),))),
 }
 
 

@@ -49,9 +49,9 @@ def test_kinds_of_convolution(m, x):
     return m.grouped(x), m.depthwise(x), m.multiplied(x), m.up(x), m.dilated_up(x)
 
 
-@case((1, 4, 8, 8), (3, 4, 3, 3), not_by="convolutions", kernels="convolution")
-def test_convolution_by_an_input_is_left(m, x, weight):
-    return F.conv2d(x, weight)
+@case((1, 4, 8, 8), (4, 3, 3, 3), not_by="convolutions", kernels="convolution")
+def test_transposed_convolution_by_an_input_is_left(m, x, weight):
+    return F.conv_transpose2d(x, weight)
 
 
 @case(
