@@ -88,20 +88,19 @@ RUN(kDynamicMatMuls)
 RUN(kFloatIslands)
 RUN(kInt8Stems)
 
-// A cell's gates share their sums first, and then their sigmoids.
-RUN(kRejoinedSlices)
-RUN(kLateSlices)
-RUN(kDuplicates)
-RUN(kLateSlices)
-RUN(kDuplicates)
-
 // Choice points, which are timed at the sizes that the ops now have.
 RUN(kWinograd)
 RUN(kAsMatMul)
 RUN(kWithoutJoins)
 RUN(kAttentionParts)
 
-// For the layers that are left as they were, and for the copies that forms have added.
+// For the layers that are left as they were, and for the copies that forms have added. Before the
+// choices, these would take away forms that saved plans name.
+RUN(kRejoinedSlices)
+RUN(kLateSlices)  // a cell's gates share their sums first, and then their sigmoids
+RUN(kDuplicates)
+RUN(kLateSlices)
+RUN(kDuplicates)
 RUN(kRepeatedFeatures)
 RUN(kSplitConvolutions)
 RUN(kFewClasses)

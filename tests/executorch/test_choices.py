@@ -7,6 +7,7 @@ import modelwhy as api
 import pytest
 import stock
 import torch
+import torch.nn.functional as F
 from exporting import Recipe, exported
 from torch import nn
 
@@ -171,3 +172,15 @@ def test_each_report_has_the_forms(modelwhy, model, tmp_path):
     text = modelwhy("fix", model, "-o", tmp_path / "new.pte", *EAGER, "--report", page).stdout
     for report in (" ".join(text.split()), page.read_text()):
         assert "convolution 3x3 [1,24,24,32]" in report and "predicted for eager" in report
+
+
+def test_a_gate_takes_no_form_from_a_saved_plan(fix):
+    def forward(m, x):
+        gated, plain = m.split(x).chunk(2, 1)
+        gate = F.interpolate(F.max_pool2d(gated, 8), scale_factor=8.0)
+        return m.mix(torch.cat([plain, gate * gated], 1))
+
+    layers = dict.fromkeys(("split", "mix"), lambda: nn.Conv2d(16, 16, 3, padding=1))
+    report = fix(exported(Recipe(forward, ((1, 16, 32, 32),), layers)), "--force")
+    assert "rejoined-slices" in [entry["name"] for entry in report["passes"]]
+    assert report["choices"]["offered"] == 2

@@ -43,7 +43,7 @@ FOR_RARE_PASSES = {
     "padding-taps": 146,
     "depthwise-multiplier": 1906,
     "early-pools": 2286,
-    "rejoined-slices": 4094,
+    "rejoined-slices": 6334,
     "repeated-features": 3454,
     "thin-copies": 1094,
     "few-classes": 134,
