@@ -17,5 +17,8 @@ struct Cut {
 
 // Of a slice along just one axis, which is fixed.
 std::optional<Cut> cut_of(const Rewriter& r, const Op& op);
+inline std::optional<Cut> cut_of(const Rewriter& r, const Op* op) {
+  return op != nullptr ? cut_of(r, *op) : std::nullopt;
+}
 
 }  // namespace modelwhy::passes

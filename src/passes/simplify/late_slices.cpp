@@ -32,7 +32,7 @@ std::optional<OnCuts> on_cuts(const Rewriter& r, const Op& op) {
   OnCuts found{.function = function_of(r.graph(), op)};
   for (const ValueId input : op.inputs) {
     const Op* source = r.flow().defining_op(input);
-    const auto cut = source != nullptr ? cut_of(r, *source) : std::nullopt;
+    const auto cut = cut_of(r, source);
     if (!cut || !r.flow().has_one_use(input)) return {};
     const Value& whole = r[source->operand()];
     if (!is_plain_float(whole) || whole.dynamic || whole.elements() > kMostElementsUncut ||
@@ -66,7 +66,7 @@ void cut_after_elementwise(Rewriter& r, const Op& op) {
 
 void cut_after_pool(Rewriter& r, const Op& op) {
   const Op* source = r.flow().defining_op(op.operand());
-  const auto cut = source != nullptr ? cut_of(r, *source) : std::nullopt;
+  const auto cut = cut_of(r, source);
   if (!cut || cut->axis != 3 || !r.flow().has_one_use(op.operand())) return;
   const Value& whole = r[source->operand()];
   const auto shrinks = [&](size_t axis) {

@@ -31,7 +31,7 @@ std::optional<Regated> regated(const Rewriter& r, const Op* op) {
   Regated found;
   const auto takes_channels = [&](ValueId part) -> std::optional<Cut> {
     const Op* source = r.flow().defining_op(part);
-    const auto cut = source != nullptr ? cut_of(r, *source) : std::nullopt;
+    const auto cut = cut_of(r, source);
     if (!cut || r[source->operand()].shape != r[op->result()].shape || cut->axis != join->axis() ||
         (found.whole != kNoValue && found.whole != source->operand()))
       return {};

@@ -52,12 +52,14 @@ void split_resize(Rewriter& r, const Op& op) {
   require(!r.numerics().contents(x).may_hold_filler(), kHoldsFiller);
   const ValueId wide =
       resized(r, *resize, reshape(r, x, {from[0] * from[1], 1, from[2], from[3]}), 1, to[2]);
-  const ValueId rows =
-      resize == &op
-          ? reshape(r, wide, {from[0], from[1], 1, to[2] * from[3]})
-          : reshape(
-                r, transpose(r, reshape(r, wide, {from[0], from[1], to[2], from[3]}), {0, 3, 1, 2}),
-                {from[0] * from[3], from[1], 1, to[2]});
+  ValueId rows = kNoValue;
+  if (resize == &op) {
+    rows = reshape(r, wide, {from[0], from[1], 1, to[2] * from[3]});
+  } else {
+    const ValueId planes =
+        transpose(r, reshape(r, wide, {from[0], from[1], to[2], from[3]}), {0, 3, 1, 2});
+    rows = reshape(r, planes, {from[0] * from[3], from[1], 1, to[2]});
+  }
   const ValueId tall = resized(r, *resize, rows, to[1], 1);
   r.replace(reshape(r, tall, r[op.result()].shape));
 }
