@@ -269,9 +269,7 @@ Overhead overhead_of(const Graph& graph, const OpTimes& times) {
   const auto count = [&](auto is_counted) {
     return static_cast<double>(std::ranges::count_if(graph.ops, is_counted));
   };
-  const double calls_ms = kDelegateCallMs * count([](const Op& op) {
-                            return op.node == 0 || op.kind == Kind::Delegate;
-                          });
+  const double calls_ms = kDelegateCallMs * count(starts_call);
   const double nodes_ms = kTinyNodeNs / kNsPerMs * count(&Op::is_xnnpack);
   if (times.basis == Basis::Predicted || nodes_ms == 0) return {all};
   return {all * calls_ms / (calls_ms + nodes_ms), all * nodes_ms / (calls_ms + nodes_ms)};

@@ -15,6 +15,8 @@ constexpr double kMostBytesOnOneThread = 16384;
 OpTimes predicted_times(const Graph& graph, const Target& target = default_target(),
                         bool is_alone = false);
 
+inline bool starts_call(const Op& op) { return op.node == 0 || op.kind == Kind::Delegate; }
+
 // The time that delegate calls spend outside their nodes, by its cause.
 struct Overhead {
   double of_calls_ms = 0;  // entering and leaving

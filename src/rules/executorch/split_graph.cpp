@@ -17,8 +17,6 @@ constexpr Remedy kJoinCalls{
     "`modelwhy fix` joins calls that nothing separates. If the export has `per_op_mode=True`, "
     "leave that out."};
 
-bool starts_call(const Op& op) { return op.node == 0 || op.kind == Kind::Delegate; }
-
 std::optional<Finding> find_split_graph(const Context& context) {
   const std::vector<Op>& ops = context.graph.ops;
   const auto calls = static_cast<size_t>(std::ranges::count_if(ops, starts_call));
